@@ -1,0 +1,1 @@
+"""What a run is, how it is stored, and what can be read from it."""

@@ -1,0 +1,61 @@
+"""Undoing a body's Content-Encoding, within the limit on its size."""
+
+import io
+import zlib
+from collections.abc import Callable
+
+import brotli
+import zstandard
+
+from evidence.entries import Headers, header
+from evidence.limits import BODY
+
+
+def _gzip(data: bytes, most: int) -> bytes:
+    plain = b""
+    while data.startswith(b"\x1f\x8b") and len(plain) < most:
+        member = zlib.decompressobj(wbits=31)
+        plain += member.decompress(data, most - len(plain))
+        data = member.unused_data
+    return plain or data
+
+
+def _deflate(data: bytes, most: int) -> bytes:
+    try:
+        return zlib.decompressobj().decompress(data, most)
+    except zlib.error:  # Some servers leave out the zlib wrapper.
+        return zlib.decompressobj(wbits=-15).decompress(data, most)
+
+
+def _brotli(data: bytes, most: int) -> bytes:
+    return bytes(brotli.Decompressor().process(data, output_buffer_limit=most))
+
+
+def _zstd(data: bytes, most: int) -> bytes:
+    reader = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True)
+    plain = io.BytesIO()
+    while plain.tell() < most and (piece := reader.read(1 << 20)):
+        plain.write(piece)
+    return plain.getvalue()
+
+
+_DECODERS: dict[str, Callable[[bytes, int], bytes]] = {
+    "gzip": _gzip,
+    "x-gzip": _gzip,
+    "deflate": _deflate,
+    "br": _brotli,
+    "zstd": _zstd,
+}
+
+
+def decoded(body: bytes, headers: Headers) -> bytes:
+    """The body as its reader sees it. One that cannot be decoded is returned as it is."""
+    for coding in reversed(header(headers, "content-encoding").lower().split(",")):
+        if body and (decode := _DECODERS.get(coding.strip())):
+            try:
+                body = decode(body, BODY.value + 1)
+            except (zlib.error, brotli.error, zstandard.ZstdError):
+                break
+            if len(body) > BODY.value:
+                raise BODY.refusal("A decompressed body")
+    return body

@@ -1,0 +1,97 @@
+"""A run: one execution of an agent, wherever it is kept."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from evidence import jsontext
+from evidence.dialects import read_events
+from evidence.entries import Ending, Entry, Facts
+from evidence.events import Check, Event, Step
+from evidence.steps import grouped, numbered
+
+
+class Tap(Struct, frozen=True, kw_only=True):
+    name: str
+    url: str
+    """The service, without credentials."""
+    address: str = ""
+    """The host and port at which the agent reached it."""
+    proxied: bool = False
+
+
+class Header(Struct, frozen=True, kw_only=True):
+    """What is known of a run when it begins."""
+
+    id: str = ""
+    name: str | None = None
+    series: str | None = None
+    position: int | None = None
+    """Its place in the series, from 1. Removing a run does not renumber the others."""
+    origin: str = "record"
+    """The command that made it. Only what `record` stored is ever run again."""
+    started: float | None = None
+    """Seconds since the epoch."""
+    command: tuple[str, ...] = ()
+    folder: str | None = None
+    taps: tuple[Tap, ...] = ()
+    patterns: dict[str, str] = {}
+    """The checks on the agent's output, by name."""
+
+    @property
+    def label(self) -> str:
+        """The most readable way to name the run on the command line."""
+        return self.name or (f"{self.series}/{self.position}" if self.series else self.id)
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    """How a run ended: enough to list it without reading it."""
+
+    ending: Ending | Literal["recording", "unfinished", "damaged"] = "unfinished"
+    exit_code: int | None = None
+    checks: tuple[Check, ...] = ()
+    seconds: float | None = None
+    steps: int | None = None
+    model: str | None = None
+
+    @property
+    def passed(self) -> bool | None:
+        """Whether it exited 0 and every check holds. None where the run does not tell."""
+        if self.ending == "killed":
+            return False
+        if self.ending != "exited" or (self.exit_code is None and not self.checks):
+            return None
+        return not self.exit_code and all(check.ok for check in self.checks)
+
+
+class Run(ABC):
+    """Read lazily: memory follows the largest body, not the run."""
+
+    header: Header
+
+    @property
+    @abstractmethod
+    def summary(self) -> Summary: ...
+
+    @abstractmethod
+    def entries(self) -> Iterator[Entry]:
+        """Every entry in order. An entry's index is its place here, from 0."""
+
+    @abstractmethod
+    def entry(self, index: int) -> Entry: ...
+
+    def events(self) -> Iterator[Event]:
+        return numbered(read_events(self.entries()))
+
+    def steps(self) -> Iterator[Step]:
+        return grouped(self.events())
+
+    def facts(self, topic: str) -> list[Any]:
+        """What was noted under a topic, such as provenance or telemetry, oldest first."""
+        return [
+            jsontext.loads(entry.body)
+            for entry in self.entries()
+            if isinstance(entry, Facts) and entry.topic == topic
+        ]

@@ -1,0 +1,1 @@
+"""Recording: taps, running the agent, provenance and telemetry."""

@@ -1,0 +1,1 @@
+"""Replay: matching requests to a recording, serving it, and comparing runs."""

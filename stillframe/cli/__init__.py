@@ -1,0 +1,1 @@
+"""The command line. It parses, calls the Python API and prints."""

@@ -1,0 +1,89 @@
+"""Finds the commands, gives each the options that all share, and turns errors into exit codes."""
+
+import functools
+import importlib
+import inspect
+import os
+import pkgutil
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from evidence import limits
+from evidence.errors import StillframeError
+from stillframe.cli import commands
+from stillframe.cli.output import say
+
+# Each shared option sets a variable, so that the Python API and worker processes obey it too.
+_SHARED = {
+    "store": ("STILLFRAME_STORE", "DIR", "The store. Default: ./.stillframe"),
+    **{
+        limit.flag.removeprefix("--").replace("-", "_"): (
+            limit.variable,
+            limit.unit.upper(),
+            f"Raise the limit of {limit.default} {limit.unit}.",
+        )
+        for limit in vars(limits).values()
+        if isinstance(limit, limits.Limit)
+    },
+}
+
+
+def _with_shared_options(function: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(function)
+    def wrapper(**arguments: Any) -> None:
+        for name, (variable, _, _) in _SHARED.items():
+            if value := arguments.pop(name):
+                os.environ[variable] = value
+        function(**arguments)
+
+    parameters = list(inspect.signature(function).parameters.values())
+    wrapper.__annotations__ = dict(function.__annotations__)
+    for name, (_, metavar, text) in _SHARED.items():
+        option = typer.Option(metavar=metavar, help=text, rich_help_panel="Store and limits")
+        wrapper.__annotations__[name] = annotation = Annotated[str | None, option]
+        kind = inspect.Parameter.KEYWORD_ONLY
+        parameters.append(inspect.Parameter(name, kind, default=None, annotation=annotation))
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return wrapper
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("stillframe", version("stillframe"))
+        raise typer.Exit
+
+
+def _stillframe(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Record a browser agent, and replay it with no model and no browser."""
+
+
+def build(wanted: str = "") -> typer.Typer:
+    """The application. Only the wanted command is imported, which keeps start-up short."""
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_with_shared_options(_stillframe))
+    modules = {m.name.rstrip("_"): m.name for m in pkgutil.iter_modules(commands.__path__)}
+    for name in [wanted] if wanted in modules else modules:
+        module = importlib.import_module(f"{commands.__name__}.{modules[name]}")
+        app.command(name)(_with_shared_options(module.command))
+    return app
+
+
+def run(arguments: list[str]) -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        build(*arguments[:1])(arguments, prog_name="stillframe")
+    except StillframeError as error:
+        say(str(error))
+        sys.exit(error.exit_code)
+    except OSError as error:
+        say(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+        sys.exit(2)

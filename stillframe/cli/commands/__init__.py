@@ -1,0 +1,1 @@
+"""One file a command, named after it, with a function `command`."""

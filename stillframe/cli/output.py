@@ -1,0 +1,70 @@
+"""All that the commands print goes through here, so that recorded text stays text."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from evidence import jsontext
+from evidence.text import visible
+
+T = TypeVar("T")
+
+
+def say(message: str) -> None:
+    """Speak as stillframe, on stderr."""
+    print("stillframe:", visible(message), file=sys.stderr, flush=True)
+
+
+def show(line: str = "") -> None:
+    print(visible(line))
+
+
+def show_json(value: Any) -> None:
+    """Print JSON. An iterator among a top-level object's values is streamed as an array.
+
+    A callable among them is called when its turn comes, so it can sum up what was streamed.
+    """
+    write = sys.stdout.write
+    if not isinstance(value, dict):
+        write(_json(value) + "\n")
+        return
+    write("{")
+    for position, (key, item) in enumerate(value.items()):
+        write(f"{',' if position else ''}\n{_json(key)}: ")
+        if isinstance(item, Iterator):
+            write("[")
+            for index, element in enumerate(item):
+                write(f"{',' if index else ''}\n  {_json(element)}")
+            write("]")
+        else:
+            write(_json(item() if callable(item) else item))
+    write("\n}\n")
+
+
+def _json(value: Any) -> str:
+    # `visible` writes \x9b where JSON needs \u009b, so controls are escaped here.
+    text = jsontext.dumps(value)
+    if text.isprintable():
+        return text
+    return "".join(c if visible(c) == c else f"\\u{ord(c):04x}" for c in text)
+
+
+def show_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
+    """Print aligned columns. Nothing is wrapped or cut, so that a pipe gets whole values."""
+    from rich.cells import cell_len
+
+    cells = [["-" if cell is None else visible(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (c + " " * (width - cell_len(c)) for c, width in zip(row, widths, strict=True))
+        print((indent + "  ".join(padded)).rstrip())
+
+
+def progress(items: Iterable[T], what: str, total: int | None = None) -> Iterable[T]:
+    """Pass items through, with a bar and an estimate on a terminal and nothing in a pipe."""
+    if not sys.stderr.isatty():
+        return items
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(items, what, total, console=Console(stderr=True), transient=True)

@@ -1,0 +1,6 @@
+from pathlib import Path
+
+# Each file in fixtures/ is a plugin.
+pytest_plugins = [
+    f"tests.fixtures.{path.stem}" for path in sorted(Path(__file__).parent.glob("fixtures/*.py"))
+]
