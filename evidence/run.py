@@ -1,15 +1,15 @@
 """A run: one execution of an agent, wherever it is kept."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from evidence import jsontext
 from evidence.dialects import read_events
-from evidence.entries import Ending, Entry, Facts
-from evidence.events import Check, Event, Step
+from evidence.entries import Ending, Entry, Exit, Facts
+from evidence.events import Check, Event, Prompt, Response, Step
 from evidence.steps import grouped, numbered
 
 
@@ -64,6 +64,26 @@ class Summary(Struct, frozen=True, kw_only=True):
         if self.ending != "exited" or (self.exit_code is None and not self.checks):
             return None
         return not self.exit_code and all(check.ok for check in self.checks)
+
+
+def summarise(events: Iterable[Event], end: Exit) -> Summary:
+    checks, steps, asked, answered = [], 0, None, None
+    for event in events:
+        if isinstance(event, Check):
+            checks.append(event)
+        elif isinstance(event, Prompt):
+            asked = asked or event.model
+        elif isinstance(event, Response):
+            answered = answered or event.model
+        steps = max(steps, event.step)
+    return Summary(
+        ending=end.ending,
+        exit_code=end.code,
+        checks=tuple(checks),
+        seconds=end.time or None,
+        steps=steps,
+        model=answered or asked,
+    )
 
 
 class Run(ABC):

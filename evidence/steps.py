@@ -65,3 +65,15 @@ def grouped(events: Iterable[Event]) -> Iterator[Step]:
 def _answered(events: list[Event]) -> bool:
     kinds = [event.kind for event in events]
     return kinds.count("response") >= kinds.count("prompt")
+
+
+def steps_of(events: Iterable[Event], indexes: Iterable[int]) -> dict[int, int]:
+    """The step of each of these entries: that of the first event which reaches to it or beyond."""
+    wanted, steps, step = sorted(indexes, reverse=True), {}, 1
+    for event in events:
+        step = event.step
+        while wanted and event.entries and wanted[-1] <= event.entries[-1]:
+            steps[wanted.pop()] = step
+        if not wanted:
+            break
+    return steps | dict.fromkeys(wanted, step)

@@ -1,0 +1,50 @@
+"""Frames: msgpack values, each behind its length and checksums."""
+
+import struct
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+from zlib import crc32
+
+import msgpack
+import msgspec
+
+# The length has a checksum of its own, or a flipped bit in it would pass for a torn tail.
+_PREFIX = struct.Struct("<III")
+
+
+def pack(value: Any) -> bytes:
+    plain = msgspec.to_builtins(value, builtin_types=(bytes,))
+    payload: bytes = msgpack.packb(plain, unicode_errors="surrogatepass")
+    return payload
+
+
+def unpack(payload: bytes) -> Any:
+    return msgpack.unpackb(payload, unicode_errors="surrogatepass")
+
+
+def frame(payload: bytes) -> bytes:
+    size = len(payload)
+    return _PREFIX.pack(size, crc32(size.to_bytes(4, "little")), crc32(payload)) + payload
+
+
+def read_frames(file: BinaryIO) -> Iterator[tuple[int, bytes | None]]:
+    """Yield each frame's offset and payload, and None for a stretch that is no whole frame.
+
+    A torn tail yields nothing: a frame cut short, or the zeros that a power cut can leave.
+    """
+    offset = file.tell()
+    lost = False
+    while len(prefix := file.read(_PREFIX.size)) == _PREFIX.size:
+        size, size_sum, payload_sum = _PREFIX.unpack(prefix)
+        if size_sum != crc32(prefix[:4]):
+            if not lost and any(prefix):
+                lost = True
+                yield offset, None
+            offset = file.seek(offset + 1)
+            continue
+        payload = file.read(size)
+        if len(payload) < size:
+            return
+        yield offset, payload if crc32(payload) == payload_sum else None
+        offset += _PREFIX.size + size
+        lost = False

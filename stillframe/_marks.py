@@ -1,0 +1,29 @@
+"""Checks and notes. This runs in the agent's process, so it uses the standard library only."""
+
+import json
+import os
+from contextlib import suppress
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+
+def check(name: str, ok: object) -> None:
+    """Add a check, marked as the agent's own word, to the run. Does nothing outside a run."""
+    _post("check", {"name": str(name), "ok": bool(ok)})
+
+
+def note(text: str, data: object = None) -> None:
+    """Add a remark, with any JSON data, to the run. Does nothing outside a run."""
+    _post("note", {"text": str(text), "data": data})
+
+
+def _post(kind: str, fields: dict[str, object]) -> None:
+    if not (address := os.environ.get("STILLFRAME_URL")):
+        return
+    url = urlsplit(address)
+    connection = HTTPConnection(url.netloc, timeout=30)
+    # A process can outlive the run whose address it inherited, and must not fail for that.
+    with suppress(OSError):
+        connection.request("POST", f"{url.path}/{kind}", json.dumps(fields, default=repr))
+        connection.getresponse().read()
+    connection.close()
