@@ -7,6 +7,7 @@ from evidence.errors import BadInput, Damage
 from evidence.events import from_entry
 from evidence.run import Summary, summarise
 from evidence.steps import steps_of
+from evidence.store.catalog import Store
 from evidence.store.head import read_head
 from evidence.store.reader import StoredRun
 
@@ -15,6 +16,14 @@ class Problem(Struct, frozen=True):
     run: str | None
     step: int | None
     message: str
+
+
+def check_format(store: Store) -> list[Problem]:
+    try:
+        store.check_format()
+    except Damage as error:
+        return [Problem(None, None, f"{error}. Delete it, and the next run writes it again")]
+    return []
 
 
 def check_run(run: StoredRun) -> list[Problem]:

@@ -11,7 +11,8 @@ from typing import Any, BinaryIO, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from evidence.entries import Damaged, Entry
+from evidence import jsontext
+from evidence.entries import Damaged, Entry, Facts
 from evidence.errors import BadInput, Damage
 from evidence.run import Header, Run, Summary
 from evidence.store import files, frames
@@ -71,6 +72,14 @@ class StoredRun(Run):
                 if frame := _parse(next(frames.read_frames(file), (0, None))[1]):
                     return self._entry(frame)
         return Damaged(error=f"{self._journal} has lost this entry")
+
+    def facts(self, topic: str) -> list[Any]:
+        wanted = (
+            self._entry(frame)  # No other entry's body is opened.
+            for _, frame in self._chain()
+            if isinstance(frame, Frame) and frame.content.get("topic") == topic
+        )
+        return [jsontext.loads(entry.body) for entry in wanted if isinstance(entry, Facts)]
 
     def addresses(self) -> Iterator[bytes]:
         """The blobs that the run uses."""
