@@ -27,6 +27,9 @@ class Element(Struct, frozen=True, kw_only=True):
 class Image(Struct, frozen=True, kw_only=True):
     url: str
     """A `data:` URL where the source holds the picture itself."""
+    at: int | None = None
+    """In a prompt, how many characters of the turn's text come before it."""
+    detail: str | None = None
 
 
 class ToolCall(Struct, frozen=True, kw_only=True):
@@ -40,6 +43,8 @@ class Tool(Struct, frozen=True, kw_only=True):
     name: str
     description: str = ""
     parameters: Any = None
+    extra: dict[str, Any] | None = None
+    """All else that was sent about it, in the dialect's own words."""
 
 
 class Turn(Struct, frozen=True, kw_only=True):
@@ -51,6 +56,9 @@ class Turn(Struct, frozen=True, kw_only=True):
     tool_calls: tuple[ToolCall, ...] = ()
     answers: str | None = None
     """For a tool's result, the id of the call."""
+    reasoning: str = ""
+    extra: dict[str, Any] | None = None
+    """All else that was sent in it, in the dialect's own words. Other content is under `parts`."""
 
 
 class _Event(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):

@@ -2,10 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 
-from evidence.entries import Entry, Stated
-from evidence.events import Event, from_entry
+from evidence.dialects.tools import NO_TOOLS, ToolKinds
+from evidence.entries import Entry
+from evidence.events import Event
+
+__all__ = ["ToolKinds", "read_events"]
 
 
-def read_events(entries: Iterable[Entry]) -> Iterator[Event]:
+def read_events(entries: Iterable[Entry], tools: ToolKinds = NO_TOOLS) -> Iterator[Event]:
     """The events that a run's entries mean, in order, and not yet numbered by step."""
-    return (from_entry(entry) for entry in entries if isinstance(entry, Stated))
+    # Listing runs imports this package and reads no events, so it does not pay for the dialects.
+    from evidence.dialects.gestures import merged
+    from evidence.dialects.reader import Reader
+
+    return merged(Reader(tools).read(entries))

@@ -1,0 +1,95 @@
+"""Putting entries together into whole HTTP calls."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from evidence.bodies import decoded
+from evidence.entries import PIPE, SWITCHING_PROTOCOLS, Chunk, End, Entry, Message, Reply, Request
+
+
+@dataclass
+class Call:
+    """A request and what came back. A socket is a call too, but its messages are not kept."""
+
+    request: Request
+    first: int
+    """The index of the request among the run's entries."""
+    last: int
+    ended: float
+    """The time of its last entry."""
+    reply: Reply | None = None
+    chunks: list[Chunk] = field(default_factory=list)
+    end: End | None = None
+
+    @cached_property
+    def request_body(self) -> bytes:
+        """Without its Content-Encoding. Raises TooLarge past the limit, as `body` does."""
+        return decoded(self.request.body, self.request.headers)
+
+    @cached_property
+    def body(self) -> bytes:
+        """The reply's body without its Content-Encoding."""
+        if not self.reply:
+            return b""
+        pieces = [self.reply.body, *(chunk.body for chunk in self.chunks)]
+        return decoded(b"".join(pieces), self.reply.headers)
+
+    @property
+    def path(self) -> str:
+        return self.request.target.partition("?")[0].rstrip("/")
+
+    @property
+    def status(self) -> int | None:
+        return self.reply.status if self.reply else None
+
+    @property
+    def is_socket(self) -> bool:
+        return self.request.method == PIPE or self.status == SWITCHING_PROTOCOLS
+
+    @property
+    def seconds(self) -> float:
+        return self.ended - self.request.time
+
+    @property
+    def broken(self) -> str:
+        """Why the call did not end properly. Empty if it did."""
+        if not self.end:
+            return "the recording does not hold the end of this call"
+        return self.end.error or ("the connection was reset" if self.end.reset else "")
+
+
+class OpenCalls:
+    """The calls that have begun and not ended. Memory holds nothing else."""
+
+    def __init__(self) -> None:
+        self._calls: dict[int, Call] = {}
+
+    def add(self, index: int, entry: Entry) -> Call | None:
+        """The call that this entry belongs to. None if it has none, or the request was lost."""
+        if isinstance(entry, Request):
+            self._calls[entry.call] = Call(entry, index, index, entry.time)
+        elif not isinstance(entry, Message | Chunk | Reply | End):
+            return None
+        if call := self._calls.get(entry.call):
+            call.last, call.ended = index, entry.time
+            if isinstance(entry, Chunk):
+                call.chunks.append(entry)
+            elif isinstance(entry, Reply):
+                call.reply = entry
+            elif isinstance(entry, End):
+                call.end = entry
+                del self._calls[entry.call]
+        return call
+
+    def __iter__(self) -> Iterator[Call]:
+        return iter(self._calls.values())
+
+
+def whole_calls(entries: Iterable[Entry]) -> Iterator[Call]:
+    """Each call as it ends, and then those that never did."""
+    calls = OpenCalls()
+    for index, entry in enumerate(entries):
+        if (call := calls.add(index, entry)) and call.end:
+            yield call
+    yield from calls

@@ -1,0 +1,41 @@
+"""Notes for traffic that no dialect understands."""
+
+from collections.abc import Callable
+
+from evidence.dialects.calls import Call
+from evidence.dialects.payloads import as_text
+from evidence.entries import Message
+from evidence.errors import BadInput
+from evidence.events import Note
+
+
+def call_note(call: Call) -> Note:
+    outcome = ", ".join(filter(None, [str(call.status or "no reply"), call.broken]))
+    line = f"{call.request.method} {call.request.target} → {outcome}"
+    bodies = _text(lambda: call.request_body), _text(lambda: call.body)
+    return Note(
+        by="raw",
+        text="\n".join(filter(None, [line, *bodies])),
+        time=call.ended,
+        seconds=call.seconds,
+        tap=call.request.tap,
+        entries=(call.first, call.last),
+    )
+
+
+def message_note(index: int, message: Message, call: Call | None) -> Note:
+    place = f" on {call.request.target}" if call else ""
+    return Note(
+        by="raw",
+        text=f"Message from the {message.by}{place}\n{as_text(message.body)}",
+        time=message.time,
+        tap=call.request.tap if call else "",
+        entries=(index, index),
+    )
+
+
+def _text(body: Callable[[], bytes]) -> str:
+    try:
+        return as_text(body())
+    except BadInput as refusal:
+        return str(refusal)
