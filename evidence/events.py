@@ -70,6 +70,8 @@ class _Event(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower)
     tap: str = ""
     entries: tuple[int, ...] = ()
     """Where it comes from: the indexes of its first and last entry."""
+    source: str | None = None
+    """In an imported run, its place in the source file, such as `line 12` or `/steps/3`."""
 
     @property
     def kind(self) -> str:
