@@ -38,7 +38,7 @@ def write_gguf(files: dict[str, Path], name: str, out: Path) -> None:
         writer.add_rope_dimension_count(head_size)
         writer.add_chat_template(chat["chat_template"])
         for key, add in _SETTINGS.items():
-            add(writer, config[key])  # type: ignore[operator]
+            add(writer, config[key])
         _add_vocabulary(writer, tokenizer)
         for key, tensor in _read_tensors(files["model.safetensors"]):
             layer = key.removesuffix(".weight")
