@@ -19,10 +19,11 @@ _WATCHDOG = 'read -r _; kill -s KILL -- "-$1"; sleep 1; rm -rf "$2"'
 
 
 @contextmanager
-def serving(command: list[str], announcement: str) -> Iterator[str]:
+def serving(command: list[str], announcement: str, **defaults: str) -> Iterator[str]:
     """Yield the address that the pattern `announcement` captures from the program's output.
 
-    The program's working, temporary and settings folders are all one new folder.
+    The program's working, temporary and settings folders are all one new folder. `defaults` are
+    variables for it, unless the user has set them.
     """
     with tempfile.TemporaryDirectory(prefix="stillframe-", ignore_cleanup_errors=True) as folder:
         log = Path(folder, "log")
@@ -30,7 +31,7 @@ def serving(command: list[str], announcement: str) -> Iterator[str]:
             server = subprocess.Popen(
                 command,
                 cwd=folder,
-                env=os.environ | {"TMPDIR": folder, "XDG_CONFIG_HOME": folder},
+                env=defaults | os.environ | {"TMPDIR": folder, "XDG_CONFIG_HOME": folder},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -50,7 +50,9 @@ def llama_server(gguf: str | Path) -> Iterator[str]:
         raise BadUsage(f"{gguf} is not a GGUF file. Give a model in llama.cpp's format.")
     command = [LLAMA_SERVER.find(), "--model", str(path), "--alias", path.stem]
     command += ["--host", "127.0.0.1", "--port", "0", "--ctx-size", "8192", "--jinja"]
-    with serving(command, r"listening on (http://127\.0\.0\.1:\d+)\s") as url:
+    announcement = r"listening on (http://127\.0\.0\.1:\d+)\s"
+    # Threads that spin while they wait slow each other badly when the browser wants a core too.
+    with serving(command, announcement, OMP_WAIT_POLICY="passive") as url:
         _wait_until_loaded(url)
         yield f"{url}/v1"
 
