@@ -61,6 +61,15 @@ class Turn(Struct, frozen=True, kw_only=True):
     """All else that was sent in it, in the dialect's own words. Other content is under `parts`."""
 
 
+class Source(Struct, frozen=True):
+    """Where an imported event stands in the file that it was read from."""
+
+    place: str
+    """Such as `line 12` or `/steps/3`."""
+    record: Any = None
+    """The whole row or line, where the file is a table or a log."""
+
+
 class _Event(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
     step: int = 0
     time: float | None = None
@@ -70,8 +79,7 @@ class _Event(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower)
     tap: str = ""
     entries: tuple[int, ...] = ()
     """Where it comes from: the indexes of its first and last entry."""
-    source: str | None = None
-    """In an imported run, its place in the source file, such as `line 12` or `/steps/3`."""
+    source: Source | None = None
 
     @property
     def kind(self) -> str:
