@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from evidence import jsontext
+from evidence import config, jsontext
 from evidence.dialects import read_events
 from evidence.entries import Ending, Entry, Exit, Facts
 from evidence.events import Check, Event, Prompt, Response, Step
@@ -103,7 +103,7 @@ class Run(ABC):
     def entry(self, index: int) -> Entry: ...
 
     def events(self) -> Iterator[Event]:
-        return numbered(read_events(self.entries()))
+        return numbered(read_events(self.entries(), config.tool_kinds()))
 
     def steps(self) -> Iterator[Step]:
         return grouped(self.events())

@@ -3,9 +3,25 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from evidence.bodies import decoded
-from evidence.entries import PIPE, SWITCHING_PROTOCOLS, Chunk, End, Entry, Message, Reply, Request
+from evidence.entries import (
+    PIPE,
+    SWITCHING_PROTOCOLS,
+    Chunk,
+    Damaged,
+    End,
+    Entry,
+    Message,
+    Reply,
+    Request,
+)
+from evidence.events import Event
+
+E = TypeVar("E", bound=Event)
 
 
 @dataclass
@@ -21,6 +37,8 @@ class Call:
     reply: Reply | None = None
     chunks: list[Chunk] = field(default_factory=list)
     end: End | None = None
+    damaged: bool = False
+    """An entry was lost while it was open, and may have been one of its own."""
 
     @cached_property
     def request_body(self) -> bytes:
@@ -58,6 +76,13 @@ class Call:
             return "the recording does not hold the end of this call"
         return self.end.error or ("the connection was reset" if self.end.reset else "")
 
+    def placed(self, event: E) -> E:
+        """The event, as one that this whole call stands for."""
+        where = self.first, self.last
+        return replace(
+            event, time=self.ended, seconds=self.seconds, tap=self.request.tap, entries=where
+        )
+
 
 class OpenCalls:
     """The calls that have begun and not ended. Memory holds nothing else."""
@@ -67,7 +92,12 @@ class OpenCalls:
 
     def add(self, index: int, entry: Entry) -> Call | None:
         """The call that this entry belongs to. None if it has none, or the request was lost."""
+        if isinstance(entry, Damaged):
+            for each in self:
+                each.damaged = True
         if isinstance(entry, Request):
+            if unended := self._calls.get(entry.call):  # Its number is being used again.
+                self._calls[~unended.first] = unended
             self._calls[entry.call] = Call(entry, index, index, entry.time)
         elif not isinstance(entry, Message | Chunk | Reply | End):
             return None

@@ -116,9 +116,14 @@ class Socket:
         self._waiting: dict[tuple[str, int | str | None], list[Exchange | None]] = {}
 
     def add(self, envelope: Envelope, by: str, index: int, time: float) -> Exchange | None:
-        """The exchange that this message completes, if the dialect wants it."""
+        """The exchange that this message completes, if the dialect wants it.
+
+        Raises LookupError for a message of another protocol, or a reply to nothing.
+        """
         key = envelope.session, envelope.id
         if envelope.method:
+            if not self.dialect.speaks(envelope):
+                raise LookupError(envelope.method)
             wanted = self.dialect.wants(envelope.method)
             exchange = Exchange(envelope, self._path, index, index, time) if wanted else None
             if by == "service" or envelope.id is None:
@@ -133,9 +138,9 @@ class Socket:
         if key not in self._waiting and not key[0]:
             # Chromium leaves the session out of its reply when that session is gone.
             key = next((other for other in self._waiting if other[1] == key[1]), key)
-        queue = self._waiting.get(key) or [None]
+        queue = self._waiting[key]
         if len(queue) == 1:
-            self._waiting.pop(key, None)
+            del self._waiting[key]
         return queue.pop(0)
 
     def unanswered(self) -> Iterator[Exchange]:

@@ -13,14 +13,7 @@ def call_note(call: Call) -> Note:
     outcome = ", ".join(filter(None, [str(call.status or "no reply"), call.broken]))
     line = f"{call.request.method} {call.request.target} → {outcome}"
     bodies = _text(lambda: call.request_body), _text(lambda: call.body)
-    return Note(
-        by="raw",
-        text="\n".join(filter(None, [line, *bodies])),
-        time=call.ended,
-        seconds=call.seconds,
-        tap=call.request.tap,
-        entries=(call.first, call.last),
-    )
+    return call.placed(Note(by="raw", text="\n".join(filter(None, [line, *bodies]))))
 
 
 def message_note(index: int, message: Message, call: Call | None) -> Note:

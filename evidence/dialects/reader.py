@@ -1,28 +1,39 @@
 """Handing each entry to the dialect that knows it. Whatever one fails on becomes a raw note."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from evidence.dialects import housekeeping, models, raw
-from evidence.dialects.browsers.cdp import Cdp
+from evidence.dialects import housekeeping, mcp, models, raw
+from evidence.dialects.browsers.bidi import Bidi
+from evidence.dialects.browsers.cdp import Cdp, tab_effect
 from evidence.dialects.calls import Call, OpenCalls
 from evidence.dialects.exchanges import Dialect, Envelope, Exchange, Socket, opened
 from evidence.dialects.payloads import as_text
 from evidence.dialects.tools import ToolKinds
 from evidence.entries import Damaged, End, Entry, Message, Request, Stated
-from evidence.events import Event, Note, from_entry
+from evidence.events import Effect, Event, Note, Response, Snapshot, from_entry
 
 E = TypeVar("E", bound=Event)
 
 
+class _Dialects(NamedTuple):
+    """Those of one tap."""
+
+    cdp: Cdp
+    bidi: Bidi
+    mcp: mcp.Mcp
+
+
 class Reader:
     def __init__(self, tools: ToolKinds) -> None:
-        self._tools = tools
-        self._dialects: dict[str, list[Dialect]] = {}
+        self._dialects: dict[str, _Dialects] = defaultdict(
+            lambda: _Dialects(Cdp(), Bidi(), mcp.Mcp(tools))
+        )
         self._sockets: dict[int, Socket] = {}
         self._asked: dict[int, models.Model] = {}
 
@@ -56,43 +67,50 @@ class Reader:
             try:
                 return [_checked(models.response(model, call))]
             except Exception:
-                return [models.unreadable(call), raw.call_note(call)]
+                unreadable = Response(status=call.status, error="the reply could not be read")
+                return [call.placed(unreadable), raw.call_note(call)]
         if socket := self._sockets.pop(call.first, None):
             return _read(socket.dialect, socket.unanswered(), call)
         if call.is_socket:
             return []
         with suppress(Exception):
-            if housekeeping.is_housekeeping(call):
-                return []
+            if (events := self._other_call(call)) is not None:
+                return events
         return [raw.call_note(call)]
 
-    def _message(self, index: int, message: Message, call: Call | None) -> list[Event]:
-        try:
-            envelope = opened(message.body)
-        except Exception:
-            return [raw.message_note(index, message, call)]
-        if not call or not (socket := self._sockets.get(call.first) or self._open(call, envelope)):
-            return [raw.message_note(index, message, call)]
-        exchange = socket.add(envelope, message.by, index, message.time)
-        return _read(socket.dialect, [exchange], call) if exchange else []
+    def _other_call(self, call: Call) -> list[Event] | None:
+        if housekeeping.is_housekeeping(call):
+            return []
+        if effect := tab_effect(call):
+            return [call.placed(effect)]
+        dialect = self._dialects[call.request.tap].mcp
+        exchanges = mcp.exchanges(dialect, call)
+        return None if exchanges is None else _read(dialect, exchanges, call)
 
-    def _open(self, call: Call, envelope: Envelope) -> Socket | None:
-        for dialect in self._dialects_of(call.request.tap):
+    def _message(self, index: int, message: Message, call: Call | None) -> list[Event]:
+        if call:
+            try:
+                envelope = opened(message.body)
+                socket = self._sockets.get(call.first) or self._open(call, envelope)
+                exchange = socket.add(envelope, message.by, index, message.time)
+            except Exception:
+                return [raw.message_note(index, message, call)]
+            return _read(socket.dialect, [exchange], call) if exchange else []
+        return [raw.message_note(index, message, None)]
+
+    def _open(self, call: Call, envelope: Envelope) -> Socket:
+        """The first message that a dialect knows decides what a socket speaks."""
+        for dialect in self._dialects[call.request.tap]:
             if dialect.speaks(envelope):
                 return self._sockets.setdefault(call.first, Socket(dialect, call.path))
-        return None
-
-    def _dialects_of(self, tap: str) -> list[Dialect]:
-        if tap not in self._dialects:
-            self._dialects[tap] = [Cdp()]
-        return self._dialects[tap]
+        raise LookupError(envelope.method)
 
 
 def _read(dialect: Dialect, exchanges: Iterable[Exchange], call: Call) -> list[Event]:
     events: list[Event] = []
     for exchange in exchanges:
         try:
-            found = [_checked(event) for event in dialect.read(exchange)]
+            found = [_checked(_failed(event, exchange)) for event in dialect.read(exchange)]
         except Exception:
             parts = [exchange.command.params, *([exchange.reply.result] if exchange.reply else [])]
             lines = [f"{exchange.method} could not be read", *(as_text(bytes(p)) for p in parts)]
@@ -109,6 +127,12 @@ def _read(dialect: Dialect, exchanges: Iterable[Exchange], call: Call) -> list[E
             for place, event in enumerate(found)
         ]
     return events
+
+
+def _failed(event: Event, exchange: Exchange) -> Event:
+    if exchange.error and isinstance(event, Snapshot | Effect):
+        return replace(event, error=exchange.error)
+    return event
 
 
 def _checked(event: E) -> E:

@@ -1,33 +1,45 @@
 """Model dialects. One more is one file and one row of MODELS."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
 from evidence import jsontext
 from evidence.dialects.calls import Call
-from evidence.dialects.models import openai_chat
+from evidence.dialects.models import anthropic, llama_cpp, ollama, openai_chat, openai_responses
 from evidence.dialects.models.answer import Answer
 from evidence.dialects.payloads import Json, as_object, as_text, error_text, payloads
 from evidence.events import Prompt, Response
+
+
+class Format(Protocol):
+    """What each dialect's module has."""
+
+    def prompt(self, body: Json) -> Prompt:
+        """Take out of a request's body what is understood. The rest is the prompt's settings."""
+
+    def read(self, answer: Answer, piece: Json) -> None:
+        """Add a whole reply, or one piece of a stream, to the answer."""
 
 
 class Model(NamedTuple):
     name: str
     path: str
     """How the path of a call ends."""
-    key: str
+    keys: set[str]
     """What its body must hold."""
-    prompt: Callable[[Json], Prompt]
-    """Takes from the body what it understands. The rest is the prompt's settings."""
-    read: Callable[[Answer, Json], None]
-    """Adds a whole reply, or one piece of a stream, to the answer."""
+    format: Format
 
 
 MODELS = (
-    Model("openai-chat", "/chat/completions", "messages", openai_chat.prompt, openai_chat.read),
-    Model("openai-completions", "/completions", "prompt", openai_chat.prompt, openai_chat.read),
+    Model("openai-chat", "/chat/completions", {"messages"}, openai_chat),
+    Model("openai-completions", "/completions", {"prompt"}, openai_chat),
+    Model("openai-responses", "/responses", {"input"}, openai_responses),
+    Model("anthropic", "/messages", {"messages", "max_tokens"}, anthropic),
+    Model("anthropic", "/v1/messages", {"messages"}, anthropic),
+    Model("ollama-chat", "/api/chat", {"model", "messages"}, ollama),
+    Model("ollama-generate", "/api/generate", {"model", "prompt"}, ollama),
+    Model("llama.cpp", "/completion", {"prompt"}, llama_cpp),
 )
 
 
@@ -38,11 +50,11 @@ def asked(call: Call) -> tuple[Model, Prompt] | None:
     if request.method != "POST" or not candidates:
         return None
     body = jsontext.loads(as_text(call.request_body).removeprefix("\ufeff"))
-    if not (model := next((model for model in candidates if model.key in body), None)):
+    if not (model := next((model for model in candidates if model.keys <= body.keys()), None)):
         return None
     name = body.pop("model", None)
     return model, replace(
-        model.prompt(body),
+        model.format.prompt(body),
         dialect=model.name,
         model=name,
         settings=body,
@@ -62,6 +74,8 @@ def response(model: Model, call: Call) -> Response:
         answer.error = f"HTTP {call.status}: {reason}".removesuffix(": ")
     elif whole:
         _add(model, answer, whole)
+        if not (answer.complete or answer.error or call.broken or any(answer.text)):
+            raise ValueError("JSON of another shape")
     else:
         _add_stream(model, answer, call)
     # Clients hang up once they have the last piece, so a complete answer is never a broken one.
@@ -69,21 +83,19 @@ def response(model: Model, call: Call) -> Response:
         answer.error = call.broken or "the reply ended before the answer did"
     if answer.speed is None and answer.output_tokens and call.seconds > 0:
         answer.speed = answer.output_tokens / call.seconds
-    return _placed(answer.response(), call)
-
-
-def unreadable(call: Call) -> Response:
-    return _placed(Response(error=call.broken or "the reply could not be read"), call)
+    return call.placed(replace(answer.response(), status=call.status))
 
 
 def _add_stream(model: Model, answer: Answer, call: Call) -> None:
+    if call.damaged:
+        answer.error = "a piece of the stream may be among the damaged entries"
     pieces = list(payloads(call.body))
     for number, payload in enumerate(pieces, 1):
         if payload.strip() == "[DONE]":
             answer.complete = True
         elif isinstance(piece := jsontext.parsed(payload), dict):
             _add(model, answer, piece)
-        elif len(pieces) == 1 and not call.broken:
+        elif number == 1 and not (call.broken or call.damaged):
             raise ValueError("neither JSON nor a stream")
         elif number < len(pieces):  # The last one may just have been cut short.
             answer.error = f"piece {number} of the stream could not be read"
@@ -93,17 +105,6 @@ def _add(model: Model, answer: Answer, piece: Json) -> None:
     if piece.get("error"):
         answer.error = error_text(piece["error"])
     answer.model = piece.get("model") or answer.model
-    model.read(answer, piece)
+    model.format.read(answer, piece)
     # llama.cpp adds its own timings to every API that it speaks.
     answer.speed = (piece.get("timings") or {}).get("predicted_per_second") or answer.speed
-
-
-def _placed(response: Response, call: Call) -> Response:
-    return replace(
-        response,
-        status=call.status,
-        time=call.ended,
-        seconds=call.seconds,
-        tap=call.request.tap,
-        entries=(call.first, call.last),
-    )

@@ -35,6 +35,8 @@ class Answer:
     complete: bool = False
     input_tokens: int | None = None
     output_tokens: int | None = None
+    usage: dict[str, Any] = field(default_factory=dict)
+    """The service's own counts, where they must be added up."""
     speed: float | None = None
     error: str | None = None
 

@@ -1,6 +1,6 @@
 """OpenAI's /chat/completions, and the older /completions."""
 
-from evidence.dialects.models import turns
+from evidence.dialects.models import llama_cpp, turns
 from evidence.dialects.models.answer import Answer
 from evidence.dialects.payloads import Json
 from evidence.events import Prompt, Turn
@@ -39,6 +39,8 @@ def read(answer: Answer, piece: Json) -> None:
     for choice in piece.get("choices") or ():
         if not choice.get("index"):
             _read_choice(answer, choice)
+    if "content" in piece and "stop" in piece:  # llama.cpp's /completions without /v1 before it.
+        llama_cpp.read(answer, piece)
     timings = piece.get("timings") or {}
     if usage := piece.get("usage"):
         answer.count(usage.get("prompt_tokens"), usage.get("completion_tokens"))

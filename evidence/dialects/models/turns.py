@@ -20,7 +20,7 @@ def turn(role: str, content: Any, extra: Json | None = None, **fields: Any) -> T
     """A turn from content that is a text, or a list of parts."""
     texts: list[str] = []
     images: list[Image] = list(fields.pop("images", ()))
-    others = []
+    others, extra = [], dict(extra or {})
     for part in content if isinstance(content, list) else [] if content is None else [content]:
         if isinstance(part, str):
             texts.append(part)
@@ -30,7 +30,10 @@ def turn(role: str, content: Any, extra: Json | None = None, **fields: Any) -> T
             images.append(image)
         else:
             others.append(part)
-    extra = (extra or {}) | ({"parts": others} if others else {})
+        if isinstance(part, dict) and "cache_control" in part:
+            extra["cache_control"] = part["cache_control"]
+    if others:
+        extra["parts"] = others
     if role in _ROLES:
         role, extra = _ROLES[role], extra | {"role": role}
     text = "\n".join(texts)

@@ -1,0 +1,26 @@
+"""llama.cpp's own /completion."""
+
+from evidence.dialects.models import turns
+from evidence.dialects.models.answer import Answer
+from evidence.dialects.payloads import Json
+from evidence.events import Prompt
+
+
+def prompt(body: Json) -> Prompt:
+    given = body.pop("prompt")
+    if isinstance(given, dict):
+        images = turns.bare_images(given.get("multimodal_data"))
+        turn = turns.turn("user", given["prompt_string"], images=images)
+    else:
+        turn = turns.plain_turn(given)
+    turns.rename(body, n_predict="max_tokens")
+    return Prompt(messages=(turn,), schema=body.pop("json_schema", None))
+
+
+def read(answer: Answer, piece: Json) -> None:
+    if piece.get("index"):  # Of a batch of prompts, only the first is read.
+        return
+    answer.text.append(piece.get("content") or "")
+    answer.count(piece.get("tokens_evaluated"), piece.get("tokens_predicted"))
+    if piece.get("stop"):
+        answer.stop(piece.get("stop_type"))

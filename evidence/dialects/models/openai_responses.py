@@ -1,0 +1,93 @@
+"""OpenAI's /responses."""
+
+from collections.abc import Iterator
+
+from evidence.dialects.models import turns
+from evidence.dialects.models.answer import Answer, CallParts
+from evidence.dialects.payloads import Json, error_text
+from evidence.events import Prompt, Turn
+
+_ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input", "computer_call": "action"}
+_LAST_PIECES = ("response.completed", "response.incomplete", "response.failed")
+
+
+def prompt(body: Json) -> Prompt:
+    system, given = body.pop("instructions", None), body.pop("input")
+    items = [{"role": "user", "content": given}] if isinstance(given, str) else given
+    turns.rename(body, max_output_tokens="max_tokens")
+    return Prompt(
+        messages=(*([Turn(role="system", text=system)] if system else []), *_turns(items)),
+        tools=turns.tools(body.pop("tools", None)),
+        schema=turns.take_schema((body.get("text") or {}).get("format")),
+    )
+
+
+def _turns(items: list[Json]) -> Iterator[Turn]:
+    """A turn for each item, so the calls of one answer are as many turns."""
+    for item in items:
+        kind = item.get("type", "message")
+        if kind == "message":
+            item.pop("type", None)
+            yield turns.turn(item.pop("role"), item.pop("content"), item)
+        elif kind in _ARGUMENTS:
+            taken = "call_id", "name", _ARGUMENTS[kind]
+            rest = {key: value for key, value in item.items() if key not in taken}
+            yield Turn(role="assistant", tool_calls=(_call(item).tool_call(),), extra=rest)
+        elif kind.endswith("_call_output"):
+            yield turns.turn("tool", item.pop("output"), answers=item.pop("call_id"), extra=item)
+        else:
+            yield Turn(role="assistant", reasoning=_reasoning(item), extra=item)
+
+
+def _call(item: Json) -> CallParts:
+    arguments = item.get(_ARGUMENTS[item["type"]], item.get("actions"))
+    return CallParts(item.get("call_id") or "", item.get("name", "computer"), arguments)
+
+
+def _reasoning(item: Json) -> str:
+    parts = item.get("content") or item.get("summary") if item["type"] == "reasoning" else None
+    return "\n\n".join(part["text"] for part in parts or ())
+
+
+def read(answer: Answer, piece: Json) -> None:
+    kind = piece.get("type", "")
+    place = piece.get("output_index", piece.get("item_id"))
+    if kind in ("response.output_text.delta", "response.refusal.delta"):
+        answer.text.append(piece["delta"])
+    elif kind in ("response.reasoning_text.delta", "response.reasoning_summary_text.delta"):
+        answer.reasoning.append(piece["delta"])
+    elif kind.startswith("response.output_item.") and piece["item"]["type"] in _ARGUMENTS:
+        item = piece["item"]
+        answer.calls[item.get("id") or item.get("call_id") if place is None else place] = _call(
+            item
+        )
+    elif kind in (
+        "response.function_call_arguments.delta",
+        "response.custom_tool_call_input.delta",
+    ):
+        if place in answer.calls:
+            answer.calls[place].pieces.append(piece["delta"])
+    elif kind == "error":
+        answer.error = error_text(piece)
+    elif kind in _LAST_PIECES or "output" in piece:
+        _read_whole(answer, piece.get("response", piece))
+    else:
+        answer.model = piece.get("response", {}).get("model") or answer.model
+
+
+def _read_whole(answer: Answer, response: Json) -> None:
+    """The last piece of a stream repeats the whole answer, though not on every server."""
+    if output := response.get("output"):
+        messages = [item for item in output if item["type"] == "message"]
+        answer.text = [
+            part.get("text") or part.get("refusal", "") for it in messages for part in it["content"]
+        ]
+        answer.reasoning = list(filter(None, map(_reasoning, output))) or answer.reasoning
+        answer.calls.clear()
+        answer.calls.update(enumerate(_call(it) for it in output if it["type"] in _ARGUMENTS))
+    if response.get("error"):
+        answer.error = error_text(response["error"])
+    usage = response.get("usage") or {}
+    answer.count(usage.get("input_tokens"), usage.get("output_tokens"))
+    answer.model = response.get("model") or answer.model
+    answer.stop((response.get("incomplete_details") or {}).get("reason") or response.get("status"))

@@ -1,0 +1,175 @@
+import json
+
+import pytest
+
+from evidence.dialects import ToolKinds, read_events
+from evidence.events import Effect
+from tests.evidence.dialects.traffic import Tape, http, sse
+
+TREE = """### Page
+- Page URL: http://shop/
+- Page Title: Shop
+### Snapshot
+```yaml
+- generic [active] [ref=e1]:
+  - link "Travel \\"books\\"" [ref=e3] [cursor=pointer]:
+    - /url: /travel
+  - text: Password
+  - textbox "Password" [ref=e7]: hunter2
+  - 'button "Note: it''s new" [ref=e9]'
+```"""
+
+
+def request(tool, arguments, id=1):
+    params = {"name": tool, "arguments": arguments}
+    return {"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}
+
+
+def reply(text, id=1, **more):
+    text = text if isinstance(text, str) else json.dumps(text)
+    return {
+        "jsonrpc": "2.0",
+        "id": id,
+        "result": {"content": [{"type": "text", "text": text}]} | more,
+    }
+
+
+class Server(Tape):
+    def __init__(self, transport):
+        super().__init__()
+        self.transport, self.socket = transport, self.pipe()
+        self.exchange({"jsonrpc": "2.0", "id": 0, "method": "initialize"}, reply("", id=0))
+
+    def exchange(self, asked, answer):
+        log = {"jsonrpc": "2.0", "method": "notifications/message", "params": {}}
+        if self.transport == "stdio":
+            for by, message in [("agent", asked), ("service", log), ("service", answer)]:
+                self.say(self.socket, by, message)
+        else:
+            stream = b"id: 0\ndata:\n\n" + sse(log, answer)
+            self.entries += http("/mcp", asked, stream if self.transport == "sse" else answer)
+
+    def use(self, tool, arguments, text="", **more):
+        self.exchange(request(tool, arguments), reply(text, **more))
+
+
+@pytest.fixture(params=["stdio", "json", "sse"])
+def server(request):
+    return Server(request.param)
+
+
+def test_playwright_tools_name_the_element_of_a_ref(server):
+    server.use("browser_navigate", {"url": "http://shop/"}, TREE)
+    server.use("browser_type", {"ref": "e7", "element": "a box", "text": "pw", "submit": True})
+    server.use("browser_fill_form", {"fields": [{"target": "e7", "type": "textbox", "value": "x"}]})
+    server.use("browser_click", {"target": "e9", "doubleClick": True})
+    server.use("browser_drag", {"startTarget": "e9", "endTarget": "e3"})
+    server.use("browser_click", {"target": "e40"}, "await page.getByRole('tab', { name: 'Map' })")
+    server.use("browser_tabs", {"action": "new"})
+    assert server.effects() == [
+        ("navigate", None, "http://shop/"),
+        ("type", 'textbox "Password"', "pw"),
+        ("press", 'textbox "Password"', "Enter"),
+        ("type", 'textbox "Password"', "x"),
+        ("click", 'button "Note: it\'s new"', "double"),
+        ("drag", 'button "Note: it\'s new"', 'link "Travel "books""'),
+        ("click", 'tab "Map"', None),
+        ("open", None, None),
+    ]
+    _, snapshot, typed, *_ = server.events()
+    assert (snapshot.url, snapshot.title, snapshot.elements[1].url) == (
+        "http://shop/",
+        "Shop",
+        "/travel",
+    )
+    assert typed.element.secret
+
+
+def test_a_tool_that_fails_says_why(server):
+    server.use("browser_click", {"target": "e9"}, "### Error\nRef e9 not found", isError=True)
+    server.exchange(request("browser_snapshot", {}), {"id": 1, "error": {"message": "No browser"}})
+    assert [event.error for event in server.events()] == ["Ref e9 not found", "No browser"]
+
+
+def test_e2llm_looks_and_acts(server):
+    link = {"id": "a001", "tag": "a", "text": "Travel", "attributes": {"href": "/travel"}}
+    field = {
+        "id": "inp001",
+        "tag": "input",
+        "aria": {"label": "PIN"},
+        "attributes": {"type": "password"},
+    }
+    capture = {"sessionId": "s", "metadata": {"url": "http://shop/", "title": "Shop"}}
+    server.use("list_tabs", {}, {"tabs": [{"id": 1, "url": "http://other/"}]})
+    server.use("sifr_capture", {"tabId": 1}, capture | {"highNodes": [link]})
+    server.use("query", {"sessionId": "s"}, structuredContent={"data": [field]})
+    server.use(
+        "act", {"action": "paste", "target": "inp001", "value": "12"}, {"result": "mutation"}
+    )
+    server.use("act", {"action": "click", "target": "a001"}, {"newUrl": "http://shop/travel"})
+    server.use("read_page", {}, {"content": "Price: £45.17"})
+    server.use("batch_act", {"actions": [{"action": "navigate", "target": "http://shop/"}]})
+    assert server.effects() == [
+        ("type", 'textbox "PIN"', "12"),
+        ("click", 'link "Travel"', None),
+        ("navigate", None, "http://shop/"),
+    ]
+    assert server.events(Effect)[0].element.secret
+    assert [(snapshot.how, snapshot.url) for snapshot in server.snapshots()] == [
+        ("list_tabs", None),
+        ("sifr_capture", "http://shop/"),
+        ("query", "http://shop/"),
+        ("read_page", "http://shop/travel"),
+    ]
+    assert server.snapshots()[-1].text == "Price: £45.17"
+
+
+def test_the_sifr_sample_gives_its_figures(samples):
+    name = "sifr/product-page.sifr"
+    facts = json.loads((samples / "facts.json").read_text())[name]["facts"]
+    server = Server("json")
+    server.use("sifr_capture", {}, (samples / name).read_text())
+    server.use("act", {"action": "click", "target": "btn003"})
+    (snapshot,) = server.snapshots()
+    assert (snapshot.url, len(snapshot.elements)) == (facts["url"], facts["nodes_listed"])
+    assert server.effects() == [("click", 'button "Add to Wishlist"', None)]
+
+
+def test_another_servers_query_is_not_taken_for_e2llms(server):
+    listed = {"jsonrpc": "2.0", "id": 1, "result": {"tools": [{"name": "query"}]}}
+    server.exchange({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}, listed)
+    server.use("query", {"sql": "select 1"}, "1")
+    (note,) = server.events()
+    assert (note.by, note.text) == ("raw", 'Tool query {"sql":"select 1"}\n1')
+
+
+def test_the_user_classifies_other_tools(server):
+    for tool in ("page_read", "page_tap", "weather"):
+        server.use(tool, {"n": 1}, "text")
+    seen, done, other = server.events(
+        tools=ToolKinds(snapshots=("page_read",), effects=("page_*",))
+    )
+    assert (seen.kind, seen.how, seen.text) == ("snapshot", "page_read", "text")
+    assert (done.kind, done.action, done.value) == ("effect", "page_tap", '{"n":1}')
+    assert other.by == "raw" and "weather" in other.text
+
+
+def test_a_batch_is_answered_by_id():
+    asked = [request("browser_press_key", {"key": "a"}), request("browser_snapshot", {}, id=2)]
+    events = read_events(http("/mcp", asked, [reply(TREE, id=2), reply("")]))
+    assert [event.kind for event in events] == ["snapshot", "effect"]
+
+
+def test_the_transports_housekeeping_gives_no_event():
+    entries = http("/mcp", {"jsonrpc": "2.0", "method": "notifications/initialized"}, status=202)
+    for method in ("GET", "DELETE"):
+        entries += http("/mcp", b"", method=method, asks=(("Mcp-Session-Id", "s"),))
+    assert not list(read_events(entries))
+
+
+def test_a_call_that_fails_in_transport_is_still_an_effect():
+    asked = request("browser_press_key", {"key": "a"})
+    entries = http("/mcp", asked, "Sign in", status=401) + http(
+        "/mcp", asked, "data: {", error="reset"
+    )
+    assert [event.error for event in read_events(entries)] == ["HTTP 401: Sign in", "reset"]
