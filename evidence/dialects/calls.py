@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -20,8 +19,6 @@ from evidence.entries import (
     Request,
 )
 from evidence.events import Event
-
-E = TypeVar("E", bound=Event)
 
 
 @dataclass
@@ -76,7 +73,7 @@ class Call:
             return "the recording does not hold the end of this call"
         return self.end.error or ("the connection was reset" if self.end.reset else "")
 
-    def placed(self, event: E) -> E:
+    def placed(self, event: Event) -> Event:
         """The event, as one that this whole call stands for."""
         where = self.first, self.last
         return replace(

@@ -6,10 +6,10 @@ from evidence.dialects.calls import Call
 from evidence.dialects.payloads import as_text
 from evidence.entries import Message
 from evidence.errors import BadInput
-from evidence.events import Note
+from evidence.events import Event, Note
 
 
-def call_note(call: Call) -> Note:
+def call_note(call: Call) -> Event:
     outcome = ", ".join(filter(None, [str(call.status or "no reply"), call.broken]))
     line = f"{call.request.method} {call.request.target} → {outcome}"
     bodies = _text(lambda: call.request_body), _text(lambda: call.body)

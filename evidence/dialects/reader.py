@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -17,8 +17,6 @@ from evidence.dialects.payloads import as_text
 from evidence.dialects.tools import ToolKinds
 from evidence.entries import Damaged, End, Entry, Message, Request, Stated
 from evidence.events import Effect, Event, Note, Response, Snapshot, from_entry
-
-E = TypeVar("E", bound=Event)
 
 
 class _Dialects(NamedTuple):
@@ -135,7 +133,7 @@ def _failed(event: Event, exchange: Exchange) -> Event:
     return event
 
 
-def _checked(event: E) -> E:
+def _checked(event: Event) -> Event:
     """Dialects copy values from traffic unseen. Refuse a number where readers expect a text."""
     msgspec.convert(msgspec.to_builtins(event), type(event))
     return event

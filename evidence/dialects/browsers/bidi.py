@@ -67,6 +67,12 @@ def _navigated(page: Page, exchange: Exchange) -> Iterable[Event]:
     return []
 
 
+def _moved(page: Page, exchange: Exchange) -> Iterable[Event]:
+    """The address has changed, and the document has not."""
+    page.url = exchange.params["url"]
+    return []
+
+
 def _screenshot(page: Page, exchange: Exchange) -> Iterator[Snapshot]:
     kind = (exchange.params.get("format") or {}).get("type", "image/png")
     image = None if exchange.error else Image(url=f"data:{kind};base64,{exchange.result['data']}")
@@ -144,11 +150,11 @@ _READERS: dict[str, Callable[[Page, Exchange], Iterable[Event]]] = {
     "browsingContext.close": lambda page, it: [Effect(action="close", value=page.url)],
     "browsingContext.create": lambda page, it: [Effect(action="open")],
     "browsingContext.domContentLoaded": _navigated,
-    "browsingContext.fragmentNavigated": _navigated,
+    "browsingContext.fragmentNavigated": _moved,
     "browsingContext.handleUserPrompt": lambda page, it: [
         dialog(it.params.get("accept", True), it.params.get("userText"))
     ],
-    "browsingContext.historyUpdated": _navigated,
+    "browsingContext.historyUpdated": _moved,
     "browsingContext.load": _navigated,
     "browsingContext.locateNodes": _locate,
     "browsingContext.navigate": _navigate,

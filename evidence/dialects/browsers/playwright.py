@@ -15,7 +15,7 @@ from evidence.dialects.browsers.scripts import Script
 from evidence.events import Effect, Element, Event
 
 _WRAPPER = re.compile(r"\(utilityScript, \.\.\.\w+\) => utilityScript\.evaluate\((?:\w+, \w+, )?")
-_PREVIEW = re.compile(r"""<([\w-]+)((?: [^\s=>/]+(?:="[^"]*"?)?)*)/?>([^<]*)""")
+_PREVIEW = re.compile(r'<([\w-]+)((?:"[^"]*"|[^>])*+)>([^<]*)')
 _ATTRIBUTE = re.compile(r'([^\s=]+)="([^"]*)')
 _ROLE_SELECTOR = re.compile(r'([\w-]+)(?:.*?\[name=("(?:[^"\\]|\\.)*"))?')
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')

@@ -11,7 +11,7 @@ from evidence.dialects.payloads import as_written
 from evidence.events import Effect, Element, Event, Snapshot
 
 # Longer than this, a script is a library being installed: it mentions everything and does nothing.
-LIBRARY = 30_000
+_LIBRARY = 30_000
 _ONE_STATEMENT = 300
 
 _ASSIGNED = r"\s*\+?=(?![=>])"
@@ -25,7 +25,8 @@ _ACTIONS = {
     "scroll": re.compile(rf"\bscroll(?:By|To)\(|\.scroll(?:Top|Left){_ASSIGNED}"),
     "script": re.compile(
         rf"\.(?:value|checked|selected|selectedIndex){_ASSIGNED}"
-        r"|\.(?:submit|requestSubmit|execCommand)\(|\bnew (?:Mouse|Pointer|Keyboard)Event\("
+        r"|\.(?:submit|requestSubmit|execCommand|set\.call)\("
+        r"|\bnew (?:Mouse|Pointer|Keyboard)Event\("
     ),
 }
 _READS = re.compile(
@@ -54,12 +55,12 @@ class Script(NamedTuple):
 
 def read(page: Page, script: Script) -> Iterator[Event]:
     source = script.source.strip()
-    if len(source) > LIBRARY:
+    if len(source) > _LIBRARY:
         return
     node = script.node or _selected(page, source)
     element = page.element(node)
     _learn(page, source, node, script.value)
-    if effect := _effect(source, element, script.error):
+    if effect := _effect(source, element, script):
         yield effect
     is_field = element and (element.secret or element.role in ("textbox", "searchbox"))
     if _READS.search(source) and not _PROBES.search(source) and not is_field:
@@ -68,10 +69,12 @@ def read(page: Page, script: Script) -> Iterator[Event]:
 
 def _selected(page: Page, source: str) -> str | None:
     """The one selector that a script names."""
+    if len(source) > _ONE_STATEMENT:
+        return None
     found = {
         ("#" if by == "getElementById" else "") + it for by, _, it in _SELECTOR.findall(source)
     }
-    if len(found) != 1 or len(source) > _ONE_STATEMENT:
+    if len(found) != 1:
         return None
     page.learn([element := markup.selected(found.pop())])
     return element.id
@@ -93,16 +96,18 @@ def _learn(page: Page, source: str, node: str | None, value: Any) -> None:
                 page.move(value)
 
 
-def _effect(source: str, element: Element | None, error: str | None) -> Effect | None:
+def _effect(source: str, element: Element | None, script: Script) -> Effect | None:
     found = {action: match for action, it in _ACTIONS.items() if (match := it.search(source))}
     if not found:
         return None
     (action, match), *others = found.items()
     if others or len(source) > _ONE_STATEMENT or action == "script":
-        return Effect(action="script", element=element, value=source, error=error)
+        given = [it for it in script.arguments if isinstance(it, str | int | float)]
+        call = f"({source})({as_written(given)[1:-1]})" if given else source
+        return Effect(action="script", element=element, value=call, error=script.error)
     address = _ADDRESS.match(source, match.end()) if action in ("navigate", "open") else None
     value = address[2] if address else None if action == "click" and element else source
-    return Effect(action=action, element=element, value=value, error=error)
+    return Effect(action=action, element=element, value=value, error=script.error)
 
 
 def _snapshot(page: Page, script: Script, acted: bool) -> Iterator[Snapshot]:

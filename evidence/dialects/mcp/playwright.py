@@ -45,7 +45,7 @@ _FIELD_ACTIONS = {"combobox": "select", "checkbox": "click", "radio": "click"}
 
 _PAGE = re.compile(r"^- Page URL: (.*)(?:\n- Page Title: (.*))?", re.MULTILINE)
 _TREE = re.compile(r"^```yaml\n(.*?)\n```$", re.MULTILINE | re.DOTALL)
-_RESULT = re.compile(r"^### Result\n(.*?)(?=\n+### |\Z)", re.MULTILINE | re.DOTALL)
+_RESULT = re.compile(r"^### Result\n(.*?)(?=\n### |\Z)", re.MULTILINE | re.DOTALL)
 _BY_ROLE = re.compile(r"getByRole\('(\w+)', \{ name: '((?:[^'\\]|\\.)*)'")
 
 
@@ -70,7 +70,7 @@ def read(page: Page, use: Use) -> Iterator[Event]:
 
 
 def _result(use: Use) -> str:
-    return found[1] if (found := _RESULT.search(use.text)) else use.text
+    return found[1].rstrip() if (found := _RESULT.search(use.text)) else use.text
 
 
 def _effects(page: Page, name: str, use: Use) -> Iterator[Effect]:

@@ -21,6 +21,8 @@ class Use(NamedTuple):
         result = exchange.result
         blocks = [block.get("resource", block) for block in result.get("content") or ()]
         data = result.get("structuredContent")
+        if isinstance(data, dict) and data.keys() == {"result"} and blocks:
+            data = None  # How the Python SDK wraps a result that is only a text.
         text = "\n".join(block["text"] for block in blocks if "text" in block)
         images = (
             Image(url=f"data:{block['mimeType']};base64,{block['data']}")

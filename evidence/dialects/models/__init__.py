@@ -9,7 +9,7 @@ from evidence.dialects.calls import Call
 from evidence.dialects.models import anthropic, llama_cpp, ollama, openai_chat, openai_responses
 from evidence.dialects.models.answer import Answer
 from evidence.dialects.payloads import Json, as_object, as_text, error_text, payloads
-from evidence.events import Prompt, Response
+from evidence.events import Event, Prompt
 
 
 class Format(Protocol):
@@ -64,7 +64,7 @@ def asked(call: Call) -> tuple[Model, Prompt] | None:
     )
 
 
-def response(model: Model, call: Call) -> Response:
+def response(model: Model, call: Call) -> Event:
     answer = Answer()
     whole = as_object(call.body)
     if not call.status:

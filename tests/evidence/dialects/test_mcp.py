@@ -1,6 +1,10 @@
 import json
+import socket
+import threading
 
 import pytest
+import uvicorn
+from mcp.server.mcpserver import MCPServer
 
 from evidence.dialects import ToolKinds, read_events
 from evidence.events import Effect
@@ -122,6 +126,43 @@ def test_e2llm_looks_and_acts(server):
         ("read_page", "http://shop/travel"),
     ]
     assert server.snapshots()[-1].text == "Price: £45.17"
+
+
+@pytest.fixture(params=[True, False], ids=["json", "sse"])
+def local_e2llm(request):
+    """The URL of a real MCP server with tools of the shape of E2LLM's."""
+    tools = MCPServer("local", log_level="ERROR")
+
+    @tools.tool()
+    def sifr_capture() -> str:
+        nodes = [{"id": "btn001", "tag": "button", "text": "Buy"}]
+        return json.dumps({"metadata": {"url": "http://shop/"}, "highNodes": nodes})
+
+    @tools.tool()
+    def act(action: str, target: str) -> dict[str, str]:
+        if target != "btn001":
+            raise LookupError(target)
+        return {"result": "mutation"}
+
+    app = tools.streamable_http_app(json_response=request.param, stateless_http=True)
+    http_server = uvicorn.Server(uvicorn.Config(app, log_level="error", ws="none"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=http_server.run, args=[[listener]])
+        thread.start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+        http_server.should_exit = True
+        thread.join()
+
+
+def test_a_local_server_of_e2llms_shape_is_understood(local_e2llm):
+    tape = Tape()
+    tape.post(local_e2llm, {"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
+    tape.post(local_e2llm, request("sifr_capture", {}))
+    for target in ("btn001", "btn002"):
+        tape.post(local_e2llm, request("act", {"action": "click", "target": target}))
+    snapshot, done, failed = tape.events()
+    assert (snapshot.url, str(done.element), done.error) == ("http://shop/", 'button "Buy"', None)
+    assert failed.error and failed.entries == (12, 15)
 
 
 def test_the_sifr_sample_gives_its_figures(samples):

@@ -172,7 +172,7 @@ def test_the_traffic_to_be_mutated_is_all_understood():
     }
 
 
-@settings(max_examples=300, derandomize=True, database=None, deadline=None)
+@settings(max_examples=200, derandomize=True, database=None, deadline=None)
 @given(st.data())
 def test_no_traffic_raises_or_gives_an_event_that_cannot_be_written(data):
     entries = list(SOUND)

@@ -21,7 +21,7 @@ from evidence.events import Effect, Snapshot
 def encoded(value):
     if isinstance(value, bytes):
         return value
-    return (value if isinstance(value, str) else json.dumps(value)).encode()
+    return (value if isinstance(value, str) else json.dumps(value)).encode(errors="surrogatepass")
 
 
 def sse(*pieces):
@@ -74,7 +74,9 @@ class Tape:
 
     def post(self, url, body):
         """Make a real call, and give back its body."""
-        call, headers = len(self.entries), {"Content-Type": "application/json"}
+        call = len(self.entries)
+        accepted = "application/json, text/event-stream"
+        headers = {"Content-Type": "application/json", "Accept": accepted}
         self.add(Request, call=call, method="POST", target=urlsplit(url).path, body=encoded(body))
         try:
             reply = urllib.request.urlopen(urllib.request.Request(url, encoded(body), headers))
