@@ -1,0 +1,1 @@
+"""Bytes on a connection to entries and back. A codec owns no socket; a peer does."""
