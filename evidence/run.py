@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -11,6 +11,8 @@ from evidence.dialects import read_events
 from evidence.entries import Ending, Entry, Exit, Facts
 from evidence.events import Check, Event, Prompt, Response, Step
 from evidence.steps import grouped, numbered
+
+E = TypeVar("E", bound=Entry)
 
 
 class Tap(Struct, frozen=True, kw_only=True):
@@ -108,10 +110,10 @@ class Run(ABC):
     def steps(self) -> Iterator[Step]:
         return grouped(self.events())
 
+    def entries_of(self, kind: type[E]) -> Iterator[E]:
+        """A store gives these without opening the bodies of the others."""
+        return (entry for entry in self.entries() if isinstance(entry, kind))
+
     def facts(self, topic: str) -> list[Any]:
         """What was noted under a topic, such as provenance or telemetry, oldest first."""
-        return [
-            jsontext.loads(entry.body)
-            for entry in self.entries()
-            if isinstance(entry, Facts) and entry.topic == topic
-        ]
+        return [jsontext.loads(e.body) for e in self.entries_of(Facts) if e.topic == topic]

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from evidence import jsontext
 from evidence.entries import Damaged, Entry, Facts
 from evidence.errors import BadInput, Damage
-from evidence.run import Header, Run, Summary
+from evidence.run import E, Header, Run, Summary
 from evidence.store import files, frames
 from evidence.store.blobs import Blobs
 from evidence.store.head import Head, read_head
@@ -73,13 +73,18 @@ class StoredRun(Run):
                     return self._entry(frame)
         return Damaged(error=f"{self._journal} has lost this entry")
 
+    def entries_of(self, kind: type[E]) -> Iterator[E]:
+        return self._having(kind, "type", kind.__struct_config__.tag)
+
     def facts(self, topic: str) -> list[Any]:
-        wanted = (
-            self._entry(frame)  # No other entry's body is opened.
-            for _, frame in self._chain()
-            if isinstance(frame, Frame) and frame.content.get("topic") == topic
-        )
-        return [jsontext.loads(entry.body) for entry in wanted if isinstance(entry, Facts)]
+        return [jsontext.loads(entry.body) for entry in self._having(Facts, "topic", topic)]
+
+    def _having(self, kind: type[E], field: str, value: object) -> Iterator[E]:
+        for _, frame in self._chain():
+            if not isinstance(frame, Frame) or frame.content.get(field) != value:
+                continue
+            if isinstance(entry := self._entry(frame), kind):
+                yield entry
 
     def addresses(self) -> Iterator[bytes]:
         """The blobs that the run uses."""

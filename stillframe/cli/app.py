@@ -73,7 +73,8 @@ def build(wanted: str = "") -> typer.Typer:
     modules = {m.name.rstrip("_"): m.name for m in pkgutil.iter_modules(commands.__path__)}
     for name in [wanted] if wanted in modules else modules:
         module = importlib.import_module(f"{commands.__name__}.{modules[name]}")
-        app.command(name)(_with_shared_options(module.command))
+        settings = getattr(module, "SETTINGS", None)
+        app.command(name, context_settings=settings)(_with_shared_options(module.command))
     return app
 
 

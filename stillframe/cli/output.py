@@ -15,6 +15,10 @@ def say(message: str) -> None:
     print("stillframe:", visible(message), file=sys.stderr, flush=True)
 
 
+def say_json(value: Any) -> None:
+    print(_json(value), file=sys.stderr, flush=True)
+
+
 def show(line: str = "") -> None:
     print(visible(line))
 

@@ -1,0 +1,192 @@
+"""A replay: a session in which every tap answers from a recording."""
+
+import os
+import shlex
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from itertools import pairwise
+from pathlib import Path
+from time import monotonic
+from typing import Self
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from evidence.entries import Entry, Exit, Stated
+from evidence.errors import BadInput
+from evidence.events import Check, from_entry
+from evidence.run import Run
+from recorder.hints import untapped
+from recorder.hooks import Clock
+from recorder.outcome import OutputChecks
+from recorder.process import refuse_if_missing, run_agent
+from recorder.provenance import script_files
+from recorder.recording import Scrubber
+from recorder.session import Session
+from recorder.taps import filled, well_known_taps
+from replay import divergence
+from replay.divergence import Divergence
+from replay.index import Index
+from replay.moments import Period
+from replay.player import Player
+from replay.tape import Tape
+from replay.volatile import Binding, Bindings
+
+# Seconds. An agent that has left the recording, or waits on it for good, is stopped after these.
+_AFTER_A_MISS, _STALLED = 10, 15
+
+
+class Replay(Struct, frozen=True, kw_only=True):
+    """What came of a replay."""
+
+    run: str
+    ok: bool
+    """Whether the agent did just what was recorded."""
+    exit_code: int | None
+    requests: int
+    seconds: float
+    divergences: list[Divergence]
+    bindings: list[Binding]
+    notes: list[str]
+
+
+def agent_of(run: Run, given: Sequence[str]) -> tuple[Sequence[str], str | None]:
+    """The command to run, and the folder to run it in if not this one."""
+    header, folder = run.header, None
+    if not given and (header.origin != "record" or not header.command):
+        stored = f"\nIts stored command is: {shlex.join(header.command)}" if header.command else ""
+        raise BadInput(
+            f"{header.label} has no command that was recorded here, and no other is run unasked. "
+            f"Give it yourself: stillframe replay RUN -- COMMAND{stored}"
+        )
+    if not given and header.folder and Path(header.folder).is_dir():
+        here, there = (set(script_files(header.command, f)) for f in (None, header.folder))
+        folder = None if here and here >= there else header.folder
+    refuse_if_missing(given or header.command, folder)
+    return given or header.command, folder
+
+
+class Replaying:
+    def __init__(
+        self,
+        run: Run,
+        scrubber: Scrubber,
+        command: Sequence[str] = (),
+        folder: str | None = None,
+        *,
+        strict: bool = False,
+        real_time: bool = False,
+    ) -> None:
+        self._run, self._command, self._folder = run, command, folder
+        self._strict, self._real_time = strict, real_time
+        self._index = Index(run)
+        self._player = Player(scrubber.entry)
+        self._output = OutputChecks(run.header.patterns)
+        self._checks: list[Check] = []
+        self._over = threading.Event()
+        # A variable that is set now and was not then must not lead to a live service either.
+        names = [tap.name for tap in run.header.taps]
+        self.session = Session(
+            [*run.header.taps, *well_known_taps(names, os.environ)], self._player
+        )
+
+    def __enter__(self) -> Self:
+        header = self._run.header
+        clock = msgspec.convert([{}, *self._run.facts("clock")][-1], Clock)
+        with ExitStack() as stack:
+            session = stack.enter_context(self.session)
+            log, hooks = session.log, session.hooks
+            started = header.started or log.started
+            bindings = Bindings(
+                Period(started, started + max(self._index.times, default=0), clock.utc_offset),
+                self._task(),
+                {
+                    new.address: old.address
+                    for old, new in zip(header.taps, session.taps, strict=False)
+                },
+                strict=self._strict,
+            )
+            self._player.tape = Tape(self._index, bindings)
+            self._player.on_progress = hooks.tell_progress
+            self._player.advance()
+            log.sinks += self._output, self._see_checks
+            if self._real_time:
+                hooks.set_clock("record", replace(clock, marks={}), log.started, log.origin)
+            else:
+                hooks.set_clock("strict" if self._strict else "replay", clock, started, log.origin)
+            stack.callback(self._over.set)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def variables(self) -> dict[str, str]:
+        """What to add to the agent's environment. A vendor's client will not start with no key."""
+        names = " ".join(tap.name.upper() for tap in self._run.header.taps)
+        keys = [f"{vendor}_API_KEY" for vendor in ("OPENAI", "ANTHROPIC") if vendor in names]
+        return {key: "REDACTED" for key in keys if key not in os.environ} | self.session.variables
+
+    def run_agent(self) -> Replay:
+        session = self.session
+        threading.Thread(target=self._watch, daemon=True).start()
+        environment = os.environ | self.variables() | session.hooks.variables()
+        command = filled(self._command, session.urls)
+        end = run_agent(command, environment, session.log, session.folder, self._folder)
+        if end.ending == "interrupted":
+            raise KeyboardInterrupt
+        return self.finish(end)
+
+    def finish(self, end: Exit) -> Replay:
+        session, player, summary = self.session, self._player, self._run.summary
+        seconds = session.log.now()
+        session.hang_up()
+        if player.failure:
+            raise player.failure
+        found = divergence.of_traffic(player.tape, player.misses)
+        notes = [untapped(address) for address in session.hooks.reached()]
+        notes += [f"{host} is not in the recording, and was refused." for host in session.tunnelled]
+        if end.ending == "aborted":
+            found.append(
+                Divergence(kind="outcome", message="The agent was stuck, and was stopped.")
+            )
+        else:
+            checks = [*self._checks, *self._output.results()]
+            found += divergence.of_outcome(self._run, end.code, checks)
+        if summary.ending != "exited":
+            notes.append(f"The recording is not whole ({summary.ending}), so it may end early.")
+        return Replay(
+            run=self._run.header.label,
+            ok=not found,
+            exit_code=end.code,
+            requests=len(self._index.requests),
+            seconds=seconds,
+            divergences=found,
+            bindings=list(player.tape.bindings.made),
+            notes=list(dict.fromkeys(notes)),
+        )
+
+    def _task(self) -> bytes:
+        """All that the agent is given: its command, the files that names, and its environment."""
+        words = [*self._run.header.command, *self._command, *os.environ.values()]
+        parts = [word.encode(errors="surrogatepass") for word in words]
+        for name in script_files(self._command, self._folder):
+            with suppress(OSError):
+                parts.append(Path(self._folder or "", name).read_bytes())
+        return b"\0".join(parts)
+
+    def _see_checks(self, entries: Sequence[Entry]) -> None:
+        events = (from_entry(entry) for entry in entries if isinstance(entry, Stated))
+        self._checks += (event for event in events if isinstance(event, Check))
+
+    def _watch(self) -> None:
+        player, since_miss = self._player, 0
+        longest_pause = max((b - a for a, b in pairwise([0, *self._index.times])), default=0)
+        while not self._over.wait(1):
+            since_miss += bool(player.misses)
+            is_stalled = monotonic() - player.last_traffic > _STALLED + 2 * longest_pause
+            if since_miss > _AFTER_A_MISS or (is_stalled and player.lines):
+                self.session.log.alarms.put(None)
+                return

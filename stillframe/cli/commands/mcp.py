@@ -1,0 +1,26 @@
+from typing import Annotated
+
+import typer
+
+from stillframe.cli.options import AgentCommand
+
+SETTINGS = {"allow_interspersed_args": False}
+
+
+def command(
+    server: AgentCommand = None,
+    name: Annotated[str, typer.Option(help="The tap's name. Give each server its own.")] = "mcp",
+) -> None:
+    """Wrap a stdio MCP server, in a client's server list, so that it is recorded and replayed.
+
+    Outside a run it only starts the server.
+    """
+    from evidence.errors import BadInput
+    from recorder.inside.pipe import stand_in
+
+    if not server:
+        raise BadInput("Give the server's command after `--`, as in: -- npx @playwright/mcp")
+    try:
+        stand_in(name, server, b"\n", 0, 1)
+    except OSError as error:
+        raise BadInput(f"Cannot start {server[0]!r}: {error.strerror}.") from None

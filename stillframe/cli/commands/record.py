@@ -1,0 +1,77 @@
+import secrets
+from collections.abc import Iterable
+from typing import Annotated
+
+import typer
+from msgspec.structs import replace
+
+from evidence.errors import BadInput
+from evidence.run import Header
+from evidence.store import Store
+from stillframe.cli.options import AgentCommand, JsonOnStderr
+from stillframe.cli.output import say, say_json
+from stillframe.cli.words import run_fields, run_line
+
+SETTINGS = {"allow_interspersed_args": False}
+
+
+def command(
+    agent: AgentCommand = None,
+    name: Annotated[str | None, typer.Option(metavar="N", help="A name for the run.")] = None,
+    series: Annotated[str | None, typer.Option(metavar="S", help="Add it to this series.")] = None,
+    repeat: Annotated[int, typer.Option(metavar="K", min=1, help="Make a series of K runs.")] = 1,
+    tap: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME[=URL]",
+            help="Stand in front of URL. The agent gets the tap's address in the variable NAME, "
+            "and in place of {NAME} in its arguments.",
+        ),
+    ] = None,
+    proxy: Annotated[
+        list[str] | None, typer.Option(metavar="HOST", help="Tap a hard-coded HTTPS host.")
+    ] = None,
+    check: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=REGEX", help="A check that passes if the output matches."),
+    ] = None,
+    as_json: JsonOnStderr = False,
+) -> None:
+    """Run an agent, unedited, and record all that crosses its taps. Exits with the agent's code."""
+    from stillframe.recording import record_command, taps_for
+
+    asked, patterns = _pairs(tap or (), "--tap"), _pairs(check or (), "--check")
+    if lacking := [name for name, pattern in patterns.items() if not name or not pattern]:
+        raise BadInput(f"--check {lacking[0]} needs the form NAME=REGEX, as in done='^Finished'.")
+    taps = taps_for(asked, proxy or ())
+    if unasked := [tap.name for tap in taps if tap.name not in asked and not tap.proxied]:
+        say(f"Tapping {', '.join(unasked)} from the environment.")
+    if repeat > 1 and series is None:
+        name, series = None, name or f"series-{secrets.token_hex(3)}"
+    header = Header(
+        series=series,
+        command=tuple(agent or ()),
+        taps=taps,
+        patterns={name: pattern or "" for name, pattern in patterns.items()},
+    )
+    store, runs = Store(), []
+    for number in range(1, repeat + 1):
+        its_name = f"{name}-{number}" if name and repeat > 1 else name
+        run, hints = record_command(store, replace(header, name=its_name))
+        runs.append(run)
+        for message in f"Recorded {run_line(run)}", *hints:
+            say(message)
+        if run.summary.ending == "interrupted":
+            break
+    if as_json:
+        say_json({"runs": [run_fields(run) for run in runs]})
+    raise typer.Exit(next(filter(None, (run.summary.exit_code for run in reversed(runs))), 0))
+
+
+def _pairs(given: Iterable[str], flag: str) -> dict[str, str | None]:
+    pairs: dict[str, str | None] = {}
+    for name, sign, value in (item.partition("=") for item in given):
+        if name in pairs:
+            raise BadInput(f"{flag} {name} is given twice. Keep one.")
+        pairs[name] = value if sign else None
+    return pairs

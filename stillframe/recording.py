@@ -1,0 +1,146 @@
+"""Recording and replaying, of a command or of a block of code."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from evidence.entries import Exit
+from evidence.errors import StillframeError
+from evidence.events import Check, to_entry
+from evidence.run import Header, Run, Tap
+from evidence.store import Store, StoredRun
+from recorder.inside._stillframe_clock import install
+from recorder.process import refuse_if_missing
+from recorder.recording import Recording
+from recorder.session import Session
+from recorder.taps import named_tap, proxied_tap, well_known_taps
+from redact.credentials import Scrubber
+from replay.differences import as_lines
+from replay.replaying import Replay, Replaying, agent_of
+
+
+class Diverged(StillframeError, AssertionError):
+    """A replayed block of code did not do what was recorded."""
+
+    exit_code = 1
+
+    def __init__(self, replay: Replay) -> None:
+        super().__init__("\n".join(describe(replay)))
+        self.replay = replay
+
+
+@dataclass
+class Block:
+    """A block of code that is being recorded or replayed."""
+
+    urls: dict[str, str]
+    """Each tap's address, by name. They are in the environment too."""
+    checks: list[Check] = field(default_factory=list)
+    run: Run | None = None
+    """The run, once the block has ended."""
+
+    def check(self, name: str, ok: object) -> None:
+        """Add a check that is marked as a script's, and not as the agent's own word."""
+        self.checks.append(Check(name=name, ok=bool(ok), by="script"))
+
+
+def taps_for(taps: Mapping[str, str | None], proxy: Sequence[str] = ()) -> tuple[Tap, ...]:
+    return (
+        *(named_tap(name, url, os.environ) for name, url in taps.items()),
+        *well_known_taps(taps, os.environ),
+        *dict.fromkeys(map(proxied_tap, proxy)),
+    )
+
+
+def record_command(store: Store, header: Header) -> tuple[StoredRun, list[str]]:
+    """Run the header's command through its taps. Returns the run, and hints for the user."""
+    refuse_if_missing(header.command)
+    with Recording(store, header, Scrubber(os.environ)) as recording:
+        return recording.run_agent(), recording.hints
+
+
+def replay_command(
+    run: Run, command: Sequence[str] = (), *, strict: bool = False, real_time: bool = False
+) -> Replay:
+    """Run the recorded command again, or another in its place."""
+    command, folder = agent_of(run, command)
+    scrubber = Scrubber(os.environ)
+    scrubber.command(command)  # It learns what is secret from the command, as when recording.
+    with Replaying(run, scrubber, command, folder, strict=strict, real_time=real_time) as replaying:
+        return replaying.run_agent()
+
+
+@contextmanager
+def record(
+    name: str | None = None,
+    *,
+    taps: Mapping[str, str | None] = {},
+    proxy: Sequence[str] = (),
+    series: str | None = None,
+    store: Store | None = None,
+) -> Iterator[Block]:
+    """Record a block of code. It must make its clients inside the block, to find the taps."""
+    header = Header(name=name, series=series, taps=taps_for(taps, proxy))
+    with Recording(Store() if store is None else store, header, Scrubber(os.environ)) as recording:
+        session = recording.session
+        block, end = Block(session.urls), Exit(code=1)
+        try:
+            with _inside(session, session.variables):
+                yield block
+            end = Exit(code=0)
+        except KeyboardInterrupt:
+            end = Exit(ending="interrupted")
+            raise
+        finally:
+            session.log.add([to_entry(check) for check in block.checks])
+            block.run = recording.finish(end)
+            for hint in recording.hints:
+                print("stillframe:", hint, file=sys.stderr)
+
+
+@contextmanager
+def replay(run: Run | str, *, strict: bool = False, store: Store | None = None) -> Iterator[Block]:
+    """Replay a run to a block of code. Raises Diverged, even if the block swallowed the error."""
+    if isinstance(run, str):
+        from evidence.lookup import find_run
+
+        run = find_run(Store() if store is None else store, run)
+    with Replaying(run, Scrubber(os.environ), strict=strict) as replaying:
+        try:
+            with _inside(replaying.session, replaying.variables()):
+                yield Block(replaying.session.urls, run=run)
+        except Exception as error:
+            result = replaying.finish(Exit(code=1))
+            if any(divergence.kind == "miss" for divergence in result.divergences):
+                raise Diverged(result) from error
+            raise
+        if not (result := replaying.finish(Exit(code=0))).ok:
+            raise Diverged(result)
+
+
+@contextmanager
+def _inside(session: Session, variables: Mapping[str, str]) -> Iterator[None]:
+    """Give this process the environment and the clock that an agent would be started with."""
+    variables = {**variables, **session.hooks.variables()}
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    clock = install(str(session.folder), whole_process=False)
+    try:
+        yield
+    finally:
+        clock.remove()
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+def describe(replay: Replay) -> Iterator[str]:
+    """The divergences of a replay. What follows a miss is mostly its echo, so it is left out."""
+    misses = [divergence for divergence in replay.divergences if divergence.kind == "miss"]
+    for divergence in misses[:1] or replay.divergences:
+        yield divergence.message
+        yield from as_lines(list(divergence.differences), ("recorded", "now"))
