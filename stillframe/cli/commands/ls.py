@@ -1,0 +1,42 @@
+from collections.abc import Sequence
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from evidence.lookup import find_runs
+from evidence.run import Run
+from evidence.store import Store
+from stillframe.cli.options import AsJson
+from stillframe.cli.output import say, show_json, show_table
+from stillframe.cli.words import run_fields, run_rows
+
+_RECENT = 50
+
+
+def command(
+    reference: Annotated[
+        str | None, typer.Argument(metavar="[SERIES]", help="List only this series.")
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", "-a", help=f"List all runs, and not the last {_RECENT}.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the runs in the store, oldest first."""
+    store = Store()
+    runs: Sequence[Run]
+    if reference is None:
+        newest = islice(store.runs(newest_first=True), None if everything else _RECENT)
+        runs, total = list(newest)[::-1], len(store)
+    else:
+        runs = find_runs(store, reference)
+        total = len(runs)
+    if as_json:
+        show_json({"total": total, "runs": map(run_fields, runs)})
+    elif runs:
+        show_table(run_rows(runs))
+    else:
+        say(f"There are no runs in {store.path}. Make one with `stillframe record`.")
+    if total > len(runs):
+        say(f"These are the last {len(runs)} of {total:,} runs. --all lists them all.")

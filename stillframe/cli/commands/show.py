@@ -1,0 +1,30 @@
+from typing import Annotated
+
+import typer
+
+from evidence.lookup import find_run, find_runs, is_series
+from evidence.store import Store
+from stillframe.cli.options import AsJson, RunName
+
+
+def command(
+    reference: RunName,
+    step: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Show this step alone, in full.")
+    ] = None,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="Show the entries, and not the steps.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show a run step by step, or the figures of a series."""
+    from stillframe.cli import show_run, show_series
+
+    store = Store()
+    runs = find_runs(store, reference) if not (step or raw) else [find_run(store, reference)]
+    if is_series(reference, runs) and not (step or raw):
+        (show_series.as_json if as_json else show_series.as_text)(reference, runs)
+    elif raw:
+        show_run.entries(runs[0], step, as_json=as_json)
+    else:
+        (show_run.as_json if as_json else show_run.as_text)(runs[0], step)
