@@ -34,6 +34,8 @@ class Header(Struct, frozen=True, kw_only=True):
     """Its place in the series, from 1. Removing a run does not renumber the others."""
     origin: str = "record"
     """The command that made it. Only what `record` stored is ever run again."""
+    parent: str | None = None
+    """The id of the run that it was made from, as a retest is."""
     started: float | None = None
     """Seconds since the epoch."""
     command: tuple[str, ...] = ()
