@@ -5,7 +5,7 @@ import re
 import secrets
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from difflib import get_close_matches
 from hashlib import sha256
@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from evidence.errors import BadInput, Damage
 from evidence.run import Header
 from evidence.store import files
+from evidence.store.batch import Batch, WholeRun
 from evidence.store.blobs import Blobs
 from evidence.store.reader import StoredRun
 from evidence.store.writer import RunWriter, WriteFailed
@@ -38,6 +39,20 @@ class _Slot(NamedTuple):
 
 def _key(name: str | None) -> str:
     return sha256(name.encode(errors="surrogatepass")).hexdigest()[:16] if name else ""
+
+
+def _folder(header: Header, stored: int) -> str:
+    keys = _key(header.name), _key(header.series), str(header.position or 0)
+    return "-".join((f"{stored:016}", header.id, *keys))
+
+
+def _check_names(header: Header) -> None:
+    for name in header.name, header.series:
+        if name is not None and (name in ("", "last") or "/" in name or not name.isprintable()):
+            raise BadInput(
+                f"{name!r} cannot be a name. Choose printable text with no slash, other than "
+                "`last`."
+            )
 
 
 class Store:
@@ -92,12 +107,7 @@ class Store:
 
     def begin(self, header: Header) -> RunWriter:
         """Start a run. The store gives it its id, and its position in a series."""
-        for name in header.name, header.series:
-            if name is not None and (name in ("", "last") or "/" in name or not name.isprintable()):
-                raise BadInput(
-                    f"{name!r} cannot be a name. Choose printable text with no slash, other than "
-                    "`last`."
-                )
+        _check_names(header)
         try:
             self._create()
             with closing(files.Lock(self._runs)):
@@ -105,11 +115,43 @@ class Store:
                 header = replace(
                     header, id=secrets.token_hex(6), position=self._next(header.series)
                 )
-                keys = _key(header.name), _key(header.series), str(header.position or 0)
-                folder = "-".join((f"{time.time_ns() // 1000:016}", header.id, *keys))
+                folder = _folder(header, time.time_ns() // 1000)
                 return RunWriter(self._drafts / folder, self._runs / folder, self._blobs, header)
         except OSError as error:
             raise WriteFailed(self.path, error) from None
+
+    def add(self, runs: Iterable[WholeRun]) -> list[Header]:
+        """Store finished runs, all or none. Their names and series must be new."""
+        draft = self._drafts / secrets.token_hex(6)
+        headers: list[Header] = []
+        try:
+            self._create()
+            with closing(files.Lock(self._blobs.folder, shared=True)):
+                batch, now = Batch(draft), time.time_ns() // 1000
+                for run in runs:
+                    _check_names(run.header)
+                    header = replace(run.header, id=secrets.token_hex(6))
+                    batch.write(_folder(header, now + len(headers)), run._replace(header=header))
+                    headers.append(header)
+                batch.sync()
+                with closing(files.Lock(self._runs)):
+                    for name in {header.name or header.series for header in headers}:
+                        self._refuse_taken(Header(name=name))
+                    batch.move(self._runs, self._blobs)
+        except OSError as error:
+            raise WriteFailed(self.path, error) from None
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        return headers
+
+    def is_taken(self, name: str) -> bool:
+        """Whether a run or a series has this name."""
+        return bool(self._slots(_key(name)))
+
+    def check_name(self, name: str) -> None:
+        """Refuse a name that a new run could not have."""
+        _check_names(Header(name=name))
+        self._refuse_taken(Header(name=name))
 
     def remove(self, *runs: StoredRun) -> bool:
         """Remove runs. False if the bodies that only they used must wait for recorders to end."""
