@@ -34,3 +34,4 @@ class Limit(NamedTuple):
 
 BODY = Limit("--max-body", 256, "MB", 1 << 20)
 DEPTH = Limit("--max-depth", 512, "levels")
+ARCHIVE = Limit("--max-unpacked", 16, "GB", 1 << 30)

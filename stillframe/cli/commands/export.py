@@ -1,0 +1,29 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evidence.lookup import find_runs
+from evidence.store import Store
+from stillframe.cli.options import RunName
+from stillframe.cli.output import say
+
+
+def command(
+    reference: RunName,
+    format: Annotated[str, typer.Option("--as", metavar="FORMAT", help="jsonl, atif or har.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Default: standard output.")
+    ] = None,
+) -> None:
+    """Write a run or a series in another format. An export is not redacted."""
+    from evidence.exporters import export_to, exported
+
+    runs = find_runs(Store(), reference)
+    if out:
+        export_to(out, runs, format)
+    else:
+        sys.stdout.buffer.writelines(piece.encode() for piece in exported(runs, format))
+        sys.stdout.buffer.flush()
+    say("This export is not redacted. To share a run, use `stillframe publish`.")

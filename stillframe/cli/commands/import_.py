@@ -1,0 +1,67 @@
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evidence.text import count
+from stillframe.cli.options import AsJson
+from stillframe.cli.output import progress, say, show, show_json
+
+if TYPE_CHECKING:
+    from stillframe.importing import Imported
+
+
+def command(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", show_default=False)],
+    name: Annotated[
+        str | None, typer.Option(metavar="N", help="One name for all. Default: each file's.")
+    ] = None,
+    map: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="How to read a file in a project's own shape."),
+    ] = None,
+    passed: Annotated[
+        str | None,
+        typer.Option(metavar="FIELD", help="The verdict. With no map, each record is a run."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Store runs from other tools' files. The format is told from the content."""
+    from evidence.importers.mapped.starter import NoMap
+    from stillframe.importing import import_files
+
+    try:
+        runs = import_files(progress(files, "Reading"), name=name, map=map, passed=passed)
+    except NoMap as error:
+        show(error.starter.rstrip())
+        raise
+    for file, warning in dict.fromkeys((r.origin.file, w) for r in runs for w in r.origin.warnings):
+        say(f"{file}: {warning}")
+    if as_json:
+        rows = (
+            {"run": header.label, "id": header.id, "passed": summary.passed, "origin": origin}
+            for header, summary, origin in runs
+        )
+        show_json({"runs": rows})
+        return
+    for label, group in groupby(runs, lambda run: run.header.series or run.header.label):
+        _report(label, list(group))
+
+
+def _report(label: str, runs: "list[Imported]") -> None:
+    from msgspec.structs import replace
+
+    from evidence.importers.origin import ABILITIES, abilities
+
+    origins = [run.origin for run in runs]
+    files = list(dict.fromkeys((origin.file, origin.sha256) for origin in origins))
+    source = files[0][0] if len(files) == 1 else count(len(files), "file")
+    formats = ", ".join(dict.fromkeys(origin.format for origin in origins))
+    verdicts = [run.summary.passed for run in runs if run.summary.passed is not None]
+    outcome = f" {sum(verdicts):,} of {len(verdicts):,} passed." if verdicts else ""
+    show(f"Imported {label}: {count(len(runs), 'run')} from {source} ({formats}).{outcome}")
+    can = tuple(each for each in ABILITIES if any(each in origin.can for origin in origins))
+    lacks = tuple(each for each in origins[0].lacks if all(each in o.lacks for o in origins))
+    for line in abilities(replace(origins[0], can=can, lacks=lacks)):
+        show(f"  {line}")

@@ -1,0 +1,50 @@
+"""Other people's files as runs, with credentials taken out of their traffic."""
+
+import os
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from evidence.importers.origin import Origin
+from evidence.importers.reading import Paths, read_files, store_runs
+from evidence.importers.spool import FileRun
+from evidence.run import Header, Summary
+from evidence.store import Store
+from redact.credentials import Scrubber
+
+MapName = str | os.PathLike[str] | None
+
+
+class Imported(NamedTuple):
+    header: Header
+    summary: Summary
+    origin: Origin
+
+
+def open_files(
+    paths: Paths, *, map: MapName = None, passed: str | None = None
+) -> AbstractContextManager[list[FileRun]]:
+    """The runs in some files, to be read within a `with` block. No store is touched.
+
+    `map` is the path of a map, or the name of a shipped one. `passed` names the field that holds
+    each run's verdict, and with no map makes each record a run.
+    """
+    return read_files(paths, map=map, passed=passed, scrub=Scrubber().entry)
+
+
+def import_files(
+    paths: Paths,
+    *,
+    name: str | None = None,
+    map: MapName = None,
+    passed: str | None = None,
+    store: Store | None = None,
+) -> list[Imported]:
+    """Store the runs in some files, all or none. With no `name`, each file gives its own."""
+    store = Store() if store is None else store
+    if name is not None:
+        store.check_name(name)
+    with read_files(
+        paths, map=map, passed=passed, name=name, scrub=Scrubber().entry, is_taken=store.is_taken
+    ) as runs:
+        store_runs(store, runs)
+        return [Imported(run.header, run.summary, run.origin) for run in runs]

@@ -1,0 +1,73 @@
+import errno
+import json
+
+import pytest
+
+from evidence.errors import BadInput, StillframeError
+from evidence.importers import spool
+from evidence.importers.origin import describe, origin_of, source_of
+from evidence.importers.reading import read_files, store_runs
+from evidence.store import batch
+from evidence.store.check import check_run
+from stillframe.importing import import_files, open_files
+
+
+@pytest.fixture
+def table(tmp_path):
+    path = tmp_path / "results.jsonl"
+    path.write_text("".join(json.dumps({"ok": n > 0, "pad": "x" * 5000}) + "\n" for n in range(3)))
+    return path
+
+
+def contents(store):
+    return {path: path.read_bytes() for path in store.path.rglob("*") if path.is_file()}
+
+
+def test_the_command_names_runs_after_their_file(cli, store, table):
+    assert "results: 3 runs" in cli("import", table, "--passed", "ok").stdout
+    assert cli.json("import", table, "--passed", "ok")["runs"][1]["run"] == "results-2/2"
+    assert "6 runs" in cli("import", table, table, "--passed", "ok", "--name", "both").stdout
+    assert "is taken" in cli("import", table, "--passed", "ok", "--name", "both", code=2).stderr
+    assert [run.summary.passed for run in store.find("results")] == [False, True, True]
+    assert not [problem for run in store.runs() for problem in check_run(run)]
+    first = store.find("results/1")[0]
+    assert b"".join(source_of(first)) == table.read_bytes()
+    assert "Cannot be retested or replayed" in "\n".join(describe(origin_of(first)))
+
+
+def test_one_bad_file_of_several_stores_nothing(cli, store, table):
+    assert "does not exist" in cli("import", table, "gone", "--passed", "ok", code=2).stderr
+    assert not store.path.exists()
+
+
+def test_a_full_disk_leaves_the_store_as_it_was(store, stored, table, monkeypatch):
+    stored()
+    before, write = contents(store), batch.Batch.write
+
+    def fill_up(self, name, run):
+        if run.header.position == 3:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(self, name, run)
+
+    monkeypatch.setattr(batch.Batch, "write", fill_up)
+    with pytest.raises(StillframeError, match="No space"):
+        import_files([table], passed="ok", store=store)
+    assert contents(store) == before
+
+
+def test_a_file_that_changes_while_it_is_read_is_refused(store, table):
+    with read_files([table], passed="ok") as runs, pytest.raises(BadInput, match="changed"):
+        table.write_text("{}")
+        store_runs(store, runs)
+    assert not len(store)
+
+
+def test_a_run_reads_the_same_in_a_store_and_out_of_one(store, table, tmp_path, monkeypatch):
+    monkeypatch.setattr(spool, "_MOST_HELD", 12_000)
+    (map := tmp_path / "map.toml").write_text('[run]\npassed = "ok"')
+    import_files([table], map=map, store=store)
+    with open_files([table], map=map) as [run]:
+        entries = list(run.entries())
+        assert entries == [run.entry(index) for index in range(len(entries))]
+        assert list(run.events()) == list(store.find("results")[0].events())
+        assert run.summary == store.find("results")[0].summary
