@@ -15,6 +15,7 @@ from msgspec import Struct, field
 from evidence.run import Tap
 
 _INSIDE = Path(__file__).with_name("inside")
+_DRAWN = ":drawn:"
 
 
 class Clock(Struct, frozen=True):
@@ -73,9 +74,16 @@ class Hooks:
         }
 
     def clock(self) -> Clock:
+        marks = self._read_marks().items()
+        return Clock(self._seed, {k: float(value) for k, value in marks if _DRAWN not in k})
+
+    def drawn(self) -> dict[str, str]:
+        """The random bytes, in hex, from which the agent has made UUIDs so far."""
+        return {key: value for key, value in self._read_marks().items() if _DRAWN in key}
+
+    def _read_marks(self) -> dict[str, str]:
         lines = (self.folder / "marks").read_text(errors="replace").split("\n")[:-1]
-        marks = (line.rpartition(" ") for line in lines)
-        return Clock(self._seed, {key: float(value) for key, _, value in marks})
+        return {key: value for key, _, value in (line.rpartition(" ") for line in lines)}
 
     def reached(self) -> list[str]:
         """The addresses that the agent connected to past the taps, and `pipe` for a browser."""

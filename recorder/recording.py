@@ -1,6 +1,5 @@
 """A recording: a session whose entries go into the store, with provenance and telemetry."""
 
-import os
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -66,7 +65,7 @@ class Recording:
             self._writer = stack.enter_context(self._store.begin(self._scrubber.header(header)))
             stack.callback(session.hang_up)
             log.sinks += self._keep, self._checks, self._services, self._hints
-            log.add([as_facts(self._provenance), _clock_facts(self._clock)])
+            log.add([as_facts(self._provenance), _facts("clock", self._clock)])
             session.hooks.set_clock("record", self._clock, log.started, log.origin)
             self._sampler = threading.Thread(target=self._sample, daemon=True)
             self._sampler.start()
@@ -81,9 +80,8 @@ class Recording:
         """Run the header's command, and finish with its exit code."""
         session = self.session
         command = filled(self._header.command, session.urls)
-        environment = os.environ | session.variables | session.hooks.variables()
         try:
-            end = run_agent(command, environment, session.log, session.folder, folder)
+            end = run_agent(command, session.environment(), session.log, session.folder, folder)
         except BadInput:  # It never started, so there is no run, and the name stays free.
             self._store.remove(self.finish(Exit(ending="aborted")))
             raise
@@ -109,7 +107,9 @@ class Recording:
         if services := self._services.describe(self._live_taps()):
             log.add([as_facts(replace(self._provenance, services=services))])
         if (clock := session.hooks.clock()).marks:
-            log.add([_clock_facts(clock)])
+            log.add([_facts("clock", clock)])
+        if drawn := session.hooks.drawn():
+            log.add([_facts("drawn", drawn)])
         notes = [Note(by="stillframe", text=hint) for hint in self.hints]
         log.add([*map(to_entry, self._checks.results()), *map(to_entry, notes)])
 
@@ -133,5 +133,5 @@ class Recording:
         self._sampler.join()
 
 
-def _clock_facts(clock: Clock) -> Facts:
-    return Facts(topic="clock", body=jsontext.dumps(clock).encode())
+def _facts(topic: str, value: object) -> Facts:
+    return Facts(topic=topic, body=jsontext.dumps(value).encode())

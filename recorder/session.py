@@ -37,8 +37,7 @@ class Session:
 
     def __init__(self, taps: Sequence[Tap], stand_in: StandIn | None = None) -> None:
         self.taps = list(taps)
-        self.variables: dict[str, str] = {}
-        """What to add to the agent's environment."""
+        self._variables: dict[str, str] = {}
         self.tunnelled: list[str] = []
         """Hosts that the agent asked the proxy for, and that are not tapped."""
         self._stand_in = stand_in
@@ -49,6 +48,10 @@ class Session:
     @property
     def urls(self) -> dict[str, str]:
         return {tap.name: agent_url(tap) for tap in self.taps if not tap.proxied}
+
+    def environment(self) -> dict[str, str]:
+        """The agent's."""
+        return os.environ | self._variables | self.hooks.variables()
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -88,18 +91,18 @@ class Session:
             self.taps[index] = replace(tap, address=address)
         path = f"/{secrets.token_hex(16)}"
         control = await self._listen(partial(control_peer, path, self.log))
-        self.variables = self.urls | {"STILLFRAME_URL": f"http://{control}{path}"}
+        self._variables = self.urls | {"STILLFRAME_URL": f"http://{control}{path}"}
         if os.environ.get("HTTP_PROXY") or os.environ.get("http_proxy"):
             direct = os.environ.get("NO_PROXY") or os.environ.get("no_proxy") or _LOOPBACK
-            self.variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), f"{direct},{_LOOPBACK}")
+            self._variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), f"{direct},{_LOOPBACK}")
         proxied = [tap for tap in self.taps if tap.proxied]
         if authority:
             tunnels = proxy.Tunnels(proxied, self._may_tunnel)
             address = await self._listen(
                 lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader(), tunnels)
             )
-            self.variables |= proxy.proxy_variables(address, proxied)
-            self.variables |= authority.write_bundle(self.folder / "trusted.pem")
+            self._variables |= proxy.proxy_variables(address, proxied)
+            self._variables |= authority.write_bundle(self.folder / "trusted.pem")
         self.hooks.describe_taps(self._addresses, proxied)
         self._pipes.bind(str(self.folder / "pipes"))
         self._pipes.listen()

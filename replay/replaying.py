@@ -25,7 +25,7 @@ from recorder.process import refuse_if_missing, run_agent
 from recorder.provenance import script_files
 from recorder.recording import Scrubber
 from recorder.session import Session
-from recorder.taps import filled, well_known_taps
+from recorder.taps import WELL_KNOWN, filled
 from replay import divergence
 from replay.divergence import Divergence
 from replay.index import Index
@@ -86,11 +86,7 @@ class Replaying:
         self._output = OutputChecks(run.header.patterns)
         self._checks: list[Check] = []
         self._over = threading.Event()
-        # A variable that is set now and was not then must not lead to a live service either.
-        names = [tap.name for tap in run.header.taps]
-        self.session = Session(
-            [*run.header.taps, *well_known_taps(names, os.environ)], self._player
-        )
+        self.session = Session(run.header.taps, self._player)
 
     def __enter__(self) -> Self:
         header = self._run.header
@@ -108,6 +104,7 @@ class Replaying:
                 },
                 strict=self._strict,
             )
+            bindings.drawn = self._drawn
             self._player.tape = Tape(self._index, bindings)
             self._player.on_progress = hooks.tell_progress
             self._player.advance()
@@ -123,18 +120,19 @@ class Replaying:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def variables(self) -> dict[str, str]:
-        """What to add to the agent's environment. A vendor's client will not start with no key."""
+    def environment(self) -> dict[str, str]:
         names = " ".join(tap.name.upper() for tap in self._run.header.taps)
-        keys = [f"{vendor}_API_KEY" for vendor in ("OPENAI", "ANTHROPIC") if vendor in names]
-        return {key: "REDACTED" for key in keys if key not in os.environ} | self.session.variables
+        # A vendor's client will not start without a key.
+        keys = {f"{name}_API_KEY": "REDACTED" for name in ("OPENAI", "ANTHROPIC") if name in names}
+        # An address that is set now, and was not tapped then, would lead to a live service.
+        given = self.session.environment().items()
+        return keys | {k: v for k, v in given if k not in WELL_KNOWN or k in self.session.urls}
 
     def run_agent(self) -> Replay:
         session = self.session
         threading.Thread(target=self._watch, daemon=True).start()
-        environment = os.environ | self.variables() | session.hooks.variables()
         command = filled(self._command, session.urls)
-        end = run_agent(command, environment, session.log, session.folder, self._folder)
+        end = run_agent(command, self.environment(), session.log, session.folder, self._folder)
         if end.ending == "interrupted":
             raise KeyboardInterrupt
         return self.finish(end)
@@ -176,6 +174,11 @@ class Replaying:
             with suppress(OSError):
                 parts.append(Path(self._folder or "", name).read_bytes())
         return b"\0".join(parts)
+
+    def _drawn(self) -> list[tuple[bytes, bytes]]:
+        now = self.session.hooks.drawn()
+        recorded = (pair for drawn in self._run.facts("drawn") for pair in drawn.items())
+        return [(old.encode(), now[key].encode()) for key, old in recorded if key in now]
 
     def _see_checks(self, entries: Sequence[Entry]) -> None:
         events = (from_entry(entry) for entry in entries if isinstance(entry, Stated))

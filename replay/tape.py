@@ -10,7 +10,7 @@ from evidence.bodies import decoded
 from evidence.entries import SWITCHING_PROTOCOLS, Reply, Request
 from replay.index import NONE, Index, Queues, Scope
 from replay.questions import NO_ID, Question
-from replay.volatile import Bindings
+from replay.volatile import Bindings, with_pieces
 
 
 class Miss(NamedTuple):
@@ -94,7 +94,7 @@ class Tape:
         same = self.index.by_text.waiting(scope, text, self._seen)
         index = next(same, None) if same else None
         if index is None and not self.bindings.strict:
-            index = self._match_by_shape(scope, text)
+            index = self._match_volatile(scope, text)
         if index is not None:
             self._pass(index)
             self._unscanned.append(index)
@@ -109,6 +109,18 @@ class Tape:
         self._seen[index] = True
         while (awaited := self.awaited) is not None and self._seen[awaited]:
             self._first_unseen += 1
+
+    def _match_volatile(self, scope: Scope, text: bytes) -> int | None:
+        if (index := self._match_by_shape(scope, text)) is not None:
+            return index
+        for twins in self.bindings.pieces(text):
+            guess = with_pieces(text, twins)
+            same = self.index.by_text.waiting(scope, guess, self._seen)
+            index = next(same, None) if same else self._match_by_shape(scope, guess)
+            if index is not None:
+                self.bindings.bind_pieces(twins)
+                break
+        return index
 
     def _match_by_shape(self, scope: Scope, text: bytes) -> int | None:
         bindings, question = self.bindings, self.index.question

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from time import localtime, time
 
@@ -15,11 +15,16 @@ _TEMPORARY = rf"{re.escape(tempfile.gettempdir())}|(?:/private)?/var/folders/\w+
 _KINDS = {
     "boundary": r"(?<=^--)[\w'()+,./:=?-]{12,70}?(?=(?:--)?\r$)",
     "path": rf"(?:{_TEMPORARY})/(?:pytest-of-[\w.-]+/pytest-\d+|[\w.-]*[\w-])",
-    "buster": r"(?<=[?&])(?i:_|cb|no_?cache|cache_?bust(?:er)?|bust|ra?nd)=[\w.-]+|=0\.\d{10,}",
+    "cachebuster": r"(?<=[?&])(?i:_|cb|no_?cache|cache_?bust(?:er)?|ra?nd)=[\w.-]+|=0\.\d{10,}",
     "uuid": r"(?<![\da-fA-F])(?i:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})(?![\da-fA-F])",
     "id": r"(?<![\da-fA-F])[\da-fA-F]{32}(?![\da-fA-F])",
     "time": moments.PATTERN,
 }
+_HEX_WORD = re.compile(rb"(?<![\da-f])[\da-f]{4,31}(?![\da-f])")
+
+
+def with_pieces(text: bytes, table: Mapping[bytes, bytes]) -> bytes:
+    return _HEX_WORD.sub(lambda found: table.get(found[0], found[0]), text)
 
 
 class Binding(Struct, frozen=True):
@@ -41,6 +46,9 @@ class Bindings:
         self._addresses = {new.encode(): old.encode() for new, old in addresses.items() if old}
         self._to_old: dict[bytes, bytes] = {}
         self._to_new: dict[bytes, bytes] = {}
+        self._pieces: dict[bytes, bytes] = {}
+        self.drawn: Callable[[], Iterable[tuple[bytes, bytes]]] = tuple
+        """The random bytes of a Python agent's UUIDs, in hex: as recorded, and now."""
 
     @cached_property
     def _pattern(self) -> re.Pattern[bytes]:
@@ -64,7 +72,8 @@ class Bindings:
     def as_now(self, text: bytes) -> bytes:
         for new, old in self._addresses.items():
             text = text.replace(old, new)
-        return self._translated(text, self._to_new)
+        text = self._translated(text, self._to_new)
+        return with_pieces(text, self._pieces) if self._pieces else text
 
     def _translated(self, text: bytes, table: dict[bytes, bytes]) -> bytes:
         # The pattern is slow, and for a few values a plain search can rule it out.
@@ -97,6 +106,28 @@ class Bindings:
                 self._to_old[new] = old
             self.made[Binding(kind, old.decode(), new.decode())] = None
         return True
+
+    def pieces(self, text: bytes) -> Iterator[dict[bytes, bytes]]:
+        """Guesses at short ids that were cut from a fresh UUID, each with its recorded twin."""
+        if not (words := set(_HEX_WORD.findall(text))):
+            return
+        twins = {}
+        for old, new in self.drawn():
+            for word in words:
+                if new.startswith(word):
+                    twins[word] = old[: len(word)]
+                elif new.endswith(word):
+                    twins[word] = old[-len(word) :]
+        # Any four digits may look like such a piece by chance, so try each alone too.
+        yield from ({new: old} for new, old in twins.items())
+        if len(twins) > 1:
+            yield twins
+
+    def bind_pieces(self, twins: dict[bytes, bytes]) -> None:
+        for new, old in twins.items():
+            self.made[Binding("id", old.decode(), new.decode())] = None
+            if len(old) >= 8:  # A shorter one in a reply is more likely some other number.
+                self._pieces[old] = new
 
     def _is_present(self, old: bytes, new: bytes) -> bool:
         offset = localtime().tm_gmtoff

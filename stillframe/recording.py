@@ -87,7 +87,7 @@ def record(
         session = recording.session
         block, end = Block(session.urls), Exit(code=1)
         try:
-            with _inside(session, session.variables):
+            with _inside(session, session.environment()):
                 yield block
             end = Exit(code=0)
         except KeyboardInterrupt:
@@ -109,7 +109,7 @@ def replay(run: Run | str, *, strict: bool = False, store: Store | None = None) 
         run = find_run(Store() if store is None else store, run)
     with Replaying(run, Scrubber(os.environ), strict=strict) as replaying:
         try:
-            with _inside(replaying.session, replaying.variables()):
+            with _inside(replaying.session, replaying.environment()):
                 yield Block(replaying.session.urls, run=run)
         except Exception as error:
             result = replaying.finish(Exit(code=1))
@@ -121,21 +121,25 @@ def replay(run: Run | str, *, strict: bool = False, store: Store | None = None) 
 
 
 @contextmanager
-def _inside(session: Session, variables: Mapping[str, str]) -> Iterator[None]:
+def _inside(session: Session, environment: Mapping[str, str]) -> Iterator[None]:
     """Give this process the environment and the clock that an agent would be started with."""
-    variables = {**variables, **session.hooks.variables()}
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
+    names = {name for name, _ in os.environ.items() ^ environment.items()}
+    before = dict(os.environ)
+    _set_variables(names, environment)
     clock = install(str(session.folder), whole_process=False)
     try:
         yield
     finally:
         clock.remove()
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        _set_variables(names, before)
+
+
+def _set_variables(names: set[str], values: Mapping[str, str]) -> None:
+    for name in names:
+        if name in values:
+            os.environ[name] = values[name]
+        else:
+            os.environ.pop(name, None)
 
 
 def describe(replay: Replay) -> Iterator[str]:

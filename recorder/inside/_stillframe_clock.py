@@ -78,10 +78,10 @@ class Clock:
         count = self._counts[place] = self._counts.get(place, 0) + 1
         return f"{self._process}:{place}:{count}" if count <= _MOST_MARKS else None
 
-    def _mark(self, key: str | None, value: float) -> None:
-        if key and self._active and not self._replaying:
+    def _mark(self, key: str | None, value: object) -> None:
+        if key and self._active:
             try:
-                os.write(self._file, f"{key} {value!r}\n".encode())
+                os.write(self._file, f"{key} {value}\n".encode())
             except OSError:  # The agent closed it, or the disk is full: the recorder reports that.
                 self._active = False
 
@@ -206,6 +206,18 @@ class Clock:
 
         self._set(vars(module), "sleep", sleep)
 
+    def patch_os(self, module: ModuleType) -> None:
+        """The bytes of a UUID stay fresh. They are only noted, to know a piece of one again."""
+        real = module.urandom
+
+        def urandom(frame: FrameType | None, size: int) -> Any:
+            drawn = real(size)
+            if frame and "uuid" in str(frame.f_globals.get("__name__")):
+                self._mark(self._key("drawn", frame), drawn.hex())
+            return drawn
+
+        self._set(vars(module), "urandom", _Replacement(real, urandom))
+
     def patch_random(self, module: ModuleType) -> None:
         module.seed(f"{self._seed}/{self._process}")
 
@@ -241,6 +253,7 @@ def install(session: str, *, whole_process: bool = True) -> Clock:
     clock = Clock(session)
     patches: dict[str, Callable[[ModuleType], None]] = {
         "time": clock.patch_time,
+        "os": clock.patch_os,
         "datetime": clock.patch_datetime,
         "asyncio": clock.patch_asyncio,
         "random": clock.patch_random,
