@@ -72,7 +72,7 @@ class Draft:
                 self._write(self._held.pop(0))
             return
         if self._held:
-            self._release()
+            self.release()
         self._write(event)
 
     def describe(self, record: Any = None, claimed: Iterable[Claimed] = ()) -> None:
@@ -83,7 +83,7 @@ class Draft:
             self.track.append(facts("claimed", claimed))
 
     def finish(self, file: SavedFile, format: str) -> FileRun:
-        self._release()
+        self.release()
         if self.taps:
             for event in numbered(read_events(self.track)):
                 self._notice(event)
@@ -116,7 +116,8 @@ class Draft:
         msgspec.convert(msgspec.to_builtins((header, summary)), tuple[Header, Summary])
         return FileRun(header, summary, origin, self.track, file)
 
-    def _release(self) -> None:
+    def release(self) -> None:
+        """Write the events that wait to learn their step."""
         for event in self._held:
             self._write(event)
         self._held.clear()

@@ -15,7 +15,9 @@ from evidence.importers.archive import Archive
 from evidence.importers.saved import SavedFile
 from evidence.limits import BODY, DEPTH
 
-_DOCUMENT = re.compile(rb'\s*(\{\s*["}]|\[\s*[{\]])')
+# A pasted document may have a code fence around it, or comments above it.
+_LEAD = re.compile(r"(\s*+(```|//|#).*+)*+\s*+")
+_DOCUMENT = re.compile(_LEAD.pattern.encode() + rb'(\{\s*["}]|\[\s*[{\]])')
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _SPACE = re.compile(r"\s*")
 
@@ -38,10 +40,13 @@ class Input(SavedFile):
     @cached_property
     def is_json_lines(self) -> bool:
         lines = list(islice(filter(None, (_bare(line) for _, line in self.lines())), 12))
-        if len(lines) < 2 or (_DOCUMENT.match(self.head) and not _is_object(lines[0])):
+        if len(lines) < 2:
             return False
         # A title may stand above the records, and the last of them may be torn.
         objects = list(map(_is_object, lines))
+        opening = next((index for index, line in enumerate(lines) if line[0] in b"{["), 0)
+        if _DOCUMENT.match(self.head) and not objects[opening]:
+            return False
         return objects[0] or (True in objects and all(objects[objects.index(True) : -1]))
 
     @cached_property
@@ -79,7 +84,7 @@ class Input(SavedFile):
 
     @cached_property
     def _documents(self) -> list[Record]:
-        text = self.whole().rstrip("\x1a\0")
+        text = self.whole().rstrip("\x1a\0` \r\n")
         found = list(self._values(text))
         if len(found) == 1 and isinstance(found[0][1], list):
             return [Record(f"/{index}", item, item) for index, item in enumerate(found[0][1])]
@@ -90,7 +95,7 @@ class Input(SavedFile):
             yield 1, jsontext.loads(text)
             return
         except ValueError:
-            start, line, counted = len(text) - len(text.lstrip()), 1, 0
+            start, line, counted = _LEAD.match(text).end(), 1, 0  # type: ignore[union-attr]
         while start < len(text):
             line, counted = line + text.count("\n", counted, start), start
             try:

@@ -21,6 +21,9 @@ _NUMBERS = {
 }
 _UNITS = {"ms": 0.001, "s": 1, "sec": 1, "seconds": 1, "min": 60, "h": 3600}
 
+# A spreadsheet counts days from 1899: 1970 begins on day 25569, and this range is 2000 to 2050.
+_COUNTED = {"seconds": (0, 1), "spreadsheet": (25569, 86400)}
+_SPREADSHEET_DAYS = range(36526, 54789)
 _CLOCK = re.compile(r"(\d+):(\d\d)(?::(\d\d))?([.,]\d+)?")
 _TIME_OF_DAY = re.compile(
     r"(?:^|[T ,]+)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?"
@@ -110,6 +113,11 @@ def duration(value: Any, decimal: str | None = ".") -> float | None:
 
 def moment(value: Any, form: str | None = None, decimal: str | None = ".") -> float | None:
     """Seconds since the epoch, or on the file's own clock. A time with no zone is in UTC."""
+    if form and form in _COUNTED:
+        start, unit = _COUNTED[form]
+        return (
+            None if (count := number(value, decimal)) is None else round((count - start) * unit, 3)
+        )
     if type(value) is str and form and not is_nothing(value):
         return _since_epoch(datetime.strptime(value.strip(), form))
     if type(value) is str:
@@ -122,6 +130,11 @@ def moment(value: Any, form: str | None = None, decimal: str | None = ".") -> fl
         if not is_nothing(value) and not readings(value):
             return _written_out(value.strip())
     seconds = number(value, decimal)
+    if type(value) is str and seconds and int(seconds) in _SPREADSHEET_DAYS:
+        raise ValueError(
+            f"{value} could be seconds or a spreadsheet's day. "
+            'Say which in the map: dates = "seconds" or dates = "spreadsheet".'
+        )
     while seconds and abs(seconds) > 1e11:  # Milli-, micro- or nanoseconds.
         seconds /= 1000
     return seconds

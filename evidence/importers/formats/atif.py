@@ -75,6 +75,8 @@ class _Trajectory:
             where["time"] = draft.at(moment(step.get("timestamp")))
         elif not extra.get("stillframe"):
             draft.lacks.append(_ELSEWHERE)
+        if step["source"] not in ("system", "user", "agent"):
+            raise ValueError(f"the source of {source.place} is not system, user or agent")
         said = _turn(step["source"], step.get("message"))
         if (extra.get("context_management") or {}).get("boundary") == "replace":
             self._turns = []

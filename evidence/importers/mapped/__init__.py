@@ -162,6 +162,7 @@ class _Reading:
             draft.track.append(as_facts(Provenance(device=latest["device"])))
         if self._is_text and (self._begins or self._ends):
             draft.part_sha256 = run.hash.hexdigest()
+        draft.release()
         draft.describe(run.data)
 
     def _text(self, record: Record) -> str:

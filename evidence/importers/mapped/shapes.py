@@ -21,7 +21,8 @@ class Shape(NamedTuple):
 
 
 def shape_of(file: Input, map: Map) -> Shape:
-    if file.archive or b"\0" in file.head.rstrip(b"\0"):
+    head = file.head.rstrip(b"\0")
+    if file.archive or head.count(0) > max(1, len(head) // 500):
         problem = "it is neither text nor of a known format. Unpack it, or save it as CSV or JSON."
         raise file.refusal("", problem)
     skip = pattern(map.skip) if map.skip else None

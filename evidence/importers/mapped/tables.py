@@ -16,6 +16,7 @@ from evidence.limits import BODY
 _SEPARATORS = "\t;,|"
 _SAMPLE = 200
 _SUMS = {"total", "totals", "grand total", "sum", "average", "mean"}
+_RULE_OR_UNIT = re.compile(r":?---+:?|\([^()]{1,12}\)|\[[^\d\[\]]{1,12}\]")
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -104,7 +105,7 @@ class Table:
 
     def _is_record(self, number: int, cells: list[str]) -> bool:
         width, filled = len(self.names), [cell for cell in cells if cell]
-        if cells == self.names or all(re.fullmatch(":?---+:?", cell) for cell in filled):
+        if cells == self.names or all(_RULE_OR_UNIT.fullmatch(cell) for cell in filled):
             return False
         is_remark = len(filled) == 1 and (len(cells) < width or filled[0].startswith("#"))
         if self._is_spent or (len(cells) < width and not self._ends_whole):

@@ -68,10 +68,10 @@ def test_atif_counts_embedded_subagents_and_no_step_without_a_call(imported):
         (trajectory({"message": "who?"}), "shape of ATIF .'source' is missing"),
         (trajectory({"source": "agent", "metrics": {"prompt_tokens": "many"}}), "after /steps/0"),
         (trajectory(schema_version="ATIF-v2.0"), "Upgrade stillframe"),
-        ('{\n"log": {"entries": [\n', "line 3, column 1: this is not JSON"),
+        ('{\n"log": {"entries": [\n', "line 2, column 21: this is not JSON"),
         ({"log": {"entries": []}}, "holds no run"),
         (b"PK\3\4 cut short", "zip cannot be read"),
-        (gzip.compress(b"{}" * 99, mtime=0)[:12] + b"\xff" * 30, "cannot be unpacked"),
+        (gzip.compress(b"{}", mtime=0)[:-8] + bytes(8), "cannot be unpacked"),
         ('{"a":' * 600 + "1" + "}" * 600, "--max-depth"),
     ],
 )

@@ -46,7 +46,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(imported, text, saved):
     "text",
     [
         "sep=;\ntask;ok;wall_time\ncafé;PASS;1,5\nb;Fail;20,25\n",
-        "task\tok\twall_time\ncafé\tyes\t1500 ms\nb\tno\t0:20.25\n",
+        "```json\n[\n" + LINES.replace("}\n{", "},\n{") + "]\n```\n",
+        "task\tok\twall_time\n\t\t(s)\ncafé\tyes\t1500 ms\nb\tno\t0:20.25\n",
         "Results,,\n,,\ntask,ok,wall_time\ncafé,1,1.5\ntask,ok,wall_time\nb,0,20.25\nTotal,1,21.75\n",
         '{"note": "x", "results": [{"task": "café", "ok": "✓", "wall_time": "1.5"},'
         '{"task": "b", "ok": 0, "wall_time": 20.25}]}',
@@ -79,6 +80,7 @@ def test_spellings_of_a_time(text):
     ("text", "map", "message"),
     [
         ("at,ok\n01/02/2026,yes\n", 'time = "at"\n', "line 2: 01/02/2026 could have the day"),
+        ("at,ok\n46107.5,yes\n", 'time = "at"\n', "could be seconds or a spreadsheet's day"),
         ("ok;wall_time\nyes;1,234\n", EACH, "line 2: 1,234 could be 1234 or 1.234"),
         ("ok,wall_time\nmaybe,1\n", EACH, "line 2: 'maybe' is neither a pass nor a fail"),
         ("ok,wall_time\nyes,1\nno,2,3\n", EACH, "line 3: it has 3 cells"),
@@ -103,6 +105,7 @@ def test_a_map_settles_what_is_ambiguous(imported):
     map = f'time = "at"\ndates = "%d/%m/%Y"\ndecimal = ","\n{EACH}'
     [run] = imported("at;ok;wall_time\n01/02/2026;yes;1,234\n", map)
     assert (run.header.started, run.summary.seconds) == (values.moment("2026-02-01"), 1.234)
+    assert values.moment("46054.5", "spreadsheet") == values.moment("2026-02-01 12:00")
 
 
 @pytest.mark.parametrize("text", [LINES + '{"task":"c","o', TABLE + "c,tr"])

@@ -1,5 +1,6 @@
 import errno
 import json
+import sys
 
 import pytest
 
@@ -71,3 +72,15 @@ def test_a_run_reads_the_same_in_a_store_and_out_of_one(store, table, tmp_path, 
         assert entries == [run.entry(index) for index in range(len(entries))]
         assert list(run.events()) == list(store.find("results")[0].events())
         assert run.summary == store.find("results")[0].summary
+
+
+def test_a_cassette_is_replayed_to_the_real_client(cli, samples):
+    cli("import", samples / "vcr/anthropic-gzip-tools.yaml", "--name", "tape")
+    agent = f"""
+import anthropic, json, os, yaml
+tape = yaml.safe_load(open({str(samples / "vcr/anthropic-gzip-tools.yaml")!r}))
+asked = json.loads(tape["interactions"][0]["request"]["body"])
+client = anthropic.Anthropic(api_key="none", base_url=os.environ["ANTHROPIC_BASE_URL"])
+print(client.messages.create(**asked).usage.output_tokens)
+"""
+    assert cli("replay", "tape", "--", sys.executable, "-c", agent).stdout == "152\n"
