@@ -1,0 +1,193 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from evidence.decisions import FAILURES, Scene, agree, decide, judge, offered, scenes
+from evidence.events import Effect, Element, Prompt, Response, Snapshot, Step, ToolCall, Turn
+
+SYSTEM = 'Answer as {"action":"click","target":"<id>"} or {"action":"type","target":ID,"text":T}'
+PAGE = """Task: find the price of the Note 8
+a1: link "Note 8"
+a2: link "Note 8.0"
+a3: button "Add"
+a4: button "Add"
+i1: textbox "Search"
+Price: £45.17"""
+CLICK = '{"action":"click","target":"a1"}'
+TYPE = '{"action":"type","target":"i1","text":"£45.17"}'
+
+
+def scene_of(*texts):
+    turns = [Turn(role="system", text=SYSTEM), *(Turn(role="user", text=text) for text in texts)]
+    return Scene(Prompt(messages=tuple(turns)))
+
+
+def said(answer):
+    if isinstance(answer, ToolCall):
+        return Response(tool_calls=(answer,))
+    return Response(text=answer) if isinstance(answer, str) else answer
+
+
+def verdict(new, recorded=CLICK, scene=None):
+    scene = scene or scene_of(PAGE)
+    return judge(decide(said(new), scene), decide(said(recorded), scene), scene)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        '{ "target" : "a1",\n "action" : "CLICK" }',
+        f"```json\n{CLICK}\n```",
+        f'Not {{"action":"click","target":"a2"}}, which is a tablet. So: {CLICK}',
+        f'```\n{CLICK}\n```\nOtherwise {{"action":"stop"}}.',
+        f'{{"action":"stop"}}?</think>{CLICK}',
+        '{"reasoning":"It is the phone.","action":"click","target":"Note 8","value":null}',
+        '{"action":"click","target":"link \\"Note 8\\""}',
+        '{"action":"click","target":"[a1]","text":"Note 8"}',
+        '{"memory":"x","action":[{"click_element_by_index":{"index":"a1"},"done":null}]}',
+        '<tool_call>{"name":"click","arguments":"{\\"id\\":\\"a1\\"}"}</tool_call>',
+        '{"click":"a1"}',
+        f"[{CLICK}]",
+        ToolCall(name="browser_click", arguments={"element": "the phone", "ref": "a1"}),
+        ToolCall(name="act", arguments={"action": "click", "target": "a1"}),
+        ToolCall(name="batch_act", arguments={"steps": [{"action": "click", "target": "a1"}]}),
+        Response(text=CLICK + " and then", finish="length"),
+    ],
+)
+def test_spelling_does_not_count(answer):
+    assert verdict(answer).kind == "agreed"
+
+
+FAILED = [
+    (Response(text='{"action":"click","tar', finish="length"), CLICK, "cut off", "ran out"),
+    ('{"action":"click","target":"<id>"}', CLICK, "placeholder", 'copied "<id>"'),
+    ('{"action":"type", "target":ID, "text":T}', CLICK, "placeholder", "copied {"),
+    ("Find the price of the Note 8.", CLICK, "task echoed", "repeated the task"),
+    (TYPE.replace("£45.17", "find the price of the Note 8"), TYPE, "task echoed", "repeated"),
+    ('click("a1")', CLICK, "pseudo-code", 'recorded click link "Note 8"'),
+    ("{'action': 'click', 'target': 'a1'}", CLICK, "pseudo-code", "broken JSON"),
+    (ToolCall(name="click", arguments='{"id": "a1'), CLICK, "pseudo-code", "broken JSON"),
+    ("I would open the first link of the page.", CLICK, "not JSON", "plain text"),
+    ("a1", CLICK, "not JSON", "plain text"),
+    ("", CLICK, "not JSON", "nothing"),
+    (CLICK.replace("a1", "a99"), CLICK, "not on the page", '"a99"'),
+    ("a99", "a1", "not on the page", '"a99"'),
+    (CLICK.replace("click", "hover"), CLICK, "another action", 'chose hover link "Note 8"'),
+    (f"[{CLICK},{TYPE}]", f"[{TYPE},{CLICK}]", "another action", "; type"),
+    (CLICK, f"{CLICK}\n{TYPE}", "another action", "; type"),
+    (
+        CLICK.replace("a1", "a2"),
+        CLICK,
+        "another element",
+        'chose link "Note 8.0", recorded link "Note 8"',
+    ),
+    ("a4", "a3", "another element", 'chose button "Add" (number 2), recorded button "Add"'),
+    ("click [a2]", "click('a1')", "another element", "Note 8.0"),
+    (TYPE.replace("£", "$"), TYPE, "changed value", '"$45.17", recorded "£45.17"'),
+    ('{"price": 45.17}', '{"price": "£45.17"}', "changed value", "gave price 45.17"),
+    ("45.17", "£45.17", "changed value", "45.17"),
+    ('{"in_stock": true}', '{"in_stock": false}', "changed value", "in_stock"),
+    (
+        '{"done":{"text":"It costs $45.17."}}',
+        '{"done":{"text":"The phone is £45.17."}}',
+        "changed value",
+        "$45.17",
+    ),
+]
+
+
+@pytest.mark.parametrize(("new", "recorded", "kind", "detail"), FAILED)
+def test_each_failure_is_named(new, recorded, kind, detail):
+    found = verdict(new, recorded)
+    assert found.kind == kind
+    assert detail in found.detail
+
+
+def test_every_kind_of_failure_has_a_case():
+    assert {kind for _, _, kind, _ in FAILED} == set(FAILURES)
+
+
+def test_a_batch_agrees_in_any_style():
+    calls = (
+        ToolCall(name="click", arguments={"target": "a1"}),
+        ToolCall(name="fill", arguments={"ref": "i1", "value": "£45.17", "submit": False}),
+    )
+    assert verdict(Response(tool_calls=calls), f'{{"actions":[{CLICK},{TYPE}]}}').kind == "agreed"
+
+
+@pytest.mark.parametrize(
+    "recorded", ["Hello! I will look for it now.", '{"summary":"I found the phone. It is cheap."}']
+)
+@pytest.mark.parametrize("new", ["Good morning, let me see.", CLICK])
+def test_free_text_is_not_scored(recorded, new):
+    assert verdict(new, recorded).kind == "free text"
+
+
+def test_a_composed_message_may_be_worded_freely_but_a_dictated_one_may_not():
+    hello, hi = (TYPE.replace("£45.17", t) for t in ("Hello, how are you?", "Hi, are you well?"))
+    assert verdict(hi, hello).kind == "agreed"
+    assert verdict(hi, hello, scene_of(PAGE, "Send: Hello, how are you?")).kind == "changed value"
+
+
+@pytest.mark.parametrize("new", [Response(error="HTTP 500"), Response(text="No", finish="refusal")])
+def test_an_error_is_never_a_wrong_answer(new):
+    assert verdict(new).kind == "error"
+
+
+@pytest.mark.parametrize(
+    ("listing", "id", "shown"),
+    [
+        ('link "Travel"', "", 'link "Travel"'),
+        ('a12: link "Travel"', "a12", 'link "Travel"'),
+        ('  - link "Travel" [active] [ref=e12] [cursor=pointer]:', "e12", 'link "Travel"'),
+        ('uid=1_12 link "Travel"', "1_12", 'link "Travel"'),
+        ("\t[12] link 'Travel'", "12", 'link "Travel"'),
+        ('link "Travel" (a12)', "a12", 'link "Travel"'),
+        ("*[12]<button type=submit>Travel />", "12", 'button "Travel"'),
+        ("[12]<button />\n\tTravel", "12", 'button "Travel"'),
+        ("12[:]<button>Travel</button>", "12", 'button "Travel"'),
+        ("0: Travel", "0", '"Travel"'),
+        ("a12 | Travel", "a12", '"Travel"'),
+        ('Pick: [{"id": "a12", "role": "link", "text": "Travel"}]', "a12", 'link "Travel"'),
+        ('<li><a id="a12" href="/t">Travel</a></li>', "a12", 'link "Travel"'),
+    ],
+)
+def test_candidates_are_read_from_each_kind_of_listing(listing, id, shown):
+    [found] = offered(scene_of(f"Elements:\n{listing}\nGoal: travel").prompt)
+    assert (found.element.id, str(found)) == (id, shown)
+
+
+def test_an_element_with_another_id_after_a_fresh_snapshot_is_the_same_choice():
+    fresh = 'a1: link "Note 8.0"\na7: link "Note 8"'
+    then, now = scene_of(PAGE), scene_of(PAGE, fresh)
+    recorded = decide(said(CLICK), then)
+    assert agree(decide(said(CLICK.replace("a1", "a7")), now), recorded, then)
+    assert not agree(decide(said(CLICK), now), recorded, then)
+
+
+def test_an_id_that_the_prompt_does_not_explain_is_named_by_the_last_snapshot():
+    def page(name):
+        return Snapshot(elements=(Element(id="a1", role="link", name=name),))
+
+    click = Prompt(), said(CLICK), Effect(action="click")
+    steps = [Step(1, (page("Home"), *click, page("Next"))), Step(2, click)]
+    chosen = [str(decide(step.response, scene)) for step, scene in scenes(steps)]
+    assert chosen == ['click link "Home"', 'click link "Next"']
+
+
+WORDS = st.sampled_from(["action", "click", "target", "a1", "name", "arguments", "text", "", "{"])
+VALUES = st.recursive(
+    WORDS | st.integers() | st.booleans() | st.none() | st.floats(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=3),
+    max_leaves=8,
+)
+ANSWERS = VALUES.map(json.dumps) | st.text('{}[]()":, a1\nclick`', max_size=20)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(ANSWERS, ANSWERS)
+def test_any_two_answers_get_a_verdict_and_none_fails_against_itself(new, recorded):
+    assert verdict(new, recorded).kind in {*FAILURES, "agreed", "free text"}
+    assert verdict(new, new).kind in ("agreed", "free text")
