@@ -1,6 +1,8 @@
 """What RUN on a command line stands for."""
 
 from collections.abc import Sequence
+from os.path import isdir
+from pathlib import Path
 
 from evidence.errors import BadInput
 from evidence.run import Run
@@ -8,16 +10,40 @@ from evidence.store import Store
 
 
 def find_runs(store: Store, reference: str) -> Sequence[Run]:
-    """One run, or the runs of a series in order."""
-    return store.find(reference)
+    """One run, or the runs of a series or bundle in order. A name in the store wins."""
+    if runs := store.lookup(reference):
+        return runs
+    if not (found := bundle_at(reference)):
+        return store.find(reference)
+    from evidence.bundle.run import bundle_runs
+
+    folder, number = found
+    published = bundle_runs(folder)
+    if number is not None and not 0 < number <= len(published):
+        raise BadInput(f"The runs of {folder} go from 1 to {len(published)}. Name one of those.")
+    return published if number is None else [published[number - 1]]
+
+
+def bundle_at(reference: str) -> tuple[Path, int | None] | None:
+    """The folder of the bundle that a path names, and N for BUNDLE/N or BUNDLE/runs/N."""
+    path = Path(reference)
+    options: list[tuple[Path, int | None]] = [(path, None)]
+    if path.name.isdecimal() and len(path.name) < 10:
+        options.append((path.parents[path.parent.name == "runs"], int(path.name)))
+    if not (options := [each for each in options if reference and isdir(each[0])]):  # noqa: PTH112
+        return None
+    from evidence.bundle.manifest import is_bundle
+
+    return next((each for each in options if is_bundle(each[0])), None)
 
 
 def find_run(store: Store, reference: str) -> Run:
     first, *others = find_runs(store, reference)
     if others:
+        number = first.header.position if first.header.series == reference else 1
         raise BadInput(
             f"{reference} is a series of {len(others) + 1} runs. Name one of them, such as "
-            f"{reference}/{first.header.position or 1}."
+            f"{reference.rstrip('/')}/{number}."
         )
     return first
 

@@ -1,0 +1,1 @@
+"""Reading and verifying bundles. docs/bundle-format.md gives the format."""

@@ -1,0 +1,1 @@
+"""Seals: salted hash trees over runs. docs/bundle-format.md gives the format."""

@@ -1,0 +1,134 @@
+"""The last scan of a finished bundle.
+
+It shares no code with what hides, on purpose: a blind spot of one should not be the other's too.
+"""
+
+import base64
+import html
+import json
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, unquote_plus
+
+_RECORDS = ("run.json", "events.jsonl", "entries.jsonl")
+_HOLE = re.compile("⟦[A-Z]+[0-9.]+⟧")
+_BACKSLASHED = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+_ENCODED = re.compile(r"[A-Za-z0-9+/_-]{12,}")
+_PRINTABLE = re.compile(rb"(?:[\t\n\r -~]|[\xc2-\xf4][\x80-\xbf]{1,3}){8,}")
+# Hashes and the fixed text of a bundle would hold any shorter value by chance.
+_BY_CHANCE = 12
+
+
+def leaks(folder: Path, values: Mapping[str, bool], exempt: Collection[str]) -> dict[str, str]:
+    """For each value that is still there, a file that has it.
+
+    `values` says of each whether it counts only as a whole word. A string that is in `exempt` is
+    one of the format's own.
+    """
+    found: dict[str, str] = {}
+    seen: set[int] = set()
+    for path in sorted(path for path in folder.rglob("*") if path.is_file()):
+        is_records = path.name in _RECORDS
+        left = {
+            value: is_word
+            for value, is_word in values.items()
+            if is_records or len(value) >= _BY_CHANCE
+        }
+        for text, shortest in _texts(path, exempt, seen) if is_records else _blocks(path):
+            for value in _present(text, left):
+                if len(value) >= shortest:
+                    found.setdefault(value, path.relative_to(folder).as_posix())
+    return found
+
+
+def _blocks(path: Path) -> Iterator[tuple[str, int]]:
+    with path.open(encoding="utf-8", errors="replace", newline="\n") as file:
+        while lines := file.readlines(1 << 22):
+            yield _HOLE.sub("\0", "".join(lines)), 0
+
+
+def _texts(path: Path, exempt: Collection[str], seen: set[int]) -> Iterator[tuple[str, int]]:
+    """All that a file says, in batches, each with the shortest value that counts in it."""
+    new: list[str] = []
+    pieces: defaultdict[str, list[str]] = defaultdict(list)
+    size = 0
+    with path.open("rb") as file:
+        for line in file:
+            record = json.loads(line)
+            in_pieces = len(line) < 2048 or "frames" in record
+            for text in set(_strings(record, pieces if in_pieces else None)).difference(exempt):
+                if hash(text) not in seen:
+                    seen.add(hash(text))
+                    new.append(text)
+                    size += len(text)
+            if size > 1 << 22:
+                yield from ((text, 0) for text in _readings(new))
+                new, size = [], 0
+            if len(seen) > 1_000_000:
+                seen.clear()
+    yield from ((text, 0) for text in _readings(new))
+    yield _HOLE.sub("\0", "\0".join("".join(parts) for parts in pieces.values())), 10
+
+
+def _strings(record: Any, pieces: defaultdict[str, list[str]] | None) -> list[str]:
+    """Keys, strings and long numbers. Short strings are also added to `pieces`, by their key."""
+    found: list[str] = []
+
+    def visit(value: Any, name: str) -> None:
+        if type(value) is dict:
+            found.extend(value)
+            for key, item in value.items():
+                visit(item, key)
+        elif type(value) is list:
+            for item in value:
+                visit(item, name)
+        elif type(value) is str:
+            found.append(value)
+            if pieces is not None and len(value) < 40:
+                pieces[f"{name} {record.get('by')}"].append(value)
+        elif type(value) is int and abs(value) > 99_999 and name not in ("entries", "call"):
+            found.append(str(value))
+
+    visit(record, "")
+    return found
+
+
+def _readings(strings: list[str]) -> Iterator[str]:
+    texts = [_HOLE.sub("\0", text).replace("⟦⟧", "⟦") for text in strings]
+    known = set(texts)
+    for _ in range(4):
+        yield "\0".join(texts)
+        texts = list({other for text in texts for other in _decodings(text)} - known)
+        known.update(texts)
+
+
+def _decodings(text: str) -> Iterator[str]:
+    if "%" in text or "+" in text:
+        yield from (unquote(text), unquote_plus(text))
+    if "&" in text:
+        yield html.unescape(text)
+    if "\\" in text:
+        yield _BACKSLASHED.sub(lambda escapes: str(json.loads(f'"{escapes[0]}"')), text)
+    for run in _ENCODED.findall(text) if len(text) >= 12 else ():
+        for start in range(4 if len(run) < 4096 else 1):
+            with suppress(ValueError, zlib.error):
+                data = base64.urlsafe_b64decode(run[start:] + "A===")
+                if data[:2] == b"\x1f\x8b":
+                    data = zlib.decompressobj(31).decompress(data, 1 << 25)
+                yield from (part.decode(errors="replace") for part in _PRINTABLE.findall(data))
+        with suppress(ValueError):
+            yield bytes.fromhex(run).decode()
+
+
+def _present(text: str, values: Mapping[str, bool]) -> Iterator[str]:
+    low = text.lower()
+    for value, is_word in values.items():
+        if (needle := value.lower()) in low:
+            before, after = (r"(?<![^\W_])" * is_word, r"(?![^\W_])" * is_word)
+            if re.search(before + re.escape(needle) + after, low):
+                yield value

@@ -1,0 +1,113 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from msgspec.structs import asdict, replace
+
+from evidence.errors import BadInput
+from evidence.text import count, one_line
+from stillframe.cli.options import AsJson
+from stillframe.cli.output import progress, say, show, show_json, show_table
+
+if TYPE_CHECKING:
+    from stillframe.publishing import Finding, Policy
+
+Many = list[str] | None
+
+
+def _option(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
+def command(
+    references: Annotated[list[str], typer.Argument(metavar="RUN…", help="Runs or series.")],
+    out: Annotated[Path | None, _option("DIR", "A new or empty folder for the bundle.")] = None,
+    hide: Annotated[Many, _option("VALUE", "Hide this too. `-` reads values from stdin.")] = None,
+    hide_from: Annotated[Many, _option("FILE", "Hide each line of a file, or of `-`.")] = None,
+    keep: Annotated[Many, _option("VALUE", "Do not hide this value or field.")] = None,
+    binary: Annotated[bool, typer.Option("--binary", help="Keep pictures and files.")] = False,
+    names: Annotated[bool, typer.Option("--names", help="Hide people's names too.")] = False,
+    runs: Annotated[str | None, _option("A:B", "Only these runs of a series.")] = None,
+    steps: Annotated[str | None, _option("A:B", "Only these steps.")] = None,
+    seconds: Annotated[str | None, _option("A:B", "Only this time, from each run's start.")] = None,
+    kinds: Annotated[str | None, _option("KIND,…", "Only these. Traffic is `entry`.")] = None,
+    root: Annotated[str | None, _option("ROOT", "The series as it was then.", "--root")] = None,
+    policy_file: Annotated[Path | None, _option("FILE", "Choices in TOML.", "--policy")] = None,
+    sign: Annotated[Path | None, _option("KEY", "Sign with this private SSH key.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would be hidden.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write a redacted bundle that a stranger can verify. Exits 1 if a secret would leak."""
+    from evidence.bundle.verify import parse_roots
+    from stillframe.publishing import Draft, Policy, publish
+
+    policy = Policy.load(policy_file) if policy_file else Policy()
+    chosen = kinds and tuple(kind.strip().lower() for kind in kinds.split(","))
+    given = {"runs": runs, "steps": steps, "seconds": seconds, "kinds": chosen, "root": root}
+    policy = replace(
+        policy,
+        hide=(*policy.hide, *_values(hide or [], hide_from or [])),
+        keep=(*policy.keep, *(keep or ())),
+        off=policy.off + ("BINARY",) * binary,
+        names=policy.names or names,
+        **{name: value for name, value in given.items() if value is not None},
+    )
+    if dry_run:
+        draft = Draft(*references, policy=policy, progress=progress)
+        findings = draft.redaction.findings()
+        if as_json:
+            show_json({"root": parse_roots([s.root for s in draft.seals]), "hidden": findings})
+        else:
+            _list(findings)
+            say("Nothing was published. This list shows the secrets, so keep it private.")
+        _warn_of_unused(policy, findings)
+        return
+    if out is None:
+        raise BadInput("Give the bundle's folder with --out DIR, or look first with --dry-run.")
+    bundle = publish(*references, out=out, policy=policy, sign=sign, progress=progress)
+    _warn_of_unused(policy, bundle.findings)
+    hidden = [{"label": f.label, "rule": f.rule, "count": f.count} for f in bundle.findings]
+    if as_json:
+        report = asdict(bundle) | {"folder": str(out), "hidden": hidden}
+        show_json({name: value for name, value in report.items() if name != "findings"})
+        return
+    holes = count(sum(finding.count for finding in bundle.findings), "hole")
+    show(f"Published {bundle.runs} of {count(bundle.attempts, 'attempt')} in {out}.")
+    show(f"Hidden: {count(len(hidden), 'value')}, in {holes}. --dry-run lists them.")
+    show(f"Readers check it with: stillframe verify {out} --expect {bundle.root}")
+
+
+def _values(given: list[str], files: list[str]) -> list[str]:
+    from redact.policy import saved_text
+
+    values = [value for value in given if value != "-"]
+    for name in dict.fromkeys(files + ["-"] * ("-" in given)):
+        data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+        source = "The standard input" if name == "-" else name
+        if not (lines := list(filter(None, map(str.strip, saved_text(data, source).split("\n"))))):
+            raise BadInput(f"{source} has no value to hide. Put one on each line.")
+        values += lines
+    return values
+
+
+def _list(findings: "list[Finding]") -> None:
+    rows: list[tuple[object, ...]] = [("label", "rule", "times", "value", "where")]
+    for finding in findings:
+        first, more = finding.places[0], len(finding.places) - 1
+        where = f"{first.run}, " + (f"step {first.step}, {first.kind}" if first.step else "header")
+        where += f" and {count(more, 'more place')}" * bool(more)
+        rows.append(
+            (finding.label, finding.rule, finding.count, one_line(finding.value, 48), where)
+        )
+    if findings:
+        show_table(rows)
+    else:
+        show("Nothing would be hidden.")
+
+
+def _warn_of_unused(policy: "Policy", findings: "list[Finding]") -> None:
+    found = {finding.value for finding in findings}
+    for number, value in enumerate(policy.hide, 1):
+        if value not in found:
+            say(f"Value {number} to hide has no hole of its own. Check how it is spelled.")
