@@ -19,7 +19,9 @@ def numbered(events: Iterable[Event]) -> Iterator[Event]:
     steps = _Steps()
     held: list[Event] = []
     for event in events:
-        waits = isinstance(event, Snapshot) or (held and not isinstance(event, Prompt | Effect))
+        waits = isinstance(event, Snapshot) or (
+            bool(held) and not isinstance(event, Prompt | Effect)
+        )
         if isinstance(event, Prompt):
             steps.begin(event)
         held.append(event)
@@ -41,7 +43,8 @@ class _Steps:
         failed, self._failed = self._failed, None
         is_retry = failed and (failed.model, failed.messages) == (prompt.model, prompt.messages)
         self._current = prompt.step or self._current + (not is_retry)
-        self._asked[prompt.entries[:1]] = self._current, prompt
+        if not prompt.step:
+            self._asked[prompt.entries[:1]] = self._current, prompt
 
     def place(self, event: Event) -> Event:
         step = max(self._current, 1)

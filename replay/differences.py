@@ -1,15 +1,17 @@
 """The smallest difference between two values, in a form that a person can read."""
 
 from collections.abc import Callable, Iterator
+from difflib import SequenceMatcher
 from itertools import takewhile
 from operator import eq
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evidence import jsontext
 
-_CONTEXT, _LONGEST = 30, 120
+_CONTEXT, _LONGEST, _MOST_LINES = 30, 120, 5000
 
 
 class Difference(Struct, frozen=True):
@@ -17,13 +19,33 @@ class Difference(Struct, frozen=True):
     first: str | None
     """None where this side has nothing at the path."""
     second: str | None
+    line: int | None = None
+    """In a text of several lines: where the two part, counted in the first."""
 
 
 def differences(first: Any, second: Any, blur: Callable[[str], str] = str) -> list[Difference]:
     """`blur` hides what is of no interest, unless nothing else differs."""
     leaves = list(_leaves(first, second))
     blurred = [(path, a and blur(a), b and blur(b)) for path, a, b in leaves]
-    return [_excerpt(*leaf) for leaf in [leaf for leaf in blurred if leaf[1] != leaf[2]] or leaves]
+    telling = [leaf for leaf in blurred if leaf[1] != leaf[2]] or leaves
+    return [_excerpt(part) for leaf in telling for part in _by_line(*leaf)]
+
+
+def _by_line(path: str, first: str | None, second: str | None) -> list[Difference]:
+    """Changed lines come first: they say more than lines that came or went."""
+    one, other = (first or "").split("\n"), (second or "").split("\n")
+    if not first or not second or not 2 < len(one) + len(other) < _MOST_LINES:
+        return [Difference(path, first, second)]
+    hunks = [hunk for hunk in SequenceMatcher(None, one, other).get_opcodes() if hunk[0] != "equal"]
+    return [
+        Difference(
+            path,
+            "\n".join(one[a:b]) if b > a else None,
+            "\n".join(other[c:d]) if d > c else None,
+            a + 1,
+        )
+        for _, a, b, c, d in sorted(hunks, key=lambda hunk: hunk[0] != "replace")
+    ]
 
 
 def _leaves(first: Any, second: Any) -> Iterator[tuple[str, str | None, str | None]]:
@@ -45,9 +67,9 @@ def _leaves(first: Any, second: Any) -> Iterator[tuple[str, str | None, str | No
             yield path.removeprefix("."), one, other
 
 
-def _excerpt(path: str, first: str | None, second: str | None) -> Difference:
+def _excerpt(whole: Difference) -> Difference:
     """Each text from a little before the first place where they part to a little after the last."""
-    one, other = first or "", second or ""
+    one, other = whole.first or "", whole.second or ""
     start = _shared(one, other)
     tail = _shared(one[start:][::-1], other[start:][::-1])
 
@@ -58,7 +80,7 @@ def _excerpt(path: str, first: str | None, second: str | None) -> Difference:
         right = min(len(text) - tail + _CONTEXT, left + _LONGEST)
         return "… " * (left > 0) + text[left:right] + " …" * (right < len(text))
 
-    return Difference(path, cut(first), cut(second))
+    return replace(whole, first=cut(whole.first), second=cut(whole.second))
 
 
 def _shared(one: str, other: str) -> int:
@@ -68,7 +90,9 @@ def _shared(one: str, other: str) -> int:
 def as_lines(found: list[Difference], names: tuple[str, str], most: int = 3) -> Iterator[str]:
     width = max(map(len, names))
     for difference in found[:most]:
-        yield f"  {difference.path or 'body'}"
+        yield f"  {difference.path or 'body'}" + (
+            f", line {difference.line}" if difference.line else ""
+        )
         for name, text in zip(names, (difference.first, difference.second), strict=True):
             shown = "(absent)" if text is None else text.replace("\n", "\\n")
             yield f"    {name:{width}}  {shown}"

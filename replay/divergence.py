@@ -27,23 +27,20 @@ class Divergence(Struct, frozen=True, kw_only=True):
     """From the nearest recorded request (`first`) to the one that came (`second`)."""
 
 
-def of_traffic(tape: Tape, misses: Sequence[Miss]) -> list[Divergence]:
-    unasked = [index for index, _ in tape.unasked()]
-    places = [miss.reached if miss.nearest is None else miss.nearest for miss in misses[:_MOST]]
-    if not places and not unasked:
-        return []
-    steps = steps_of(tape.index.run.events(), {*places, *unasked[:1]})
-    found = [
-        _of_miss(tape, miss, steps[place]) for miss, place in zip(misses, places, strict=False)
-    ]
-    if unasked:
-        step, label = steps[unasked[0]], tape.index.question(unasked[0]).label
+def of_misses(tape: Tape, misses: Sequence[Miss]) -> list[Divergence]:
+    placed = [(miss, miss.reached if miss.nearest is None else miss.nearest) for miss in misses]
+    steps = steps_of(tape.index.run.events(), {place for _, place in placed}) if placed else {}
+    return [_of_miss(tape, miss, steps[place]) for miss, place in placed[:_MOST]]
+
+
+def of_unasked(tape: Tape) -> Iterator[Divergence]:
+    if (first := tape.awaited) is not None:
+        step = steps_of(tape.index.run.events(), [first])[first]
         message = (
-            f"The agent never made {count(len(unasked), 'recorded request')}, the first at step "
-            f"{step} ({label})."
+            f"The agent never made {count(sum(1 for _ in tape.unasked()), 'recorded request')}, "
+            f"the first at step {step} ({tape.index.question(first).label})."
         )
-        found.append(Divergence(kind="unasked", step=step, message=message))
-    return found
+        yield Divergence(kind="unasked", step=step, message=message)
 
 
 def _of_miss(tape: Tape, miss: Miss, step: int) -> Divergence:

@@ -68,6 +68,14 @@ def agent_of(run: Run, given: Sequence[str]) -> tuple[Sequence[str], str | None]
     return given or header.command, folder
 
 
+def _tape_for(run: Run) -> type[Tape]:
+    if run.header.origin != "publish":
+        return Tape
+    from replay.labels import LabelledTape  # Only a bundle pays for this import.
+
+    return LabelledTape
+
+
 class Replaying:
     def __init__(
         self,
@@ -105,7 +113,7 @@ class Replaying:
                 strict=self._strict,
             )
             bindings.drawn = self._drawn
-            self._player.tape = Tape(self._index, bindings)
+            self._player.tape = _tape_for(self._run)(self._index, bindings)
             self._player.on_progress = hooks.tell_progress
             self._player.advance()
             log.sinks += self._output, self._see_checks
@@ -137,13 +145,16 @@ class Replaying:
             raise KeyboardInterrupt
         return self.finish(end)
 
+    def misses(self) -> list[Divergence]:
+        return divergence.of_misses(self._player.tape, self._player.misses)
+
     def finish(self, end: Exit) -> Replay:
         session, player, summary = self.session, self._player, self._run.summary
         seconds = session.log.now()
         session.hang_up()
         if player.failure:
             raise player.failure
-        found = divergence.of_traffic(player.tape, player.misses)
+        found = [*self.misses(), *divergence.of_unasked(player.tape)]
         notes = [untapped(address) for address in session.hooks.reached()]
         notes += [f"{host} is not in the recording, and was refused." for host in session.tunnelled]
         if end.ending == "aborted":
@@ -153,6 +164,7 @@ class Replaying:
         else:
             checks = [*self._checks, *self._output.results()]
             found += divergence.of_outcome(self._run, end.code, checks)
+        notes += player.tape.notes(player.misses) if found else ()
         if summary.ending != "exited":
             notes.append(f"The recording is not whole ({summary.ending}), so it may end early.")
         return Replay(

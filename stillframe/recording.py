@@ -2,13 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from evidence.entries import Exit
 from evidence.errors import StillframeError
 from evidence.events import Check, to_entry
+from evidence.lookup import find_run
 from evidence.run import Header, Run, Tap
 from evidence.store import Store, StoredRun
 from recorder.inside._stillframe_clock import install
@@ -18,6 +19,7 @@ from recorder.session import Session
 from recorder.taps import named_tap, proxied_tap, well_known_taps
 from redact.credentials import Scrubber
 from replay.differences import as_lines
+from replay.divergence import Divergence
 from replay.replaying import Replay, Replaying, agent_of
 
 
@@ -26,9 +28,9 @@ class Diverged(StillframeError, AssertionError):
 
     exit_code = 1
 
-    def __init__(self, replay: Replay) -> None:
-        super().__init__("\n".join(describe(replay)))
-        self.replay = replay
+    def __init__(self, divergences: Sequence[Divergence]) -> None:
+        super().__init__("\n".join(describe(divergences)))
+        self.divergences = divergences
 
 
 @dataclass
@@ -39,7 +41,9 @@ class Block:
     """Each tap's address, by name. They are in the environment too."""
     checks: list[Check] = field(default_factory=list)
     run: Run | None = None
-    """The run, once the block has ended."""
+    """The run that is replayed, or once the block has ended, the one that was recorded."""
+    missed: Callable[[], Diverged | None] = lambda: None
+    """What a replay will raise for the misses so far, if there were any."""
 
     def check(self, name: str, ok: object) -> None:
         """Add a check that is marked as a script's, and not as the agent's own word."""
@@ -101,23 +105,26 @@ def record(
 
 
 @contextmanager
-def replay(run: Run | str, *, strict: bool = False, store: Store | None = None) -> Iterator[Block]:
+def replay(
+    run: Run | str | os.PathLike[str], *, strict: bool = False, store: Store | None = None
+) -> Iterator[Block]:
     """Replay a run to a block of code. Raises Diverged, even if the block swallowed the error."""
-    if isinstance(run, str):
-        from evidence.lookup import find_run
 
-        run = find_run(Store() if store is None else store, run)
+    def missed() -> Diverged | None:
+        return Diverged(misses) if (misses := replaying.misses()) else None
+
+    if not isinstance(run, Run):
+        run = find_run(Store() if store is None else store, os.fspath(run))
     with Replaying(run, Scrubber(os.environ), strict=strict) as replaying:
         try:
             with _inside(replaying.session, replaying.environment()):
-                yield Block(replaying.session.urls, run=run)
+                yield Block(replaying.session.urls, run=run, missed=missed)
         except Exception as error:
-            result = replaying.finish(Exit(code=1))
-            if any(divergence.kind == "miss" for divergence in result.divergences):
-                raise Diverged(result) from error
+            if diverged := missed():
+                raise diverged from error
             raise
-        if not (result := replaying.finish(Exit(code=0))).ok:
-            raise Diverged(result)
+        if divergences := replaying.finish(Exit(code=0)).divergences:
+            raise Diverged(divergences)
 
 
 @contextmanager
@@ -142,9 +149,9 @@ def _set_variables(names: set[str], values: Mapping[str, str]) -> None:
             os.environ.pop(name, None)
 
 
-def describe(replay: Replay) -> Iterator[str]:
-    """The divergences of a replay. What follows a miss is mostly its echo, so it is left out."""
-    misses = [divergence for divergence in replay.divergences if divergence.kind == "miss"]
-    for divergence in misses[:1] or replay.divergences:
+def describe(divergences: Sequence[Divergence]) -> Iterator[str]:
+    """What follows a miss is mostly its echo, so it is left out."""
+    misses = [divergence for divergence in divergences if divergence.kind == "miss"]
+    for divergence in misses[:1] or divergences:
         yield divergence.message
         yield from as_lines(list(divergence.differences), ("recorded", "now"))

@@ -11,9 +11,11 @@ from typing import Self
 
 from msgspec.structs import replace
 
+from evidence.dialects import read_events
 from evidence.entries import Entry, Exit
 from evidence.errors import StillframeError
 from evidence.run import Header, Summary, summarise
+from evidence.steps import numbered
 from evidence.store import blobs, files, frames
 from evidence.store.head import Head, write_head
 from evidence.store.reader import StoredRun
@@ -72,7 +74,8 @@ class RunWriter:
             with suppress(*[WriteFailed] if end.ending == "aborted" else []):
                 self.append(end)
             self._sync()
-            summary = summary or summarise(self._read().events(), end)
+            # Not `events()`, which reads the user's config: a mistake there must not cost a run.
+            summary = summary or summarise(numbered(read_events(self._read().entries())), end)
             write_head(self._folder, Head(self.header, summary, self._frames - 1, self._last))
             files.sync(self._folder)
         except OSError as error:

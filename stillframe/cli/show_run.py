@@ -11,6 +11,7 @@ import msgspec
 from evidence.entries import Entry, Exit, Output
 from evidence.errors import BadInput
 from evidence.events import Event, Step
+from evidence.importers.origin import describe, located, origin_of
 from evidence.provenance import provenance_of, telemetry_of
 from evidence.run import Run
 from evidence.text import count
@@ -40,8 +41,12 @@ def _output(run: Run) -> dict[str, str]:
 
 def as_json(run: Run, step: int | None) -> None:
     totals = Totals()
-    events: Iterable[Event] = _step(run, step).events if step else run.events()
-    facts = {"provenance": provenance_of(run), "telemetry": telemetry_of(run)} | _output(run)
+    events: Iterable[Event] = _step(run, step).events if step else located(run)
+    facts: dict[str, Any] = {
+        "provenance": provenance_of(run),
+        "telemetry": telemetry_of(run),
+    } | _output(run)
+    facts["imported"] = origin_of(run)
     show_json(run_fields(run) | facts | {"events": totals.counting(events), "totals": totals})
 
 
@@ -53,6 +58,8 @@ def as_text(run: Run, number: int | None) -> None:
                 show(indent(text, "    "))
         return
     show(run_line(run))
+    if origin := origin_of(run):
+        show(indent("\n".join(describe(origin)), "  "))
     show_table(((name, value) for name, value in _about(run) if value), indent="  ")
     totals = Totals()
     for step in run.steps():
@@ -75,6 +82,7 @@ def _about(run: Run) -> Iterator[tuple[str, str | None]]:
 
     header, made = run.header, provenance_of(run)
     yield "started", when(header.started)
+    yield "parent", header.parent
     yield "command", shlex.join(header.command)
     yield from (("stopped", end.error) for end in run.entries_of(Exit))
     yield from (("tap", f"{tap.name} to {tap.url}") for tap in header.taps)

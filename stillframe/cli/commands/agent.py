@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from evidence.errors import BadInput
-from stillframe.cli.output import say, show
+from evidence.text import visible
+from stillframe.cli.output import show
 
 
 def command(
@@ -52,5 +53,5 @@ def command(
             for line in lines:
                 show(line)
     except AgentError as error:
-        say(str(error))
+        print("agent:", visible(str(error)), file=sys.stderr)
         raise typer.Exit(error.exit_code) from error

@@ -54,4 +54,4 @@ def report(replay: "Replay") -> None:
         return
     step = replay.divergences[0].step
     look = f"stillframe show {shlex.quote(replay.run)}" + (f" --step {step}" if step else "")
-    say("\n".join([*describe(replay), f"Look at it:  {look}"]))
+    say("\n".join([*describe(replay.divergences), f"Look at it:  {look}"]))

@@ -148,7 +148,7 @@ def test_a_browser_that_stops_mid_way_gives_one_line(agent, cli):
         answer = '{"action": "click", "target": "Travel"}'
         result = agent(TASK, lambda: running.close() or answer, code=1)
     assert result.stderr.splitlines() == [
-        "stillframe: The connection to the browser broke. Is it still running?"
+        "agent: The connection to the browser broke. Is it still running?"
     ]
 
 

@@ -1,0 +1,79 @@
+"""The demo: the reference agent on the practice bookshop.
+
+`python -m stillframe.demo` records the run that ships in the package anew.
+"""
+
+import sys
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from evidence.entries import Exit
+from evidence.errors import BadInput, StillframeError
+from evidence.events import Effect
+from evidence.run import Header, Run
+from evidence.store import Store, StoredRun
+from evidence.store.single import SingleFileRun, write_single
+from recorder.taps import named_tap
+from stillframe.agent import parts
+from stillframe.agent.errors import AgentError
+from stillframe.agent.practice import CHECKS, TASK
+from stillframe.recording import record_command
+
+SHIPPED = Path(__file__).with_name("agent") / "demo.frames"
+
+
+def agent_command(task: str, site: str) -> tuple[str, ...]:
+    return sys.executable, "-P", "-m", "stillframe", "agent", task, "--start", site
+
+
+def site_of(run: Run) -> str:
+    effects = (event for event in run.events() if isinstance(event, Effect))
+    return next((e.value or "" for e in effects if e.action == "navigate"), "")
+
+
+def record_live(store: Store, model: str | None = None) -> StoredRun:
+    """Start the real parts, record the task, and stop them. `model` is a URL or a GGUF file."""
+    is_server = model is not None and "://" in model
+    if hints := parts.missing(server=not is_server, model=model is None):
+        raise BadInput("\n".join(hints))
+    try:
+        with ExitStack() as running:
+            if not is_server:
+                model = running.enter_context(parts.llama_server(model or parts.small_model()))
+            model_tap = named_tap("OPENAI_BASE_URL", model, {})
+            browser_tap = named_tap("CDP_URL", running.enter_context(parts.chromium()), {})
+            command = agent_command(TASK, running.enter_context(parts.practice_site()))
+            taps = model_tap, browser_tap
+            header = Header(series="live-demo", command=command, taps=taps, patterns=CHECKS)
+            return record_command(store, header)[0]
+    except AgentError as error:
+        raise BadInput(str(error)) from None
+
+
+def keep(run: Run, store: Store) -> StoredRun | None:
+    """Put the shipped run into a store as `demo`, to try other commands on. None if it cannot."""
+    command = agent_command(TASK, site_of(run))
+    header = replace(run.header, name="demo", series=None, origin="record", command=command)
+    with suppress(StillframeError, OSError):
+        for kept in store.lookup("demo"):
+            return kept if kept.header.started == header.started else None
+        *entries, end = run.entries()
+        assert isinstance(end, Exit)
+        with store.begin(header) as writer:
+            writer.append(*entries)
+            return writer.finish(end)
+    return None
+
+
+def shipped() -> Run:
+    run = SingleFileRun(SHIPPED)
+    run.header = replace(run.header, name="demo", series=None)
+    return run
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        write_single(record_live(Store(folder)), SHIPPED)

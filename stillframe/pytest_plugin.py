@@ -1,0 +1,98 @@
+"""A test marked `stillframe` is recorded once, and replayed from then on.
+
+pytest loads this in every project where stillframe is installed, so it imports little until a
+marked test runs.
+"""
+
+import hashlib
+import os
+import re
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+import stillframe
+
+if TYPE_CHECKING:
+    from stillframe.recording import Block
+
+_BLOCK: "pytest.StashKey[Block]" = pytest.StashKey()
+_PASSED = pytest.StashKey[bool]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--stillframe-record", action="store_true", help="record marked tests anew")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    marker = "stillframe(taps={}, proxy=[], strict=False): record once, and replay from then on"
+    config.addinivalue_line("markers", marker)
+
+
+def _recording_of(item: pytest.Item) -> Path:
+    name = item.nodeid.partition("::")[2].replace("::", ".")
+    if not re.fullmatch(r"[\w.]{1,100}", name, re.ASCII):
+        digest = hashlib.sha256(name.encode()).hexdigest()[:8]
+        name = re.sub(r"[^\w.]+", "-", name, flags=re.ASCII)[:80].strip("-") + f"-{digest}"
+    return item.path.parent / "recordings" / item.path.stem / f"{name}.frames"
+
+
+@pytest.fixture(autouse=True)
+def _stillframe(request: pytest.FixtureRequest) -> Iterator[None]:
+    """It comes before the test's other fixtures, so that the clients they make find the taps."""
+    item = request.node
+    if not (marker := item.get_closest_marker("stillframe")):
+        yield
+        return
+    path, options = _recording_of(item), dict(marker.kwargs)
+    strict = options.pop("strict", False)
+    anew = request.config.getoption("--stillframe-record")
+    if path.exists() and not anew:
+        yield from _replay(item, path, strict)
+    elif anew or os.environ.get("CI", "").lower() in ("", "0", "false"):
+        folder = request.getfixturevalue("tmp_path_factory").mktemp("stillframe")
+        yield from _record(item, path, folder, options)
+    else:
+        message = (
+            f"{path} is missing, and CI never goes live. Run the test outside CI and commit it."
+        )
+        pytest.fail(message, pytrace=False)
+
+
+def _record(item: pytest.Item, path: Path, folder: Path, options: dict[str, Any]) -> Iterator[None]:
+    with stillframe.record(store=stillframe.Store(folder), **options) as block:
+        yield
+    if item.stash.get(_PASSED, False) and block.run:
+        from evidence.store.single import write_single
+
+        write_single(block.run, path)
+
+
+def _replay(item: pytest.Item, path: Path, strict: bool) -> Iterator[None]:
+    replay = stillframe.replay  # This is where a module that hides one of ours is found out.
+    from evidence.store.single import SingleFileRun
+
+    try:
+        with replay(SingleFileRun(path), strict=strict) as item.stash[_BLOCK]:
+            yield
+    except stillframe.Diverged as diverged:
+        if item.stash.get(_PASSED, True):  # A test that failed has said so already.
+            _fail(diverged)
+
+
+def _fail(diverged: Exception) -> None:
+    hint = "If the change is meant, record it anew: pytest --stillframe-record"
+    raise pytest.fail.Exception(f"{diverged}\n{hint}", pytrace=False) from None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    item.stash[_PASSED] = False
+    try:
+        yield
+    finally:
+        if (block := item.stash.get(_BLOCK, None)) and (diverged := block.missed()):
+            _fail(diverged)
+    item.stash[_PASSED] = True
