@@ -37,6 +37,7 @@ class Change(Struct, frozen=True):
 
 class SeriesFigures(Struct, frozen=True, kw_only=True):
     passed: int
+    off_the_recording: int
     checks: list[CheckCount]
     totals: Totals
     seconds: Spread | None
@@ -65,6 +66,7 @@ def series_figures(runs: Iterable[Run]) -> tuple[SeriesFigures, list[Totals]]:
     half = len(summaries) // 2
     whole = SeriesFigures(
         passed=sum(summary.passed is True for summary in summaries),
+        off_the_recording=sum(summary.ending == "off the recording" for summary in summaries),
         checks=_check_counts(summaries),
         totals=totals,
         seconds=spread(summary.seconds for summary in summaries),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from evidence.entries import End, Message, Request, Traffic
+from evidence.entries import PAGES, End, Message, Request, Traffic
 from evidence.events import Effect, Event, Response, Snapshot
 from evidence.run import Run
 
@@ -68,8 +68,12 @@ def figures(run: Run) -> Figures:
 
 
 def _pauses_ended_by(run: Run, taps: set[str]) -> Iterator[Span]:
-    calls, before = set(), 0.0
+    calls, before, of_page = set(), 0.0, None
     for entry in (entry for entry in run.entries() if isinstance(entry, Traffic)):
+        if isinstance(entry, Request) and entry.tap == PAGES:
+            of_page = entry.call  # Its entries are written together, and end no pause.
+        if entry.call == of_page:
+            continue
         if isinstance(entry, Request):
             calls |= {entry.call} if entry.tap in taps else set()
         elif entry.call in calls and not (isinstance(entry, Message | End) and entry.by == "agent"):

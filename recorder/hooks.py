@@ -31,7 +31,7 @@ class Hooks:
         self.folder = folder
         self._seed = 0
         (folder / "python").write_text(sys.executable)
-        for name in "marks", "reached", "progress":
+        for name in "marks", "reached", "progress", "flags":
             (folder / name).touch()
         self._progress = (folder / "progress").open("r+b", buffering=0)
         self.tell_progress(inf, -inf)
@@ -42,6 +42,10 @@ class Hooks:
     def describe_taps(self, addresses: Sequence[str], proxied: Sequence[Tap]) -> None:
         lines = [*addresses, *(f"{tap.address} {tap.name}" for tap in proxied)]
         (self.folder / "taps").write_text("".join(f"{line}\n" for line in lines))
+
+    def set_browser_flags(self, flags: Sequence[str]) -> None:
+        """For each Chromium that the agent launches over a pipe."""
+        (self.folder / "flags").write_text("\n".join(flags))
 
     def set_clock(
         self,

@@ -15,7 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from evidence import jsontext
-from evidence.entries import Chunk, Entry, Message, Request, header
+from evidence.entries import PAGES, Chunk, Entry, Message, Request, header
 from evidence.provenance import Provenance, Service
 from evidence.run import Tap
 from recorder import device
@@ -85,7 +85,7 @@ class Services:
 
     def __call__(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
-            if isinstance(entry, Request):
+            if isinstance(entry, Request) and entry.tap != PAGES:
                 self._see_request(entry)
             elif isinstance(entry, Chunk | Message) and entry.call in self._taps and self._unseen:
                 self._unseen -= 1
@@ -110,7 +110,7 @@ class Services:
         services = {}
         for name, said in self._browsers.items():
             if not said and name in live:
-                said = _ask(live[name].url, "/json/version").get("Browser")
+                said = ask(live[name].url, "/json/version").get("Browser")
             services[name] = Service(kind="browser", version=said and str(said))
         for name in self._models.keys() & live.keys():
             request = self._models[name]
@@ -131,7 +131,7 @@ def describe_model(url: str, target: str, model: object = None, authorization: s
     root = _OLLAMA_PATH.sub("", _MODEL_PATH.sub("", path))
     facts: dict[str, Any] = {}
     if is_local or parts.scheme == "http":  # A vendor's API has nothing to tell.
-        facts = _llama_cpp(_ask(url, f"{root}/props", authorization)) or _ollama(url, root, model)
+        facts = _llama_cpp(ask(url, f"{root}/props", authorization)) or _ollama(url, root, model)
     try:
         service = msgspec.convert({"kind": "model", "model": model} | facts, Service)
     except msgspec.ValidationError:
@@ -156,9 +156,9 @@ def _llama_cpp(props: dict[str, Any]) -> dict[str, Any]:
 
 
 def _ollama(url: str, root: str, model: object) -> dict[str, Any]:
-    if not (build := _ask(url, f"{root}/api/version").get("version")):
+    if not (build := ask(url, f"{root}/api/version").get("version")):
         return {}
-    shown = _ask(url, f"{root}/api/show", posted={"model": model})
+    shown = ask(url, f"{root}/api/show", posted={"model": model})
     weights = re.search(r"(?m)^FROM (.*sha256[-:]([0-9a-f]{64}))$", str(shown.get("modelfile")))
     settings = re.findall(r"(?m)^(\w+)\s+(-?[\d.]+)$", str(shown.get("parameters")))
     return {
@@ -169,7 +169,7 @@ def _ollama(url: str, root: str, model: object) -> dict[str, Any]:
     }
 
 
-def _ask(url: str, path: str, authorization: str = "", posted: object = None) -> dict[str, Any]:
+def ask(url: str, path: str, authorization: str = "", posted: object = None) -> dict[str, Any]:
     parts = urlsplit(url)
     host = parts.netloc.rpartition("@")[2]
     connection = (

@@ -1,7 +1,7 @@
 """A recording: a session whose entries go into the store, with provenance and telemetry."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Protocol, Self
@@ -12,7 +12,7 @@ from evidence import jsontext
 from evidence.entries import Entry, Exit, Facts
 from evidence.errors import BadInput
 from evidence.events import Note, to_entry
-from evidence.provenance import as_facts
+from evidence.provenance import Service, as_facts
 from evidence.run import Header, Tap
 from evidence.store import Store, StoredRun
 from recorder import device, provenance
@@ -48,6 +48,10 @@ class Recording:
     ) -> None:
         self.session = Session(header.taps, stand_in)
         self.hints: list[str] = []
+        self.advisers: list[Callable[[], Iterable[str]]] = []
+        """Asked at the end for more hints."""
+        self.services: dict[str, Service] = {}
+        """What the caller knows of the services behind a stand-in."""
         self._store, self._header, self._scrubber = store, header, scrubber
         self._stand_in = stand_in
         self._clock = clock or Clock()
@@ -60,7 +64,7 @@ class Recording:
         with ExitStack() as stack:
             session = stack.enter_context(self.session)
             log = session.log
-            taps, folder = tuple(session.taps), str(Path.cwd())
+            taps, folder = tuple(session.taps), self._header.folder or str(Path.cwd())
             header = replace(self._header, taps=taps, started=log.started, folder=folder)
             self._writer = stack.enter_context(self._store.begin(self._scrubber.header(header)))
             stack.callback(session.hang_up)
@@ -75,6 +79,14 @@ class Recording:
 
     def __exit__(self, *error: object) -> None:
         self._stack.__exit__(*error)  # type: ignore[arg-type]
+
+    def capture_pages(self) -> None:
+        """Also keep what Chromium loads from now on."""
+        from recorder.pages.capture import Capture
+
+        capture = Capture(self.session.log)
+        self.session.wrappers.append(capture.joining)
+        self.advisers.append(capture.hints)
 
     def run_agent(self, folder: str | None = None) -> StoredRun:
         """Run the header's command, and finish with its exit code."""
@@ -104,7 +116,8 @@ class Recording:
         self.hints = list(
             self._hints.all(session.taps, session.hooks.reached() + session.tunnelled)
         )
-        if services := self._services.describe(self._live_taps()):
+        self.hints += (hint for adviser in self.advisers for hint in adviser())
+        if services := self._services.describe(self._live_taps()) | self.services:
             log.add([as_facts(replace(self._provenance, services=services))])
         if (clock := session.hooks.clock()).marks:
             log.add([_facts("clock", clock)])

@@ -15,6 +15,7 @@ from typing import Any, Self, TypeVar
 
 from msgspec.structs import replace
 
+from evidence.limits import BODY
 from evidence.run import Tap
 from recorder import proxy
 from recorder.control import control_peer
@@ -40,6 +41,8 @@ class Session:
         self._variables: dict[str, str] = {}
         self.tunnelled: list[str] = []
         """Hosts that the agent asked the proxy for, and that are not tapped."""
+        self.wrappers: list[Callable[[Connect], Connect]] = []
+        """Each may put something of its own between a tap and what stands behind it."""
         self._stand_in = stand_in
         self._relays: set[Relay] = set()
         self._servers: list[asyncio.Server] = []
@@ -54,6 +57,7 @@ class Session:
         return os.environ | self._variables | self.hooks.variables()
 
     def __enter__(self) -> Self:
+        _ = BODY.value  # A bad setting is refused now, and not at the first connection.
         with ExitStack() as stack:
             temporary = tempfile.TemporaryDirectory(
                 prefix="stillframe-", ignore_cleanup_errors=True
@@ -127,6 +131,8 @@ class Session:
             self._relays.discard(relay)
             relay.drop()
 
+        for wrap in self.wrappers:
+            connect = wrap(connect)
         relay = Relay(tap, codec, connect, self.log)
         relay.agent.on_lost = forget
         self._relays.add(relay)

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from evidence import jsontext
-from evidence.entries import Entry, Headers, Message, Reply, Request
+from evidence.entries import PAGES, Entry, Headers, Message, Reply, Request
 from evidence.run import Header
 
 MASK = "REDACTED"
@@ -62,7 +62,10 @@ class Scrubber:
         return tuple(map(self._text, scrubbed))
 
     def entry(self, entry: Entry) -> Entry:
-        if isinstance(entry, Request):
+        if isinstance(entry, Request) and entry.tap == PAGES:
+            # Nothing is learnt from a page: a replay would not learn it, and so mask otherwise.
+            entry = replace(entry, target=self._text(without_credentials(entry.target)))
+        elif isinstance(entry, Request):
             for name, value in entry.headers:
                 if _is_secret(name) and name.lower() not in ("cookie", "idempotency-key"):
                     self._learn(_SCHEME.sub("", value))

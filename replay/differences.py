@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from evidence import jsontext
 
-_CONTEXT, _LONGEST, _MOST_LINES = 30, 120, 5000
+_CONTEXT, _LONGEST, _MOST_LINES = 40, 140, 5000
 
 
 class Difference(Struct, frozen=True):

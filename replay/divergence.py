@@ -76,7 +76,8 @@ def _as_value(question: Question) -> dict[str, Any]:
 
 def of_outcome(run: Run, code: int | None, checks: Iterable[Check]) -> Iterator[Divergence]:
     recorded = run.summary
-    if recorded.ending in ("exited", "killed") and recorded.exit_code not in (None, code):
+    ended_itself = recorded.ending in ("exited", "killed", "off the recording")
+    if ended_itself and recorded.exit_code not in (None, code):
         message = f"The agent exited with {code}, and with {recorded.exit_code} when recorded."
         yield Divergence(kind="outcome", message=message)
     if recorded.ending != "exited" or run.header.origin == "import":

@@ -2,12 +2,13 @@
 
 from array import array
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
 
 from evidence.entries import (
+    PAGES,
     SWITCHING_PROTOCOLS,
     Damaged,
     End,
@@ -76,7 +77,8 @@ class _OpenCall:
 
 
 class Index:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, plays: Callable[[int, Request], bool] = lambda *_: True) -> None:
+        """`plays` is given each request and its index, and can leave its call out."""
         self.run = run
         self.requests = array("i")
         """The index of each request and of each message of the agent's. `scopes` is in step."""
@@ -96,6 +98,8 @@ class Index:
             if isinstance(entry, Damaged):
                 label = run.header.label
                 raise Damage(f"{label} cannot be replayed: {entry.error}. See `stillframe verify`.")
+            if isinstance(entry, Request) and (entry.tap == PAGES or not plays(index, entry)):
+                continue
             if isinstance(entry, Request):
                 calls[entry.call] = _OpenCall(index, index, entry.method == "GET")
                 self._expect(index, entry.tap, self._question(entry))

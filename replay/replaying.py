@@ -35,7 +35,9 @@ from replay.tape import Tape
 from replay.volatile import Binding, Bindings
 
 # Seconds. An agent that has left the recording, or waits on it for good, is stopped after these.
-_AFTER_A_MISS, _STALLED = 10, 15
+AFTER_A_MISS, STALLED = 10, 15
+MADE_HERE = ("record", "live")
+"""The origins of runs whose command was run on this machine."""
 
 
 class Replay(Struct, frozen=True, kw_only=True):
@@ -55,7 +57,7 @@ class Replay(Struct, frozen=True, kw_only=True):
 def agent_of(run: Run, given: Sequence[str]) -> tuple[Sequence[str], str | None]:
     """The command to run, and the folder to run it in if not this one."""
     header, folder = run.header, None
-    if not given and (header.origin != "record" or not header.command):
+    if not given and (header.origin not in MADE_HERE or not header.command):
         stored = f"\nIts stored command is: {shlex.join(header.command)}" if header.command else ""
         raise BadInput(
             f"{header.label} has no command that was recorded here, and no other is run unasked. "
@@ -74,6 +76,59 @@ def _tape_for(run: Run) -> type[Tape]:
     from replay.labels import LabelledTape  # Only a bundle pays for this import.
 
     return LabelledTape
+
+
+def clock_of(run: Run) -> Clock:
+    return msgspec.convert([{}, *run.facts("clock")][-1], Clock)
+
+
+def task_of(run: Run, command: Sequence[str], folder: str | None) -> bytes:
+    """All that the agent is given: its command, the files that names, and its environment."""
+    words = [*run.header.command, *command, *os.environ.values()]
+    parts = [word.encode(errors="surrogatepass") for word in words]
+    for name in script_files(command, folder):
+        with suppress(OSError):
+            parts.append(Path(folder or "", name).read_bytes())
+    return b"\0".join(parts)
+
+
+def load_tape(
+    player: Player,
+    index: Index,
+    session: Session,
+    command: Sequence[str],
+    folder: str | None,
+    *,
+    strict: bool = False,
+) -> None:
+    """Make a player ready to answer the agent of a session that has begun."""
+
+    def drawn() -> list[tuple[bytes, bytes]]:
+        now = session.hooks.drawn()
+        recorded = (pair for drawn in run.facts("drawn") for pair in drawn.items())
+        return [(old.encode(), now[key].encode()) for key, old in recorded if key in now]
+
+    run = index.run
+    started = run.header.started or session.log.started
+    bindings = Bindings(
+        Period(started, started + max(index.times, default=0), clock_of(run).utc_offset),
+        task_of(run, command, folder),
+        {new.address: old.address for old, new in zip(run.header.taps, session.taps, strict=False)},
+        strict=strict,
+    )
+    bindings.drawn = drawn
+    player.tape = _tape_for(run)(index, bindings)
+    player.on_progress = session.hooks.tell_progress
+    player.advance()
+
+
+def environment_of(session: Session) -> dict[str, str]:
+    names = " ".join(tap.name.upper() for tap in session.taps)
+    # A vendor's client will not start without a key.
+    keys = {f"{name}_API_KEY": "REDACTED" for name in ("OPENAI", "ANTHROPIC") if name in names}
+    # An address that is set now, and was not tapped then, would lead to a live service.
+    given = session.environment().items()
+    return keys | {k: v for k, v in given if k not in WELL_KNOWN or k in session.urls}
 
 
 class Replaying:
@@ -97,25 +152,14 @@ class Replaying:
         self.session = Session(run.header.taps, self._player)
 
     def __enter__(self) -> Self:
-        header = self._run.header
-        clock = msgspec.convert([{}, *self._run.facts("clock")][-1], Clock)
+        header, clock = self._run.header, clock_of(self._run)
         with ExitStack() as stack:
             session = stack.enter_context(self.session)
             log, hooks = session.log, session.hooks
             started = header.started or log.started
-            bindings = Bindings(
-                Period(started, started + max(self._index.times, default=0), clock.utc_offset),
-                self._task(),
-                {
-                    new.address: old.address
-                    for old, new in zip(header.taps, session.taps, strict=False)
-                },
-                strict=self._strict,
+            load_tape(
+                self._player, self._index, session, self._command, self._folder, strict=self._strict
             )
-            bindings.drawn = self._drawn
-            self._player.tape = _tape_for(self._run)(self._index, bindings)
-            self._player.on_progress = hooks.tell_progress
-            self._player.advance()
             log.sinks += self._output, self._see_checks
             if self._real_time:
                 hooks.set_clock("record", replace(clock, marks={}), log.started, log.origin)
@@ -129,12 +173,7 @@ class Replaying:
         self._stack.close()
 
     def environment(self) -> dict[str, str]:
-        names = " ".join(tap.name.upper() for tap in self._run.header.taps)
-        # A vendor's client will not start without a key.
-        keys = {f"{name}_API_KEY": "REDACTED" for name in ("OPENAI", "ANTHROPIC") if name in names}
-        # An address that is set now, and was not tapped then, would lead to a live service.
-        given = self.session.environment().items()
-        return keys | {k: v for k, v in given if k not in WELL_KNOWN or k in self.session.urls}
+        return environment_of(self.session)
 
     def run_agent(self) -> Replay:
         session = self.session
@@ -165,7 +204,8 @@ class Replaying:
             checks = [*self._checks, *self._output.results()]
             found += divergence.of_outcome(self._run, end.code, checks)
         notes += player.tape.notes(player.misses) if found else ()
-        if summary.ending != "exited":
+        is_off = summary.ending == "off the recording" and summary.exit_code is not None
+        if summary.ending != "exited" and not is_off:
             notes.append(f"The recording is not whole ({summary.ending}), so it may end early.")
         return Replay(
             run=self._run.header.label,
@@ -178,20 +218,6 @@ class Replaying:
             notes=list(dict.fromkeys(notes)),
         )
 
-    def _task(self) -> bytes:
-        """All that the agent is given: its command, the files that names, and its environment."""
-        words = [*self._run.header.command, *self._command, *os.environ.values()]
-        parts = [word.encode(errors="surrogatepass") for word in words]
-        for name in script_files(self._command, self._folder):
-            with suppress(OSError):
-                parts.append(Path(self._folder or "", name).read_bytes())
-        return b"\0".join(parts)
-
-    def _drawn(self) -> list[tuple[bytes, bytes]]:
-        now = self.session.hooks.drawn()
-        recorded = (pair for drawn in self._run.facts("drawn") for pair in drawn.items())
-        return [(old.encode(), now[key].encode()) for key, old in recorded if key in now]
-
     def _see_checks(self, entries: Sequence[Entry]) -> None:
         events = (from_entry(entry) for entry in entries if isinstance(entry, Stated))
         self._checks += (event for event in events if isinstance(event, Check))
@@ -201,7 +227,7 @@ class Replaying:
         longest_pause = max((b - a for a, b in pairwise([0, *self._index.times])), default=0)
         while not self._over.wait(1):
             since_miss += bool(player.misses)
-            is_stalled = monotonic() - player.last_traffic > _STALLED + 2 * longest_pause
-            if since_miss > _AFTER_A_MISS or (is_stalled and player.lines):
+            is_stalled = monotonic() - player.last_traffic > STALLED + 2 * longest_pause
+            if since_miss > AFTER_A_MISS or (is_stalled and player.lines):
                 self.session.log.alarms.put(None)
                 return

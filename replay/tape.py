@@ -1,7 +1,7 @@
 """The matcher: which recorded request a new one is, and what the service may say by now."""
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
@@ -46,6 +46,10 @@ class Tape:
         self._by_shape: Queues | None = None
         self._unscanned, self._passed = array("i"), set[bytes]()
 
+    def notes(self, misses: Sequence[Miss]) -> Iterator[str]:
+        """What else may explain a divergence."""
+        return iter(())
+
     def begin(self, tap: str, question: Question) -> Playing | Miss:
         found = self._match(tap, tap, question)
         return (
@@ -65,6 +69,9 @@ class Tape:
         """The index of the first request that has not come."""
         requests = self.index.requests
         return requests[self._first_unseen] if self._first_unseen < len(requests) else None
+
+    def has_seen(self, index: int) -> bool:
+        return bool(self._seen[index])
 
     def unasked(self) -> Iterator[tuple[int, Scope]]:
         places = range(self._first_unseen, len(self.index.requests))

@@ -47,6 +47,8 @@ class Bindings:
         self._to_old: dict[bytes, bytes] = {}
         self._to_new: dict[bytes, bytes] = {}
         self._pieces: dict[bytes, bytes] = {}
+        self.labels: dict[bytes, bytes] = {}
+        """For a bundle, the value that the agent sent in the place of each label."""
         self.drawn: Callable[[], Iterable[tuple[bytes, bytes]]] = tuple
         """The random bytes of a Python agent's UUIDs, in hex: as recorded, and now."""
 
@@ -72,6 +74,8 @@ class Bindings:
     def as_now(self, text: bytes) -> bytes:
         for new, old in self._addresses.items():
             text = text.replace(old, new)
+        for label, value in self.labels.items():
+            text = re.sub(label + rb"(?!\d)", value, text)
         text = self._translated(text, self._to_new)
         return with_pieces(text, self._pieces) if self._pieces else text
 

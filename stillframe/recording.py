@@ -58,10 +58,14 @@ def taps_for(taps: Mapping[str, str | None], proxy: Sequence[str] = ()) -> tuple
     )
 
 
-def record_command(store: Store, header: Header) -> tuple[StoredRun, list[str]]:
+def record_command(
+    store: Store, header: Header, *, pages: bool = False
+) -> tuple[StoredRun, list[str]]:
     """Run the header's command through its taps. Returns the run, and hints for the user."""
     refuse_if_missing(header.command)
     with Recording(store, header, Scrubber(os.environ)) as recording:
+        if pages:
+            recording.capture_pages()
         return recording.run_agent(), recording.hints
 
 
@@ -83,11 +87,14 @@ def record(
     taps: Mapping[str, str | None] = {},
     proxy: Sequence[str] = (),
     series: str | None = None,
+    pages: bool = False,
     store: Store | None = None,
 ) -> Iterator[Block]:
     """Record a block of code. It must make its clients inside the block, to find the taps."""
     header = Header(name=name, series=series, taps=taps_for(taps, proxy))
     with Recording(Store() if store is None else store, header, Scrubber(os.environ)) as recording:
+        if pages:
+            recording.capture_pages()
         session = recording.session
         block, end = Block(session.urls), Exit(code=1)
         try:

@@ -42,6 +42,11 @@ def stand_in(
     os.execvp(command[0], list(command))
 
 
+def _browser_flags() -> list[str]:
+    session = find_session()
+    return (session / "flags").read_text().splitlines() if session else []
+
+
 def _leave(session: Path) -> None:
     """What the program does on its own is behind the tap, and no part of the run."""
     os.environ.pop("STILLFRAME_SESSION", None)
@@ -71,4 +76,4 @@ def _copy_both_ways(near: socket.socket, reads: int, writes: int) -> NoReturn:
 
 
 if __name__ == "__main__":
-    stand_in("chromium", sys.argv[1:], b"\0", 3, 4)
+    stand_in("chromium", [*sys.argv[1:], *_browser_flags()], b"\0", 3, 4)

@@ -1,8 +1,11 @@
 """Arguments and options that several commands take."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
+
+from evidence.errors import BadInput
 
 RunName = Annotated[
     str,
@@ -13,3 +16,13 @@ JsonOnStderr = Annotated[
     bool, typer.Option("--json", help="End with a line of JSON on stderr: stdout is the agent's.")
 ]
 AgentCommand = Annotated[list[str] | None, typer.Argument(metavar="-- COMMAND...")]
+
+
+def named(given: Iterable[str], flag: str) -> dict[str, str | None]:
+    """The values of an option of the form NAME[=VALUE]."""
+    pairs: dict[str, str | None] = {}
+    for name, sign, value in (item.partition("=") for item in given):
+        if name in pairs:
+            raise BadInput(f"{flag} {name} is given twice. Keep one.")
+        pairs[name] = value if sign else None
+    return pairs

@@ -23,7 +23,10 @@ def as_json(name: str, runs: Sequence[Run]) -> None:
 
 def as_text(name: str, runs: Sequence[Run]) -> None:
     whole, _ = series_figures(progress(runs, "Reading"))
-    show(f"{name}: {whole.passed} of {count(len(runs), 'run')} passed. {totals_line(whole.totals)}")
+    off = whole.off_the_recording
+    passed = f"{whole.passed} of {count(len(runs) - off, 'run')} passed"
+    apart = f", and {off} more went off the recording" if off else ""
+    show(f"{name}: {passed}{apart}. {totals_line(whole.totals)}")
     show_table(_rows(whole), indent="  ")
     show()
     show_table(run_rows(runs))

@@ -1,37 +1,10 @@
 import json
-import os
-import re
-import shutil
-import signal
-import subprocess
 
-import pytest
 from websockets.sync.client import connect
 
 from evidence.events import Effect, Note
 from tests.evidence.dialects import pages
 from tests.evidence.dialects.traffic import Tape
-from tests.fixtures.needs import lacking
-
-
-@pytest.fixture
-def bidi_url(tmp_path):
-    program = shutil.which("firefox-esr") or shutil.which("firefox")
-    if not program:
-        lacking("Firefox is not installed. On Debian: apt install firefox-esr")
-    command = [program, "--headless", "--no-remote", "--profile", tmp_path]
-    with subprocess.Popen(
-        [*command, "--remote-debugging-port=0"],
-        stderr=subprocess.PIPE,
-        text=True,
-        env=os.environ | {"HOME": str(tmp_path)},
-        start_new_session=True,
-    ) as firefox:
-        try:
-            found = (re.search(r"ws://\S+", line) for line in firefox.stderr)
-            yield next(filter(None, found))[0] + "/session"
-        finally:
-            os.killpg(firefox.pid, signal.SIGKILL)
 
 
 def keyboard(*actions):

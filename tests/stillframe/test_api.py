@@ -1,0 +1,62 @@
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from urllib.request import urlopen
+
+import pytest
+
+import stillframe
+
+
+def ask(text):
+    body = json.dumps({"messages": [{"role": "user", "content": text}]}).encode()
+    with urlopen(os.environ["API"] + "/chat/completions", body) as reply:
+        return json.load(reply)["choices"][0]["message"]["content"]
+
+
+def test_a_block_is_recorded_walked_and_replayed(service, store):
+    before = dict(os.environ), time.sleep
+    with stillframe.record("block", taps={"API": service.url}, store=store) as block:
+        stillframe.note("starting")
+        block.check("answered", ask("hello") == "answer 1")
+    service.stop()
+
+    [run] = stillframe.Store(store.path).find("block")
+    [step] = run.steps()
+    assert (step.prompt.messages[0].text, step.response.text) == ("hello", "answer 1")
+    assert [event.kind for event in run.events()] == ["note", "prompt", "response", "check"]
+    assert (run.summary.passed, run.summary.checks[0].by) == (True, "script")
+
+    with stillframe.replay("block", store=store):
+        assert ask("hello") == "answer 1"
+    with (
+        pytest.raises(stillframe.Diverged, match="goodbye"),
+        stillframe.replay(run),
+        suppress(OSError),
+    ):
+        ask("goodbye")
+    with pytest.raises(stillframe.Diverged, match="never made"), stillframe.replay(run):
+        pass
+    assert (dict(os.environ), time.sleep) == before
+
+
+def test_a_block_that_raises_is_a_failed_run(store):
+    with pytest.raises(ZeroDivisionError), stillframe.record(store=store) as block:
+        _ = 1 / 0
+    assert block.run.summary.passed is False
+
+
+def test_every_public_name_is_there():
+    assert all(getattr(stillframe, name) for name in stillframe.__all__)
+
+
+def test_a_module_that_hides_one_of_ours_is_named(tmp_path):
+    (tmp_path / "replay.py").touch()
+    code = "import stillframe; stillframe.note('fine'); stillframe.Store"
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert f"{tmp_path / 'replay.py'} hides" in done.stderr

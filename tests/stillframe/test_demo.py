@@ -1,0 +1,50 @@
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.fixtures.needs import ROOT, lacking
+
+REPORT = "price: £23.40\nrating: 4 out of 5\nstock: 12 available\n"
+
+
+def test_the_demo_replays_and_catches_a_change_beside_modules_named_like_ours(cli):
+    for name in "replay.py", "evidence.py", "recorder.py", "redact.py":
+        (cli.folder / name).write_text("raise SystemExit('the wrong module')")
+    env = {"PYTHONPATH": str(cli.folder), "PATH": "/nowhere"}
+    printed = cli("demo", env=env).stdout
+    assert REPORT in printed
+    assert "SmolLM2-135M-Instruct" in printed
+    assert "Replay left the recording at step 2" in printed
+    assert 'click link "Travel"' in cli("show", "demo", env=env).stdout
+    assert REPORT in cli("replay", "demo", env=env).stdout
+
+
+def test_live_says_how_to_install_what_is_missing(cli):
+    said = cli("demo", "--live", env={"PATH": "/nowhere"}, code=2).stderr
+    assert "apt install chromium" in said
+    assert "llama.cpp" in said
+
+
+def test_a_live_recording_replays_20_times_of_20_with_the_parts_stopped(chromium, llama, cli):
+    assert REPORT in cli("demo", "--live").stdout
+    recorded = cli.json("show", "live-demo/1")
+    assert [check["ok"] for check in recorded["checks"]] == [True] * 4
+    assert {cli("replay", "live-demo").stdout for _ in range(20)} == {recorded["stdout"]}
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_works_installed_away_from_the_checkout(tmp_path, cli, source):
+    uv = shutil.which("uv") or lacking("uv is not installed. `./dev test` installs it.")
+
+    def run(*command):
+        return subprocess.check_output(command, cwd=tmp_path, env=cli.env, encoding="utf-8")
+
+    package = f"stillframe @ git+{ROOT.as_uri()}"
+    if source == "wheel":
+        run(uv, "build", "-q", "--wheel", "-o", tmp_path, ROOT)
+        [package] = tmp_path.glob("*.whl")
+    run(uv, "venv", "-q", "--python", sys.executable, "away")
+    run(uv, "pip", "install", "-q", "--python", "away", package)
+    assert REPORT in run(tmp_path / "away/bin/stillframe", "demo")

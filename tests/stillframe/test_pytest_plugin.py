@@ -1,0 +1,62 @@
+import subprocess
+import sys
+
+import pytest
+import zstandard
+
+from tests.fixtures.services import PRELUDE
+
+TEST = """
+import pytest
+
+@pytest.fixture
+def client():
+    global API
+    API = os.environ["API"]
+
+@pytest.mark.stillframe(taps={"API": "URL"})
+def test_agent(client):
+    ask("QUESTION")
+    assert call("/", Authorization="Bearer SECRET-1")[0] == 200
+"""
+
+
+@pytest.fixture
+def run_pytest(service, cli):
+    def run(*flags, question="hello", ci=""):
+        source = PRELUDE + TEST.replace("URL", service.url).replace("QUESTION", question)
+        (cli.folder / "test_it.py").write_text(source)
+        command = [sys.executable, "-B", "-m", "pytest", "-q", *flags]
+        env = cli.env | {"CI": ci}
+        return subprocess.run(command, cwd=cli.folder, env=env, capture_output=True, text=True)
+
+    return run
+
+
+def test_a_marked_test_records_once_and_then_replays(run_pytest, service, cli):
+    assert run_pytest().returncode == run_pytest(ci="true").returncode == 0
+    assert len(service.requests) == 2
+    [recording] = cli.folder.glob("recordings/test_it/*")
+    stored = zstandard.decompress(recording.read_bytes().partition(b"\n")[2][32:])
+    assert b"hello" in stored
+    assert b"SECRET" not in stored
+    assert str(cli.folder).encode() not in stored
+
+    changed = run_pytest(question="goodbye").stdout
+    assert "1 failed in" in changed
+    assert "now       goodbye" in changed
+    assert run_pytest("--stillframe-record", question="goodbye").returncode == 0
+    assert run_pytest(question="goodbye").returncode == 0
+    assert len(service.requests) == 4
+
+
+def test_in_ci_a_missing_recording_fails_and_never_goes_live(run_pytest, service):
+    done = run_pytest(ci="true")
+    assert (done.returncode, service.requests) == (1, [])
+    assert "is missing" in done.stdout
+
+
+def test_a_test_that_failed_leaves_no_recording(run_pytest, service, cli):
+    service.stop()
+    assert run_pytest().returncode == 1
+    assert not (cli.folder / "recordings").exists()
