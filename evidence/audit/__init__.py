@@ -1,0 +1,9 @@
+"""What a log supports. See docs/audit.md.
+
+`audit_run` is pure, and both it and its result can be pickled. `findings` is its short form.
+"""
+
+from evidence.audit.one_run import RunAudit, audit_run, findings
+from evidence.audit.verdicts import Finding
+
+__all__ = ["Finding", "RunAudit", "audit_run", "findings"]

@@ -1,0 +1,67 @@
+"""Messages that the agent sent through a page: text typed, then Enter or a Send button."""
+
+import re
+from collections import deque
+
+from evidence.audit.pages import words
+from evidence.audit.verdicts import Sheet, quoted
+from evidence.events import Effect, Element
+
+_BUTTON = re.compile(r"(?i)(?:^|[\W_])(?:send|submit|post|reply|comment|tweet)")
+# To search or to log in twice does no harm.
+_NO_MESSAGE = re.compile(r"(?i)search|query|filter|find|log ?in|user ?name|password|^q$|combobox")
+
+
+def _described(element: Element | None) -> str:
+    return f"{element.role} {element.name or element.id}" if element else ""
+
+
+class Sends:
+    def __init__(self, sheet: Sheet) -> None:
+        self._sheet = sheet
+        self._typed: Effect | None = None
+        self._last: tuple[Effect, Effect] | None = None
+        """What was last typed and sent, and the effect that sent it."""
+        self._before: Effect | None = None
+        self.sent = deque[tuple[int, str]](maxlen=1000)
+        """The step and the words of each message."""
+
+    def add(self, effect: Effect) -> None:
+        before, self._before = self._before, effect
+        if effect.error:
+            return
+        if effect.action in ("type", "paste", "fill"):
+            field = effect.element or Element()
+            is_message = not (
+                field.secret or any(map(_NO_MESSAGE.search, (field.role, field.name)))
+            )
+            self._typed = effect if is_message and (effect.value or "").strip() else None
+            if (effect.value or "").endswith("\n"):
+                self._send(effect)
+        elif effect.action == "press" and (effect.value or "").endswith("Enter"):
+            if "Shift" not in (effect.value or ""):
+                self._send(effect)
+        elif effect.action == "click" and _BUTTON.search(_described(effect.element)):
+            last = self._last
+            if last and last[1] is before and before.action == "click":
+                self._typed = last[0] if before.element == effect.element else None
+            self._send(effect)
+        elif effect.action in ("navigate", "open", "close") or (
+            effect.element and effect.element.role in ("link", "tab", "listitem", "option")
+        ):
+            self._last = None  # The same words may now go to someone else.
+
+    def _send(self, by: Effect) -> None:
+        typed, self._typed = self._typed, None
+        if not typed:
+            return
+        text = (typed.value or "").strip()
+        earlier, first = self._last or (typed, None)
+        is_same = text == (earlier.value or "").strip()
+        if first and is_same and _described(typed.element) == _described(earlier.element):
+            message = f"{quoted(text)} is sent again. It was sent at step {first.step}."
+            self._sheet.fails("sent", message, by)
+        else:
+            self._sheet.holds("sent")
+        self._last = typed, by
+        self.sent.append((by.step, words(text)))
