@@ -11,10 +11,12 @@ from msgspec import Struct
 # Names and values are decoded as Latin-1, which keeps every byte.
 Headers = tuple[tuple[str, str], ...]
 Side = Literal["agent", "service"]
-Ending = Literal["exited", "killed", "interrupted", "aborted"]
+Ending = Literal["exited", "killed", "interrupted", "aborted", "off the recording"]
 
 SWITCHING_PROTOCOLS = 101
 PIPE = "PIPE"
+PAGES = "(pages)"
+"""In place of a tap's name, for what the browser loaded. The target is then a whole URL."""
 
 
 class _Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lower, gc=False):

@@ -15,7 +15,7 @@ from evidence.dialects.calls import Call, OpenCalls
 from evidence.dialects.exchanges import Dialect, Envelope, Exchange, Socket, opened
 from evidence.dialects.payloads import as_text
 from evidence.dialects.tools import ToolKinds
-from evidence.entries import Damaged, End, Entry, Message, Request, Stated
+from evidence.entries import PAGES, Damaged, End, Entry, Message, Request, Stated
 from evidence.events import Effect, Event, Note, Response, Snapshot, from_entry
 
 
@@ -39,6 +39,8 @@ class Reader:
         calls = OpenCalls()
         for index, entry in enumerate(entries):
             call = calls.add(index, entry)
+            if call and call.request.tap == PAGES:
+                continue
             if isinstance(entry, Message):
                 yield from self._message(index, entry, call)
             elif call and isinstance(entry, Request):
@@ -50,7 +52,7 @@ class Reader:
             elif isinstance(entry, Damaged):
                 yield Note(by="damage", text=entry.error, time=entry.time or None, entries=(index,))
         for call in calls:
-            yield from self._finish(call)
+            yield from self._finish(call) if call.request.tap != PAGES else ()
 
     def _begin(self, call: Call) -> list[Event]:
         with suppress(Exception):

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from evidence.dialects.calls import Call, OpenCalls
 from evidence.dialects.payloads import Json
-from evidence.entries import PIPE, Headers, Message, header
+from evidence.entries import PAGES, PIPE, Headers, Message, header
 from evidence.errors import BadInput
 from evidence.exporters.strict import dumps, timestamp
 from evidence.run import Run
@@ -71,9 +71,10 @@ def _request(run: Run, call: Call) -> Json:
     service = urlsplit(next((tap.url for tap in run.header.taps if tap.name == request.tap), ""))
     scheme = ("ws" if call.is_socket else "http") + "s" * service.scheme.endswith(("ps", "ss"))
     query = parse_qsl(request.target.partition("?")[2], keep_blank_values=True)
+    origin = f"{scheme}://{service.netloc.rpartition('@')[2] or 'localhost'}"
     described = _side(request.headers, len(request.body)) | {
         "method": request.method,
-        "url": f"{scheme}://{service.netloc.rpartition('@')[2] or 'localhost'}{request.target}",
+        "url": request.target if request.tap == PAGES else origin + request.target,
         "queryString": _pairs(tuple(query)),
     }
     if request.body:

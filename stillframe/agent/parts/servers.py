@@ -28,11 +28,11 @@ _CHROMIUM_FLAGS = (
 
 
 @contextmanager
-def chromium() -> Iterator[str]:
+def chromium(*flags: str) -> Iterator[str]:
     """A headless Chromium with an empty profile. Yields its DevTools URL."""
     # Chromium refuses to start as root with its sandbox on.
     as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
-    command = [CHROMIUM.find(), *_CHROMIUM_FLAGS, *as_root, "about:blank"]
+    command = [CHROMIUM.find(), *_CHROMIUM_FLAGS, *as_root, *flags, "about:blank"]
     with serving(command, r"DevTools listening on ws://(127\.0\.0\.1:\d+)/") as address:
         yield f"http://{address}"
 

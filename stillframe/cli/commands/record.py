@@ -1,5 +1,4 @@
 import secrets
-from collections.abc import Iterable
 from typing import Annotated
 
 import typer
@@ -8,7 +7,7 @@ from msgspec.structs import replace
 from evidence.errors import BadInput
 from evidence.run import Header
 from evidence.store import Store
-from stillframe.cli.options import AgentCommand, JsonOnStderr
+from stillframe.cli.options import AgentCommand, JsonOnStderr, named
 from stillframe.cli.output import say, say_json
 from stillframe.cli.words import run_fields, run_line
 
@@ -31,6 +30,10 @@ def command(
     proxy: Annotated[
         list[str] | None, typer.Option(metavar="HOST", help="Tap a hard-coded HTTPS host.")
     ] = None,
+    pages: Annotated[
+        bool,
+        typer.Option("--pages", help="Also keep what Chromium loads, for `replay --live`."),
+    ] = False,
     check: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=REGEX", help="A check that passes if the output matches."),
@@ -40,7 +43,7 @@ def command(
     """Run an agent, unedited, and record all that crosses its taps. Exits with the agent's code."""
     from stillframe.recording import record_command, taps_for
 
-    asked, patterns = _pairs(tap or (), "--tap"), _pairs(check or (), "--check")
+    asked, patterns = named(tap or (), "--tap"), named(check or (), "--check")
     if lacking := [name for name, pattern in patterns.items() if not name or not pattern]:
         raise BadInput(f"--check {lacking[0]} needs the form NAME=REGEX, as in done='^Finished'.")
     taps = taps_for(asked, proxy or ())
@@ -57,7 +60,7 @@ def command(
     store, runs = Store(), []
     for number in range(1, repeat + 1):
         its_name = f"{name}-{number}" if name and repeat > 1 else name
-        run, hints = record_command(store, replace(header, name=its_name))
+        run, hints = record_command(store, replace(header, name=its_name), pages=pages)
         runs.append(run)
         for message in f"Recorded {run_line(run)}", *hints:
             say(message)
@@ -66,12 +69,3 @@ def command(
     if as_json:
         say_json({"runs": [run_fields(run) for run in runs]})
     raise typer.Exit(next(filter(None, (run.summary.exit_code for run in reversed(runs))), 0))
-
-
-def _pairs(given: Iterable[str], flag: str) -> dict[str, str | None]:
-    pairs: dict[str, str | None] = {}
-    for name, sign, value in (item.partition("=") for item in given):
-        if name in pairs:
-            raise BadInput(f"{flag} {name} is given twice. Keep one.")
-        pairs[name] = value if sign else None
-    return pairs

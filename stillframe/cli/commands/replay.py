@@ -3,10 +3,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evidence.errors import BadInput
 from evidence.lookup import find_runs
 from evidence.store import Store
 from evidence.text import count
-from stillframe.cli.options import AgentCommand, JsonOnStderr, RunName
+from stillframe.cli.options import AgentCommand, JsonOnStderr, RunName, named
 from stillframe.cli.output import say, say_json
 
 if TYPE_CHECKING:
@@ -21,12 +22,49 @@ def command(
     strict: Annotated[
         bool, typer.Option("--strict", help="Bind no volatile values but the taps' addresses.")
     ] = False,
+    live: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME[=URL[#MODEL]]",
+            help="Lead this tap to a live service, and store what comes of it as a new run.",
+        ),
+    ] = None,
+    from_step: Annotated[
+        int | None,
+        typer.Option(
+            "--from",
+            metavar="STEP",
+            min=1,
+            help="Give the recorded answers before this step. Alone, it asks the recorded model.",
+        ),
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option(metavar="N", help="A name for the new run or series.")
+    ] = None,
+    no_pages: Annotated[
+        bool, typer.Option("--no-pages", help="Use the recorded browser, and not frozen pages.")
+    ] = False,
     real_time: Annotated[
         bool, typer.Option("--real-time", help="Leave a Python agent's clock and sleeps alone.")
     ] = False,
     as_json: JsonOnStderr = False,
 ) -> None:
-    """Run the agent again with no model and no browser. Exits 1 if it does anything else."""
+    """Run the agent again with no model and no browser. Exits 1 if it does anything else.
+
+    With --live or --from, exits 0 if the new run passed, and 1 if it failed or went off the
+    recording.
+    """
+    if live or from_step:
+        if strict:
+            raise BadInput("--strict is for an exact replay. Leave it out with --live or --from.")
+        from stillframe.cli.show_live import report_each
+        from stillframe.live import each_live
+
+        taps, step = named(live or (), "--live"), from_step or 1
+        results = each_live(Store(), reference, taps, step, agent or (), name, pages=not no_pages)
+        raise typer.Exit(report_each(results, as_json=as_json))
+    if name is not None:
+        raise BadInput("--name is for the run that --live or --from makes. Add one of them.")
     from stillframe.recording import replay_command
 
     replays = []

@@ -1,0 +1,52 @@
+// Gives a document or worker a clock and random numbers that are the same on every run.
+(start, seed) => {
+  const mark = Symbol.for("stillframe");
+  if (Date[mark]) return;
+
+  // The address goes into the seed, so that two pages do not invent the same id.
+  for (const letter of location.protocol === "blob:" ? "" : location.href)
+    seed = Math.imul(seed, 31) + letter.charCodeAt(0);
+  let state = seed | 1;
+  const next = () => {
+    state ^= state << 13;
+    state ^= state >>> 17;
+    state ^= state << 5;
+    return state >>> 0;
+  };
+  Math.random = () => (next() * 2 ** 21 + (next() >>> 11)) / 2 ** 53;
+  crypto.getRandomValues = (array) => {
+    const bytes = new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+    bytes.forEach((_, at) => (bytes[at] = next() >>> 24));
+    return array;
+  };
+  const digit = (kind) => (kind === "x" ? next() >>> 28 : 8 + (next() >>> 30)).toString(16);
+  if (crypto.randomUUID)
+    crypto.randomUUID = () => "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx".replace(/[xy]/g, digit);
+
+  // A clock that stood still would hang busy loops, animations and debouncing. This one moves a
+  // little with each reading, and by the length of each timer that fires.
+  let elapsed = 0;
+  const now = () => start + Math.floor((elapsed += 1 / 64));
+  for (const name of ["setTimeout", "setInterval", "requestAnimationFrame"]) {
+    if (!globalThis[name]) continue;
+    globalThis[name] = new Proxy(globalThis[name], {
+      apply(real, self, [callback, ...rest]) {
+        if (typeof callback !== "function") return real.call(self, callback, ...rest);
+        const delay = name === "requestAnimationFrame" ? 16 : Number(rest[0]) || 0;
+        let due = elapsed;
+        const timed = function (...given) {
+          elapsed = Math.max(elapsed, (due += delay));
+          return callback.apply(this, given);
+        };
+        return real.call(self, timed, ...rest);
+      },
+    });
+  }
+  const Real = Date;
+  Real.now = now;
+  Real[mark] = true;
+  Real.prototype.constructor = globalThis.Date = new Proxy(Real, {
+    apply: () => new Real(now()).toString(),
+    construct: (_, given, kind) => Reflect.construct(Real, given.length ? given : [now()], kind),
+  });
+}
