@@ -172,7 +172,7 @@ class _Joiner:
                 yield _frozen(entry, source)
             case Stated():
                 yield _frozen(entry)
-            case Facts(topic="source"):
+            case Facts(topic="source" | "drawn"):  # Secrets in forms that no rule would find.
                 pass
             case _:
                 yield _frozen(entry, source)
