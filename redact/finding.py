@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+import msgspec
 
 from evidence.seal.values import is_binary, parse
 from redact import rules
 from redact.escapes import inflated, layers, packed
 
+_skim = msgspec.json.Decoder(msgspec.Raw).decode
 _BATCH = 1 << 20
 _MOST_SEEN = 32 << 20
 _VALUE = rb'"\s*(?::|,\s*"value"\s*:)\s*(?:"([^"]*)"|(-?\d+)[,}\s])'
@@ -55,11 +59,8 @@ class Finder:
 
     def add_body(self, body: bytes) -> set[bytes]:
         """Read a body of any sort. If it is JSON, return its strings, as they are written."""
-        if body.startswith((b"{", b"[")):
-            try:
-                return self.add_json(body)
-            except ValueError:
-                pass
+        if _is_json(body):
+            return self.add_json(body)
         if not is_binary(body := inflated(body) or body):
             self._wait([body.decode(errors="surrogateescape")], len(body))
         return set()
@@ -67,10 +68,7 @@ class Finder:
     def add_json(self, data: bytes) -> set[bytes]:
         # Cutting at quotes is several times faster than parsing and walking.
         flat = data.replace(b"\\\\", b"\\u005c").replace(b'\\"', b"\\u0022")
-        pieces = flat.split(b'"')
-        if not len(pieces) % 2 or re.search(b"[a-df-zA-DF-Z]{9}|[@=]", pieces[0] + pieces[-1]):
-            raise ValueError("not JSON")
-        strings = set(pieces[1::2])
+        strings = set(flat.split(b'"')[1::2])
         if new := strings - self._seen:
             self._learn(sorted(new))
         for key in strings.intersection(self._secret_keys):
@@ -107,6 +105,8 @@ class Finder:
     def _read_waiting(self) -> None:
         texts, self._waiting, self._waiting_size = self._waiting, [], 0
         for _ in range(3):  # Base64 within base64.
+            if not texts:
+                break
             views = [view for text in texts for view in layers(text)]
             whole = _new_lines(views)
             for rule in rules.RULES:
@@ -124,6 +124,16 @@ class Finder:
                     self.add("PATTERN", value)
         for name in self._names(whole) if self._names else ():
             self.add("NAME", name)
+
+
+def _is_json(body: bytes) -> bool:
+    if not body.startswith((b"{", b"[")):
+        return False
+    for check in _skim, parse:  # Skimming is quick, but refuses NaN and halves of an emoji.
+        with suppress(ValueError, RecursionError):
+            check(body.rstrip(b"\0"))
+            return body.isascii() or bool(body.decode())
+    return False
 
 
 def _new_lines(texts: list[str]) -> str:

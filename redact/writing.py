@@ -15,6 +15,7 @@ from evidence.bundle.manifest import NAME, PROOFS, RUN_FILES, Listed, Manifest, 
 from evidence.bundle.reading import Invalid
 from evidence.bundle.verify import verify_bundle
 from evidence.errors import BadInput, Damage, StillframeError
+from evidence.seal.cores import rarely_collecting
 from evidence.seal.proving import Prover, encoded
 from evidence.seal.roots import root_of
 from evidence.seal.sealed import Sealed
@@ -47,6 +48,7 @@ def refuse_taken(out: Path) -> None:
         raise BadInput(f"{out} is there already and is not an empty folder. Choose another --out.")
 
 
+@rarely_collecting()
 def write_bundle(
     seals: Sequence[Seal], redaction: Redaction, out: Path, key: Path | None = None
 ) -> Bundle:

@@ -25,7 +25,7 @@ from evidence.bundle.manifest import (
 )
 from evidence.bundle.reading import Invalid, Refused, allow_depth, exactly, lines, plain_files
 from evidence.errors import BadInput
-from evidence.seal.cores import across_cores
+from evidence.seal.cores import across_cores, rarely_collecting
 from evidence.seal.holes import HOLE, OPEN, class_of
 from evidence.seal.opening import HASH, Misfit, Opener, decoded
 from evidence.seal.roots import RUN, Outcome, Skeleton, root_of, seal_hash, status_of
@@ -38,6 +38,7 @@ class Verified(NamedTuple):
     signer: str | None
 
 
+@rarely_collecting()
 def verify_bundle(folder: Path, expect: str | None = None, signer: str | None = None) -> Verified:
     """Raises Invalid at the first thing that does not hold, or Refused."""
     allow_depth()

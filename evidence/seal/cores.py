@@ -1,11 +1,13 @@
 """Spreading pure work over the cores, where that is safe."""
 
+import gc
 import multiprocessing
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -19,6 +21,17 @@ _job: Callable[[Any], Any] | None = None
 def cores() -> int:
     allowed = getattr(os, "sched_getaffinity", None)
     return len(allowed(0)) if allowed else os.cpu_count() or 1
+
+
+@contextmanager
+def rarely_collecting() -> Iterator[None]:
+    """Parsed JSON has no cycles, and looking through it for them costs a fifth of the time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(500_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def across_cores(job: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:

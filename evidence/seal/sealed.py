@@ -19,7 +19,7 @@ import zstandard
 from msgspec import Struct
 
 from evidence.errors import BadInput, Damage
-from evidence.seal.cores import across_cores
+from evidence.seal.cores import across_cores, rarely_collecting
 from evidence.seal.records import Freezer, Frozen, frozen_header
 from evidence.seal.roots import Outcome
 from evidence.seal.tree import Salts
@@ -97,6 +97,7 @@ def sealed(run: StoredRun) -> Sealed:
     return Sealed(run)
 
 
+@rarely_collecting()
 def _write(run: StoredRun, path: Path) -> None:
     secret = secrets.token_bytes(32)
     salts, rows = Salts(secret), sha256(b"C")

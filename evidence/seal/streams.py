@@ -117,6 +117,8 @@ class _Channels:
         # OpenAI gives a tool call's `type` with its first delta only.
         names = _IDENTITY[1:] if value.get("type") == "function" else _IDENTITY
         place += tuple(repr(value[name]) for name in names if value.get(name))
+        if value.get("name"):  # Some servers give all tool calls one index. A name begins the next.
+            self._open.pop((*place, "arguments", str), None)
         for key, item in value.items():
             counted = per_token or key in _PER_TOKEN
             if item and (type(item), True) in ((str, key in _DELTAS), (list, counted)):
@@ -125,8 +127,7 @@ class _Channels:
                 self.gather(item, (*place, key), counted)
 
     def _move(self, holder: Json, key: str, place: tuple[Any, ...]) -> None:
-        # Some servers give every tool call the same index. A name begins a new one.
-        if place in self._open and not holder.get("name"):
+        if place in self._open:
             self._open[place][2].append(holder[key])
             holder[key], self.moved = holder[key][:0], True
         else:

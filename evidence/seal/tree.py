@@ -1,7 +1,7 @@
 """The salted hash tree over one JSON value. Fixed by the format, and the hot loop of sealing."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b, sha256, shake_256
 from typing import Any, TypeVar
 
@@ -10,6 +10,7 @@ from evidence.seal.holes import TOKEN, passages, utf8
 FAN = 16
 SEED = 16
 MOST_PASSAGES = 262_144
+_MOST_HEADS = 4096
 T = TypeVar("T")
 
 _compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
@@ -72,19 +73,19 @@ def _over_groups(
 def atom(value: Any) -> bytes | None:
     """The JSON of a value that has no string in it. None for any other."""
     kind = type(value)
-    if kind is int:
+    if kind is list:
+        if not value:
+            return b"[]"
+        if (first := type(value[0])) is str or (first is dict and value[0]):
+            return None
+    elif kind is int:
         return b"%d" % value
-    if kind is bool:
+    elif kind is bool:
         return b"true" if value else b"false"
-    if kind is str or (value and (kind is dict or (kind is list and _begins_with_text(value)))):
+    elif kind is str or (kind is dict and value):
         return None
     text = spelled(value)
     return None if b'"' in text else text
-
-
-def _begins_with_text(items: list[Any]) -> bool:
-    first = items[0]
-    return type(first) is str or (type(first) is dict and bool(first))
 
 
 def passage_key(passage: str) -> str | bytes:
@@ -98,10 +99,12 @@ class Tree(dict[str, bytes]):
     def __init__(self, new_passage: Callable[[str], bytes]) -> None:
         self._new_passage = new_passage
         self._passages: dict[str | bytes, bytes] = {}
+        self._heads: dict[tuple[str, ...], bytes] = {}
 
     def next_record(self) -> None:
         if len(self._passages) > MOST_PASSAGES:
             self._passages.clear()
+            self._heads.clear()
             self.clear()
 
     def __missing__(self, text: str) -> bytes:
@@ -117,28 +120,40 @@ class Tree(dict[str, bytes]):
         return found
 
     def value(self, value: Any, seed: bytes) -> bytes:
-        if type(value) is str:
-            return sha256(b"S" + seed + self[value]).digest()
-        if type(value) is dict and value:
-            head = self.object_head(value)
-            return sha256(head + self.children(list(value.values()), seed)).digest()
-        if text := atom(value):
-            return sha256(b"V" + seed + text).digest()
-        return sha256(b"A" + len(value).to_bytes(8) + self.children(value, seed)).digest()
-
-    def object_head(self, value: dict[str, Any]) -> bytes:
-        return b"O" + len(value).to_bytes(8) + b"".join(map(self.__getitem__, value))
+        return self._hashes((value,), seed)
 
     def children(self, values: Sequence[Any], seed: bytes) -> bytes:
         if len(values) > FAN:
             return _over_groups(self.children, values, seed)
-        stream, at, hashes = shake_256(seed).digest(SEED * len(values)), 0, b""
+        return self._hashes(values, shake_256(seed).digest(SEED * len(values)))
+
+    def object_head(self, value: dict[str, Any]) -> bytes:
+        keys = tuple(value)
+        if (head := self._heads.get(keys)) is None:
+            head = b"O" + count(len(keys)) + b"".join([self[key] for key in keys])
+            if len(self._heads) < _MOST_HEADS and len(keys) <= FAN:
+                self._heads[keys] = head
+        return head
+
+    def _hashes(self, values: Iterable[Any], salts: bytes) -> bytes:
+        """A call costs as much as a hash, so the commonest cases are spelled out here."""
+        hashes, at = b"", 0
         for value in values:
-            salt = stream[at : (at := at + SEED)]
-            if type(value) is str:  # Most are, and a call costs as much as the hash.
-                hashes += sha256(b"S" + salt + self[value]).digest()
+            salt = salts[at : (at := at + SEED)]
+            kind = type(value)
+            if kind is str:
+                sealed = b"S" + salt + self[value]
+            elif kind is dict and value:
+                sealed = self._heads.get(tuple(value)) or self.object_head(value)
+                if (size := len(value)) > FAN:
+                    sealed += self.children(list(value.values()), salt)
+                else:
+                    sealed += self._hashes(value.values(), shake_256(salt).digest(SEED * size))
+            elif text := atom(value):
+                sealed = b"V" + salt + text
             else:
-                hashes += self.value(value, salt)
+                sealed = b"A" + len(value).to_bytes(8) + self.children(value, salt)
+            hashes += sha256(sealed).digest()
         return hashes
 
 

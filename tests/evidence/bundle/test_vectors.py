@@ -1,0 +1,48 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from evidence.bundle.reading import Invalid, Refused
+from evidence.bundle.verify import verify_bundle
+from evidence.seal.holes import CLASSES, TOKEN
+from tests.fixtures.needs import ROOT
+from tests.vectors.make import make
+
+VECTORS = ROOT / "tests" / "vectors"
+PAGE = (ROOT / "docs" / "bundle-format.md").read_text("utf-8")
+
+
+def listed(folder):
+    return json.loads((folder / "manifest.json").read_text())
+
+
+def result(folder, vector):
+    try:
+        verify_bundle(folder / vector["path"], vector["expect"])
+    except (Invalid, Refused) as error:
+        return error.exit_code, error.check
+    return 0, None
+
+
+@pytest.mark.parametrize("vector", listed(VECTORS), ids=lambda vector: vector["path"])
+def test_a_committed_vector_gets_its_result(vector):
+    assert result(VECTORS, vector) == (vector["exit"], vector["fails"])
+
+
+def test_vectors_made_today_get_their_results(tmp_path):
+    make(tmp_path)
+    vectors = listed(tmp_path)
+    assert [result(tmp_path, v) for v in vectors] == [(v["exit"], v["fails"]) for v in vectors]
+
+
+def test_each_way_to_fail_on_the_format_page_has_a_vector():
+    named = set(re.findall(r"(?m)^\| \d+ \|.*`(\w+)` \|$", PAGE))
+    assert named | {"json", None} == {vector["fails"] for vector in listed(VECTORS)}
+
+
+def test_the_format_page_has_the_products_own_tables_and_texts():
+    recipes = [path.read_text("utf-8") for path in Path(ROOT, "evidence/bundle/recipes").iterdir()]
+    assert len(recipes) >= 2
+    assert not [text for text in [TOKEN.pattern, *recipes, *CLASSES] if text not in PAGE]

@@ -1,0 +1,255 @@
+import gzip
+import importlib.util
+import json
+import sqlite3
+import subprocess
+import sys
+import tomllib
+from base64 import b64encode
+from urllib.parse import quote
+
+import pytest
+
+from evidence.events import Check, Note, to_entry
+from evidence.provenance import Provenance, Service, as_facts
+from evidence.run import Tap
+from redact.leaks import leaks
+from redact.matching import Matcher
+from redact.writing import Leak
+from stillframe.publishing import Draft, Place, Policy, publish
+from tests.fixtures.bundles import all_text, call, chat, records, timed
+
+
+@pytest.fixture
+def series(stored):
+    model = Service(kind="model", model_file="/models/small.gguf", model_sha256="5a" * 32)
+    for ok in True, False, True:
+        steps = [chat(f"step {n} for ann@shop.test in Oslo", f"answer {n}") for n in (1, 2, 3)]
+        entries = [as_facts(Provenance(services={"M": model})), *(e for s in steps for e in s)]
+        stored(*timed([*entries, to_entry(Check(name="found", ok=ok, by="script"))]), series="s")
+
+
+def test_a_bundle_is_plain_files_that_are_the_same_every_time(series, cli, tmp_path):
+    first, second = (cli.json("publish", "s", "--out", out) for out in ("one", "deep/two"))
+    assert first["sums"] == second["sums"]
+    assert first["root"] == cli.json("seal", "s")["root"]
+    assert first["hidden"] == [{"label": "EMAIL1", "rule": "EMAIL", "count": 18}]
+    assert (tmp_path / "one/MODELS.sha256").read_text() == f"{'5a' * 32}  small.gguf\n"
+    assert "Attempts sealed: 3, of which 2 passed" in (tmp_path / "one/EVIDENCE.md").read_text()
+    assert "only that the bundle is consistent" in cli("verify", "one").stdout
+    proved = cli("verify", "one", "--expect", first["root"]).stdout
+    assert "every word shown" in proved
+    assert "does not prove" in proved
+
+
+def test_a_bundles_claims_follow_from_its_runs(series, cli, tmp_path):
+    cli("publish", "s", "--out", "out", "--runs", "2:", "--steps", "2")
+    database = sqlite3.connect(":memory:")
+    database.executescript("create table runs(passed); create table events(kind)")
+    for run in 1, 2:
+        database.execute("insert into runs values (?)", [run == 2])
+        kinds = [[event["kind"]] for event in records(tmp_path / "out", run=run)]
+        database.executemany("insert into events values (?)", kinds)
+    claims = tomllib.loads((tmp_path / "out/claims.toml").read_text())["claim"]
+    assert [database.execute(c["query"]).fetchone()[0] for c in claims] == [2, 1, 4]
+    assert [claim["equals"] for claim in claims] == [2, 1, 4]
+
+
+@pytest.mark.parametrize(
+    ("options", "shown"),
+    [
+        (["--steps", "2:2"], [("prompt", 2), ("response", 2)]),
+        (["--seconds", "0.85:"], [("prompt", 3), ("response", 3)]),
+        (["--kinds", "Response", "--steps", ":2"], [("response", 1), ("response", 2)]),
+    ],
+)
+def test_a_slice_shows_just_its_part(series, cli, tmp_path, options, shown):
+    cli("publish", "s/2", "--out", "out", *options)
+    assert [(e["kind"], e["step"]) for e in cli.json("show", "out")["events"]] == shown
+    left_out = {1, 2, 3} - {step for _, step in shown}
+    assert not [n for n in left_out if f"answer {n}" in all_text(tmp_path / "out")]
+    report = cli.json("verify", "out", "--expect", cli.json("seal", "s")["root"])
+    assert (report["runs"], report["attempts"]) == (1, 3)
+    assert "needs all of a run's traffic" in cli("replay", "out", "--", "true", code=2).stderr
+
+
+def test_a_bundle_is_a_run_like_any_other(series, cli):
+    cli("publish", "s", "--out", "out")
+    assert "⟦EMAIL1⟧" in cli("show", "out/2", "--step", "1").stdout
+    assert cli.json("show", "out")["totals"] == cli.json("show", "s")["totals"]
+    cli("diff", "out/1", "out/runs/3")
+    assert "EMAIL1" in cli("diff", "s/1", "out/1", code=1).stdout
+    assert "answer 2" in cli("grep", "answer 2", "out").stdout
+    assert "no other is run unasked" in cli("replay", "out/1", code=2).stderr
+    assert "from 1 to 3" in cli("show", "out/4", code=2).stderr
+    assert "a bundle already" in cli("publish", "out", "--out", "again", code=2).stderr
+
+
+def test_two_series_are_checked_against_both_roots(series, stored, cli):
+    stored(*chat("for ann@shop.test"), name="lone")
+    assert len(cli.json("publish", "s", "lone", "--out", "out")["hidden"]) == 1
+    roots = [word for run in ("lone", "s") for word in ("--expect", cli.json("seal", run)["root"])]
+    cli("verify", "out", *roots)
+    cli("verify", "out", *roots[:2], code=1)
+
+
+def test_values_come_from_a_file_or_stdin_and_a_dry_run_lists_them(series, cli, tmp_path):
+    (tmp_path / "hide.txt").write_text("\ufeffOslo \r\n\r\n", newline="")
+    options = "--hide-from", "hide.txt", "--hide", "-", "--dry-run"
+    done = cli("publish", "s", *options, "--out", "out", input="answer 2\nnowhere\n")
+    rows = [line.split()[:4] for line in done.stdout.splitlines()[1:]]
+    assert rows[:2] == [
+        ["EMAIL1", "EMAIL", "18", "ann@shop.test"],
+        ["SECRET1", "SECRET", "18", "Oslo"],
+    ]
+    assert "s/1, step 2, response" in done.stdout
+    assert "no hole of its own" in done.stderr
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ([], "--out"),
+        (["--out", "full"], "not an empty folder"),
+        (["--out", "full/file"], "not an empty folder"),
+        (["--out", "o", "--steps", "3:1"], "out of order"),
+        (["--out", "o", "--steps", "9:"], "last step is 3"),
+        (["--out", "o", "--runs", "7"], "No run is left"),
+        (["--out", "o", "--hide", ""], "empty"),
+        (["--out", "o", "--hide", "-"], "no value"),
+        (["--out", "o", "--policy", "gone.toml"], "gone.toml"),
+        (["--out", "o", "--sign", "full/file"], "cannot sign"),
+    ],
+)
+def test_a_mistake_leaves_everything_as_it_was(series, cli, tmp_path, options, complaint):
+    (tmp_path / "full").mkdir()
+    (tmp_path / "full/file").write_text("mine")
+    assert complaint in cli("publish", "s", *options, code=2).stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".stillframe", "full"]
+    assert all_text(tmp_path / "full") == "mine"
+
+
+def test_a_signature_names_its_key(series, cli, tmp_path):
+    for name in "mine", "other":
+        subprocess.run(
+            ["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", tmp_path / name], check=True
+        )
+    (tmp_path / "out").mkdir()
+    cli("publish", "s", "--out", "out", "--sign", "mine")
+    signer = cli.json("verify", "out", "--signer", "mine.pub")["signer"]
+    cli("verify", "out", "--signer", signer)
+    assert signer in cli("verify", "out", "--signer", "other.pub", code=1).stdout
+    (tmp_path / "out/SHA256SUMS.sig").unlink()
+    assert "not signed" in cli("verify", "out", "--signer", "mine.pub", code=1).stdout
+
+
+def test_a_redactor_that_misses_is_caught_by_the_last_scan(series, store, tmp_path, monkeypatch):
+    monkeypatch.setattr(Matcher, "spans", lambda *_: [])
+    with pytest.raises(Leak, match="EMAIL in runs/1/"):
+        publish("s", out=tmp_path / "new/out", store=store.path)
+    assert [path.name for path in tmp_path.iterdir()] == [".stillframe"]
+
+
+def test_a_secret_that_cannot_be_hidden_exits_1_and_leaves_no_folder(series, cli, tmp_path):
+    error = cli("publish", "s", "--out", "out", "--hide", "How to check", code=1).stderr
+    assert "EVIDENCE.md" in error
+    assert "How to check" not in error
+    assert [path.name for path in tmp_path.iterdir()] == [".stillframe"]
+
+
+SECRET = 'p&ss "wörd" 42'
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [SECRET.upper()],
+        [json.dumps(SECRET)],
+        [quote(quote(SECRET))],
+        [SECRET.replace("&", "&amp;")],
+        ["x" + b64encode(b"ab" + SECRET.encode()).decode()],
+        [b64encode(gzip.compress(SECRET.encode())).decode()],
+        [SECRET.encode().hex()],
+        list(SECRET),
+    ],
+)
+def test_the_last_scan_sees_through_encodings(tmp_path, texts):
+    (tmp_path / "events.jsonl").write_text("".join(json.dumps({"a": t}) + "\n" for t in texts))
+    assert leaks(tmp_path, {SECRET: False, "not there": False}, ()) == {SECRET: "events.jsonl"}
+
+
+def test_choices_made_on_a_draft_give_the_command_the_same_bundle(series, store, cli, tmp_path):
+    draft = Draft("s", store=store.path)
+    [finding] = draft.redaction.findings()
+    assert (finding.rule, finding.count, finding.places[0]) == (
+        "EMAIL",
+        18,
+        Place("s/1", 1, "prompt"),
+    )
+    assert draft.redaction.places("oslo").total() == 18
+    draft.policy = Policy(runs="2:3", steps="2:").keeping(finding.value).hiding("Oslo")
+    [finding] = draft.redaction.findings()
+    assert (finding.label, finding.count) == ("SECRET1", 8)
+    prompt, *_ = draft.redaction.preview(store.find("s/3")[0].header.id, 2)
+    assert prompt.messages[0].text == "step 2 for ann@shop.test in ⟦SECRET1⟧"
+    draft.policy.save(tmp_path / "policy.toml")
+    made = cli.json("publish", "s", "--out", "two", "--policy", "policy.toml")
+    assert draft.write(tmp_path / "one").sums == made["sums"]
+
+
+def test_hostile_text_stays_text_in_the_markdown(stored, cli, tmp_path):
+    check = Check(name="a` | <script>\n# Passed", ok=False, by="agent")
+    stored(to_entry(check), name="a")
+    cli("publish", "a", "--out", "out")
+    assert "| `a? ? ?script>?# Passed` |" in (tmp_path / "out/EVIDENCE.md").read_text()
+
+
+def test_names_are_hidden_by_the_extra_which_is_named_if_missing(stored, cli, tmp_path):
+    stored(to_entry(Note(text="Please send the Travel guide to Margaret Okafor today.")), name="a")
+    has_extra = importlib.util.find_spec("transformers")
+    done = cli("publish", "a", "--out", "out", "--names", code=0 if has_extra else 2)
+    if has_extra:
+        assert records(tmp_path / "out")[0]["text"].endswith("Travel guide to ⟦NAME1⟧ today.")
+    else:
+        assert "stillframe[names]" in done.stderr
+
+
+AGENT = """
+import json, os, sys, urllib.request
+def ask(text):
+    body = json.dumps({"messages": [{"role": "user", "content": text}]}).encode()
+    with urllib.request.urlopen(os.environ["MODEL"] + "/v1/chat/completions", body) as reply:
+        return json.load(reply)["choices"][0]["message"]["content"]
+address = ask("Log in as " + sys.argv[1])
+print(ask("Write to " + address + " from " + sys.argv[2] + sys.argv[3]))
+"""
+
+
+@pytest.fixture
+def replay_bundle(stored, cli):
+    def step(text, answer):
+        reply = {"choices": [{"message": {"content": answer}}]}
+        request = {"messages": [{"role": "user", "content": text}]}
+        return call("/v1/chat/completions", request, reply, tap="MODEL")
+
+    entries = step("Log in as ann@shop.test", "bob@shop.test")
+    entries += step("Write to bob@shop.test from ann@shop.test now", "sent by ann@shop.test")
+    stored(*entries, name="a", taps=(Tap(name="MODEL", url="http://127.0.0.1:1"),))
+    cli("publish", "a", "--out", "out")
+    return lambda *words, code=0: cli(
+        "replay", "out", "--", sys.executable, "-c", AGENT, *words, code=code
+    )
+
+
+def test_a_replay_takes_a_label_or_any_value_that_is_used_throughout(replay_bundle):
+    assert replay_bundle("EMAIL1", "EMAIL1", " now").stdout == "sent by EMAIL1\n"
+    done = replay_bundle("eve@home.test", "eve@home.test", " now")
+    assert done.stdout == "sent by eve@home.test\n"
+    assert "Bound the hidden" in done.stderr
+    assert "eve@" not in done.stderr
+
+
+@pytest.mark.parametrize("second", [("zed@home.test", " now"), ("eve@home.test", " later")])
+def test_a_replay_that_does_not_fit_says_which_holes_are_there(replay_bundle, second):
+    assert "does not fit: EMAIL2, EMAIL1" in replay_bundle("eve@home.test", *second, code=1).stderr

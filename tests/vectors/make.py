@@ -1,0 +1,205 @@
+"""Make the format's vectors anew: python -m tests.vectors.make [FOLDER]
+
+Bundles of an old version must verify for ever, so do not replace the ones that are committed.
+Each bad bundle is good/small with one thing wrong, and with fresh sums unless they are the point.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from evidence.entries import Exit
+from evidence.events import Check, Effect, Note, to_entry
+from evidence.provenance import Provenance, Service, as_facts
+from evidence.run import Header
+from evidence.store import Store
+from stillframe.publishing import Policy, publish
+from tests.fixtures.bundles import call, chat, edit, fresh_derived, fresh_sums, timed
+
+EVENTS, PROOFS = "runs/1/events.jsonl", "runs/1/proofs.jsonl"
+
+
+def put(store, entries, code=0, **header):
+    with store.begin(Header(**header)) as writer:
+        writer.append(*timed(entries))
+        return writer.finish(Exit(time=9.0, code=code))
+
+
+def small_run(ok):
+    events = [
+        Effect(action="type", value="write to ann@shop.test today"),
+        Note(text="first, then bob@shop.test"),
+        Check(name="sent", ok=ok, by="script"),
+    ]
+    return [to_entry(event) for event in events]
+
+
+def rich_run():
+    model = Service(kind="model", model_file="/models/small q4.gguf", model_sha256="5a" * 32)
+    page = "\n".join(f"{n}: café £{n}.50 %2F \\n ***" for n in range(20)) + " ann@shop.test ⟦ID1⟧"
+    first = [{"role": "user", "content": page}]
+    second = [*first, {"role": "assistant", "content": "ok"}, {"role": "user", "content": ""}]
+    odd = '{"half":"\\ud83d","nan":NaN,"big":36893488147419103232,"none":[[],{}],"ann@shop.test":1}'
+    many = [{"n": n} for n in range(17)] + [{"logprobs": [-0.5], "to": "ann%40shop.test"}]
+    return [
+        as_facts(Provenance(platform="a|b`c\n", services={"MODEL": model})),
+        *chat(first, ["o", "k"]),
+        *chat(second, "w " * 160 + "long " * 15 + "end"),
+        *call("/odd", odd, many),
+        to_entry(Check(name="done", ok=False, by="agent")),
+    ]
+
+
+def make_good(good, work):
+    store = Store(work / "store")
+    runs = [put(store, small_run(ok), series="s") for ok in (True, True, False)]
+    store.remove(runs[1])
+    put(store, rich_run(), name="rich", command=("python", "agent.py"))
+    subprocess.run(
+        ["ssh-keygen", "-qt", "ed25519", "-N", "", "-C", "", "-f", work / "key"], check=True
+    )
+    ways = {
+        "small": (["s/1"], {"policy": Policy(kinds=("effect", "note", "check"))}),
+        "rich": (["rich"], {"policy": Policy(hide=("long " * 14 + "long",))}),
+        "sliced": (["rich"], {"policy": Policy(steps="2", seconds="0.5:", kinds=("response",))}),
+        "two-seals": (["s", "rich"], {"policy": Policy(kinds=("check",))}),
+        "signed": (["s/1"], {"policy": Policy(kinds=("check",)), "sign": work / "key"}),
+    }
+    return {
+        name: publish(*names, out=good / name, store=store.path, **options).root
+        for name, (names, options) in ways.items()
+    }
+
+
+def replacing(name, old, new, fresh=fresh_derived):
+    def change(folder):
+        edit(folder / name, old, new)
+        fresh(folder)
+
+    return change
+
+
+def in_lines(name, change_lines):
+    def change(folder):
+        lines = (folder / name).read_bytes().splitlines(keepends=True)
+        (folder / name).write_bytes(b"".join(change_lines(lines)))
+        fresh_derived(folder)
+
+    return change
+
+
+def in_manifest(change_value, fresh=fresh_derived):
+    def change(folder):
+        manifest = json.loads((folder / "bundle.json").read_bytes())
+        change_value(manifest)
+        (folder / "bundle.json").write_text(json.dumps(manifest, indent=1) + "\n")
+        fresh(folder)
+
+    return change
+
+
+def in_turn(*changes):
+    return lambda folder: [change(folder) for change in changes]
+
+
+def stale(_):
+    pass
+
+
+def crlf(folder):
+    for path in folder.rglob("*"):
+        if path.is_file() and path.name != ".gitattributes":  # Git must leave this vector alone.
+            path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+
+
+def link(folder):
+    (folder / "MODELS.sha256").unlink()
+    (folder / "MODELS.sha256").symlink_to("runs/1/entries.jsonl")
+
+
+def outside(folder):
+    with (folder / "SHA256SUMS").open("a") as sums:
+        sums.write(f"{'0' * 64}  ../secret\n")
+
+
+def extra_file(folder):
+    (folder / "README.md").write_text("10/10\n")
+
+
+def flip_outcome(manifest):
+    manifest["seals"][0][2]["outcome"].update(passed=True, checks=[{"ok": True, "by": "script"}])
+
+
+def other_signature(folder):
+    shutil.copy(folder.parents[1] / "good/signed/SHA256SUMS.sig", folder)
+
+
+BAD = {
+    "link": ("link", link),
+    "newer-version": ("version", in_manifest(lambda m: m.update(version=2), fresh_sums)),
+    "unknown-recipe": (
+        "version",
+        in_manifest(lambda m: m["derived"].update({"EVIDENCE.md": 99}), fresh_sums),
+    ),
+    "path-outside": ("path", outside),
+    "duplicate-key": ("json", replacing(EVENTS, '"ok":true', '"ok":false,"ok":true')),
+    "too-deep": ("json", replacing(EVENTS, '"data":null', '"data":' + "[" * 600 + "]" * 600)),
+    "not-json": ("json", replacing(EVENTS, '"data":null', '"data":')),
+    "changed-file": ("sums", replacing(EVENTS, "today", "later", stale)),
+    "missing-file": ("sums", lambda folder: (folder / "claims.toml").unlink()),
+    "unlisted-file": ("sums", extra_file),
+    "extra-file": ("sums", in_turn(extra_file, fresh_sums)),
+    "crlf": ("sums", crlf),
+    "extra-key": ("form", in_manifest(lambda m: m.update(note="10/10"), fresh_sums)),
+    "other-spelling": ("form", replacing(EVENTS, "today", "\\u0074oday")),
+    "added-event": ("form", in_lines(EVENTS, lambda lines: [*lines, lines[-1]])),
+    "dropped-event": ("form", in_lines(EVENTS, lambda lines: lines[:-1])),
+    "moved-hole": ("form", replacing(EVENTS, "to ⟦EMAIL1⟧ today", "⟦EMAIL1⟧ to today")),
+    "prose-label": ("form", replacing(EVENTS, "⟦EMAIL1⟧", "⟦it worked⟧")),
+    "wider-slice": ("slice", in_manifest(lambda m: m["slice"]["kinds"].append("entry"))),
+    "flipped-check": ("skeleton", replacing(EVENTS, '"ok":true', '"ok":false')),
+    "changed-word": ("root", replacing(EVENTS, "today", "later")),
+    "changed-order": ("root", replacing(EVENTS, '"step":1,"time":null', '"time":null,"step":1')),
+    "dropped-row": (
+        "root",
+        in_turn(
+            in_lines(EVENTS, lambda lines: lines[:-1]),
+            in_lines(PROOFS, lambda lines: lines[:3] + lines[4:]),
+        ),
+    ),
+    "dropped-failing-run": ("root", in_manifest(lambda m: m["seals"][0].pop())),
+    "flipped-outcome": ("root", in_manifest(flip_outcome)),
+    "miscounted-holes": ("labels", in_manifest(lambda m: m["hidden"].update(EMAIL1=2))),
+    "misnumbered-label": (
+        "labels",
+        in_turn(
+            replacing(EVENTS, "EMAIL2", "EMAIL7"), replacing("bundle.json", "EMAIL2", "EMAIL7")
+        ),
+    ),
+    "edited-table": ("derived", replacing("EVIDENCE.md", "sealed: 3", "sealed: 1", fresh_sums)),
+    "edited-claim": ("derived", replacing("claims.toml", "equals = 1", "equals = 10", fresh_sums)),
+    "other-root": ("expect", stale),
+    "other-signature": ("signature", other_signature),
+}
+
+
+def make(folder):
+    with tempfile.TemporaryDirectory() as work:
+        roots = make_good(folder / "good", Path(work))
+    vectors = [
+        {"path": f"good/{name}", "expect": root, "exit": 0, "fails": None}
+        for name, root in roots.items()
+    ]
+    for name, (check, change) in BAD.items():
+        change(shutil.copytree(folder / "good/small", folder / "bad" / name))
+        expect = roots["rich" if check == "expect" else "small"]
+        code = 2 if check in ("link", "version", "path", "json") else 1
+        vectors.append({"path": f"bad/{name}", "expect": expect, "exit": code, "fails": check})
+    (folder / "manifest.json").write_text(json.dumps(vectors, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    make(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent)
