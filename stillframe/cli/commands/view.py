@@ -1,0 +1,62 @@
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from evidence.errors import BadInput
+from evidence.store import Store
+from stillframe.cli.output import say
+
+
+def _option(metavar: str, text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, **more)
+
+
+def command(
+    reference: Annotated[
+        str | None,
+        typer.Argument(metavar="[RUN]", help="A run, a series, a bundle or a file. Default: all."),
+    ] = None,
+    step: Annotated[int | None, _option("N", "Open at this step.", min=1)] = None,
+    against: Annotated[str | None, _option("RUN", "Compare with this run.")] = None,
+    policy_file: Annotated[
+        Path | None, _option("FILE", "Choices to go on from.", "--policy")
+    ] = None,
+    map: Annotated[str | None, _option("FILE", "For a file: its map, as in `import`.")] = None,
+    passed: Annotated[str | None, _option("FIELD", "For a file: the field of verdicts.")] = None,
+) -> None:
+    """Read, compare, redact and publish runs in the terminal. ? lists the keys."""
+    from redact.policy import Policy
+    from stillframe.tui.opening import opened
+
+    store, policy = Store(), Policy.load(policy_file) if policy_file else None
+    with ExitStack() as held:
+        first = held.enter_context(opened(store, reference, map=map, passed=passed))
+        other = held.enter_context(opened(store, against)) if against else None
+        for each in filter(None, [first, other] if step or other else []):
+            if not each.runs or each.is_series:
+                raise BadInput("--step and --against need single runs. Name one, as in SERIES/1.")
+        if step and first.runs and step > (last := first.runs[0].summary.steps or step):
+            raise BadInput(f"{first.name} has no step {step}. Its last is step {last}.")
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise BadInput("view needs a terminal. In a pipe or a script, use `stillframe show`.")
+        from stillframe.tui.app import Viewer
+
+        with suppress(ImportError):
+            _ask_terminal_about_pictures()
+        others = other.runs if other and other.runs else ()
+        viewer = Viewer(store, first, step=step, against=others, policy=policy)
+        viewer.run()
+    for line in viewer.last_words():
+        say(line)
+    raise typer.Exit(viewer.return_code or 0)
+
+
+def _ask_terminal_about_pictures() -> None:
+    """The import asks, and cannot hear the answer once the viewer reads the keys."""
+    import logging
+
+    logging.getLogger("textual_image").addHandler(logging.NullHandler())
+    import textual_image.widget  # noqa: F401

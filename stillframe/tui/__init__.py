@@ -1,0 +1,1 @@
+"""The viewer. `app.Viewer` opens it, and only `stillframe view` imports it."""

@@ -1,0 +1,93 @@
+"""Long work beside the screen: it has progress, can be stopped, and gives way to the keys."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from textual.widget import Widget
+
+from evidence.errors import StillframeError
+
+T = TypeVar("T")
+
+_TELL_EVERY = 0.2
+_DRAWING = 0.15
+_busy_until = 0.0
+
+
+class Stopped(BaseException):
+    """Not an Exception, so that no reader takes it for a fault in the run."""
+
+
+def give_way() -> None:
+    """Hold all work for a moment. Python runs one thread at a time, and the screen comes first."""
+    global _busy_until
+    _busy_until = time.monotonic() + _DRAWING
+
+
+class Job:
+    """The work's side. Its methods are called from the work's own thread."""
+
+    def __init__(self, told: Callable[[str], None]) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._told = told
+        self._told_at = time.monotonic()
+        self.stopped = threading.Event()
+
+    def tell(self, progress: str = "", *, is_urgent: bool = False) -> None:
+        self.rest(0 if is_urgent else _busy_until - time.monotonic())
+        if time.monotonic() > self._told_at + _TELL_EVERY:
+            self._told_at = time.monotonic()
+            self.report(progress)
+
+    def report(self, progress: str) -> None:
+        """As `tell`, but it never waits and never stops the work."""
+        self.send(self._told, progress)
+
+    def rest(self, seconds: float) -> None:
+        if self.stopped.wait(seconds) if seconds > 0 else self.stopped.is_set():
+            raise Stopped
+
+    def send(self, function: Callable[..., object], *arguments: Any) -> None:
+        """Call a function on the screen's thread, unless the work was stopped."""
+        with suppress(RuntimeError):  # The viewer has closed.
+            self._loop.call_soon_threadsafe(lambda: self.stopped.is_set() or function(*arguments))
+
+
+def in_background(
+    owner: Widget,
+    name: str,
+    work: Callable[[Job], T],
+    done: Callable[[T], object],
+    *,
+    told: Callable[[str], None] = lambda _: None,
+    failed: Callable[[str], None],
+) -> None:
+    """Start work, and stop the owner's earlier work of this name. It ends with its owner."""
+
+    async def supervise() -> None:
+        job, ended = Job(told), asyncio.Future[T]()
+
+        def run() -> None:
+            try:
+                job.send(ended.set_result, work(job))
+            except Stopped:
+                pass
+            except Exception as error:
+                job.send(ended.set_exception, error)
+
+        # Not Textual's own threads: quitting would wait for those.
+        threading.Thread(target=run, daemon=True).start()
+        try:
+            result = await asyncio.shield(ended)
+        except (StillframeError, OSError) as error:
+            failed(str(error))
+        else:
+            done(result)
+        finally:
+            job.stopped.set()
+
+    owner.run_worker(supervise, name, group=name, exclusive=True)  # type: ignore[arg-type]

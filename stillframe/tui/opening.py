@@ -1,0 +1,39 @@
+"""What `view RUN` stands for: the store, a run, a series, a bundle or a file."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from evidence.lookup import bundle_at, find_runs, is_series
+from evidence.run import Run
+from evidence.store import Store
+from evidence.store.single import SUFFIX, SingleFileRun
+
+
+class Opened(NamedTuple):
+    name: str
+    runs: Sequence[Run] | None = None
+    """None for the whole store."""
+    is_series: bool = False
+
+
+@contextmanager
+def opened(
+    store: Store, reference: str | None, *, map: str | None = None, passed: str | None = None
+) -> Iterator[Opened]:
+    """A file's runs can be read until the block ends. Nothing is put into the store."""
+    if reference is None:
+        yield Opened(str(store.path))
+        return
+    path = Path(reference)
+    if store.lookup(reference) or bundle_at(reference) or not path.is_file():
+        runs = find_runs(store, reference)
+        yield Opened(reference, runs, is_series(reference, runs))
+    elif path.suffix == SUFFIX:
+        yield Opened(reference, [SingleFileRun(path)])
+    else:
+        from stillframe.importing import open_files
+
+        with open_files([path], map=map, passed=passed) as read:
+            yield Opened(reference, read, len(read) > 1)

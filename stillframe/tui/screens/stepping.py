@@ -1,0 +1,265 @@
+"""Reading a run in the background, moving through it, and drawing a step."""
+
+import re
+import time
+from collections.abc import Callable
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+
+from evidence.bundle.run import BundleRun
+from evidence.events import Step
+from evidence.outline import Line, Outline
+from evidence.run import Run
+from stillframe.tui import heading, looks, marks, texts
+from stillframe.tui.background import Job, give_way
+from stillframe.tui.choices import Choices
+from stillframe.tui.screens.ask import Ask
+from stillframe.tui.screens.frame import Frame, key
+from stillframe.tui.shown import Shown, gather
+from stillframe.tui.widgets.bar import Part
+from stillframe.tui.widgets.pager import Highlight
+from stillframe.tui.widgets.panes import Panes
+from stillframe.tui.widgets.table import Column, Table
+from stillframe.tui.widgets.timeline import Timeline
+
+END = 1 << 62
+_AHEAD = 8
+_ROOM_FOR_LIST = 150
+_COLUMNS = Column("Step", 6, right=True), Column("", 1), Column(""), Column("Time", 7, right=True)
+
+
+class Stepping(Frame):
+    AUTO_FOCUS = "#page"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("j", "move(1)", "Next step (also ↓ and →)", "Step", "j k"),
+        key("k", "move(-1)", "Previous step (also ↑ and ←)"),
+        Binding("down,right", "move(1)", show=False),
+        Binding("up,left", "move(-1)", show=False),
+        key("g", "go(1)", "First step"),
+        key("G", f"go({END})", "Last step, and follow a run that is being recorded"),
+        key("colon", "ask_step", "Go to a step by its number"),
+        key("d", "flip('page_as_changed')", "Show the page as a difference from the step before"),
+        key("o", "flip('only_new')", "Show only what is new in the prompt"),
+        key("z", "zoom", "Zoom the pane that has the focus"),
+        key("l", "list", "Show or hide the list of steps"),
+    ]
+
+    def __init__(self, run: Run, step: int | None = None) -> None:
+        super().__init__()
+        self.outline = Outline(run)
+        self.index = -1
+        self.marks: dict[marks.Kind, marks.Marks] = {}
+        self.sought: re.Pattern[str] | None = None
+        self.chosen: Choices | None = None
+        self.is_public = self.page_as_changed = self.only_new = False
+        self.shown: Shown | None = None
+        self._wanted: int | None = step or 0
+        """The number of a step to go to as soon as it is read."""
+        self._drawn: Line | None = None
+        self._is_read = False
+        self._has_list: bool | None = None
+        self._signs: dict[int, tuple[str, str]] = {}
+        self._kept = range(0)
+
+    @property
+    def run(self) -> Run:
+        return self.outline.run
+
+    @property
+    def number(self) -> int:
+        return self.outline.lines[self.index].number if self.index >= 0 else 0
+
+    def body(self) -> ComposeResult:
+        self.timeline, self.panes, self.steps = Timeline(), Panes(), Table(_COLUMNS, self._row)
+        self.steps.can_focus = False
+        self.steps.display = self.app.size.width >= _ROOM_FOR_LIST
+        yield self.timeline
+        yield Horizontal(self.steps, self.panes, id="stepping")
+
+    def on_mount(self) -> None:
+        self.panes.show(texts.notice(""), ())
+        self.draw_head()
+        self.work("Reading", self._read, lambda _: None)
+
+    def on_resize(self) -> None:
+        is_roomy = self.size.width >= _ROOM_FOR_LIST
+        self.steps.display = is_roomy if self._has_list is None else self._has_list
+
+    def _read(self, job: Job) -> None:
+        outline = self.outline
+        while True:
+            began = told = time.monotonic()
+            for index, line in enumerate(outline.read()):
+                wanted = self._wanted
+                is_it = wanted is not None and line.number >= wanted and index > self.index
+                if is_it or time.monotonic() > told + 0.5:
+                    told = time.monotonic()
+                    job.send(self._grown)
+                is_urgent = not is_it if wanted is not None else index < self.index + _AHEAD
+                if is_it:
+                    give_way()
+                job.tell(f"step {line.number:,}", is_urgent=is_urgent and not self._is_read)
+            job.send(self._all_read)
+            # A long run takes long to read again, and must not keep a core busy.
+            job.rest(2 * (time.monotonic() - began) if outline.is_live else 0)
+            while outline.is_live and not outline.has_changed():
+                job.rest(0.25)
+            if not outline.is_live:
+                return
+
+    def _all_read(self) -> None:
+        self._is_read = True
+        self.rest("Reading")
+        self._grown()
+        if not self.outline.lines:
+            self.panes.show(texts.notice("This run has no step. i shows what it has."), ())
+        if not self.outline.is_live:
+            self.read_through()
+
+    def read_through(self) -> None:
+        """Called once all of a finished run is read."""
+
+    def _grown(self) -> None:
+        lines = self.outline.lines
+        self.marks["failure"] = marks.failures(lines)
+        self.draw_marks()
+        if self._wanted is not None:
+            self.action_go(self._wanted)
+        elif self.index >= 0 and lines[self.index] != self._drawn:
+            self.draw()
+        self.draw_head()
+
+    def action_move(self, by: int) -> None:
+        if 0 <= self.index + by < len(self.outline.lines):
+            self._wanted = None
+            self._show(self.index + by)
+
+    def action_go(self, number: int) -> None:
+        lines, index = self.outline.lines, self.outline.index_of(number)
+        is_coming = not self._is_read or self.outline.is_live
+        self._wanted = number if index == len(lines) and is_coming else None
+        if lines and (index < len(lines) or self._is_read or number == END):
+            self._show(min(index, len(lines) - 1))
+            if self._wanted is None and number not in (0, 1, END, self.number):
+                self.say(f"There is no step {number:,}. This is the nearest.")
+        self.draw_head()
+
+    def _show(self, index: int) -> None:
+        if index != self.index or self.outline.lines[index] != self._drawn:
+            self.index = index
+            self.clear_selection()
+            self.draw()
+
+    def action_ask_step(self) -> None:
+        def go(text: str | None) -> None:
+            if text and re.fullmatch(r"[0-9]{1,12}", digits := text.replace(",", "").strip()):
+                self.action_go(int(digits))
+            elif text:
+                self.warn("Give a step's number, such as 12.")
+
+        self.app.push_screen(Ask("Go to step"), go)
+
+    def on_table_moved(self, moved: Table.Moved) -> None:
+        self.action_go(self.outline.lines[moved.row].number)
+
+    def on_timeline_clicked(self, clicked: Timeline.Clicked) -> None:
+        self.action_go(self.outline.lines[clicked.index].number)
+
+    def action_flip(self, name: str) -> None:
+        setattr(self, name, not getattr(self, name))
+        self.draw()
+        if getattr(self, name) and not self.index:
+            self.say("This is the first step, so all of it is new.")
+
+    def action_zoom(self) -> None:
+        self.panes.zoom()
+
+    def action_list(self) -> None:
+        self._has_list = self.steps.display = not self.steps.display
+
+    def draw(self) -> None:
+        if self.index < 0:
+            return
+        self._drawn = self.outline.lines[self.index]
+        self.steps.show(len(self.outline.lines), self.index)
+        self.timeline.point_at(self.index)
+        self.draw_head()
+        self.say(*self._about_step())
+        if self.is_public and self.chosen:
+            self._draw_public(self.chosen)
+            return
+        self.stop("Redacting")
+        shown = self._gather(self.outline.step)
+        shown = shown._replace(remarks=marks.remarks(self.marks, self.number))
+        is_bundle = isinstance(self.run, BundleRun)
+        self._fill(shown._replace(has_holes=is_bundle, is_live=self.outline.is_live))
+
+    def _gather(self, step_at: Callable[[int], Step]) -> Shown:
+        modes = {"page_as_changed": self.page_as_changed, "only_new": self.only_new}
+        return gather(self.outline.lines, self.index, step_at, **modes)
+
+    def _draw_public(self, choices: Choices) -> None:
+        def preview(job: Job) -> Shown:
+            lines = self.outline.lines
+            shown = self._gather(lambda index: choices.public(job, self.run, lines[index].number))
+            return shown._replace(has_holes=True)
+
+        self.shown = None
+        self.panes.show(texts.notice(""), ())
+        self.work("Redacting", preview, self._fill)
+
+    def _fill(self, shown: Shown) -> None:
+        self.shown = shown
+        is_out = self.is_public and not shown.step.events
+        outside = "This step is outside the slice. The bundle has only its hashes."
+        self.panes.show(texts.notice(outside) if is_out else texts.panes(shown), self._highlights())
+        if self.sought and self.number in self.marks.get("match", ()):
+            self.panes.reveal(self.sought)
+
+    def _highlights(self) -> list[Highlight]:
+        secrets = self.chosen.secrets() if self.chosen and not self.is_public else None
+        pairs = (secrets, looks.SECRET), (self.sought, looks.MATCH)
+        return [(pattern, style) for pattern, style in pairs if pattern]
+
+    def _about_step(self) -> list[Part]:
+        """The weightiest mark of this step. Its words are private."""
+        for kind, (sign, style) in reversed(marks.SIGNS.items()):
+            if (words := self.marks.get(kind, {}).get(self.number)) and not self.is_public:
+                return [(f"{sign} ", style), words]
+        return []
+
+    def draw_marks(self) -> None:
+        outline = self.outline
+        signs = {
+            outline.index_of(number): sign
+            for kind, sign in marks.SIGNS.items()
+            for number in self.marks.get(kind, ())
+        }
+        first, last = self.chosen.ends("steps") if self.chosen else (None, None)
+        self._signs = signs
+        self._kept = range(outline.index_of(first or 0), outline.index_of((last or END) + 1))
+        self.timeline.show(outline.lines, signs, self._kept)
+        self.steps.show(len(outline.lines))
+
+    def _row(self, index: int) -> tuple[Part, ...]:
+        line = self.outline.lines[index]
+        shade = "" if index in self._kept else f"{looks.FAINT} strike"
+        words = "" if self.is_public else "damaged" if line.damaged else line.words
+        seconds = "" if line.seconds is None else f"{line.seconds:.1f} s"
+        sign = self._signs.get(index, "")
+        return (f"{line.number:,}", shade), sign, (words, shade), (seconds, looks.FAINT)
+
+    def draw_head(self) -> None:
+        lines, run = self.outline.lines, self.run
+        left = heading.place(run, self.number, lines[-1].number if lines else 0)
+        badges = heading.badges(
+            is_damaged=self.index >= 0 and lines[self.index].damaged,
+            is_public=self.is_public,
+            bounds=self.chosen.slice_in_words() if self.chosen else "",
+        )
+        if isinstance(run, BundleRun):
+            badges.append(self.viewer.verdict(run.bundle))
+        self.head.show(*left, right=heading.state(run, badges, self._wanted == END))

@@ -1,0 +1,1 @@
+"""One widget a file. None of them reads markup, so recorded text stays text."""
