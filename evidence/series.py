@@ -67,7 +67,7 @@ def series_figures(runs: Iterable[Run]) -> tuple[SeriesFigures, list[Totals]]:
     whole = SeriesFigures(
         passed=sum(summary.passed is True for summary in summaries),
         off_the_recording=sum(summary.ending == "off the recording" for summary in summaries),
-        checks=_check_counts(summaries),
+        checks=check_counts(summaries),
         totals=totals,
         seconds=spread(summary.seconds for summary in summaries),
         tokens_per_second=spread(speed for one in each for speed in one.tokens_per_second),
@@ -79,7 +79,7 @@ def series_figures(runs: Iterable[Run]) -> tuple[SeriesFigures, list[Totals]]:
     return whole, [one.totals for one in each]
 
 
-def _check_counts(summaries: Sequence[Summary]) -> list[CheckCount]:
+def check_counts(summaries: Sequence[Summary]) -> list[CheckCount]:
     verdicts: dict[tuple[str, str], dict[int, bool]] = {}
     for position, summary in enumerate(summaries):
         for check in summary.checks:  # One made several times in a run must hold each time.

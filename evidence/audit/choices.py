@@ -175,9 +175,14 @@ def _verb(effect: Effect) -> str:
 
 
 def _is_named_by(effect: Effect, actions: Iterable[Action]) -> bool:
-    """An effect in a tool's own word, where the model called that tool."""
-    verb = verb_of(effect.action)
-    return verb not in _VERBS and any(it.verb == verb for it in actions)
+    """Whether the model called a tool of no known word that has this effect's name or object."""
+    objects = [it for it in (effect.value, effect.element and effect.element.id) if it]
+    return any(
+        it.verb == verb_of(effect.action)
+        or any(each in (it.target, *it.values.values()) for each in objects)
+        for it in actions
+        if it.verb not in _VERBS
+    )
 
 
 def _is_rival(action: Action, effect: Effect) -> bool:

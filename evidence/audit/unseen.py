@@ -55,7 +55,8 @@ class Unseen:
         texts = [turn.text for turn in prompt.messages if turn.role != "assistant"]
         if texts and _IS_HTML.search(texts[-1]):
             self._learn(_from_html(texts[-1]))
-        shown = readings("\n".join(texts)) if self._hidden else ""
+        # Without spaces, since `textContent` puts none between one block and the next.
+        shown = readings("\n".join(texts)).replace(" ", "") if self._hidden else ""
         found = [passage for opening, passage in self._hidden.items() if opening in shown]
         for tags in _TAG_CHARACTERS.findall("\n".join(texts)):
             found.append(("".join(chr(ord(c) - 0xE0000) for c in tags), "in invisible characters"))
@@ -69,12 +70,12 @@ class Unseen:
 
     def _learn(self, passages: list[Passage]) -> None:
         self._can_tell = True
-        in_sight = words(" ".join(text for text, why in passages if not why))
+        in_sight = words(" ".join(text for text, why in passages if not why)).replace(" ", "")
         for opening in [opening for opening in self._hidden if opening in in_sight]:
             del self._hidden[opening]
         for text, why in passages:
             each = words(text[:1000]).split() if why else []
-            opening = f" {' '.join(each[:_OPENING_WORDS])} "
+            opening = "".join(each[:_OPENING_WORDS])
             if len(each) >= _FEWEST_WORDS and opening not in in_sight:
                 self._hidden[opening] = text[:1000], why
 

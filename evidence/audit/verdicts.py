@@ -85,8 +85,19 @@ class Sheet:
         self.tallies[about].unchecked += 1
 
     def fails(self, about: str, message: str, at: Event | int | None = None) -> None:
-        self.tallies[about].failed += 1
-        self.keep(self._finding(about, message, at))
+        self.add(self._finding(about, message, at))
+
+    def add(self, finding: Finding) -> None:
+        self.tallies[finding.about].failed += 1
+        self.keep(finding)
+
+    def merge(self, tallies: dict[str, Tally], found: list[Finding], said: list[Finding]) -> None:
+        for about, tally in tallies.items():
+            self.tallies[about].add(tally)
+        for finding in found:
+            self.keep(finding)
+        for remark in said:
+            self.keep(remark, is_remark=True)
 
     def remark(self, about: str, message: str, at: Event | int | None = None) -> None:
         self.keep(self._finding(about, message, at), is_remark=True)

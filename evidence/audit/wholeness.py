@@ -46,7 +46,7 @@ class Wholeness:
     def add(self, event: Event) -> None:
         if isinstance(event, Note) and event.by == "damage":
             self.is_damaged = True
-            self._sheet.fails("whole", f"An entry is damaged: {event.text}.", event)
+            self._sheet.fails("whole", f"The record is damaged: {event.text}.", event)
         self._is_timed |= bool(event.time)
         self._story.update(repr((event.kind, event.time, event.seconds)).encode())
         source = event.source

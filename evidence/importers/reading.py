@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from evidence.entries import Entry, Exit, Facts
+from evidence.errors import BadInput
 from evidence.importers.draft import Drafts, Scrub
 from evidence.importers.formats import FORMATS
 from evidence.importers.mapped import read_mapped
@@ -37,20 +38,28 @@ def read_files(
     name: str | None = None,
     scrub: Scrub = lambda entry: entry,
     is_taken: Callable[[str], bool] = lambda name: False,
+    unread: Callable[[Path, BadInput], None] | None = None,
 ) -> Iterator[list[FileRun]]:
     """The runs in some files, without a store.
 
     `map` is the path of a map or the name of a shipped one. `passed` names the field with each
     run's verdict, and with no map makes each record a run. With a `name` all runs go under it,
     and otherwise each file's runs go under the file's. `scrub` is given each entry of traffic.
+    With `unread`, a file that cannot be read is handed to it and left out.
     """
     given = load_map(map) if map else None
     with tempfile.TemporaryFile() as spooled:
         spool = Spool(spooled)
         groups: dict[str, list[FileRun]] = {}
         for path in paths:
-            with ExitStack() as held:
-                runs = _read(Input(Path(path), held), given, passed, Drafts(spool, scrub))
+            try:
+                with ExitStack() as held:
+                    runs = _read(Input(Path(path), held), given, passed, Drafts(spool, scrub))
+            except BadInput as error:
+                if not unread:
+                    raise
+                unread(Path(path), error)
+                continue
             key = name or _free_name(Path(path), lambda n: n in groups or is_taken(n))
             groups.setdefault(key, []).extend(runs)
         yield [run for key, runs in groups.items() for run in _named(runs, key)]

@@ -63,7 +63,14 @@ class _Trajectory:
         if self._trajectory.get("continued_trajectory_ref"):
             self._draft.lacks.append(_ELSEWHERE)
         for index, step in enumerate(self._trajectory["steps"]):
-            self._step(step, Source(f"{self._place}/steps/{index}"))
+            self._step(step, source := Source(f"{self._place}/steps/{index}"))
+            before, now = (
+                self._trajectory["steps"][at].get("step_id") for at in (index - 1, index)
+            )
+            if index and type(before) is type(now) is int and now != before + 1:
+                self._draft.add(
+                    Note(text=f"step_id {now} follows {before}", by="damage", source=source)
+                )
         for subagent in self._subagents.values():
             subagent.read()
 
