@@ -21,6 +21,7 @@ class Names:
         except ImportError:
             raise BadInput("Finding names needs: pip install 'stillframe[names]'") from None
         transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
         try:
             self._tag = transformers.pipeline("ner", model=model, aggregation_strategy="first")
         except (OSError, ValueError) as error:

@@ -90,7 +90,7 @@ VOCABULARY = frozenset(
     word
     for kind in (*get_args(Event), *get_args(Entry), Header, Provenance)
     for word in _words(msgspec.inspect.type_info(kind), set())
-).union(BODY_KEYS, ["header", "checks", "provenance", "telemetry", "clock", "fields"])
+).union(BODY_KEYS, ["header", "checks", "provenance", "telemetry", "clock", "drawn", "fields"])
 """The format's own words. They are in every bundle, so hiding one would give it away."""
 
 

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from evidence import checksums
-from evidence.errors import BadInput, Damage
+from evidence.errors import BadInput, Damage, StillframeError
 from evidence.limits import BODY, DEPTH
 from evidence.seal.tree import spelled
 from evidence.seal.values import depth, parse
 
 
-class Refused(BadInput):
-    """A bundle that is not read any further. `check` is its name on the format page."""
+class _Failure(StillframeError):
+    """`check` is the name on the format page of what failed."""
 
     def __init__(self, check: str, message: str) -> None:
         super().__init__(message)
@@ -25,15 +25,12 @@ class Refused(BadInput):
         return type(self), (self.check, str(self))
 
 
-class Invalid(Damage):
-    """A bundle that does not hold. `check` is its name on the format page."""
+class Refused(_Failure, BadInput):
+    """A bundle that is not read any further."""
 
-    def __init__(self, check: str, message: str) -> None:
-        super().__init__(message)
-        self.check = check
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.check, str(self))
+class Invalid(_Failure, Damage):
+    """A bundle that does not hold."""
 
 
 def allow_depth() -> None:
@@ -61,6 +58,13 @@ def lines(path: Path, offset: int = 0) -> Iterator[bytes]:
             if len(line) > most:
                 raise Refused("json", str(BODY.refusal(f"A line of {path}")))
             yield line
+
+
+def refuse_if_huge(path: Path) -> None:
+    """Find a line beyond the limit before any time is spent on hashing its file."""
+    if path.stat().st_size > BODY.value:
+        for _ in lines(path):
+            pass
 
 
 def loaded(data: bytes, place: object) -> Any:

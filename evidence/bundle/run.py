@@ -122,9 +122,16 @@ class BundleRun(Run):
             )
 
     @cached_property
-    def _stated(self) -> dict[int, Event]:
-        events = (event for event in self.events() if event.kind != "prompt" or not event.tap)
-        return {event.entries[0]: event for event in events if len(event.entries) == 1}
+    def _event_offsets(self) -> dict[int, int]:
+        """Of each event that comes from one entry, by the index of that entry."""
+        starts = accumulate(map(len, lines(self.folder / EVENTS)), initial=0)
+        events = zip(self.events(), starts, strict=False)
+        return {event.entries[0]: start for event, start in events if len(event.entries) == 1}
+
+    def _stated(self, index: int) -> Entry:
+        if (offset := self._event_offsets.get(index)) is None:
+            return _OUTSIDE
+        return to_entry(as_event(loaded(next(lines(self.folder / EVENTS, offset)), EVENTS)))
 
     def _entry(self, index: int, line: bytes) -> Entry:
         with self._reading(ENTRIES):
@@ -133,7 +140,7 @@ class BundleRun(Run):
             fields = {key: value for key, value in record.items() if key not in BODY_KEYS}
             entry: Entry = fitted(fields, Entry)
             if isinstance(entry, Stated):
-                return to_entry(self._stated[index]) if index in self._stated else _OUTSIDE
+                return self._stated(index)
             return replace(entry, body=to_body(record))
 
     @contextmanager

@@ -23,7 +23,15 @@ from evidence.bundle.manifest import (
     file_of,
     read_manifest,
 )
-from evidence.bundle.reading import Invalid, Refused, allow_depth, exactly, lines, plain_files
+from evidence.bundle.reading import (
+    Invalid,
+    Refused,
+    allow_depth,
+    exactly,
+    lines,
+    plain_files,
+    refuse_if_huge,
+)
 from evidence.errors import BadInput
 from evidence.seal.cores import across_cores, rarely_collecting
 from evidence.seal.holes import HOLE, OPEN, class_of
@@ -42,8 +50,10 @@ class Verified(NamedTuple):
 def verify_bundle(folder: Path, expect: str | None = None, signer: str | None = None) -> Verified:
     """Raises Invalid at the first thing that does not hold, or Refused."""
     allow_depth()
-    # 1. Only plain files.
+    # 1. Only plain files, within the limits.
     present = plain_files(folder)
+    for name in present:
+        refuse_if_huge(folder / name)
     # 2 and 5. A known version, in the right form.
     manifest = read_manifest(folder)
     _check_recipes(manifest)
