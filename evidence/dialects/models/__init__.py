@@ -21,6 +21,9 @@ class Format(Protocol):
     def read(self, answer: Answer, piece: Json) -> None:
         """Add a whole reply, or one piece of a stream, to the answer."""
 
+    def request(self, prompt: Prompt) -> Json:
+        """The body that asks a prompt, once `carried` has made it one of this dialect."""
+
 
 class Model(NamedTuple):
     name: str
@@ -41,6 +44,14 @@ MODELS = (
     Model("ollama-generate", "/api/generate", {"model", "prompt"}, ollama),
     Model("llama.cpp", "/completion", {"prompt"}, llama_cpp),
 )
+
+BY_NAME = {model.name: model for model in reversed(MODELS)}
+
+
+def request(prompt: Prompt) -> Json:
+    """The body of a request, in the prompt's own dialect. See `carrying.carried` for another."""
+    named = {"model": prompt.model} if prompt.model else {}
+    return named | BY_NAME[prompt.dialect].format.request(prompt)
 
 
 def asked(call: Call) -> tuple[Model, Prompt] | None:

@@ -33,6 +33,7 @@ class Answer:
     calls: defaultdict[Any, CallParts] = field(default_factory=lambda: defaultdict(CallParts))
     finish: str | None = None
     complete: bool = False
+    refused: bool = False
     input_tokens: int | None = None
     output_tokens: int | None = None
     usage: dict[str, Any] = field(default_factory=dict)
@@ -59,7 +60,7 @@ class Answer:
             text=text,
             reasoning=reasoning,
             tool_calls=tuple(parts.tool_call() for parts in self.calls.values()),
-            finish=self.finish,
+            finish="refusal" if self.refused else self.finish,
             input_tokens=self.input_tokens,
             output_tokens=self.output_tokens,
             tokens_per_second=self.speed,

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from evidence.dialects.models import turns
+from evidence.dialects.models import turns, writing
 from evidence.dialects.models.answer import Answer, CallParts, tool_call
 from evidence.dialects.payloads import Json
-from evidence.events import Prompt, Turn
+from evidence.events import Image, Prompt, Turn
 
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_MAX_TOKENS = 4096  # A request must give one.
 
 
 def prompt(body: Json) -> Prompt:
@@ -82,3 +83,46 @@ def _count(answer: Answer, usage: Json | None) -> None:
     answer.usage |= {key: value for key, value in (usage or {}).items() if value is not None}
     counts = [answer.usage[key] for key in _INPUT_TOKENS if key in answer.usage]
     answer.count(sum(counts) if counts else None, answer.usage.get("output_tokens"))
+
+
+def request(prompt: Prompt) -> Json:
+    body: Json = {"max_tokens": _MAX_TOKENS} | prompt.settings
+    turns.rename(body, stop="stop_sequences")
+    match body.get("tool_choice"):
+        case {"function": {"name": name}}:
+            body["tool_choice"] = {"type": "tool", "name": name}
+        case str(word):
+            body["tool_choice"] = {"type": "any" if word == "required" else word}
+    if prompt.schema:
+        body.pop("output_format", None)
+        form = {"type": "json_schema", "schema": prompt.schema}
+        body["output_config"] = (body.get("output_config") or {}) | {"format": form}
+    messages: list[Json] = []
+    for turn in (turn for turn in prompt.messages if turn.role != "system"):
+        role = "assistant" if turn.role == "assistant" else "user"
+        if not messages or messages[-1]["role"] != role:
+            messages.append({"role": role, "content": []})
+        messages[-1]["content"] += _blocks(turn)
+    for message in messages:
+        match message["content"]:
+            case [{"type": "text", "text": text}]:
+                message["content"] = text
+    system = "\n\n".join(turn.text for turn in prompt.messages if turn.role == "system")
+    tools = [writing.function(tool, "input_schema") for tool in prompt.tools]
+    return body | {"messages": messages} | writing.given(system=system, tools=tools)
+
+
+def _blocks(turn: Turn) -> list[Json]:
+    if turn.role == "tool":
+        result = {"tool_use_id": turn.answers, "content": writing.content(turn, "text", _image)}
+        return [{"type": "tool_result"} | result | writing.rest(turn)]
+    return writing.parts(turn, "text", _image) + [
+        {"type": "tool_use", "id": call.id, "name": call.name, "input": writing.arguments(call)}
+        for call in turn.tool_calls
+    ]
+
+
+def _image(image: Image) -> Json:
+    kind, inline, data = image.url.removeprefix("data:").partition(";base64,")
+    source = {"type": "base64", "media_type": kind, "data": data}
+    return {"type": "image", "source": source if inline else {"type": "url", "url": image.url}}

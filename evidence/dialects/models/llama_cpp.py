@@ -1,6 +1,6 @@
 """llama.cpp's own /completion."""
 
-from evidence.dialects.models import turns
+from evidence.dialects.models import turns, writing
 from evidence.dialects.models.answer import Answer
 from evidence.dialects.payloads import Json
 from evidence.events import Prompt
@@ -24,3 +24,11 @@ def read(answer: Answer, piece: Json) -> None:
     answer.count(piece.get("tokens_evaluated"), piece.get("tokens_predicted"))
     if piece.get("stop"):
         answer.stop(piece.get("stop_type"))
+
+
+def request(prompt: Prompt) -> Json:
+    body = prompt.settings | {"prompt": writing.plain_text(prompt.messages)}
+    if images := [image.url.partition(",")[2] for turn in prompt.messages for image in turn.images]:
+        body["prompt"] = {"prompt_string": body["prompt"], "multimodal_data": images}
+    turns.rename(body, max_tokens="n_predict")
+    return body | writing.given(json_schema=prompt.schema)

@@ -1,11 +1,13 @@
 """Ollama's /api/chat and /api/generate."""
 
-from evidence.dialects.models import turns
+from evidence.dialects.models import turns, writing
 from evidence.dialects.models.answer import Answer, CallParts
 from evidence.dialects.payloads import Json
 from evidence.events import Prompt, Turn
 
 _NANOSECONDS = 1e9
+_NOT_OPTIONS = {"think", "keep_alive", "raw", "template", "suffix", "context", "truncate", "shift"}
+_NOT_OPTIONS |= {"logprobs", "top_logprobs"}
 
 
 def prompt(body: Json) -> Prompt:
@@ -48,3 +50,33 @@ def read(answer: Answer, piece: Json) -> None:
         answer.speed = piece["eval_count"] * _NANOSECONDS / piece["eval_duration"]
     if piece.get("done"):
         answer.stop(piece.get("done_reason"))
+
+
+def request(prompt: Prompt) -> Json:
+    options = dict(prompt.settings)
+    turns.rename(options, max_tokens="num_predict")
+    body = {key: options.pop(key) for key in prompt.settings if key in _NOT_OPTIONS}
+    form = "json" if prompt.schema == {} else prompt.schema
+    body |= writing.given(options=options or None, format=form, stream=False)
+    if prompt.dialect == "ollama-chat":
+        messages = [_message(turn) for turn in prompt.messages]
+        return body | writing.given(messages=messages, tools=writing.functions(prompt))
+    system = "\n\n".join(turn.text for turn in prompt.messages if turn.role == "system")
+    others = tuple(turn for turn in prompt.messages if turn.role != "system")
+    body |= writing.given(system=system, images=_images(*others))
+    return body | {"prompt": writing.plain_text(others)}
+
+
+def _message(turn: Turn) -> Json:
+    calls = [
+        {"id": call.id, "function": {"name": call.name, "arguments": writing.arguments(call)}}
+        for call in turn.tool_calls
+    ]
+    more = writing.given(
+        images=_images(turn), tool_calls=calls, tool_call_id=turn.answers, thinking=turn.reasoning
+    )
+    return {"role": turn.role, "content": turn.text} | more | writing.rest(turn)
+
+
+def _images(*shown: Turn) -> list[str]:
+    return [image.url.partition(",")[2] for turn in shown for image in turn.images]

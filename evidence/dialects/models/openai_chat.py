@@ -1,9 +1,9 @@
 """OpenAI's /chat/completions, and the older /completions."""
 
-from evidence.dialects.models import llama_cpp, turns
+from evidence.dialects.models import llama_cpp, turns, writing
 from evidence.dialects.models.answer import Answer
 from evidence.dialects.payloads import Json
-from evidence.events import Prompt, Turn
+from evidence.events import Image, Prompt, Turn
 
 
 def prompt(body: Json) -> Prompt:
@@ -52,6 +52,7 @@ def _read_choice(answer: Answer, choice: Json) -> None:
     message = choice.get("delta") or choice.get("message") or {}
     content = message.get("content") or message.get("refusal") or choice.get("text")
     answer.text.append(turns.turn("assistant", content).text)
+    answer.refused |= bool(message.get("refusal"))
     answer.reasoning.append(message.get("reasoning_content") or message.get("reasoning") or "")
     for call in _take_calls(message):
         _read_call(answer, call, whole="delta" not in choice)
@@ -76,3 +77,37 @@ def _read_call(answer: Answer, call: Json, whole: bool) -> None:
         parts.pieces.append(arguments)
     elif arguments is not None:
         parts.arguments = arguments
+
+
+def request(prompt: Prompt) -> Json:
+    body = dict(prompt.settings)
+    if prompt.schema == {}:
+        body["response_format"] = {"type": "json_object"}
+    elif prompt.schema is not None:
+        named = (body.get("response_format") or {}).get("json_schema") or {"name": "answer"}
+        form = named | {"schema": prompt.schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": form}
+    if prompt.dialect == "openai-completions":
+        return body | {"prompt": writing.plain_text(prompt.messages)}
+    messages = [_message(turn) for turn in prompt.messages]
+    return body | {"messages": messages} | writing.given(tools=writing.functions(prompt))
+
+
+def _message(turn: Turn) -> Json:
+    calls = [
+        {
+            "id": call.id,
+            "type": "function",
+            "function": {"name": call.name, "arguments": writing.arguments_text(call)},
+        }
+        for call in turn.tool_calls
+    ]
+    said = {"role": turn.role, "content": writing.content(turn, "text", _image)}
+    more = writing.given(
+        tool_calls=calls, tool_call_id=turn.answers, reasoning_content=turn.reasoning
+    )
+    return said | more | writing.rest(turn) | ({"role": "tool"} if turn.answers else {})
+
+
+def _image(image: Image) -> Json:
+    return {"type": "image_url", "image_url": writing.given(url=image.url, detail=image.detail)}

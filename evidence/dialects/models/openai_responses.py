@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from evidence.dialects.models import turns
+from evidence.dialects.models import turns, writing
 from evidence.dialects.models.answer import Answer, CallParts
 from evidence.dialects.payloads import Json, error_text
-from evidence.events import Prompt, Turn
+from evidence.events import Image, Prompt, Turn
 
 _ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input", "computer_call": "action"}
 _LAST_PIECES = ("response.completed", "response.incomplete", "response.failed")
@@ -54,6 +54,7 @@ def read(answer: Answer, piece: Json) -> None:
     place = piece.get("output_index", piece.get("item_id"))
     if kind in ("response.output_text.delta", "response.refusal.delta"):
         answer.text.append(piece["delta"])
+        answer.refused |= "refusal" in kind
     elif kind in ("response.reasoning_text.delta", "response.reasoning_summary_text.delta"):
         answer.reasoning.append(piece["delta"])
     elif kind.startswith("response.output_item.") and piece["item"]["type"] in _ARGUMENTS:
@@ -82,6 +83,7 @@ def _read_whole(answer: Answer, response: Json) -> None:
         answer.text = [
             part.get("text") or part.get("refusal", "") for it in messages for part in it["content"]
         ]
+        answer.refused = any(part.get("refusal") for it in messages for part in it["content"])
         answer.reasoning = list(filter(None, map(_reasoning, output))) or answer.reasoning
         answer.calls.clear()
         answer.calls.update(enumerate(_call(it) for it in output if it["type"] in _ARGUMENTS))
@@ -91,3 +93,42 @@ def _read_whole(answer: Answer, response: Json) -> None:
     answer.count(usage.get("input_tokens"), usage.get("output_tokens"))
     answer.model = response.get("model") or answer.model
     answer.stop((response.get("incomplete_details") or {}).get("reason") or response.get("status"))
+
+
+def request(prompt: Prompt) -> Json:
+    body = dict(prompt.settings)
+    turns.rename(body, max_tokens="max_output_tokens")
+    match body.get("tool_choice"):
+        case {"function": {"name": name}}:
+            body["tool_choice"] = {"type": "function", "name": name}
+    if prompt.schema is not None:
+        text = body.get("text") or {}
+        named = text.get("format") or {"type": "json_schema", "name": "answer"}
+        form = named | {"schema": prompt.schema} if prompt.schema else {"type": "json_object"}
+        body["text"] = text | {"format": form}
+    tools = [{"type": "function"} | writing.function(tool) for tool in prompt.tools]
+    items = [item for turn in prompt.messages for item in _items(turn)]
+    return body | {"input": items} | writing.given(tools=tools)
+
+
+def _items(turn: Turn) -> Iterator[Json]:
+    rest = writing.rest(turn)
+    text_type = "output_text" if turn.role == "assistant" else "input_text"
+    content = writing.content(turn, text_type, _image)
+    if turn.role == "tool":
+        yield {"type": "function_call_output", "call_id": turn.answers, "output": content} | rest
+    elif "type" in rest and not turn.tool_calls:
+        yield rest
+    elif content or not turn.tool_calls:
+        yield {"role": turn.role, "content": content} | rest
+    for call in turn.tool_calls:
+        kind = rest.get("type", "function_call")
+        if kind == "computer_call":
+            said = {"actions" if isinstance(call.arguments, list) else "action": call.arguments}
+        else:
+            said = {"name": call.name, _ARGUMENTS[kind]: writing.arguments_text(call)}
+        yield {"type": kind, "call_id": call.id} | said | rest
+
+
+def _image(image: Image) -> Json:
+    return {"type": "input_image", "image_url": image.url, "detail": image.detail or "auto"}
