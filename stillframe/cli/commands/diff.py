@@ -16,7 +16,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Line two runs up by step, the first decision that differs first. Exits 1 if they differ."""
-    from replay.diff import diff
+    from replay.diff import diff, is_retest
     from replay.differences import as_lines
 
     store = Store()
@@ -25,7 +25,8 @@ def command(
     parted = next((step for step in steps if "decision" in step.differences), None)
     differing = [step for step in steps if step.differences]
     outcomes = [(outcome(run.summary), checks(run.summary)) for run in runs]
-    same = not differing and outcomes[0] == outcomes[1]
+    ended_alike = outcomes[0] == outcomes[1] or any(map(is_retest, runs))
+    same = not differing and ended_alike
     if as_json:
         lead = {"same": same, "first_difference": parted and parted.step}
         show_json(lead | {"runs": map(run_fields, runs), "steps": iter(steps)})
@@ -39,7 +40,7 @@ def command(
         for aspect, found in step.differences.items():
             show(f"\nStep {step.step}: the {aspect} differs.")
             show("\n".join(as_lines(found, names)))
-    if outcomes[0] != outcomes[1]:
+    if not ended_alike:
         show("\nThe outcome differs.")
         show_table(((name, *o) for name, o in zip(names, outcomes, strict=True)), indent="  ")
     raise typer.Exit(not same)

@@ -1,0 +1,1 @@
+"""Putting recorded prompts to other models. docs/retest.md says what is scored, and how."""

@@ -1,0 +1,69 @@
+"""Each recorded prompt with all that scoring it needs, kept on disk while the models answer."""
+
+import os
+import pickle
+import struct
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import IO, NamedTuple
+
+from msgspec.structs import replace
+
+from evidence import jsontext
+from evidence.decisions import Scene, scenes
+from evidence.events import Prompt, Response, Snapshot
+from evidence.provenance import Service, provenance_of
+from evidence.run import Run
+from replay.retest.columns import Recorded
+
+_SIZE = struct.Struct("<Q")
+
+
+class Case(NamedTuple):
+    step: int
+    prompt: Prompt
+    snapshots: list[Snapshot]
+    response: Response | None
+    by: Recorded
+    digest: str
+    """Of the prompt, so that an answer is never taken for another's."""
+
+    @property
+    def scene(self) -> Scene:
+        return Scene(self.prompt, self.snapshots)
+
+
+def cases(run: Run) -> Iterator[Case]:
+    services = provenance_of(run).services
+    urls = {tap.name: tap.url for tap in run.header.taps if run.header.origin == "record"}
+    for step, scene in scenes(run.steps()):
+        if not (prompt := step.prompt) or not prompt.messages:
+            continue
+        service = services.get(prompt.tap) or Service(kind="model")
+        names = prompt.model, step.response.model if step.response else None
+        # A server of several models was asked about the first only.
+        is_described = not prompt.model or not str(service.version).startswith("Ollama")
+        is_described |= service.model == prompt.model
+        weights = (service.model_file, service.model_sha256) if is_described else (None, None)
+        by = Recorded(urls.get(prompt.tap), prompt.dialect, *names, *weights)
+        snapshots = [replace(snapshot, image=None) for snapshot in scene.snapshots]
+        digest = sha256(jsontext.dumps(prompt).encode()).hexdigest()[:16]
+        yield Case(step.number, prompt, snapshots, step.response, by, digest)
+
+
+class Shelf:
+    """Cases in a temporary file. One thread puts, and any may take."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def put(self, case: Case) -> int:
+        place, data = self._file.tell(), pickle.dumps(case)
+        self._file.write(_SIZE.pack(len(data)) + data)
+        self._file.flush()
+        return place
+
+    def __getitem__(self, place: int) -> Case:
+        [size] = _SIZE.unpack(os.pread(self._file.fileno(), _SIZE.size, place))
+        case: Case = pickle.loads(os.pread(self._file.fileno(), size, place + _SIZE.size))
+        return case

@@ -1,0 +1,86 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evidence.errors import BadInput
+from stillframe.cli import asking
+from stillframe.cli.options import AsJson
+from stillframe.cli.output import say, show_json
+
+
+def command(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs, series or bundles.")],
+    models: Annotated[
+        list[str], typer.Option("--model", metavar="URL[#NAME]", help="A model to ask. Repeatable.")
+    ],
+    repeat: Annotated[int, typer.Option(min=1, metavar="K", help="Ask each prompt K times.")] = 1,
+    jobs: Annotated[
+        int,
+        typer.Option("--jobs", "-j", min=1, max=256, help="Requests at once, for each machine."),
+    ] = 4,
+    variants: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--variant",
+            metavar="KEY=VALUE,...",
+            help="Also ask each model with system=FILE, or settings such as temperature=0.7.",
+        ),
+    ] = None,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The right answers, as run,step,right.")
+    ] = None,
+    fail_under: Annotated[
+        str | None,
+        typer.Option(metavar="SHARE", help="Exit 1 if a model agrees less, such as 0.9 or 90%."),
+    ] = None,
+    dialects: asking.Dialects = None,
+    keys: asking.KeyVariables = None,
+    noise: Annotated[
+        bool, typer.Option(help="Ask the recorded model again, if it is there.")
+    ] = True,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Forget the answers of an unfinished retest.")
+    ] = False,
+    timeout: asking.Timeout = 300,
+    retries: Annotated[int, typer.Option(min=0, help="Further tries after a 429 or 5xx.")] = 3,
+    as_json: AsJson = False,
+) -> None:
+    """Put each recorded prompt to other models, and tell whether they choose the same."""
+    from stillframe.cli.show_retest import as_text
+    from stillframe.retesting import retest
+
+    least = None if fail_under is None else _share(fail_under)
+    try:
+        with asking.progress_bar() as progress:
+            report = retest(
+                runs,
+                asking.endpoints(models, dialects, keys),
+                variants=variants or (),
+                repeat=repeat,
+                jobs=jobs,
+                labels=labels,
+                noise=noise,
+                fresh=fresh,
+                timeout=timeout,
+                retries=retries,
+                progress=progress,
+            )
+    except KeyboardInterrupt:
+        say("Stopped. The answers so far are kept, and the same command goes on from here.")
+        raise typer.Exit(130) from None
+    (show_json if as_json else as_text)(report)
+    if least is not None and (under := report.under(least)):
+        for row in under:
+            say(f"{row.model} agreed in {row.agreed} of {row.decisions}, under {least * 100:g}%.")
+        raise typer.Exit(1)
+
+
+def _share(text: str) -> float:
+    try:
+        number = float(text.strip().removesuffix("%").replace(",", "."))
+    except ValueError:
+        number = -1
+    if not 0 <= number <= 100:
+        raise BadInput(f"--fail-under is {text!r}. Give a share such as 0.9 or 90%.")
+    return number / 100 if number > 1 or "%" in text else number

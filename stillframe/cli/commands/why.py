@@ -1,0 +1,57 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evidence.text import count, one_line
+from stillframe.cli import asking
+from stillframe.cli.options import AsJson, RunName
+from stillframe.cli.output import show, show_json
+
+if TYPE_CHECKING:
+    from replay.why import Why
+
+
+def command(
+    run: RunName,
+    step: Annotated[int, typer.Option(min=1, metavar="N", help="The step to explain.")],
+    model: Annotated[str, typer.Option(metavar="URL[#NAME]", help="The model to ask.")],
+    repeat: Annotated[
+        int, typer.Option(min=1, metavar="K", help="Drop a part only if K answers stay the same.")
+    ] = 3,
+    max_calls: Annotated[int, typer.Option(min=1, help="Stop after this many calls.")] = 300,
+    dialects: asking.Dialects = None,
+    keys: asking.KeyVariables = None,
+    timeout: asking.Timeout = 300,
+    as_json: AsJson = False,
+) -> None:
+    """Find the smallest part of a step's prompt that a model's decision depends on."""
+    from stillframe.retesting import why
+
+    [asked] = asking.endpoints([model], dialects, keys)
+    with asking.progress_bar() as progress:
+        found = why(
+            run, step, asked, repeat=repeat, max_calls=max_calls, timeout=timeout, progress=progress
+        )
+    if as_json:
+        show_json(found)
+    else:
+        show("\n".join(_lines(found)))
+
+
+def _lines(found: "Why") -> Iterator[str]:
+    then = "as recorded" if found.agrees else f"recorded: {one_line(found.recorded)}"
+    yield f"The model decides: {one_line(found.decision)} ({then})"
+    if found.noise is not None:
+        yield f"To the same prompt it also answers: {one_line(found.noise)}"
+        yield "That is noise, so no part can be held to account. Try a step at temperature 0."
+        return
+    yield f"It needs {len(found.needed)} of the prompt's {count(found.parts, 'part')}."
+    for each in found.needed:
+        yield f"  {each.part.kind:11}  {one_line(each.part.text, 200)}"
+        if each.without is not None:
+            yield f"  {'':11}    without it: {one_line(each.without) or 'no answer'}"
+    yield f"With no more than that, it decided so in {found.held} of {found.repeat} fresh tries."
+    if not found.smallest:
+        yield "Fewer parts may do: errors or --max-calls left some untried."
+    yield f"{count(found.calls, 'call')}, {count(found.errors, 'error')}."

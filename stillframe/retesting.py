@@ -1,0 +1,144 @@
+"""Putting recorded prompts to other models, from Python."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable
+from itertools import count
+from pathlib import Path
+
+from evidence.errors import BadInput
+from evidence.events import Prompt, Response
+from evidence.lookup import find_run, find_runs
+from evidence.run import Run
+from evidence.store import Store
+from replay.retest import retesting, stored
+from replay.retest.asking import Patience, ask
+from replay.retest.cases import cases
+from replay.retest.columns import columns
+from replay.retest.endpoint import Endpoint, endpoint
+from replay.retest.labels import read_labels
+from replay.retest.panel import Options
+from replay.retest.report import Report
+from replay.retest.variants import Variant, variant
+from replay.why import Why
+from replay.why import why as find_why
+
+__all__ = ["Report", "Variant", "Why", "endpoint", "retest", "retests", "why"]
+
+Location = str | os.PathLike[str]
+Progress = Callable[[int, int | None], None]
+"""Is told how many answers have come, and how many will once that is known."""
+
+
+def retest(
+    runs: str | Run | Iterable[str | Run],
+    models: str | Endpoint | Iterable[str | Endpoint],
+    *,
+    variants: Iterable[str | Variant] = (),
+    repeat: int = 1,
+    jobs: int = 4,
+    labels: Location | None = None,
+    noise: bool = True,
+    fresh: bool = False,
+    timeout: float = 300,
+    retries: int = 3,
+    store: Location | None = None,
+    progress: Progress = lambda done, total: None,
+) -> Report:
+    """Put each recorded prompt to each model, and store the answers as runs.
+
+    A model is URL[#NAME], or what `endpoint` makes of that with a dialect or a key.
+    """
+    _require_positive(repeat=repeat, jobs=jobs, timeout=timeout, retries=retries + 1)
+    endpoints = [_endpoint(m) for m in ([models] if isinstance(models, str | Endpoint) else models)]
+    changes = [variant(each) if isinstance(each, str) else each for each in variants]
+    if not endpoints or not all(change.name for change in changes):
+        raise BadInput("Name at least one model to retest, and give each variant a name.")
+    opened = Store(store)
+    found = deque(_with_prompts(opened, runs))
+    rights = read_labels(Path(labels), (run.header for run in found)) if labels else {}
+    options = Options(repeat, jobs, Patience(timeout, retries), noise, fresh)
+    return retesting.retest(opened, found, columns(endpoints, changes), options, rights, progress)
+
+
+def retests(
+    runs: str | Run | Iterable[str | Run], *, store: Location | None = None
+) -> list[Report]:
+    """The table of each stored retest of these runs, oldest first. No model is asked."""
+    opened = Store(store)
+    parents = [run for _, found in _found(opened, runs) for run in found]
+    return stored.reports_of(stored.retests_of(opened, parents), parents)
+
+
+def why(
+    run: str | Run,
+    step: int,
+    model: str | Endpoint,
+    *,
+    repeat: int = 3,
+    max_calls: int = 300,
+    timeout: float = 300,
+    store: Location | None = None,
+    progress: Progress = lambda done, total: None,
+) -> Why:
+    """Drop parts of one step's prompt, to find the fewest that keep the model's decision."""
+    _require_positive(repeat=repeat, timeout=timeout)
+    if max_calls < 3 * repeat:
+        raise BadInput(f"{repeat} repeats need at least {3 * repeat} calls. Raise --max-calls.")
+    asked = _endpoint(model)
+    found = find_run(Store(store), run) if isinstance(run, str) else run
+    if not (case := next((case for case in cases(found) if case.step == step), None)):
+        name = run if isinstance(run, str) else found.header.label
+        raise BadInput(f"{name} has no prompt at step {step}. See `stillframe show {name}`.")
+    [column], calls = columns([asked]), count(1)
+
+    def answer(prompt: Prompt) -> Response:
+        response = ask(column.endpoint, prompt, Patience(timeout)).response
+        progress(next(calls), None)
+        return response
+
+    return find_why(case.scene, case.response, answer, repeat, max_calls)
+
+
+def _endpoint(model: str | Endpoint) -> Endpoint:
+    return endpoint(model) if isinstance(model, str) else model
+
+
+def _require_positive(**numbers: float) -> None:
+    for name, number in numbers.items():
+        if not 0 < number < 1e9:
+            raise BadInput(
+                f"{name} is out of range. Give a {'larger' if number <= 0 else 'smaller'} number."
+            )
+
+
+def _found(store: Store, runs: str | Run | Iterable[str | Run]) -> Iterable[tuple[str, list[Run]]]:
+    for run in [runs] if isinstance(runs, str | Run) else runs:
+        yield (
+            (run, list(find_runs(store, run)))
+            if isinstance(run, str)
+            else (run.header.label, [run])
+        )
+
+
+def _with_prompts(store: Store, runs: str | Run | Iterable[str | Run]) -> Iterable[Run]:
+    """Each run once, however often it is named."""
+    unique: dict[object, Run] = {}
+    for name, found in _found(store, runs):
+        if not any(next(cases(run), None) for run in found):
+            raise BadInput(f"{name} cannot be retested: it holds no prompts. {_why_not(found[0])}")
+        unique |= {run.header.id or id(run): run for run in found}
+    if not unique:
+        raise BadInput("Name at least one run to retest. See `stillframe ls`.")
+    return unique.values()
+
+
+def _why_not(run: Run) -> str:
+    if run.header.origin == "publish":
+        return "They were left out of the bundle. Ask its author for one that has them."
+    if run.header.origin == "import":
+        return "Its source does not say what the model was asked. It can be viewed and audited."
+    return (
+        "No call to a model in a known dialect crossed a tap. Record it again with "
+        "--tap NAME=URL in front of the model."
+    )
