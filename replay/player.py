@@ -1,12 +1,13 @@
 """Serving a tape through taps: the timers and lines around the matcher."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from math import inf
 from time import monotonic
 from typing import Any
 
-from evidence.entries import PIPE, SWITCHING_PROTOCOLS, End, Entry, Message, Reply, Request, Traffic
+from evidence.entries import PIPE, End, Entry, Message, Request, Traffic
 from evidence.errors import StillframeError
 from evidence.run import Tap
 from recorder.wire.peer import Deliver
@@ -50,9 +51,8 @@ class Player:
         self.last_traffic = monotonic()
         self.on_progress(inf if awaited is None else times[awaited], self._served)
 
-    def read(self, index: int) -> Traffic:
+    def note_served(self, index: int) -> None:
         self._served = max(self._served, self.tape.index.times[index])
-        return self.tape.index.entry(index)
 
     def patience(self, *, ran_out: bool = False) -> float:
         if ran_out:
@@ -64,6 +64,8 @@ class Line:
     def __init__(self, player: Player, tap: Tap, deliver: Deliver) -> None:
         self._player, self._tap, self._deliver = player, tap, deliver
         self._call: Playing | None = None
+        self._reply: deque[tuple[int, Traffic]] = deque()
+        """What is left to serve of an HTTP reply, each entry with its index."""
         self._is_pipe = self._paused = False
         self._timer: asyncio.TimerHandle | None = None
 
@@ -88,17 +90,18 @@ class Line:
 
     def close(self) -> None:
         self._call = None
+        self._reply.clear()
         self._player.waiting.pop(self, None)
         self._player.lines.discard(self)
         self._set_timer()
 
     def release(self) -> None:
-        if call := self._call:
-            if not self._paused:
-                self._serve(self._player.tape.due(call))
-            if call.cursor == NONE:
-                self._player.waiting.pop(self, None)
-            self._set_timer()
+        self._serve_reply(self._player.tape.awaited)
+        if self._call and not self._reply and not self._paused:
+            self._serve(self._player.tape.due(self._call))
+        if not self._reply and (not self._call or self._call.cursor == NONE):
+            self._player.waiting.pop(self, None)
+        self._set_timer()
 
     def _begin(self, request: Request) -> None:
         player, tape = self._player, self._player.tape
@@ -108,17 +111,26 @@ class Line:
             player.misses.append(call)
             self._deliver([End()] if self._is_pipe else answers.http_refusal())
             return
-        entries = [player.read(index) for index, _ in self._at_once(call)]
-        is_socket = (
-            entries and isinstance(entries[0], Reply) and entries[0].status == SWITCHING_PROTOCOLS
-        )
-        if is_socket or call.cursor != NONE:
-            self._call = call
-            player.waiting[self] = None
-        if not (entries and isinstance(entries[-1], End)):
-            player.lines.add(self)
-        if entries:  # If the agent gave up on this call when it was recorded, it must again.
-            self._deliver(answers.fitted_reply(entries, request, question.id, tape.bindings))
+        self._call = call
+        player.waiting[self] = None
+        player.lines.add(self)
+        # If the agent gave up on this call when it was recorded, there is nothing to serve.
+        if indexes := [index for index, _ in self._at_once(call)]:
+            entries = list(map(tape.index.entry, indexes))
+            fitted = answers.fitted_reply(entries, request, question.id, tape.bindings)
+            places = indexes if len(fitted) == len(indexes) else indexes[-1:] * len(fitted)
+            self._reply += zip(places, fitted, strict=True)
+
+    def _serve_reply(self, awaited: int | None) -> None:
+        entries = []
+        while self._reply and (awaited is None or self._reply[0][0] < awaited):
+            index, entry = self._reply.popleft()
+            self._player.note_served(index)
+            entries.append(entry)
+        if entries and isinstance(entries[-1], End):
+            self.close()
+        if entries:
+            self._deliver(entries)
 
     def _at_once(self, call: Playing) -> Iterable[tuple[int, Any]]:
         tape = self._player.tape
@@ -135,14 +147,16 @@ class Line:
 
     def _end(self) -> None:
         if self._call and self._is_pipe:  # A program answers what it has read, and then ends.
+            self._serve_reply(None)
             self._serve(self._player.tape.overdue(self._call))
             self._deliver([End()])
         self.close()
 
     def _serve(self, due: Iterable[tuple[int, Any]]) -> None:
-        bindings = self._player.tape.bindings
+        tape = self._player.tape
         for index, new_id in due:
-            self._deliver([answers.fitted_entry(self._player.read(index), new_id, bindings)])
+            self._player.note_served(index)
+            self._deliver([answers.fitted_entry(tape.index.entry(index), new_id, tape.bindings)])
             if self._paused:
                 return
 
@@ -150,10 +164,12 @@ class Line:
         if self._timer:
             self._timer.cancel()
         self._timer = None
-        if self._call and self._call.owed and not self._paused:
+        if self._call and (self._reply or (self._call.owed and not self._paused)):
             loop = asyncio.get_running_loop()
             self._timer = loop.call_later(self._player.patience(), self._give_up_order, self._call)
 
     def _give_up_order(self, call: Playing) -> None:
         self._player.patience(ran_out=True)
+        self._serve_reply(None)
         self._serve(self._player.tape.overdue(call))
+        self.release()

@@ -10,13 +10,19 @@ GOALS = "Travel", "The Slow Ferry North"
 def choose(goal, links):
     links = list(dict.fromkeys(filter(None, links)))
     listing = "\n".join(f'link "{name}"' for name in links)
-    schema = {"type": "object", "properties": {"target": {"enum": links}}, "required": ["target"]}
+    schema = {
+        "type": "object",
+        "properties": {"target": {"enum": links}},
+        "required": ["target"],
+        "additionalProperties": False,
+    }
     prompt = {
         "messages": [
             {"role": "system", "content": "Answer in JSON with the link that the goal names."},
             {"role": "user", "content": f'Elements:\n{listing}\n\nGoal: open "{goal}"'},
         ],
         "temperature": 0,
+        "max_tokens": 60,
         "response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": schema}},
     }
     url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"

@@ -1,4 +1,9 @@
+import asyncio
+
 import pytest
+from aiohttp import web
+
+from tests.fixtures.services import completion
 
 
 @pytest.mark.parametrize("clock", ["time.time", "time.monotonic", "time.perf_counter_ns"])
@@ -69,7 +74,7 @@ def test_the_clock_starts_at_the_recorded_time_and_random_is_seeded_alike(servic
     assert first.split()[1] != second.split()[1]
 
 
-def test_a_heartbeat_in_a_thread_keeps_its_place(service, agents):
+def test_a_heartbeat_keeps_its_turn_during_a_slow_call(service, agents):
     source = """
         import threading
         done = threading.Event()
@@ -81,13 +86,19 @@ def test_a_heartbeat_in_a_thread_keeps_its_place(service, agents):
                 call("/beat")
         thread = threading.Thread(target=beat)
         thread.start()
-        time.sleep(1)
-        ask("now")
+        ask("slowly")
         done.set()
         thread.join()
     """
+
+    @service.handles
+    async def slow_model(request):
+        while request.method == "POST" and len(service.requests) < 4:
+            await asyncio.sleep(0.05)
+        return web.json_response(completion("done"))
+
     agents.round_trip(service, source)
-    assert len(service.requests) > 1
+    assert [request.path for request in service.requests].count("/beat") >= 3
 
 
 def test_the_patched_functions_behave_like_the_real_ones(agents, cli):
