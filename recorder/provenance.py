@@ -6,7 +6,6 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -29,6 +28,8 @@ _BIDI_VERSION = re.compile(rb'"browserName":"([^"]+)".*?"browserVersion":"([^"]+
 
 
 def describe(command: Sequence[str]) -> Provenance:
+    from importlib.metadata import version  # Slow to import, and a replay does not need it.
+
     commit = device.output_of("git", "rev-parse", "--verify", "HEAD")
     changes = commit and device.output_of("git", "--no-optional-locks", "status", "-suno")
     return replace(

@@ -1,10 +1,6 @@
 """Checks and notes. This runs in the agent's process, so it uses the standard library only."""
 
-import json
 import os
-from contextlib import suppress
-from http.client import HTTPConnection
-from urllib.parse import urlsplit
 
 
 def check(name: str, ok: object) -> None:
@@ -20,6 +16,12 @@ def note(text: str, data: object = None) -> None:
 def _post(kind: str, fields: dict[str, object]) -> None:
     if not (address := os.environ.get("STILLFRAME_URL")):
         return
+    # Every command imports this package, and these would slow its start.
+    import json
+    from contextlib import suppress
+    from http.client import HTTPConnection
+    from urllib.parse import urlsplit
+
     url = urlsplit(address)
     connection = HTTPConnection(url.netloc, timeout=30)
     # A process can outlive the run whose address it inherited, and must not fail for that.
