@@ -10,9 +10,8 @@ from evidence.errors import BadInput
 from evidence.lookup import find_runs, is_series
 from evidence.run import Header, Run
 from evidence.store import Store
-from recorder.pages.capture import TOPIC
 from redact.credentials import Scrubber
-from replay.live.archive import Archive
+from replay.live.archive import Archive, Pages
 from replay.live.plan import Plan, plan_for
 from replay.live.running import LiveReplay, LiveReplaying
 from replay.replaying import agent_of, task_of
@@ -57,6 +56,7 @@ def each_live(
     first = runs[0].header
     name = name or _free_name(store, (many and first.series) or first.label)
     store.check_name(name)
+    read: dict[str, Pages] = {}
     for plan, its_command, folder in plans:
         parent = plan.run.header
         header = Header(
@@ -68,8 +68,10 @@ def each_live(
             folder=folder,
             patterns=parent.patterns,
         )
+        pool = _pool(store, plan.run, runs) if pages else {}
+        read |= {key: Pages(run) for key, run in pool.items() if key not in read}
         task = task_of(plan.run, its_command, folder)
-        archive = _archive(plan, _pool(store, plan.run, runs), task) if pages else None
+        archive = _archive(plan, [read[key] for key in pool if read[key].taps], task)
         yield LiveReplaying(plan, archive, Scrubber(os.environ)).run(store, header, _chromium)
 
 
@@ -79,21 +81,18 @@ def _free_name(store: Store, label: str) -> str:
     return next(name for name in names if not store.is_taken(name))
 
 
-def _pool(store: Store, run: Run, others: Sequence[Run]) -> list[Run]:
-    """The runs whose pages count: this one, its series, and the same for what it was made from."""
+def _pool(store: Store, run: Run, others: Sequence[Run]) -> dict[str, Run]:
+    """The runs whose pages count, by id: this one, its series, and the same for its parent."""
     header = run.header
     pool = [run, *others]
     if header.series and store.lookup(header.id):
         pool += store.lookup(header.series)
     for parent in store.lookup(header.parent) if header.parent else ():
-        pool += _pool(store, parent, ())
-    distinct: dict[str, Run] = {}
-    for each in pool:
-        distinct.setdefault(each.header.id, each)
-    return [each for each in distinct.values() if each.facts(TOPIC)]
+        pool += _pool(store, parent, ()).values()
+    return {each.header.id: each for each in pool}
 
 
-def _archive(plan: Plan, pool: Sequence[Run], task: bytes) -> Archive | None:
+def _archive(plan: Plan, pool: Sequence[Pages], task: bytes) -> Archive | None:
     archive = Archive(pool, task) if pool else None
     if not archive or archive.taps & plan.others.keys():  # The user brings a browser.
         return None

@@ -5,19 +5,19 @@ target to attach to in time, and the agent's own sessions see nothing of it.
 """
 
 import re
-from base64 import b64decode
 from collections.abc import Iterator
 from functools import partial
 
 from evidence import jsontext
-from evidence.entries import Chunk, End, Facts, Headers, Reply, Traffic, header, without
+from evidence.entries import Chunk, End, Facts, Headers, Reply, Traffic, header
 from evidence.limits import BODY
 from evidence.run import Tap
 from evidence.text import count
 from recorder.log import Log
 from recorder.pages.credentials import masked_reply
-from recorder.pages.devtools import DevTools, Json, Refused, page_request
+from recorder.pages.devtools import DevTools, Json, Refused, body_of, page_request, plain
 from recorder.pages.joining import Joining
+from recorder.pages.prefetched import Prefetched
 
 TOPIC = "pages"
 """Facts of this topic name a browser's `tap`, or the call of a page that it had `open` before."""
@@ -59,7 +59,8 @@ class Capture:
             )
 
     async def _visit(self, tap: Tap, browser: DevTools) -> None:
-        browser.handlers["Fetch.requestPaused"] = partial(self._paused, browser)
+        ahead = Prefetched(browser, self._keep)
+        browser.handlers["Fetch.requestPaused"] = partial(self._paused, browser, ahead)
         pattern = {"urlPattern": "http*", "requestStage": "Response"}
         await browser.call("Fetch.enable", patterns=[pattern])
         for target in (await browser.call("Target.getTargets"))["targetInfos"]:
@@ -67,11 +68,17 @@ class Capture:
                 self._open_before[target["url"].partition("#")[0]] = tap.name
         self._log.add([_facts(tap=tap.name)])
 
-    async def _paused(self, browser: DevTools, paused: Json) -> None:
+    def _keep(self, entries: list[Traffic]) -> int:
+        self._log.add(entries, call=(call := next(self._log.calls)))
+        return call
+
+    async def _paused(self, browser: DevTools, ahead: Prefetched, paused: Json) -> None:
         try:
             request = page_request(paused)
-            entries = [request, *await self._answer(browser, paused)]
-            self._log.add(entries, call=(call := next(self._log.calls)))
+            first, *rest = await self._answer(browser, paused)
+            call = self._keep([request, first, *rest])
+            if isinstance(first, Reply):
+                ahead.see(first, rest[0].body)
             if paused["resourceType"] == "Document":
                 self._documents += 1
                 # Only now is it known to be part of the run, and not just some tab of the user's.
@@ -87,8 +94,7 @@ class Capture:
         reply = Reply(
             status=paused["responseStatusCode"],
             reason=paused.get("responseStatusText", ""),
-            # The browser hands the body over decoded.
-            headers=without(headers, "content-encoding", "content-length", "transfer-encoding"),
+            headers=plain(headers),
         )
         if reply.status in _NO_BODY or (reply.status // 100 == 3 and header(headers, "location")):
             return [reply, End()]
@@ -98,7 +104,7 @@ class Capture:
                 got = await browser.call("Fetch.getResponseBody", requestId=paused["requestId"])
             except Refused as error:
                 return [reply, End(error=str(error))]
-            body = b64decode(got["body"]) if got["base64Encoded"] else got["body"].encode()
+            body = body_of(got)
             if len(body) <= BODY.value:
                 return [reply, Chunk(body=masked_reply(body) if "json" in kind else body), End()]
         self._left_out.append(paused["request"]["url"].partition("?")[0].rpartition("@")[2])

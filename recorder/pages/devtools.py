@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from evidence import jsontext
-from evidence.entries import PAGES, Request
+from evidence.entries import PAGES, Headers, Request, without
 from recorder.pages.credentials import masked
 
 Json = dict[str, Any]
@@ -25,7 +25,7 @@ class Refused(Exception):
 class DevTools:
     def __init__(self, send: Callable[[bytes], object]) -> None:
         self.handlers: dict[str, Handler] = {}
-        """By the name of the event. Each is given its parameters, in a task of its own."""
+        """By event. Each gets its parameters and `session`, in a task of its own."""
         self.root: str | None = None
         """On a shared pipe, the session that stands for the browser."""
         self.pending: dict[int, asyncio.Future[Json]] = {}
@@ -47,7 +47,8 @@ class DevTools:
 
     def receive(self, message: Json) -> None:
         if handler := self.handlers.get(message.get("method", "")):
-            task = asyncio.create_task(_handle(handler, message["params"]))
+            params = message["params"] | {"session": message.get("sessionId")}
+            task = asyncio.create_task(_handle(handler, params))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
         elif (answer := self.pending.pop(message.get("id", 0), None)) and not answer.done():
@@ -78,3 +79,13 @@ def page_request(paused: Json) -> Request:
         headers=tuple((k, headers[k]) for k in ("content-type", "range") if k in headers),
         body=masked(b"".join(parts)),
     )
+
+
+def body_of(got: Json) -> bytes:
+    text: str = got["body"]
+    return b64decode(text) if got["base64Encoded"] else text.encode(errors="replace")
+
+
+def plain(headers: Headers) -> Headers:
+    """A reply's headers, for its body as the browser hands it over: decoded and whole."""
+    return without(headers, "content-encoding", "content-length", "transfer-encoding")

@@ -1,6 +1,6 @@
 """The pages of some runs, and which of them a browser's request means."""
 
-from collections import Counter, deque
+from collections import ChainMap, Counter, deque
 from collections.abc import Iterator, Sequence
 from time import monotonic
 from typing import NamedTuple
@@ -30,22 +30,38 @@ class _Place(NamedTuple):
         return found[0]
 
 
+class Pages:
+    """Where the pages of one run are, by the text of their request."""
+
+    def __init__(self, run: Run) -> None:
+        facts = run.facts(TOPIC)
+        self.started = run.header.started or 0.0
+        self.taps: set[str] = {fact["tap"] for fact in facts}
+        """Those that led to a browser."""
+        self.open_before: dict[str, list[str]] = {}
+        """By tap, the pages that the run found open."""
+        self.places: dict[bytes, list[_Place]] = {}
+        were_open = {fact.get("open"): fact["tap"] for fact in facts}
+        for call in filter(_is_usable, _page_calls(run) if facts else ()):
+            if tap := were_open.get(call.request.call):
+                self.open_before.setdefault(tap, []).append(call.request.target)
+            place = _Place(run, call.first, call.last)
+            self.places.setdefault(_text(call.request), []).append(place)
+
+
 class Archive:
     """The first run's pages come first. Another's are used only for a request that it lacks."""
 
-    def __init__(self, runs: Sequence[Run], task: bytes = b"") -> None:
-        self.taps: set[str] = set()
-        """Those that led to a browser."""
-        self.open_before: dict[str, list[str]] = {}
-        """By tap, the pages that the first run found open."""
-        self.started = runs[0].header.started or 0.0
+    def __init__(self, pool: Sequence[Pages], task: bytes) -> None:
+        self.taps = {tap for pages in pool for tap in pages.taps}
+        self.open_before, self.started = dict(pool[0].open_before), pool[0].started
         self._task, self._began = task, monotonic()
-        self._places: dict[bytes, list[_Place]] = {}
+        self._places = dict(ChainMap(*(pages.places for pages in pool)))
         self._by_path: dict[bytes, list[bytes]] = {}
+        for text in dict.fromkeys(text for pages in pool for text in pages.places):
+            self._by_path.setdefault(_path(text), []).append(text)
         self._asked: Counter[bytes] = Counter()
         self._served: deque[bytes] = deque(maxlen=_RECENT_TEXTS)
-        for run in runs:
-            self._add(run, is_first=run is runs[0])
 
     def __len__(self) -> int:
         return len(self._places)
@@ -64,19 +80,6 @@ class Archive:
         if call.reply:
             self._served.append(repr(call.reply.headers).encode() + call.body[:_LONGEST_TEXT])
         return call
-
-    def _add(self, run: Run, *, is_first: bool) -> None:
-        facts = run.facts(TOPIC)
-        self.taps.update(fact["tap"] for fact in facts)
-        were_open = {fact.get("open"): fact["tap"] for fact in facts if is_first}
-        for call in filter(_is_usable, _page_calls(run) if facts else ()):
-            if tap := were_open.get(call.request.call):
-                self.open_before.setdefault(tap, []).append(call.request.target)
-            if (text := _text(call.request)) not in self._places:
-                self._by_path.setdefault(_path(text), []).append(text)
-            places = self._places.setdefault(text, [])
-            if not places or places[0].run is run:
-                places.append(_Place(run, call.first, call.last))
 
     def _twins(self, text: bytes) -> Iterator[bytes]:
         """Requests for the same path that differ only in values which the page invented."""

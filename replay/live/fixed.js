@@ -3,25 +3,37 @@
   const mark = Symbol.for("stillframe");
   if (Date[mark]) return;
 
-  // The address goes into the seed, so that two pages do not invent the same id.
-  for (const letter of location.protocol === "blob:" ? "" : location.href)
-    seed = Math.imul(seed, 31) + letter.charCodeAt(0);
-  let state = seed | 1;
+  // A worker runs this before it is whole, and reading `location` or `crypto` then crashes the tab.
+  let state;
   const next = () => {
+    if (!state) {
+      // The address goes into the seed, so that two pages do not invent the same id.
+      const address = location.protocol === "blob:" ? "" : location.href;
+      state = [...address].reduce((sum, c) => Math.imul(sum, 31) + c.charCodeAt(0), seed) | 1;
+    }
     state ^= state << 13;
     state ^= state >>> 17;
     state ^= state << 5;
     return state >>> 0;
   };
   Math.random = () => (next() * 2 ** 21 + (next() >>> 11)) / 2 ** 53;
-  crypto.getRandomValues = (array) => {
-    const bytes = new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
-    bytes.forEach((_, at) => (bytes[at] = next() >>> 24));
-    return array;
-  };
   const digit = (kind) => (kind === "x" ? next() >>> 28 : 8 + (next() >>> 30)).toString(16);
-  if (crypto.randomUUID)
-    crypto.randomUUID = () => "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx".replace(/[xy]/g, digit);
+  const seeded = (crypto) => {
+    crypto.getRandomValues = (array) => {
+      const bytes = new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+      bytes.forEach((_, at) => (bytes[at] = next() >>> 24));
+      return array;
+    };
+    if (crypto.randomUUID)
+      crypto.randomUUID = () => "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx".replace(/[xy]/g, digit);
+    return crypto;
+  };
+  const realCrypto = globalThis.__lookupGetter__("crypto");
+  let ours;
+  Object.defineProperty(globalThis, "crypto", {
+    configurable: true,
+    get: () => (ours ??= seeded(realCrypto.call(globalThis))),
+  });
 
   // A clock that stood still would hang busy loops, animations and debouncing. This one moves a
   // little with each reading, and by the length of each timer that fires.

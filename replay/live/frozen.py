@@ -46,7 +46,9 @@ class Frozen:
     async def _visit(self, tap: Tap, browser: DevTools) -> None:
         browser.handlers["Fetch.requestPaused"] = partial(self._answer, browser)
         browser.handlers["Target.attachedToTarget"] = partial(self._prepare, browser)
+        browser.handlers["Target.targetCrashed"] = self._crashed
         await browser.call("Fetch.enable", patterns=[{"urlPattern": "http*"}])
+        await browser.call("Target.setDiscoverTargets", discover=True)
         await browser.call("Target.setAutoAttach", **_ATTACH)
         if urls := self._archive.open_before.pop(tap.name, None):
             await _reopen(browser, urls)
@@ -61,10 +63,14 @@ class Frozen:
             call("Page.enable", session)
             script = {"source": self._script, "runImmediately": True}
             call("Page.addScriptToEvaluateOnNewDocument", session, **script)
-        else:
+        elif target["type"].endswith("worker"):
             call("Runtime.evaluate", session, expression=self._script)
         call("Target.setAutoAttach", session, **_ATTACH)
         call("Runtime.runIfWaitingForDebugger", session)
+
+    async def _crashed(self, crash: Json) -> None:
+        if crash["targetId"] in self._tabs:
+            self.failure = StillframeError("A tab crashed on the frozen pages. Try again.")
 
     async def _answer(self, browser: DevTools, paused: Json) -> None:
         request = self._scrub(page_request(paused))

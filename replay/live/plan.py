@@ -43,7 +43,8 @@ def plan_for(run: Run, asked: Mapping[str, str | None], first_step: int = 1) -> 
         raise BadInput(f"{label} has {steps}, so it has no step {first_step} to go live from.")
     if not models and not asked:
         raise BadInput(f"{label} asked no model through a tap. Name a tap with --live NAME=URL.")
-    live = {name: _live(run, name, url) for name, url in (asked or models).items()}
+    urls = {name: os.environ.get(name) if url is None else url for name, url in asked.items()}
+    live = {name: _live(run, name, url) for name, url in (urls or models).items()}
     if first_step > 1 and not live.keys() & models.keys():
         raise BadInput(
             f"--from needs a model to go live, and {label} asked none through "
@@ -52,6 +53,8 @@ def plan_for(run: Run, asked: Mapping[str, str | None], first_step: int = 1) -> 
     for name, (url, _) in live.items():
         if name in models and url:
             _refuse_if_down(name, url)
+        elif any(tap.name == name and tap.proxied and tap.url != url for tap in run.header.taps):
+            raise BadInput(f"{name} is no model, so it cannot lead elsewhere. Write --live {name}")
     return Plan(
         run,
         path,
@@ -77,7 +80,7 @@ def _live(run: Run, name: str, given: str | None) -> Live:
         if given is not None:
             raise BadInput(f"{name} is a program on a pipe, and has no URL. Write --live {name}")
         return Live("")
-    if given is None and not (given := os.environ.get(name)):
+    if given is None:
         # The agent's key must not go to an address that somebody else wrote.
         if header.origin not in MADE_HERE or "REDACTED" in tap.url:
             raise BadInput(f"Say where {name} should lead: --live {name}=URL")

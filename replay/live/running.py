@@ -12,14 +12,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evidence.entries import Entry, Exit, Traffic
-from evidence.errors import StillframeError
 from evidence.events import Note, to_entry
 from evidence.run import Header, Tap
 from evidence.store import Store, StoredRun
 from recorder.hooks import Clock
 from recorder.pages.joining import LAUNCHED
 from recorder.process import run_agent
-from recorder.provenance import ask
 from recorder.recording import Recording, Scrubber
 from recorder.taps import filled
 from replay.differences import Difference
@@ -43,6 +41,8 @@ class LiveReplay(Struct, frozen=True, kw_only=True):
 
     run: StoredRun
     """The new run. Its header names its parent, and its summary tells the outcome."""
+    live: dict[str, str]
+    """The host to which each live tap led."""
     frozen: bool
     """Whether it ran on frozen pages."""
     recorded_steps: int
@@ -63,7 +63,8 @@ class LiveReplay(Struct, frozen=True, kw_only=True):
 class LiveReplaying:
     def __init__(self, plan: Plan, archive: Archive | None, scrubber: Scrubber) -> None:
         self._plan, self._scrubber = plan, scrubber
-        self._clock = replace(Clock(), seed=clock_of(plan.run).seed)
+        self._live = plan.models | plan.others
+        self._clock = Clock(seed=clock_of(plan.run).seed)
         self._player = Player(scrubber.entry)
         self._frozen = archive and Frozen(archive, self._clock.seed, scrubber.entry, self._leave)
         self._browsers = {*archive.taps, LAUNCHED} if archive else set()
@@ -95,15 +96,13 @@ class LiveReplaying:
         return self._result(run, end, recording.hints)
 
     def _tap(self, tap: Tap, stack: ExitStack, launch: Launcher) -> Tap:
-        if live := (self._plan.models | self._plan.others).get(tap.name):
+        if live := self._live.get(tap.name):
             return tap if tap.proxied else replace(tap, url=live.url)
         if tap.name not in self._browsers:
             return tap
         url = stack.enter_context(launch(*NO_NETWORK))
         if urlsplit(tap.url).scheme.startswith("ws"):
-            is_of_page = "/devtools/page/" in tap.url
-            about = _first_tab(url) if is_of_page else ask(url, "/json/version")
-            url = about["webSocketDebuggerUrl"]
+            url = _socket_of(url, of_tab="/devtools/page/" in tap.url)
         return replace(tap, url=url)
 
     def _leave(self, why: str) -> None:
@@ -158,6 +157,7 @@ class LiveReplaying:
         misses = of_misses(player.tape, player.misses[:1])
         return LiveReplay(
             run=run,
+            live={name: _host(each.url) for name, each in self._live.items()},
             frozen=self._frozen is not None,
             recorded_steps=path.steps,
             followed=fork.step - 1 if fork else path.steps,
@@ -170,8 +170,13 @@ class LiveReplaying:
         )
 
 
-def _first_tab(url: str) -> dict[str, str]:
-    for target in urllib3.request("GET", f"{url}/json/list").json():
-        if target["type"] == "page":
-            return dict(target)
-    raise StillframeError("The browser for the frozen pages has no tab. Try again.")
+def _host(url: str) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2] or "its program"
+
+
+def _socket_of(browser: str, *, of_tab: bool) -> str:
+    about = urllib3.request("GET", f"{browser}/json/{'list' if of_tab else 'version'}").json()
+    if of_tab:
+        tabs = (target for target in about if target["type"] == "page")
+        about = next(tabs, None) or urllib3.request("PUT", f"{browser}/json/new").json()
+    return str(about["webSocketDebuggerUrl"])

@@ -50,7 +50,9 @@ def _fields(result: LiveReplay) -> dict[str, Any]:
 
 
 def _lines(result: LiveReplay) -> Iterator[str]:
-    yield f"Live replay{' on frozen pages' * result.frozen} made {run_line(result.run)}"
+    yield f"Made {run_line(result.run)}"
+    live = ", ".join(f"{name} at {host}" for name, host in result.live.items())
+    yield f"Live: {live}.{' The pages were frozen.' * result.frozen}"
     steps = count(result.recorded_steps, "step")
     yield f"It followed the recorded path for {result.followed} of {steps}."
     if fork := result.fork:
