@@ -49,6 +49,8 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     kinds: tuple[Kind, ...] = KINDS
     root: str | None = None
     """The root to publish against, if the series has grown since."""
+    html: bool = False
+    """Whether the bundle has a report."""
 
     def __post_init__(self) -> None:
         for mistake in self._mistakes():

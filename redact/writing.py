@@ -8,13 +8,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from evidence import checksums
+from evidence import checksums, report
 from evidence.bundle import signature
 from evidence.bundle.derived import ALWAYS, derived_files
 from evidence.bundle.manifest import NAME, PROOFS, RUN_FILES, Listed, Manifest, file_of
 from evidence.bundle.reading import Invalid
 from evidence.bundle.verify import verify_bundle
 from evidence.errors import BadInput, Damage, StillframeError
+from evidence.report.stating import begin_report
 from evidence.seal.cores import rarely_collecting
 from evidence.seal.proving import Prover, encoded
 from evidence.seal.roots import root_of
@@ -92,8 +93,10 @@ def _write(
         slice=redaction.policy.slice(),
         seals=[[listed(each) if each else None for each in seal.attempts] for seal in seals],
         hidden=dict(tally.counts),
-        derived=ALWAYS,
+        derived=ALWAYS | ({report.NAME: report.VERSION} if redaction.policy.html else {}),
     )
+    if redaction.policy.html:
+        begin_report(folder, manifest)
     for name, content in ({NAME: manifest.written()} | derived_files(folder, manifest)).items():
         (folder / name).write_bytes(content)
     return manifest, tally.findings(hider)

@@ -15,7 +15,7 @@ from evidence.audit.figures import Group, Row, group_of, groups_of, no_such_fiel
 from evidence.audit.one_run import RunAudit, audit_run
 from evidence.audit.stated import check_stated
 from evidence.audit.tables import check_claims
-from evidence.audit.verdicts import LINKS, QUESTIONS, Finding, Sheet, Tally, Verdict
+from evidence.audit.verdicts import QUESTIONS, Finding, Sheet, Tally, Verdict
 from evidence.bundle.manifest import Slice
 from evidence.bundle.run import BundleRun
 from evidence.importers.origin import origin_of
@@ -96,9 +96,7 @@ def audit_runs(
             sheet.add(Finding(message=result.message, about="numbers", place=result.place))
         else:
             (sheet.holds if result.verdict == "holds" else sheet.cannot_tell)("numbers")
-    for link in LINKS:
-        sheet.tallies["story"].add(sheet.tallies[link])
-    tallies = {key: sheet.tallies[key] for key in (*QUESTIONS, *LINKS)}
+    tallies = sheet.summed()
     answers = {question: tallies[question].verdict for question in QUESTIONS}
     if answers["numbers"] == "holds" and tallies["numbers"].unchecked:
         answers["numbers"] = "cannot be checked"

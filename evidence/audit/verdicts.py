@@ -107,6 +107,13 @@ class Sheet:
         if self._kept[key] <= _MOST_KEPT:
             (self.remarks if is_remark else self.findings).append(finding)
 
+    def summed(self) -> dict[str, Tally]:
+        """The tally of each question and link. The story's is the sum of its links'."""
+        story = Tally()
+        for link in LINKS:
+            story.add(self.tallies[link])
+        return {key: self.tallies[key] for key in (*QUESTIONS, *LINKS)} | {"story": story}
+
     def _finding(self, about: str, message: str, at: Event | int | None) -> Finding:
         if isinstance(at, int | None):
             return Finding(run=self._run, step=at, message=message, about=about)

@@ -13,6 +13,7 @@ from typing import Any
 
 from evidence.bundle.manifest import EVENTS, HEADER, Manifest
 from evidence.bundle.reading import lines, loaded
+from evidence.report.v1 import from_bundle as report_1
 from evidence.seal.holes import class_of
 from evidence.seal.tree import spelled
 
@@ -103,6 +104,7 @@ RECIPES: dict[tuple[str, int], Callable[[Contents], str]] = {
     ("EVIDENCE.md", 1): _evidence_1,
     ("MODELS.sha256", 1): _models_1,
     ("claims.toml", 1): lambda contents: _template("claims.1.txt").format(**contents.totals),
+    ("report.html", 1): lambda contents: report_1.report(contents.folder, contents.manifest),
 }
 ALWAYS = {".gitattributes": 1, "EVIDENCE.md": 1, "MODELS.sha256": 1, "claims.toml": 1}
 """The files that every bundle has, with the recipes that new ones get."""

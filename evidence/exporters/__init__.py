@@ -9,23 +9,25 @@ from evidence.errors import BadInput
 from evidence.exporters import atif, har, jsonl
 from evidence.run import Run
 
-EXPORTERS: dict[str, Callable[[Sequence[Run]], Iterator[str]]] = {
+Exporters = dict[str, Callable[[Sequence[Run]], Iterator[str]]]
+
+EXPORTERS: Exporters = {
     "jsonl": jsonl.write,
     "atif": atif.write,
     "har": har.write,
 }
 
 
-def exported(runs: Sequence[Run], format: str) -> Iterator[str]:
+def exported(runs: Sequence[Run], format: str, known: Exporters = EXPORTERS) -> Iterator[str]:
     """The text of an export, in pieces. It is not redacted."""
-    if not (write := EXPORTERS.get(format.lower())):
-        raise BadInput(f"There is no format {format!r}. Choose one of {', '.join(EXPORTERS)}.")
+    if not (write := known.get(format.lower())):
+        raise BadInput(f"There is no format {format!r}. Choose one of {', '.join(known)}.")
     return write(runs)
 
 
-def export_to(path: Path, runs: Sequence[Run], format: str) -> None:
+def export_to(path: Path, runs: Sequence[Run], format: str, known: Exporters = EXPORTERS) -> None:
     """Write an export that only its owner can read. A failed one leaves an older file as it was."""
-    pieces = exported(runs, format)
+    pieces = exported(runs, format, known)
     if not path.parent.is_dir() or path.is_dir():
         raise BadInput(f"Cannot write {path}. Name a file in a folder that exists.")
     if path.exists() and not path.is_file():  # Such as /dev/stdout, which must not be replaced.

@@ -12,18 +12,21 @@ from stillframe.cli.output import say
 
 def command(
     reference: RunName,
-    format: Annotated[str, typer.Option("--as", metavar="FORMAT", help="jsonl, atif or har.")],
+    format: Annotated[
+        str, typer.Option("--as", metavar="FORMAT", help="jsonl, atif, har or html.")
+    ],
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Default: standard output.")
     ] = None,
 ) -> None:
     """Write a run or a series in another format. An export is not redacted."""
-    from evidence.exporters import export_to, exported
+    from evidence.exporters import EXPORTERS, export_to, exported
+    from stillframe.report import html
 
-    runs = find_runs(Store(), reference)
+    runs, known = find_runs(Store(), reference), EXPORTERS | {"html": html}
     if out:
-        export_to(out, runs, format)
+        export_to(out, runs, format, known)
     else:
-        sys.stdout.buffer.writelines(piece.encode() for piece in exported(runs, format))
+        sys.stdout.buffer.writelines(piece.encode() for piece in exported(runs, format, known))
         sys.stdout.buffer.flush()
     say("This export is not redacted. To share a run, use `stillframe publish`.")

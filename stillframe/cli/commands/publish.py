@@ -35,6 +35,7 @@ def command(
     root: Annotated[str | None, _option("ROOT", "The series as it was then.", "--root")] = None,
     policy_file: Annotated[Path | None, _option("FILE", "Choices in TOML.", "--policy")] = None,
     sign: Annotated[Path | None, _option("KEY", "Sign with this private SSH key.")] = None,
+    html: Annotated[bool, typer.Option("--html", help="Add report.html to the bundle.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would be hidden.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -51,6 +52,7 @@ def command(
         keep=(*policy.keep, *(keep or ())),
         off=policy.off + ("BINARY",) * binary,
         names=policy.names or names,
+        html=policy.html or html,
         **{name: value for name, value in given.items() if value is not None},
     )
     if dry_run:
