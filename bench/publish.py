@@ -133,7 +133,7 @@ def finding(corpus, work, peers):
     yield "finding secrets, one core", finding_speed(bodies)
     yield "the same, on the first run's replies alone", finding_speed(first)
     strings = sorted({piece for body in bodies for piece in body.split(b'"')[1::2]})
-    yield "the same, on the corpus's distinct strings as plain text", finding_speed(strings)
+    yield "the same, with all repetition taken out", finding_speed([b"\n".join(strings)])
     yield "gitleaks, one core", peer_speed(gitleaks, peers[0], work / "g", first)
     yield "detect-secrets, one core", peer_speed(detect_secrets, peers[1], work / "d", first[:16])
     yield "values found in the corpus, which holds no secret", len(found_in(bodies))

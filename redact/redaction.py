@@ -191,4 +191,6 @@ def _of_this_machine() -> Iterator[tuple[str, str]]:
     if len(home := str(Path.home())) > 1:
         yield "HOME", home
     host = socket.gethostname()
-    yield from (("HOST", name) for name in {host, host.partition(".")[0]} - {"", "localhost"})
+    names = {host, host.partition(".")[0]} - {"localhost"}
+    # Two letters tell nothing of anyone, and are on many pages by chance.
+    yield from (("HOST", name) for name in names if len(name) > 2)
