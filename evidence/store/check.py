@@ -33,12 +33,13 @@ def check_run(run: StoredRun) -> list[Problem]:
     try:
         # 1. The head is whole, and has the journal's header.
         try:
-            if read_head(run.folder).header != run.written_header():
+            head = read_head(run.folder)
+            if (head.written or head.header) != run.written_header():
                 raise Damage(f"{run.folder / 'journal'} does not begin as its head says")
         except Damage as error:
             problems.append(Problem(label, None, str(error)))
         # 2. Every frame has its checksum and its place in the chain, every blob its hash.
-        telling = {i: entry for i, entry in enumerate(run.entries()) if _tells_of_outcome(entry)}
+        telling = {i: entry for i, entry in enumerate(run.read()) if _tells_of_outcome(entry)}
         if damage := {i: e.error for i, e in telling.items() if isinstance(e, Damaged)}:
             steps = steps_of(run.events(), damage)
             problems += dict.fromkeys(Problem(label, steps[i], text) for i, text in damage.items())
@@ -47,7 +48,7 @@ def check_run(run: StoredRun) -> list[Problem]:
             problems.append(Problem(label, None, f"{run.folder / 'head'} has another outcome"))
     except BadInput as refusal:
         problems.append(Problem(label, None, str(refusal)))
-    return problems
+    return problems if run.folder.exists() else []  # To be removed meanwhile is no damage.
 
 
 def _tells_of_outcome(entry: Entry) -> bool:

@@ -4,7 +4,9 @@ import fcntl
 import os
 import re
 import secrets
+from collections.abc import Iterable
 from pathlib import Path
+from typing import BinaryIO, Literal, Protocol, Self
 
 from evidence.errors import BadInput, Damage
 
@@ -15,11 +17,22 @@ class TooNew(BadInput):
     """Written by a later stillframe."""
 
 
+class Place(Protocol):
+    """As much of a Path as it takes to read a store, which may be at a URL."""
+
+    @property
+    def name(self) -> str: ...
+    def __truediv__(self, name: str, /) -> Self: ...
+    def iterdir(self) -> Iterable[Self]: ...
+    def open(self, mode: Literal["rb"]) -> BinaryIO: ...
+    def read_bytes(self) -> bytes: ...
+
+
 def signature(kind: str) -> bytes:
     return f"stillframe {kind} {VERSION}\n".encode()
 
 
-def after_signature(data: bytes, kind: str, path: Path) -> bytes:
+def after_signature(data: bytes, kind: str, path: Place) -> bytes:
     """Check a file's first line, and return what follows it."""
     found = re.match(rb"stillframe %b ([1-9]\d{0,8})\r?\n" % kind.encode(), data)
     if not found:
@@ -42,16 +55,22 @@ def write_all(descriptor: int, data: bytes) -> None:
         view = view[os.write(descriptor, view) :]
 
 
-def replace(path: Path, data: bytes, *, durable: bool = True) -> None:
+def replace(
+    path: Path, data: bytes | Iterable[bytes], *, durable: bool = True, via: Path | None = None
+) -> None:
     """Write a file so that a reader finds all of it or none."""
-    partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
+    partial = via or path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
     descriptor = create(partial)
     try:
-        write_all(descriptor, data)
+        if isinstance(data, bytes):
+            write_all(descriptor, data)
+        else:
+            with os.fdopen(descriptor, "wb", 1 << 16, closefd=False) as file:
+                file.writelines(data)
         if durable:
             os.fsync(descriptor)
         partial.replace(path)
-    except OSError:
+    except BaseException:
         partial.unlink(missing_ok=True)
         raise
     finally:
@@ -80,3 +99,13 @@ class Lock:
 
     def close(self) -> None:
         os.close(self._descriptor)
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        Lock(path, shared=True, wait=False).close()
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False

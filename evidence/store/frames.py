@@ -1,5 +1,6 @@
 """Frames: msgpack values, each behind its length and checksums."""
 
+import os
 import struct
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -27,6 +28,15 @@ def frame(payload: bytes) -> bytes:
     return _PREFIX.pack(size, crc32(size.to_bytes(4, "little")), crc32(payload)) + payload
 
 
+def read_frame(file: BinaryIO) -> bytes | None:
+    """The payload of the frame that begins here, if it is whole."""
+    if len(prefix := file.read(_PREFIX.size)) < _PREFIX.size:
+        return None
+    size, size_sum, payload_sum = _PREFIX.unpack(prefix)
+    payload = _exactly(file, size) if size_sum == crc32(prefix[:4]) else None
+    return payload if payload is not None and crc32(payload) == payload_sum else None
+
+
 def read_frames(file: BinaryIO) -> Iterator[tuple[int, bytes | None]]:
     """Yield each frame's offset and payload, and None for a stretch that is no whole frame.
 
@@ -42,9 +52,17 @@ def read_frames(file: BinaryIO) -> Iterator[tuple[int, bytes | None]]:
                 yield offset, None
             offset = file.seek(offset + 1)
             continue
-        payload = file.read(size)
-        if len(payload) < size:
+        if (payload := _exactly(file, size)) is None:
             return
         yield offset, payload if crc32(payload) == payload_sum else None
         offset += _PREFIX.size + size
         lost = False
+
+
+def _exactly(file: BinaryIO, size: int) -> bytes | None:
+    if size > 1 << 20:  # `read` would set aside all that a forged length asks for.
+        here = file.tell()
+        if file.seek(0, os.SEEK_END) - file.seek(here) < size:
+            return None
+    data = file.read(size)
+    return data if len(data) == size else None

@@ -17,13 +17,19 @@ class Head(Struct, frozen=True):
     entries: int | None = None
     """How many the journal has, and the hash of its last frame. None until the run ends."""
     last: bytes | None = None
+    written: Header | None = None
+    """The journal's header, for a run from another store: here it has another origin or name."""
+
+
+def head_content(head: Head) -> bytes:
+    return files.signature("head") + frames.frame(frames.pack(head))
 
 
 def write_head(folder: Path, head: Head) -> None:
-    files.replace(folder / "head", files.signature("head") + frames.frame(frames.pack(head)))
+    files.replace(folder / "head", head_content(head))
 
 
-def read_head(folder: Path) -> Head:
+def read_head(folder: files.Place) -> Head:
     path = folder / "head"
     try:
         data = files.after_signature(path.read_bytes(), "head", path)
@@ -31,5 +37,5 @@ def read_head(folder: Path) -> Head:
         return msgspec.convert(frames.unpack(payload or b""), Head)
     except FileNotFoundError:
         raise Damage(f"{path} is missing") from None
-    except ValueError:
+    except (ValueError, TypeError):
         raise Damage(f"{path} is not what was written") from None

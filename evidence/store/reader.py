@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
+from io import FileIO
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -12,14 +14,17 @@ import msgspec
 from msgspec.structs import replace
 
 from evidence import jsontext
-from evidence.entries import Damaged, Entry, Facts
+from evidence.entries import Chunk, Damaged, End, Entry, Facts
 from evidence.errors import BadInput, Damage
 from evidence.run import E, Header, Run, Summary
-from evidence.store import files, frames
-from evidence.store.blobs import Blobs
+from evidence.store import files, frames, segments
+from evidence.store.bodies import Bodies
 from evidence.store.head import Head, read_head
 
 _NOWHERE = -1
+_UNREADABLE = ValueError, TypeError, RecursionError
+# A segment takes more than 32 bytes, so a journal has at most this many frames to the byte.
+_DENSEST = segments.MOST_FRAMES // 32
 
 
 class Frame(NamedTuple):
@@ -27,12 +32,17 @@ class Frame(NamedTuple):
 
     number: int
     previous: bytes
-    content: dict[str, Any]
+    content: Entry | None
+    """None for the header, and for an entry of no known form."""
     blob: bytes | None
 
 
+_decode = msgspec.msgpack.Decoder(Frame).decode
+_AnyFrame = tuple[int, bytes, dict[str, Any], bytes | None]
+
+
 class StoredRun(Run):
-    def __init__(self, folder: Path, blobs: Blobs, header: Header) -> None:
+    def __init__(self, folder: Path, blobs: Bodies, header: Header) -> None:
         """`header` is what the folder's name tells, for when the run's own is lost."""
         self.folder = folder
         self._blobs = blobs
@@ -41,7 +51,9 @@ class StoredRun(Run):
         try:
             self.head = read_head(folder)
         except Damage:
-            self.head = Head(self.written_header() or header, Summary(ending="damaged"))
+            # Only the head knew whether the run was made here, so its command is not trusted.
+            header = replace(self.written_header() or header, origin="unknown")
+            self.head = Head(header, Summary(ending="damaged"))
         self.header = self.head.header
 
     @cached_property
@@ -51,62 +63,97 @@ class StoredRun(Run):
         return self.head.summary
 
     def is_being_recorded(self) -> bool:
-        try:
-            files.Lock(self.folder, shared=True, wait=False).close()
-        except BlockingIOError:
-            return True
-        return False
+        return files.is_locked(self.folder)
+
+    def is_packed(self) -> bool:
+        with self._journal.open("rb") as file:
+            file.readline(64)
+            frames.read_frame(file)
+            payload = frames.read_frame(file)
+            return segments.is_segment(payload) if payload else self.head.entries == 0
 
     def entries(self) -> Iterator[Entry]:
         for index, (offset, found) in enumerate(self._chain()):
             if index == len(self._offsets):
                 self._offsets.append(offset)
-            yield self._entry(found) if isinstance(found, Frame) else Damaged(error=found)
+            yield self._entry(found)
+
+    def read(self) -> Iterator[Entry]:
+        """As `entries`, but nothing is remembered for `entry`."""
+        return (self._entry(found) for _, found in self._chain())
 
     def entry(self, index: int) -> Entry:
-        if index >= len(self._offsets):
+        frame = self._frame(index) if 0 <= index < len(self._offsets) else None
+        if frame is None:  # The run has grown, or `pack` has rewritten its journal.
             self._offsets = array("q", (offset for offset, _ in self._chain()))
-        if self._offsets[index] != _NOWHERE:
-            with self._journal.open("rb", buffering=0) as file:
-                file.seek(self._offsets[index])
-                if frame := _parse(next(frames.read_frames(file), (0, None))[1]):
-                    return self._entry(frame)
-        return Damaged(error=f"{self._journal} has lost this entry")
+            frame = self._frame(range(len(self._offsets))[index])
+        return self._entry(frame) if frame else self._entry_while_reading(index)
 
     def entries_of(self, kind: type[E]) -> Iterator[E]:
-        return self._having(kind, "type", kind.__struct_config__.tag)
+        found = (self._entry(f) for f in self._frames() if isinstance(f.content, kind))
+        return (entry for entry in found if isinstance(entry, kind))
 
     def facts(self, topic: str) -> list[Any]:
-        return [jsontext.loads(entry.body) for entry in self._having(Facts, "topic", topic)]
+        wanted = (
+            f for f in self._frames() if type(f.content) is Facts and f.content.topic == topic
+        )
+        return [jsontext.loads(e.body) for e in map(self._entry, wanted) if type(e) is Facts]
 
-    def _having(self, kind: type[E], field: str, value: object) -> Iterator[E]:
-        for _, frame in self._chain():
-            if not isinstance(frame, Frame) or frame.content.get(field) != value:
-                continue
-            if isinstance(entry := self._entry(frame), kind):
-                yield entry
-
-    def addresses(self) -> Iterator[bytes]:
-        """The blobs that the run uses."""
-        return (f.blob for _, f in self._chain() if isinstance(f, Frame) and f.blob)
+    def addresses(self) -> Iterator[tuple[bytes, bytes]]:
+        """Each blob that the run uses, with the first blob of the same body."""
+        leaders: dict[int, bytes] = {}
+        for _, _, entry, blob in self._frames():
+            if blob:
+                yield blob, leaders.setdefault(entry.call, blob) if type(entry) is Chunk else blob
+            if type(entry) is End:
+                leaders.pop(entry.call, None)
 
     def written_header(self) -> Header | None:
         """The header in the journal, of which the head has a copy."""
-        with suppress(Damage, FileNotFoundError, ValueError), self._journal.open("rb") as file:
+        with suppress(Damage, FileNotFoundError, *_UNREADABLE), self._journal.open("rb") as file:
             files.after_signature(file.readline(64), "journal", self._journal)
-            if frame := _parse(next(frames.read_frames(file), (0, None))[1]):
-                return msgspec.convert(frame.content, Header)
+            frame = msgspec.convert(frames.unpack(frames.read_frame(file) or b""), _AnyFrame)
+            return msgspec.convert(frame[2], Header)
         return None
 
-    def _entry(self, frame: Frame) -> Entry:
+    def _frame(self, index: int) -> Frame | str | None:
+        """An entry's frame, or what is wrong with it. None if it is not at its offset."""
+        if (offset := self._offsets[index]) == _NOWHERE:
+            return f"{self._journal} has lost this entry"
         try:
-            entry: Entry = msgspec.convert(frame.content, Entry)
-        except ValueError:
+            with FileIO(self._journal) as file:
+                file.seek(offset)
+                payload = frames.read_frame(file)
+        except FileNotFoundError:
+            return None
+        if payload and segments.is_segment(payload):
+            first, payloads = segments.expanded(payload)
+            payload = payloads[at] if 0 <= (at := index + 1 - first) < len(payloads) else None
+        frame = _parse(payload)
+        return frame if frame and frame.number == index + 1 else None
+
+    def _entry_while_reading(self, index: int) -> Entry:
+        """For a journal that was replaced between finding an entry and reading it."""
+        found = next(islice(self._chain(), range(len(self._offsets))[index], None), None)
+        return self._entry(found[1] if found else f"{self._journal} has lost this entry")
+
+    def _entry(self, frame: Frame | str) -> Entry:
+        if isinstance(frame, str):
+            return Damaged(error=frame)
+        if (entry := frame.content) is None:
             return Damaged(error=f"{self._journal} has an entry of no known form")
         try:
             return replace(entry, body=self._blobs.get(frame.blob)) if frame.blob else entry
         except Damage as damage:
+            self._refuse_if_removed()
             return Damaged(time=entry.time, error=str(damage))
+
+    def _refuse_if_removed(self) -> None:
+        if not self.folder.exists():
+            raise BadInput(f"{self.header.label} was removed while it was read.") from None
+
+    def _frames(self) -> Iterator[Frame]:
+        return (frame for _, frame in self._chain() if isinstance(frame, Frame))
 
     def _chain(self) -> Iterator[tuple[int, Frame | str]]:
         """Each entry's offset and frame, or what is wrong with it."""
@@ -116,25 +163,25 @@ class StoredRun(Run):
                     files.after_signature(file.readline(64), "journal", self._journal)
                 yield from self._links(file)
         except FileNotFoundError:
-            if not self.folder.exists():
-                raise BadInput(f"{self.header.label} was removed while it was read.") from None
+            self._refuse_if_removed()
             yield _NOWHERE, f"{self._journal} is missing"
 
     def _links(self, file: BinaryIO) -> Iterator[tuple[int, Frame | str]]:
         broken = f"{self._journal} is not what was written"
-        number, last, lost = 0, b"", False
-        for offset, payload in frames.read_frames(file):
+        number, last, lost, end = 0, b"", False, 0
+        for offset, payload in _payloads(file):
             frame = _parse(payload)
             # Lost frames took up room, which bounds how many a forged number can claim.
-            if payload is None or frame is None or not number <= frame.number <= offset:
+            most = number + (offset - end) * _DENSEST if lost else max(number, offset)
+            if payload is None or frame is None or not number <= frame.number <= most:
                 lost = True
                 continue
-            yield from [(_NOWHERE, broken)] * (frame.number - max(number, 1))
+            yield from repeat((_NOWHERE, broken), frame.number - max(number, 1))
             if frame.number == number and frame.previous != last:
                 yield _NOWHERE, f"{self._journal} has a break in its hash chain"
             elif frame.number:
                 yield offset, frame
-            number, last, lost = frame.number + 1, sha256(payload).digest(), False
+            number, last, lost, end = frame.number + 1, sha256(payload).digest(), False, offset
         if lost:
             yield _NOWHERE, broken
         elif self.head.entries is not None and self.head.entries >= number:
@@ -143,8 +190,22 @@ class StoredRun(Run):
             yield _NOWHERE, f"{self._journal} does not end as its head says"
 
 
+def _payloads(file: BinaryIO) -> Iterator[tuple[int, bytes | None]]:
+    """As `read_frames`, with each segment's frames in its place."""
+    for offset, payload in frames.read_frames(file):
+        if payload and segments.is_segment(payload):
+            yield from zip(repeat(offset), segments.expanded(payload)[1] or [None])
+        else:
+            yield offset, payload
+
+
 def _parse(payload: bytes | None) -> Frame | None:
     try:
-        return msgspec.convert(frames.unpack(payload or b""), Frame)
-    except ValueError:
-        return None
+        return _decode(payload or b"")
+    except _UNREADABLE:  # The quick way reads no header, and no half of a surrogate pair.
+        frame = None
+    with suppress(*_UNREADABLE):
+        number, previous, content, blob = msgspec.convert(frames.unpack(payload or b""), _AnyFrame)
+        frame = Frame(number, previous, None, blob)
+        frame = frame._replace(content=msgspec.convert(content, Entry))
+    return frame

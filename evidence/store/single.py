@@ -35,7 +35,7 @@ class SingleFileRun(Run):
             if zstandard.frame_content_size(packed) > BODY.value:
                 raise BODY.refusal(str(path))
             self._content = msgspec.convert(frames.unpack(zstandard.decompress(packed)), _Content)
-        except (ValueError, zstandard.ZstdError):
+        except (ValueError, TypeError, zstandard.ZstdError):
             raise Damage(
                 f"{path} is not what was written. Restore it, or record it again."
             ) from None

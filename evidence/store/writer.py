@@ -44,7 +44,6 @@ class RunWriter:
         self._sync_error: OSError | None = None
         self._closed = threading.Event()
         with ExitStack() as held:
-            held.enter_context(closing(files.Lock(store.folder, shared=True)))
             draft.mkdir(0o700)
             held.enter_context(closing(files.Lock(draft)))
             self._journal = files.create(draft / "journal")
@@ -62,7 +61,11 @@ class RunWriter:
         try:
             if self._sync_error:
                 raise self._sync_error
-            self._write([self._without_body(entry) for entry in entries])
+            if lock := self._lock_for(entries):
+                with closing(lock):
+                    self._write([self._without_body(entry) for entry in entries])
+            else:
+                self._write([(entry, None) for entry in entries])
         except OSError as error:
             raise WriteFailed(self._folder, error) from None
         self._time = entries[-1].time if entries else self._time
@@ -100,6 +103,15 @@ class RunWriter:
 
     def _read(self) -> StoredRun:
         return StoredRun(self._folder, self._blobs, self.header)
+
+    def _lock_for(self, entries: tuple[Entry, ...]) -> files.Lock | None:
+        """None if no body needs a blob, or if blobs are being swept: an agent must not wait."""
+        for entry in entries:
+            if len(entry.body) >= blobs.SMALLEST:
+                with suppress(BlockingIOError):
+                    return self._blobs.adding(wait=False)
+                break
+        return None
 
     def _without_body(self, entry: Entry) -> tuple[Entry, bytes | None]:
         if len(entry.body) < blobs.SMALLEST:
@@ -140,5 +152,6 @@ class RunWriter:
             while True:
                 paths.add(self._unsynced.popleft())
         for path in paths:
-            files.sync(path)
+            with suppress(FileNotFoundError):  # `pack` has moved it into a block, and synced that.
+                files.sync(path)
         os.fsync(self._journal)

@@ -3,8 +3,11 @@ from typing import Annotated
 import typer
 
 from evidence.store import Store
+from evidence.text import count
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import say, show, show_json
+
+_MOST_NAMED = 10
 
 
 def command(
@@ -14,9 +17,11 @@ def command(
     """Remove runs, and the bodies that no other run uses."""
     store = Store()
     runs = {run.header.id: run for reference in references for run in store.find(reference)}
-    if not store.remove(*runs.values()):
-        say("A run is being recorded, so large bodies stay on disk until the next `rm`.")
+    if obstacle := store.remove(*runs.values()):
+        say(f"Some of their data is still on disk, until the next `stillframe pack`. {obstacle}")
     if as_json:
-        show_json({"removed": list(runs)})
+        show_json({"removed": list(runs), "freed": not obstacle})
+    elif len(runs) > _MOST_NAMED:
+        show(f"Removed {count(len(runs), 'run')}.")
     else:
         show(f"Removed {', '.join(run.header.label for run in runs.values())}.")

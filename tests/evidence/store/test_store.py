@@ -51,10 +51,11 @@ def test_a_body_is_stored_once_and_goes_with_its_last_run(stored, store):
     assert not blob.exists()
 
 
-def test_removing_leaves_the_blobs_while_another_run_is_recorded(stored, store):
+def test_removing_frees_the_blobs_while_another_run_is_recorded(stored, store):
     old = stored(*CALL)
     with store.begin(Header()) as writer:
-        assert store.remove(old) is False
+        assert store.remove(old) is None
+        assert not list(store.path.glob("blobs/*/*"))
         with pytest.raises(BadInput, match="is being recorded"):
             store.remove(*store.find("last"))
         writer.append(*CALL)

@@ -1,0 +1,20 @@
+import msgspec
+import typer
+
+from evidence.store import Store
+from stillframe.cli.options import AsJson
+from stillframe.cli.output import progress, say, show, show_json
+from stillframe.cli.storing import size
+
+
+def command(as_json: AsJson = False) -> None:
+    """Compress the store, and free what removed runs held. Safe while others use the store."""
+    store = Store()
+    packed = store.pack(progress)
+    for path in packed.damaged:
+        say(f"{path} is damaged, and was left as it is. `stillframe verify` names its runs.")
+    if as_json:
+        show_json(msgspec.structs.asdict(packed))
+    else:
+        show(f"Packed {store.path} from {size(packed.before)} to {size(packed.after)}.")
+    raise typer.Exit(bool(packed.damaged))
