@@ -90,8 +90,7 @@ def _opened(
         with _logs_in(path, sheet, map, passed) as runs:
             yield _Subject(runs, folder=path)
     elif path.suffix == SUFFIX:
-        run = SingleFileRun(path)
-        sheet.holds("files")  # It has a hash of its own, and would not have opened otherwise.
+        files.check_stored([run := SingleFileRun(path)], sheet)
         yield _Subject([run], are_all=False)
     else:
         with open_files([path], map=map, passed=passed) as read:

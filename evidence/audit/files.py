@@ -7,8 +7,10 @@ from evidence import checksums
 from evidence.audit.verdicts import Finding, Sheet
 from evidence.bundle.reading import Invalid
 from evidence.bundle.verify import verify_bundle
+from evidence.run import Run
 from evidence.store import StoredRun
 from evidence.store.check import check_run
+from evidence.store.single import SingleFileRun
 from evidence.text import count
 
 _STATES = {
@@ -20,9 +22,10 @@ _STATES = {
 }
 
 
-def check_stored(runs: Iterable[StoredRun], sheet: Sheet) -> None:
-    for run in runs:
-        problems = check_run(run)
+def check_stored(runs: Iterable[Run], sheet: Sheet) -> None:
+    for run in (run for run in runs if isinstance(run, StoredRun | SingleFileRun)):
+        # A single file has a hash of its own, and would not have opened otherwise.
+        problems = check_run(run) if isinstance(run, StoredRun) else []
         for it in problems:
             sheet.add(Finding(run=it.run, step=it.step, message=f"{it.message}.", about="files"))
         if not problems:

@@ -145,7 +145,9 @@ def _check_members(runs: Sequence[Run], sheet: Sheet, are_all: bool) -> None:
                 "whole", "The bundle is a slice, so what is absent from it proves nothing."
             )
     elif are_all:
-        places = [(run.header.series, run.header.position or 0) for run in runs]
+        places = [
+            (run.header.series, run.header.position or 0) for run in runs if not run.header.parent
+        ]
         for (series_before, before), (series, position) in pairwise([(None, 0), *places]):
             first = (before if series == series_before else 0) + 1
             if series and position > first:

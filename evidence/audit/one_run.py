@@ -46,7 +46,8 @@ def findings(run: Run) -> Iterator[Finding]:
 def audit_run(run: Run) -> RunAudit:
     sheet, totals = Sheet(run.header.label), Totals()
     whole, story = Wholeness(run, sheet), _Story(run, sheet)
-    story.pages.has_holes = isinstance(run, BundleRun) and run.manifest.slice != Slice()
+    is_slice = isinstance(run, BundleRun) and run.manifest.slice != Slice()
+    story.pages.has_holes = is_slice or run.header.origin == "retest"
 
     def events() -> Iterator[Event]:
         for event in totals.counting(located(run)):

@@ -34,7 +34,9 @@ _HARNESS = re.compile(
     r"status|result|error|warning|info|debug|time|date|elapsed|duration|step|model|task|goal|url"
     r"|action|note|done|success|log|file|name|type|version|count|sent|message|run|page|state"
 )
-_TERM = re.compile(r'(?m)\b(?:term|rowheader)(?: "|: )([^"\n]{2,25})|^\W*([^\W\d][\w ]{1,24}):')
+_TERM = re.compile(
+    r'(?m)\b(?:term|rowheader)(?: "|: )([^"\n]{2,25})|^[^\w\n]{0,40}([^\W\d][\w ]{1,24}):'
+)
 _NUMBER = re.compile(r"\d[\d.]*")
 _LONGEST_LINE = 2000
 _MOST_FACTS = 500

@@ -22,8 +22,8 @@ _STYLES = {
     "too small to read": r"font-size:(?:0(?:\.0+)?[a-z%]*|(?:1|0?\.\d+)p[xt])",
     "off the screen": r"(?:left|top|text-indent|margin-left):-\d{4,}[a-z]*",
 }
-_RULE = re.compile(r"([^{}]*+)\{([^{}]*+)\}")
-_AT_RULE = re.compile(r"@[^{};]*+\{(?:[^{}]++|\{[^{}]*+\})*+\}")
+_RULE = re.compile(r"(?<![^{}])([^{}]*+)\{([^{}]*+)\}")
+_AT_RULE = re.compile(r"@[^{};@]*+\{(?:[^{}]++|\{[^{}]*+\})*+\}")
 _IS_HTML = re.compile(r"(?i)</(?:div|span|p|body|a|li)>")
 _VOID = re.compile("area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr")
 _NO_PROSE = ("script", "style", "template", "noscript", "title", "option")

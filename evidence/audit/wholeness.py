@@ -13,7 +13,10 @@ from evidence.run import Run
 _COUNTER = re.compile(
     r"(?i)seq(?:uence)?(?:_?(?:no|num|number|id))?|step(?:_?(?:no|num|number|id))?"
 )
-_UNIQUE = re.compile(r"(?i)(?:^|_)(?:ts|time|timestamp|started|at|id|uuid|seq)$")
+_TIME = re.compile(r"(?i)ts|time|timestamp|started|\w+_at")
+_RECORD_ID = re.compile(r"(?i)seq|sequence|uuid|event_?id")
+_RUN_ID = re.compile(r"(?i)(?:run|episode)_?id|uuid")
+_FINE_TIME = re.compile(r":\d\d\.\d*[1-9]|^\d{9,}\.\d*[1-9]|^\d{12}")
 _BROKEN_OFF = {
     "unfinished": "The record stops before the run's end.",
     "aborted": "Recording stopped with an error before the run's end.",
@@ -23,13 +26,20 @@ _BROKEN_OFF = {
 _LEEWAY = 0.05
 
 
-def is_unique(record: Any) -> bool:
-    """Whether a record has a time or an id, so that no honest second one would equal it."""
-    return isinstance(record, dict) and any(map(_UNIQUE.search, record))
+def _is_unique(record: dict[str, Any]) -> bool:
+    """Whether no honest second record would equal it. Two can be written in one second."""
+    return any(
+        _RECORD_ID.fullmatch(name) or (_TIME.fullmatch(name) and _FINE_TIME.search(str(value)))
+        for name, value in record.items()
+    )
 
 
-def digest(value: Any) -> bytes:
-    return sha256(jsontext.dumps(value).encode()).digest()[:16]
+def _names_a_run(record: dict[str, Any]) -> bool:
+    """Two tries at one task can have the same row, but not the same id or date."""
+    return any(
+        (_RUN_ID.fullmatch(name) and value) or (_TIME.fullmatch(name) and len(str(value)) > 10)
+        for name, value in record.items()
+    )
 
 
 class Wholeness:
@@ -39,15 +49,15 @@ class Wholeness:
         self._place = ""
         self._counters: dict[str, tuple[int, int]] = {}
         self._records = Recent[bytes, str](10_000)
-        self._story = sha256()
-        self._is_timed = False
+        self._story = sha256(repr(run.header.started).encode())
+        self._is_distinct = False
         self.is_damaged = False
 
     def add(self, event: Event) -> None:
         if isinstance(event, Note) and event.by == "damage":
             self.is_damaged = True
             self._sheet.fails("whole", f"The record is damaged: {event.text}.", event)
-        self._is_timed |= bool(event.time)
+        self._is_distinct |= bool(event.time and self._run.header.started)
         self._story.update(repr((event.kind, event.time, event.seconds)).encode())
         source = event.source
         if source and source.record is not None:
@@ -66,20 +76,20 @@ class Wholeness:
             self._sheet.cannot_tell("whole")
         elif not self._sheet.tallies["whole"].failed:
             self._sheet.holds("whole")
-        if self._records:
-            return digest([it.hex() for it in self._records])
-        started = self._run.header.started
-        return digest([started, self._story.hexdigest()]) if started and self._is_timed else None
+        return self._story.digest() if self._is_distinct else None
 
     def _add_record(self, event: Event, source: Source) -> None:
-        self._place, record = source.place, source.record
-        if is_unique(record):
-            if first := self._records.get(key := digest(record)):
+        self._place, record = source.place, source.record if type(source.record) is dict else {}
+        key = sha256(jsontext.dumps(source.record).encode()).digest()
+        self._story.update(key)
+        self._is_distinct = self._is_distinct or _names_a_run(record)
+        if _is_unique(record):
+            if first := self._records.get(key):
                 self._sheet.fails("whole", f"The record is a duplicate of {first}.", event)
                 return
             self._records[key] = source.place
         self._add_time(event)
-        for name, value in record.items() if isinstance(record, dict) else ():
+        for name, value in record.items():
             if type(value) is int and _COUNTER.fullmatch(name):
                 self._add_count(event, name, value, is_text="line" in record)
 

@@ -29,7 +29,7 @@ def html(runs: Sequence[Run], store: Store | None = None) -> Iterator[str]:
     """The report in pieces, with the retests that the store has of these runs."""
     sheet, first = Sheet(), runs[0]
     bundle = first if isinstance(first, BundleRun) else None
-    files.check_stored((run for run in runs if isinstance(run, StoredRun)), sheet)
+    files.check_stored(runs, sheet)
     claims = []
     if bundle and files.check_bundle(bundle.bundle, sheet):
         are_all = len(runs) == len(bundle.manifest.published)
@@ -42,7 +42,7 @@ def html(runs: Sequence[Run], store: Store | None = None) -> Iterator[str]:
     yield DOCTYPE
     yield from page(
         Subject(
-            runs=[_shown(run) for run in runs],
+            runs=[_shown(number, run) for number, run in enumerate(runs, 1)],
             notice=_OF_A_BUNDLE if bundle else _PRIVATE,
             tallies=tallies,
             findings=[
@@ -55,11 +55,12 @@ def html(runs: Sequence[Run], store: Store | None = None) -> Iterator[str]:
     )
 
 
-def _shown(run: Run) -> Shown:
+def _shown(number: int, run: Run) -> Shown:
     summary = run.summary
     provenance = [None, *run.facts("provenance")][-1]
     record = {"model": summary.model, "seconds": summary.seconds, "provenance": provenance}
     return Shown(
+        number=number,
         record=record | {"header": msgspec.to_builtins(run.header)},
         passed=summary.passed,
         ending=summary.ending,

@@ -25,11 +25,12 @@ _POLICY = (
 def page(subject: Subject) -> Iterator[str]:
     """All that follows the doctype. Each run's events are read twice, and never held."""
     runs, safe = subject.runs, Markup(subject.has_holes)
-    measures = [measured(run) for run in runs]
-    series = {text(run.record, "header.series") for run in runs}
-    title = runs[0].name if len(runs) == 1 else min(series) * (len(series) == 1)
-    title = title or counted(len(runs), "run")
-    models = dict.fromkeys(filter(None, (text(run.record, "model") for run in runs)))
+    measures, attempts = [measured(run) for run in runs], subject.attempts
+    counting = [measures[run.number - 1] for run in attempts]
+    series = {text(run.record, "header.series") for run in attempts}
+    title = attempts[0].name if len(attempts) == 1 else min(series) * (len(series) == 1)
+    title = title or counted(len(attempts), "run")
+    models = dict.fromkeys(filter(None, (text(run.record, "model") for run in attempts)))
     yield (
         '<html lang="en"><head><meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
@@ -38,11 +39,11 @@ def page(subject: Subject) -> Iterator[str]:
         f"<style>\n{(files(__name__) / 'style.css').read_text('utf-8')}</style></head><body>\n"
         f'<header id="top"><p class="dim">stillframe report</p><h1>{safe(title)}</h1>'
         f'<p class="dim">{safe(", ".join(models), 300)}</p>\n'
-        f'<div class="tiles">{"".join(summary.tiles(subject, measures))}</div>\n'
+        f'<div class="tiles">{"".join(summary.tiles(subject, counting))}</div>\n'
         f'<div class="notice">{subject.notice}</div></header><main>\n'
     )
     yield from summary.audit(subject, safe)
-    yield from plots(subject, measures, safe)
+    yield from plots(subject, counting, safe)
     if len(runs) > 1:
         yield from summary.run_list(subject, measures, safe)
     found = defaultdict[int, list[Found]](list)

@@ -56,6 +56,7 @@ def report(folder: Path, manifest: Manifest) -> str:
         audit_note=_NOTE,
         rates=_rates(runs),
         has_holes=True,
+        is_part=len(runs) < len(manifest.attempts),
     )
     return "".join([first_lines(tallies, places), *page(subject)])
 
@@ -83,6 +84,7 @@ def _shown(folder: Path, attempt: Listed) -> Shown:
     record, outcome = next(_records(folder / HEADER), None), attempt.outcome
     names = dict(enumerate(items(record, "checks")))
     return Shown(
+        number=attempt.run or 0,
         record=record,
         passed=outcome.passed,
         ending=outcome.ending,
@@ -111,7 +113,7 @@ def _rates(runs: Iterable[Shown]) -> list[tuple[str, Rate]]:
     """Of the runs that are retests. A series is clustered by run, and a lone run by step."""
     by_name = defaultdict[str, list[list[bool]]](list)
     for run in runs:
-        if text(run.record, "header.origin") == "retest":
+        if run.is_retest:
             kinds = (text(event, "data.retest.kind") for event in run.events())
             marks = [
                 kind == "agreed" for kind in kinds if kind not in _UNSCORED and "⟦" not in kind

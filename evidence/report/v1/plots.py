@@ -15,9 +15,9 @@ _READINGS = {"battery": ("Battery", "%"), "temperature": ("Temperature", " °C")
 
 def plots(subject: Subject, measures: list[Measures], safe: Markup) -> Iterator[str]:
     figures = [
-        _run_times(subject.runs),
-        _time_spent(subject.runs, measures),
-        *(_telemetry(name, subject.runs, measures) for name in _READINGS),
+        _run_times(subject.attempts),
+        _time_spent(subject.attempts, measures),
+        *(_telemetry(name, subject.attempts, measures) for name in _READINGS),
         _rates(subject.rates, safe),
     ]
     if any(figures):
@@ -47,7 +47,7 @@ def _run_times(runs: Sequence[Shown]) -> str:
         height = max((run.seconds or 0) / longest * (_HEIGHT - 20), 1)
         told = duration(run.seconds) if run.seconds else "no time"
         shapes.append(
-            f'<a href="#{anchor(index + 1)}"><rect class="{kind_of(run.passed)}" '
+            f'<a href="#{anchor(run.number)}"><rect class="{kind_of(run.passed)}" '
             f'x="{(index + 0.1) * width:.3f}%" y="{_HEIGHT - height:.1f}" '
             f'width="{0.8 * width:.3f}%" height="{height:.1f}">'
             f"<title>{plain(run.name)}: {told}</title></rect></a>"
@@ -57,7 +57,7 @@ def _run_times(runs: Sequence[Shown]) -> str:
     present = {run.passed for run in runs}
     keys = " ".join(_key(kind_of(it), words) for it, words in outcomes.items() if it in present)
     svg = _svg("The time of each run", _HEIGHT, top + "".join(shapes))
-    return _figure("Run time", svg, "run 1", keys, f"run {len(runs):,}")
+    return _figure(f'Run time <span class="dim">{keys}</span>', svg, "run 1", f"run {len(runs):,}")
 
 
 def _time_spent(runs: Sequence[Shown], measures: Sequence[Measures]) -> str:

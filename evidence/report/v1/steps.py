@@ -90,7 +90,7 @@ class _Rows:
         if (own := number(event, "step")) and own != step:
             inner += _dim(f"This belongs to step {own}.")
         time = number(event, "time")
-        return _row(kind, label, inner, "" if time is None else f"<time>{duration(time)}</time>")
+        return _row(kind, label, inner, "" if time is None else f"<time>at {duration(time)}</time>")
 
     def _snapshot(self, event: Any) -> str:
         safe, elements = self._safe, items(event, "elements")
@@ -112,12 +112,10 @@ class _Rows:
         new = [self._turn(turn) for turn in turns[same:]]
         listed = [f"{text(it, 'name')}: {text(it, 'description')}" for it in tools]
         is_known, self._turns, self._tools = tools == self._tools, turns, tools
+        repeated = f"Not repeated here: {counted(same, 'message')} from the last prompt."
         return (
-            _dim(f"After {counted(same, 'message')} as in the last prompt." if same else "")
-            + folded(
-                f"After {counted(len(new) - 1, 'more message' if same else 'message')}",
-                "".join(new[:-1]),
-            )
+            _dim(repeated if same else "")
+            + folded(counted(len(new) - 1, "earlier message"), "".join(new[:-1]))
             + ("".join(new[-1:]) or _dim(self._safe(text(event, "messages"))))
             + self._safe.folded(counted(len(tools), "tool"), "" if is_known else "\n".join(listed))
         )

@@ -19,6 +19,7 @@ class Found(NamedTuple):
 class Shown:
     """One run."""
 
+    number: int
     record: Any
     """As a bundle's run.json has it."""
     passed: bool | None
@@ -31,6 +32,10 @@ class Shown:
     @property
     def seconds(self) -> float | None:
         return number(self.record, "seconds")
+
+    @property
+    def is_retest(self) -> bool:
+        return text(self.record, "header.origin") == "retest"
 
     @property
     def name(self) -> str:
@@ -51,6 +56,13 @@ class Subject:
     """Markup."""
     rates: list[tuple[str, Rate]] = field(default_factory=list)
     has_holes: bool = False
+    is_part: bool = False
+    """Whether some sealed attempts are left out."""
+
+    @property
+    def attempts(self) -> list[Shown]:
+        """The runs that the figures are of: a retest beside its run is no attempt at the task."""
+        return [run for run in self.runs if not run.is_retest] or self.runs
 
 
 def member(value: Any, path: str) -> Any:

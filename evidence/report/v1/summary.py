@@ -42,7 +42,7 @@ def _tile(label: str, value: str, under: str = "") -> str:
 
 
 def tiles(subject: Subject, measures: Sequence[Measures]) -> Iterator[str]:
-    runs = subject.runs
+    runs = subject.attempts
     verdicts = [run.passed for run in runs if run.passed is not None]
     if len(runs) == 1:
         held = sum(ok for _, ok, _ in runs[0].checks)
@@ -51,7 +51,8 @@ def tiles(subject: Subject, measures: Sequence[Measures]) -> Iterator[str]:
     elif rate := wilson(sum(verdicts), len(verdicts)):
         rest = f"; {len(runs) - rate.trials:,} with no outcome" * (len(runs) > rate.trials)
         under = f"95% interval {rate.low:.0%} to {rate.high:.0%}{rest}"
-        yield _tile("Passed", f"{rate.successes:,} of {rate.trials:,}", under)
+        label = "Passed, of those shown" if subject.is_part else "Passed"
+        yield _tile(label, f"{rate.successes:,} of {rate.trials:,}", under)
     else:
         yield _tile("Runs", f"{len(runs):,}", "with no outcome")
     steps = counted(sum(it.steps for it in measures), "step")
@@ -69,7 +70,9 @@ def tiles(subject: Subject, measures: Sequence[Measures]) -> Iterator[str]:
     failed = sum(subject.tallies[key][1] for key in QUESTIONS if key in subject.tallies)
     verdict = chip("bad", counted(failed, "finding")) if failed else chip("none", "no finding")
     yield _tile(
-        "Audit", f'<a href="#audit">{verdict}</a>', "the publisher’s" * bool(subject.audit_note)
+        "Audit",
+        f'<a href="#audit">{verdict}</a>',
+        "the publisher’s word" * bool(subject.audit_note),
     )
 
 

@@ -67,10 +67,16 @@ def test_gaps_duplicates_and_time_going_backwards(tmp_path, rows, told):
 
 
 def test_a_run_counted_twice_is_found_but_rows_that_are_only_alike_are_not(tmp_path):
-    (tmp_path / "plain.csv").write_text("model,ok\na,yes\na,yes\n")
+    (tmp_path / "plain.csv").write_text("task_id,ok\n7,yes\n7,yes\n")
     (tmp_path / "ids.csv").write_text("run_id,ok\n1,yes\n2,no\n1,yes\n")
     assert audit(tmp_path / "plain.csv", passed="ok").ok
     assert messages(audit(tmp_path / "ids.csv", passed="ok")) == ["It is a duplicate of ids/1."]
+
+
+def test_the_same_action_twice_in_one_second_is_no_duplicate(tmp_path):
+    (tmp_path / "map.toml").write_text(MAP)
+    (tmp_path / "log.jsonl").write_text('{"run": 1, "ts": 1700000000, "do": "scroll"}\n' * 2)
+    assert audit(tmp_path / "log.jsonl", map=tmp_path / "map.toml").ok
 
 
 def test_a_torn_line_is_a_finding_and_the_rest_counts(tmp_path):
