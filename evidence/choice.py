@@ -42,19 +42,23 @@ def place_of(choice: Candidate, text: str) -> tuple[int, int] | None:
     """The start and end of the line that lists an element. None where no line surely does."""
     for pattern, skipped, beside in _ways(choice.element, choice.nth):
         lines = (_line_around(text, match) for match in re.finditer(pattern, text))
-        fitting = (line for line in lines if beside in text[slice(*line)])
+        fitting = (line for line in lines if re.search(beside, text[slice(*line)]))
         if found := next(islice(fitting, skipped, None), None):
             return found
     return None
 
 
 def _ways(element: Element, nth: int) -> Iterator[tuple[str, int, str]]:
-    """A pattern, how many namesakes come first, and what else the line must hold."""
+    """A pattern, how many namesakes come first, and another that the line must hold."""
     id, name = re.escape(element.id), re.escape(element.name[:200])
     # The id comes first in the pattern, which lets the search skip ahead to it.
     marked = rf"{id}(?<![^\s\[=@\"]{id})(?=[\]:\"]|\s)"
     if id and name:
-        yield marked, 0, element.name[:20]
+        yield (
+            marked,
+            0,
+            rf"{name}(?!\w)" if len(element.name) <= 20 else re.escape(element.name[:20]),
+        )
     if name:
         yield from ((it, nth, "") for it in (re.escape(str(element)), f'"{name}"', f">{name}<"))
     if id:

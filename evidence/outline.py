@@ -51,14 +51,11 @@ class Outline:
         allow_depth()
         self.run = run
         self.lines: list[Line] = []
+        self.size = 0
+        """About how many bytes the steps would take in memory."""
         self._places: list[tuple[int, int]] = []
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._journal_size = -1
-
-    @property
-    def size(self) -> int:
-        """The bytes that the temporary file takes."""
-        return self._file.tell()
 
     def __del__(self) -> None:
         self._file.close()
@@ -118,7 +115,8 @@ class Outline:
         return not isinstance(self.run.entry(event.entries[-1]), End)
 
     def _keep(self, index: int, step: Step, line: Line) -> None:
-        packed = zstandard.compress(pickle.dumps(step), 1)
+        plain = pickle.dumps(step)
+        packed, self.size = zstandard.compress(plain, 1), self.size + len(plain)
         offset = self._file.tell()
         write_all(self._file.fileno(), packed)
         self._places[index : index + 1] = [(len(packed), offset)]

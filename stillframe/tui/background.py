@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from textual.message_pump import MessagePump
 from textual.widget import Widget
 
 from evidence.errors import StillframeError
@@ -14,18 +15,23 @@ from evidence.errors import StillframeError
 T = TypeVar("T")
 
 _TELL_EVERY = 0.2
-_DRAWING = 0.15
-_busy_until = 0.0
+_LONGEST_HOLD, _AFTER_DRAWING = 1.0, 0.1
+_held_until = 0.0
 
 
 class Stopped(BaseException):
     """Not an Exception, so that no reader takes it for a fault in the run."""
 
 
-def give_way() -> None:
-    """Hold all work for a moment. Python runs one thread at a time, and the screen comes first."""
-    global _busy_until
-    _busy_until = time.monotonic() + _DRAWING
+def give_way(node: MessagePump) -> None:
+    """Hold all work until the screen is drawn, since Python runs one thread at a time."""
+    _hold(_LONGEST_HOLD)
+    node.call_after_refresh(_hold, _AFTER_DRAWING)
+
+
+def _hold(seconds: float) -> None:
+    global _held_until
+    _held_until = time.monotonic() + seconds
 
 
 class Job:
@@ -37,8 +43,11 @@ class Job:
         self._told_at = time.monotonic()
         self.stopped = threading.Event()
 
-    def tell(self, progress: str = "", *, is_urgent: bool = False) -> None:
-        self.rest(0 if is_urgent else _busy_until - time.monotonic())
+    def tell(self, progress: str = "", is_awaited: Callable[[], bool] = lambda: False) -> None:
+        """This is also where the work gives way, unless the screen is waiting for it."""
+        self.rest(0)
+        while time.monotonic() < _held_until and not is_awaited():
+            self.rest(0.02)
         if time.monotonic() > self._told_at + _TELL_EVERY:
             self._told_at = time.monotonic()
             self.report(progress)

@@ -123,6 +123,9 @@ class Choices:
     def find(self, job: Job) -> set[str]:
         """Bring `found` up to date, and give the values that have a hole."""
         with self.drafted(job) as draft:
+            if draft.policy.keep and not self.found:  # What a saved policy rejects is listed too.
+                unspared = draft.redaction.under(replace(draft.policy, keep=()))
+                self.found = {finding.value: finding for finding in unspared.findings()}
             findings = {finding.value: finding for finding in draft.redaction.findings()}
             self.found = self.found | findings
         return set(findings)

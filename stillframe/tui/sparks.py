@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-_BARS = "▁▂▃▄▅▆▇█"
+_BARS = "▁▂▃▄▅▆▇"  # A full block would run into the row above.
 
 
 def shares(count: int, width: int) -> list[range]:

@@ -39,5 +39,7 @@ def summary(runs: Sequence[Run], figures: Figures | None, width: int) -> Documen
             document.field(name, f"{bars(values, room)}  {' to '.join(ends)}", width=_LABEL)
     if figures:
         for name, words in ("in all", totals_line(figures[0].totals)), *_rows(figures[0]):
-            document.field(name, words, width=_LABEL)
+            is_check = name.startswith("check ")  # Its name can be of any length.
+            label, lead = ("check", f"{name[6:]}: ") if is_check else (name, "")
+            document.field(label, lead + words, width=_LABEL)
     return document

@@ -1,5 +1,5 @@
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -44,19 +44,9 @@ def command(
             raise BadInput("view needs a terminal. In a pipe or a script, use `stillframe show`.")
         from stillframe.tui.app import Viewer
 
-        with suppress(ImportError):
-            _ask_terminal_about_pictures()
         others = other.runs if other and other.runs else ()
         viewer = Viewer(store, first, step=step, against=others, policy=policy)
         viewer.run()
     for line in viewer.last_words():
         say(line)
     raise typer.Exit(viewer.return_code or 0)
-
-
-def _ask_terminal_about_pictures() -> None:
-    """The import asks, and cannot hear the answer once the viewer reads the keys."""
-    import logging
-
-    logging.getLogger("textual_image").addHandler(logging.NullHandler())
-    import textual_image.widget  # noqa: F401

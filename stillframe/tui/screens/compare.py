@@ -38,9 +38,9 @@ class CompareScreen(Listing):
         names = (other.header.label.removeprefix(f"{run.header.label}@") for other in others)
         self.COLUMNS = [
             Column("Step", 5, right=True),
-            Column(run.header.label),
+            Column(run.header.label, least=80),
             *(Column(f"  {name}") for name in names),
-            *([] if self._are_retests else [Column("Also differs", 12)]),
+            *([] if self._are_retests else [Column("Also differs", 12, optional=True)]),
         ]
 
     def on_mount(self) -> None:

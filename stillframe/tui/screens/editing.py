@@ -1,20 +1,17 @@
 """The keys that redact and publish, for each screen that has something to publish."""
 
-from typing import ClassVar
-
-from textual.binding import BindingType
-
 from stillframe.tui.choices import Choices
 from stillframe.tui.screens.frame import Frame, key
+from stillframe.tui.widgets.pager import Pager
+
+EDITING_KEYS = (
+    key("h", "hide", "Hide the selected text, or a text that you type"),
+    key("u", "undo", "Undo the last choice"),
+    key("p", "publish", "Publish a bundle", "Publish"),
+)
 
 
 class Editing(Frame):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("h", "hide", "Hide the selected text, or a text that you type"),
-        key("u", "undo", "Undo the last choice"),
-        key("p", "publish", "Publish a bundle", "Publish"),
-    ]
-
     def choices(self) -> Choices | None:
         """None, after saying why, where nothing here can be published."""
         raise NotImplementedError
@@ -23,7 +20,8 @@ class Editing(Frame):
         """Show the choices as they now are."""
 
     def text_to_hide(self) -> str:
-        return (self.get_selected_text() or "").strip()
+        pagers = [(it, part) for it, part in self.selections.items() if isinstance(it, Pager)]
+        return "\n".join(pager.get_selection(part)[0] for pager, part in pagers).strip()
 
     def action_hide(self) -> None:
         from stillframe.tui.screens.hide import HideDialog

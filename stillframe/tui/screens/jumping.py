@@ -18,7 +18,7 @@ from stillframe.tui.screens.frame import key
 from stillframe.tui.screens.stepping import Stepping
 
 # A larger run is audited and compared only when that is asked for.
-_SMALL_BYTES, _SMALL_STEPS = 2 << 20, 500
+_SMALL_BYTES, _SMALL_STEPS = 4 << 20, 500
 _WORK: dict[marks.Kind, str] = {
     "match": "Searching",
     "failure": "Reading",
@@ -56,6 +56,7 @@ class Jumping(Stepping):
 
     def seek(self, kind: marks.Kind, *, then_jump: bool = False) -> None:
         def work(job: Job) -> marks.Marks:
+            job.tell()
             run = Watched(self.run, job.tell)
             if kind == "finding":
                 # The audit must know a bundle for one, to allow for its slice.

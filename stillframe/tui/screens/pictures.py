@@ -2,10 +2,15 @@
 
 import base64
 import io
+import logging
+import sys
 import warnings
+from contextlib import suppress
+from importlib import import_module
+from importlib.util import find_spec
 from typing import ClassVar
 
-from textual.app import ComposeResult
+from textual.app import ComposeResult, SuspendNotSupported
 from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.widget import Widget
@@ -50,7 +55,15 @@ class PicturesScreen(Frame):
         yield Container(id="picture")
 
     def on_mount(self) -> None:
+        self._ask_terminal()
         self.call_later(self.action_move, 0)
+
+    def _ask_terminal(self) -> None:
+        """The import asks what the terminal can draw, and must hear the answer before we do."""
+        if "textual_image.widget" not in sys.modules and find_spec("textual_image"):
+            logging.getLogger("textual_image").addHandler(logging.NullHandler())
+            with suppress(SuspendNotSupported), self.app.suspend(), suppress(ImportError):
+                import_module("textual_image.widget")
 
     async def action_move(self, by: int) -> None:
         self._index = (self._index + by) % len(self._pictures)

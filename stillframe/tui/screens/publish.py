@@ -81,7 +81,8 @@ class PublishScreen(TextScreen):
         document.line("This makes the same bytes. Keep the policy private:", looks.LABEL)
         document.line(again).line().line("SHA-256 of each file:", looks.LABEL)
         for name, digest in bundle.sums.items():
-            document.add(f"{digest} ", looks.FAINT).line(name)
+            document.add(f"{name:20} " if self.size.width > 90 else f"{name}\n  ")
+            document.line(digest, looks.FAINT)
         self.query_one("#folder").display = False
         self.pager.show(document)
         self.pager.focus()

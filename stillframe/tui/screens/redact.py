@@ -38,6 +38,7 @@ class RedactScreen(Editing, Listing):
         key("l", "look", "Look at its first place (also Enter)", "Look", "⏎"),
         key("h", "hide", "Hide the selected text, or a text that you type", "More"),
         key("u", "undo", "Undo the last choice", "Undo"),
+        key("p", "publish", "Publish a bundle", "Publish"),
     ]
     COLUMNS = Column("", 6), Column("Label", 12), Column("Holes", 6, right=True), Column("Value")
 

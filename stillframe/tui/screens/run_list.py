@@ -33,7 +33,7 @@ class RunList(Listing):
         Column("Run"),
         Column("Outcome", 12),
         Column("Checks", 6, right=True),
-        Column("Steps", 6, right=True),
+        Column("Steps", 5, right=True, optional=True),
         Column("Time", 8, right=True),
         Column("Model"),
         Column("Device"),
@@ -60,7 +60,7 @@ class RunList(Listing):
             self.every.append(run)
             if len(self.every) == _AT_FIRST:
                 job.send(self.show_runs)
-            job.tell(count(len(self.every), "run"), is_urgent=len(self.every) < _AT_FIRST)
+            job.tell(count(len(self.every), "run"), lambda: len(self.every) < _AT_FIRST)
 
     def listed(self) -> None:
         self.show_runs()
@@ -78,6 +78,8 @@ class RunList(Listing):
     def show_runs(self) -> None:
         words, current = self._filter.lower().split(), self.run
         self.runs = [run for run in self.every if not words or self._has(run, words)]
+        longest = max((len(run.header.label) for run in self.every), default=0)
+        self.table.columns = [Column("Run", max(3, min(longest, 22))), *self.COLUMNS[1:]]
         self.table.empty = (
             "No run has those words." if words else "There is no run. Try `stillframe demo`."
         )

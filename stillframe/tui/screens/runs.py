@@ -12,7 +12,7 @@ from evidence.watched import Watched
 from stillframe.tui import looks
 from stillframe.tui.background import Job
 from stillframe.tui.choices import Choices
-from stillframe.tui.screens.editing import Editing
+from stillframe.tui.screens.editing import EDITING_KEYS, Editing
 from stillframe.tui.screens.frame import key
 from stillframe.tui.screens.run_list import RunList
 from stillframe.tui.screens.steps import StepsScreen
@@ -27,6 +27,7 @@ class RunsScreen(Editing, RunList):
         key("r", "redact", "Go through the secrets that were found", "Redact"),
         key("left_square_bracket", "slice(0)", "Begin a series' slice at this run, or unset that"),
         key("right_square_bracket", "slice(1)", "End a series' slice at this run, or unset that"),
+        *EDITING_KEYS,
     ]
 
     _summed: Sequence[Run] = ()

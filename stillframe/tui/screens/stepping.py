@@ -26,8 +26,7 @@ from stillframe.tui.widgets.table import Column, Table
 from stillframe.tui.widgets.timeline import Timeline
 
 END = 1 << 62
-_AHEAD = 8
-_ROOM_FOR_LIST = 150
+_ROOM_FOR_LIST = 160
 _COLUMNS = Column("Step", 6, right=True), Column("", 1), Column(""), Column("Time", 7, right=True)
 
 
@@ -82,6 +81,7 @@ class Stepping(Frame):
     def on_mount(self) -> None:
         self.panes.show(texts.notice(""), ())
         self.draw_head()
+        give_way(self)
         self.work("Reading", self._read, lambda _: None)
 
     def on_resize(self) -> None:
@@ -92,16 +92,12 @@ class Stepping(Frame):
         outline = self.outline
         while True:
             began = told = time.monotonic()
-            for index, line in enumerate(outline.read()):
-                wanted = self._wanted
-                is_it = wanted is not None and line.number >= wanted and index > self.index
-                if is_it or time.monotonic() > told + 0.5:
+            for line in outline.read():
+                has_come = self._wanted is not None and not self._is_awaited()
+                if (has_come and not self._is_read) or time.monotonic() > told + 0.5:
                     told = time.monotonic()
                     job.send(self._grown)
-                is_urgent = not is_it if wanted is not None else index < self.index + _AHEAD
-                if is_it:
-                    give_way()
-                job.tell(f"step {line.number:,}", is_urgent=is_urgent and not self._is_read)
+                job.tell(f"step {line.number:,}", self._is_awaited)
             job.send(self._all_read)
             # A long run takes long to read again, and must not keep a core busy.
             job.rest(2 * (time.monotonic() - began) if outline.is_live else 0)
@@ -109,6 +105,11 @@ class Stepping(Frame):
                 job.rest(0.25)
             if not outline.is_live:
                 return
+
+    def _is_awaited(self) -> bool:
+        """Whether the step that was asked for is yet to be read."""
+        lines, wanted = self.outline.lines, self._wanted
+        return not self._is_read and wanted is not None and (not lines or lines[-1].number < wanted)
 
     def _all_read(self) -> None:
         self._is_read = True
@@ -136,12 +137,14 @@ class Stepping(Frame):
         if 0 <= self.index + by < len(self.outline.lines):
             self._wanted = None
             self._show(self.index + by)
+        elif by > 0 and not self._is_read:
+            self.action_go(min(END, max(self._wanted or 0, self.number) + by))
 
     def action_go(self, number: int) -> None:
         lines, index = self.outline.lines, self.outline.index_of(number)
         is_coming = not self._is_read or self.outline.is_live
         self._wanted = number if index == len(lines) and is_coming else None
-        if lines and (index < len(lines) or self._is_read or number == END):
+        if lines and (index < len(lines) or self._is_read):
             self._show(min(index, len(lines) - 1))
             if self._wanted is None and number not in (0, 1, END, self.number):
                 self.say(f"There is no step {number:,}. This is the nearest.")
@@ -150,6 +153,7 @@ class Stepping(Frame):
     def _show(self, index: int) -> None:
         if index != self.index or self.outline.lines[index] != self._drawn:
             self.index = index
+            give_way(self)
             self.clear_selection()
             self.draw()
 

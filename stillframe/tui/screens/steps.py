@@ -7,7 +7,7 @@ from textual.binding import BindingType
 
 from evidence.run import Run
 from stillframe.tui.choices import Choices
-from stillframe.tui.screens.editing import Editing
+from stillframe.tui.screens.editing import EDITING_KEYS, Editing
 from stillframe.tui.screens.frame import key
 from stillframe.tui.screens.jumping import Jumping
 
@@ -22,6 +22,7 @@ class StepsScreen(Editing, Jumping):
         key("v", "public", "Flip between the private and the public view"),
         key("left_square_bracket", "slice(0)", "Begin the slice here, or unset that"),
         key("right_square_bracket", "slice(1)", "End the slice here, or unset that"),
+        *EDITING_KEYS,
     ]
 
     def __init__(self, run: Run, step: int | None = None, against: Sequence[Run] = ()) -> None:

@@ -1,12 +1,17 @@
 """One line of text, with a part at each end."""
 
+from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
+from textual.strip import Strip
 from textual.widget import Widget
 
 from evidence.text import visible
 
 Part = str | tuple[str, str]
 """Text, or text and its style."""
+
+_PLAIN = Style()
 
 
 def joined(*parts: Part) -> Text:
@@ -15,6 +20,12 @@ def joined(*parts: Part) -> Text:
         words, style = (part, "") if isinstance(part, str) else part
         text.append(visible(words[:1000]).replace("\n", " ").replace("\t", " "), style)
     return text
+
+
+def as_strip(text: Text, widget: Widget, width: int) -> Strip:
+    """A row as Textual draws it. It takes no style from the widget, which is slow to work out."""
+    segments = (Segment(s.text, s.style or _PLAIN) for s in text.render(widget.app.console))
+    return Strip(segments).adjust_cell_length(width, _PLAIN)
 
 
 class Bar(Widget):
@@ -27,8 +38,8 @@ class Bar(Widget):
         self._left, self._right = joined(*left), joined(*right)
         self.refresh()
 
-    def render(self) -> Text:
+    def render_line(self, y: int) -> Strip:
         line, gap = self._left.copy(), Text(" " if self._right else "")
         room = max(1, self.size.width - self._right.cell_len - len(gap))
         line.truncate(room, overflow="ellipsis", pad=True)
-        return line + gap + self._right
+        return as_strip(line + gap + self._right, self, self.size.width)

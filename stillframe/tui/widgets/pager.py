@@ -16,6 +16,7 @@ from textual.strip import Strip
 from evidence.text import one_line, visible
 from stillframe.tui import looks
 from stillframe.tui.document import Document
+from stillframe.tui.widgets.bar import as_strip
 from stillframe.tui.wrapping import Rows
 
 Highlight = tuple[re.Pattern[str], str]
@@ -109,12 +110,12 @@ class Pager(ScrollView, can_focus=True, inherit_bindings=False):
         self.virtual_size = Size(0, len(self._rows))
         top = 0 if row < height - 1 else row - height // 2
         self._placed = max(0, min(top, len(self._rows) - height))
-        self.scroll_target_y = self.scroll_y = self._placed
+        self.scroll_target_y = self.scroll_y = self.vertical_scrollbar.position = self._placed
 
     def render_line(self, y: int) -> Strip:
         row = self.scroll_offset.y + y
         if row >= len(self._rows):
-            return Strip.blank(self.size.width, self.rich_style)
+            return as_strip(Text(), self, self.size.width)
         start, end, indent = self._rows[row]
         text, chosen = self._rows.text, self.document.chosen
         line = Text(text[start:end].replace("\t", " "), end="")
@@ -129,10 +130,9 @@ class Pager(ScrollView, can_focus=True, inherit_bindings=False):
                 line.stylize(style, max(0, first - start), last - start)
         pointer = "▶" if chosen is not None and start <= chosen < end else " "
         line = Text.assemble((pointer, looks.GOOD), " " * indent, line, end="")
-        strip = Strip(line.render(self.app.console)).apply_style(self.rich_style)
-        return strip.adjust_cell_length(self.size.width, self.rich_style).apply_offsets(0, row)
+        return as_strip(line, self, self.size.width).apply_offsets(0, row)
 
-    def get_selection(self, selection: Selection) -> tuple[str, str] | None:
+    def get_selection(self, selection: Selection) -> tuple[str, str]:
         return self._rows.text[slice(*self._selected(selection))], "\n"
 
     def selection_updated(self, selection: Selection | None) -> None:
@@ -142,7 +142,7 @@ class Pager(ScrollView, can_focus=True, inherit_bindings=False):
         """A double click selects a word, where Textual would select the whole document."""
         if event.chain < 2:
             return
-        event.prevent_default()
+        event.prevent_default().stop()
         _, place = self.screen.get_widget_and_offset_at(*event.screen_offset)
         if place is None:
             return

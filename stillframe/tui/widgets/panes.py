@@ -11,7 +11,9 @@ from stillframe.tui.widgets.pager import Highlight, Pager
 from stillframe.tui.wrapping import Rows
 
 NAMES = ("page", "prompt", "response", "effects")
-_WIDE = 110
+_WIDE = 100
+_EXTRA_ROWS = {"response": 1, "effects": -1}
+"""Beyond a fair share. The response is the point of a step, and the effects mostly repeat it."""
 
 
 class Panes(Container):
@@ -28,8 +30,7 @@ class Panes(Container):
     def compose(self) -> ComposeResult:
         self.pagers = {name: Pager(id=name) for name in NAMES}
         yield Vertical(self.pagers["page"])
-        yield Vertical(self.pagers["prompt"])
-        yield Vertical(self.pagers["response"], self.pagers["effects"])
+        yield Vertical(*(self.pagers[name] for name in NAMES[1:]))
 
     def show(self, panes: Mapping[str, Pane], highlights: Sequence[Highlight]) -> None:
         self._panes = panes
@@ -65,8 +66,8 @@ class Panes(Container):
         if self._zoomed:
             heights = {self._zoomed: height}
         elif is_wide:
-            right = self._shared(NAMES[2:], width // 3 - 2, height, edges=2)
-            heights = {"page": height, "prompt": height} | right
+            right = self._shared(NAMES[1:], width // 2 - 2, height, edges=2)
+            heights = {"page": height} | right
         else:
             heights = self._shared(NAMES, width, height, edges=1)
         for name, pager in self.pagers.items():
@@ -83,9 +84,8 @@ class Panes(Container):
         heights: dict[str, int] = {}
         for name in sorted(names, key=needs.__getitem__):
             left = len(names) - len(heights)
-            # A response is short and is the point of the step, so it may take more.
-            share = room // left + (name == "response" and left > 1)
-            heights[name] = min(needs[name], share)
+            share = room // left + (_EXTRA_ROWS.get(name, 0) if left > 1 else 0)
+            heights[name] = min(needs[name], max(share, edges + 1))
             room -= heights[name]
-        heights[names[-1]] += room
+        heights[names[0]] += room
         return heights

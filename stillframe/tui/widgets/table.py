@@ -13,10 +13,9 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from stillframe.tui import looks
-from stillframe.tui.widgets.bar import Part, joined
+from stillframe.tui.widgets.bar import Part, as_strip, joined
 
 _GAP = 2
-_NARROWEST = 10
 
 
 class Column(NamedTuple):
@@ -26,6 +25,8 @@ class Column(NamedTuple):
     right: bool = False
     optional: bool = False
     """Whether to leave it out where there is no room, the last such column first."""
+    least: int = 10
+    """The share that it wants before an optional column gets any room."""
 
 
 class Table(ScrollView, can_focus=True, inherit_bindings=False):
@@ -104,8 +105,7 @@ class Table(ScrollView, can_focus=True, inherit_bindings=False):
             line = self._line(self._row(index))
         else:
             line = joined(" ", self.empty if index == 0 else "")
-        strip = Strip(line.render(self.app.console)).apply_style(self.rich_style)
-        return strip.adjust_cell_length(self.size.width, self.rich_style)
+        return as_strip(line, self, self.size.width)
 
     def _line(self, cells: Sequence[Part]) -> Text:
         parts = []
@@ -118,13 +118,14 @@ class Table(ScrollView, can_focus=True, inherit_bindings=False):
 
     def _widths(self) -> list[int]:
         kept = dict(enumerate(self.columns))
+        room = self.size.width - 1
         spare = [place for place, column in kept.items() if column.optional]
 
         def left() -> int:
-            return self.size.width - 1 - sum(column.width + _GAP for column in kept.values())
+            return room - sum(column.width + _GAP for column in kept.values())
 
-        sharing = sum(not column.width for column in self.columns)
-        while spare and left() < sharing * _NARROWEST:
+        sharing = [column.least for column in self.columns if not column.width]
+        while spare and left() < sum(sharing):
             del kept[spare.pop()]
-        share = max(1, left() // max(1, sharing))
+        share = max(1, left() // max(1, len(sharing)))
         return [(c.width or share) * (place in kept) for place, c in enumerate(self.columns)]

@@ -1,20 +1,25 @@
 """The time and the tokens of every step, and under them the marks and the current step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
 from rich.text import Text
 from textual import events
 from textual.message import Message
+from textual.strip import Strip
 from textual.widget import Widget
 
 from evidence.outline import Line
 from stillframe.cli.words import duration
 from stillframe.tui import looks
 from stillframe.tui.sparks import bars, shares
+from stillframe.tui.widgets.bar import as_strip
 
 Sign = tuple[str, str]
 
+_ROWS = "time", "tokens", ""
 _LABEL, _FIGURE, _WIDEST_STEP = 7, 23, 4
 
 
@@ -56,27 +61,33 @@ class Timeline(Widget):
             marked = (index for index in parts[bar] if index in self._signs)
             self.post_message(self.Clicked(next(marked, parts[bar].start)))
 
-    def render(self) -> Text:
-        if self._index >= len(self._lines):
-            return Text()
-        parts, line = shares(len(self._lines), self._room), self._lines[self._index]
-        if not self._drawn or self._drawn[0] != self._room:
-            self._drawn = self._room, *self._draw(parts)
-        _, times, tokens, signs = self._drawn
-        rows = [Text(f"{name:{_LABEL}}", looks.FAINT) for name in ("time", "tokens", "")]
-        rows = [Text.assemble(row) for row in rows]
-        wide = max(1, self._each - 1)
-        for part, time, count, (sign, style) in zip(parts, times, tokens, signs, strict=True):
-            is_here = self._index in part
-            is_kept = part.start < self._slice.stop and part.stop > self._slice.start
-            shade = looks.STRONG if is_here else looks.LABEL if is_kept else looks.FAINT
-            for row, bar in zip(rows, (time, count), strict=False):
-                row.append((bar * wide if is_kept else "┄" * wide).ljust(self._each), shade)
-            mark = ("▲" + sign)[:wide] if is_here else sign
-            rows[2].append(mark.center(wide).ljust(self._each), style or looks.STRONG)
-        rows[0].append(f" {duration(line.seconds) or 'not recorded'}")
-        rows[1].append(f" {_tokens(line)}")
-        return Text("\n", no_wrap=True, overflow="crop").join(rows)
+    def render_line(self, y: int) -> Strip:
+        row, room = Text(end=""), self._room
+        if self._index < len(self._lines) and y < len(_ROWS):
+            parts, line = shares(len(self._lines), room), self._lines[self._index]
+            if not self._drawn or self._drawn[0] != room:
+                self._drawn = room, *self._draw(parts)
+            _, times, tokens, signs = self._drawn
+            cells = self._marks(parts, signs) if y == 2 else self._bars(parts, (times, tokens)[y])
+            row.append(f"{_ROWS[y]:{_LABEL}}", looks.FAINT)
+            for style, alike in groupby(cells, key=itemgetter(1)):
+                row.append("".join(cell for cell, _ in alike), style)
+            row.append(" " + (duration(line.seconds) or "not recorded", _tokens(line), "")[y])
+        return as_strip(row, self, self.size.width)
+
+    def _bars(self, parts: list[range], heights: str) -> Iterator[Sign]:
+        each, kept = self._each, self._slice
+        for part, bar in zip(parts, heights, strict=True):
+            is_kept = part.start < kept.stop and part.stop > kept.start
+            style = looks.STRONG if self._index in part else looks.LABEL if is_kept else looks.FAINT
+            yield ((bar if is_kept else "┄") * max(1, each - 1)).ljust(each), style
+
+    def _marks(self, parts: list[range], signs: list[Sign]) -> Iterator[Sign]:
+        each = self._each
+        wide = max(1, each - 1)
+        for part, (sign, style) in zip(parts, signs, strict=True):
+            mark = ("▲" + sign)[:wide] if self._index in part else sign
+            yield mark.center(wide).ljust(each), style or looks.STRONG
 
     def _draw(self, parts: list[range]) -> tuple[str, str, list[Sign]]:
         tokens = [

@@ -1,0 +1,165 @@
+"""Speed and memory of `stillframe view` in a real 200×50 terminal, beside an empty Textual app.
+
+Run `python bench/viewer.py [GB]`. A time runs from the start of the process, or from a key, until
+the expected text has reached the terminal. The runs are scripted traffic in a temporary store.
+"""
+
+import fcntl
+import json
+import os
+import pty
+import select
+import struct
+import subprocess
+import sys
+import tempfile
+import termios
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from statistics import median
+
+from evidence.entries import Chunk, End, Entry, Exit, Reply, Request
+from evidence.events import Effect, Element, Snapshot, to_entry
+from evidence.run import Header, Summary
+from evidence.store import Store
+
+EMPTY_APP = """
+from textual.app import App
+from textual.widgets import Static
+class Empty(App):
+    step = 1
+    def compose(self): yield Static("answer1z")
+    def key_j(self):
+        self.step += 1
+        self.query_one(Static).update(f"answer{self.step}z")
+Empty().run()
+"""
+OPENINGS, STEPS, PAGES = 5, 9, 40
+PAGE_DOWN, END = b"\x1b[6~", b"\x1b[F"
+
+
+def page(size: int) -> str:
+    line = '  - link "Item {0} of the catalogue, £{0}.99" [ref=e{0}]'
+    return "\n".join(line.format(number) for number in range(size // 60)) + "\nlastline"
+
+
+def step(number: int, text: str) -> list[Entry]:
+    message = {"role": "user", "content": f"Step {number}\n{text}"}
+    choice = {"message": {"role": "assistant", "content": f"answer{number}z"}}
+    reply = {"choices": [choice], "usage": {"prompt_tokens": number, "completion_tokens": 9}}
+    asked = json.dumps({"model": "scripted", "messages": [message]}).encode()
+    return [
+        to_entry(Snapshot(url=f"https://shop.example/{number}", text=text)),
+        Request(call=number, tap="M", method="POST", target="/v1/chat/completions", body=asked),
+        Reply(call=number, status=200),
+        Chunk(call=number, body=json.dumps(reply).encode()),
+        End(call=number, time=number % 7),
+        to_entry(Effect(action="click", element=Element(id="e3", role="link", name="Item 3"))),
+    ]
+
+
+def put(store: Store, name: str, steps: int, page_size: int) -> None:
+    text = page(page_size)
+    with store.begin(Header(name=name)) as writer:
+        for number in range(1, steps + 1):
+            writer.append(*step(number, text))
+        writer.finish(Exit(code=0), Summary(ending="exited", exit_code=0, steps=steps))
+
+
+class Terminal:
+    def __init__(self, *arguments: str) -> None:
+        self.screen, inside = pty.openpty()
+        fcntl.ioctl(inside, termios.TIOCSWINSZ, struct.pack("HHHH", 50, 200, 2000, 1000))
+        self.began = time.perf_counter()
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), inside)
+        self.process = subprocess.Popen([sys.executable, *arguments], **streams)
+        os.close(inside)
+
+    def until(self, text: str, keys: bytes = b"") -> float:
+        """Milliseconds from the keys, or with none from the start, until the text is drawn."""
+        if keys:
+            while select.select([self.screen], [], [], 0.05)[0]:
+                os.read(self.screen, 1 << 16)
+            self.began = time.perf_counter()
+            os.write(self.screen, keys)
+        seen = b""
+        while text.encode() not in seen:
+            if not select.select([self.screen], [], [], 100)[0]:
+                raise TimeoutError(f"{text} was never drawn")
+            new = os.read(self.screen, 1 << 16)
+            if b"\x1b[c" in new:  # As every terminal does, say what kind this is.
+                os.write(self.screen, b"\x1b[?62c")
+            seen = seen[-100:] + new
+        return 1000 * (time.perf_counter() - self.began)
+
+    def megabytes(self) -> float:
+        """End the process, and give its peak of resident memory."""
+        self.process.terminate()
+        usage = os.wait4(self.process.pid, 0)[2]
+        self.process.returncode = 0
+        return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+@contextmanager
+def terminal(*arguments: str) -> Iterator[Terminal]:
+    opened = Terminal(*arguments)
+    try:
+        yield opened
+    finally:
+        opened.process.kill()
+        opened.process.wait()
+        os.close(opened.screen)
+
+
+def fill(large_steps: int) -> None:
+    store = Store()
+    put(store, "short", 10, 2000)
+    put(store, "long", 10_000, 2000)
+    put(store, "wide", 1, 5_000_000)
+    put(store, "large", large_steps, 500_000)
+
+
+def main(gigabytes: float, row: Callable[..., None]) -> None:
+    with ProcessPoolExecutor(1) as apart:  # A child's peak of memory starts at its parent's.
+        apart.submit(fill, steps := int(gigabytes * 1000)).result()
+    view = "-m", "stillframe", "view"
+    apps = {"empty": ("-c", EMPTY_APP), "short": (*view, "short"), "long": (*view, "long")}
+    opens, draws = ({name: [] for name in apps} for _ in range(2))
+    for _ in range(OPENINGS):
+        for name, arguments in apps.items():
+            with terminal(*arguments) as it:
+                opens[name].append(it.until("answer1z"))
+                draws[name] += [it.until(f"answer{n + 2}z", b"j") for n in range(STEPS)]
+    for what, times in ("Open", opens), ("Draw the next step", draws):
+        empty, short, long = (median(times[name]) for name in apps)
+        row(f"{what}, 10 steps", f"{short:.0f} ms", f"{empty:.0f} ms")
+        row(f"{what}, 10,000 steps", f"{long:.0f} ms ({long / short:.2f}× that of 10)")
+    with terminal(*apps["long"]) as it:
+        it.until("answer1z")
+        row("Reach step 10,000, just after opening", f"{it.until('answer10000z', b'G'):,.0f} ms")
+        back = [it.until(f"answer{9999 - n}z", b"k") for n in range(STEPS)]
+        row("Draw a step there", f"{median(back):.0f} ms")
+    with terminal(*view, "wide") as it:
+        row("Open a step with a 5 MB page and prompt", f"{it.until('answer1z'):,.0f} ms")
+        turns = [it.until("catalogue", PAGE_DOWN) for _ in range(PAGES)]
+        row("Turn a page in it", f"{median(turns):.0f} ms, at worst {max(turns):.0f} ms")
+        row("Jump to its last line", f"{it.until('lastline', END):.0f} ms")
+    with terminal(*apps["empty"]) as it:
+        it.until("answer1z")
+        floor = it.megabytes()
+    with terminal(*view, "large") as it:
+        row(f"Open a run of {gigabytes:g} GB", f"{it.until('answer1z'):,.0f} ms")
+        row("Reach its last step", f"{it.until(f'answer{steps}z', b'G') / 1000:.1f} s")
+        row("Peak memory by then", f"{it.megabytes():.0f} MB", f"{floor:.0f} MB")
+
+
+if __name__ == "__main__":
+    print("| | stillframe view | an empty Textual app |\n|---|---:|---:|")
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ |= {"STILLFRAME_STORE": folder, "TERM": "xterm-256color"}
+        main(
+            float(sys.argv[1]) if sys.argv[1:] else 2,
+            lambda what, ours, peer="": print(f"| {what} | {ours} | {peer} |", flush=True),
+        )

@@ -1,0 +1,270 @@
+"""Each `@view(...)` opens the viewer and drives it at once with the function below it."""
+
+import base64
+import io
+import json
+
+import pytest
+
+from evidence.entries import Exit, Output
+from evidence.events import Image, Note, Snapshot, to_entry
+from evidence.run import Header
+from stillframe.demo import SHIPPED
+from tests.fixtures.needs import lacking
+from tests.fixtures.viewer import asking, shopping
+
+
+def test_a_narrow_terminal_stacks_the_panes_and_the_keys_step(shop, view):
+    shop(name="books")
+
+    @view("books")
+    async def _(it):
+        it.looks_like("steps")
+        for key, step in ("j", 2), ("down", 3), ("j", 3), ("k", 2), ("up", 1), ("G", 3), ("g", 1):
+            await it.press(key)
+            assert f"step {step} of 3" in it.text
+        await it.press("?")
+        it.looks_like("help")
+        await it.press("escape", "e", "j", "j")
+        it.looks_like("entries")
+        await it.press("escape", "i")
+        it.looks_like("about")
+        await it.press("q")
+        assert it.app._exit
+
+
+def test_a_wide_terminal_has_the_panes_side_by_side_and_takes_the_mouse(shop, view):
+    shop(name="books")
+
+    @view("books", size=(160, 24), step=2)
+    async def _(it):
+        it.looks_like("steps-wide")
+        await it.pilot.click(offset=it.place('click link "Buy"'))
+        await it.until("step 3 of 3")
+        await it.pilot.click(offset=(9, 1))
+        await it.until("step 1 of 3")
+        await it.pilot.resize_terminal(80, 24)
+        await it.settle()
+        it.looks_like("steps")
+
+
+def test_the_page_as_a_difference_and_the_prompt_as_what_is_new(shop, view):
+    shop(name="books")
+
+    @view("books", size=(100, 24), step=3)
+    async def _(it):
+        await it.press("d", "o")
+        it.looks_like("steps-changes")
+
+
+def test_without_colour_the_chosen_element_still_stands_out(shop, view, monkeypatch):
+    shop(name="books")
+    monkeypatch.setenv("NO_COLOR", "1")
+
+    @view("books")
+    async def _(it):
+        assert it.app.no_color
+        it.looks_like("steps")
+
+
+def test_the_palette_runs_a_command_by_its_name(shop, view):
+    shop(name="books")
+
+    @view("books")
+    async def _(it):
+        await it.press("ctrl+p")
+        await it.type("Last step")
+        await it.until("follow a run")
+        await it.until("key G")
+        while "key k" in it.text or "key i" in it.text:
+            await it.settle()
+        await it.press("enter")
+        await it.until("step 3 of 3")
+
+
+def test_the_store_is_a_list_to_filter_and_a_series_has_its_summary(shop, view):
+    shop(name="books")
+    for seconds in 20.0, 35.0, 80.0:
+        shop(series="nightly", ok=seconds < 50, seconds=seconds)
+
+    @view()
+    async def _(it):
+        it.looks_like("runs")
+        await it.press("/")
+        await it.type("pixel failed")
+        it.looks_like("runs-filter")
+        await it.press("enter", "enter")
+        assert "nightly/3  step 1 of 3" in it.text
+        await it.press("escape")
+        assert "1 of 4 runs" in it.text
+
+
+def test_an_empty_store_says_how_to_begin(view):
+    @view()
+    async def _(it):
+        await it.press("j", "enter", "r", "p", "c")
+        assert "There is no run. Try `stillframe demo`." in it.text
+
+
+def test_a_run_with_no_step_says_so(stored, view):
+    stored(Output(stream="stdout", body=b"only this"), name="quiet")
+
+    @view("quiet")
+    async def _(it):
+        await it.press("j", "G", "e", "s", "f", "[", "d")
+        assert "This run has no step" in it.text
+        await it.press("i")
+        assert "only this" in it.text
+
+
+def test_search_and_jumps_reach_the_whole_run(shop, view):
+    route = "Travel", "A book that is not there", "Buy"
+    printed = Output(stream="stdout", body=b"receipt 77\n")
+    shop(*shopping(route, error="the button is covered"), printed, name="books")
+
+    @view("books")
+    async def _(it):
+        await it.press("/")
+        await it.type("ferry south")
+        await it.press("enter")
+        it.looks_like("steps-search")
+        await it.press("escape", "f")
+        assert "step 3 of 3" in it.text
+        assert "✗ the button is covered" in it.text
+        await it.press("a")
+        assert "step 2 of 3" in it.text
+        assert "\n ! " in it.text
+        for text, told in ("receipt", "In stdout: receipt 77"), ("Ferry south", "is nowhere"):
+            await it.press("/")
+            await it.type(text)
+            await it.press("enter")
+            assert told in it.text
+        await it.press(":", "9", "enter")
+        assert "There is no step 9" in it.text
+
+
+def test_a_run_that_is_being_recorded_is_followed_to_its_end(store, view):
+    with store.begin(Header(name="live")) as writer:
+        request, *reply = asking(2, "second question", "second answer")
+        writer.append(*asking(1, "first question", "first answer"))
+
+        @view("live")
+        async def _(it):
+            await it.press("G")
+            assert "recording, following" in it.text
+            writer.append(request)
+            await it.until("Waiting for the model")
+            assert "✗" not in it.text
+            writer.append(*reply)
+            await it.until("second answer")
+            await it.press("k")
+            writer.append(*asking(3, "third question", "third answer"))
+            writer.finish(Exit(code=0))
+            await it.until("✓ passed")
+            await it.until("step 1 of 3")
+
+
+def test_a_file_opens_with_no_store(samples, view, tmp_path):
+    @view(str(samples / "inspect/browser.json"), step=2)
+    async def _(it):
+        assert any('link "Work"' in text for text in it.marked())
+        await it.press("p")
+        assert "stillframe import" in it.text
+
+    assert not (tmp_path / ".stillframe").exists()
+
+
+def test_the_demo_recording_opens_with_its_response_in_sight(view):
+    @view(str(SHIPPED))
+    async def _(it):
+        assert '"target": "Travel"' in it.text
+        assert 'link "Travel"' in it.marked()
+
+
+def test_a_screenshot_is_drawn_and_never_fetched(shop, view):
+    try:
+        import PIL.Image
+        import textual_image  # noqa: F401
+    except ImportError:
+        lacking("the extra `pictures` is not installed")
+    PIL.Image.new("RGB", (80, 40), "white").save(png := io.BytesIO(), "PNG")
+    drawn = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+    urls = drawn, drawn[:60], "https://shop.example/a.png"
+    shop(*(to_entry(Snapshot(image=Image(url=url))) for url in urls), name="seen")
+
+    @view("seen", size=(80, 8))
+    async def _(it):
+        await it.press("s")
+        it.looks_like("picture")
+        await it.press("j")
+        assert "This picture is damaged" in it.text
+        await it.press("j")
+        assert "only this picture's address" in it.text
+
+
+HOSTILE = {
+    "[/": "[/",
+    "[bold]x[/bold] [@click=app.quit]y[/] $accent": "[bold]x[/bold] [@click=app.quit]y[/] $accent",
+    "\x1b[2J\x1b]0;x\x07\x9b": r"\x1b[2J\x1b]0;x\x07\x9b",
+    "</script>=1+1": "</script>=1+1",
+    "a\u202eb\ud83d": r"a\u202eb\ud83d",
+}
+
+
+def test_hostile_text_shows_as_that_text_on_every_screen(shop, view):
+    text, shown = " ".join(HOSTILE), " ".join(HOSTILE.values())
+    page, note = Snapshot(title=text, url=text, text=text), Note(text=text)
+    printed = Output(stream="stdout", body=text.encode(errors="backslashreplace"))
+    shop(to_entry(page), *asking(1, text, text), to_entry(note), printed, name="[bold]odd")
+    shop(name="plain")
+
+    @view("[bold]odd", size=(260, 24))
+    async def _(it):
+        await it.press("l")
+        assert it.text.count(shown) == 6  # Title, address, page, prompt, response and note.
+        assert "[bold]odd" in it.text
+        for keys in ["i"], ["escape", "c", "enter"], ["escape", "e", "j"]:
+            await it.press(*keys)
+            assert "[bold]x[/bold] [@click=app.quit]y[/]" in it.text
+            assert it.text.replace("\n", "").isprintable()
+        await it.press("escape", "/", "[", "/", "enter")
+        assert "In the snapshot: [/ [bold]" in it.text
+
+
+def test_a_hole_that_a_page_wrote_is_not_shown_as_one(shop, view):
+    shop(to_entry(Snapshot(text="mail ⟦EMAIL1⟧")), name="forged")
+
+    @view("forged")
+    async def _(it):
+        for keys in [], ["v"]:
+            await it.press(*keys)
+            assert "mail ⟦EMAIL1⟧" in it.text
+            assert "⟦EMAIL1⟧" not in it.marked()
+
+
+@pytest.mark.parametrize("filler", ["a line of the page\n", "one-endless-line-"])
+def test_a_field_of_five_megabytes_is_not_cut(shop, view, filler):
+    shop(to_entry(Snapshot(text=filler * (5_000_000 // len(filler)) + " THE END")), name="big")
+
+    @view("big")
+    async def _(it):
+        assert "THE END" not in it.text
+        await it.press("end")
+        assert "END" in it.text
+
+
+def test_a_damaged_step_shows_as_damaged_and_the_others_open(shop, store, view):
+    long = json.dumps({"text": "page " * 2000})
+    shop(*asking(1, "a", "first"), *asking(2, "b", long), *asking(3, "c", "third"), name="hurt")
+    [blob] = store.path.glob("blobs/*/*")
+    blob.unlink()
+
+    @view("hurt")
+    async def _(it):
+        assert "first" in it.text
+        assert "DAMAGED" not in it.text
+        await it.press("f")
+        assert "step 2 of 3" in it.text
+        assert "DAMAGED" in it.marked()
+        await it.press("j")
+        assert "third" in it.text
