@@ -7,6 +7,7 @@ from pathlib import Path
 from evidence.errors import BadInput
 from evidence.run import Run
 from evidence.store import Store
+from evidence.transfer.url import is_url, shown
 
 
 def find_runs(store: Store, reference: str) -> Sequence[Run]:
@@ -26,6 +27,8 @@ def find_runs(store: Store, reference: str) -> Sequence[Run]:
 
 def bundle_at(reference: str) -> tuple[Path, int | None] | None:
     """The folder of the bundle that a path names, and N for BUNDLE/N or BUNDLE/runs/N."""
+    if is_url(reference):
+        return _fetched(reference)
     path = Path(reference)
     options: list[tuple[Path, int | None]] = [(path, None)]
     if path.name.isdecimal() and len(path.name) < 10:
@@ -35,6 +38,16 @@ def bundle_at(reference: str) -> tuple[Path, int | None] | None:
     from evidence.bundle.manifest import is_bundle
 
     return next((each for each in options if is_bundle(each[0])), None)
+
+
+def _fetched(url: str) -> tuple[Path, int | None]:
+    from evidence.bundle.manifest import is_bundle
+    from evidence.transfer.fetching import fetch
+
+    folder, number = fetch(url)
+    if not is_bundle(folder):
+        raise BadInput(f"{shown(url)} is not a bundle. `stillframe verify` checks its files.")
+    return folder, number
 
 
 def find_run(store: Store, reference: str) -> Run:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evidence import checksums
 from evidence.bundle.manifest import Slice, is_bundle
@@ -17,6 +18,7 @@ from evidence.seal.series import check_seals, seal_of
 from evidence.store import Store, StoredRun
 from evidence.store.check import Problem, check_format, check_run
 from evidence.text import count
+from evidence.transfer.url import is_url, shown
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -44,6 +46,8 @@ def verify_anything(
     progress: Callable[[list[StoredRun]], Iterable[StoredRun]] = iter,
 ) -> Report:
     expect = parse_roots(roots)
+    if reference and is_url(reference):
+        return _at_url(reference, expect, signer)
     path = Path(reference or "")
     folder = path.parent if path.name == checksums.NAME and path.is_file() else path
     if reference and not store.lookup(reference):
@@ -94,6 +98,20 @@ def _store(
         unfinished=unfinished,
         notes=notes,
     )
+
+
+def _at_url(url: str, expect: str | None, signer: str | None) -> Report:
+    from evidence.transfer.fetching import fetch
+
+    folder, _ = fetch(url)
+    is_one = is_bundle(folder)
+    report = _bundle(folder, expect, signer) if is_one else _folder(folder, bool(expect or signer))
+
+    def told(text: str) -> str:
+        return text.replace(str(folder), shown(url))
+
+    problems = [replace(each, message=told(each.message)) for each in report.problems]
+    return replace(report, problems=problems, notes=list(map(told, report.notes)))
 
 
 def _bundle(folder: Path, expect: str | None, signer: str | None) -> Report:

@@ -8,7 +8,6 @@ import io
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from hashlib import sha256
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -56,10 +55,10 @@ def seal_of(store: Store, run: StoredRun) -> Seal:
     unsealed = sum(not is_sealed(member) for member in members)
     spread = across_cores if unsealed >= cores() else map
     present = list(spread(lambda index: _attempt(members[index]), range(len(members))))
-    path = store.path / "series" / sha256(utf8(series)).hexdigest()[:32]
+    path = store.path / attempts_name(series)
     path.parent.mkdir(0o700, exist_ok=True)
     with closing(files.Lock(path.parent)):
-        noted = _read(path) if path.exists() else []
+        noted = read_attempts(path) if path.exists() else []
         attempts = _merged(noted, present)
         if attempts != noted:
             payload = msgspec.msgpack.encode(attempts)
@@ -83,7 +82,11 @@ def _merged(noted: Sequence[Attempt | None], present: list[Attempt]) -> list[Att
     return attempts
 
 
-def _read(path: Path) -> list[Attempt | None]:
+def attempts_name(series: str) -> str:
+    return f"series/{sha256(utf8(series)).hexdigest()[:32]}"
+
+
+def read_attempts(path: files.Place) -> list[Attempt | None]:
     data = files.after_signature(path.read_bytes(), "series", path)
     try:
         [(_, payload)] = frames.read_frames(io.BytesIO(data))
@@ -106,7 +109,7 @@ def check_seals(store: Store, runs: Iterable[StoredRun]) -> list[Problem]:
             problems.append(Problem(run.header.label, None, str(error)))
     for path in sorted(store.path.glob("series/" + "?" * 32)):
         try:
-            _read(path)
+            read_attempts(path)
         except (Damage, BadInput) as error:
             problems.append(Problem(None, None, str(error)))
     return problems

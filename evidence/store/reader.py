@@ -194,7 +194,7 @@ def _payloads(file: BinaryIO) -> Iterator[tuple[int, bytes | None]]:
     """As `read_frames`, with each segment's frames in its place."""
     for offset, payload in frames.read_frames(file):
         if payload and segments.is_segment(payload):
-            yield from zip(repeat(offset), segments.expanded(payload)[1] or [None])
+            yield from zip(repeat(offset), segments.expanded(payload)[1] or [b""])
         else:
             yield offset, payload
 

@@ -4,9 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evidence.store import Store
 from evidence.text import count
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import progress, say, show, show_json
+from stillframe.cli.storing import say_if_due
 
 if TYPE_CHECKING:
     from stillframe.importing import Imported
@@ -38,6 +40,7 @@ def command(
         raise
     for file, warning in dict.fromkeys((r.origin.file, w) for r in runs for w in r.origin.warnings):
         say(f"{file}: {warning}")
+    say_if_due(Store())
     if as_json:
         rows = (
             {"run": header.label, "id": header.id, "passed": summary.passed, "origin": origin}

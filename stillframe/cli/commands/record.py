@@ -9,6 +9,7 @@ from evidence.run import Header
 from evidence.store import Store
 from stillframe.cli.options import AgentCommand, JsonOnStderr, named
 from stillframe.cli.output import say, say_json
+from stillframe.cli.storing import say_if_due
 from stillframe.cli.words import run_fields, run_line
 
 SETTINGS = {"allow_interspersed_args": False}
@@ -66,6 +67,7 @@ def command(
             say(message)
         if run.summary.ending == "interrupted":
             break
+    say_if_due(store)
     if as_json:
         say_json({"runs": [run_fields(run) for run in runs]})
     raise typer.Exit(next(filter(None, (run.summary.exit_code for run in reversed(runs))), 0))

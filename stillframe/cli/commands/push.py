@@ -1,0 +1,31 @@
+from typing import Annotated
+
+import typer
+
+from evidence.errors import BadInput
+from stillframe.cli.options import AsJson
+from stillframe.cli.output import progress, say
+from stillframe.cli.storing import report
+
+
+def command(
+    arguments: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="RUN... STORE", help="Runs or series, then a folder or a URL such as s3://…"
+        ),
+    ],
+    everything: Annotated[bool, typer.Option("--all", "-a", help="Push every run.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Copy runs to another store, unredacted. Only what it lacks is sent."""
+    from stillframe.copying import push
+
+    *runs, target = arguments
+    if bool(runs) == everything:
+        raise BadInput("Write `stillframe push RUN... STORE`, or `stillframe push --all STORE`.")
+    say(
+        "A store is unredacted: whoever can read it sees every page, prompt and typed password. "
+        "To share runs, use `stillframe publish`."
+    )
+    report(push(*runs, to=target, progress=progress), "Pushed", as_json)
