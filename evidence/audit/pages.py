@@ -4,6 +4,8 @@ import html
 import re
 import unicodedata
 from collections import OrderedDict
+from dataclasses import dataclass
+from functools import cached_property
 
 from evidence.events import Snapshot
 
@@ -42,12 +44,22 @@ def readings(text: str) -> str:
     return words(plain) + (words(bare) if bare != plain else "")
 
 
+@dataclass
+class _Seen:
+    text: str
+    is_whole: bool = False
+
+    @cached_property
+    def words(self) -> str:
+        """Most pages of a long run are forgotten before anything is sought in them."""
+        return readings(self.text)
+
+
 class Pages:
     """The latest few megabytes of what was seen, by address."""
 
     def __init__(self) -> None:
-        self._texts = OrderedDict[tuple[str | None, str], bool]()
-        """Each address and text, and whether that is a whole page."""
+        self._texts = OrderedDict[tuple[str | None, str], _Seen]()
         self._size = 0
         self._open: set[str | None] = set()
         self._is_stale = False
@@ -70,9 +82,10 @@ class Pages:
 
     def add(self, text: str, url: str | None = "", is_whole: bool = False) -> None:
         self.has_holes |= bool(_WIDE_HOLE.search(text))
-        key = url, readings(text)
-        self._size += 0 if key in self._texts else len(key[1]) + 200
-        self._texts[key] = self._texts.pop(key, False) or is_whole
+        key = url, text
+        self._size += 0 if key in self._texts else len(text) + 200
+        self._texts[key] = seen = self._texts.pop(key, None) or _Seen(text)
+        seen.is_whole |= is_whole
         while self._size > _MOST_CHARACTERS and len(self._texts) > 1:
             (_, forgotten), _ = self._texts.popitem(last=False)
             self._size -= len(forgotten) + 200
@@ -84,8 +97,8 @@ class Pages:
 
     def current(self) -> tuple[list[str], bool]:
         """The texts of the pages last looked at, newest first, and whether one is whole."""
-        found = [(k[1], whole) for k, whole in reversed(self._texts.items()) if k[0] in self._open]
-        return [text for text, _ in found], any(whole for _, whole in found)
+        found = [seen for (url, _), seen in reversed(self._texts.items()) if url in self._open]
+        return [seen.words for seen in found], any(seen.is_whole for seen in found)
 
     def texts(self) -> list[str]:
-        return [text for _, text in reversed(self._texts)]
+        return [seen.words for seen in reversed(self._texts.values())]
