@@ -125,7 +125,8 @@ def _with_prompts(store: Store, runs: str | Run | Iterable[str | Run]) -> Iterab
     """Each run once, however often it is named."""
     unique: dict[object, Run] = {}
     for name, found in _found(store, runs):
-        if not any(next(cases(run), None) for run in found):
+        events = (event for run in found for event in run.events())
+        if not any(isinstance(event, Prompt) and event.messages for event in events):
             raise BadInput(f"{name} cannot be retested: it holds no prompts. {_why_not(found[0])}")
         unique |= {run.header.id or id(run): run for run in found}
     if not unique:

@@ -51,6 +51,9 @@ class Scene:
     def find(self, target: str) -> Candidate | None:
         """The element that an id, a name, or a line copied from the prompt stands for."""
         target = target.strip()
+        # The usual case, which needs no index.
+        if found := next((it for it in self.candidates if target == it.element.id != ""), None):
+            return self._with_role(found)
         copied = [e.id or str(e) for e in listed(target)][:1]
         for word in (target, _ID_MARKS.sub("", target), *copied):
             if found := self._by_word.get(word) or self._by_word.get(folded(word).strip("\"'")):

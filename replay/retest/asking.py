@@ -20,7 +20,6 @@ from evidence.entries import End, Reply, Request, Stated
 from evidence.errors import BadInput
 from evidence.events import Prompt, Response, from_entry, to_entry
 from evidence.limits import BODY
-from recorder.live import trust
 from redact.credentials import MASK, Scrubber
 from replay.retest.endpoint import Endpoint
 
@@ -157,5 +156,8 @@ def _pool(endpoint: Endpoint) -> urllib3.PoolManager:
 def _connections(scheme: str, proxy: str | None, process: int) -> urllib3.PoolManager:
     """A forked worker must not share its parent's sockets, so `process` is part of the key."""
     options: dict[str, Any] = {"maxsize": _MOST_CONNECTIONS, "retries": False}
-    options |= {"ssl_context": trust()} if scheme == "https" else {}
+    if scheme == "https":
+        from recorder.live import trust
+
+        options["ssl_context"] = trust()
     return urllib3.ProxyManager(proxy, **options) if proxy else urllib3.PoolManager(**options)

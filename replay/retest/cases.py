@@ -1,11 +1,8 @@
-"""Each recorded prompt with all that scoring it needs, kept on disk while the models answer."""
+"""Each recorded prompt with all that scoring it needs."""
 
-import os
-import pickle
-import struct
 from collections.abc import Iterator
 from hashlib import sha256
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,8 +12,6 @@ from evidence.events import Prompt, Response, Snapshot
 from evidence.provenance import Service, provenance_of
 from evidence.run import Run
 from replay.retest.columns import Recorded
-
-_SIZE = struct.Struct("<Q")
 
 
 class Case(NamedTuple):
@@ -49,21 +44,3 @@ def cases(run: Run) -> Iterator[Case]:
         snapshots = [replace(snapshot, image=None) for snapshot in scene.snapshots]
         digest = sha256(jsontext.dumps(prompt).encode()).hexdigest()[:16]
         yield Case(step.number, prompt, snapshots, step.response, by, digest)
-
-
-class Shelf:
-    """Cases in a temporary file. One thread puts, and any may take."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-
-    def put(self, case: Case) -> int:
-        place, data = self._file.tell(), pickle.dumps(case)
-        self._file.write(_SIZE.pack(len(data)) + data)
-        self._file.flush()
-        return place
-
-    def __getitem__(self, place: int) -> Case:
-        [size] = _SIZE.unpack(os.pread(self._file.fileno(), _SIZE.size, place))
-        case: Case = pickle.loads(os.pread(self._file.fileno(), size, place + _SIZE.size))
-        return case

@@ -1,7 +1,7 @@
 """Sharing out work so that the server's prompt cache stays warm, and no worker stands idle.
 
-A lane is the steps of one run. A worker goes down its lane in order, since each prompt begins
-as the one before did. With no lane left to take, it takes the far half of the longest.
+A lane is a stretch of one run. A worker goes down its lane in order, since each prompt
+begins as the last did. With no lane left to take, it takes the far half of the longest.
 """
 
 import threading

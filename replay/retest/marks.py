@@ -16,6 +16,8 @@ from replay.retest.labels import Label
 # Tokenizers differ, so a prompt is taken as cut only where the count falls by more than they do.
 _LEAST_SHARE, _LEAST_LOSS = 0.55, 200
 _MOST_CHARACTERS_A_TOKEN = 6
+# A lower count is a stand-in, or leaves out what was cached.
+_SMALLEST_CONTEXT = 128
 
 
 class Mark(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -87,7 +89,7 @@ class Marker:
             or any(t.images for t in prompt.messages)
         ):
             then = None
-        if response.error or not (now := response.input_tokens):
+        if response.error or (now := response.input_tokens or 0) < _SMALLEST_CONTEXT:
             return response
         sent = then or sum(len(turn.text) for turn in prompt.messages) // _MOST_CHARACTERS_A_TOKEN
         is_full = now == column.service.context or (now >= 512 and now.bit_count() == 1)

@@ -9,10 +9,11 @@ from queue import SimpleQueue
 from typing import NamedTuple
 
 from replay.retest.asking import Answer, Patience, ask
-from replay.retest.cases import Case, Shelf
-from replay.retest.columns import Column
+from replay.retest.cases import Case
+from replay.retest.columns import Column, Recorded
 from replay.retest.lanes import Lanes
 from replay.retest.ledger import Ledger
+from replay.retest.shelf import Shelf
 
 
 class Options(NamedTuple):
@@ -34,8 +35,8 @@ class Seat(NamedTuple):
     ledger: Ledger
     lanes: Lanes[_Question]
 
-    def takes(self, case: Case) -> bool:
-        return self.column.only in (None, case.by)
+    def takes(self, recorded: Recorded) -> bool:
+        return self.column.only in (None, recorded)
 
     def answer(self, run: int, case: Case, repeat: int) -> Answer:
         return self.ledger.wait_for(_key(run, case, repeat))
@@ -50,7 +51,7 @@ class Panel:
         self,
         folder: Path,
         runs: Iterable[str],
-        shelf: Shelf,
+        shelf: Shelf[Case],
         options: Options,
         progress: Callable[[int, int | None], None],
     ) -> None:

@@ -1,7 +1,7 @@
 """Adding up marks, a run at a time. Memory follows the number of models, not of runs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 
 from msgspec import Struct
@@ -143,7 +143,7 @@ class Tally:
         self._sums: dict[About, _Sums] = defaultdict(_Sums)
         self._clusters: dict[tuple[object, ...], _Clusters] = defaultdict(_Clusters)
 
-    def add(self, run: str, columns: dict[About, Marks]) -> None:
+    def add(self, run: str, columns: Mapping[About, Marks]) -> None:
         self._runs += 1
         marked = {
             about: {(repeat, m.step): m for repeat, marks in enumerate(repeats) for m in marks}

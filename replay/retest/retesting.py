@@ -6,23 +6,36 @@ import time
 from array import array
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from evidence.entries import Entry
 from evidence.errors import BadInput
 from evidence.run import Header, Run
 from evidence.store import Store
 from evidence.store.batch import WholeRun
 from replay.retest import stored
-from replay.retest.asking import Answer
-from replay.retest.cases import Case, Shelf, cases
+from replay.retest.cases import Case, cases
 from replay.retest.columns import Column, Recorded, still_there
 from replay.retest.labels import Labels, vouched_by
 from replay.retest.marks import Mark, Marker
-from replay.retest.panel import Options, Panel, Seat
+from replay.retest.panel import Options, Panel
 from replay.retest.report import Report, Tally
+from replay.retest.shelf import Shelf
+
+# A longer stretch would keep the cache a little warmer, but leave more to mark at the very end.
+_STRETCH = 16
+
+
+class _Sheet(NamedTuple):
+    """One column's answers to one run, in one repeat."""
+
+    marks: list[Mark]
+    places: list[int]
+    """Of each step's entries, on their shelf."""
 
 
 class _Parent(NamedTuple):
@@ -43,25 +56,33 @@ def retest(
     """`runs` is emptied as they are read, so that what each has cached is let go."""
     store.add(())  # A bundle can be retested where there is no store yet.
     names = stored.Names(store, [run.header for run in runs])
-    with tempfile.TemporaryFile(dir=store.path) as file:
-        shelf, ids = Shelf(file), (run.header.id for run in runs)
-        with closing(Panel(store.path / "retests", ids, shelf, options, progress)) as panel:
-            for column in columns:
-                panel.seat(column)
-            work = _Retest(panel, shelf, options, labels, names)
-            while runs:
-                work.read(runs.popleft())
-            panel.no_more()
-            store.add(work.whole_runs())
-            if not work.resumable:
-                for seat in panel.seats:
-                    seat.ledger.discard()
-            return work.report()
+    with ExitStack() as held:
+        files = (held.enter_context(tempfile.TemporaryFile(dir=store.path)) for _ in range(2))
+        shelf, written = Shelf[Case](next(files)), Shelf[list[Entry]](next(files))
+        ids = (run.header.id for run in runs)
+        panel = Panel(store.path / "retests", ids, shelf, options, progress)
+        held.callback(panel.close)
+        for column in columns:
+            panel.seat(column)
+        work = _Retest(panel, shelf, options, labels, names)
+        while runs:
+            work.read(runs.popleft())
+        panel.no_more()
+        store.add(work.whole_runs(written))
+        if not work.resumable:
+            for seat in panel.seats:
+                seat.ledger.discard()
+        return work.report()
 
 
 class _Retest:
     def __init__(
-        self, panel: Panel, shelf: Shelf, options: Options, labels: Labels, names: stored.Names
+        self,
+        panel: Panel,
+        shelf: Shelf[Case],
+        options: Options,
+        labels: Labels,
+        names: stored.Names,
     ) -> None:
         self.resumable = False
         self._panel, self._shelf, self._options = panel, shelf, options
@@ -73,22 +94,20 @@ class _Retest:
 
     def read(self, run: Run) -> None:
         index, places = len(self._parents), array("q")
-        by_model: dict[Recorded, list[int]] = defaultdict(list)
-        unused = dict(self._labels.get(index, {}))
-        for case in cases(run):
-            places.append(self._shelf.put(case))
-            by_model[case.by].append(places[-1])
-            unused.pop(case.step, None)
-            self._seek(case.by)
+        unused, unread = dict(self._labels.get(index, {})), cases(run)
+        while stretch := [(self._shelf.put(c), c.step, c.by) for c in islice(unread, _STRETCH)]:
+            for place, step, by in stretch:
+                places.append(place)
+                unused.pop(step, None)
+                self._seek(by)
+            for seat in self._panel.seats:
+                self._panel.put(seat, index, [place for place, _, by in stretch if seat.takes(by)])
         for step, (label, *_) in unused.items():
             raise BadInput(
                 f"{label.place}: {run.header.label} has no prompt at step {step}. "
                 f"See its steps with `stillframe show {run.header.label}`."
             )
         self._parents.append(_Parent(run.header, vouched_by(run.summary), places))
-        for seat in self._panel.seats:
-            only = seat.column.only
-            self._panel.put(seat, index, array("q", by_model[only]) if only else places)
 
     def _seek(self, recorded: Recorded) -> None:
         """Seat the recorded model for the noise floor, unless the user named it."""
@@ -99,45 +118,41 @@ class _Retest:
         if not is_seated and (column := still_there(recorded)):
             self._panel.seat(column)
 
-    def whole_runs(self) -> Iterator[WholeRun]:
-        seats = self._panel.seats
-        abouts = [stored.about(seat.column) for seat in seats]
+    def whole_runs(self, written: Shelf[list[Entry]]) -> Iterator[WholeRun]:
+        columns = [seat.column for seat in self._panel.seats]
+        abouts = list(map(stored.about, columns))
         for index, parent in enumerate(self._parents):
-            if not (marks := self._marks(index)):
+            if not (sheets := self._sheets(index, written)):
                 continue
-            self._tally.add(parent.header.label, {abouts[n]: its for n, its in marks.items()})
-            for number, repeats in marks.items():
-                for repeat, its in enumerate(repeats):
+            marks = {abouts[n]: [sheet.marks for sheet in its] for n, its in sheets.items()}
+            self._tally.add(parent.header.label, marks)
+            for number, repeats in sheets.items():
+                for repeat, sheet in enumerate(repeats):
                     place = stored.Place(self._id, number, repeat, abouts[number])
-                    header = replace(
-                        self._names.header(parent.header, index, place), started=self._started
-                    )
-                    asked = self._asked(seats[number], index, repeat)
-                    yield stored.whole_run(header, place, seats[number].column, its, asked)
+                    header = self._names.header(parent.header, index, place)
+                    header = replace(header, started=self._started)
+                    steps = map(written.__getitem__, sheet.places)
+                    yield stored.whole_run(header, place, columns[number], sheet.marks, steps)
+            written.clear()
 
-    def _cases(self, index: int) -> Iterator[Case]:
-        return (self._shelf[place] for place in self._parents[index].places)
-
-    def _asked(self, seat: Seat, index: int, repeat: int) -> Iterator[tuple[Case, Answer]]:
-        for case in filter(seat.takes, self._cases(index)):
-            yield case, seat.answer(index, case, repeat)
-
-    def _marks(self, index: int) -> dict[int, list[list[Mark]]]:
-        """One run's, by column, repeat and step. Waits for its answers."""
-        repeats = range(self._options.repeat)
-        marks: dict[int, list[list[Mark]]] = defaultdict(lambda: [[] for _ in repeats])
-        for case in self._cases(index):
-            labels = self._labels.get(index, {}).get(case.step, ())
-            marker = Marker(case, labels, self._parents[index].vouched_by)
+    def _sheets(self, index: int, written: Shelf[list[Entry]]) -> dict[int, list[_Sheet]]:
+        """One run's, by column and repeat. Each step is marked as soon as its answers come."""
+        parent, repeats = self._parents[index], range(self._options.repeat)
+        sheets: dict[int, list[_Sheet]] = defaultdict(lambda: [_Sheet([], []) for _ in repeats])
+        for case in map(self._shelf.__getitem__, parent.places):
+            marker = Marker(case, self._labels.get(index, {}).get(case.step, ()), parent.vouched_by)
             for number, seat in enumerate(self._panel.seats):
-                if seat.takes(case):
-                    answers = [seat.answer(index, case, repeat) for repeat in repeats]
-                    self.resumable |= not seat.column.only and any(a.may_pass for a in answers)
-                    for its, mark in zip(
-                        marks[number], marker.marks(seat.column, answers), strict=True
-                    ):
-                        its.append(mark)
-        return marks
+                if not seat.takes(case.by):
+                    continue
+                answers = [seat.answer(index, case, repeat) for repeat in repeats]
+                self.resumable |= not seat.column.only and any(a.may_pass for a in answers)
+                marks = marker.marks(seat.column, answers)
+                for sheet, answer, mark in zip(sheets[number], answers, marks, strict=True):
+                    sheet.marks.append(mark)
+                    sheet.places.append(
+                        written.put(stored.step_entries(case, seat.column, answer, mark))
+                    )
+        return sheets
 
     def report(self) -> Report:
         report, repeats = self._tally.report(), range(self._options.repeat)

@@ -84,7 +84,7 @@ def whole_run(
     place: Place,
     column: Column,
     marks: Sequence[Mark],
-    asked: Iterable[tuple[Case, Answer]],
+    steps: Iterable[list[Entry]],
 ) -> WholeRun:
     """It has no outcome: no agent acted on these answers."""
     seconds = sum(mark.seconds or 0 for mark in marks)
@@ -92,14 +92,20 @@ def whole_run(
     def entries() -> Iterator[Entry]:
         yield as_facts(column.provenance)
         yield Facts(topic=ORIGIN, body=jsontext.dumps(place).encode())
-        for mark, (case, answer) in zip(marks, asked, strict=True):
-            for event in _events(case, column, answer, mark):
-                yield to_entry(replace(event, step=case.step, time=None, entries=(), source=None))
+        for step in steps:
+            yield from step
         yield Exit(time=seconds)
 
     model = column.service.model or column.label
     summary = Summary(ending="exited", seconds=seconds or None, steps=marks[-1].step, model=model)
     return WholeRun(header, entries(), summary)
+
+
+def step_entries(case: Case, column: Column, answer: Answer, mark: Mark) -> list[Entry]:
+    return [
+        to_entry(replace(event, step=case.step, time=None, entries=(), source=None))
+        for event in _events(case, column, answer, mark)
+    ]
 
 
 def _events(case: Case, column: Column, answer: Answer, mark: Mark) -> Iterator[Event]:

@@ -77,9 +77,11 @@ def _comparisons(report: Report) -> Iterator[str]:
             yield _compared(each.first, each.second, each.right, "was right")
     for row in report.models:
         if (noise := row.against_noise) and row.failures:
-            is_worse = noise.differ and noise.only_first > noise.only_second
-            verdict = "more than noise explains" if is_worse else "no more than noise could explain"
-            yield f"{row.model} differs from the recording {verdict} (p = {noise.p:.2g})."
+            p = f"(p = {noise.p:.2g})"
+            if noise.differ and noise.only_first > noise.only_second:
+                yield f"{row.model} differs from the recording by more than noise {p}."
+            else:
+                yield f"What {row.model} did differently cannot be told from noise {p}."
 
 
 def _compared(first: str, second: str, found: Paired, what: str) -> str:

@@ -111,7 +111,7 @@ def test_a_tool_call_in_any_form_is_the_same_action(store, shop_runs, scripted_m
     assert (row.decisions, row.agreed) == (2, 2)
 
 
-@pytest.mark.parametrize(("tokens", "errors"), [(2048, 1), (4096, 1), (3900, 0), (6000, 0)])
+@pytest.mark.parametrize(("tokens", "errors"), [(2048, 1), (4096, 1), (3900, 0), (6000, 0), (9, 0)])
 def test_a_prompt_that_the_server_cut_is_reported(store, stored, scripted_model, tokens, errors):
     stored(*model_call(1, question("long"), chat(click("a1"), tokens=5000)), name="long")
     model = scripted_model(lambda body: chat(click("a2"), tokens=tokens))
@@ -130,7 +130,7 @@ def test_two_calls_that_differ_are_noise_and_not_a_regression(cli, shop_runs, sc
     shop_runs(runs=8, taps=(Tap(name="M", url=recorded.url),), extra=[as_facts(made)])
     shown = cli("retest", "shop", "--model", f"{new.url}#new", "--repeat", 2, "--jobs", 1).stdout
     assert "floor 50%, own 100%" in shown
-    assert "new differs from the recording no more than noise could explain" in shown
+    assert "What new did differently cannot be told from noise" in shown
     assert len(recorded.asked) == len(new.asked) == 32
 
 
