@@ -7,6 +7,7 @@ from pathlib import Path
 from evidence.errors import BadInput
 from evidence.run import Run
 from evidence.store import Store
+from evidence.store.single import SUFFIX, SingleFileRun
 from evidence.transfer.url import is_url, shown
 
 
@@ -14,6 +15,8 @@ def find_runs(store: Store, reference: str) -> Sequence[Run]:
     """One run, or the runs of a series or bundle in order. A name in the store wins."""
     if runs := store.lookup(reference):
         return runs
+    if reference.endswith(SUFFIX) and Path(reference).is_file():
+        return [SingleFileRun(Path(reference))]
     if not (found := bundle_at(reference)):
         return store.find(reference)
     from evidence.bundle.run import bundle_runs
@@ -42,7 +45,8 @@ def bundle_at(reference: str) -> tuple[Path, int | None] | None:
 
 def _fetched(url: str) -> tuple[Path, int | None]:
     from evidence.bundle.manifest import is_bundle
-    from evidence.transfer.fetching import fetch
+    from evidence.store.single import SUFFIX, SingleFileRun
+from evidence.transfer.fetching import fetch
 
     folder, number = fetch(url)
     if not is_bundle(folder):

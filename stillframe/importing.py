@@ -8,7 +8,7 @@ from evidence.importers.origin import Origin
 from evidence.importers.reading import Paths, read_files, store_runs
 from evidence.importers.spool import FileRun
 from evidence.run import Header, Summary
-from evidence.store import Store
+from evidence.store import Location, Store
 from redact.credentials import Scrubber
 
 MapName = str | os.PathLike[str] | None
@@ -37,10 +37,10 @@ def import_files(
     name: str | None = None,
     map: MapName = None,
     passed: str | None = None,
-    store: Store | None = None,
+    store: Location = None,
 ) -> list[Imported]:
     """Store the runs in some files, all or none. With no `name`, each file gives its own."""
-    store = Store() if store is None else store
+    store = Store(store)
     if name is not None:
         store.check_name(name)
     with read_files(

@@ -9,7 +9,7 @@ from itertools import count
 from evidence.errors import BadInput
 from evidence.lookup import find_runs, is_series
 from evidence.run import Header, Run
-from evidence.store import Store
+from evidence.store import Location, Store
 from redact.credentials import Scrubber
 from replay.live.archive import Archive, Pages
 from replay.live.plan import Plan, plan_for
@@ -27,7 +27,7 @@ def replay_live(
     command: Sequence[str] = (),
     name: str | None = None,
     pages: bool = True,
-    store: Store | None = None,
+    store: Location = None,
 ) -> list[LiveReplay]:
     """Run the agent of a run, or of each run of a series, with the taps in `live` live.
 
@@ -35,7 +35,7 @@ def replay_live(
     models are asked again. `name` is that of the new run or series. Without `pages`, the browser
     is the recording even where there are frozen pages.
     """
-    store = Store() if store is None else store
+    store = Store(store)
     return list(each_live(store, reference, live, from_step, command, name, pages=pages))
 
 

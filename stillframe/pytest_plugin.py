@@ -71,11 +71,8 @@ def _record(item: pytest.Item, path: Path, folder: Path, options: dict[str, Any]
 
 
 def _replay(item: pytest.Item, path: Path, strict: bool) -> Iterator[None]:
-    replay = stillframe.replay  # This is where a module that hides one of ours is found out.
-    from evidence.store.single import SingleFileRun
-
     try:
-        with replay(SingleFileRun(path), strict=strict) as item.stash[_BLOCK]:
+        with stillframe.replay(path, strict=strict) as item.stash[_BLOCK]:
             yield
     except stillframe.Diverged as diverged:
         if item.stash.get(_PASSED, True):  # A test that failed has said so already.

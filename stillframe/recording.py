@@ -11,7 +11,7 @@ from evidence.errors import StillframeError
 from evidence.events import Check, to_entry
 from evidence.lookup import find_run
 from evidence.run import Header, Run, Tap
-from evidence.store import Store, StoredRun
+from evidence.store import Location, Store, StoredRun
 from recorder.inside._stillframe_clock import install
 from recorder.process import refuse_if_missing
 from recorder.recording import Recording
@@ -88,11 +88,11 @@ def record(
     proxy: Sequence[str] = (),
     series: str | None = None,
     pages: bool = False,
-    store: Store | None = None,
+    store: Location = None,
 ) -> Iterator[Block]:
     """Record a block of code. It must make its clients inside the block, to find the taps."""
     header = Header(name=name, series=series, taps=taps_for(taps, proxy))
-    with Recording(Store() if store is None else store, header, Scrubber(os.environ)) as recording:
+    with Recording(Store(store), header, Scrubber(os.environ)) as recording:
         if pages:
             recording.capture_pages()
         session = recording.session
@@ -113,7 +113,7 @@ def record(
 
 @contextmanager
 def replay(
-    run: Run | str | os.PathLike[str], *, strict: bool = False, store: Store | None = None
+    run: Run | str | os.PathLike[str], *, strict: bool = False, store: Location = None
 ) -> Iterator[Block]:
     """Replay a run to a block of code. Raises Diverged, even if the block swallowed the error."""
 
@@ -121,7 +121,7 @@ def replay(
         return Diverged(misses) if (misses := replaying.misses()) else None
 
     if not isinstance(run, Run):
-        run = find_run(Store() if store is None else store, os.fspath(run))
+        run = find_run(Store(store), os.fspath(run))
     with Replaying(run, Scrubber(os.environ), strict=strict) as replaying:
         try:
             with _inside(replaying.session, replaying.environment()):

@@ -30,10 +30,14 @@ OWN = {".gitignore", "blobs", "blocks", "drafts", "format", "runs", "series", "r
 _DUE = 32 << 20
 
 
+Location = str | os.PathLike[str] | None
+
+
 class Store:
-    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+    def __init__(self, path: Location = None) -> None:
         """Open a store: `path`, or STILLFRAME_STORE, or ./.stillframe. The first run creates it."""
-        self.path = Path(path or os.environ.get("STILLFRAME_STORE") or ".stillframe").expanduser()
+        given = "" if path is None else os.fspath(path)
+        self.path = Path(given or os.environ.get("STILLFRAME_STORE") or ".stillframe").expanduser()
         self._runs = self.path.absolute() / "runs"
         self.drafts = self.path.absolute() / "drafts"
         self.blocks = self.path.absolute() / "blocks"
@@ -43,6 +47,10 @@ class Store:
         with suppress(OSError):
             if any(self.drafts.glob(f"*{READY}")):
                 self.settle()
+
+    def __fspath__(self) -> str:
+        """So that wherever a store is asked for, its path will do too."""
+        return str(self.path)
 
     def check_format(self) -> None:
         marker = self.path / "format"

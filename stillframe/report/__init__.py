@@ -12,7 +12,7 @@ from evidence.report.v1 import DOCTYPE, page
 from evidence.report.v1.subject import Found, Shown, Subject
 from evidence.run import Run
 from evidence.statistics import Rate
-from evidence.store import Store, StoredRun
+from evidence.store import Location, Store, StoredRun
 from replay.retest import stored
 
 _PRIVATE = (
@@ -25,7 +25,7 @@ _OF_A_BUNDLE = (
 )
 
 
-def html(runs: Sequence[Run], store: Store | None = None) -> Iterator[str]:
+def html(runs: Sequence[Run], store: Location = None) -> Iterator[str]:
     """The report in pieces, with the retests that the store has of these runs."""
     sheet, first = Sheet(), runs[0]
     bundle = first if isinstance(first, BundleRun) else None
@@ -49,7 +49,7 @@ def html(runs: Sequence[Run], store: Store | None = None) -> Iterator[str]:
                 Found(numbers.get(it.run or "", 0), it.step or 0, it.about, it.message)
                 for it in audit.findings
             ],
-            rates=list(_rates(runs, Store() if store is None else store)),
+            rates=list(_rates(runs, Store(store))),
             has_holes=bool(bundle),
         )
     )
