@@ -45,8 +45,7 @@ def bundle_at(reference: str) -> tuple[Path, int | None] | None:
 
 def _fetched(url: str) -> tuple[Path, int | None]:
     from evidence.bundle.manifest import is_bundle
-    from evidence.store.single import SUFFIX, SingleFileRun
-from evidence.transfer.fetching import fetch
+    from evidence.transfer.fetching import fetch
 
     folder, number = fetch(url)
     if not is_bundle(folder):
