@@ -122,11 +122,15 @@ class SavedFile:
         return iter(partial(self.rewound().read, _PIECE), b"")
 
     def _unpacked(self, file: Any) -> Iterator[bytes]:
-        room = ARCHIVE.value
+        room, line = ARCHIVE.value, 0
         try:
             while piece := file.read1(_PIECE):
                 if (room := room - len(piece)) < 0:
                     raise ARCHIVE.refusal(f"{self.path}, when unpacked,")
+                # No reader would take such a line, so the disk is not filled with the rest of it.
+                line = len(piece) if b"\n" in piece or b"\r" in piece else line + len(piece)
+                if line > BODY.value + _PIECE:
+                    raise BODY.refusal(f"A line of {self.path}")
                 yield piece
         except EOFError:
             self.warn("The compressed file is cut short. It was read up to the cut.")
