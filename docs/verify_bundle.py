@@ -1,0 +1,593 @@
+"""Verify a stillframe bundle with nothing but Python's standard library.
+
+    python3 verify_bundle.py DIR [--expect ROOT]
+
+Exits 0 if the bundle verifies, 2 if it is refused, and 1 for any other failure. This is written
+from bundle-format.md alone and shares no code with stillframe. Start at `verify`: the numbers in
+the comments are those of that page's checks.
+"""
+
+from __future__ import annotations
+
+import argparse
+import base64
+import hashlib
+import json
+import re
+import subprocess
+import sys
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+REFUSALS = ("link", "version", "path", "json")
+MAX_LINE, MAX_DEPTH, MAX_PASSAGES = 256 << 20, 512, 262_144
+DERIVED = (".gitattributes", "EVIDENCE.md", "MODELS.sha256", "claims.toml")
+REPORT = "report.html"  # Optional. Its recipe is not on the page, so only its sum is checked.
+RUN_FILES = ("run.json", "events.jsonl", "entries.jsonl", "proofs.jsonl")
+KINDS = ("snapshot", "prompt", "response", "effect", "check", "note", "entry")
+CLASSES = (
+    "BINARY|CARD|COOKIE|DERIVED|EMAIL|FIELD|HOME|HOST|ID|JWT|KEY|NAME|PASSWORD|PATTERN|PHONE"
+    "|PRIVATEKEY|SECRET|SITE"
+)
+HOLE = re.compile(rf"⟦((?:{CLASSES})[1-9][0-9]{{0,8}})(?:\.[1-9][0-9]{{0,8}})?⟧")
+PASSAGE = re.compile(r"(?:[^\n]*\n){16}|.+", re.DOTALL)
+TOKEN = re.compile(
+    r"%[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4}|\\[nrt]|[0-9A-Za-z\u00c0-\u1fff]+|[*\u2022\u25cf]+|.",
+    re.DOTALL,
+)
+UNSAFE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff`|<]"
+)
+ENCODER = json.JSONEncoder(ensure_ascii=False)
+INTEGER, NULL = (int, Decimal), (type(None),)  # A very long integer is read as a Decimal.
+
+
+class Failure(Exception):
+    """The name of the check that failed, and why."""
+
+
+def need(holds: object, name: str, why: str) -> None:
+    if not holds:
+        raise Failure(name, why)
+
+
+def verify(folder: Path, expect: str | None) -> str:
+    """Make every check, and return the root."""
+    files = set(plain_files(folder))  # 1
+
+    need("bundle.json" in files, "version", "there is no bundle.json")  # 2
+    written = read(folder / "bundle.json")
+    bundle = parse(written)
+    known = member(bundle, "format") == "stillframe-bundle" and same(member(bundle, "version"), 1)
+    need(known, "version", "this is not a stillframe bundle of version 1")
+    recipes = member(bundle, "derived")
+    for name, number in recipes.items() if isinstance(recipes, dict) else ():
+        known = name in (*DERIVED, REPORT) and same(number, 1)
+        need(known, "version", f"unknown recipe for {cell(name)}")
+
+    need("SHA256SUMS" in files, "sums", "there is no SHA256SUMS")  # 3
+    sums = read(folder / "SHA256SUMS")
+    need(not re.search(rb"(?m) \*?/|[ */]\.\.(/|\r?$)", sums), "path", "a name leaves the folder")
+
+    listed = sorted(files - {"SHA256SUMS", "SHA256SUMS.sig"})  # 4
+    actual = "".join(f"{sha256(folder / name)}  {name}\n" for name in listed)
+    need(b"\r\n" not in sums + written, "sums", "a checkout has turned LF into CRLF")
+    need(sums == utf8(actual), "sums", "a file is changed, missing or not in SHA256SUMS")
+
+    need(written == spell(bundle, b"\n") + b"\n", "form", "bundle.json is spelled another way")  # 5
+    numbers = check_form(bundle)
+    called_for = {f"runs/{number}/{name}" for number in numbers for name in RUN_FILES}
+    called_for |= {"bundle.json", *recipes}
+    need(called_for == set(listed), "sums", "these are not the files called for")  # The rest of 4.
+
+    labels: Counter[str] = Counter()
+    runs = {n: Run(folder / "runs" / str(n), bundle["slice"], labels) for n in numbers}  # 6, 7, 8
+
+    seals = [H("Z", *(attempt_hash(each, runs) for each in seal)) for seal in bundle["seals"]]  # 9
+    root = (seals[0] if len(seals) == 1 else H("B", *sorted(seals))).hex()
+    need(root == bundle["root"], "root", "the content does not lead to the stated root")
+
+    need(same(bundle["hidden"], labels), "labels", "`hidden` does not count the holes")  # 10
+    classes: dict[str, list[int]] = {}
+    for label, holes in labels.items():
+        name = label.rstrip("0123456789")
+        classes.setdefault(name, []).append(holes)
+        need(label == f"{name}{len(classes[name])}", "labels", f"{label} is out of turn")
+
+    for name, text in derive(bundle, runs, classes).items():  # 11
+        need(read(folder / name) == utf8(text), "derived", f"{name} is not what its recipe gives")
+
+    need(expect is None or expect.strip().lower() == root, "expect", f"the root is {root}")  # 12
+
+    if "SHA256SUMS.sig" in files:  # 13
+        command = ["ssh-keygen", "-Y", "check-novalidate", "-n", "stillframe", "-s"]
+        signature = folder.absolute() / "SHA256SUMS.sig"
+        checked = subprocess.run([*command, signature], input=sums, capture_output=True)
+        need(checked.returncode == 0, "signature", "ssh-keygen does not accept the signature")
+    return root
+
+
+def check_form(bundle: Any) -> list[int]:
+    """Check the form of bundle.json, and return the numbers of the published runs."""
+    text, array, mapping = (str,), (list,), (dict,)
+    top = {"format": text, "version": INTEGER, "root": text, "slice": mapping, "seals": array}
+    shape(bundle, **top, hidden=mapping, derived=mapping)
+    need(set(bundle["derived"]) >= set(DERIVED), "form", "`derived` lacks a file")
+    need(re.fullmatch("[0-9a-f]{64}", bundle["root"]), "form", "the root is not 64 hex digits")
+    steps, ms, kinds = shape(bundle["slice"], steps=array, ms=array, kinds=array)
+    bounds = len(steps) == len(ms) == 2 and all(type(b) in INTEGER + NULL for b in steps + ms)
+    need(bounds and all(kind in KINDS for kind in kinds), "form", "the slice is malformed")
+    need(all(type(s) is list and s for s in bundle["seals"]), "form", "a seal has no attempts")
+    numbers = []
+    for attempt in (each for seal in bundle["seals"] for each in seal if each is not None):
+        if member(attempt, "run") is None:
+            outcome, _ = shape(attempt, outcome=mapping, hash=text)
+        else:
+            outcome, number = shape(attempt, outcome=mapping, run=INTEGER)
+            numbers.append(number)
+        counts = dict.fromkeys(["exit_code", "steps"], INTEGER + NULL)
+        shape(outcome, passed=(bool, *NULL), ending=text, **counts, checks=array)
+        for check in outcome["checks"]:
+            shape(check, ok=(bool,), by=text)
+    counted = numbers and numbers == list(range(1, len(numbers) + 1))
+    need(counted, "form", "the runs do not count 1, 2, 3")
+    return numbers
+
+
+class Run:
+    """One published run, read row by row: its `hash`, its `record` and its number of `events`."""
+
+    def __init__(self, folder: Path, bounds: Any, labels: Counter[str]) -> None:
+        self.bounds, self.labels = bounds, labels
+        self.lines = {name: lines(folder / name) for name in RUN_FILES}
+        self.passages: dict[bytes, bytes] = {}
+        self.texts: deque[Any] = deque()
+        self.record: Any = None
+        self.events = 0
+        digest = hashlib.sha256(b"C")
+        for number, line in enumerate(self.lines["proofs.jsonl"], 1):
+            try:
+                digest.update(self.row(exactly(line), first=number == 1))
+            except Failure as failure:
+                name, why = failure.args
+                raise Failure(name, f"run {folder.name}, row {number}: {why}") from None
+        self.hash = digest.digest()
+        need(self.record is not None, "form", f"run {folder.name} has no rows")
+        for name, rest in self.lines.items():
+            need(not next(rest, None), "form", f"runs/{folder.name}/{name} has a line left over")
+
+    def row(self, row: Any, first: bool) -> bytes:
+        shown = member(row, "proof") is not None
+        rest = {"proof": (str, list), "texts": (list,)} if shown else {"hash": (str,)}
+        skeleton = shape(row, kind=(str,), step=INTEGER, status=(str,), ms=INTEGER + NULL, **rest)
+        kind, step, status, ms = skeleton[:4]
+        need(kind in ("run", *KINDS), "form", "the row's kind is unknown")
+        need(first == (kind == "run"), "form", "the first row, and no other, has kind `run`")
+
+        bounded = within(step, *self.bounds["steps"]) and within(ms, *self.bounds["ms"])  # 6
+        inside = first or (bounded and kind in self.bounds["kinds"])
+        need(shown == inside, "slice", "the row is not in or out as the slice says")
+        if not shown:
+            return H("R", spell(skeleton[:4]), decode(row["hash"], 32))
+
+        name = {"run": "run.json", "entry": "entries.jsonl"}.get(kind, "events.jsonl")
+        line = next(self.lines[name], b"")
+        need(line, "form", f"{name} has too few lines")
+        record = exactly(line)
+        need(type(record) is dict, "form", "a record is not an object")
+        if first:
+            self.record = record
+        if name == "events.jsonl":  # 7
+            self.events += 1
+            stated = [record.get("kind"), record.get("step"), status_of(record)]
+            need(same(stated, [kind, step, status]), "skeleton", "the event disagrees with its row")
+
+        self.labels.update(HOLE.findall(line.decode()))  # 8
+        if len(self.passages) > MAX_PASSAGES:
+            self.passages.clear()
+        self.texts.extend(row["texts"])
+        self.quoted = quoted(record)
+        digest = self.value(record, row["proof"])
+        need(not self.texts, "form", "a text proof is left over")
+        return H("R", spell(skeleton[:4]), digest)
+
+    def value(self, value: Any, proof: Any) -> bytes:
+        if isinstance(value, str):
+            if HOLE.fullmatch(value) and is_hash(proof):
+                return decode(proof, 32)
+            return H("S", decode(proof, 16), self.text(value))
+        if id(value) not in self.quoted:
+            return H("V", decode(proof, 16), spell(value))
+        if isinstance(value, list):
+            letter, keys, items = "A", [], iter(value)
+        else:
+            letter, keys, items = "O", [self.text(key) for key in value], iter(value.values())
+        hashes = children(len(value), proof, lambda proof: self.value(next(items), proof))
+        return H(letter, count(len(value)), *keys, hashes)
+
+    def text(self, string: str) -> bytes:
+        hashes = []
+        for passage in PASSAGE.findall(string):
+            key = hashlib.sha256(utf8(passage)).digest()  # So that the table stays small.
+            if key not in self.passages:
+                need(self.texts, "form", "there are too few text proofs")
+                self.passages[key] = passage_hash(passage, self.texts.popleft())
+            hashes.append(self.passages[key])
+        return H("T", *hashes)
+
+
+def within(number: Any, low: Any, high: Any) -> bool:
+    if number is None:
+        return low is None and high is None
+    return (low is None or low <= number) and (high is None or number <= high)
+
+
+def status_of(event: dict[str, Any]) -> str | None:
+    if event.get("kind") == "check":
+        return {b"true": "ok", b"false": "failed"}.get(spell(event.get("ok")))
+    return "ok" if event.get("error") is None else "error"
+
+
+# Hashes
+
+
+def passage_hash(passage: str, proof: Any) -> bytes:
+    if HOLE.fullmatch(passage):
+        return decode(proof, 32)
+    items: deque[str | None] = deque()  # None stands for a hole.
+    parts = HOLE.split(passage)[::2]
+    for part in parts:
+        need(not re.search("⟦(?!⟧)", part), "form", "a hole is malformed")
+        items.extend([*TOKEN.findall(part.replace("⟦⟧", "⟦")), None])
+    items.pop()
+    if len(parts) == 1:
+        n, proof = len(items), decode(proof, 16)
+    else:
+        need(type(proof) is list and len(proof) == 2, "form", "a text with holes needs [n, LIST]")
+        n, proof = proof
+        need(type(n) is int and 0 < n < 2**32, "form", "a count of tokens is out of range")
+    in_hole = False
+
+    def token(proof: Any) -> bytes:
+        nonlocal in_hole
+        if is_hash(proof):
+            need(in_hole or (items and items.popleft() is None), "form", "a hash has no hole")
+            in_hole = True
+            return decode(proof, 32)
+        in_hole = False
+        item = items.popleft() if items else None
+        if item is None:
+            raise Failure("form", "a seed has no token")
+        return H("W", decode(proof, 16), utf8(item))
+
+    hashes = children(n, proof, token, hidden_groups=True)
+    need(not items, "form", "a token or hole is left over")
+    return H("P", count(n), hashes)
+
+
+def children(
+    n: int, proof: Any, item: Callable[[Any], bytes], hidden_groups: bool = False
+) -> bytes:
+    """The joined hashes of a sequence's children. `item` hashes the next item under its proof."""
+    width = 1
+    while 16 * width < n:
+        width *= 16
+    sizes = [min(width, n - start) for start in range(0, n, width)]
+    if not isinstance(proof, list):
+        stream = hashlib.shake_256(decode(proof, 16)).digest(16 * len(sizes))
+        proof = [stream[start : start + 16] for start in range(0, len(stream), 16)]
+    need(len(proof) == len(sizes), "form", "a list of proofs has the wrong length")
+    hashes = b""
+    for size, child in zip(sizes, proof, strict=True):
+        if width == 1 or (hidden_groups and is_hash(child)):
+            hashes += item(child)
+        else:
+            hashes += H("G", children(size, child, item, hidden_groups))
+    return hashes
+
+
+def attempt_hash(attempt: Any, runs: dict[int, Run]) -> bytes:
+    if attempt is None:
+        return H("X")
+    run = runs[attempt["run"]].hash if "run" in attempt else decode(attempt["hash"], 32)
+    return H("U", run, spell(attempt["outcome"]))
+
+
+def H(letter: str, *parts: bytes) -> bytes:
+    return hashlib.sha256(letter.encode() + b"".join(parts)).digest()
+
+
+def count(n: int) -> bytes:
+    return n.to_bytes(8, "big")
+
+
+def utf8(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def is_hash(proof: Any) -> bool:
+    return isinstance(proof, str) and len(proof) == 44
+
+
+def decode(proof: Any, size: int) -> bytes:
+    """The bytes of a SEED (16) or a HASH (32). A seed that `children` derived is bytes already."""
+    if isinstance(proof, str) and re.fullmatch("[A-Za-z0-9+/]{22}(=|[A-Za-z0-9+/]{21})=", proof):
+        raw = base64.b64decode(proof)
+        proof = raw if base64.b64encode(raw).decode() == proof else None
+    need(isinstance(proof, bytes) and len(proof) == size, "form", "a seed or hash is malformed")
+    return bytes(proof)
+
+
+# Files and JSON
+
+
+def plain_files(folder: Path) -> Iterator[str]:
+    waiting = [path for path in folder.iterdir() if path.name != ".git"]
+    while waiting:
+        path = waiting.pop()
+        name = path.relative_to(folder).as_posix()
+        plain = not path.is_symlink() and (path.is_dir() or path.is_file())
+        need(plain, "link", f"{cell(name)} is neither a folder nor a plain file")
+        if path.is_dir():
+            waiting += path.iterdir()
+        else:
+            yield name
+
+
+def sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def read(path: Path) -> bytes:
+    need(path.stat().st_size <= MAX_LINE, "json", f"{path.name} has more than 256 MB")
+    return path.read_bytes()
+
+
+def lines(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        for line in iter(partial(file.readline, MAX_LINE + 1), b""):
+            need(len(line.rstrip(b"\n")) <= MAX_LINE, "json", "a line has more than 256 MB")
+            yield line
+
+
+def parse(written: bytes) -> Any:
+    def members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        need(len(dict(pairs)) == len(pairs), "json", "a key is repeated")
+        return dict(pairs)
+
+    def integer(digits: str) -> int | Decimal:
+        # The time that `int` takes grows with the square of the length.
+        return int(digits) if len(digits) < 100 else Decimal(digits)
+
+    try:
+        value = json.loads(written.decode(), object_pairs_hook=members, parse_int=integer)
+    except (ValueError, RecursionError) as error:
+        raise Failure("json", f"JSON does not parse: {error}") from None
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        level = [item for parent in level for item in contents(parent)]
+        if not level:
+            break
+    need(not any(isinstance(item, (list, dict)) for item in level), "json", "JSON nests too deep")
+    return value
+
+
+def exactly(line: bytes) -> Any:
+    """The value of a line, which must have the one spelling."""
+    value = parse(line)
+    need(not line.endswith(b"\r\n"), "sums", "a checkout has turned LF into CRLF")
+    need(line == spell(value) + b"\n", "form", "a line is spelled another way")
+    return value
+
+
+def spell(value: Any, margin: bytes = b"") -> bytes:
+    """The page's `json(v)`. With an LF as the margin, it is indented like bundle.json."""
+    if type(value) in INTEGER:
+        return str(value).encode()
+    if not contents(value):
+        return ENCODER.encode(value).encode(errors="backslashreplace")
+    inner, colon = (margin + b" ", b": ") if margin else (b"", b":")
+    if isinstance(value, list):
+        frame, parts = b"[%b]", [spell(item, inner) for item in value]
+    else:
+        frame, parts = b"{%b}", [spell(k) + colon + spell(v, inner) for k, v in value.items()]
+    return frame % (inner + (b"," + inner).join(parts) + margin)
+
+
+def quoted(value: Any) -> set[int]:
+    """The ids of the arrays and objects in a value that are not atoms, found in one pass."""
+    found = set()
+
+    def visit(value: Any) -> bool:
+        below = [visit(item) for item in contents(value)]
+        if any(below) or (below and isinstance(value, dict)):
+            found.add(id(value))
+        return isinstance(value, str) or id(value) in found
+
+    visit(value)
+    return found
+
+
+def contents(value: Any) -> Any:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+
+
+def same(one: Any, other: Any) -> bool:
+    """Unlike ==, this minds the order of keys, and tells 1 from 1.0 and true."""
+    return spell(one) == spell(other)
+
+
+def member(value: Any, path: str) -> Any:
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def shape(value: Any, **types: tuple[type, ...]) -> list[Any]:
+    """The values of an object that must have just these keys, in order, with these types."""
+    fits = isinstance(value, dict) and list(value) == list(types)
+    fits = fits and all(type(value[key]) in types[key] for key in types)
+    need(fits, "form", f"the object of {', '.join(types)} is malformed")
+    return list(value.values())
+
+
+# Derived files
+
+
+def derive(bundle: Any, runs: dict[int, Run], classes: dict[str, list[int]]) -> dict[str, str]:
+    results, checks, provenance = [], [], []
+    models: set[str] = set()
+    for seal_number, seal in enumerate(bundle["seals"], 1):
+        for number, attempt in enumerate(seal, 1):
+            run, outcome = member(attempt, "run"), member(attempt, "outcome")
+            figures = [member(outcome or {"ending": "removed"}, key) for key in RESULTS.split()]
+            results.append([seal_number, number, run, *figures])
+            if run is None:
+                continue
+            record = runs[run].record
+            names = iter(record["checks"] if type(record.get("checks")) is list else [])
+            checks += [[run, next(names, None), c["ok"], c["by"]] for c in outcome["checks"]]
+            provenance.append([run, *(member(record, path) for path in PROVENANCE.split())])
+            models.update(model_lines(member(record, "provenance.services")))
+    values = {
+        "root": bundle["root"],
+        "attempts": len(results),
+        "attempts_passed": sum(row[3] is True for row in results),
+        "runs": len(runs),
+        "runs_passed": sum(row[3] is True for row in results if row[2]),
+        "events": sum(run.events for run in runs.values()),
+        **{name: cell(value) for name, value in bundle["slice"].items()},
+        "results": table(results),
+        "checks": table(checks),
+        "provenance": table(provenance),
+        "hidden": table([[name, len(n), sum(n)] for name, n in sorted(classes.items())]),
+    }
+    return {
+        ".gitattributes": "* -text\n",
+        "MODELS.sha256": "".join(sorted(models)),
+        "claims.toml": CLAIMS.format(**values),
+        "EVIDENCE.md": EVIDENCE.format(**values),
+    }
+
+
+def model_lines(services: Any) -> Iterator[str]:
+    for service in services.values() if isinstance(services, dict) else ():
+        digest, file = member(service, "model_sha256"), member(service, "model_file")
+        if isinstance(digest, str) and re.fullmatch("[0-9a-f]{64}", digest):
+            name = re.split("[^A-Za-z0-9._+-]", file)[-1] if isinstance(file, str) else ""
+            yield f"{digest}  {name or 'model'}\n"
+
+
+def cell(value: Any) -> str:
+    if value is None or value == "":
+        return "-"
+    text = value if isinstance(value, str) else spell(value).decode()
+    return "`" + UNSAFE.sub("?", text[:200] + "…" * (len(text) > 200)) + "`"
+
+
+def table(rows: list[list[Any]]) -> str:
+    return "".join(f"| {' | '.join(map(cell, row))} |\n" for row in rows)
+
+
+RESULTS = "passed ending exit_code steps"
+PROVENANCE = """header.name header.series model seconds header.command
+    provenance.platform provenance.cpu provenance.git_commit"""
+CLAIMS = """\
+# What this bundle supports. Check it with `stillframe audit`.
+
+[[claim]]
+text = "Published runs"
+query = "select count(*) from runs"
+equals = {runs}
+
+[[claim]]
+text = "Published runs that passed"
+query = "select count(*) from runs where passed"
+equals = {runs_passed}
+
+[[claim]]
+text = "Published events"
+query = "select count(*) from events"
+equals = {events}
+"""
+EVIDENCE = """\
+# Evidence
+
+Root: `{root}`
+
+Attempts sealed: {attempts}, of which {attempts_passed} passed.
+Published here: {runs}, of which {runs_passed} passed.
+
+## Results
+
+Run N is in the folder `runs/N`. An attempt with no run is left out, apart from its outcome.
+
+| seal | attempt | run | passed | ending | exit code | steps |
+|---|---|---|---|---|---|---|
+{results}
+A check by `agent` is the agent's own word.
+
+| run | check | holds | by |
+|---|---|---|---|
+{checks}
+## Provenance
+
+Each run's `run.json` has more, and `MODELS.sha256` has the hashes of the model files.
+
+| run | name | series | model | seconds | command | platform | CPU | commit |
+|---|---|---|---|---|---|---|---|---|
+{provenance}
+## Slice
+
+Steps {steps}, milliseconds {ms}, kinds {kinds}. A null bound is no bound.
+Events shown: {events}.
+
+## Hidden
+
+A hole shows a label, made of the rule that hid it and a number. Labels are the publisher's word.
+
+| rule | labels | holes |
+|---|---|---|
+{hidden}
+## How to check
+
+    stillframe verify . --expect ROOT
+
+Take ROOT from where the author announced it, not from this file. If that passes, every word shown
+was sealed under that root, in its place, and no sealed attempt or outcome is missing. It does not
+show that the runs happened, what the holes hold, or that no other series was thrown away.
+"""
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Verify a stillframe bundle.")
+    parser.add_argument("folder", metavar="DIR", type=Path)
+    parser.add_argument("--expect", metavar="ROOT", help="the root that the author announced")
+    arguments = parser.parse_args()
+    sys.setrecursionlimit(10_000)  # Each of 512 levels takes several calls.
+    try:
+        root = verify(arguments.folder, arguments.expect)
+    except Failure as failure:
+        print("{}: {}".format(*failure.args), file=sys.stderr)
+        return 2 if failure.args[0] in REFUSALS else 1
+    except (OSError, MemoryError, RecursionError) as error:
+        print(f"cannot check: {str(error) or 'out of memory'}", file=sys.stderr)
+        return 2
+    print(f"ok: {root}")
+    if (arguments.folder / REPORT).exists():
+        print(f"{REPORT} is checked against SHA256SUMS only: the root does not vouch for it.")
+    if arguments.expect is None:
+        print("With no --expect, this shows only that the bundle is consistent.")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
