@@ -63,6 +63,8 @@ def _ways(element: Element, nth: int) -> Iterator[tuple[str, int, str]]:
         yield from ((it, nth, "") for it in (re.escape(str(element)), f'"{name}"', f">{name}<"))
     if id:
         yield rf"{id}(?<=[\[=]{id})\]|(?m:^)\s?{id}(?=[:\[])", 0, ""
+    if element.url and not element.url.endswith("#"):
+        yield re.escape(f'href="{element.url}"'), 0, ""
 
 
 def _line_around(text: str, match: re.Match[str]) -> tuple[int, int]:

@@ -94,6 +94,8 @@ def in_background(
             result = await asyncio.shield(ended)
         except (StillframeError, OSError) as error:
             failed(str(error))
+        except Exception as error:  # The other steps can still be read, and the choices saved.
+            failed(f"{name} failed, by a fault in stillframe: {error!r}")
         else:
             done(result)
         finally:

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from evidence.lookup import bundle_at, find_runs, is_series
+from evidence.lookup import find_runs, is_series
 from evidence.run import Run
 from evidence.store import Store
-from evidence.store.single import SUFFIX, SingleFileRun
+from evidence.store.single import SUFFIX
 
 
 class Opened(NamedTuple):
@@ -27,11 +27,9 @@ def opened(
         yield Opened(str(store.path))
         return
     path = Path(reference)
-    if store.lookup(reference) or bundle_at(reference) or not path.is_file():
+    if store.lookup(reference) or path.suffix == SUFFIX or not path.is_file():
         runs = find_runs(store, reference)
         yield Opened(reference, runs, is_series(reference, runs))
-    elif path.suffix == SUFFIX:
-        yield Opened(reference, [SingleFileRun(path)])
     else:
         from stillframe.importing import open_files
 

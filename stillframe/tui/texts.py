@@ -58,25 +58,38 @@ def _page(shown: Shown, page: Snapshot | None, choice: Candidate | None) -> Pane
     document, main = Document(has_holes=shown.has_holes), page or snapshots[0]
     is_past = False
     for seen in snapshots:
+        if document.size:
+            document.line()
         if seen is main:
-            document.opens_at = document.size and document.size + 1
-        else:
-            document.line().add("── then " if is_past else "── earlier ", looks.LABEL)
-            document.line(seen.title or "", looks.STRONG)
+            document.opens_at = document.size
+        if seen is not main or document.size:
+            when = "then" if is_past else "at the decision" if seen is main else "earlier"
+            document.add(f"── {when} ", looks.LABEL).line(seen.title or "", looks.STRONG)
         is_past = is_past or seen is main
         document.line(seen.url or seen.how or "no address", looks.FAINT)
-        if seen.image:
-            document.line("[screenshot: s shows it]", looks.LABEL)
-        if seen is page and shown.old_page:
-            _difference(document, changes(page_text(shown.old_page), page_text(seen)), choice)
-        elif text := page_text(seen):
-            document.choose(text, place_of(choice, text) if choice and seen is page else None)
-        if seen.error:
-            document.line(f"✗ {seen.error}", looks.BAD)
+        _snapshot(document, seen, *((shown.old_page, choice) if seen is page else (None, None)))
     document.opens_at = document.chosen or document.opens_at
     title = "Page, as changed" if page and shown.old_page else "Page"
     stale = "(no fresh look) " if main is shown.carried else ""
     return Pane(document, title, stale + (main.title or ""))
+
+
+def _snapshot(
+    document: Document, seen: Snapshot, old: Snapshot | None, choice: Candidate | None
+) -> None:
+    text = page_text(seen)
+    place = choice and place_of(choice, text)
+    if seen.image:
+        document.line("[screenshot: s shows it]", looks.LABEL)
+    if choice and not place:
+        document.add("Chosen, but not found in the text below: ", looks.FAINT)
+        document.line(str(choice), looks.CHOSEN)
+    if old:
+        _difference(document, changes(page_text(old), text), choice)
+    elif text:
+        document.choose(text, place)
+    if seen.error:
+        document.line(f"✗ {seen.error}", looks.BAD)
 
 
 def _difference(document: Document, stretches: Iterable[Stretch], choice: Candidate | None) -> None:

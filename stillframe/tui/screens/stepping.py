@@ -167,10 +167,10 @@ class Stepping(Frame):
         self.app.push_screen(Ask("Go to step"), go)
 
     def on_table_moved(self, moved: Table.Moved) -> None:
-        self.action_go(self.outline.lines[moved.row].number)
+        self.action_move(moved.row - self.index)
 
     def on_timeline_clicked(self, clicked: Timeline.Clicked) -> None:
-        self.action_go(self.outline.lines[clicked.index].number)
+        self.action_move(clicked.index - self.index)
 
     def action_flip(self, name: str) -> None:
         setattr(self, name, not getattr(self, name))

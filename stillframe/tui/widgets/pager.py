@@ -46,10 +46,11 @@ class Pager(ScrollView, can_focus=True, inherit_bindings=False):
     _wanted: int | None = None
     """An offset to keep in sight through changes of size, until the reader scrolls."""
     _placed = 0
-    _is_wrapping = False
+    _is_centred = _is_wrapping = False
 
     def show(self, document: Document, title: str = "", detail: str = "") -> None:
         self.document, self._wanted = document, document.opens_at
+        self._is_centred = document.opens_at == document.chosen
         if title:
             more = f"  {visible(one_line(detail, 200))}" if detail else ""
             self.border_title = Content.assemble(" ", (title, "bold"), more, " ")
@@ -60,7 +61,7 @@ class Pager(ScrollView, can_focus=True, inherit_bindings=False):
         last = min(self.scroll_offset.y + self.size.height, len(self._rows)) - 1
         start = self._rows[last][1] if further and last >= 0 else 0
         if found := pattern.search(self.document.text, start):
-            self._wanted = found.start()
+            self._wanted, self._is_centred = found.start(), True
             self._place()
         return bool(found)
 
@@ -69,7 +70,7 @@ class Pager(ScrollView, can_focus=True, inherit_bindings=False):
             self._place()
             return
         if self._wanted is None and self.scroll_offset.y < len(self._rows):
-            self._wanted = self._rows[self.scroll_offset.y][0]
+            self._wanted, self._is_centred = self._rows[self.scroll_offset.y][0], False
         self._wrap()
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
@@ -108,7 +109,7 @@ class Pager(ScrollView, can_focus=True, inherit_bindings=False):
         row, height = self._rows.row_of(wanted), self.size.height
         self._rows.extend(row + height - len(self._rows))
         self.virtual_size = Size(0, len(self._rows))
-        top = 0 if row < height - 1 else row - height // 2
+        top = row if not self._is_centred else 0 if row < height - 1 else row - height // 2
         self._placed = max(0, min(top, len(self._rows) - height))
         self.scroll_target_y = self.scroll_y = self.vertical_scrollbar.position = self._placed
 

@@ -87,5 +87,5 @@ class Panes(Container):
             share = room // left + (_EXTRA_ROWS.get(name, 0) if left > 1 else 0)
             heights[name] = min(needs[name], max(share, edges + 1))
             room -= heights[name]
-        heights[names[0]] += room
+        heights[max(names, key=needs.__getitem__)] += room
         return heights

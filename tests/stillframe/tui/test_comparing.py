@@ -12,9 +12,9 @@ def test_two_runs_stand_side_by_side_with_the_disagreement_marked(shop, view):
         await it.press("x")
         assert "There is no divergence" in it.text
         await it.press("c")
-        it.looks_like("pick")
+        await it.looks_like("pick")
         await it.press("enter")
-        it.looks_like("compare")
+        await it.looks_like("compare")
         await it.press("o")
         assert "south  step 2 of 2" in it.text
         await it.press("escape", "escape", "x")
@@ -32,7 +32,7 @@ def test_a_run_stands_beside_all_its_retests(shop, store, scripted_model, view):
     async def _(it):
         assert it.text.split("\n")[3].split() == ["▲≠", "≠"]
         await it.press("c", "enter", "x")
-        it.looks_like("compare-retests")
+        await it.looks_like("compare-retests")
         await it.press("enter")
         assert "books  step 2 of 3" in it.text
         assert "≠ books@always-a1: another element" in it.text

@@ -20,25 +20,25 @@ def test_redact_slice_and_publish_end_in_a_bundle_that_verifies(shop, view, cli,
     async def closed(it):
         await it.press("r")
         await it.press("y", "n")
-        it.looks_like("redact")
+        await it.looks_like("redact")
         await it.press("escape", "j")
         await it.pilot.double_click(offset=it.place("Ferry"))
         await it.press("h")
         await it.until("places")
-        it.looks_like("hide")
+        await it.looks_like("hide")
         await it.press("enter", "]", "u", "[", "v")
         assert "Ferry" not in it.text
         assert "⟦SECRET1⟧" in it.text
         await it.press("k")
         assert "outside the slice" in it.text
         await it.press("G")
-        it.looks_like("steps-public")
+        await it.looks_like("steps-public")
         await it.press("v")
         assert it.marked("underline") == [EMAIL] * 2
         await it.press("p")
-        it.looks_like("publish")
+        await it.looks_like("publish")
         await it.press("enter")
-        it.looks_like("published")
+        await it.looks_like("published")
 
     check, again = map(command_in, closed.last_words())
     assert "The bundle verifies" in cli(*check).stdout
@@ -108,7 +108,7 @@ def test_a_bundle_shows_its_holes_and_whether_it_verifies(shop, store, view, tmp
     async def _(it):
         assert "step 2 of 3" in it.text
         await it.press("j")
-        it.looks_like("steps-bundle")
+        await it.looks_like("steps-bundle")
         await it.press("e", "G", "g", "escape", "r")
         assert "This is a bundle already" in it.text
 

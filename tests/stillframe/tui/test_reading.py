@@ -19,16 +19,16 @@ def test_a_narrow_terminal_stacks_the_panes_and_the_keys_step(shop, view):
 
     @view("books")
     async def _(it):
-        it.looks_like("steps")
+        await it.looks_like("steps")
         for key, step in ("j", 2), ("down", 3), ("j", 3), ("k", 2), ("up", 1), ("G", 3), ("g", 1):
             await it.press(key)
             assert f"step {step} of 3" in it.text
         await it.press("?")
-        it.looks_like("help")
+        await it.looks_like("help")
         await it.press("escape", "e", "j", "j")
-        it.looks_like("entries")
+        await it.looks_like("entries")
         await it.press("escape", "i")
-        it.looks_like("about")
+        await it.looks_like("about")
         await it.press("q")
         assert it.app._exit
 
@@ -38,14 +38,14 @@ def test_a_wide_terminal_has_the_panes_side_by_side_and_takes_the_mouse(shop, vi
 
     @view("books", size=(160, 24), step=2)
     async def _(it):
-        it.looks_like("steps-wide")
+        await it.looks_like("steps-wide")
         await it.pilot.click(offset=it.place('click link "Buy"'))
         await it.until("step 3 of 3")
         await it.pilot.click(offset=(9, 1))
         await it.until("step 1 of 3")
         await it.pilot.resize_terminal(80, 24)
         await it.settle()
-        it.looks_like("steps")
+        await it.looks_like("steps")
 
 
 def test_the_page_as_a_difference_and_the_prompt_as_what_is_new(shop, view):
@@ -54,7 +54,7 @@ def test_the_page_as_a_difference_and_the_prompt_as_what_is_new(shop, view):
     @view("books", size=(100, 24), step=3)
     async def _(it):
         await it.press("d", "o")
-        it.looks_like("steps-changes")
+        await it.looks_like("steps-changes")
 
 
 def test_without_colour_the_chosen_element_still_stands_out(shop, view, monkeypatch):
@@ -64,7 +64,7 @@ def test_without_colour_the_chosen_element_still_stands_out(shop, view, monkeypa
     @view("books")
     async def _(it):
         assert it.app.no_color
-        it.looks_like("steps")
+        await it.looks_like("steps")
 
 
 def test_the_palette_runs_a_command_by_its_name(shop, view):
@@ -89,10 +89,10 @@ def test_the_store_is_a_list_to_filter_and_a_series_has_its_summary(shop, view):
 
     @view()
     async def _(it):
-        it.looks_like("runs")
+        await it.looks_like("runs")
         await it.press("/")
         await it.type("pixel failed")
-        it.looks_like("runs-filter")
+        await it.looks_like("runs-filter")
         await it.press("enter", "enter")
         assert "nightly/3  step 1 of 3" in it.text
         await it.press("escape")
@@ -127,7 +127,7 @@ def test_search_and_jumps_reach_the_whole_run(shop, view):
         await it.press("/")
         await it.type("ferry south")
         await it.press("enter")
-        it.looks_like("steps-search")
+        await it.looks_like("steps-search")
         await it.press("escape", "f")
         assert "step 3 of 3" in it.text
         assert "✗ the button is covered" in it.text
@@ -195,7 +195,7 @@ def test_a_screenshot_is_drawn_and_never_fetched(shop, view):
     @view("seen", size=(80, 8))
     async def _(it):
         await it.press("s")
-        it.looks_like("picture")
+        await it.looks_like("picture")
         await it.press("j")
         assert "This picture is damaged" in it.text
         await it.press("j")
