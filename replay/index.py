@@ -3,15 +3,20 @@
 from array import array
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
+from sys import intern
 from typing import Any
+
+import msgspec
 
 from evidence.entries import (
     PAGES,
     SWITCHING_PROTOCOLS,
     Damaged,
     End,
+    Facts,
     Message,
     Reply,
     Request,
@@ -20,6 +25,7 @@ from evidence.entries import (
 )
 from evidence.errors import Damage
 from evidence.run import Run
+from recorder.hooks import Clock
 from replay import questions
 from replay.questions import NO_ID, Question
 
@@ -89,6 +95,9 @@ class Index:
         """For each entry, the service's next one in the same call."""
         self.partner = array("i")
         """For a request on a socket its answer, and the reverse. PUSHED for what came unasked."""
+        self.clock = Clock()
+        self.drawn: dict[str, str] = {}
+        """With `clock`, what the agent's Python noted: see recorder/hooks.py."""
         self._taps = {tap.name: tap for tap in run.header.taps}
         calls: dict[int, _OpenCall] = {}
         for index, entry in enumerate(run.entries()):
@@ -100,13 +109,23 @@ class Index:
                 raise Damage(f"{label} cannot be replayed: {entry.error}. See `stillframe verify`.")
             if isinstance(entry, Request) and (entry.tap == PAGES or not plays(index, entry)):
                 continue
-            if isinstance(entry, Request):
+            if isinstance(entry, Facts):
+                self._note(entry)
+            elif isinstance(entry, Request):
                 calls[entry.call] = _OpenCall(index, index, entry.method == "GET")
-                self._expect(index, entry.tap, self._question(entry))
+                self._expect(index, intern(entry.tap), self._question(entry))
             elif isinstance(entry, Traffic) and (call := calls.get(entry.call)):
                 self._add(index, entry, call)
                 if isinstance(entry, End):
                     del calls[entry.call]
+
+    def _note(self, facts: Facts) -> None:
+        # In a bundle these can have holes. Without them a replay only takes longer.
+        with suppress(ValueError):
+            if facts.topic == "clock":
+                self.clock = msgspec.json.decode(facts.body, type=Clock)
+            elif facts.topic == "drawn":
+                self.drawn = msgspec.json.decode(facts.body, type=dict[str, str])
 
     def _add(self, index: int, entry: Traffic, call: _OpenCall) -> None:
         if isinstance(entry, Message) and entry.by == "agent":

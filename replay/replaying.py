@@ -10,7 +10,6 @@ from pathlib import Path
 from time import monotonic
 from typing import Self
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -19,7 +18,6 @@ from evidence.errors import BadInput
 from evidence.events import Check, from_entry
 from evidence.run import Run
 from recorder.hints import untapped
-from recorder.hooks import Clock
 from recorder.outcome import OutputChecks
 from recorder.process import refuse_if_missing, run_agent
 from recorder.provenance import script_files
@@ -78,10 +76,6 @@ def _tape_for(run: Run) -> type[Tape]:
     return LabelledTape
 
 
-def clock_of(run: Run) -> Clock:
-    return msgspec.convert([{}, *run.facts("clock")][-1], Clock)
-
-
 def task_of(run: Run, command: Sequence[str], folder: str | None) -> bytes:
     """All that the agent is given: its command, the files that names, and its environment."""
     words = [*run.header.command, *command, *os.environ.values()]
@@ -104,14 +98,14 @@ def load_tape(
     """Make a player ready to answer the agent of a session that has begun."""
 
     def drawn() -> list[tuple[bytes, bytes]]:
-        now = session.hooks.drawn()
-        recorded = (pair for drawn in run.facts("drawn") for pair in drawn.items())
+        now = session.hooks.drawn() if index.drawn else {}
+        recorded = index.drawn.items()
         return [(old.encode(), now[key].encode()) for key, old in recorded if key in now]
 
     run = index.run
     started = run.header.started or session.log.started
     bindings = Bindings(
-        Period(started, started + max(index.times, default=0), clock_of(run).utc_offset),
+        Period(started, started + max(index.times, default=0), index.clock.utc_offset),
         task_of(run, command, folder),
         {new.address: old.address for old, new in zip(run.header.taps, session.taps, strict=False)},
         strict=strict,
@@ -152,7 +146,7 @@ class Replaying:
         self.session = Session(run.header.taps, self._player)
 
     def __enter__(self) -> Self:
-        header, clock = self._run.header, clock_of(self._run)
+        header, clock = self._run.header, self._index.clock
         with ExitStack() as stack:
             session = stack.enter_context(self.session)
             log, hooks = session.log, session.hooks

@@ -28,7 +28,7 @@ from replay.live.path import Fork, RunPath
 from replay.live.plan import Plan
 from replay.live.switch import Switch
 from replay.player import Player
-from replay.replaying import AFTER_A_MISS, STALLED, clock_of, environment_of, load_tape
+from replay.replaying import AFTER_A_MISS, STALLED, environment_of, load_tape
 
 Launcher = Callable[..., AbstractContextManager[str]]
 """Starts a Chromium with the given flags, and yields its DevTools URL."""
@@ -64,11 +64,11 @@ class LiveReplaying:
     def __init__(self, plan: Plan, archive: Archive | None, scrubber: Scrubber) -> None:
         self._plan, self._scrubber = plan, scrubber
         self._live = plan.models | plan.others
-        self._clock = Clock(seed=clock_of(plan.run).seed)
         self._player = Player(scrubber.entry)
-        self._frozen = archive and Frozen(archive, self._clock.seed, scrubber.entry, self._leave)
         self._browsers = {*archive.taps, LAUNCHED} if archive else set()
         self._switch = Switch(plan, {*plan.others, *self._browsers}, self._player, self._see_play)
+        self._clock = Clock(seed=self._switch.index.clock.seed)
+        self._frozen = archive and Frozen(archive, self._clock.seed, scrubber.entry, self._leave)
         self._left: str | None = None
         self._last_traffic = monotonic()
 
