@@ -1,5 +1,5 @@
 from stillframe.retesting import retest
-from tests.fixtures.retest import click
+from tests.fixtures.retest import chat, click
 from tests.fixtures.viewer import shopping
 
 
@@ -24,13 +24,14 @@ def test_two_runs_stand_side_by_side_with_the_disagreement_marked(shop, view):
 
 def test_a_run_stands_beside_all_its_retests(shop, store, scripted_model, view):
     shop(name="books")
-    always = {name: scripted_model(lambda _, it=name: click(it)) for name in ("a1", "a2")}
+    answers = {name: chat(click(name), tokens=300) for name in ("a1", "a2")}
+    always = {name: scripted_model(lambda _, it=it: it) for name, it in answers.items()}
     models = [f"{server.url}#always-{name}" for name, server in always.items()]
     retest("books", models, noise=False, store=store.path)
 
     @view("books", size=(120, 24))
     async def _(it):
-        assert it.text.split("\n")[3].split() == ["▲≠", "≠"]
+        assert it.text.split("\n")[3].split() == ["▲≠", "≠", "≠"]
         await it.press("c", "enter", "x")
         await it.looks_like("compare-retests")
         await it.press("enter")
