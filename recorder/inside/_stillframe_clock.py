@@ -199,9 +199,9 @@ class Clock:
     def patch_asyncio(self, module: ModuleType) -> None:
         real = module.sleep
 
-        async def sleep(delay: float, result: Any = None) -> Any:
+        async def sleep(delay: float, result: Any = None, **options: Any) -> Any:
             for nap in self._naps(sys._getframe().f_back, delay):
-                await real(nap)
+                await real(nap, **options)  # Before Python 3.10 it takes `loop`.
             return result
 
         self._set(vars(module), "sleep", sleep)

@@ -1,8 +1,12 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
 
+from recorder import hooks
+from recorder.inside._stillframe_clock import Clock
+from recorder.session import Session
 from tests.fixtures.services import completion
 
 
@@ -114,3 +118,19 @@ def test_the_patched_functions_behave_like_the_real_ones(agents, cli):
             print(time.strftime("%Y"), time.strftime("%Y", time.gmtime(0)))
     """
     assert cli("record", "--", *agents.script(source)).stdout == agents.replay().stdout != ""
+
+
+def test_asyncio_sleep_keeps_the_options_of_an_older_python():
+    loops = []
+
+    async def older_sleep(delay, result=None, *, loop=None):
+        loops.append(loop)
+
+    module = SimpleNamespace(sleep=older_sleep)
+    with Session([]) as session:
+        session.hooks.set_clock("record", hooks.Clock(), 0.0, 0.0)
+        clock = Clock(str(session.folder))
+        clock.patch_asyncio(module)
+        asyncio.run(module.sleep(1, loop="given"))
+        clock.remove()
+    assert loops == ["given"]
