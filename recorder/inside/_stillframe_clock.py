@@ -219,7 +219,12 @@ class Clock:
         self._set(vars(module), "urandom", _Replacement(real, urandom))
 
     def patch_random(self, module: ModuleType) -> None:
-        module.seed(f"{self._seed}/{self._process}")
+        def seed() -> None:
+            if self._active:
+                module.seed(f"{self._seed}/{self._process}")
+
+        seed()
+        os.register_at_fork(after_in_child=seed)  # `random` has just seeded itself afresh there.
 
     def remove(self) -> None:
         self._active = False
@@ -258,9 +263,9 @@ def install(session: str, *, whole_process: bool = True) -> Clock:
         "asyncio": clock.patch_asyncio,
         "random": clock.patch_random,
     }
+    os.register_at_fork(after_in_child=clock.begin_process)
     for name in [name for name in patches if name in sys.modules]:
         patches.pop(name)(sys.modules[name])
     if whole_process:
         sys.meta_path.insert(0, _AfterImport(patches))
-        os.register_at_fork(after_in_child=clock.begin_process)
     return clock

@@ -134,3 +134,15 @@ def test_asyncio_sleep_keeps_the_options_of_an_older_python():
         asyncio.run(module.sleep(1, loop="given"))
         clock.remove()
     assert loops == ["given"]
+
+
+def test_each_forked_child_draws_its_own_random_numbers_again(service, agents):
+    source = """
+        import random
+        for _ in range(2):
+            if not os.fork():
+                print(random.getrandbits(64), flush=True)
+                os._exit(0)
+            os.wait()
+    """
+    assert len(set(agents.round_trip(service, source).split())) == 2
