@@ -28,9 +28,13 @@ _COOKIE = re.compile(r"(^|;\s*)([^=;]*=)?[^;]+")
 _SCHEME = re.compile(r"(?i)^(?:bearer|basic|digest|token) +")
 _VARIABLE = re.compile(r"_(API_KEY|AUTH_TOKEN)$")
 _FLAG = re.compile(rf"(?i)--?{_NAME}")
+# In `python -c`, `sorted(books, key=len)` holds no secret, and a replay must run it again.
+_NOT_CODE = r"(?!(?<=,)\s+\w+=[^\"'])"
 # A word of a command may be a whole shell line. The groups are the lead-in and the secret.
 _IN_COMMAND = (
-    re.compile(rf"(?i)((?:^|\s)(?:-*(?:{_NAME}|\w+_key)=|--{_NAME} +)[\"']?)([^\s\"']+)"),
+    re.compile(
+        rf"(?i){_NOT_CODE}((?:^|\s)(?:-*(?:{_NAME}|\w+_key)=|--{_NAME} +)[\"']?)([^\s\"']+)"
+    ),
     re.compile(r"(?i)(\b[\w-]*(?:authorization|api-key|-token|cookie): *)([^\"'\n]+)"),
     re.compile(r"()(\b(?:sk-|hf_|gsk_|ghp_|AIza)[\w-]{16,})"),
 )

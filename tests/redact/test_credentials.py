@@ -72,3 +72,8 @@ def test_the_cookies_that_a_browser_reports_are_masked():
     assert b"SECRET" not in body
     assert b"oatmeal" in body
     assert json.loads(body)["headers"]["set-cookie"] == "a=REDACTED; Secure\nb=REDACTED"
+
+
+def test_inline_code_loses_a_quoted_key_and_no_other_argument():
+    code = "sorted(books, key=len); Client(url, api_key=os.environ['K'], token='%s')"
+    assert Scrubber().command([code % "SECRET"]) == (code % "REDACTED",)
