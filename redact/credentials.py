@@ -16,7 +16,7 @@ MASK = "REDACTED"
 
 _ENDINGS = (
     "authorization|api[-_]?key|(?:access|secret|subscription|private)[-_]?key|token|secret"
-    "|passw(?:or)?d|credentials?"
+    "|passw(?:or)?d|credentials?|bearer"
 )
 # These tokens say which page is meant, or belong to a tokenizer. They grant nothing.
 _HARMLESS = r"(?![\w-]*(?:page|next|cursor|continuation|eos|bos|pad|max))"
@@ -27,6 +27,9 @@ _USER = re.compile(r"(?<=://)([^/?#\s]+)@")
 _COOKIE = re.compile(r"(^|;\s*)([^=;]*=)?[^;]+")
 _SCHEME = re.compile(r"(?i)^(?:bearer|basic|digest|token) +")
 _VARIABLE = re.compile(r"_(API_KEY|AUTH_TOKEN)$")
+_LOGIN = r"(?!\d+:\d+\b)[\w.@-]+:[^/\s\"']+"  # But not docker's user and group.
+# curl's flags, each with the look of a value that is a credential.
+_CURL = {"-u": _LOGIN, "--user": _LOGIN, "-b": r"[\w.-]+=", "--cookie": r"[\w.-]+="}
 _FLAG = re.compile(rf"(?i)--?{_NAME}")
 # In `python -c`, `sorted(books, key=len)` holds no secret, and a replay must run it again.
 _NOT_CODE = r"(?!(?<=,)\s+\w+=[^\"'])"
@@ -35,7 +38,9 @@ _IN_COMMAND = (
     re.compile(
         rf"(?i){_NOT_CODE}((?:^|\s)(?:-*(?:{_NAME}|\w+_key)=|--{_NAME} +)[\"']?)([^\s\"']+)"
     ),
-    re.compile(r"(?i)(\b[\w-]*(?:authorization|api-key|-token|cookie): *)([^\"'\n]+)"),
+    re.compile(r"(?i)(\b[\w-]*(?:authorization|-key|-auth|-secret|-token|cookie): *)([^\"'\n]+)"),
+    re.compile(rf"(?:^|(?<=\s))((?:-u *|--user[= ]+)[\"']?)({_LOGIN})"),
+    re.compile(r"(?:^|(?<=\s))((?:-b +|--cookie[= ]+)[\"']?)((?<=[\"'])\w+=[^\"']+|\w+=\S+)"),
     re.compile(r"()(\b(?:sk-|hf_|gsk_|ghp_|AIza)[\w-]{16,})"),
 )
 _BROWSER_HEADER = re.compile(r"(?i)[\w-]*(?:cookie|authorization|api-key)")
@@ -57,7 +62,7 @@ class Scrubber:
     def command(self, words: Sequence[str]) -> tuple[str, ...]:
         scrubbed = []
         for before, word in zip(("", *words), words, strict=False):
-            is_login = before in ("-u", "--user") and re.fullmatch(r"[\w.@-]+:[^/\s]+", word)
+            is_login = before in _CURL and re.match(_CURL[before], word)
             if is_login or (_FLAG.fullmatch(before) and not word.startswith(("-", "{"))):
                 word = self._masked(word)
             for pattern in _IN_COMMAND:
