@@ -86,10 +86,19 @@ def _fail(diverged: Exception) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    item.stash[_PASSED] = False
     try:
         yield
     finally:
         if (block := item.stash.get(_BLOCK, None)) and (diverged := block.missed()):
             _fail(diverged)
-    item.stash[_PASSED] = True
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item,
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    """A unittest case raises nothing when it fails or is skipped: only its report tells."""
+    report = yield
+    if report.when == "call":
+        item.stash[_PASSED] = item.stash.get(_PASSED, True) and report.passed
+    return report

@@ -23,8 +23,8 @@ def test_agent(client):
 
 @pytest.fixture
 def run_pytest(service, cli):
-    def run(*flags, question="hello", ci=""):
-        source = PRELUDE + TEST.replace("URL", service.url).replace("QUESTION", question)
+    def run(*flags, question="hello", ci="", test=TEST):
+        source = PRELUDE + test.replace("URL", service.url).replace("QUESTION", question)
         (cli.folder / "test_it.py").write_text(source)
         command = [sys.executable, "-B", "-m", "pytest", "-q", *flags]
         env = cli.env | {"CI": ci}
@@ -60,3 +60,18 @@ def test_a_test_that_failed_leaves_no_recording(run_pytest, service, cli):
     service.stop()
     assert run_pytest().returncode == 1
     assert not (cli.folder / "recordings").exists()
+
+
+def test_a_unittest_case_is_saved_only_if_it_passed(run_pytest, cli):
+    test = """
+import pytest, unittest
+
+@pytest.mark.stillframe(taps={"API": "URL"})
+class TestAgent(unittest.TestCase):
+    def test_passes(self): pass
+    def test_fails(self): self.fail()
+    def test_skips(self): self.skipTest("not today")
+"""
+    assert run_pytest(test=test).returncode == 1
+    saved = [path.name for path in cli.folder.glob("recordings/test_it/*")]
+    assert saved == ["TestAgent.test_passes.frames"]
