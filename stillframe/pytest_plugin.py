@@ -47,6 +47,9 @@ def _stillframe(request: pytest.FixtureRequest) -> Iterator[None]:
         yield
         return
     path, options = _recording_of(item), dict(marker.kwargs)
+    if marker.args or options.keys() - {"taps", "proxy", "strict"}:
+        message = 'The marker takes taps, proxy and strict by name, as in taps={"NAME": "URL"}.'
+        pytest.fail(message, pytrace=False)
     strict = options.pop("strict", False)
     anew = request.config.getoption("--stillframe-record")
     if path.exists() and not anew:

@@ -75,3 +75,10 @@ class TestAgent(unittest.TestCase):
     assert run_pytest(test=test).returncode == 1
     saved = [path.name for path in cli.folder.glob("recordings/test_it/*")]
     assert saved == ["TestAgent.test_passes.frames"]
+
+
+@pytest.mark.parametrize("mistake", ["", "tap="])
+def test_a_mistaken_marker_fails_before_anything_goes_live(run_pytest, service, mistake):
+    done = run_pytest(test=TEST.replace("taps=", mistake))
+    assert (done.returncode, service.requests) == (1, [])
+    assert "The marker takes taps, proxy and strict by name" in done.stdout
