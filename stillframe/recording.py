@@ -104,6 +104,9 @@ def record(
         except KeyboardInterrupt:
             end = Exit(ending="interrupted")
             raise
+        except SystemExit as leaving:
+            end = _exit_of(leaving)
+            raise
         finally:
             session.log.add([to_entry(check) for check in block.checks])
             block.run = recording.finish(end)
@@ -120,6 +123,10 @@ def replay(
     def missed() -> Diverged | None:
         return Diverged(misses) if (misses := replaying.misses()) else None
 
+    def finish(end: Exit) -> None:
+        if divergences := replaying.finish(end).divergences:
+            raise Diverged(divergences)
+
     if not isinstance(run, Run):
         run = find_run(Store(store), os.fspath(run))
     with Replaying(run, Scrubber(os.environ), strict=strict) as replaying:
@@ -130,8 +137,15 @@ def replay(
             if diverged := missed():
                 raise diverged from error
             raise
-        if divergences := replaying.finish(Exit(code=0)).divergences:
-            raise Diverged(divergences)
+        except SystemExit as leaving:
+            finish(_exit_of(leaving))
+            raise
+        finish(Exit(code=0))
+
+
+def _exit_of(leaving: SystemExit) -> Exit:
+    code = leaving.code
+    return Exit(code=int(code) if isinstance(code, int) else int(code is not None))
 
 
 @contextmanager

@@ -60,3 +60,19 @@ def test_a_module_that_hides_one_of_ours_is_named(tmp_path):
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
     )
     assert f"{tmp_path / 'replay.py'} hides" in done.stderr
+
+
+def test_a_block_that_calls_sys_exit_keeps_its_code_and_hides_no_miss(service, store):
+    def main(text):
+        with suppress(OSError):
+            ask(text)
+        sys.exit()
+
+    recording = stillframe.record(taps={"API": service.url}, store=store)
+    with pytest.raises(SystemExit), recording as block:
+        main("hello")
+    assert block.run.summary.passed
+    with pytest.raises(SystemExit), stillframe.replay(block.run):
+        main("hello")
+    with pytest.raises(stillframe.Diverged, match="goodbye"), stillframe.replay(block.run):
+        main("goodbye")
