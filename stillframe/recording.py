@@ -54,7 +54,7 @@ def taps_for(taps: Mapping[str, str | None], proxy: Sequence[str] = ()) -> tuple
     return (
         *(named_tap(name, url, os.environ) for name, url in taps.items()),
         *well_known_taps(taps, os.environ),
-        *dict.fromkeys(map(proxied_tap, proxy)),
+        *dict.fromkeys(map(proxied_tap, [proxy] if isinstance(proxy, str) else proxy)),
     )
 
 

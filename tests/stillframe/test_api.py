@@ -76,3 +76,9 @@ def test_a_block_that_calls_sys_exit_keeps_its_code_and_hides_no_miss(service, s
         main("hello")
     with pytest.raises(stillframe.Diverged, match="goodbye"), stillframe.replay(block.run):
         main("goodbye")
+
+
+def test_one_proxied_host_may_be_a_plain_string(store):
+    with stillframe.record(proxy="localhost", store=store) as block:
+        pass
+    assert [tap.name for tap in block.run.header.taps] == ["localhost"]
