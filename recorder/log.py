@@ -16,12 +16,12 @@ _monotonic = time.monotonic
 
 
 class Log:
-    def __init__(self) -> None:
+    def __init__(self, alarms: SimpleQueue[int | None]) -> None:
         self.started, self.origin = time.time(), _monotonic()
         self.calls = itertools.count(1)
         self.sinks: list[Callable[[Sequence[Entry]], None]] = []
         self.failure: StillframeError | None = None
-        self.alarms: SimpleQueue[int | None] = SimpleQueue()
+        self.alarms = alarms
         """Wakes whoever waits for the agent: a signal's number, or None to stop it."""
         self._lock = threading.Lock()
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from queue import Empty
+from queue import Empty, SimpleQueue
 
 from evidence.entries import Ending, Exit
 from evidence.errors import BadInput
@@ -43,7 +43,7 @@ def run_agent(
     folder: str | None = None,
 ) -> Exit:
     """Wait for the agent, or stop it on a signal or an alarm. `scratch` goes if we are killed."""
-    with _signals_to(log), _guardian(scratch) as guardian, Streams(log) as streams:
+    with _signals_to(log.alarms), _guardian(scratch) as guardian, Streams(log) as streams:
         try:
             agent = subprocess.Popen(
                 command,
@@ -114,12 +114,22 @@ def _groups_below(pid: int) -> set[int]:
 
 
 @contextmanager
-def _signals_to(log: Log) -> Iterator[None]:
+def holding_signals(alarms: SimpleQueue[int | None]) -> Iterator[None]:
+    """A signal before the agent starts is kept for it. One after its end waits for the block's."""
+    with _signals_to(alarms):
+        yield
+    while not alarms.empty():
+        if number := alarms.get():
+            signal.raise_signal(number)
+
+
+@contextmanager
+def _signals_to(alarms: SimpleQueue[int | None]) -> Iterator[None]:
     in_main_thread = threading.current_thread() is threading.main_thread()
     numbers = [signal.SIGINT, signal.SIGTERM] if in_main_thread else []
     if in_main_thread and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As by nohup.
         numbers.append(signal.SIGHUP)
-    before = [signal.signal(number, lambda n, _: log.alarms.put(n)) for number in numbers]
+    before = [signal.signal(number, lambda n, _: alarms.put(n)) for number in numbers]
     try:
         yield
     finally:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
+from queue import SimpleQueue
 from ssl import SSLContext
 from typing import Any, Self, TypeVar
 
@@ -43,6 +44,7 @@ class Session:
         """Hosts that the agent asked the proxy for, and that are not tapped."""
         self.wrappers: list[Callable[[Connect], Connect]] = []
         """Each may put something of its own between a tap and what stands behind it."""
+        self.alarms: SimpleQueue[int | None] = SimpleQueue()
         self._stand_in = stand_in
         self._relays: set[Relay] = set()
         self._servers: list[asyncio.Server] = []
@@ -65,7 +67,7 @@ class Session:
             self.folder = Path(stack.enter_context(temporary))
             self.hooks = stack.enter_context(closing(Hooks(self.folder)))
             self._pipes = stack.enter_context(socket.socket(socket.AF_UNIX))
-            self.log = Log()
+            self.log = Log(self.alarms)
             self.loop = asyncio.new_event_loop()
             stack.callback(self.loop.close)
             thread = threading.Thread(target=self.loop.run_forever, daemon=True)

@@ -13,7 +13,7 @@ from evidence.lookup import find_run
 from evidence.run import Header, Run, Tap
 from evidence.store import Location, Store, StoredRun
 from recorder.inside._stillframe_clock import install
-from recorder.process import refuse_if_missing
+from recorder.process import holding_signals, refuse_if_missing
 from recorder.recording import Recording
 from recorder.session import Session
 from recorder.taps import named_tap, proxied_tap, well_known_taps
@@ -63,7 +63,8 @@ def record_command(
 ) -> tuple[StoredRun, list[str]]:
     """Run the header's command through its taps. Returns the run, and hints for the user."""
     refuse_if_missing(header.command)
-    with Recording(store, header, Scrubber(os.environ)) as recording:
+    recording = Recording(store, header, Scrubber(os.environ))
+    with holding_signals(recording.session.alarms), recording:
         if pages:
             recording.capture_pages()
         return recording.run_agent(), recording.hints

@@ -114,3 +114,15 @@ def test_the_agents_own_sitecustomize_still_runs(agents, cli):
     (cli.folder / "sitecustomize.py").write_text("import sys; sys.mine = True")
     command = agents.script("print(getattr(sys, 'mine'))")
     assert cli("record", "--", *command, env={"PYTHONPATH": str(cli.folder)}).stdout == "True\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_after_the_agents_end_keeps_the_run_and_ends_the_series(cli, number):
+    # What the agent leaves behind signals the recorder at the moment when it is cleared away.
+    child = f"trap 'kill -{number:d} $PPID; exit' TERM; touch ready; sleep 100 & wait"
+    agent = f"({child}) & until [ -e ready ]; do sleep 0.01; done; echo done"
+    flags = "--repeat", 2, "--check", "done=done"
+    done = cli("record", *flags, "--", "sh", "-c", agent, code=None)
+    assert done.returncode in (-number, 128 + number)
+    [run] = cli.json("ls")["runs"]
+    assert (run["ending"], len(run["checks"])) == ("exited", 1)
