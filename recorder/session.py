@@ -16,6 +16,7 @@ from typing import Any, Self, TypeVar
 
 from msgspec.structs import replace
 
+from evidence.errors import BadInput
 from evidence.limits import BODY
 from evidence.run import Tap
 from recorder import proxy
@@ -110,7 +111,13 @@ class Session:
             self._variables |= proxy.proxy_variables(address, proxied)
             self._variables |= authority.write_bundle(self.folder / "trusted.pem")
         self.hooks.describe_taps(self._addresses, proxied)
-        self._pipes.bind(str(self.folder / "pipes"))
+        try:
+            self._pipes.bind(str(self.folder / "pipes"))
+        except OSError as error:
+            raise BadInput(
+                f"Cannot make a socket in {self.folder.parent}: {error}. Set TMPDIR to a local "
+                "folder with a short path."
+            ) from None
         self._pipes.listen()
         self._pipes.setblocking(False)
         self._piping = asyncio.create_task(serve_pipes(self._pipes, self._stand_in, self._relay))

@@ -126,3 +126,9 @@ def test_a_signal_after_the_agents_end_keeps_the_run_and_ends_the_series(cli, nu
     assert done.returncode in (-number, 128 + number)
     [run] = cli.json("ls")["runs"]
     assert (run["ending"], len(run["checks"])) == ("exited", 1)
+
+
+def test_a_temporary_folder_too_deep_for_a_socket_is_named(cli):
+    (deep := cli.folder / ("d" * 110)).mkdir()
+    done = cli("record", "--", "true", env={"TMPDIR": str(deep)}, code=2)
+    assert "Set TMPDIR" in done.stderr
