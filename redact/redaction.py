@@ -4,6 +4,7 @@ import socket
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from evidence.bundle.fitting import as_event
 from evidence.bundle.reading import allow_depth
 from evidence.errors import BadInput
 from evidence.events import Event
+from evidence.run import Run
 from evidence.seal.records import Frozen
 from evidence.seal.roots import ENTRY, RUN
 from evidence.seal.sealed import Sealed
@@ -21,6 +23,7 @@ from redact.finding import Finder
 from redact.hiding import Hider
 from redact.matching import BINARY, DOTS, Matcher, Secret
 from redact.names import DEFAULT_MODEL, Names
+from redact.passwords import typed_in
 from redact.places import FRAME, Places
 from redact.policy import Policy
 from redact.scan import Covers, Scan
@@ -61,9 +64,12 @@ class Redaction:
         policy: Policy,
         progress: Progress = lambda seals, _: seals,
         earlier: "Redaction | None" = None,
+        ancestors: Sequence[Run] = (),
     ) -> None:
+        """`ancestors` are the runs that these were made from, whose text they may repeat."""
         allow_depth()
         self.seals, self.policy, self.progress = seals, policy, progress
+        self._ancestors = ancestors
         self._scans: list[Scan]
         self._found: dict[str, str]
         if earlier and _search_of(earlier.policy) == _search_of(policy):
@@ -72,6 +78,8 @@ class Redaction:
             model = DEFAULT_MODEL if policy.names is True else policy.names
             finder = Finder(policy.patterns, Names(model) if model else None)
             self._scans = [Scan(seal, finder, policy) for seal in progress(seals, "Searching")]
+            for password in chain.from_iterable(map(typed_in, ancestors)):
+                finder.add("PASSWORD", password)
             for rule, value in _of_this_machine():
                 finder.add(rule, value)
             self._found = finder.secrets()
@@ -96,7 +104,7 @@ class Redaction:
 
     def under(self, policy: Policy) -> "Redaction":
         """The same runs under another policy. They are searched again only if that is needed."""
-        return Redaction(self.seals, policy, self.progress, self)
+        return Redaction(self.seals, policy, self.progress, self, self._ancestors)
 
     def hider(self) -> Hider:
         return Hider(self._matcher, self._places)

@@ -10,6 +10,7 @@ from evidence.seal.sealed import Sealed
 from evidence.seal.values import Json, from_body, is_binary, parse
 from redact.finding import Finder
 from redact.matching import Matcher, Secret
+from redact.passwords import passwords_in
 from redact.places import Path, Places, keys_of, leaves
 from redact.policy import Policy
 from redact.sites import Sites
@@ -31,7 +32,7 @@ class Scan:
         self._places = Places(policy, hides_scripts=False)
         self._fields = [field.rpartition(".")[2].lower().encode() for field in policy.fields]
         self._trails = Trails()
-        self._passwords: list[tuple[Json, str, list[int]]] = []
+        self._secret_effects: list[Json] = []
         self._raw_notes: dict[int, list[int]] = {}
         self._delicate: list[int] = []
         """Entries that a raw note cannot quote safely: streams, binary bodies and the like."""
@@ -40,6 +41,7 @@ class Scan:
             self._add(index, frozen)
         for text in self._trails.streamed():
             finder.add_joined(text)
+        self._passwords = passwords_in(self._secret_effects)
         for _, password, _ in self._passwords:
             finder.add("PASSWORD", password)
 
@@ -76,15 +78,8 @@ class Scan:
                 self._raw_notes[index] = event["entries"]
             return
         self._trails.add_effect(index, event)
-        element, value = event["element"] or {}, (event["value"] or "").rstrip("\r\n")
-        is_typed = event["action"] == "type" or (event["action"] == "press" and len(value) == 1)
-        if element.get("secret") and is_typed and value.strip():
-            entries = event["entries"]
-            # An agent that looks between two keys types a password as many effects.
-            if len(value) == 1 and self._passwords and self._passwords[-1][0] == element:
-                _, start, before = self._passwords.pop()
-                value, entries = start + value, before[:1] + entries
-            self._passwords.append((element, value, entries))
+        if (event["element"] or {}).get("secret"):
+            self._secret_effects.append(event)
 
     def _harvest(self, index: int, record: Json) -> None:
         """A field's text is hidden wherever else it turns up."""

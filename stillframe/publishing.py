@@ -49,12 +49,12 @@ class Draft:
         store: Folder | None = None,
         progress: Progress = lambda seals, _: seals,
     ) -> None:
-        opened = Store(store)
+        self._store = opened = Store(store)
         self._runs = {run.header.id: run for name in runs for run in _stored(opened, name)}
         groups = {run.header.series or run.header.id: run for run in self._runs.values()}
         self._seals = [seal_of(opened, run) for run in groups.values()]
         self.seals, chosen = self._choose(policy or Policy())
-        self.redaction = Redaction(list(map(Sealed, chosen)), policy or Policy(), progress)
+        self.redaction = self._search(chosen, policy or Policy(), progress)
 
     @property
     def policy(self) -> Policy:
@@ -66,11 +66,15 @@ class Draft:
         if chosen == [each.run for each in self.redaction.seals]:
             self.redaction = self.redaction.under(policy)
         else:
-            self.redaction = Redaction(list(map(Sealed, chosen)), policy, self.redaction.progress)
+            self.redaction = self._search(chosen, policy, self.redaction.progress)
 
     def write(self, out: Folder, *, sign: Folder | None = None) -> Bundle:
         key = Path(sign).expanduser() if sign else None
         return write_bundle(self.seals, self.redaction, Path(out), key)
+
+    def _search(self, runs: list[StoredRun], policy: Policy, progress: Progress) -> Redaction:
+        ancestors = _ancestors(self._store, runs)
+        return Redaction(list(map(Sealed, runs)), policy, progress, ancestors=ancestors)
 
     def _choose(self, policy: Policy) -> tuple[list[Seal], list[StoredRun]]:
         seals = self._seals
@@ -126,3 +130,12 @@ def _stored(store: Store, reference: str) -> list[StoredRun]:
     if not store.lookup(reference) and bundle_at(reference):
         raise BadInput(f"{reference} is a bundle already. Name a run in the store.")
     return store.find(reference)
+
+
+def _ancestors(store: Store, runs: list[StoredRun]) -> list[StoredRun]:
+    family, known = list(runs), {run.header.id for run in runs}
+    for run in family:  # It grows as parents are found.
+        if (parent := run.header.parent) and parent not in known:
+            known.add(parent)
+            family += store.lookup(parent)
+    return family[len(runs) :]

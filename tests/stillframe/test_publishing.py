@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import pytest
 
-from evidence.events import Check, Note, to_entry
+from evidence.events import Check, Effect, Element, Note, to_entry
 from evidence.provenance import Provenance, Service, as_facts
 from evidence.run import Tap
 from redact.leaks import leaks
@@ -203,6 +203,15 @@ def test_hostile_text_stays_text_in_the_markdown(stored, cli, tmp_path):
     stored(to_entry(check), name="a")
     cli("publish", "a", "--out", "out")
     assert "| `a? ? ?script>?# Passed` |" in (tmp_path / "out/EVIDENCE.md").read_text()
+
+
+def test_a_retest_hides_the_password_that_only_its_ancestor_typed(stored, cli, tmp_path):
+    field = Element(id="7", role="textbox", name="Password", secret=True)
+    run = stored(to_entry(Effect(action="type", element=field, value="tulip garden")), name="a")
+    for name in "child", "grandchild":
+        run = stored(*chat("I typed tulip garden."), name=name, parent=run.header.id)
+    cli("publish", "grandchild", "--out", "out")
+    assert records(tmp_path / "out")[0]["messages"][0]["text"] == "I typed ⟦PASSWORD1⟧."
 
 
 def test_names_are_hidden_by_the_extra_which_is_named_if_missing(stored, cli, tmp_path):
