@@ -5,6 +5,7 @@ import importlib
 import inspect
 import os
 import pkgutil
+import signal
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -14,7 +15,7 @@ import typer
 from evidence import limits
 from evidence.errors import StillframeError
 from stillframe.cli import commands
-from stillframe.cli.output import say
+from stillframe.cli.output import discard, say
 
 # Each shared option sets a variable, so that the Python API and worker processes obey it too.
 _SHARED = {
@@ -37,7 +38,14 @@ def _with_shared_options(function: Callable[..., None]) -> Callable[..., None]:
         for name, (variable, _, _) in _SHARED.items():
             if value := arguments.pop(name):
                 os.environ[variable] = value
-        function(**arguments)
+        try:
+            try:
+                function(**arguments)
+            finally:
+                sys.stdout.flush()
+        except BrokenPipeError:  # As after `| head`. Typer would exit 1, which means a finding.
+            discard(sys.stdout)
+            raise typer.Exit(128 + signal.SIGPIPE) from None
 
     parameters = list(inspect.signature(function).parameters.values())
     wrapper.__annotations__ = dict(function.__annotations__)

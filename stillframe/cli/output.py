@@ -1,8 +1,9 @@
 """All that the commands print goes through here, so that recorded text stays text."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from evidence import jsontext
 from evidence.text import visible
@@ -12,11 +13,23 @@ T = TypeVar("T")
 
 def say(message: str) -> None:
     """Speak as stillframe, on stderr."""
-    print("stillframe:", visible(message), file=sys.stderr, flush=True)
+    _to_stderr(f"stillframe: {visible(message)}")
 
 
 def say_json(value: Any) -> None:
-    print(_json(value), file=sys.stderr, flush=True)
+    _to_stderr(_json(value))
+
+
+def _to_stderr(line: str) -> None:
+    try:
+        print(line, file=sys.stderr, flush=True)
+    except BrokenPipeError:  # That nobody listens changes neither the work nor the exit code.
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Drop all that is written to a stream from now on, and what it still holds."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def show(line: str = "") -> None:

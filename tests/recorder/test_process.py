@@ -132,3 +132,17 @@ def test_a_temporary_folder_too_deep_for_a_socket_is_named(cli):
     (deep := cli.folder / ("d" * 110)).mkdir()
     done = cli("record", "--", "true", env={"TMPDIR": str(deep)}, code=2)
     assert "Set TMPDIR" in done.stderr
+
+
+def test_a_pipe_that_closes_is_never_taken_for_a_finding(cli):
+    def into_a_closed_pipe(*arguments):
+        reader, writer = os.pipe()
+        os.close(reader)
+        with cli.start(*arguments, stdout=writer, stderr=writer) as process:
+            os.close(writer)
+        return process.returncode
+
+    assert into_a_closed_pipe("record", "--repeat", 2, "--", "sh", "-c", "exit 3") == 3
+    assert cli.json("ls")["total"] == 2
+    assert into_a_closed_pipe("replay", "last") == 0
+    assert into_a_closed_pipe("ls") == 141
