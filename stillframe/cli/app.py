@@ -87,6 +87,11 @@ def build(wanted: str = "") -> typer.Typer:
 
 
 def run(arguments: list[str]) -> None:
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:  # Closed, as by `>&-`. No file of ours may take its number.
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, "w" if descriptor else "r"))
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         build(*arguments[:1])(arguments, prog_name="stillframe")

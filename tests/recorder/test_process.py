@@ -146,3 +146,12 @@ def test_a_pipe_that_closes_is_never_taken_for_a_finding(cli):
     assert cli.json("ls")["total"] == 2
     assert into_a_closed_pipe("replay", "last") == 0
     assert into_a_closed_pipe("ls") == 141
+
+
+@pytest.mark.parametrize("closed", [1, 2])
+def test_a_closed_stream_counts_as_discarded(cli, closed):
+    agent = "sh", "-c", "echo out; echo err >&2; exit 3"
+    with cli.start("record", "--", *agent, preexec_fn=lambda: os.close(closed)) as recorder:
+        recorder.communicate()
+    run = cli.json("show", "last")
+    assert (recorder.returncode, run["stdout"], run["stderr"]) == (3, "out\n", "err\n")
