@@ -19,6 +19,8 @@ from redact.trails import DELTAS, Trails
 Covers = dict[Path, Secret]
 
 RAW = Secret("DERIVED", "raw traffic")
+SOURCE = Secret("DERIVED", "source file")
+_OF_THE_SOURCE = ("sha256", "part_sha256", "size")
 _SMALL = 4096
 _IN_PIECES = {key.encode() for key in DELTAS} | {b"Input.dispatchKeyEvent", b"keyDown", b"keyUp"}
 _DERIVED = {b"logprobs", b"tokens", b"token_ids", b"context", b"embedding", b"embeddings"}
@@ -36,6 +38,8 @@ class Scan:
         self._raw_notes: dict[int, list[int]] = {}
         self._delicate: list[int] = []
         """Entries that a raw note cannot quote safely: streams, binary bodies and the like."""
+        self._of_the_source: list[tuple[int, Path]] = []
+        """A reader who rebuilds an imported file could test guesses against these."""
         self._first_entry = 1
         for index, (frozen, _) in enumerate(seal.records()):
             self._add(index, frozen)
@@ -68,6 +72,9 @@ class Scan:
         is_json = body.startswith((b"{", b"["))
         if is_stream or not strings.isdisjoint(_DERIVED) or (not is_json and is_binary(body)):
             self._delicate.append(index)
+        if b"part_sha256" in strings and parse(frozen.fields).get("topic") == "origin":
+            origin = parse(body)
+            self._of_the_source += [(index, ("json", key)) for key in _OF_THE_SOURCE if origin[key]]
         is_small = 0 < len(body) < _SMALL and (b"message" in strings or b"keyDown" in strings)
         if is_stream or (is_small and not (is_json and strings.isdisjoint(_IN_PIECES))):
             self._trails.add_entry(index, parse(frozen.fields) | from_body(body))
@@ -105,6 +112,8 @@ class Scan:
             at = bisect_left(delicate, entries[0] + self._first_entry)
             if at < len(delicate) and delicate[at] <= entries[-1] + self._first_entry:
                 covers[index][("text",)] = RAW
+        for index, path in [] if policy.spares(*SOURCE) else self._of_the_source:
+            covers[index][path] = SOURCE
         return covers
 
 

@@ -1,4 +1,5 @@
 import gzip
+import hashlib
 import importlib.util
 import json
 import sqlite3
@@ -212,6 +213,19 @@ def test_a_retest_hides_the_password_that_only_its_ancestor_typed(stored, cli, t
         run = stored(*chat("I typed tulip garden."), name=name, parent=run.header.id)
     cli("publish", "grandchild", "--out", "out")
     assert records(tmp_path / "out")[0]["messages"][0]["text"] == "I typed ⟦PASSWORD1⟧."
+
+
+def test_an_imported_files_hashes_and_size_are_shown_only_if_asked_for(cli, tmp_path):
+    runs = [b"go\npin 4821\n", b"go\ndone\n"]
+    (tmp_path / "a.log").write_bytes(log := b"".join(runs))
+    (tmp_path / "map.toml").write_text("[run]\nbegins = '^go'")
+    telling = [hashlib.sha256(data).hexdigest() for data in (log, *runs)] + [f'"size":{len(log)},']
+    cli("import", "a.log", "--map", "map.toml")
+    cli("publish", "a", "--out", "out", "--hide", "4821", "--html")
+    cli("publish", "a", "--out", "kept", "--keep", "source file")
+    assert not any(each in all_text(tmp_path / "out") for each in telling)
+    assert all(each in all_text(tmp_path / "kept") for each in telling)
+    cli("audit", "out")
 
 
 def test_names_are_hidden_by_the_extra_which_is_named_if_missing(stored, cli, tmp_path):
