@@ -7,6 +7,7 @@ import base64
 import html
 import json
 import re
+import unicodedata
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -126,9 +127,13 @@ def _decodings(text: str) -> Iterator[str]:
 
 
 def _present(text: str, values: Mapping[str, bool]) -> Iterator[str]:
-    low = text.lower()
+    low = _plain(text)
     for value, is_word in values.items():
-        if (needle := value.lower()) in low:
+        if (needle := _plain(value)) in low:
             before, after = (r"(?<![^\W_])" * is_word, r"(?![^\W_])" * is_word)
             if re.search(before + re.escape(needle) + after, low):
                 yield value
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFC", text).lower().replace("\xa0", " ")

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from redact.rules import lowered
 from redact.urls import UUID
 
 _HEAD = 6
+_WIDE_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f\u3000]")
 _DOTS = re.compile("[•●]{3,}")
 _BASE64 = frozenset("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/_-")
 
@@ -75,7 +77,7 @@ class Matcher:
         return spans
 
     def _plain(self, text: str) -> Iterator[Span]:
-        low, at = lowered(text), 0
+        low, at = _folded(text), 0
         while head := self._heads.search(low, at):
             start = head.start()
             for size in range(1, len(head[0]) + 1):
@@ -110,13 +112,14 @@ def _needles(value: str, secret: Secret) -> Iterator[_Needle]:
     if not value.isascii():  # As a header has it, and as a Latin-1 page does.
         spellings.append(utf8(value).decode("latin-1"))
         spellings.append(value.encode("latin-1", "replace").decode(errors="surrogateescape"))
+        spellings += [unicodedata.normalize(form, value) for form in ("NFC", "NFD")]
     if secret.rule in ("CARD", "PHONE"):
         digits = re.sub(r"\D", "", value)
         spellings += [gap.join(re.findall(".{1,4}", digits)) for gap in ("", " ", "-")]
     if UUID.fullmatch(value):  # Replay keeps the random bytes, which lack its version digits.
         spellings += value.replace("-", "")[:12], value.replace("-", "")[17:]
     for spelling in filter(str.strip, spellings):
-        yield _Needle(lowered(spelling), secret, matches_as_word(spelling, secret), is_base64=False)
+        yield _Needle(_folded(spelling), secret, matches_as_word(spelling, secret), is_base64=False)
     if len(data := utf8(value)) < 4 or secret.rule == "SITE":
         return
     digests = [hashlib.new(name, data).hexdigest() for name in ("md5", "sha1", "sha256")]
@@ -129,6 +132,11 @@ def _needles(value: str, secret: Secret) -> Iterator[_Needle]:
             core = encode(bytes(offset) + data)[skipped : (offset + len(data)) * 4 // 3]
             if len(core) >= 7:
                 yield _Needle(core.decode().lower(), secret, is_word=False, is_base64=True)
+
+
+def _folded(text: str) -> str:
+    """In lower case and with plain spaces, each character in its place."""
+    return lowered(text) if text.isascii() else _WIDE_SPACE.sub(" ", lowered(text))
 
 
 def _any_of(words: Iterable[str]) -> str:

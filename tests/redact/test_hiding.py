@@ -86,6 +86,14 @@ def test_no_planted_secret_is_left_in_any_encoding(published, seed):
     assert len(re.findall(r"(?m)^before ⟦(SECRET|BINARY|KEY)1[.\d]*⟧ after$", prompt)) == len(forms)
 
 
+@pytest.mark.parametrize(
+    "form", ["Zoë&nbsp;Müller", "Zoë\xa0Müller", "Zoë\u202fMüller", "Zoe\u0308 Mu\u0308ller"]
+)
+def test_a_value_is_hidden_with_another_kind_of_space_or_accent(published, form):
+    folder = published(*chat(f"to {form} now"), hide=("Zoë Müller",))
+    assert records(folder)[0]["messages"][0]["text"] == "to ⟦SECRET1⟧ now"
+
+
 def test_a_key_split_across_deltas_is_one_hole(published):
     folder = published(*chat("go", ["use sk-pr", "oj-Ab3dE6", KEY[14:], " now"]))
     assert records(folder)[1]["text"] == "use ⟦KEY1⟧ now"
