@@ -19,7 +19,9 @@ class Names:
         try:
             transformers = importlib.import_module("transformers")
         except ImportError:
-            raise BadInput("Finding names needs: pip install 'stillframe[names]'") from None
+            raise BadInput(
+                'Finding names needs an extra. In a clone, run: pip install ".[names]"'
+            ) from None
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:

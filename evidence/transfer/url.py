@@ -28,7 +28,9 @@ def open_url(url: str) -> "Url":
     try:
         import fsspec  # type: ignore[import-untyped]
     except ImportError:
-        raise BadInput(f"{shown(url)} needs an extra: pip install 'stillframe[remote]'") from None
+        raise BadInput(
+            f'{shown(url)} needs an extra. In a clone, run: pip install ".[remote]"'
+        ) from None
     with _reaching(shown(url), missing_is_news=True):
         system, path = fsspec.url_to_fs(url, use_listings_cache=False, skip_instance_cache=True)
     return Url(system, path.rstrip("/"), shown(url), {})

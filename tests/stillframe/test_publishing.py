@@ -235,7 +235,7 @@ def test_names_are_hidden_by_the_extra_which_is_named_if_missing(stored, cli, tm
     if has_extra:
         assert records(tmp_path / "out")[0]["text"].endswith("Travel guide to ⟦NAME1⟧ today.")
     else:
-        assert "stillframe[names]" in done.stderr
+        assert 'pip install ".[names]"' in done.stderr
 
 
 AGENT = """

@@ -22,7 +22,7 @@ from stillframe.tui.screens.frame import Frame, key
 from stillframe.tui.shown import Shown
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
-_HINT = "To draw screenshots, run: pip install 'stillframe[pictures]'"
+_HINT = 'To draw screenshots, run in a clone: pip install ".[pictures]"'
 
 
 class _NotDrawn(Exception):
