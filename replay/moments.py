@@ -8,10 +8,12 @@ _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM
 _MONTH = rf"(?:{'|'.join(map(str.title, _MONTHS))})[a-z]{{0,6}}"
 _WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
+_STAMP = r"20\d\d-?\d\d-?\d\d[T_-]\d\d[_-]?\d\d[_-]?\d\d"  # As in a screenshot's name.
 
 # No spelling has a group of its own, so that the pattern can be put inside another.
 PATTERN = "|".join(
     [
+        rf"(?<!\d){_STAMP}(?!\d)",
         rf"(?<![\d.])\d{{4}}-\d\d-\d\d(?:[T ]{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?)?(?!\d)",
         r"(?<![\d.])[12]\d{9}(?:\d{3}){0,3}(?:\.\d+)?(?!\d)",
         rf"(?<![\d.:]){_CLOCK}(?: [AP]M)?(?![\d:])",
@@ -39,6 +41,9 @@ class Period(NamedTuple):
             return False
 
     def _is_on(self, day: datetime, written: str) -> bool:
+        if re.fullmatch(_STAMP, written):
+            digits = re.sub(r"\D", "", written)
+            written = f"{digits[:4]}-{digits[4:6]}-{digits[6:8]}T{digits[8:]}"
         if re.match(r"\d{4}-.{5}[T ]", written):
             moment = datetime.fromisoformat(written)
             return self._has(moment.replace(tzinfo=moment.tzinfo or day.tzinfo).timestamp())

@@ -5,6 +5,7 @@ import pytest
 from aiohttp import web
 
 from replay.moments import Period
+from replay.volatile import Bindings
 from tests.fixtures.services import completion
 
 IMPORTS = "import datetime, tempfile, uuid; now = datetime.datetime.now\n"
@@ -123,3 +124,15 @@ def test_only_the_present_counts_as_the_current_time(then, another):
     period = Period(NOON, NOON + 10, utc_offset=7200)
     assert period.holds(then)
     assert not period.holds(another)
+
+
+@pytest.mark.parametrize("form", ["%Y%m%d_%H%M%S", "%Y-%m-%d_%H-%M-%S", "%Y%m%dT%H%M%S"])
+def test_the_time_in_a_file_name_is_bound_only_if_it_is_the_present(form):
+    def name(seconds):
+        return datetime.fromtimestamp(seconds, UTC).strftime(f"shot_{form}.png").encode()
+
+    then = 1_700_000_000
+    bindings = Bindings(Period(then, then + 30, 0), b"", {}, strict=False)
+    assert bindings.shape(name(then)) == b"shot_<time>.png"
+    assert bindings.bind(name(then + 20), name(then + 1), lambda _: False)
+    assert not bindings.bind(name(then + 20), name(then - 3600), lambda _: False)
