@@ -27,7 +27,8 @@ _USER = re.compile(r"(?<=://)([^/?#\s]+)@")
 _COOKIE = re.compile(r"(^|;\s*)([^=;]*=)?[^;]+")
 _SCHEME = re.compile(r"(?i)^(?:bearer|basic|digest|token) +")
 _VARIABLE = re.compile(r"_(API_KEY|AUTH_TOKEN)$")
-_LOGIN = r"(?!\d+:\d+\b)[\w.@-]+:[^/\s\"']+"  # But not docker's user and group.
+# But not docker's user and group, nor a host, port and path.
+_LOGIN = r"(?!\d+:\d+\b|[\w.-]+:\d+/)[\w.@-]+:[^/\s\"']+"
 # curl's flags, each with the look of a value that is a credential.
 _CURL = {"-u": _LOGIN, "--user": _LOGIN, "-b": r"[\w.-]+=", "--cookie": r"[\w.-]+="}
 _FLAG = re.compile(rf"(?i)--?{_NAME}")

@@ -59,6 +59,8 @@ def test_a_command_keeps_all_else():
         "20",
         "--user",
         "1000:1000",
+        "-u",
+        "localhost:8080/v1",
         "-b",
         "cookies.txt",
         "--key",
