@@ -13,11 +13,9 @@ from evidence.errors import Damage
 from evidence.limits import BODY
 from evidence.store import files, frames
 
-SMALL, LARGE = 1 << 20, 16 << 20
+SMALL, LARGE = 1 << 20, 24 << 20
 """The bounds on how many bytes of bodies a block is filled with."""
 
-# Reading a body costs all that comes before it, and what compresses badly is slow to skip.
-_MOST_COMPRESSED = 1 << 20
 _WINDOW_LOG = 23
 _Size = Annotated[int, msgspec.Meta(ge=0)]
 _decode = msgspec.msgpack.Decoder(list[tuple[bytes, _Size]]).decode
@@ -94,7 +92,9 @@ class Cursor:
 
 def blocks_of(bodies: Iterator[tuple[bytes, int]]) -> Iterator[tuple[list[bytes], bytes]]:
     """Each block's addresses and content. A body comes with the most that its block may hold."""
-    settings = zstandard.ZstdCompressionParameters.from_level(9, window_log=_WINDOW_LOG)
+    settings = zstandard.ZstdCompressionParameters.from_level(
+        9, window_log=_WINDOW_LOG, search_log=6, min_match=6
+    )
     compressor = zstandard.ZstdCompressor(compression_params=settings)
     waiting = next(bodies, None)
     while waiting:
@@ -107,6 +107,13 @@ def blocks_of(bodies: Iterator[tuple[bytes, int]]) -> Iterator[tuple[list[bytes]
             packed += stream.compress(body)
             size += len(body)
             waiting = next(bodies, None)
-            most = min(waiting[1], LARGE) if waiting and len(packed) < _MOST_COMPRESSED else 0
+            is_full = _is_slow_to_skip(len(rows), size, len(packed))
+            most = min(waiting[1], LARGE) if waiting and not is_full else 0
         start = files.signature("block") + frames.frame(msgspec.msgpack.encode(rows))
         yield [address for address, _ in rows], start + packed + stream.flush()
+
+
+def _is_slow_to_skip(bodies: int, size: int, compressed: int) -> bool:
+    """Reading a body costs all that comes before it, and unlike bodies gain nothing for that."""
+    are_unlike = bodies >= 16 and size < 5 * compressed
+    return compressed > (1 << 16 if are_unlike else 1 << 20)

@@ -5,7 +5,7 @@ import secrets
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from hashlib import sha256
 from itertools import chain, islice
 from pathlib import Path
@@ -40,7 +40,7 @@ def pack(store: "Store", progress: Progress) -> Packed:
         _sweep(store, repacking, progress)
         repacking.rewrite(progress, with_loose=True)
         broken = [run.folder / "journal" for run in store.runs() if not _pack_journal(store, run)]
-        _drop_empty_folders(store)
+        _tidy(store)
         return Packed(before, size_of(store.path), sorted(map(str, [*repacking.damaged, *broken])))
 
 
@@ -101,9 +101,17 @@ def _sweep(store: "Store", repacking: Repacking, progress: Progress) -> None:
         for address, path in store.blobs.listing():
             if not repacking.is_used(address):
                 path.unlink()
-    for path in *drafts, *store.blocks.glob("*.partial"):
-        with suppress(BlockingIOError, FileNotFoundError), closing(files.Lock(path, wait=False)):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    for path in drafts:
+        _delete(path, unless_locked=[path])
+    for path in store.blocks.glob("*.partial"):
+        path.unlink()
+
+
+def _delete(path: Path, unless_locked: list[Path]) -> None:
+    with suppress(BlockingIOError, FileNotFoundError), ExitStack() as held:
+        for each in unless_locked:
+            held.enter_context(closing(files.Lock(each, wait=False)))
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 def _mark(run: StoredRun, repacking: Repacking) -> None:
@@ -149,8 +157,17 @@ def _packed(file: BinaryIO, path: Path, run: StoredRun) -> Iterator[bytes]:
         raise ValueError
 
 
-def _drop_empty_folders(store: "Store") -> None:
-    """On most disks, 256 empty folders take a megabyte."""
+def _tidy(store: "Store") -> None:
+    """Delete what killed writers left, and the empty folders of blobs, which take a megabyte."""
+    for path in store.path.glob("series/*.partial"):
+        _delete(path, unless_locked=[path.parent])
+    for name in store.folders():
+        folder = store.path / "runs" / name
+        with suppress(FileNotFoundError):
+            for path in folder.iterdir():
+                is_left = path.suffix == ".partial" or path.name == "reserve"
+                if is_left and not files.is_locked(folder):
+                    _delete(path, unless_locked=[folder / "head"])  # As sealing does.
     with suppress(BlockingIOError), store.blobs.alone():
         for folder in store.blobs.folder.iterdir():
             with suppress(OSError):

@@ -8,7 +8,7 @@ from hashlib import sha256
 from io import FileIO
 from itertools import islice, repeat
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Annotated, Any, BinaryIO, ClassVar, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -22,6 +22,7 @@ from evidence.store.bodies import Bodies
 from evidence.store.head import Head, read_head
 
 _NOWHERE = -1
+_Address = Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
 _UNREADABLE = ValueError, TypeError, RecursionError
 # A segment takes more than 32 bytes, so a journal has at most this many frames to the byte.
 _DENSEST = segments.MOST_FRAMES // 32
@@ -34,14 +35,18 @@ class Frame(NamedTuple):
     previous: bytes
     content: Entry | None
     """None for the header, and for an entry of no known form."""
-    blob: bytes | None
+    blob: _Address | None
 
 
 _decode = msgspec.msgpack.Decoder(Frame).decode
-_AnyFrame = tuple[int, bytes, dict[str, Any], bytes | None]
+_AnyFrame = tuple[int, bytes, dict[str, Any], _Address | None]
 
 
 class StoredRun(Run):
+    # The segment that `entry` used last, as the offsets of its run, its first number and its
+    # frames. There is one for all runs, so that a list of them stays small.
+    _segment: ClassVar[tuple[object, int, list[bytes]]] = None, 0, []
+
     def __init__(self, folder: Path, blobs: Bodies, header: Header) -> None:
         """`header` is what the folder's name tells, for when the run's own is lost."""
         self.folder = folder
@@ -120,6 +125,9 @@ class StoredRun(Run):
         """An entry's frame, or what is wrong with it. None if it is not at its offset."""
         if (offset := self._offsets[index]) == _NOWHERE:
             return f"{self._journal} has lost this entry"
+        offsets, first, payloads = StoredRun._segment
+        if offsets is self._offsets and 0 <= index + 1 - first < len(payloads):
+            return _parse(payloads[index + 1 - first])
         try:
             with FileIO(self._journal) as file:
                 file.seek(offset)
@@ -128,6 +136,7 @@ class StoredRun(Run):
             return None
         if payload and segments.is_segment(payload):
             first, payloads = segments.expanded(payload)
+            StoredRun._segment = self._offsets, first, payloads
             payload = payloads[at] if 0 <= (at := index + 1 - first) < len(payloads) else None
         frame = _parse(payload)
         return frame if frame and frame.number == index + 1 else None

@@ -22,21 +22,22 @@ _TABLES = """
     CREATE TABLE spare (address BLOB);
 """
 # Two copies of a page have the same punctuation at the start and nearly the same size, so this
-# puts them side by side as well as MinHash does. The chunks of a reply go as one, behind their
-# leader. Small bodies keep the order in which they are used, to be read one after the other.
+# puts them side by side without reading them through. The chunks of a reply go as one. Small
+# bodies keep the order in which they are used, to be read one after the other.
 _IN_ORDER = """
     SELECT address, block, whole FROM (
-        SELECT *, sum(size) OVER reply AS whole, first_value(shape) OVER reply AS form
+        SELECT *, sum(size) OVER reply AS whole, first_value(shape) OVER reply AS form,
+            min(turn) OVER reply AS start
         FROM moving JOIN used USING (address) WINDOW reply AS (
             PARTITION BY leader ORDER BY turn
             ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING
         )
-    ) ORDER BY CASE WHEN whole > :small THEN form END, max(whole, :small),
-        CASE WHEN whole > :small THEN leader END, turn
+    ) ORDER BY CASE WHEN whole > :small THEN form END, max(whole, :small), start, turn
 """
+_SMALL = 1 << 14
 _WORDS = (string.ascii_letters + string.digits).encode()
 # A block holds at most this many times the size of a body in it, which bounds the cost of a read.
-_FELLOWS = 128
+_FELLOWS = 256
 # The newest blocks are opened again, so that packing often does nearly as well as packing once.
 _REOPENED = 128 << 20
 
@@ -154,10 +155,10 @@ class Repacking:
         files.sync(self._folder)
 
     def _in_order(self) -> Iterator[tuple[bytes, int]]:
-        for address, name, whole in self._db.execute(_IN_ORDER, {"small": blocks.SMALL // 64}):
+        for address, name, whole in self._db.execute(_IN_ORDER, {"small": _SMALL}):
             if not (body := self._read(address, name)):
                 raise Damage("A body changed while it was packed. See `stillframe verify`.")
-            yield body, max(blocks.SMALL, _FELLOWS * whole * (whole > blocks.SMALL // 64))
+            yield body, _FELLOWS * whole if whole > _SMALL else blocks.SMALL
 
     def _lacks_any(self) -> bool:
         rows = self._db.execute("SELECT address FROM used EXCEPT SELECT address FROM held")
@@ -171,7 +172,7 @@ class Repacking:
         return None
 
     def _move(self, address: bytes, block: str | None, body: bytes) -> None:
-        row = address, block, body[:256].translate(None, _WORDS)[:16], len(body)
+        row = address, block, body[:256].translate(None, _WORDS)[:24], len(body)
         self._db.execute("INSERT INTO moving VALUES (?, ?, ?, ?)", row)
 
     def _hold(self, addresses: Iterable[bytes], block: str) -> None:
