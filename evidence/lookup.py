@@ -16,7 +16,7 @@ def find_runs(store: Store, reference: str) -> Sequence[Run]:
     if runs := store.lookup(reference):
         return runs
     if reference.endswith(SUFFIX) and Path(reference).is_file():
-        return [SingleFileRun(Path(reference))]
+        return _found_at(reference, [SingleFileRun(Path(reference))])
     if not (found := bundle_at(reference)):
         return store.find(reference)
     from evidence.bundle.run import bundle_runs
@@ -25,7 +25,14 @@ def find_runs(store: Store, reference: str) -> Sequence[Run]:
     published = bundle_runs(folder)
     if number is not None and not 0 < number <= len(published):
         raise BadInput(f"The runs of {folder} go from 1 to {len(published)}. Name one of those.")
-    return published if number is None else [published[number - 1]]
+    return _found_at(reference, published if number is None else [published[number - 1]])
+
+
+def _found_at(reference: str, runs: Sequence[Run]) -> Sequence[Run]:
+    place = shown(reference) if is_url(reference) else reference
+    for number, run in enumerate(runs, 1):
+        run.found_at = f"{place.rstrip('/')}/{number}" if len(runs) > 1 else place
+    return runs
 
 
 def bundle_at(reference: str) -> tuple[Path, int | None] | None:

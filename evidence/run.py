@@ -94,6 +94,13 @@ class Run(ABC):
     """Read lazily: memory follows the largest body, not the run."""
 
     header: Header
+    found_at: str | None = None
+    """The path or URL of a run that is not in the store."""
+
+    @property
+    def reference(self) -> str:
+        """What to give as RUN for this run. Outside the store, its label would find another."""
+        return self.found_at or self.header.label
 
     @property
     @abstractmethod

@@ -58,7 +58,7 @@ def agent_of(run: Run, given: Sequence[str]) -> tuple[Sequence[str], str | None]
     if not given and (header.origin not in MADE_HERE or not header.command):
         stored = f"\nIts stored command is: {shlex.join(header.command)}" if header.command else ""
         raise BadInput(
-            f"{header.label} has no command that was recorded here, and no other is run unasked. "
+            f"{run.reference} has no command that was recorded here, and no other is run unasked. "
             f"Give it yourself: stillframe replay RUN -- COMMAND{stored}"
         )
     if not given and header.folder and Path(header.folder).is_dir():
@@ -202,7 +202,7 @@ class Replaying:
         if summary.ending != "exited" and not is_off:
             notes.append(f"The recording is not whole ({summary.ending}), so it may end early.")
         return Replay(
-            run=self._run.header.label,
+            run=self._run.reference,
             ok=not found,
             exit_code=end.code,
             requests=len(self._index.requests),

@@ -105,7 +105,7 @@ class _Retest:
         for step, (label, *_) in unused.items():
             raise BadInput(
                 f"{label.place}: {run.header.label} has no prompt at step {step}. "
-                f"See its steps with `stillframe show {run.header.label}`."
+                f"See its steps with `stillframe show {run.reference}`."
             )
         self._parents.append(_Parent(run.header, vouched_by(run.summary), places))
 

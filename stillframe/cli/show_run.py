@@ -29,7 +29,7 @@ def _step(run: Run, number: int) -> Step:
         if step.number == number:
             return step
         last = step.number
-    raise BadInput(f"{run.header.label} has no step {number}. Its last is step {last}.")
+    raise BadInput(f"{run.reference} has no step {number}. Its last is step {last}.")
 
 
 def _output(run: Run) -> dict[str, str]:

@@ -265,6 +265,16 @@ def replay_bundle(stored, cli):
     )
 
 
+@pytest.mark.parametrize("given", ["out", "out/", "out/2"])
+def test_a_replay_that_leaves_a_bundle_names_a_run_that_can_be_shown(stored, cli, given):
+    for _ in range(2):
+        stored(*chat("go"), series="s", taps=(Tap(name="MODEL", url="http://127.0.0.1:1"),))
+    cli("publish", "s", "--out", "out")
+    told = cli("replay", given, "--", sys.executable, "-c", "", code=1).stderr
+    assert told.endswith("stillframe show out/2 --step 1\n")
+    cli("show", "out/2", "--step", "1")
+
+
 def test_a_replay_takes_a_label_or_any_value_that_is_used_throughout(replay_bundle):
     assert replay_bundle("EMAIL1", "EMAIL1", " now").stdout == "sent by EMAIL1\n"
     done = replay_bundle("eve@home.test", "eve@home.test", " now")
