@@ -16,7 +16,7 @@ from evidence.importers.reading import read_files
 from evidence.lookup import bundle_at, find_runs
 from evidence.run import Run
 from evidence.store import Store
-from evidence.store.single import SUFFIX, SingleFileRun
+from evidence.store.single import SUFFIX
 from redact.credentials import Scrubber
 from stillframe.importing import MapName, open_files
 
@@ -90,8 +90,8 @@ def _opened(
         with _logs_in(path, sheet, map, passed) as runs:
             yield _Subject(runs, folder=path)
     elif path.suffix == SUFFIX:
-        files.check_stored([run := SingleFileRun(path)], sheet)
-        yield _Subject([run], are_all=False)
+        files.check_stored(single := find_runs(store, reference), sheet)
+        yield _Subject(single, are_all=False)
     else:
         with open_files([path], map=map, passed=passed) as read:
             files.check_file(path, read[0].origin.sha256, sheet)

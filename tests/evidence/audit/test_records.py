@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from evidence.errors import BadInput
+from evidence.store.single import write_single
 from stillframe.auditing import audit
 from stillframe.publishing import Policy, publish
 from tests.fixtures.bundles import chat, edit, fresh_sums
@@ -140,3 +141,9 @@ def test_a_mistake_names_the_next_move(stored, tmp_path):
     ]:
         with pytest.raises(BadInput, match=told):
             audit(target, **options)
+
+
+def test_a_frames_file_is_audited_as_a_run(stored, tmp_path):
+    write_single(stored(*chat("go"), series="s"), path := tmp_path / "one.frames")
+    result = audit(path)
+    assert (result.runs, result.ok, result.answers["files"]) == (1, True, "holds")
