@@ -76,9 +76,6 @@ def _store(
     members = store.lookup(series) if series else runs
     has_root = reference and not problems and all(map(is_sealed, members))
     root = seal_of(store, runs[0]).root if has_root else None
-    if expect not in (None, root) and not problems:
-        told = f"the root is {root}" if root else "it is not all sealed, so it has no root"
-        problems = [Problem(reference, None, f"{told}, and {expect} was expected")]
     unfinished = [run.header.label for run in runs if run.head.last is None]
     notes = [
         f"{count(len(runs), 'run')} verified: every frame and body is as it was written.",
@@ -89,6 +86,10 @@ def _store(
     ]
     if problems:
         notes = ["All else can still be read. `stillframe rm RUN` removes a damaged run."]
+    elif expect not in (None, root):
+        told = f"the root is {root}" if root else "it is not all sealed, so it has no root"
+        problems = [Problem(reference, None, f"{told}, and {expect} was expected")]
+        notes = ["Nothing is damaged. A series that grows gets a new root: see `publish --root`."]
     return Report(
         ok=not problems,
         root=root,

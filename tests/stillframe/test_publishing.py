@@ -43,6 +43,13 @@ def test_a_bundle_is_plain_files_that_are_the_same_every_time(series, cli, tmp_p
     assert "does not prove" in proved
 
 
+def test_another_root_is_no_reason_to_remove_a_stored_run(series, cli):
+    root = cli.json("seal", "s")["root"]
+    told = cli("verify", "s", "--expect", "0" * 64, code=1).stdout
+    assert f"the root is {root}" in told
+    assert "stillframe rm" not in told
+
+
 def test_a_bundles_claims_follow_from_its_runs(series, cli, tmp_path):
     cli("publish", "s", "--out", "out", "--runs", "2:", "--steps", "2")
     database = sqlite3.connect(":memory:")
