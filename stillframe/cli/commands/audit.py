@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from stillframe.cli.options import AsJson
+from stillframe.cli.options import AsJson, ClusterAddress
 from stillframe.cli.output import progress, show, show_json
 
 _LIMITS = "Store and limits"
@@ -33,6 +33,7 @@ def command(
         list[Path] | None, _option("FILE", "Published figures to check, as SQL in TOML.")
     ] = None,
     map: Annotated[str | None, _option("FILE", "How to read a file in a project's shape.")] = None,
+    cluster: ClusterAddress = None,
     as_json: AsJson = False,
     max_claim_seconds: Annotated[
         str | None, _option("SECONDS", "Raise the limit of 10 seconds a claim.", _LIMITS)
@@ -57,13 +58,25 @@ def command(
         by=by,
         claims=claims or (),
         map=map,
-        mapper=lambda job, runs: (job(run) for run in progress(runs, "Auditing")),
+        cluster=cluster,
+        progress=lambda runs: progress(runs, "Auditing"),
     )
     if as_json:
         show_json(asdict(result))
     else:
         as_text(target, result, by)
         if first := next((it for it in result.findings if it.step), None):
-            lone = target if result.runs == 1 or Path(target).exists() else first.run or target
+            lone = target if result.runs == 1 else _run_in(target, first.run)
             show(f"Look at it:  stillframe view {shlex.quote(lone)} --step {first.step}")
     raise typer.Exit(not result.ok)
+
+
+def _run_in(target: str, label: str | None) -> str:
+    """What `view` takes for one of the target's runs. A file of runs opens only as a whole."""
+    from evidence.lookup import bundle_at, find_runs
+    from evidence.store import Store
+
+    if not ((store := Store()).lookup(target) or bundle_at(target)):
+        return target
+    runs = find_runs(store, target)
+    return next((run.reference for run in runs if run.header.label == label), target)

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from evidence.errors import BadInput
+from evidence.events import Note, Snapshot, to_entry
 from evidence.store.single import write_single
 from stillframe.auditing import audit
 from stillframe.publishing import Policy, publish
@@ -147,3 +148,12 @@ def test_a_frames_file_is_audited_as_a_run(stored, tmp_path):
     write_single(stored(*chat("go"), series="s"), path := tmp_path / "one.frames")
     result = audit(path)
     assert (result.runs, result.ok, result.answers["files"]) == (1, True, "holds")
+
+
+@pytest.mark.parametrize("target", ["s", "out"])
+def test_the_hint_opens_the_run_that_has_the_finding(stored, cli, target):
+    for price in "£1.00", "£2.00":
+        page = Snapshot(url="http://shop.test/", text="Price: £1.00")
+        stored(to_entry(page), *chat("go"), to_entry(Note(text=f"price: {price}")), series="s")
+    cli("publish", "s", "--out", "out")
+    assert f"stillframe view {target}/2 --step 1" in cli("audit", target, code=1).stdout
