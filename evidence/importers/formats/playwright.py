@@ -6,7 +6,7 @@ from evidence import jsontext
 from evidence.dialects.browsers import markup
 from evidence.dialects.payloads import Json, error_text
 from evidence.entries import Request
-from evidence.events import Check, Effect, Event, Note, Source
+from evidence.events import Check, Effect, Element, Event, Note, Source
 from evidence.importers.chat import text_of
 from evidence.importers.draft import Drafts
 from evidence.importers.formats.playwright_pages import Pages
@@ -59,7 +59,7 @@ def read(file: Input, drafts: Drafts) -> None:
             end = line if line["type"] == "action" else end
             effects += _action(line) is not None
             draft.at((end.get("endTime", clock) + offset) / 1000)
-            draft.add(_call(line, end, where | {"step": max(effects, 1)}))
+            draft.add(_call(line, end, pages, where | {"step": max(effects, 1)}))
         elif line["type"] != "context-options":
             for event in _others(line, pages, drafts, where | {"step": max(effects, 1)}):
                 draft.add(event)
@@ -93,18 +93,17 @@ def _action(call: Json) -> str | None:
     return None if call.get("class") == "Test" else _ACTIONS.get(call.get("method", ""))
 
 
-def _call(call: Json, end: Json, where: Json) -> Event:
+def _call(call: Json, end: Json, pages: Pages, where: Json) -> Event:
     params, failure = call.get("params") or {}, end.get("error")
     error = error_text(failure) if failure else None if end else "the trace does not hold its end"
     seconds = (end["endTime"] - call["startTime"]) / 1000 if end.get("endTime") else None
     if action := _action(call):
+        element = markup.selected(params["selector"]) if "selector" in params else None
+        value = next((text_of(params[key]) for key in _VALUES if key in params), None)
+        if action == "type" and value and pages.is_password(value):
+            element = Element(id=params.get("selector", ""), secret=True)
         return Effect(
-            action=action,
-            element=markup.selected(params["selector"]) if "selector" in params else None,
-            value=next((text_of(params[key]) for key in _VALUES if key in params), None),
-            error=error,
-            seconds=seconds,
-            **where,
+            action=action, element=element, value=value, error=error, seconds=seconds, **where
         )
     name = call.get("apiName") or call.get("title") or f"{call.get('class')}.{call.get('method')}"
     text = f"{name}: {error}" if error else name

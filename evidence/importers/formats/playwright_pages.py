@@ -19,12 +19,18 @@ class Pages:
         self._frames: dict[str, list[list[Any]]] = {}
         """For each snapshot of each frame, its own nodes, children before their parent."""
         self._count = 0
+        self._passwords: set[str] = set()
 
     def remember(self, snapshot: Json) -> None:
         earlier = self._frames.setdefault(snapshot["frameId"], [])
         snapshot["index"] = len(earlier)
         earlier.append([])
         _gather(snapshot["html"], earlier[-1])
+        self._passwords.update(filter(None, map(_password_in, earlier[-1])))
+
+    def is_password(self, typed: str) -> bool:
+        """Whether a password field held this. A selector seldom tells, and a keyboard has none."""
+        return any(typed == held or (len(typed) >= 4 and typed in held) for held in self._passwords)
 
     def snapshot(self, snapshot: Json, where: Json) -> Snapshot:
         self._count = 0
@@ -61,3 +67,10 @@ def _gather(node: Any, nodes: list[Any]) -> None:
         for child in node[2:]:
             _gather(child, nodes)
         nodes.append(node)
+
+
+def _password_in(node: Any) -> str | None:
+    match node:
+        case ["INPUT", {"type": str(kind), "__playwright_value_": str(value)}, *_]:
+            return value if kind.lower() == "password" else None
+    return None

@@ -297,3 +297,22 @@ def test_a_trace_that_playwright_writes_today(imported, chromium, site, tmp_path
     pages = [snapshot for snapshot in events_of([run], "snapshot") if snapshot.url == site]
     assert len(pages) > 2
     assert all(link in [element.name for element in seen.elements] for seen in pages)
+
+
+def test_a_trace_tells_what_went_into_a_password_field(imported, chromium, tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        context = playwright.chromium.connect_over_cdp(chromium).new_context()
+        context.tracing.start(snapshots=True)
+        page = context.new_page()
+        page.set_content("<input id=a><input id=b type=password><input id=c type=password>")
+        page.fill("#a", "ann lee")
+        page.fill("#b", "tulip garden")
+        page.focus("#c")
+        page.keyboard.type("rose hedge")
+        context.tracing.stop(path=tmp_path / "trace.zip")
+        context.close()
+    effects = events_of(imported(tmp_path / "trace.zip"), "effect")
+    typed = {each.value: each.element.secret for each in effects if each.action == "type"}
+    assert typed == {"ann lee": False, "tulip garden": True, "rose hedge": True}
