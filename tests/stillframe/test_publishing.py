@@ -235,6 +235,15 @@ def test_an_imported_files_hashes_and_size_are_shown_only_if_asked_for(cli, tmp_
     cli("audit", "out")
 
 
+def test_what_a_mapped_log_typed_into_a_password_field_is_hidden(cli, tmp_path):
+    (tmp_path / "a.log").write_text("type Search: travel\ntype Password -> tulip garden\n")
+    when = r"^(?P<action>\w+) (?P<name>\w+)\W+(?P<value>.*)"
+    (tmp_path / "map.toml").write_text(f"[[event]]\nkind = 'effect'\nwhen = '{when}'")
+    cli("import", "a.log", "--map", "map.toml")
+    cli("publish", "a", "--out", "out")
+    assert [effect["value"] for effect in records(tmp_path / "out")] == ["travel", "⟦PASSWORD1⟧"]
+
+
 def test_names_are_hidden_by_the_extra_which_is_named_if_missing(stored, cli, tmp_path):
     stored(to_entry(Note(text="Please send the Travel guide to Margaret Okafor today.")), name="a")
     has_extra = importlib.util.find_spec("transformers")

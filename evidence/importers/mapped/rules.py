@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from evidence import jsontext
+from evidence.dialects.browsers import markup
 from evidence.dialects.models.answer import tool_call
 from evidence.errors import BadInput
 from evidence.events import Check, Effect, Element, Event, Note, Prompt, Response, Snapshot, Turn
@@ -33,7 +34,8 @@ def _response(tool: str = "", arguments: Any = None, **fields: Any) -> Response:
 
 
 def _effect(action: str = "act", element: str = "", name: str = "", **fields: Any) -> Effect:
-    target = Element(id=element, name=name) if element or name else None
+    secret = markup.selected(f"{element} {name}").secret
+    target = Element(id=element, name=name, secret=secret) if element or name else None
     return Effect(action=action, element=target, **fields)
 
 
