@@ -11,10 +11,11 @@ from evidence import checksums
 from evidence.bundle.manifest import Slice, is_bundle
 from evidence.bundle.reading import Invalid
 from evidence.bundle.verify import Verified, parse_roots, verify_bundle
+from evidence.cluster import Cluster, spread
 from evidence.errors import BadInput
 from evidence.lookup import bundle_at
 from evidence.seal.sealed import is_sealed
-from evidence.seal.series import check_seals, seal_of
+from evidence.seal.series import check_attempts, check_seal, seal_of
 from evidence.store import Store, StoredRun
 from evidence.store.check import Problem, check_format, check_run
 from evidence.text import count
@@ -44,6 +45,7 @@ def verify_anything(
     roots: Sequence[str] = (),
     signer: str | None = None,
     progress: Callable[[list[StoredRun]], Iterable[StoredRun]] = iter,
+    cluster: Cluster | None = None,
 ) -> Report:
     expect = parse_roots(roots)
     if reference and is_url(reference):
@@ -52,7 +54,7 @@ def verify_anything(
     folder = path.parent if path.name == checksums.NAME and path.is_file() else path
     if reference and not store.lookup(reference):
         if found := bundle_at(reference) or (is_bundle(folder) and (folder, None)):
-            return _bundle(found[0], expect, signer)
+            return _bundle(found[0], expect, signer, cluster)
         if folder.is_dir():
             return _folder(folder, bool(expect or signer))
     if signer or (expect and reference is None):
@@ -60,9 +62,13 @@ def verify_anything(
     if reference is None and not store.path.is_dir():
         raise BadInput(f"There is no store at {store.path}. Name one with --store.")
     runs = list(store.runs()) if reference is None else store.find(reference)
-    problems = check_format(store) + [p for run in progress(runs) for p in check_run(run)]
-    problems += check_seals(store, runs)
+    checked = zip(progress(runs), spread(cluster, _check, runs, is_damage=bool), strict=True)
+    problems = check_format(store) + [p for _, its in checked for p in its] + check_attempts(store)
     return _store(store, runs, problems, reference, expect)
+
+
+def _check(run: StoredRun) -> list[Problem]:
+    return check_run(run) + check_seal(run)
 
 
 def _store(
@@ -115,9 +121,11 @@ def _at_url(url: str, expect: str | None, signer: str | None) -> Report:
     return replace(report, problems=problems, notes=list(map(told, report.notes)))
 
 
-def _bundle(folder: Path, expect: str | None, signer: str | None) -> Report:
+def _bundle(
+    folder: Path, expect: str | None, signer: str | None, cluster: Cluster | None = None
+) -> Report:
     try:
-        verified = verify_bundle(folder, expect, signer)
+        verified = verify_bundle(folder, expect, signer, cluster)
     except Invalid as error:
         problems = [Problem(None, None, line) for line in str(error).split("\n")]
         notes = [f"{folder} does not verify. Rely on nothing in it."]
@@ -138,13 +146,14 @@ def _proved(verified: Verified, is_expected: bool, is_known_signer: bool) -> lis
     manifest, signer = verified
     attempts = manifest.attempts
     passed = sum(bool(each and each.outcome.passed) for each in attempts)
+    is_judged = any(each and each.outcome.passed is not None for each in attempts)
+    outcomes = f"{passed} of those attempts passed" if is_judged else "none passed or failed"
     removed = f", and {attempts.count(None)} removed before sealing" if None in attempts else ""
     sliced = "" if manifest.slice == Slice() else " It is a slice: EVIDENCE.md gives the bounds."
     notes = [
         f"The bundle verifies, with root {manifest.root}.",
-        f"It shows {len(manifest.published)} of {count(len(attempts), 'attempt')}: {passed} of "
-        f"those attempts passed{removed}. It has {count(sum(manifest.hidden.values()), 'hole')}."
-        + sliced,
+        f"It shows {len(manifest.published)} of {count(len(attempts), 'attempt')}: {outcomes}"
+        f"{removed}. It has {count(sum(manifest.hidden.values()), 'hole')}." + sliced,
         "This proves that every word shown was sealed under the root that you gave, in its place, "
         "and that no sealed attempt or outcome is missing."
         if is_expected

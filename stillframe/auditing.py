@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 from evidence import checksums
 from evidence.audit import Finding, files, findings
-from evidence.audit.many_runs import Audit, Mapper, audit_runs, claims_in
+from evidence.audit.many_runs import Audit, Progress, audit_runs, claims_in
 from evidence.audit.verdicts import Sheet
+from evidence.cluster import Cluster, connected
 from evidence.errors import BadInput
 from evidence.importers.mapped.starter import NoMap
 from evidence.importers.reading import read_files
 from evidence.lookup import bundle_at, find_runs
 from evidence.run import Run
-from evidence.store import Store
+from evidence.store import Location, Store
 from evidence.store.single import SUFFIX
 from redact.credentials import Scrubber
 from stillframe.importing import MapName, open_files
@@ -42,13 +43,15 @@ def audit(
     by: str | None = None,
     claims: Folder | Sequence[Folder] = (),
     map: MapName = None,
-    store: Folder | None = None,
-    mapper: Mapper = map,
+    store: Location = None,
+    cluster: str | None = None,
+    progress: Progress = iter,
 ) -> Audit:
     """Say what some runs' records support. A name in the store wins over a path.
 
     `passed` and `map` say how to read a file, as for `import`. `by` names the field to group the
     figures by. A bundle's or folder's own claims.toml is checked along with `claims`.
+    `cluster` is the address of a dask scheduler.
     """
     paths = [Path(claims)] if isinstance(claims, str | PathLike) else [Path(it) for it in claims]
     given, sheet = claims_in(paths), Sheet()
@@ -56,27 +59,42 @@ def audit(
     bundle = None if opened.lookup(reference) else bundle_at(reference)
     if (map or passed) and (bundle or opened.lookup(reference)):
         raise BadInput(f"{reference} has its outcomes. --passed and --map are for a file.")
-    is_broken = bundle and not files.check_bundle(bundle[0], sheet)
-    try:
-        with _opened(reference, opened, sheet, map, passed) as (runs, are_all, folder):
-            own = folder and folder / _CLAIMS
-            if own and own.is_file() and not any(own.samefile(path) for path in paths):
-                given = claims_in([own]) + given
-            return audit_runs(runs, sheet, by=by, claims=given, are_all=are_all, mapper=mapper)
-    except BadInput as error:
-        if not is_broken:
-            raise
-        sheet.remark("files", f"Nothing more was audited. {error}")
-        return audit_runs([], sheet)
+    with connected(cluster) as workers:
+        is_broken = bundle and not files.check_bundle(bundle[0], sheet, workers)
+        try:
+            with _opened(reference, opened, sheet, map, passed, workers) as subject:
+                runs, are_all, folder = subject
+                own = folder and folder / _CLAIMS
+                if own and own.is_file() and not any(own.samefile(path) for path in paths):
+                    given = claims_in([own]) + given
+                return audit_runs(
+                    runs,
+                    sheet,
+                    by=by,
+                    claims=given,
+                    are_all=are_all,
+                    cluster=workers,
+                    progress=progress,
+                )
+        except BadInput as error:
+            if not is_broken:
+                raise
+            sheet.remark("files", f"Nothing more was audited. {error}")
+            return audit_runs([], sheet)
 
 
 @contextmanager
 def _opened(
-    reference: str, store: Store, sheet: Sheet, map: MapName, passed: str | None
+    reference: str,
+    store: Store,
+    sheet: Sheet,
+    map: MapName,
+    passed: str | None,
+    cluster: Cluster | None,
 ) -> Iterator[_Subject]:
     path = Path(reference)
     if stored := store.lookup(reference):
-        files.check_stored(stored, sheet)
+        files.check_stored(stored, sheet, cluster)
         yield _Subject(stored, stored[0].header.series in (None, reference))
     elif bundle := bundle_at(reference):
         folder, number = bundle

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from os import PathLike, fspath
 from pathlib import Path
 
+from evidence.cluster import connected
 from evidence.errors import BadInput
 from evidence.lookup import bundle_at
 from evidence.seal.sealed import Sealed
 from evidence.seal.series import Seal, seal_of
-from evidence.store import Store, StoredRun
+from evidence.store import Location, Store, StoredRun
 from evidence.verifying import Report, verify_anything
 from redact.policy import Policy
 from redact.redaction import Finding, Place, Progress, Redaction
@@ -30,7 +31,7 @@ __all__ = [
 Folder = str | PathLike[str]
 
 
-def seal(run: str, *, store: Folder | None = None) -> Seal:
+def seal(run: str, *, store: Location = None) -> Seal:
     """Seal a run or series. A run of a series has the root of the whole series."""
     opened = Store(store)
     return seal_of(opened, _stored(opened, run)[0])
@@ -46,7 +47,7 @@ class Draft:
         self,
         *runs: str,
         policy: Policy | None = None,
-        store: Folder | None = None,
+        store: Location = None,
         progress: Progress = lambda seals, _: seals,
     ) -> None:
         self._store = opened = Store(store)
@@ -104,7 +105,7 @@ def publish(
     out: Folder,
     policy: Policy | None = None,
     sign: Folder | None = None,
-    store: Folder | None = None,
+    store: Location = None,
     progress: Progress = lambda seals, _: seals,
 ) -> Bundle:
     """Write a bundle of these runs and series into the new or empty folder `out`."""
@@ -119,11 +120,14 @@ def verify(
     *,
     expect: str | Sequence[str] = (),
     signer: str | None = None,
-    store: Folder | None = None,
+    cluster: str | None = None,
+    store: Location = None,
 ) -> Report:
     """Check a stored run, a bundle, a folder that has a SHA256SUMS, or else the whole store."""
     roots = [expect] if isinstance(expect, str) else expect
-    return verify_anything(Store(store), None if target is None else fspath(target), roots, signer)
+    reference = None if target is None else fspath(target)
+    with connected(cluster) as workers:
+        return verify_anything(Store(store), reference, roots, signer, cluster=workers)
 
 
 def _stored(store: Store, reference: str) -> list[StoredRun]:

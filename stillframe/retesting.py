@@ -3,14 +3,16 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import count
 from pathlib import Path
 
+from evidence.cluster import connected
 from evidence.errors import BadInput
 from evidence.events import Prompt, Response
 from evidence.lookup import find_run, find_runs
 from evidence.run import Run
-from evidence.store import Store
+from evidence.store import Location, Store
 from replay.retest import retesting, stored
 from replay.retest.asking import Patience, ask
 from replay.retest.cases import cases
@@ -18,6 +20,7 @@ from replay.retest.columns import columns
 from replay.retest.endpoint import Endpoint, endpoint
 from replay.retest.labels import read_labels
 from replay.retest.panel import Options
+from replay.retest.remote import ask_on, refuse_loose_key
 from replay.retest.report import Report
 from replay.retest.variants import Variant, variant
 from replay.why import Why
@@ -25,7 +28,6 @@ from replay.why import why as find_why
 
 __all__ = ["Report", "Variant", "Why", "endpoint", "retest", "retests", "why"]
 
-Location = str | os.PathLike[str]
 Progress = Callable[[int, int | None], None]
 """Is told how many answers have come, and how many will once that is known."""
 
@@ -37,33 +39,38 @@ def retest(
     variants: Iterable[str | Variant] = (),
     repeat: int = 1,
     jobs: int = 4,
-    labels: Location | None = None,
+    labels: str | os.PathLike[str] | None = None,
     noise: bool = True,
     fresh: bool = False,
     timeout: float = 300,
     retries: int = 3,
-    store: Location | None = None,
+    cluster: str | None = None,
+    store: Location = None,
     progress: Progress = lambda done, total: None,
 ) -> Report:
     """Put each recorded prompt to each model, and store the answers as runs.
 
     A model is URL[#NAME], or what `endpoint` makes of that with a dialect or a key.
+    With `cluster`, the address of a dask scheduler, its workers do the asking.
     """
     _require_positive(repeat=repeat, jobs=jobs, timeout=timeout, retries=retries + 1)
     endpoints = [_endpoint(m) for m in ([models] if isinstance(models, str | Endpoint) else models)]
     changes = [variant(each) if isinstance(each, str) else each for each in variants]
     if not endpoints or not all(change.name for change in changes):
         raise BadInput("Name at least one model to retest, and give each variant a name.")
+    for each in endpoints if cluster else ():
+        refuse_loose_key(each)
     opened = Store(store)
     found = deque(_with_prompts(opened, runs))
     rights = read_labels(Path(labels), (run.header for run in found)) if labels else {}
-    options = Options(repeat, jobs, Patience(timeout, retries), noise, fresh)
-    return retesting.retest(opened, found, columns(endpoints, changes), options, rights, progress)
+    with connected(cluster) as workers:
+        asks = partial(ask_on, workers) if workers else ask
+        options = Options(repeat, jobs, Patience(timeout, retries), noise, fresh, asks)
+        seated = columns(endpoints, changes)
+        return retesting.retest(opened, found, seated, options, rights, progress)
 
 
-def retests(
-    runs: str | Run | Iterable[str | Run], *, store: Location | None = None
-) -> list[Report]:
+def retests(runs: str | Run | Iterable[str | Run], *, store: Location = None) -> list[Report]:
     """The table of each stored retest of these runs, oldest first. No model is asked."""
     opened = Store(store)
     parents = [run for _, found in _found(opened, runs) for run in found]
@@ -78,7 +85,7 @@ def why(
     repeat: int = 3,
     max_calls: int = 300,
     timeout: float = 300,
-    store: Location | None = None,
+    store: Location = None,
     progress: Progress = lambda done, total: None,
 ) -> Why:
     """Drop parts of one step's prompt, to find the fewest that keep the model's decision."""

@@ -7,9 +7,10 @@ from evidence import checksums
 from evidence.audit.verdicts import Finding, Sheet
 from evidence.bundle.reading import Invalid
 from evidence.bundle.verify import verify_bundle
+from evidence.cluster import Cluster, spread
 from evidence.run import Run
 from evidence.store import StoredRun
-from evidence.store.check import check_run
+from evidence.store.check import Problem, check_run
 from evidence.store.single import SingleFileRun
 from evidence.text import count
 
@@ -22,19 +23,23 @@ _STATES = {
 }
 
 
-def check_stored(runs: Iterable[Run], sheet: Sheet) -> None:
-    for run in (run for run in runs if isinstance(run, StoredRun | SingleFileRun)):
-        # A single file has a hash of its own, and would not have opened otherwise.
-        problems = check_run(run) if isinstance(run, StoredRun) else []
+def check_stored(runs: Iterable[Run], sheet: Sheet, cluster: Cluster | None = None) -> None:
+    kept = [run for run in runs if isinstance(run, StoredRun | SingleFileRun)]
+    for problems in spread(cluster, _problems, kept, is_damage=bool):
         for it in problems:
             sheet.add(Finding(run=it.run, step=it.step, message=f"{it.message}.", about="files"))
         if not problems:
             sheet.holds("files")
 
 
-def check_bundle(folder: Path, sheet: Sheet) -> bool:
+def _problems(run: Run) -> list[Problem]:
+    # A single file has a hash of its own, and would not have opened otherwise.
+    return check_run(run) if isinstance(run, StoredRun) else []
+
+
+def check_bundle(folder: Path, sheet: Sheet, cluster: Cluster | None = None) -> bool:
     try:
-        manifest = verify_bundle(folder).manifest
+        manifest = verify_bundle(folder, cluster=cluster).manifest
     except Invalid as error:
         for line in str(error).split("\n"):
             sheet.fails("files", f"The bundle does not verify: {line}.")

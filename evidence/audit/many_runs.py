@@ -18,13 +18,13 @@ from evidence.audit.tables import check_claims
 from evidence.audit.verdicts import QUESTIONS, Finding, Sheet, Tally, Verdict
 from evidence.bundle.manifest import Slice
 from evidence.bundle.run import BundleRun
+from evidence.cluster import Cluster, spread
 from evidence.importers.origin import origin_of
 from evidence.run import Run
 from evidence.series import CheckCount, check_counts
 from evidence.text import count
 
-Job = Callable[[Run], tuple[RunAudit, Row]]
-Mapper = Callable[[Job, Sequence[Run]], Iterable[tuple[RunAudit, Row]]]
+Progress = Callable[[Sequence[Run]], Iterable[Run]]
 
 _LOST = re.compile("is torn|cut short")
 _MOST_PARTS = 10
@@ -67,16 +67,15 @@ def audit_runs(
     by: str | None = None,
     claims: Sequence[tuple[str, Claim]] = (),
     are_all: bool = True,
-    mapper: Mapper = map,
+    cluster: Cluster | None = None,
+    progress: Progress = iter,
 ) -> Audit:
-    """`sheet` has what is known of the files. `are_all` is false for a part of a series.
-
-    `mapper` is as `map`, and may do the work elsewhere.
-    """
+    """`sheet` has what is known of the files. `are_all` is false for a part of a series."""
     sheet, rows, effects_by = sheet or Sheet(), list[Row](), Counter[By]()
     effects: list[Attributed] = []
     copies: dict[bytes, str] = {}
-    for one, row in mapper(partial(_audited, by=by), runs):
+    audited = spread(cluster, partial(_audited, by=by), runs, _is_not_whole)
+    for _, (one, row) in zip(progress(runs), audited, strict=True):
         rows.append(row)
         sheet.merge(one.tallies, one.findings, one.remarks)
         effects_by.update(one.effects_by)
@@ -123,6 +122,10 @@ def audit_runs(
 def _audited(run: Run, by: str | None) -> tuple[RunAudit, Row]:
     one = audit_run(run)
     return one, row_of(run, one.totals, by)
+
+
+def _is_not_whole(audited: tuple[RunAudit, Row]) -> bool:
+    return any(finding.about == "whole" for finding in audited[0].findings)
 
 
 def _is_own_word(run: Run) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,6 +33,7 @@ from evidence.bundle.reading import (
     plain_files,
     refuse_if_huge,
 )
+from evidence.cluster import Cluster, spread
 from evidence.errors import BadInput
 from evidence.seal.cores import across_cores, rarely_collecting
 from evidence.seal.holes import HOLE, OPEN, class_of
@@ -47,7 +49,12 @@ class Verified(NamedTuple):
 
 
 @rarely_collecting()
-def verify_bundle(folder: Path, expect: str | None = None, signer: str | None = None) -> Verified:
+def verify_bundle(
+    folder: Path,
+    expect: str | None = None,
+    signer: str | None = None,
+    cluster: Cluster | None = None,
+) -> Verified:
     """Raises Invalid at the first thing that does not hold, or Refused."""
     allow_depth()
     # 1. Only plain files, within the limits.
@@ -61,9 +68,13 @@ def verify_bundle(folder: Path, expect: str | None = None, signer: str | None = 
     _check_sums(folder, manifest, present)
     # 6 to 8. Each run's rows follow the slice, and its records fit their rows and proofs.
     folders = [folder / "runs" / str(attempt.run) for attempt in manifest.published]
-    runs = list(across_cores(lambda run: _open_run(run, manifest.slice), folders))
+    runs = list(
+        spread(cluster, partial(_open_run, bounds=manifest.slice), folders, here=across_cores)
+    )
     # 9. The hashes lead to the root.
     if _root(manifest, [run_hash for run_hash, _ in runs]) != manifest.root:
+        if cluster:  # A worker may have read another copy, so look again here.
+            return verify_bundle(folder, expect, signer)
         raise Invalid("root", "a record, a proof or an outcome is not what was sealed")
     # 10. The holes are counted.
     _check_labels(manifest, sum((labels for _, labels in runs), Counter[str]()))

@@ -5,7 +5,7 @@ run afterwards changes no root and hides no outcome.
 """
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from hashlib import sha256
 
@@ -98,15 +98,19 @@ def read_attempts(path: files.Place) -> list[Attempt | None]:
         ) from None
 
 
-def check_seals(store: Store, runs: Iterable[StoredRun]) -> list[Problem]:
-    """All that is wrong with the seals of these runs, and with the store's lists of attempts."""
+def check_seal(run: StoredRun) -> list[Problem]:
+    """What is wrong with a run's seal, if it has one."""
+    try:
+        for _ in Sealed(run).records() if is_sealed(run) else ():
+            pass
+    except (Damage, BadInput) as error:
+        return [Problem(run.header.label, None, str(error))]
+    return []
+
+
+def check_attempts(store: Store) -> list[Problem]:
+    """All that is wrong with the store's lists of attempts."""
     problems = []
-    for run in filter(is_sealed, runs):
-        try:
-            for _ in Sealed(run).records():
-                pass
-        except (Damage, BadInput) as error:
-            problems.append(Problem(run.header.label, None, str(error)))
     for path in sorted(store.path.glob("series/" + "?" * 32)):
         try:
             read_attempts(path)

@@ -36,6 +36,7 @@ class Endpoint:
     key: str = field(default="", repr=False)
     is_basic: bool = False
     """The key is a user and password."""
+    key_variable: str | None = None
 
     def __str__(self) -> str:
         return without_credentials(self.url)
@@ -90,7 +91,9 @@ def endpoint(
     login, _, place = parts.netloc.rpartition("@")
     url = urlunsplit((parts.scheme, place, path, parts.query, ""))
     found = Endpoint(url, dialect, unquote(parts.fragment) or None, unquote(login), bool(login))
-    return replace(found, key=_key(key_variable), is_basic=False) if key_variable else found
+    if key_variable:
+        return replace(found, key=key_in(key_variable), is_basic=False, key_variable=key_variable)
+    return found
 
 
 def _path(base: str, dialect: str) -> str:
@@ -108,7 +111,7 @@ def _dialect(word: str) -> str:
     return name
 
 
-def _key(variable: str) -> str:
+def key_in(variable: str) -> str:
     key = os.environ.get(variable, "").strip()
     if not key and not re.fullmatch("[A-Z_][A-Z0-9_]*", variable):  # It may be the key itself.
         raise BadInput("--key-env takes the name of a variable that holds the key, not the key.")

@@ -8,9 +8,11 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
 
+from evidence.events import Prompt
 from replay.retest.asking import Answer, Patience, ask
 from replay.retest.cases import Case
 from replay.retest.columns import Column, Recorded
+from replay.retest.endpoint import Endpoint
 from replay.retest.lanes import Lanes
 from replay.retest.ledger import Ledger
 from replay.retest.shelf import Shelf
@@ -22,6 +24,7 @@ class Options(NamedTuple):
     patience: Patience = Patience()
     noise: bool = True
     fresh: bool = False
+    ask: Callable[[Endpoint, Prompt, Patience], Answer] = ask
 
 
 class _Question(NamedTuple):
@@ -97,9 +100,10 @@ class Panel:
     def _ask(self, seat: Seat, question: _Question) -> None:
         case, column = self._shelf[question.place], seat.column
         if not seat.ledger.has(key := _key(question.run, case, question.repeat)):
-            seat.ledger.put(
-                key, ask(column.endpoint, column.variant.of(case.prompt), self._options.patience)
-            )
+            # The recorded model was found from here, and a worker might find another there.
+            asks = ask if column.only else self._options.ask
+            prompt = column.variant.of(case.prompt)
+            seat.ledger.put(key, asks(column.endpoint, prompt, self._options.patience))
         with self._counting:
             self._done += 1
             self._progress(self._done, self._total if self._is_whole else None)

@@ -12,6 +12,12 @@ RunName = Annotated[
     typer.Argument(metavar="RUN", help="A name, an id prefix, `last`, a series or SERIES/3."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for a script.")]
+ClusterAddress = Annotated[
+    str | None,
+    typer.Option(
+        "--cluster", metavar="ADDRESS", help="Work on the cluster of this dask scheduler."
+    ),
+]
 JsonOnStderr = Annotated[
     bool, typer.Option("--json", help="End with a line of JSON on stderr: stdout is the agent's.")
 ]

@@ -5,7 +5,7 @@ import typer
 
 from evidence.errors import BadInput
 from stillframe.cli import asking
-from stillframe.cli.options import AsJson
+from stillframe.cli.options import AsJson, ClusterAddress
 from stillframe.cli.output import say, show_json
 
 
@@ -44,6 +44,7 @@ def command(
     ] = False,
     timeout: asking.Timeout = 300,
     retries: Annotated[int, typer.Option(min=0, help="Further tries after a 429 or 5xx.")] = 3,
+    cluster: ClusterAddress = None,
     as_json: AsJson = False,
 ) -> None:
     """Put each recorded prompt to other models, and tell whether they choose the same."""
@@ -64,6 +65,7 @@ def command(
                 fresh=fresh,
                 timeout=timeout,
                 retries=retries,
+                cluster=cluster,
                 progress=progress,
             )
     except KeyboardInterrupt:

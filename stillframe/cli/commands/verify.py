@@ -1,9 +1,10 @@
+from functools import partial
 from typing import Annotated
 
 import msgspec
 import typer
 
-from stillframe.cli.options import AsJson
+from stillframe.cli.options import AsJson, ClusterAddress
 from stillframe.cli.output import progress, show, show_json
 
 
@@ -23,15 +24,17 @@ def command(
         str | None,
         typer.Option(metavar="KEY", help="Demand a signature: a file of public keys, or SHA256:…"),
     ] = None,
+    cluster: ClusterAddress = None,
     as_json: AsJson = False,
 ) -> None:
     """Check that evidence is what was written, and say what that proves. Exits 1 if it is not."""
+    from evidence.cluster import connected
     from evidence.store import Store
     from evidence.verifying import verify_anything
 
-    report = verify_anything(
-        Store(), reference, expect or (), signer, lambda runs: progress(runs, "Verifying")
-    )
+    with connected(cluster) as workers:
+        shown = partial(progress, what="Verifying")
+        report = verify_anything(Store(), reference, expect or (), signer, shown, workers)
     if as_json:
         show_json(msgspec.structs.asdict(report))
     else:
