@@ -2,25 +2,21 @@
 
 from os import PathLike, fspath
 
-from evidence.store import Store
+from evidence.store import Location, Store
 from evidence.store.progress import Progress, quietly
 from evidence.transfer.copying import Copied, copy
 from evidence.transfer.stores import InFolder, store_at
 
 __all__ = ["Copied", "pull", "push"]
 
-Location = str | PathLike[str]
+Place = str | PathLike[str]
 
 
-def push(
-    *runs: str, to: Location, store: Location | None = None, progress: Progress = quietly
-) -> Copied:
+def push(*runs: str, to: Place, store: Location = None, progress: Progress = quietly) -> Copied:
     """Copy runs, or with none named all, to the store in a folder or at a URL. Unredacted."""
     return copy(InFolder(Store(store)), store_at(fspath(to)), runs, progress)
 
 
-def pull(
-    source: Location, *runs: str, store: Location | None = None, progress: Progress = quietly
-) -> Copied:
+def pull(source: Place, *runs: str, store: Location = None, progress: Progress = quietly) -> Copied:
     """Copy runs, or with none named all, from the store in a folder or at a URL."""
     return copy(store_at(fspath(source)), InFolder(Store(store)), runs, progress)
