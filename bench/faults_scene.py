@@ -36,6 +36,7 @@ class Pages(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
     def log_message(self, *_): pass
+http.server.ThreadingHTTPServer.request_queue_size = 128
 server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Pages)
 server.handle_error = lambda *_: None
 print(server.server_port, flush=True)
@@ -78,9 +79,6 @@ class Tally:
 class Ended(NamedTuple):
     code: int
     said: str
-    megabytes: float
-    seconds: float
-    """Of the processor."""
 
 
 def forked(work, *, kill_after=None, patience=120):
@@ -115,11 +113,7 @@ def forked(work, *, kill_after=None, patience=120):
     with os.fdopen(out, errors="replace") as pipe:
         said = pipe.read()
     timer.cancel(), timer.join()
-    _, status, usage = os.wait4(child, 0)
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return Ended(
-        os.waitstatus_to_exitcode(status), said, megabytes, usage.ru_utime + usage.ru_stime
-    )
+    return Ended(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), said)
 
 
 def command(words, *, first=lambda: None, **options):
