@@ -6,10 +6,13 @@ from stillframe._shadow import unshadow
 
 
 def main() -> None:
-    unshadow()
-    from stillframe.cli.app import run
+    try:
+        unshadow()
+        from stillframe.cli.app import run
 
-    run(sys.argv[1:])
+        run(sys.argv[1:])
+    except KeyboardInterrupt:  # While the command is still being imported.
+        sys.exit(130)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _wall, _monotonic, _sleep = time.time, time.monotonic, time.sleep
+_forget_methods = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
 _LIBRARY = os.path.dirname(os.__file__) + os.sep
 _MOST_MARKS = 20_000  # For each place in the code: a busy loop would make millions.
 _TICK = 0.001
@@ -194,7 +195,7 @@ class Clock:
         [names] = gc.get_referents(module.datetime.__dict__)
         self._set(names, "now", classmethod(now))
         self._set(names, "utcnow", classmethod(utcnow))
-        sys._clear_type_cache()
+        _forget_methods()
 
     def patch_asyncio(self, module: ModuleType) -> None:
         real = module.sleep
@@ -231,7 +232,7 @@ class Clock:
         self._recorded = {}
         for names, name, value in reversed(self._undo):
             names[name] = value
-        sys._clear_type_cache()
+        _forget_methods()
         os.close(self._file)
         os.close(self._progress)
 

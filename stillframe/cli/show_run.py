@@ -60,7 +60,7 @@ def as_text(run: Run, number: int | None) -> None:
     show(run_line(run))
     if origin := origin_of(run):
         show(indent("\n".join(describe(origin)), "  "))
-    show_table(((name, value) for name, value in _about(run) if value), indent="  ")
+    show_table(((name, value) for name, value in about(run) if value), indent="  ")
     totals = Totals()
     for step in run.steps():
         show(f"\nStep {step.number}")
@@ -76,7 +76,7 @@ def as_text(run: Run, number: int | None) -> None:
     show(f"\n{totals_line(totals)} See a step in full with --step N, or the traffic with --raw.")
 
 
-def _about(run: Run) -> Iterator[tuple[str, str | None]]:
+def about(run: Run) -> Iterator[tuple[str, str | None]]:
     def joined(*parts: object) -> str:
         return ", ".join(str(part) for part in parts if part)
 

@@ -27,7 +27,7 @@ def as_text(name: str, runs: Sequence[Run]) -> None:
     passed = f"{whole.passed} of {count(len(runs) - off, 'run')} passed"
     apart = f", and {off} more went off the recording" if off else ""
     show(f"{name}: {passed}{apart}. {totals_line(whole.totals)}")
-    show_table(_rows(whole), indent="  ")
+    show_table(rows(whole), indent="  ")
     show()
     show_table(run_rows(runs))
 
@@ -36,7 +36,7 @@ def _spread(spread: Spread, unit: str) -> str:
     return ", ".join(f"{name} {value:.2f}{unit}" for name, value in asdict(spread).items())
 
 
-def _rows(whole: SeriesFigures) -> Iterator[tuple[str, str]]:
+def rows(whole: SeriesFigures) -> Iterator[tuple[str, str]]:
     for check in whole.checks:
         yield f"check {check.name}", f"{check.passed}/{check.runs} ({CHECKED_BY[check.by]})"
     if whole.seconds:

@@ -6,7 +6,7 @@ from evidence.run import Run
 from evidence.series import SeriesFigures
 from evidence.text import count
 from evidence.totals import Totals
-from stillframe.cli.show_series import _rows
+from stillframe.cli.show_series import rows
 from stillframe.cli.words import totals_line
 from stillframe.tui import looks
 from stillframe.tui.document import Document
@@ -38,7 +38,7 @@ def summary(runs: Sequence[Run], figures: Figures | None, width: int) -> Documen
             ends = (f"{round(value, 2):,}" for value in dict.fromkeys((min(known), max(known))))
             document.field(name, f"{bars(values, room)}  {' to '.join(ends)}", width=_LABEL)
     if figures:
-        for name, words in ("in all", totals_line(figures[0].totals)), *_rows(figures[0]):
+        for name, words in ("in all", totals_line(figures[0].totals)), *rows(figures[0]):
             is_check = name.startswith("check ")  # Its name can be of any length.
             label, lead = ("check", f"{name[6:]}: ") if is_check else (name, "")
             document.field(label, lead + words, width=_LABEL)

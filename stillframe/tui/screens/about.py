@@ -6,7 +6,7 @@ from evidence.importers.origin import describe, origin_of
 from evidence.run import Run
 from evidence.verifying import Report
 from evidence.wording import headline
-from stillframe.cli.show_run import _about
+from stillframe.cli.show_run import about
 from stillframe.cli.words import run_line
 from stillframe.tui import looks
 from stillframe.tui.background import Job
@@ -32,7 +32,7 @@ class AboutScreen(TextScreen):
             sign, style = looks.of_outcome(check.ok)
             document.add(f"{sign} ", style).line(headline(check))
         document.line()
-        for name, value in _about(run):
+        for name, value in about(run):
             document.field(name, value, width=8)
         if origin := origin_of(run):
             document.line().line("\n".join(describe(origin)))
