@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -58,7 +59,7 @@ def why(
     repeat: int,
     most: int,
 ) -> Why:
-    """A part may go only if all `repeat` answers stay the same. `most` limits the calls."""
+    """What is left must give the decision `repeat` times over. `most` limits the calls."""
     parts = list(parts_of(scene.prompt))
     first, *others = (decide(ask(scene.prompt), scene) for _ in range(repeat))
     if failed := next((it for it in (first, *others) if it.error), None):
@@ -81,14 +82,19 @@ def why(
     )
     if found.noise is not None:
         return found
-    trials = _Trials(scene, parts, first, ask, repeat, most - 2 * repeat)
-    kept = _reduced(tuple(range(len(parts))), trials.holds)
+    trials, whole = _Trials(scene, parts, first, ask, most - 2 * repeat), tuple(range(len(parts)))
+    # A steady model needs one answer a trial. Only one that was lucky is asked for all of them.
+    for tries in sorted({1, repeat}):
+        kept = _reduced(whole, partial(trials.holds, tries=tries))
+        held = repeat if kept == whole else sum(trials.agrees(kept) for _ in range(repeat))
+        if held == repeat:
+            break
     without = [trials.instead.get(tuple(at for at in kept if at != one)) for one in kept]
     return replace(
         found,
         needed=[Needed(parts[at], it) for at, it in zip(kept, without, strict=True)],
         smallest=None not in without,
-        held=sum(agree(trials.decision(kept), first, scene) for _ in range(repeat)),
+        held=held,
         calls=repeat + trials.calls,
         errors=trials.errors,
     )
@@ -101,33 +107,30 @@ class _Trials:
         parts: Sequence[Part],
         wanted: Decision,
         ask: Callable[[Prompt], Response],
-        repeat: int,
         most: int,
     ) -> None:
         self._scene, self._parts, self._wanted, self._ask = scene, parts, wanted, ask
-        self._repeat, self._most = repeat, most
+        self._most = most
         self.calls = self.errors = 0
         self.instead: dict[tuple[int, ...], str | None] = {}
         """For parts that were not enough, what the model decided. None after an error."""
 
-    def decision(self, kept: tuple[int, ...]) -> Decision:
+    def agrees(self, kept: tuple[int, ...]) -> bool:
         prompt = keeping(self._scene.prompt, self._parts, set(kept))
         found = decide(self._ask(prompt), self._scene)
         self.calls += 1
         self.errors += bool(found.error)
-        return found
+        if not (is_same := agree(found, self._wanted, self._scene)):
+            self.instead[kept] = None if found.error else str(found)
+        return is_same
 
-    def holds(self, kept: tuple[int, ...]) -> bool | None:
+    def holds(self, kept: tuple[int, ...], tries: int) -> bool | None:
         """None once the calls are used up."""
         if kept in self.instead:
             return False
-        if self.calls + self._repeat > self._most:
+        if self.calls + tries > self._most:
             return None
-        for _ in range(self._repeat):
-            if not agree(found := self.decision(kept), self._wanted, self._scene):
-                self.instead[kept] = None if found.error else str(found)
-                return False
-        return True
+        return all(self.agrees(kept) for _ in range(tries))
 
 
 def _reduced(

@@ -28,6 +28,14 @@ def test_it_finds_the_parts_that_a_decision_depends_on(cli, shop_runs, scripted_
     assert 'without it: click link "Note 8"' in shown
 
 
+def test_a_steady_model_is_asked_each_trial_once(store, shop_runs, scripted_model):
+    shop_runs()
+    model = scripted_model(misled)
+    why("shop/1", 2, model.url, store=store.path)
+    trials = [json.dumps(body) for body in model.asked[3:-3]]
+    assert len(trials) == len(set(trials)) > 0
+
+
 def test_history_goes_a_call_and_its_result_at_a_time(store, stored, scripted_model):
     body = question("go")
     for number in range(40):
@@ -41,7 +49,7 @@ def test_history_goes_a_call_and_its_result_at_a_time(store, stored, scripted_mo
     found = why("long", 1, model.url, store=store.path)
     [needed] = found.needed
     assert needed.part.kind == "history" and "page 17." in needed.part.text
-    assert found.calls == len(model.asked) < 45
+    assert found.calls == len(model.asked) < 25
     for asked in model.asked:
         calls = [call["id"] for turn in asked["messages"] for call in turn.get("tool_calls", ())]
         assert calls == [

@@ -17,7 +17,7 @@ def command(
     step: Annotated[int, typer.Option(min=1, metavar="N", help="The step to explain.")],
     model: Annotated[str, typer.Option(metavar="URL[#NAME]", help="The model to ask.")],
     repeat: Annotated[
-        int, typer.Option(min=1, metavar="K", help="Drop a part only if K answers stay the same.")
+        int, typer.Option(min=1, metavar="K", help="What is left must give the decision K times.")
     ] = 3,
     max_calls: Annotated[int, typer.Option(min=1, help="Stop after this many calls.")] = 300,
     dialects: asking.Dialects = None,
