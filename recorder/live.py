@@ -1,36 +1,20 @@
 """A line to the live service."""
 
 import asyncio
-import os
-import ssl
 from base64 import b64encode
 from collections.abc import Sequence
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import lru_cache
 from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import replace
 
 from evidence.entries import Request, Traffic, header
 from evidence.run import Tap
+from recorder.trust import trust
 from recorder.wire.http import ServiceHttp
 from recorder.wire.peer import Deliver, Peer
 
-CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 UNREACHABLE = "the service could not be reached: "
-
-
-def trust() -> ssl.SSLContext:
-    """The trust settings that stillframe was started with."""
-    return _trusting(*filter(None, map(os.environ.get, CA_VARIABLES)))
-
-
-@cache
-def _trusting(*bundles: str) -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    for bundle in filter(lambda name: Path(name).is_file(), set(bundles)):
-        context.load_verify_locations(bundle)
-    return context
 
 
 @lru_cache(256)

@@ -18,7 +18,7 @@ from evidence.entries import PAGES, Chunk, Entry, Message, Request, header
 from evidence.provenance import Provenance, Service
 from evidence.run import Tap
 from recorder import device
-from recorder.live import trust
+from recorder.trust import trust
 
 _LARGEST_SCRIPT = 16 << 20
 _MODEL_PATH = re.compile(r"(/v1)?/(chat/completions|completions?|responses|messages)$")

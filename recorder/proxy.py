@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from evidence.errors import BadInput
 from evidence.run import Tap
-from recorder.live import CA_VARIABLES, trust
+from recorder.trust import CA_VARIABLES, trust
 
 
 class Authority:

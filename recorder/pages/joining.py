@@ -13,9 +13,9 @@ from evidence import jsontext
 from evidence.entries import End, Message, Request, Traffic
 from evidence.run import Tap
 from recorder.lines import Connect, Line
-from recorder.live import trust
 from recorder.pages.devtools import DevTools, Refused
 from recorder.provenance import ask
+from recorder.trust import trust
 from recorder.wire.peer import Deliver
 
 LAUNCHED = "chromium"

@@ -20,6 +20,7 @@ from evidence.entries import End, Reply, Request, Stated
 from evidence.errors import BadInput
 from evidence.events import Prompt, Response, from_entry, to_entry
 from evidence.limits import BODY
+from recorder.trust import trust
 from redact.credentials import MASK, Scrubber
 from replay.retest.endpoint import Endpoint
 
@@ -157,7 +158,5 @@ def _connections(scheme: str, proxy: str | None, process: int) -> urllib3.PoolMa
     """A forked worker must not share its parent's sockets, so `process` is part of the key."""
     options: dict[str, Any] = {"maxsize": _MOST_CONNECTIONS, "retries": False}
     if scheme == "https":
-        from recorder.live import trust
-
         options["ssl_context"] = trust()
     return urllib3.ProxyManager(proxy, **options) if proxy else urllib3.PoolManager(**options)
