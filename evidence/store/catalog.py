@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from evidence.errors import BadInput, Damage
 from evidence.run import Header
-from evidence.store import files, names
+from evidence.store import files, names, retests
 from evidence.store.batch import READY, Batch, WholeRun, move_in
 from evidence.store.blobs import Blobs
 from evidence.store.names import Slot, check_names, key
@@ -129,6 +129,7 @@ class Store:
             if run.is_being_recorded():
                 raise BadInput(f"{run.header.label} is being recorded. Stop it, then remove it.")
         with self.writing():
+            retests.forget(self.path, {run.header.id for run in runs})
             for run in runs:
                 with suppress(FileNotFoundError):
                     shutil.rmtree(run.folder.rename(self.drafts / run.folder.name))

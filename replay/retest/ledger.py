@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import msgspec
 
 from evidence import jsontext
 from evidence.errors import BadInput, StillframeError
+from evidence.store import retests
 from replay.retest.asking import Answer
 
 _OPENING = """
@@ -22,12 +24,12 @@ _OPENING = """
 
 
 class Ledger:
-    def __init__(self, path: Path, *, fresh: bool) -> None:
+    def __init__(self, path: Path, runs: Sequence[str], *, fresh: bool) -> None:
         self._path = path
         self._changed = threading.Condition()
         self._stopped: BaseException | None = None
         self._awaited = ""
-        path.parent.mkdir(0o700, exist_ok=True)
+        retests.claim(path, runs)
         try:
             self._open(fresh)
         except sqlite3.DatabaseError as error:
@@ -78,7 +80,7 @@ class Ledger:
 
     def discard(self) -> None:
         self.close()
-        self._path.unlink(missing_ok=True)
+        retests.discard(self._path)
 
     def _run(self, statement: str, *values: object) -> list[Any]:
         with self._changed:

@@ -1,7 +1,7 @@
 """The models at work: each column's questions, its workers and its ledger."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -53,21 +53,24 @@ class Panel:
     def __init__(
         self,
         folder: Path,
-        runs: Iterable[str],
+        runs: Sequence[str],
         shelf: Shelf[Case],
         options: Options,
         progress: Callable[[int, int | None], None],
     ) -> None:
         self.seats: list[Seat] = []
         self._folder, self._shelf, self._options, self._progress = folder, shelf, options, progress
-        self._runs = sha256(" ".join(runs).encode(errors="replace")).hexdigest()[:16]
+        self._runs = runs
+        self._digest = sha256(" ".join(runs).encode(errors="replace")).hexdigest()[:16]
         self._machines: dict[str, SimpleQueue[Seat | None]] = {}
         self._done, self._total, self._is_whole = 0, 0, False
         self._counting = threading.Lock()
 
     def seat(self, column: Column) -> None:
-        path = self._folder / f"{self._runs}-{column.identity[:16]}"
-        self.seats.append(Seat(column, Ledger(path, fresh=self._options.fresh), Lanes()))
+        path = self._folder / f"{self._digest}-{column.identity[:16]}"
+        self.seats.append(
+            Seat(column, Ledger(path, self._runs, fresh=self._options.fresh), Lanes())
+        )
         if (host := column.endpoint.host) not in self._machines:
             self._machines[host] = SimpleQueue()
             threading.Thread(target=self._work, args=[self._machines[host]], daemon=True).start()

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from evidence.entries import Entry
 from evidence.errors import BadInput
 from evidence.run import Header, Run
-from evidence.store import Store
+from evidence.store import Store, retests
 from evidence.store.batch import WholeRun
 from replay.retest import stored
 from replay.retest.cases import Case, cases
@@ -59,8 +59,8 @@ def retest(
     with ExitStack() as held:
         files = (held.enter_context(tempfile.TemporaryFile(dir=store.path)) for _ in range(2))
         shelf, written = Shelf[Case](next(files)), Shelf[list[Entry]](next(files))
-        ids = (run.header.id for run in runs)
-        panel = Panel(store.path / "retests", ids, shelf, options, progress)
+        ids = [run.header.id for run in runs]
+        panel = Panel(store.path / retests.FOLDER, ids, shelf, options, progress)
         held.callback(panel.close)
         for column in columns:
             panel.seat(column)

@@ -3,6 +3,8 @@
 import itertools
 import os
 import signal
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -11,6 +13,7 @@ from evidence.entries import Output
 from evidence.events import Element, Prompt, Response, Snapshot, Turn, to_entry
 from evidence.provenance import Provenance, Service, as_facts, provenance_of
 from evidence.run import Tap
+from stillframe.publishing import publish, verify
 from stillframe.retesting import retest, retests
 from tests.fixtures.retest import chat, click, goal_of, model_call, question
 
@@ -316,3 +319,25 @@ def test_bad_usage_is_named_before_anything_is_asked(
     model = scripted_model()
     assert complaint in cli("retest", "shop", "--model", model.url, *arguments, code=2).stderr
     assert not model.asked
+
+
+def test_removing_a_run_removes_the_answers_that_wait_for_it(store, shop_runs, scripted_model):
+    shop_runs(runs=3)
+    model = scripted_model(lambda body: (503, {}) if "step 2" in goal_of(body) else click("a1"))
+    assert retest(["shop/1", "shop/2"], model.url, retries=0, store=store).resumable
+    store.remove(*store.find("shop/3"))
+    assert list((store.path / "retests").iterdir())
+    store.remove(*store.find("shop/2"))
+    assert not list((store.path / "retests").iterdir())
+
+
+def test_a_retest_loads_no_event_loop():
+    script = "import sys, stillframe.retesting; print({'asyncio', 'websockets'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_a_published_retest_is_not_said_to_have_failed(store, shop_runs, scripted_model, tmp_path):
+    shop_runs()
+    [name] = retest("shop", scripted_model().url, store=store).models[0].stored
+    publish(name, out=tmp_path / "bundle", store=store)
+    assert "1 of 1 attempt: none passed or failed." in verify(tmp_path / "bundle").notes[1]
