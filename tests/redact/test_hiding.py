@@ -216,7 +216,7 @@ def test_a_policy_adds_patterns_fields_and_exceptions(published):
     request = {"user": {"street": "9 Elm Row", "age": 41}, "shop": {"age": 3}}
     folder = published(
         *call("/order", request),
-        *chat("Send ORD-77 to 9 Elm Row. Ask help@shop.test or ann@home.test."),
+        *chat("Send ORD-77120934 to 9 Elm Row. Ask help@shop.test or ann@home.test."),
         patterns=(r"ORD-(\d+)",),
         fields=("street", "user.age"),
         keep=("*@shop.test",),
