@@ -70,7 +70,8 @@ class Summary(Struct, frozen=True, kw_only=True):
         return not self.exit_code and all(check.ok for check in self.checks)
 
 
-def summarise(events: Iterable[Event], end: Exit) -> Summary:
+def summarise(events: Iterable[Event], end: Exit, *, is_live: bool = False) -> Summary:
+    """A live replay may begin with recorded answers, so its model is the last that answered."""
     checks, steps, asked, answered = [], 0, None, None
     for event in events:
         if isinstance(event, Check):
@@ -78,7 +79,7 @@ def summarise(events: Iterable[Event], end: Exit) -> Summary:
         elif isinstance(event, Prompt):
             asked = asked or event.model
         elif isinstance(event, Response):
-            answered = answered or event.model
+            answered = (event.model or answered) if is_live else (answered or event.model)
         steps = max(steps, event.step)
     return Summary(
         ending=end.ending,

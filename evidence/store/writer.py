@@ -78,7 +78,9 @@ class RunWriter:
                 self.append(end)
             self._sync()
             # Not `events()`, which reads the user's config: a mistake there must not cost a run.
-            summary = summary or summarise(numbered(read_events(self._read().entries())), end)
+            if not summary:
+                events = numbered(read_events(self._read().entries()))
+                summary = summarise(events, end, is_live=self.header.origin == "live")
             write_head(self._folder, Head(self.header, summary, self._frames - 1, self._last))
             files.sync(self._folder)
         except OSError as error:

@@ -8,6 +8,7 @@ from aiohttp import web
 
 from evidence.provenance import provenance_of
 from stillframe.live import replay_live
+from tests.fixtures.retest import chat
 from tests.fixtures.services import Service
 
 ROUTE = "click Travel", "click Eleven Harbours", "done"
@@ -143,3 +144,12 @@ def test_mistakes_are_named_and_store_nothing(agents, service, store):
     service.stop()
     assert "does not answer at" in agents.cli("replay", "asks", "--from", 1, code=2).stderr
     assert len(store) == 1
+
+
+def test_a_run_that_went_live_halfway_is_listed_under_the_live_model(agents, scripted_model, store):
+    def named(model):
+        return scripted_model(lambda body: chat("yes") | {"model": model}).url
+
+    agents.record(named("recorded"), ASKING, "--name", "asks")
+    agents.cli("replay", "asks", "--from", 2, "--live", f"API={named('live')}")
+    assert [run.summary.model for run in store.runs()] == ["recorded", "live"]
