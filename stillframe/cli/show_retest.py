@@ -20,6 +20,7 @@ _HEADINGS = (
     "TIME",
 )
 _EXAMPLES = 5
+_MOST_PAIRS = 6
 
 
 def as_text(report: Report) -> None:
@@ -71,7 +72,11 @@ def _readings(report: Report) -> Iterator[str]:
 
 
 def _comparisons(report: Report) -> Iterator[str]:
-    for each in report.comparisons:
+    pairs = report.comparisons
+    if len(pairs) > _MOST_PAIRS:  # Twenty models make 190.
+        pairs = [each for each in pairs if each.first == pairs[0].first]
+        yield f"Each is compared with {pairs[0].first}. --json has every pair."
+    for each in pairs:
         yield _compared(each.first, each.second, each.agreed, "agreed")
         if each.right and each.right != each.agreed:
             yield _compared(each.first, each.second, each.right, "was right")

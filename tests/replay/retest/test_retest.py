@@ -341,3 +341,10 @@ def test_a_published_retest_is_not_said_to_have_failed(store, shop_runs, scripte
     [name] = retest("shop", scripted_model().url, store=store).models[0].stored
     publish(name, out=tmp_path / "bundle", store=store)
     assert "1 of 1 attempt: none passed or failed." in verify(tmp_path / "bundle").notes[1]
+
+
+def test_many_models_are_each_compared_with_the_first(cli, shop_runs, scripted_model):
+    shop_runs()
+    url = scripted_model().url
+    shown = cli("retest", "shop", *(f"--model={url}#{name}" for name in "abcde")).stdout
+    assert shown.count("cannot tell") == shown.count("cannot tell a and") == 4
