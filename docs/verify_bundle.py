@@ -18,7 +18,6 @@ import subprocess
 import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -43,7 +42,7 @@ UNSAFE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff`|<]"
 )
 ENCODER = json.JSONEncoder(ensure_ascii=False)
-INTEGER, NULL = (int, Decimal), (type(None),)  # A very long integer is read as a Decimal.
+INTEGER, NULL = (int,), (type(None),)
 
 
 class Failure(Exception):
@@ -59,7 +58,7 @@ def verify(folder: Path, expect: str | None) -> str:
     """Make every check, and return the root."""
     files = set(plain_files(folder))  # 1
 
-    need("bundle.json" in files, "version", "there is no bundle.json")  # 2
+    need("bundle.json" in files, "sums", "there is no bundle.json")  # 2
     written = read(folder / "bundle.json")
     bundle = parse(written)
     known = member(bundle, "format") == "stillframe-bundle" and same(member(bundle, "version"), 1)
@@ -88,7 +87,7 @@ def verify(folder: Path, expect: str | None) -> str:
     runs = {n: Run(folder / "runs" / str(n), bundle["slice"], labels) for n in numbers}  # 6, 7, 8
 
     seals = [H("Z", *(attempt_hash(each, runs) for each in seal)) for seal in bundle["seals"]]  # 9
-    root = (seals[0] if len(seals) == 1 else H("B", *sorted(seals))).hex()
+    root = (seals[0] if len(seals) == 1 else H("B", *seals)).hex()
     need(root == bundle["root"], "root", "the content does not lead to the stated root")
 
     need(same(bundle["hidden"], labels), "labels", "`hidden` does not count the holes")  # 10
@@ -106,6 +105,8 @@ def verify(folder: Path, expect: str | None) -> str:
     if "SHA256SUMS.sig" in files:  # 13
         command = ["ssh-keygen", "-Y", "check-novalidate", "-n", "stillframe", "-s"]
         signature = folder.absolute() / "SHA256SUMS.sig"
+        armour = rb"-----BEGIN SSH SIGNATURE-----\n[A-Za-z0-9+/=\n]+-----END SSH SIGNATURE-----\n"
+        need(re.fullmatch(armour, read(signature)), "signature", "more than a signature is there")
         checked = subprocess.run([*command, signature], input=sums, capture_output=True)
         need(checked.returncode == 0, "signature", "ssh-keygen does not accept the signature")
     return root
@@ -120,7 +121,11 @@ def check_form(bundle: Any) -> list[int]:
     need(re.fullmatch("[0-9a-f]{64}", bundle["root"]), "form", "the root is not 64 hex digits")
     steps, ms, kinds = shape(bundle["slice"], steps=array, ms=array, kinds=array)
     bounds = len(steps) == len(ms) == 2 and all(type(b) in INTEGER + NULL for b in steps + ms)
-    need(bounds and all(kind in KINDS for kind in kinds), "form", "the slice is malformed")
+    need(
+        bounds and kinds == [kind for kind in KINDS if kind in kinds],
+        "form",
+        "the slice is malformed",
+    )
     need(all(type(s) is list and s for s in bundle["seals"]), "form", "a seal has no attempts")
     numbers = []
     for attempt in (each for seal in bundle["seals"] for each in seal if each is not None):
@@ -363,12 +368,8 @@ def parse(written: bytes) -> Any:
         need(len(dict(pairs)) == len(pairs), "json", "a key is repeated")
         return dict(pairs)
 
-    def integer(digits: str) -> int | Decimal:
-        # The time that `int` takes grows with the square of the length.
-        return int(digits) if len(digits) < 100 else Decimal(digits)
-
     try:
-        value = json.loads(written.decode(), object_pairs_hook=members, parse_int=integer)
+        value = json.loads(written.decode(), object_pairs_hook=members)
     except (ValueError, RecursionError) as error:
         raise Failure("json", f"JSON does not parse: {error}") from None
     level = [value]
@@ -390,8 +391,6 @@ def exactly(line: bytes) -> Any:
 
 def spell(value: Any, margin: bytes = b"") -> bytes:
     """The page's `json(v)`. With an LF as the margin, it is indented like bundle.json."""
-    if type(value) in INTEGER:
-        return str(value).encode()
     if not contents(value):
         return ENCODER.encode(value).encode(errors="backslashreplace")
     inner, colon = (margin + b" ", b": ") if margin else (b"", b":")

@@ -1,6 +1,7 @@
 """How much hostile input may cost. A flag sets each limit through its variable."""
 
 import os
+import sys
 from typing import NamedTuple
 
 from evidence.errors import BadInput
@@ -35,3 +36,8 @@ class Limit(NamedTuple):
 BODY = Limit("--max-body", 256, "MB", 1 << 20)
 DEPTH = Limit("--max-depth", 512, "levels")
 ARCHIVE = Limit("--max-unpacked", 16, "GB", 1 << 30)
+
+
+def allow_depth() -> None:
+    """The walks over a record recurse, with a few calls for each level."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 12 * DEPTH.value))

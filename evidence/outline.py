@@ -12,11 +12,11 @@ from collections.abc import Iterator
 import zstandard
 from msgspec import Struct
 
-from evidence.bundle.reading import allow_depth
 from evidence.choice import effects_chosen, with_content
 from evidence.entries import End
 from evidence.errors import StillframeError
 from evidence.events import Check, Event, Note, Response, Step
+from evidence.limits import allow_depth
 from evidence.run import Run
 from evidence.store import Store, StoredRun
 from evidence.store.files import write_all

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from evidence.bundle.fitting import as_event
-from evidence.bundle.reading import allow_depth
 from evidence.errors import BadInput
 from evidence.events import Event
+from evidence.limits import allow_depth
 from evidence.run import Run
 from evidence.seal.records import Frozen
 from evidence.seal.roots import ENTRY, RUN

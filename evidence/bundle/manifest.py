@@ -82,7 +82,7 @@ def file_of(kind: str) -> str:
 def is_bundle(folder: Path) -> bool:
     """Other tools have a bundle.json too."""
     path = folder / NAME
-    if (folder / "runs/1" / PROOFS).exists() and (path.exists() or path.is_symlink()):
+    if (folder / "runs/1" / PROOFS).exists():  # Or deleting bundle.json would leave a plain folder.
         return True
     if not path.is_file():
         return False
@@ -92,12 +92,14 @@ def is_bundle(folder: Path) -> bool:
 
 def read_manifest(folder: Path) -> Manifest:
     path = folder / NAME
+    if not path.exists():
+        raise Invalid("sums", f"{NAME}: missing")
     if path.stat().st_size > BODY.value:
         raise Refused("json", str(BODY.refusal(str(path))))
     data = path.read_bytes()
     value = loaded(data, path)
     told = (value.get("format"), value.get("version")) if type(value) is dict else (None, None)
-    if told != (FORMAT, VERSION):
+    if told != (FORMAT, VERSION) or type(told[1]) is not int:
         raise Refused(
             "version",
             f"{path} has format {told[0]!r:.40}, version {told[1]!r:.20}, and this stillframe "
@@ -116,4 +118,6 @@ def read_manifest(folder: Path) -> Manifest:
         or any(each and (each.run is None) == (each.hash is None) for each in manifest.attempts)
     ):
         raise Invalid("form", f"{path} does not list its attempts as the format demands")
+    if list(manifest.slice.kinds) != [kind for kind in KINDS if kind in manifest.slice.kinds]:
+        raise Invalid("form", f"{path} does not list the slice's kinds once each, in order")
     return manifest

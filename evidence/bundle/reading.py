@@ -2,7 +2,6 @@
 
 import json
 import stat
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -31,11 +30,6 @@ class Refused(_Failure, BadInput):
 
 class Invalid(_Failure, Damage):
     """A bundle that does not hold."""
-
-
-def allow_depth() -> None:
-    """The walks over a record recurse, with a few calls for each level."""
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), 12 * DEPTH.value))
 
 
 def plain_files(folder: Path) -> list[str]:

@@ -24,11 +24,12 @@ from evidence.bundle.manifest import (
     Slice,
     read_manifest,
 )
-from evidence.bundle.reading import allow_depth, lines, loaded, plain_files
+from evidence.bundle.reading import lines, loaded, plain_files
 from evidence.bundle.standins import filled
 from evidence.entries import Entry, Facts, Stated
 from evidence.errors import BadInput
 from evidence.events import Event, to_entry
+from evidence.limits import allow_depth
 from evidence.run import Header, Run, Summary
 from evidence.seal.holes import OPEN
 from evidence.seal.roots import ENTRY

@@ -11,6 +11,9 @@ from evidence.errors import BadInput
 
 NAME = f"{checksums.NAME}.sig"
 _FINGERPRINT = re.compile(r"SHA256:[A-Za-z0-9+/]{43}")
+_ARMOUR = re.compile(
+    rb"-----BEGIN SSH SIGNATURE-----\n[A-Za-z0-9+/=\n]+-----END SSH SIGNATURE-----\n"
+)
 
 
 def sign(folder: Path, key: Path) -> None:
@@ -24,7 +27,8 @@ def signer_of(folder: Path) -> str | None:
     """The fingerprint of the key that signed, or None if there is no signature."""
     if not (path := folder / NAME).exists():
         return None
-    if path.stat().st_size < 1 << 16:
+    # ssh-keygen ignores what follows the last line, so prose could ride along there.
+    if path.stat().st_size < 1 << 16 and _ARMOUR.fullmatch(path.read_bytes()):
         sums = (folder / checksums.NAME).read_text("utf-8")
         done = _keygen("-Y", "check-novalidate", "-n", "stillframe", "-s", path, stdin=sums)
         if not done.returncode and (found := _FINGERPRINT.search(done.stdout)):

@@ -27,7 +27,6 @@ from evidence.bundle.manifest import (
 from evidence.bundle.reading import (
     Invalid,
     Refused,
-    allow_depth,
     exactly,
     lines,
     plain_files,
@@ -35,6 +34,7 @@ from evidence.bundle.reading import (
 )
 from evidence.cluster import Cluster, spread
 from evidence.errors import BadInput
+from evidence.limits import allow_depth
 from evidence.seal.cores import across_cores, rarely_collecting
 from evidence.seal.holes import HOLE, OPEN, class_of
 from evidence.seal.opening import HASH, Misfit, Opener, decoded
@@ -94,7 +94,7 @@ def verify_bundle(
 
 
 def parse_roots(roots: Sequence[str]) -> str | None:
-    """The root of a bundle that has the seals with these roots."""
+    """The root of a bundle that has the seals with these roots, in this order."""
     cleaned = [root.strip().lower().removeprefix("sha256:") for root in roots]
     for root in cleaned:
         if not re.fullmatch("[0-9a-f]{64}", root):

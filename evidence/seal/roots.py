@@ -60,4 +60,4 @@ def _attempt_hash(run_hash: bytes, outcome: Outcome) -> bytes:
 
 
 def root_of(seal_hashes: Sequence[bytes]) -> str:
-    return (seal_hashes[0] if len(seal_hashes) == 1 else digest(b"B", *sorted(seal_hashes))).hex()
+    return (seal_hashes[0] if len(seal_hashes) == 1 else digest(b"B", *seal_hashes)).hex()

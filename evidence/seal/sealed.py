@@ -19,6 +19,7 @@ import zstandard
 from msgspec import Struct
 
 from evidence.errors import BadInput, Damage
+from evidence.limits import allow_depth
 from evidence.seal.cores import across_cores, rarely_collecting
 from evidence.seal.records import Freezer, Frozen, frozen_header
 from evidence.seal.roots import Outcome
@@ -99,6 +100,7 @@ def sealed(run: StoredRun) -> Sealed:
 
 @rarely_collecting()
 def _write(run: StoredRun, path: Path) -> None:
+    allow_depth()
     secret = secrets.token_bytes(32)
     salts, rows = Salts(secret), sha256(b"C")
 

@@ -1,7 +1,7 @@
 """Make the format's vectors anew: python -m tests.vectors.make [FOLDER]
 
 Bundles of an old version must verify for ever, so do not replace the ones that are committed.
-Each bad bundle is good/small with one thing wrong, and with fresh sums unless they are the point.
+Each bad bundle is a good one with one thing wrong, and with fresh sums unless they are the point.
 """
 
 import json
@@ -137,6 +137,25 @@ def other_signature(folder):
     shutil.copy(folder.parents[1] / "good/signed/SHA256SUMS.sig", folder)
 
 
+def after_signature(folder):
+    with (folder / "SHA256SUMS.sig").open("a") as signature:
+        signature.write("10/10\n")
+
+
+def swap_seals(folder):
+    def reverse(manifest):
+        manifest["seals"].reverse()
+        published = [each for seal in manifest["seals"] for each in seal if each]
+        runs = (folder / "runs").rename(folder / "old")
+        (folder / "runs").mkdir()
+        for number, attempt in enumerate(published, 1):
+            (runs / str(attempt["run"])).rename(folder / "runs" / str(number))
+            attempt["run"] = number
+        runs.rmdir()
+
+    in_manifest(reverse)(folder)
+
+
 BAD = {
     "link": ("link", link),
     "newer-version": ("version", in_manifest(lambda m: m.update(version=2), fresh_sums)),
@@ -183,7 +202,18 @@ BAD = {
     "edited-claim": ("derived", replacing("claims.toml", "equals = 1", "equals = 10", fresh_sums)),
     "other-root": ("expect", stale),
     "other-signature": ("signature", other_signature),
+    "after-signature": ("signature", after_signature),
+    "swapped-seals": ("root", swap_seals),
+    "repeated-kind": (
+        "form",
+        in_manifest(lambda m: m["slice"]["kinds"].append("note"), fresh_sums),
+    ),
+    "no-manifest": (
+        "sums",
+        in_turn(lambda folder: (folder / "bundle.json").unlink(), fresh_sums),
+    ),
 }
+BASES = {"after-signature": "signed", "swapped-seals": "two-seals"}
 
 
 def make(folder):
@@ -194,8 +224,9 @@ def make(folder):
         for name, root in roots.items()
     ]
     for name, (check, change) in BAD.items():
-        change(shutil.copytree(folder / "good/small", folder / "bad" / name))
-        expect = roots["rich" if check == "expect" else "small"]
+        base = BASES.get(name, "small")
+        change(shutil.copytree(folder / "good" / base, folder / "bad" / name))
+        expect = roots["rich" if check == "expect" else base]
         code = 2 if check in ("link", "version", "path", "json") else 1
         vectors.append({"path": f"bad/{name}", "expect": expect, "exit": code, "fails": check})
     (folder / "manifest.json").write_text(json.dumps(vectors, indent=1) + "\n")

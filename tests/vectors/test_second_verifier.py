@@ -113,7 +113,7 @@ def small(tmp_path):
 @pytest.mark.parametrize(
     ("data", "ending"),
     [
-        pytest.param(b"9" * 5_000_000, (1, "root"), id="an integer of five million digits"),
+        pytest.param(b"9" * 5_000_000, (2, "json"), id="an integer of five million digits"),
         pytest.param(b"[" * 511 + b"]" * 511, (1, "root"), id="512 levels"),
         pytest.param(b"[" * 512 + b"]" * 512, (2, "json"), id="513 levels"),
         pytest.param(b"[" * 1_000_000, (2, "json"), id="a million levels"),

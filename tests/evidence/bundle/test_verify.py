@@ -267,4 +267,16 @@ def test_a_bundle_stripped_to_its_sums_does_not_pass_for_one(cli, tmp_path):
     root = cli.json("verify", "b")["root"]
     (folder / "bundle.json").unlink()
     fresh_sums(folder)
+    assert "bundle.json: missing" in cli("verify", "b", code=1).stdout
+    shutil.rmtree(cli.folder / "b/runs")
+    fresh_sums(cli.folder / "b")
     assert "not a bundle" in cli("verify", "b", "--expect", root, code=1).stdout
+
+
+def test_deep_data_within_the_limit_is_published(stored, cli):
+    data = "bob@corp.test"
+    for _ in range(150):
+        data = [0] * 17 + [data]
+    stored(to_entry(Note(text="deep", data=data)), name="deep")
+    cli("publish", "deep", "--out", "bundle")
+    assert "bob@" not in (cli.folder / "bundle/runs/1/events.jsonl").read_text()
