@@ -13,7 +13,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from evidence.bundle.reading import allow_depth
+from evidence.limits import allow_depth
 from evidence.errors import BadInput, StillframeError
 
 A = TypeVar("A")
@@ -120,17 +120,18 @@ def connected(address: str | None) -> Iterator[Cluster | None]:
     if not address.strip():  # Given none, dask would start a cluster of its own.
         raise BadInput("--cluster is empty. Give a scheduler's address, as tcp://HOST:PORT.")
     try:
-        from distributed import Client
+        import distributed
     except ImportError:
         raise BadInput(
             '--cluster needs the `cluster` extra. In a clone, run: pip install ".[cluster]"'
         ) from None
+    connect: Callable[..., Any] = distributed.Client
     log = logging.getLogger("distributed")
     level = log.level
     log.setLevel(logging.CRITICAL + 1)  # It would add a traceback to each of our messages.
     try:
         try:
-            client = Client(address.strip(), timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+            client = connect(address.strip(), timeout=_SECONDS_TO_CONNECT, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError, OverflowError):
             raise BadInput(
                 f"No dask scheduler answers at {address}. Give --cluster the address that "
