@@ -7,14 +7,14 @@ import pickle
 import socket
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from evidence.limits import allow_depth
 from evidence.errors import BadInput, StillframeError
+from evidence.limits import allow_depth
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -117,7 +117,7 @@ def connected(address: str | None) -> Iterator[Cluster | None]:
     if address is None:
         yield None
         return
-    if not address.strip():  # Given none, dask would start a cluster of its own.
+    if not (address := address.strip()):
         raise BadInput("--cluster is empty. Give a scheduler's address, as tcp://HOST:PORT.")
     try:
         import distributed
@@ -130,13 +130,12 @@ def connected(address: str | None) -> Iterator[Cluster | None]:
     level = log.level
     log.setLevel(logging.CRITICAL + 1)  # It would add a traceback to each of our messages.
     try:
-        try:
-            client = connect(address.strip(), timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-        except (OSError, ValueError, TypeError, RuntimeError, OverflowError):
+        if not _is_scheduler(address):
             raise BadInput(
                 f"No dask scheduler answers at {address}. Give --cluster the address that "
                 "`dask scheduler` prints, as tcp://HOST:PORT."
-            ) from None
+            )
+        client = connect(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
         try:
             yield Cluster(client, address)
         finally:
@@ -144,6 +143,25 @@ def connected(address: str | None) -> Iterator[Cluster | None]:
                 client.close()
     finally:
         log.setLevel(level)
+
+
+def _is_scheduler(address: str) -> bool:
+    """Asked first, since a client hangs on another kind of server and dies badly of a typo."""
+    import asyncio
+
+    import distributed
+
+    dask: Any = distributed
+
+    async def identity() -> Any:
+        security = dask.Security().get_connection_args("client")
+        async with dask.rpc(address, connection_args=security) as server:
+            return await asyncio.wait_for(server.identity(), _SECONDS_TO_CONNECT)
+
+    # In a thread, because a notebook's own has an event loop already.
+    with ThreadPoolExecutor(1) as thread, suppress(Exception):
+        return bool(thread.submit(asyncio.run, identity()).result()["type"] == "Scheduler")
+    return False
 
 
 def spread(

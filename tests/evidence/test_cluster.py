@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from evidence import cluster
 from evidence.cluster import connected
@@ -20,6 +21,7 @@ from evidence.entries import Chunk
 from evidence.errors import BadInput, StillframeError
 from evidence.verifying import verify_anything
 from stillframe import audit, endpoint, publish, retest, verify
+from stillframe.cli.app import build
 from tests.fixtures.retest import click, goal_of
 
 KEY = "sk-only-the-workers-have-this"
@@ -84,12 +86,18 @@ def test_verify_and_audit_give_the_local_results(dask, store, stored, shop_runs,
         Path("bundle/runs/3/events.jsonl").write_text("{}\n")
 
 
-def test_the_commands_take_an_address(dask, cli, shop_runs, scripted_model):
+@pytest.mark.parametrize("command", ["verify", "audit", "retest"])
+def test_a_command_gives_its_work_to_the_cluster(
+    dask, store, shop_runs, scripted_model, monkeypatch, command
+):
     shop_runs()
-    assert cli.json("verify", "--cluster", dask.address)["runs"] == 1
-    assert cli.json("audit", "shop", "--cluster", dask.address)["passed"] == 1
-    asked = "retest", "shop", "--model", scripted_model(sometimes_wrong).url
-    assert cli.json(*asked, "--cluster", dask.address)["models"][0]["agreed"] == 1
+    sent, model = [], ["--model", scripted_model().url] * (command == "retest")
+    monkeypatch.setattr(cluster._Task, "__init__", spying(cluster._Task.__init__, sent))
+    arguments = [command, "shop", *model, "--cluster", dask.address]
+    result = CliRunner().invoke(
+        build(command), arguments, env={"STILLFRAME_STORE": str(store.path)}
+    )
+    assert (result.exit_code, bool(sent)) == (0, True)
 
 
 @pytest.mark.parametrize("lacking_there", ["runs", "blobs"])
@@ -155,6 +163,15 @@ def test_an_unreachable_scheduler_is_one_message(cli, shop_runs):
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         [line] = cli("verify", "--cluster", address, code=2).stderr.splitlines()
     assert f"No dask scheduler answers at {address}" in line
+
+
+def test_what_is_no_scheduler_is_refused(store, monkeypatch):
+    monkeypatch.setattr(cluster, "_SECONDS_TO_CONNECT", 0.5)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        place = f"127.0.0.1:{silent.getsockname()[1]}"
+        for address in place, f"nope://{place}", f"tls://{place}", "tcp://127.0.0.1:port":
+            with pytest.raises(BadInput, match="No dask scheduler answers"):
+                verify(store=store, cluster=address)
 
 
 def test_without_the_extra_there_is_a_hint(store, monkeypatch):
