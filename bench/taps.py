@@ -92,7 +92,7 @@ def recording(url):
         ("added to a 200 KB call", "large", 200),
         ("added to a stream's first chunk", "stream", 200),
         ("added to a CDP message and its answer", "socket", 2000),
-        ("calls a second, 16 at once", "parallel", 3200),
+        ("calls a second, 16 at once", "parallel", 1600),
     ]:
         flags = "-w", "flows", *(STREAMING if kind == "stream" else ())
         rounds = [
