@@ -76,7 +76,7 @@ def _store(
     runs: list[StoredRun],
     problems: list[Problem],
     reference: str | None,
-    expect: str | None,
+    expect: frozenset[str],
 ) -> Report:
     series = runs[0].header.series if reference else None
     members = store.lookup(series) if series else runs
@@ -92,9 +92,9 @@ def _store(
     ]
     if problems:
         notes = ["All else can still be read. `stillframe rm RUN` removes a damaged run."]
-    elif expect not in (None, root):
+    elif expect and expect != {root}:
         told = f"the root is {root}" if root else "it is not all sealed, so it has no root"
-        problems = [Problem(reference, None, f"{told}, and {expect} was expected")]
+        problems = [Problem(reference, None, f"{told}, and {min(expect - {root})} was expected")]
         notes = ["Nothing is damaged. A series that grows gets a new root: see `publish --root`."]
     return Report(
         ok=not problems,
@@ -107,7 +107,7 @@ def _store(
     )
 
 
-def _at_url(url: str, expect: str | None, signer: str | None) -> Report:
+def _at_url(url: str, expect: frozenset[str], signer: str | None) -> Report:
     from evidence.transfer.fetching import fetch
 
     folder, _ = fetch(url)
@@ -122,7 +122,7 @@ def _at_url(url: str, expect: str | None, signer: str | None) -> Report:
 
 
 def _bundle(
-    folder: Path, expect: str | None, signer: str | None, cluster: Cluster | None = None
+    folder: Path, expect: frozenset[str], signer: str | None, cluster: Cluster | None = None
 ) -> Report:
     try:
         verified = verify_bundle(folder, expect, signer, cluster)

@@ -51,7 +51,7 @@ class Verified(NamedTuple):
 @rarely_collecting()
 def verify_bundle(
     folder: Path,
-    expect: str | None = None,
+    expect: frozenset[str] = frozenset(),
     signer: str | None = None,
     cluster: Cluster | None = None,
 ) -> Verified:
@@ -72,7 +72,8 @@ def verify_bundle(
         spread(cluster, partial(_open_run, bounds=manifest.slice), folders, here=across_cores)
     )
     # 9. The hashes lead to the root.
-    if _root(manifest, [run_hash for run_hash, _ in runs]) != manifest.root:
+    seals = _seal_hashes(manifest, [run_hash for run_hash, _ in runs])
+    if root_of(seals) != manifest.root:
         if cluster:  # A worker may have read another copy, so look again here.
             return verify_bundle(folder, expect, signer)
         raise Invalid("root", "a record, a proof or an outcome is not what was sealed")
@@ -83,8 +84,9 @@ def verify_bundle(
         if checksums.file_hash(folder / name) != sha256(content).hexdigest():
             raise Invalid("derived", f"{name} does not follow from the records")
     # 12. The root is the one that was announced.
-    if expect not in (None, manifest.root):
-        raise Invalid("expect", f"the root is {manifest.root}, and not the expected {expect}")
+    if expect and expect not in ({manifest.root}, {seal.hex() for seal in seals}):
+        expected = " and ".join(sorted(expect))
+        raise Invalid("expect", f"the root is {manifest.root}, and not the expected {expected}")
     # 13. The signature holds.
     signed = signature.signer_of(folder)
     if signer and signed not in signature.fingerprints(signer):
@@ -93,13 +95,13 @@ def verify_bundle(
     return Verified(manifest, signed)
 
 
-def parse_roots(roots: Sequence[str]) -> str | None:
-    """The root of a bundle that has the seals with these roots, in this order."""
+def parse_roots(roots: Sequence[str]) -> frozenset[str]:
+    """What a reader expects: a bundle's root, or those of all its seals."""
     cleaned = [root.strip().lower().removeprefix("sha256:") for root in roots]
     for root in cleaned:
         if not re.fullmatch("[0-9a-f]{64}", root):
             raise BadInput(f"{root!r} is not a root. Give all 64 hex digits that `seal` printed.")
-    return root_of([bytes.fromhex(root) for root in cleaned]) if cleaned else None
+    return frozenset(cleaned)
 
 
 def _check_recipes(manifest: Manifest) -> None:
@@ -194,13 +196,13 @@ def _fitting(place: str) -> Iterator[None]:
         raise Invalid("form", f"{place} does not fit its proof: {misfit}") from None
 
 
-def _root(manifest: Manifest, run_hashes: list[bytes]) -> str:
+def _seal_hashes(manifest: Manifest, run_hashes: list[bytes]) -> list[bytes]:
     def sealed(attempt: Listed) -> tuple[bytes, Outcome]:
         run_hash = run_hashes[attempt.run - 1] if attempt.run else decoded(attempt.hash, HASH)
         return run_hash, attempt.outcome
 
     with _fitting(NAME):
-        return root_of([seal_hash(sealed(a) if a else None for a in s) for s in manifest.seals])
+        return [seal_hash(sealed(a) if a else None for a in s) for s in manifest.seals]
 
 
 def _check_labels(manifest: Manifest, labels: Counter[str]) -> None:

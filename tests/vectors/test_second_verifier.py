@@ -146,6 +146,6 @@ def test_a_pipe_is_refused_without_being_opened(small):
     assert second(small) == (2, "link")
 
 
-def test_what_is_no_bundle_is_refused(tmp_path):
-    assert second(tmp_path) == (2, "version")
+def test_what_is_no_bundle_does_not_pass(tmp_path):
+    assert second(tmp_path) == (1, "sums")
     assert second(tmp_path / "absent") == (2, "cannot check")

@@ -40,7 +40,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Write a redacted bundle that a stranger can verify. Exits 1 if a secret would leak."""
-    from evidence.bundle.verify import parse_roots
+    from evidence.seal.roots import root_of
     from stillframe.publishing import Draft, Policy, publish
 
     policy = Policy.load(policy_file) if policy_file else Policy()
@@ -59,7 +59,9 @@ def command(
         draft = Draft(*references, policy=policy, progress=progress)
         findings = draft.redaction.findings()
         if as_json:
-            show_json({"root": parse_roots([s.root for s in draft.seals]), "hidden": findings})
+            show_json(
+                {"root": root_of([bytes.fromhex(s.root) for s in draft.seals]), "hidden": findings}
+            )
         else:
             _list(findings)
             say("Nothing was published. This list shows the secrets, so keep it private.")

@@ -20,7 +20,7 @@ def listed(folder):
 
 def result(folder, vector):
     try:
-        verify_bundle(folder / vector["path"], vector["expect"])
+        verify_bundle(folder / vector["path"], frozenset([vector["expect"]]))
     except (Invalid, Refused) as error:
         return error.exit_code, error.check
     return 0, None
