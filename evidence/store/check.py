@@ -59,7 +59,8 @@ def _tells_of_outcome(entry: Entry) -> bool:
 
 def _same_outcome(summary: Summary, entries: list[Entry]) -> bool:
     # On a full disk the head can be written when the journal's last entry cannot.
-    end = next((e for e in entries if isinstance(e, Exit)), Exit(ending="aborted"))
+    unwritten = Exit(ending="aborted", code=summary.exit_code)
+    end = next((e for e in entries if isinstance(e, Exit)), unwritten)
     stated = [from_entry(entry) for entry in entries if isinstance(entry, Stated)]
     return _outcome(summarise(stated, end)) == _outcome(summary)
 
