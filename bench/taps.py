@@ -1,6 +1,6 @@
 """What recording and replaying cost, beside mitmdump and vcrpy in the same run.
 
-Needs `mitmdump` on PATH, from an environment that also has vcrpy. Takes about four minutes.
+Needs `mitmdump` on PATH, from an environment that also has vcrpy. Takes about seven minutes.
 """
 
 import os
@@ -121,13 +121,17 @@ def replay(url):
             peer = through_mitm(url, replaying("flows"), "small", count)
             row(f"a replayed call, of {count:,}", each[count], peer, "ms", "mitmdump")
     row("a replayed call, of 100,000", each[100_000], each[100], "ms", "itself, of 100")
-    python = Path(shutil.which("mitmdump")).resolve().with_name("python")
-    direct(url, "vcr", 100, "cassette.yaml", python=python)
-    peer = direct(url, "vcr", 100, "cassette.yaml", python=python)
-    row("a replayed call, of 100", each[100], peer, "ms", "vcrpy")
     for command in "record", "replay":
         long, short = memory[100_000][command], memory[10_000][command]
         row(f"memory of `{command}`, 100,000 calls", long, short, "MB", "itself, 10,000")
+
+
+def vcrpy(url):
+    record(url, "small", 100)
+    python = Path(shutil.which("mitmdump")).resolve().with_name("python")
+    direct(url, "vcr", 100, "cassette.yaml", python=python)
+    peer = direct(url, "vcr", 100, "cassette.yaml", python=python)
+    row("a replayed call, of 100", stillframe("replay", "last")[0], peer, "ms", "vcrpy")
 
 
 def start(url):
@@ -152,8 +156,9 @@ def main():
         running(client("serve"), r"//(.+)\n") as url,
     ):
         os.environ["STILLFRAME_STORE"] = "store"
-        for part in sys.argv[1:] or ("recording", "replay", "start"):
-            {"recording": recording, "replay": replay, "start": start}[part](url)
+        for part in recording, replay, vcrpy, start:
+            if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+                part(url)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,12 @@
 """The two ends of bench/taps.py: `serve`, or a client that prints what it measured as JSON."""
 
 import asyncio
+import http.client
 import json
 import os
 import random
 import sys
 import time
-from http.client import HTTPConnection
 from statistics import median
 
 WORDS = "travel ferry north price rating stock link button heading search basket poetry".split()  # noqa: SIM905
@@ -54,7 +54,7 @@ def serve():
 
 def timed(host, count, size, path="/chat/completions"):
     """Seconds for each call, up to the first line of its reply."""
-    connection = HTTPConnection(host)
+    connection = http.client.HTTPConnection(host)  # Looked up now, since vcrpy replaces it.
     for number in range(count):
         body = prompt(number, size)
         began = time.perf_counter()
@@ -106,8 +106,10 @@ def first_answer(host, count):
 def with_vcr(host, count, cassette):
     import vcr
 
-    with vcr.use_cassette(cassette, match_on=["method", "path", "body"]):
-        return median(timed(host, count, 2000))
+    with vcr.use_cassette(cassette, match_on=["method", "path", "body"]) as used:
+        seconds = median(timed(host, count, 2000))
+    assert len(used) == count
+    return seconds
 
 
 CLIENTS = {
