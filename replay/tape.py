@@ -1,5 +1,6 @@
 """The matcher: which recorded request a new one is, and what the service may say by now."""
 
+import re
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -43,7 +44,7 @@ class Tape:
         self._seen = bytearray(len(index.times))
         self._first_unseen = self._reached = 0
         # Only a run with volatile values pays for these.
-        self._by_shape: Queues | None = None
+        self._by_shape: dict[bytes, Queues] = {}
         self._unscanned, self._passed = array("i"), set[bytes]()
 
     def notes(self, misses: Sequence[Miss]) -> Iterator[str]:
@@ -133,12 +134,17 @@ class Tape:
         bindings, question = self.bindings, self.index.question
         if (shape := bindings.shape(text)) == text:
             return None
-        if self._by_shape is None:
-            self._by_shape = Queues()
-            for index, its_scope in self.unasked():
-                self._by_shape.add(its_scope, bindings.shape(question(index).text), index)
-        alike = self._by_shape.waiting(scope, shape, self._seen) or ()
+        alike = self._shapes(_method(text)).waiting(scope, shape, self._seen) or ()
         return next((i for i in alike if bindings.bind(question(i).text, text, self._knew)), None)
+
+    def _shapes(self, method: bytes) -> Queues:
+        """One method at a time: shaping is slow, and Playwright sends scripts of 300 KB."""
+        if method not in self._by_shape:
+            self._by_shape[method] = Queues()
+            for index, scope in self.unasked():
+                if _method(text := self.index.question(index).text) == method:
+                    self._by_shape[method].add(scope, self.bindings.shape(text), index)
+        return self._by_shape[method]
 
     def _knew(self, value: bytes) -> bool:
         while self._unscanned:
@@ -167,3 +173,9 @@ class Tape:
             (index for index in alike if index <= answered),
             key=lambda index: len(words ^ set(self.index.question(index).text.split())),
         )
+
+
+def _method(text: bytes) -> bytes:
+    """That of a remote call on a socket, which sorted keys put first. Empty for all else."""
+    found = re.match(rb'\n\n\{"method":"[A-Za-z./]+"', text)
+    return found[0] if found else b""
