@@ -1,11 +1,13 @@
 """A real browser and a real model, from recording to a stranger's copy."""
 
 import shutil
+import subprocess
 import sys
 
 from stillframe.agent import parts
 from tests.fixtures.bundles import all_text, records
 from tests.fixtures.cli import Cli
+from tests.fixtures.needs import ROOT
 
 CHAT = "67e55044-10b1-426f-9247-bb680e5fe0c8"
 PASSWORD, PIN, KEY = "Tr0ub4dor&3x", "qz7wk2vj", "sk-proj-Ab3dE6gH9jK2mN5pQ8sT1vW4"
@@ -38,7 +40,9 @@ print("".join(chunk.choices[0].delta.content or "" for chunk in stream if chunk.
 """
 
 
-def test_a_real_series_is_published_verified_replayed_and_retested(cli, chromium, llama, tmp_path):
+def test_a_real_series_is_published_verified_replayed_and_retested(
+    cli, chromium, llama, other_model_file, tmp_path
+):
     (tmp_path / "agent.py").write_text(AGENT.replace("KEY", KEY))
     taps = "--tap", f"CDP_URL={chromium}", "--tap", f"OPENAI_BASE_URL={llama}"
     with parts.practice_site(PAGES) as site:
@@ -56,7 +60,10 @@ def test_a_real_series_is_published_verified_replayed_and_retested(cli, chromium
 
     stranger = Cli(shutil.copytree(tmp_path / "evidence", tmp_path / "copy/evidence").parent)
     assert stranger.json("verify", "evidence", "--expect", root)["runs"] == 2
+    second = sys.executable, "-I", "-S", ROOT / "docs/verify_bundle.py", "evidence"
+    subprocess.run([*second, "--expect", root], cwd=stranger.folder, check=True)
     replayed = stranger("replay", "evidence/1", "--", *agent[:3], "another", "12345678")
     assert replayed.stdout == f"It is {KEY} now\n"
-    [model] = stranger.json("retest", "evidence", "--model", llama)["models"]
+    with parts.llama_server(other_model_file) as other:
+        [model] = stranger.json("retest", "evidence", "--model", other)["models"]
     assert (model["decisions"], model["errors"]) == (2, 0)
