@@ -1,14 +1,16 @@
 """The real parts that the agent runs on. Each launcher yields a URL and leaves nothing behind."""
 
-from stillframe.agent.parts.model_file import MODEL, small_model
+from stillframe.agent.parts.model_file import MODEL, SIZES, small_model
 from stillframe.agent.parts.needs import MissingPart, missing
-from stillframe.agent.parts.servers import chromium, llama_server
+from stillframe.agent.parts.servers import chromium, firefox, llama_server
 from stillframe.agent.practice.site import practice_site
 
 __all__ = [
     "MODEL",
+    "SIZES",
     "MissingPart",
     "chromium",
+    "firefox",
     "llama_server",
     "missing",
     "practice_site",

@@ -1,44 +1,39 @@
 """Keeps the small model in the user's cache, as a GGUF file."""
 
-import fcntl
 from pathlib import Path
 
-from stillframe.agent.errors import AgentError
+from stillframe.agent.errors import AgentError, BadUsage
+from stillframe.agent.parts.cache import make_once
 from stillframe.agent.parts.needs import cached_model, require_model
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SIZES = ("135M", "360M")
 _FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 
 
-def small_model() -> Path:
-    """The path of the model. The first call downloads 270 MB and converts it."""
-    path = cached_model()
-    if path.is_file():
-        return path
-    require_model()
-    from stillframe.agent.parts.convert import write_gguf
+def small_model(size: str = "135M") -> Path:
+    """The path of SmolLM2-Instruct in this size. The first call downloads and converts it."""
+    if size not in SIZES:
+        raise BadUsage(f"The small model has no size {size!r}. Choose {' or '.join(SIZES)}.")
+    require_model(size)
+    path = cached_model(size)
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not path.is_file():
-            partial = path.with_suffix(".partial")
-            try:
-                write_gguf(_download(), path.stem, partial)
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
-    return path
+    def convert(out: Path) -> None:
+        from stillframe.agent.parts.convert import write_gguf
+
+        write_gguf(_download(f"HuggingFaceTB/{path.stem}"), path.stem, out)
+
+    return make_once(path, convert)
 
 
-def _download() -> dict[str, Path]:
+def _download(model: str) -> dict[str, Path]:
     from huggingface_hub import hf_hub_download
 
     try:
-        return {name: Path(hf_hub_download(MODEL, name)) for name in _FILES}
+        return {name: Path(hf_hub_download(model, name)) for name in _FILES}
     # The hub's client raises the errors of whichever HTTP library its version is built on.
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
         raise AgentError(
-            f"Could not download {MODEL}: {cause}\nCheck the network, or use a model of your own."
+            f"Could not download {model}: {cause}\nCheck the network, or use a model of your own."
         ) from error

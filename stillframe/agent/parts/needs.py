@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from stillframe.agent.errors import BadUsage
+from stillframe.agent.parts.cache import cached
 
 
 class MissingPart(BadUsage):
@@ -58,6 +59,27 @@ CHROMIUM = Program(
         "Termux": "pkg install x11-repo && pkg install chromium",
     },
 )
+FIREFOX = Program(
+    "Firefox",
+    "STILLFRAME_FIREFOX",
+    (
+        "firefox-esr",
+        "firefox",
+        "/Applications/Firefox.app/Contents/MacOS/firefox",
+        "~/Applications/Firefox.app/Contents/MacOS/firefox",
+    ),
+    {
+        "Debian": "sudo apt install firefox-esr",
+        "macOS": "brew install --cask firefox",
+        "Termux": "pkg install x11-repo && pkg install firefox",
+    },
+)
+NPM = Program(
+    "npm",
+    "STILLFRAME_NPM",
+    ("npm",),
+    {"Debian": "sudo apt install npm", "macOS": "brew install node", "Termux": "pkg install npm"},
+)
 LLAMA_SERVER = Program(
     "llama-server",
     "STILLFRAME_LLAMA_SERVER",
@@ -70,28 +92,36 @@ LLAMA_SERVER = Program(
 )
 
 
-def cached_model() -> Path:
+def cached_model(size: str = "135M") -> Path:
     """Where the small model is kept, whether or not it is there yet."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache / "stillframe" / "SmolLM2-135M-Instruct.gguf"
+    return cached(f"SmolLM2-{size}-Instruct.gguf")
 
 
-def require_model() -> None:
+def require_model(size: str = "135M") -> None:
     """Raise unless the small model is in the cache or can be put there."""
     packages = ("gguf", "huggingface_hub", "numpy")
-    if not cached_model().is_file() and not all(map(find_spec, packages)):
+    if not cached_model(size).is_file() and not all(map(find_spec, packages)):
         raise MissingPart(
             'The small model needs the `live` extra. In a clone, run: pip install ".[live]"'
         )
 
 
-def missing(*, browser: bool = True, server: bool = True, model: bool = True) -> list[str]:
+def missing(
+    *,
+    browser: bool = True,
+    server: bool = True,
+    model: bool = True,
+    firefox: bool = False,
+    npm: bool = False,
+) -> list[str]:
     """How to install each wanted part that is not here. Starts and downloads nothing."""
     hints = []
     for wanted, require in (
         (browser, CHROMIUM.find),
         (server, LLAMA_SERVER.find),
         (model, require_model),
+        (firefox, FIREFOX.find),
+        (npm, NPM.find),
     ):
         try:
             if wanted:

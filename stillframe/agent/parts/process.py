@@ -19,11 +19,13 @@ _WATCHDOG = 'read -r _; kill -s KILL -- "-$1"; sleep 1; rm -rf "$2"'
 
 
 @contextmanager
-def serving(command: list[str], announcement: str, **defaults: str) -> Iterator[str]:
+def serving(
+    command: list[str], announcement: str, name: str = "", **defaults: str
+) -> Iterator[str]:
     """Yield the address that the pattern `announcement` captures from the program's output.
 
     The program's working, temporary and settings folders are all one new folder. `defaults` are
-    variables for it, unless the user has set them.
+    variables for it, unless the user has set them. Errors call it `name`, or else by its file.
     """
     with tempfile.TemporaryDirectory(prefix="stillframe-", ignore_cleanup_errors=True) as folder:
         log = Path(folder, "log")
@@ -38,7 +40,7 @@ def serving(command: list[str], announcement: str, **defaults: str) -> Iterator[
                 start_new_session=True,
             )
         with _stopping(server, folder):
-            yield _address(server, Path(command[0]).name, log, announcement)
+            yield _address(server, name or Path(command[0]).name, log, announcement)
 
 
 def _address(server: subprocess.Popen[bytes], name: str, log: Path, announcement: str) -> str:

@@ -1,5 +1,6 @@
-"""Starts Chromium and llama-server, on loopback ports that the system picks."""
+"""Starts Chromium, Firefox and llama-server, on loopback ports that the system picks."""
 
+import json
 import os
 import time
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from pathlib import Path
 import urllib3
 
 from stillframe.agent.errors import AgentError, BadUsage
-from stillframe.agent.parts.needs import CHROMIUM, LLAMA_SERVER
+from stillframe.agent.parts.needs import CHROMIUM, FIREFOX, LLAMA_SERVER
 from stillframe.agent.parts.process import serving
 
 _CHROMIUM_FLAGS = (
@@ -25,6 +26,29 @@ _CHROMIUM_FLAGS = (
     "--remote-debugging-port=0",
     "--user-data-dir=profile",
 )
+# Remote control already switches off updates, telemetry and the like. These are what it leaves on.
+_FIREFOX_PREFS = {
+    "app.normandy.enabled": False,
+    "browser.newtabpage.enabled": False,
+    "browser.region.network.url": "",
+    "browser.safebrowsing.provider.mozilla.updateURL": "",
+    "browser.topsites.contile.enabled": False,
+    "datareporting.policy.dataSubmissionEnabled": False,
+    "dom.push.connection.enabled": False,
+    "extensions.getAddons.cache.enabled": False,
+    "extensions.systemAddon.update.enabled": False,
+    "media.gmp-manager.updateEnabled": False,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "network.dns.disablePrefetch": True,
+    "network.trr.mode": 5,
+    "services.settings.server": "data:,#remote-settings-dummy/v1",
+}
+# A release build ignores `services.settings.server` without MOZ_REMOTE_SETTINGS_DEVTOOLS.
+_FIREFOX_SCRIPT = (
+    'printf %s "$1" > user.js; HOME=$PWD MOZ_REMOTE_SETTINGS_DEVTOOLS=1 '
+    'exec "$0" --headless --no-remote --profile "$PWD" --remote-debugging-port=0'
+)
 
 
 @contextmanager
@@ -35,6 +59,17 @@ def chromium(*flags: str) -> Iterator[str]:
     command = [CHROMIUM.find(), *_CHROMIUM_FLAGS, *as_root, *flags, "about:blank"]
     with serving(command, r"DevTools listening on ws://(127\.0\.0\.1:\d+)/") as address:
         yield f"http://{address}"
+
+
+@contextmanager
+def firefox() -> Iterator[str]:
+    """A headless Firefox with an empty profile. Yields its WebDriver BiDi URL."""
+    prefs = "".join(
+        f'user_pref("{name}", {json.dumps(value)});\n' for name, value in _FIREFOX_PREFS.items()
+    )
+    command = ["sh", "-c", _FIREFOX_SCRIPT, FIREFOX.find(), prefs]
+    with serving(command, r"(ws://127\.0\.0\.1:\d+)\s", name="Firefox") as url:
+        yield f"{url}/session"
 
 
 @contextmanager

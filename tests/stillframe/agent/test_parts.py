@@ -60,6 +60,14 @@ def test_all_that_is_missing_is_listed_with_how_to_get_it(monkeypatch, tmp_path)
     assert parts.missing(browser=False, model=False) == [server]
     with pytest.raises(parts.MissingPart):
         parts.small_model()
+    firefox, npm = parts.missing(browser=False, server=False, model=False, firefox=True, npm=True)
+    assert "STILLFRAME_FIREFOX" in firefox
+    assert "apt install npm" in npm
+
+
+def test_an_unknown_model_size_is_explained():
+    with pytest.raises(BadUsage, match="135M or 360M"):
+        parts.small_model("7B")
 
 
 def test_a_bad_model_file_is_explained(llama, tmp_path):
@@ -84,7 +92,7 @@ def test_two_callers_convert_once_and_see_a_whole_file(model_file, monkeypatch, 
         out.write_text("whole")
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr("stillframe.agent.parts.model_file._download", dict)
+    monkeypatch.setattr("stillframe.agent.parts.model_file._download", lambda model: {})
     monkeypatch.setattr("stillframe.agent.parts.convert.write_gguf", write_slowly)
     with ThreadPoolExecutor() as pool:
         seen = list(pool.map(lambda _: parts.small_model().read_text(), range(2)))
