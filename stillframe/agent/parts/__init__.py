@@ -3,7 +3,7 @@
 from stillframe.agent.parts.model_file import MODEL, SIZES, small_model
 from stillframe.agent.parts.needs import MissingPart, missing
 from stillframe.agent.parts.servers import chromium, firefox, llama_server
-from stillframe.agent.practice.site import practice_site
+from stillframe.agent.practice.bookshop import practice_site
 
 __all__ = [
     "MODEL",

@@ -2,8 +2,8 @@
 
 import re
 
-from stillframe.agent.practice.books import BOOKS, Book
-from stillframe.agent.practice.pages import facts
+from stillframe.agent.practice.bookshop.books import BOOKS, Book
+from stillframe.agent.practice.bookshop.pages import facts
 
 
 def task_for(book: Book) -> str:

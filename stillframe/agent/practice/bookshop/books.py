@@ -1,6 +1,16 @@
 """The practice bookshop's stock. Every title and author is invented."""
 
 from typing import NamedTuple
+from zlib import crc32
+
+_BLURBS = {
+    "Travel": "takes the long way round, and writes down what the timetables leave out",
+    "Mystery": "lays every clue in plain sight, and still keeps the last page a surprise",
+    "Cookery": "cooks from an ordinary cupboard, with recipes that forgive a late start",
+    "Science": "starts from a simple question, and follows it further than seems wise",
+    "Poetry": "finds short, plain lines for things that most of us walk past",
+    "History": "reads the ledgers and letters of people whom the chronicles forgot",
+}
 
 
 class Book(NamedTuple):
@@ -10,6 +20,14 @@ class Book(NamedTuple):
     price: str
     rating: int
     stock: int
+
+    @property
+    def code(self) -> str:
+        return f"DE-{crc32(self.title.encode()):08X}"
+
+    @property
+    def description(self) -> str:
+        return f"In {self.title}, {self.author} {_BLURBS[self.category]}."
 
 
 _SHELVES = {
