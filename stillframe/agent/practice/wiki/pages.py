@@ -14,6 +14,7 @@ _MENUS = {
 }
 _FOOTER = ["Privacy policy", "Disclaimers", "Code of conduct", "Developers", "Statistics"]
 _SEE_ALSO = ["Lumo", "Lumo tablets", "Lumo watches", "Stylus", "Folding screen", "Rugged phone"]
+_RELATED = [f"{kind} {number}" for kind in ("Slate", "Band") for number in range(1, 17)]
 _JOURNALS = ["Handset Weekly", "The Pocket Review", "Signal and Battery", "Harbour Tech Digest"]
 # One source covers a model and the variant that follows it.
 _CITED = PHONES[::2]
@@ -84,6 +85,7 @@ def _listing() -> str:
     sections = {series: _table(series) for series in SERIES}
     sections["Chips"] = _list(map(_link, sorted({phone.chip for phone in PHONES})))
     sections["Systems"] = _list(map(_link, dict.fromkeys(phone.system for phone in PHONES)))
+    sections["Tablets and watches"] = _list(map(_link, _RELATED))
     sections["See also"] = _list(map(_link, _SEE_ALSO))
     sections["References"] = _references()
     contents = _list(link(f"#{_anchor(heading)}", heading) for heading in sections)
@@ -115,7 +117,7 @@ def _article(phone: Phone) -> str:
 
 
 def all_pages() -> dict[str, str]:
-    stubs = {*SERIES, *_FOOTER, *_SEE_ALSO, *_JOURNALS}.union(
+    stubs = {*SERIES, *_FOOTER, *_SEE_ALSO, *_RELATED, *_JOURNALS}.union(
         *_MENUS.values(), *((phone.chip, phone.system) for phone in PHONES)
     )
     contents = {
