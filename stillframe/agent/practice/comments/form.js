@@ -16,7 +16,7 @@ function send(path) {
   return fetch(path, { method: "POST", body, keepalive: true });
 }
 
-// One report is under way at a time, so that fast typing does not pay for a request a key.
+// Changes in quick succession share a report, so that typing does not pay for a request a key.
 async function report(change) {
   Object.assign(state, change);
   changes += 1;
@@ -26,6 +26,7 @@ async function report(change) {
     for (let sent = 0; sent < changes; ) {
       sent = changes;
       await send("/state");
+      if (sent < changes) await new Promise((resume) => setTimeout(resume, 40));
     }
   } finally {
     isReporting = false;
