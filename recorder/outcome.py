@@ -1,12 +1,14 @@
 """Checks on what the agent printed."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from evidence.entries import Entry, Output
 from evidence.errors import BadInput
 from evidence.events import Check
 
+Judge = Callable[[str], Sequence[Check]]
+"""A script that makes its checks once the agent has ended. It is given the agent's stdout."""
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -15,6 +17,7 @@ class OutputChecks:
 
     def __init__(self, patterns: Mapping[str, str]) -> None:
         self._streams = {"stdout": bytearray(), "stderr": bytearray()}
+        self.judge: Judge | None = None
         self._patterns = {}
         for name, pattern in patterns.items():
             try:
@@ -26,7 +29,7 @@ class OutputChecks:
                 ) from None
 
     def __call__(self, entries: Sequence[Entry]) -> None:
-        for entry in entries if self._patterns else ():
+        for entry in entries if self._patterns or self.judge else ():
             if isinstance(entry, Output):
                 self._streams[entry.stream] += entry.body
 
@@ -35,7 +38,8 @@ class OutputChecks:
             _COLOUR.sub("", data.decode(errors="replace")).replace("\r\n", "\n")
             for data in self._streams.values()
         ]
-        return [
+        checks = [
             Check(name=name, ok=any(map(pattern.search, texts)), by="output")
             for name, pattern in self._patterns.items()
         ]
+        return [*checks, *(self.judge(texts[0]) if self.judge else ())]

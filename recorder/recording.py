@@ -19,7 +19,7 @@ from recorder import device, provenance
 from recorder.hints import Hints
 from recorder.hooks import Clock
 from recorder.lines import StandIn
-from recorder.outcome import OutputChecks
+from recorder.outcome import Judge, OutputChecks
 from recorder.process import run_agent
 from recorder.session import Session
 from recorder.taps import filled
@@ -87,6 +87,9 @@ class Recording:
         capture = Capture(self.session.log)
         self.session.wrappers.append(capture.joining)
         self.advisers.append(capture.hints)
+
+    def judge_by(self, judge: Judge) -> None:
+        self._checks.judge = judge
 
     def run_agent(self, folder: str | None = None) -> StoredRun:
         """Run the header's command, and finish with its exit code."""

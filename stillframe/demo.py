@@ -3,30 +3,28 @@
 `python -m stillframe.demo` records the run that ships in the package anew.
 """
 
-import sys
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from evidence.entries import Exit
-from evidence.errors import BadInput, StillframeError
+from evidence.errors import StillframeError
 from evidence.events import Effect
 from evidence.run import Header, Run
 from evidence.store import Store, StoredRun
 from evidence.store.single import SingleFileRun, write_single
 from recorder.taps import named_tap
-from stillframe.agent import parts
-from stillframe.agent.errors import AgentError
-from stillframe.agent.practice import CHECKS, TASK
+from stillframe.agent.practice import CHECKS, TASK, practice_site
+from stillframe.experiments.running import AGENT, lab
 from stillframe.recording import record_command
 
 SHIPPED = Path(__file__).with_name("agent") / "demo.frames"
 
 
 def agent_command(task: str, site: str) -> tuple[str, ...]:
-    return sys.executable, "-P", "-m", "stillframe", "agent", task, "--start", site
+    return *AGENT, task, "--start", site
 
 
 def site_of(run: Run) -> str:
@@ -36,21 +34,11 @@ def site_of(run: Run) -> str:
 
 def record_live(store: Store, model: str | None = None) -> StoredRun:
     """Start the real parts, record the task, and stop them. `model` is a URL or a GGUF file."""
-    is_server = model is not None and "://" in model
-    if hints := parts.missing(server=not is_server, model=model is None):
-        raise BadInput("\n".join(hints))
-    try:
-        with ExitStack() as running:
-            if not is_server:
-                model = running.enter_context(parts.llama_server(model or parts.small_model()))
-            model_tap = named_tap("OPENAI_BASE_URL", model, {})
-            browser_tap = named_tap("CDP_URL", running.enter_context(parts.chromium()), {})
-            command = agent_command(TASK, running.enter_context(parts.practice_site()))
-            taps = model_tap, browser_tap
-            header = Header(series="live-demo", command=command, taps=taps, patterns=CHECKS)
-            return record_command(store, header)[0]
-    except AgentError as error:
-        raise BadInput(str(error)) from None
+    with lab(model) as parts, practice_site() as site:
+        taps = named_tap("OPENAI_BASE_URL", parts.model, {}), *parts.browsers
+        command = agent_command(TASK, site)
+        header = Header(series="live-demo", command=command, taps=taps, patterns=CHECKS)
+        return record_command(store, header)[0]
 
 
 def keep(run: Run, store: Store) -> StoredRun | None:

@@ -13,6 +13,7 @@ from evidence.lookup import find_run
 from evidence.run import Header, Run, Tap
 from evidence.store import Location, Store, StoredRun
 from recorder.inside._stillframe_clock import install
+from recorder.outcome import Judge
 from recorder.process import holding_signals, refuse_if_missing
 from recorder.recording import Recording
 from recorder.session import Session
@@ -59,7 +60,7 @@ def taps_for(taps: Mapping[str, str | None], proxy: Sequence[str] = ()) -> tuple
 
 
 def record_command(
-    store: Store, header: Header, *, pages: bool = False
+    store: Store, header: Header, *, pages: bool = False, judge: Judge | None = None
 ) -> tuple[StoredRun, list[str]]:
     """Run the header's command through its taps. Returns the run, and hints for the user."""
     refuse_if_missing(header.command)
@@ -67,6 +68,8 @@ def record_command(
     with holding_signals(recording.session.alarms), recording:
         if pages:
             recording.capture_pages()
+        if judge:
+            recording.judge_by(judge)
         return recording.run_agent(), recording.hints
 
 

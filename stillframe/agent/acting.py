@@ -1,87 +1,82 @@
-"""Acting: a tab of the agent's own, which it loads and clicks in with real mouse events."""
+"""Acting: an action becomes real mouse and keyboard input. Nothing here judges it."""
 
+import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import contextmanager
 
-from stillframe.agent.cdp import PATIENCE, Connection, Json
-from stillframe.agent.errors import AgentError, BadUsage
+from stillframe.agent.actions import Action
+from stillframe.agent.browsers import Tab
+from stillframe.agent.errors import Interrupted, Setback, Stale
+from stillframe.agent.page import Element
 
-# A click that has started no navigation by then is taken to have changed the page in place.
-_REACTION_SECONDS = 3
+# A link that would open a new tab is kept in the agent's own.
+_AIM = """function () {
+  if (!this.isConnected) return 'gone'
+  if (this.target == '_blank') this.setAttribute('target', '_top')
+  this.scrollIntoView({block: 'center', inline: 'center', behavior: 'instant'})
+  const box = this.getClientRects()[0], root = this.getRootNode()
+  if (!box) return 'gone'
+  const hit = root.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2)
+  const isSlotted = root.host && hit != root.host && root.host.contains(hit)
+  const isLabel = hit?.closest('label')?.control == this
+  return this.contains(hit) || isSlotted || isLabel ? 'clear' : 'covered'
+}"""
+_SELECT_ALL = """function () {
+  const focus = this.getRootNode().activeElement
+  if (!this.contains(focus) && !(focus?.isContentEditable && focus.contains(this))) return false
+  if (this.select) this.select()
+  else getSelection().selectAllChildren(this)
+  return true
+}"""
 
 
-class Tab:
-    def __init__(self, browser: Connection, target: str) -> None:
-        self._browser = browser
-        self._frame = target  # A page's main frame has the id of its target.
-        attached = browser.call("Target.attachToTarget", targetId=target, flatten=True)
-        self._session: str = attached["sessionId"]
-        self.call("Page.enable")
-        # Without this, a tab that is behind another takes seconds over each mouse event.
-        self.call("Emulation.setFocusEmulationEnabled", enabled=True)
+def perform(tab: Tab, action: Action, *, by_keys: bool, may_use_network: bool) -> str | None:
+    """Returns what a script gave. Raises Stale only before anything was done that counts."""
+    if element := action.element:
+        _click(tab, element)
+        if action.verb == "type":
+            _type(tab, element, action.text, by_keys)
+        elif action.verb == "press":
+            _require_focus(tab, element)
+            with _past_recall():
+                tab.press(element.handle, "Enter")
+    elif action.verb == "navigate":
+        tab.navigate(action.text)
+    else:
+        evaluate = tab.evaluate if may_use_network else tab.evaluate_harmlessly
+        return json.dumps(evaluate(action.text), ensure_ascii=False)
+    return None
 
-    def call(self, method: str, /, **params: Any) -> Json:
-        return self._browser.call(method, self._session, **params)
 
-    def load(self, url: str) -> None:
-        result = self.call("Page.navigate", url=url)
-        if problem := result.get("errorText"):
-            raise AgentError(f"The first page did not load: {problem}. Check --start.")
-        # The blank page that the tab began with may still be reporting its own load.
-        self._browser.wait(
-            lambda event: (
-                event["method"] == "Page.frameNavigated"
-                and event["params"]["frame"]["loaderId"] == result.get("loaderId")
-            ),
-            PATIENCE,
-        )
-        self._finish_loading()
+def _click(tab: Tab, element: Element) -> None:
+    match tab.call_on(element.handle, _AIM):
+        case "gone":
+            raise Stale(f"The {element} is no longer on the page.")
+        case "covered":  # The click would land on something that nobody chose.
+            raise Setback(f"Something else covers the {element}.")
+    with _past_recall():
+        tab.click(element.handle)
 
-    def click(self, node: int) -> None:
-        self.call("DOM.scrollIntoViewIfNeeded", backendNodeId=node)
-        quads = self.call("DOM.getContentQuads", backendNodeId=node)["quads"]
-        if not quads:
-            raise AgentError("The chosen element takes up no room, so it cannot be clicked.")
-        point = {"x": round(sum(quads[0][0::2]) / 4), "y": round(sum(quads[0][1::2]) / 4)}
-        self._browser.events.clear()
-        self.call("Input.dispatchMouseEvent", type="mouseMoved", **point)
-        for kind in ("mousePressed", "mouseReleased"):
-            self.call("Input.dispatchMouseEvent", type=kind, **point, button="left", clickCount=1)
-        if self._saw("Page.frameStartedLoading", _REACTION_SECONDS):
-            self._finish_loading()
 
-    def _finish_loading(self) -> None:
-        if not self._saw("Page.frameStoppedLoading", PATIENCE):
-            raise AgentError(f"The page did not finish loading in {PATIENCE} s.")
+def _type(tab: Tab, field: Element, text: str, by_keys: bool) -> None:
+    _require_focus(tab, field)
+    if not by_keys:
+        tab.insert(field.handle, text)
+        return
+    for character in text:
+        # The key for a new line sends a chat's message, and Tab leaves the field.
+        (tab.press if character.isprintable() else tab.insert)(field.handle, character)
 
-    def _saw(self, method: str, seconds: float) -> bool:
-        return self._browser.wait(
-            lambda event: event["method"] == method and event["params"]["frameId"] == self._frame,
-            seconds,
-        )
+
+def _require_focus(tab: Tab, field: Element) -> None:
+    if not tab.call_on(field.handle, _SELECT_ALL):
+        raise Setback(f"The {field} did not take the focus.")
 
 
 @contextmanager
-def own_tab(browser: Connection) -> Iterator[Tab]:
-    target = browser.call("Target.createTarget", url="about:blank")["targetId"]
+def _past_recall() -> Iterator[None]:
+    """A browser may refuse the end of a gesture because its start has already left the page."""
     try:
-        yield Tab(browser, target)
-    finally:
-        # A browser that has gone must not hide the error that came first.
-        with suppress(AgentError):
-            browser.call("Target.closeTarget", targetId=target)
-
-
-def open_page(browser: Connection) -> str:
-    """The address of the one web page that the browser has open."""
-    urls: set[str] = {
-        target["url"]
-        for target in browser.call("Target.getTargets")["targetInfos"]
-        if target["type"] == "page" and target["url"].startswith(("http:", "https:", "file:"))
-    }
-    if len(urls) != 1:
-        raise BadUsage(
-            f"The browser has {len(urls) or 'no'} web pages open. Say where to begin: --start URL"
-        )
-    return urls.pop()
+        yield
+    except Stale as error:
+        raise Interrupted(str(error)) from None

@@ -2,6 +2,7 @@
 
 import json
 import urllib.request
+from collections.abc import Mapping
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
@@ -9,7 +10,12 @@ from urllib.parse import urlsplit
 
 from stillframe.agent.errors import AgentError, BadUsage
 
+Json = dict[str, Any]
 USER_AGENT = "stillframe-agent"
+
+
+class NotFound(AgentError):
+    """The server is there, and has no such path."""
 
 
 def require_url(url: str, option: str, *schemes: str) -> None:
@@ -29,7 +35,12 @@ def is_loopback(url: str) -> bool:
 
 
 def fetch_json(
-    option: str, base: str, path: str, seconds: float, body: Any = None, key: str | None = None
+    option: str,
+    base: str,
+    path: str,
+    seconds: float,
+    body: Any = None,
+    headers: Mapping[str, str] = {},
 ) -> Any:
     """GET `path` under `base`, or POST `body` there. `option` is the flag that gave `base`."""
     parts = urlsplit(base)
@@ -38,8 +49,9 @@ def fetch_json(
     if body is not None:
         request.data = json.dumps(body).encode()
         request.add_header("Content-Type", "application/json")
-    if key:
-        request.add_unredirected_header("Authorization", f"Bearer {key}")
+    for name, value in headers.items():  # A key must not follow a redirect.
+        request.add_unredirected_header(name, value)
+    kind = AgentError
     proxies = urllib.request.ProxyHandler({} if is_loopback(url) else None)
     try:
         try:
@@ -48,12 +60,13 @@ def fetch_json(
         except HTTPError as error:
             with error:
                 said = " ".join(error.read(300).decode(errors="replace").split())
+            kind = NotFound if error.code == 404 else kind
             problem = f"answered {error.code}: {said or error.reason}"
     except (json.JSONDecodeError, UnicodeDecodeError):
         problem = "did not answer in JSON"
     except (OSError, HTTPException, ValueError) as error:
         problem = f"did not answer: {cause(error)}"
-    raise AgentError(f"The {option.lstrip('-')} {problem}. Check {option} and its server.")
+    raise kind(f"The {option.lstrip('-')} {problem}. Check {option} and its server.")
 
 
 def cause(error: Exception) -> str:

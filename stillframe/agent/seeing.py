@@ -1,97 +1,99 @@
-"""Seeing: an accessibility tree becomes a page, and a page a short list of candidates."""
+"""Seeing: a look at the tab, and the little of it that a small model is shown."""
 
-from collections.abc import Iterator
+import re
+import time
+from collections.abc import Collection, Iterable
 from difflib import SequenceMatcher
-from itertools import groupby
-from typing import NamedTuple
+from itertools import accumulate, chain, groupby, zip_longest
+from urllib.parse import urldefrag
 
-from stillframe.agent.cdp import Json
+from stillframe.agent.browsers import Tab
+from stillframe.agent.errors import AgentError, Setback
+from stillframe.agent.page import Element, Page, page_of
 from stillframe.agent.task import words
 
 MAX_CANDIDATES = 10
-_MAX_NAME = 200
-_CLICKABLE = {"link", "button", "tab", "menuitem"}
-_TEXT = {"StaticText", "image"}
-_INLINE = {*_TEXT, "strong", "emphasis", "mark", "code", "time", "superscript", "subscript"}
+_MOST_NEAR = 4
+_NEAR = 0.6
+# Waits are counted and not timed, so that a replay makes the same requests.
+_LOADING_PAUSES = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5, *[1] * 10)
+_UNREAD = re.compile(r"<(script|style)\b.*?</\1\s*>|<!--.*?-->", re.DOTALL | re.IGNORECASE)
 
 
-class Element(NamedTuple):
-    role: str
-    name: str
-    node: int
-
-    def __str__(self) -> str:
-        return f'{self.role} "{self.name}"'
-
-
-class Page(NamedTuple):
-    heading: str
-    elements: list[Element]
-    lines: list[str]
-    """The text from the heading on, a block a line."""
-
-
-def see(nodes: list[Json]) -> Page:
-    """Read the nodes that Accessibility.getFullAXTree gave."""
-    shown = [(node, block) for node, block in _in_page_order(nodes) if not node.get("ignored")]
-    elements = [
-        Element(_role(node), name, node["backendDOMNodeId"])
-        for node, _ in shown
-        if _role(node) in _CLICKABLE and "backendDOMNodeId" in node
-        if (name := _clean(_name(node))[:_MAX_NAME])
-    ]
-    # Some sites put their own name in the first top heading, and the page's in a later one.
-    top = [at for at, (node, _) in enumerate(shown) if _is_top_heading(node)]
-    body = shown[top[-1] if top else 0 :]
-    texts = [
-        (block["nodeId"], _name(node))
-        for node, block in body
-        # A column's header is followed by the next header, which is not its value.
-        if _role(node) in _TEXT and _role(block) != "columnheader"
-    ]
-    lines = (_clean("".join(t for _, t in run)) for _, run in groupby(texts, lambda t: t[0]))
-    return Page(_clean(_name(body[0][0])) if body else "", elements, [*filter(None, lines)])
+def look(tab: Tab) -> Page:
+    """The page once it has loaded, or as it is if something on it never does."""
+    for pause in _LOADING_PAUSES:
+        try:
+            if tab.evaluate("document.readyState") == "complete":
+                return page_of(tab.document())
+        except Setback:
+            pass
+        time.sleep(pause)
+    try:
+        return page_of(tab.document())
+    except Setback as error:
+        raise AgentError(f"The page cannot be read. {error}") from None
 
 
-def candidates(page: Page, goal: str) -> list[Element]:
-    """The elements whose names are most like the goal. Page order gives the model no hint."""
+def raw_html(tab: Tab) -> str:
+    """The control: the page's markup without scripts, styles and comments."""
+    return " ".join(_UNREAD.sub("", tab.evaluate("document.documentElement.outerHTML")).split())
+
+
+def is_named(name: str, wanted: str) -> bool:
+    """Whether a name is the wanted one, or its start followed by an ellipsis."""
+    start, full = " ".join(words(name)), " ".join(words(wanted))
+    return bool(start) and (
+        start == full or (name.endswith(("…", "...")) and full.startswith(start))
+    )
+
+
+def candidates(
+    page: Page, elements: Iterable[Element], wanted: str, visited: Collection[str] = ()
+) -> list[Element]:
+    """Exact matches, then the most alike, then an even sample across the page's sections."""
+    left_out = {urldefrag(url).url for url in (page.url, *visited)}
     by_name: dict[str, Element] = {}
-    for element in page.elements:
-        by_name.setdefault(element.name, element)
-    wanted = " ".join(words(goal))
+    for it in elements:
+        # `href="#"` and `#/route` are how scripted pages write a button.
+        base, fragment = urldefrag(it.url or "")
+        is_scripted = (it.url or "").endswith("#") or fragment.startswith(("/", "!"))
+        if not it.is_disabled and (is_scripted or base not in left_out):
+            by_name.setdefault(it.name, it)
+    pool, goal = [*by_name.values()], " ".join(words(wanted))
 
-    def likeness(name: str) -> float:
-        return SequenceMatcher(None, " ".join(words(name)), wanted).ratio()
+    def likeness(element: Element) -> float:
+        name = " ".join(words(element.name))
+        is_mentioned = bool(name) and (f" {name} " in f" {goal} " or f" {goal} " in f" {name} ")
+        return max(SequenceMatcher(None, name, goal).ratio(), _NEAR * is_mentioned)
 
-    nearest = sorted(by_name, key=likeness, reverse=True)[:MAX_CANDIDATES]
-    return [element for name, element in by_name.items() if name in nearest]
-
-
-def _in_page_order(nodes: list[Json]) -> Iterator[tuple[Json, Json]]:
-    """Each node, with the block that it is in."""
-    by_id = {node["nodeId"]: node for node in nodes}
-    stack = [(root, root) for root in nodes[:1]]
-    while stack:
-        node, block = stack.pop()
-        yield node, block
-        inner = block if _role(node) in _INLINE else node
-        children = (by_id.pop(child, None) for child in reversed(node.get("childIds", [])))
-        stack.extend((child, inner) for child in children if child)
+    exact = [it for it in pool if is_named(it.name, wanted)]
+    near = [it for it in pool if it not in exact and likeness(it) >= _NEAR]
+    first = [*exact, *sorted(near, key=likeness, reverse=True)[:_MOST_NEAR]][:MAX_CANDIDATES]
+    return first + _sample([it for it in pool if it not in first], MAX_CANDIDATES - len(first))
 
 
-def _is_top_heading(node: Json) -> bool:
-    levels = [p["value"].get("value") for p in node.get("properties", []) if p["name"] == "level"]
-    return _role(node) == "heading" and levels == [1]
+def _sample(elements: list[Element], size: int) -> list[Element]:
+    sections = [[*group] for _, group in groupby(elements, lambda element: element.section)]
+    if len(sections) > size:
+        sections = [sections[at * len(sections) // size] for at in range(size)]
+    taken = [*filter(None, chain(*zip_longest(*sections)))][:size]
+    return [element for element in elements if element in taken]
 
 
-def _role(node: Json) -> str:
-    return str(node.get("role", {}).get("value", ""))
+def capped(text: str, characters: int) -> str:
+    return text if len(text) <= characters else text[:characters] + " …(cut)"
 
 
-def _name(node: Json) -> str:
-    return str(node.get("name", {}).get("value", ""))
+def excerpt(page: Page, wanted: str, characters: int) -> str:
+    """The page's text from its heading on. Where that is too long, lines on the topic go first."""
+    lines, topic = [capped(text, characters // 2) for text in page.body], {*words(wanted)}
 
+    def relevance(at: int) -> int:
+        """A value often stands on the line below its label."""
+        return sum(len(word) for word in topic & {*words(" ".join(lines[max(at - 1, 0) : at + 1]))})
 
-def _clean(text: str) -> str:
-    """One line with no control characters, since it is printed and put in prompts."""
-    return "".join(filter(str.isprintable, " ".join(text.split())))
+    ranked = sorted(range(len(lines)), key=relevance, reverse=True)
+    sizes = accumulate(len(lines[at]) + 1 for at in ranked)
+    kept = sorted(at for at, size in zip(ranked, sizes, strict=True) if size <= characters)
+    return "\n".join([*(lines[at] for at in kept), *["…(cut)"] * (len(kept) < len(lines))])

@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from evidence.dialects.browsers import bidi_input, markup, playwright, scripts
+from msgspec.structs import replace
+
+from evidence.dialects.browsers import bidi_input, dom, markup, playwright, scripts
 from evidence.dialects.browsers.page import Page, Pages
 from evidence.dialects.exchanges import Envelope, Exchange
 from evidence.dialects.gestures import dialog
@@ -80,10 +82,12 @@ def _screenshot(page: Page, exchange: Exchange) -> Iterator[Snapshot]:
 
 
 def _locate(page: Page, exchange: Exchange) -> Iterator[Snapshot]:
-    locator = exchange.params["locator"]
+    nodes, locator = exchange.result.get("nodes", []), exchange.params["locator"]
+    if (exchange.params.get("serializationOptions") or {}).get("maxDomDepth", 0) is None:
+        yield page.saw(replace(dom.from_remote(page, nodes), how=exchange.method))
+        return
     sought = {"accessibility": locator["value"], "innerText": {"name": locator["value"]}}
     name = sought.get(locator["type"], {}).get("name", "")
-    nodes = exchange.result.get("nodes", ())
     elements = tuple(element for node in nodes if (element := _element(page, node, name)))
     text = "\n".join(map(str, elements))
     yield page.saw(Snapshot(how=exchange.method, text=text, elements=elements))

@@ -1,4 +1,4 @@
-"""CDP's documents and DOM snapshots."""
+"""Documents, as CDP's nodes and DOM snapshots and as BiDi's nodes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -33,7 +33,9 @@ class _Document:
         self._lines: list[str] = []
         self.title: str | None = None
 
-    def add_element(self, id: int, tag: str, attributes: list[str], parent: _Node | None) -> _Node:
+    def add_element(
+        self, id: int | str, tag: str, attributes: list[str], parent: _Node | None
+    ) -> _Node:
         named = dict(zip(attributes[::2], attributes[1::2], strict=False))
         owner = parent if not parent or parent.notable or parent.tag == "label" else parent.owner
         tag = tag.lower()
@@ -99,6 +101,23 @@ def _children(node: Json) -> Iterator[Json]:
     yield from node.get("children", ())
     if "contentDocument" in node:
         yield node["contentDocument"]
+
+
+def from_remote(page: Page, roots: list[Json]) -> Snapshot:
+    """Nodes as BiDi writes them, each with its children."""
+    document = _Document()
+    stack: list[tuple[Json, _Node | None]] = [(root, None) for root in reversed(roots)]
+    while stack:
+        remote, parent = stack.pop()
+        node = remote["value"]
+        if node["nodeType"] == _TEXT:
+            document.add_text(node["nodeValue"], parent)
+        elif node["nodeType"] == _ELEMENT:
+            attributes = [part for pair in node.get("attributes", {}).items() for part in pair]
+            parent = document.add_element(remote["sharedId"], node["localName"], attributes, parent)
+        children = [*filter(None, [node.get("shadowRoot")]), *(node.get("children") or ())]
+        stack += [(child, parent) for child in reversed(children)]
+    return document.read(page, None)
 
 
 def from_snapshot(page: Page, result: Json) -> Snapshot:

@@ -29,6 +29,7 @@ _ACTIONS = {
         r"|\bnew (?:Mouse|Pointer|Keyboard)Event\("
     ),
 }
+_INSERTS = re.compile(r"""\.execCommand\(\s*["']insertText["'], *\w+, *\w+\s*\)""")
 _READS = re.compile(
     rf"\.(?:innerText|textContent|outerHTML|innerHTML|getHTML|documentContent)\b(?!{_ASSIGNED})"
     r"|XMLSerializer"
@@ -101,6 +102,9 @@ def _effect(source: str, element: Element | None, script: Script) -> Effect | No
     if not found:
         return None
     (action, match), *others = found.items()
+    if not others and _INSERTS.search(source) and len(script.arguments) == 1:
+        text = as_written(script.arguments[0])
+        return Effect(action="type", element=element, value=text, error=script.error)
     if others or len(source) > _ONE_STATEMENT or action == "script":
         given = [it for it in script.arguments if isinstance(it, str | int | float)]
         call = f"({source})({as_written(given)[1:-1]})" if given else source

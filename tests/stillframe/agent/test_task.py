@@ -2,7 +2,7 @@ import pytest
 
 from stillframe.agent.errors import BadUsage
 from stillframe.agent.practice import BOOKS, task_for
-from stillframe.agent.task import parse, words
+from stillframe.agent.task import Free, Open, Relay, Report, Reset, Send, Type, Visit, parse, words
 
 
 @pytest.mark.parametrize(
@@ -20,22 +20,49 @@ from stillframe.agent.task import parse, words
     ],
 )
 def test_wordings_of_one_task_mean_the_same(text):
-    goals, facts = parse(text)
-    assert [*map(words, goals)] == [["history"], ["six", "queens", "and", "a", "canal"]]
-    assert facts == ["price", "rating", "stock"]
+    category, book, *facts = parse(text).goals
+    assert (words(category.name), words(book.name)) == (
+        ["history"],
+        words("six queens and a canal"),
+    )
+    assert facts == [Report("price"), Report("rating"), Report("stock")]
 
 
 @pytest.mark.parametrize("quote", ['"', "'", ""])
 def test_every_title_survives(quote):
     for book in BOOKS:
-        assert parse(task_for(book).replace('"', quote)).goals == [book.category, book.title]
+        goals = parse(task_for(book).replace('"', quote)).goals
+        assert goals[:2] == (Open(book.category), Open(book.title))
 
 
-def test_a_verb_inside_quotes_is_part_of_the_name():
-    assert parse('Open "Seek, and Find Nothing"').goals == ["Seek, and Find Nothing"]
+@pytest.mark.parametrize(
+    ("text", "goals", "is_draft"),
+    [
+        ('Open "Seek, and Find Nothing"', [Open("Seek, and Find Nothing")], False),
+        (
+            "Go to https://a.example/x.html and open B",
+            [Visit("https://a.example/x.html"), Open("B")],
+            False,
+        ),
+        ('Send "Hi, and send more"', [Type("Hi, and send more", "message"), Send()], False),
+        ('Write "Hi" in the reply box, then post it', [Type("Hi", "reply"), Send()], False),
+        ('Write "Hi\n\nBo" in the reply box but don’t send it', [Type("Hi\n\nBo", "reply")], True),
+        ('Draft the comment "Hi"', [Type("Hi", "comment")], True),
+        ('Open "Draft"', [Open("Draft")], False),
+        ('Relay "Hi" for six hops and reset both', [Relay("Hi", 6), Reset()], False),
+        ('Buy me a "ham" sandwich', [Free('Buy me a "ham" sandwich')], False),
+        ("Open B and tell me when it closes", [Open("B"), Free("tell me when it closes")], False),
+    ],
+)
+def test_each_kind_of_goal(text, goals, is_draft):
+    task = parse(text)
+    assert ([*task.goals], task.is_draft) == (goals, is_draft)
 
 
-@pytest.mark.parametrize("text", ["", "  ", "Buy me a sandwich", "open"])
-def test_a_task_that_cannot_be_read_gets_an_example(text):
-    with pytest.raises(BadUsage, match="Word it like this"):
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("", "Word it like this"), (" . ", "Word it like this"), ('Draft "a", send it', "both")],
+)
+def test_a_task_that_cannot_be_done_is_refused(text, message):
+    with pytest.raises(BadUsage, match=message):
         parse(text)
