@@ -24,7 +24,7 @@ class Found(Struct, frozen=True):
     """The event's kind, or `raw`, `stdout` or `stderr`."""
     text: str
     """The first match, with a little of its line on each side."""
-    matches: int
+    count: int
 
 
 def search(run: Run, pattern: re.Pattern[str]) -> Iterator[Found]:

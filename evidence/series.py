@@ -20,12 +20,12 @@ class CheckCount(Struct, frozen=True):
     name: str
     by: str
     passed: int
-    runs: int
+    run_count: int
     """How many runs made the check."""
 
 
 class Half(Struct, frozen=True):
-    runs: int
+    run_count: int
     passed: int
     median_seconds: float | None
 

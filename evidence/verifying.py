@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evidence import checksums
-from evidence.bundle.manifest import Slice, is_bundle
+from evidence.bundle.manifest import Slice, is_bundle, outcomes
 from evidence.bundle.reading import Invalid
 from evidence.bundle.verify import Verified, parse_roots, verify_bundle
 from evidence.cluster import Cluster, spread
@@ -25,7 +25,7 @@ from evidence.transfer.url import is_url, shown
 class Report(Struct, frozen=True, kw_only=True):
     ok: bool
     root: str | None = None
-    runs: int = 0
+    run_count: int = 0
     problems: list[Problem] = []
     of: Literal["store", "bundle", "folder"]
     failed: str | None = None
@@ -99,7 +99,7 @@ def _store(
     return Report(
         ok=not problems,
         root=root,
-        runs=len(runs),
+        run_count=len(runs),
         problems=problems,
         of="store",
         unfinished=unfinished,
@@ -134,7 +134,7 @@ def _bundle(
     return Report(
         ok=True,
         root=manifest.root,
-        runs=len(manifest.published),
+        run_count=len(manifest.published),
         of="bundle",
         attempts=len(manifest.attempts),
         signer=verified.signer,
@@ -144,16 +144,12 @@ def _bundle(
 
 def _proved(verified: Verified, is_expected: bool, is_known_signer: bool) -> list[str]:
     manifest, signer = verified
-    attempts = manifest.attempts
-    passed = sum(bool(each and each.outcome.passed) for each in attempts)
-    is_judged = any(each and each.outcome.passed is not None for each in attempts)
-    outcomes = f"{passed} of those attempts passed" if is_judged else "none passed or failed"
-    removed = f", and {attempts.count(None)} removed before sealing" if None in attempts else ""
+    attempts, holes = manifest.attempts, count(sum(manifest.hidden.values()), "hole")
     sliced = "" if manifest.slice == Slice() else " It is a slice: EVIDENCE.md gives the bounds."
     notes = [
         f"The bundle verifies, with root {manifest.root}.",
-        f"It shows {len(manifest.published)} of {count(len(attempts), 'attempt')}: {outcomes}"
-        f"{removed}. It has {count(sum(manifest.hidden.values()), 'hole')}." + sliced,
+        f"It shows {len(manifest.published)} of {count(len(attempts), 'attempt')} "
+        f"({outcomes(attempts)}). It has {holes}.{sliced}",
         "This proves that every word shown was sealed under the root that you gave, in its place, "
         "and that no sealed attempt or outcome is missing."
         if is_expected

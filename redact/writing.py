@@ -38,9 +38,9 @@ class Leak(StillframeError):
 class Bundle(Struct, frozen=True):
     folder: Path
     root: str
-    runs: int
+    run_count: int
     attempts: int
-    findings: list[Finding]
+    hidden: list[Finding]
     sums: dict[str, str]
 
 

@@ -45,7 +45,7 @@ class Group(Struct, frozen=True, kw_only=True):
     """What no run tells is None."""
 
     name: str | None
-    runs: int
+    run_count: int
     passed: int
     rate: Rate | None
     """Of the runs that have an outcome."""
@@ -118,7 +118,7 @@ def group_of(rows: Sequence[Row], name: str | None = None) -> Group:
     fields = Counter(path for row in rows for path in row.numbers).most_common(_MOST_FIELDS)
     return Group(
         name=name,
-        runs=len(rows),
+        run_count=len(rows),
         passed=sum(verdicts),
         rate=wilson(sum(verdicts), len(verdicts)),
         seconds=spread(row.seconds for row in rows),

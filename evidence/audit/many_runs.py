@@ -33,7 +33,7 @@ _MOST_PARTS = 10
 class Audit(Struct, frozen=True, kw_only=True):
     ok: bool
     """Whether there is no finding. It does not say that anything could be checked."""
-    runs: int
+    run_count: int
     passed: int
     answers: dict[str, Verdict]
     tallies: dict[str, Tally]
@@ -102,7 +102,7 @@ def audit_runs(
     figures = group_of(rows)
     return Audit(
         ok="fails" not in answers.values(),
-        runs=len(runs),
+        run_count=len(runs),
         passed=figures.passed,
         answers=answers,
         tallies=tallies,

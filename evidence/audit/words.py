@@ -29,7 +29,8 @@ def counted(tally: Tally) -> str:
 def passes(group: Group) -> str:
     if not (rate := group.rate):
         return "no outcome"
-    rest = f", and {group.runs - rate.trials:,} with no outcome" * (group.runs > rate.trials)
+    untold = group.run_count - rate.trials
+    rest = f", and {untold:,} with no outcome" * (untold > 0)
     interval = f"95% interval {rate.low:.1%} to {rate.high:.1%}"
     return f"{rate.successes:,} of {rate.trials:,}, {rate.rate:.1%} ({interval}){rest}"
 
@@ -44,7 +45,7 @@ def figure_rows(audit: Audit) -> Iterator[tuple[str, str]]:
     # A table's verdict may be a grader's, but the table is all that says so.
     by = CHECKED_BY | ({"agent": "the log's own word"} if audit.is_imported else {})
     for check in audit.checks[:20]:
-        yield f"check {check.name}", f"{check.passed:,}/{check.runs:,} ({by[check.by]})"
+        yield f"check {check.name}", f"{check.passed:,}/{check.run_count:,} ({by[check.by]})"
     if audit.own_word:
         yield (
             "unconfirmed",
@@ -53,7 +54,7 @@ def figure_rows(audit: Audit) -> Iterator[tuple[str, str]]:
     if time := whole.seconds:
         told = f"min {time.min:,.1f} s, median {time.median:,.1f} s, max {time.max:,.1f} s"
         source = f" (from {whole.seconds_field})" if whole.seconds_field else ""
-        yield "time", (told if whole.runs > 1 else f"{time.median:,.1f} s") + source
+        yield "time", (told if whole.run_count > 1 else f"{time.median:,.1f} s") + source
     if totals.responses:
         tokens = {"in": totals.input_tokens, "out": totals.output_tokens}
         parts = [f"{n:,} tokens {way}" for way, n in tokens.items() if n is not None]
@@ -67,4 +68,4 @@ def figure_rows(audit: Audit) -> Iterator[tuple[str, str]]:
         yield "temperature", _change(whole.temperature, " °C")
     for name, half in zip(("first half", "second half"), whole.halves or (), strict=False):
         median = "" if half.median_seconds is None else f", median {half.median_seconds:,.1f} s"
-        yield name, f"{half.passed:,} of {half.runs:,} passed{median}"
+        yield name, f"{half.passed:,} of {half.run_count:,} passed{median}"

@@ -81,7 +81,8 @@ class Store:
 
     def lookup(self, reference: str) -> list[StoredRun]:
         """As `find`, but empty where nothing is so named."""
-        return [self._open(slot.folder) for slot in names.select(self.folders(), reference)]
+        found = names.select(self.folders(), reference, self._is_retest)
+        return [self._open(slot.folder) for slot in found]
 
     def begin(self, header: Header) -> RunWriter:
         """Start a run. The store gives it its id, and its position in a series."""
@@ -226,6 +227,9 @@ class Store:
 
     def _slots(self, name: str) -> list[Slot]:
         return names.slots(self.folders(), key(name))
+
+    def _is_retest(self, folder: str) -> bool:
+        return self._open(folder).header.origin == "retest"
 
     def _open(self, folder: str) -> StoredRun:
         return StoredRun(self._runs / folder, self.blobs, Header(id=folder.split("-")[1]))

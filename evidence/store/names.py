@@ -1,7 +1,9 @@
 """The names of runs' folders, which are the only index of runs."""
 
 import re
+from collections.abc import Callable
 from hashlib import sha256
+from itertools import filterfalse
 from typing import NamedTuple
 
 from evidence.errors import BadInput
@@ -52,10 +54,12 @@ def members(folders: list[str], series: str) -> list[Slot]:
     return [slot for slot in slots(folders, wanted) if slot.series == wanted]
 
 
-def select(folders: list[str], reference: str) -> list[Slot]:
+def select(folders: list[str], reference: str, is_retest: Callable[[str], bool]) -> list[Slot]:
     """What a name, an id prefix, `last`, a series or SERIES/3 stands for."""
     if reference == "last":
-        return slots(sorted(folders)[-1:])
+        newest = sorted(folders, reverse=True)
+        # Retests are passed over, so that `retest last` means the same run when it is given again.
+        return slots([next(filterfalse(is_retest, newest), newest[0])] if newest else [])
     series, _, position = reference.rpartition("/")
     if series:
         found = [slot for slot in members(folders, series) if slot.position == position]

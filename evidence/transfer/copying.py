@@ -20,7 +20,7 @@ from evidence.run import Header
 from evidence.seal.sealed import Sealed
 from evidence.seal.series import attempts_name, read_attempts
 from evidence.store import StoredRun, files, names
-from evidence.store.check import check_run
+from evidence.store.check import Problem, check_run
 from evidence.store.head import head_content, read_head
 from evidence.store.names import Slot
 from evidence.store.progress import Progress
@@ -44,7 +44,7 @@ class Copied(Struct):
     size: int = 0
     """The bytes that it gained."""
     notes: list[str] = []
-    problems: list[str] = []
+    problems: list[Problem] = []
     """One for each thing that could not be copied."""
 
 
@@ -73,7 +73,12 @@ def copy(
 
 
 def _found(source: AnyStore, folders: list[str], reference: str) -> list[Slot]:
-    if found := names.select(folders, reference):
+    def is_retest(folder: str) -> bool:
+        with suppress(Damage):
+            return read_head(source.root / f"runs/{folder}").header.origin == "retest"
+        return False
+
+    if found := names.select(folders, reference, is_retest):
         return found
     if isinstance(source, InFolder):
         source.store.find(reference)  # Its refusal suggests a name.
@@ -101,7 +106,8 @@ class _Copying:
                 try:
                     self._copy_attempts(theirs, series, is_new=not home)
                 except Damage as error:
-                    self.copied.problems.append(f"{series} may have another root now: {error}.")
+                    message = f"{series} may have another root now: {error}."
+                    self.copied.problems.append(Problem(series, None, message))
         return (_Job(slot, series) for slot in chosen)
 
     def copy_some(self, jobs: Iterator[_Job]) -> bool:
@@ -219,7 +225,8 @@ class _Copying:
         cause = re.sub(
             rf"{re.escape(str(self._near.drafts))}/\w+/runs/arriving", lambda _: place, cause
         )
-        self.copied.problems.append(f"{self._label(slot)} was not copied: {cause}.")
+        label = self._label(slot)
+        self.copied.problems.append(Problem(label, None, f"{label} was not copied: {cause}."))
 
     def _label(self, slot: Slot) -> str:
         with suppress(Damage):

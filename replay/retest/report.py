@@ -31,7 +31,11 @@ class Example(Struct, frozen=True):
     detail: str
 
 
-class Row(About, frozen=True, kw_only=True):
+class Row(Struct, frozen=True, kw_only=True):
+    model: str
+    url: str
+    device: str | None
+    variant: str | None
     decisions: int
     """Answers asked for at scored steps: those that agreed, those that did not, and errors."""
     agreed: int
@@ -69,7 +73,7 @@ class Comparison(Struct, frozen=True):
 
 
 class Report(Struct, frozen=True, kw_only=True):
-    runs: int
+    run_count: int
     models: list[Row]
     noise_floor: Rate | None
     """How often the recorded model, asked again, differed from its own recording."""
@@ -173,7 +177,10 @@ class Tally:
         ]
         rows = [self._row(about, sums) for about, sums in self._sums.items()]
         return Report(
-            runs=self._runs, models=rows, noise_floor=self._rate("noise"), comparisons=comparisons
+            run_count=self._runs,
+            models=rows,
+            noise_floor=self._rate("noise"),
+            comparisons=comparisons,
         )
 
     def _rate(self, *key: object) -> Rate | None:
@@ -185,7 +192,10 @@ class Tally:
     def _row(self, about: About, sums: _Sums) -> Row:
         kinds, agreement, totals = sums.kinds, self._rate("agreed", about), sums.totals
         return Row(
-            **{name: getattr(about, name) for name in about.__struct_fields__},
+            model=about.model,
+            url=about.url,
+            device=about.device,
+            variant=about.variant,
             decisions=kinds.total() - kinds[FREE_TEXT] - kinds[UNANSWERED],
             agreed=agreement.successes if agreement else 0,
             errors=kinds[ERROR],

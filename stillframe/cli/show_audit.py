@@ -14,7 +14,7 @@ _MOST_SHOWN = 20
 
 
 def as_text(name: str, audit: Audit, by: str | None) -> None:
-    show(f"{name}: {count(audit.runs, 'run')}")
+    show(f"{name}: {count(audit.run_count, 'run')}")
     show_table(figure_rows(audit), indent="  ")
     groups = audit.groups or [audit.figures]
     if by:
@@ -76,10 +76,10 @@ def _group_rows(by: str, groups: Sequence[Group]) -> Iterator[Sequence[object]]:
         rows.append(
             (
                 _name(it),
-                it.runs,
+                it.run_count,
                 rate and f"{rate.successes}/{rate.trials}",
                 rate and f"{rate.low:.0%} to {rate.high:.0%}",
-                halves and ", ".join(f"{half.passed}/{half.runs}" for half in halves),
+                halves and ", ".join(f"{half.passed}/{half.run_count}" for half in halves),
                 time and f"{time.min:.1f}, {time.median:.1f}, {time.max:.1f}",
                 it.totals.input_tokens,
                 it.totals.output_tokens,

@@ -53,8 +53,8 @@ def _cells(row: Row, floor: Rate | None) -> tuple[object, ...]:
 
 
 def _readings(report: Report) -> Iterator[str]:
-    if report.runs > 1:
-        yield f"{report.runs:,} runs. In brackets: the 95% Wilson interval, clustered by run."
+    if report.run_count > 1:
+        yield f"{report.run_count:,} runs. In brackets: the 95% Wilson interval, clustered by run."
     else:
         yield "1 run. In brackets: the 95% Wilson interval, which holds for this run alone."
     if sources := sorted({source for row in report.models for source in row.right_by}):

@@ -38,7 +38,7 @@ def _spread(spread: Spread, unit: str) -> str:
 
 def rows(whole: SeriesFigures) -> Iterator[tuple[str, str]]:
     for check in whole.checks:
-        yield f"check {check.name}", f"{check.passed}/{check.runs} ({CHECKED_BY[check.by]})"
+        yield f"check {check.name}", f"{check.passed}/{check.run_count} ({CHECKED_BY[check.by]})"
     if whole.seconds:
         yield "run time", _spread(whole.seconds, " s")
     if whole.time_shares:
@@ -48,7 +48,7 @@ def rows(whole: SeriesFigures) -> Iterator[tuple[str, str]]:
     for name, half in zip(("first half", "second half"), whole.halves or (), strict=False):
         yield (
             name,
-            f"{half.passed}/{half.runs} passed, median {duration(half.median_seconds) or '-'}",
+            f"{half.passed}/{half.run_count} passed, median {duration(half.median_seconds) or '-'}",
         )
     for name, change, unit in (
         ("battery", whole.battery, "%"),

@@ -24,7 +24,7 @@ def say_if_due(store: Store) -> None:
 
 
 def report(copied: "Copied", verb: str, as_json: bool) -> None:
-    for message in *copied.notes, *copied.problems:
+    for message in *copied.notes, *(problem.message for problem in copied.problems):
         say(message)
     if as_json:
         show_json(msgspec.structs.asdict(copied))

@@ -203,7 +203,7 @@ def test_a_worker_killed_half_way_changes_no_result(dask, store, shop_runs, scri
     dask.workers.append(dask.start("worker", "--no-nanny", "--nthreads", "1"))
     with connected(dask.address) as workers:
         there = verify_anything(store, None, progress=killing_half_way, cluster=workers)
-    assert (there, there.runs) == (verify(store=store), 60)
+    assert (there, there.run_count) == (verify(store=store), 60)
 
 
 def test_a_cluster_that_goes_away_is_a_clear_error(dask, monkeypatch):

@@ -59,7 +59,7 @@ def test_a_real_series_is_published_verified_replayed_and_retested(
     assert [e["text"] for e in events if e["kind"] == "response"] == ["It is ⟦KEY1⟧ now"]
 
     stranger = Cli(shutil.copytree(tmp_path / "evidence", tmp_path / "copy/evidence").parent)
-    assert stranger.json("verify", "evidence", "--expect", root)["runs"] == 2
+    assert stranger.json("verify", "evidence", "--expect", root)["run_count"] == 2
     second = sys.executable, "-I", "-S", ROOT / "docs/verify_bundle.py", "evidence"
     subprocess.run([*second, "--expect", root], cwd=stranger.folder, check=True)
     replayed = stranger("replay", "evidence/1", "--", *agent[:3], "another", "12345678")

@@ -66,7 +66,7 @@ def command(
     else:
         as_text(target, result, by)
         if first := next((it for it in result.findings if it.step), None):
-            lone = target if result.runs == 1 else _run_in(target, first.run)
+            lone = target if result.run_count == 1 else _run_in(target, first.run)
             show(f"Look at it:  stillframe view {shlex.quote(lone)} --step {first.step}")
     raise typer.Exit(not result.ok)
 

@@ -70,14 +70,14 @@ def command(
     if out is None:
         raise BadInput("Give the bundle's folder with --out DIR, or look first with --dry-run.")
     bundle = publish(*references, out=out, policy=policy, sign=sign, progress=progress)
-    _warn_of_unused(policy, bundle.findings)
-    hidden = [{"label": f.label, "rule": f.rule, "count": f.count} for f in bundle.findings]
+    _warn_of_unused(policy, bundle.hidden)
+    hidden = [{"label": f.label, "rule": f.rule, "count": f.count} for f in bundle.hidden]
     if as_json:
         report = asdict(bundle) | {"folder": str(out), "hidden": hidden}
         show_json({name: value for name, value in report.items() if name != "findings"})
         return
-    holes = count(sum(finding.count for finding in bundle.findings), "hole")
-    show(f"Published {bundle.runs} of {count(bundle.attempts, 'attempt')} in {out}.")
+    holes = count(sum(finding.count for finding in bundle.hidden), "hole")
+    show(f"Published {bundle.run_count} of {count(bundle.attempts, 'attempt')} in {out}.")
     show(f"Hidden: {count(len(hidden), 'value')}, in {holes}. --dry-run lists them.")
     show(f"Readers check it with: stillframe verify {out} --expect {bundle.root}")
 

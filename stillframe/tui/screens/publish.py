@@ -69,8 +69,8 @@ class PublishScreen(TextScreen):
 
     def _published(self, result: tuple[Bundle, Path]) -> None:
         bundle, policy = result
-        holes = count(sum(finding.count for finding in bundle.findings), "hole")
-        what = f"{bundle.runs} of {count(bundle.attempts, 'attempt')} in {bundle.folder}"
+        holes = count(sum(finding.count for finding in bundle.hidden), "hole")
+        what = f"{bundle.run_count} of {count(bundle.attempts, 'attempt')} in {bundle.folder}"
         check = shlex.join(["stillframe", "verify", str(bundle.folder), "--expect", bundle.root])
         # A series may grow, and then only its earlier root gives the same bytes.
         as_now = ("--root", bundle.root) if self._choices.is_of_series else ()

@@ -15,10 +15,10 @@ def test_the_axi_report_holds_with_its_figures_by_condition(cli, samples):
     result = cli.json("audit", log, *AXI, "--by", "condition", "--claims", claims)
     facts = json.loads((samples / "facts.json").read_text())["adhoc/axi-results.jsonl"]["facts"]
     assert [claim["verdict"] for claim in result["claims"]] == ["holds"] * 10
-    assert (result["runs"], result["passed"]) == (facts["runs"], facts["passed"])
+    assert (result["run_count"], result["passed"]) == (facts["runs"], facts["passed"])
     assert facts["by_condition"] == {
         group["name"]: {
-            "runs": group["runs"],
+            "runs": group["run_count"],
             "passed": group["passed"],
             "avg_cost": round(group["means"]["usage.total_cost_usd"], 4),
             "avg_seconds": round(group["means"]["usage.wall_clock_seconds"], 1),

@@ -27,7 +27,7 @@ def messages(result):
 def test_no_sample_raises_a_false_alarm(samples):
     for name in ("atif", "browser-use", "har", "inspect", "otel", "playwright", "vcr"):
         result = audit(samples / name)
-        assert result.runs >= len(list((samples / name).iterdir()))
+        assert result.run_count >= len(list((samples / name).iterdir()))
         assert result.findings == []
 
 
@@ -84,7 +84,7 @@ def test_the_same_action_twice_in_one_second_is_no_duplicate(tmp_path):
 def test_a_torn_line_is_a_finding_and_the_rest_counts(tmp_path):
     (tmp_path / "log.jsonl").write_text('{"ok":true}\n{"ok":false}\n{"ok":tr')
     result = audit(tmp_path / "log.jsonl", passed="ok")
-    assert (result.runs, result.passed, result.answers["whole"]) == (2, 1, "fails")
+    assert (result.run_count, result.passed, result.answers["whole"]) == (2, 1, "fails")
 
 
 def test_a_step_taken_from_a_trajectory_is_a_gap(samples, tmp_path):
@@ -99,7 +99,7 @@ def test_a_folder_says_which_files_it_left_out(tmp_path):
     (tmp_path / "b.jsonl").write_text('{"ok":true}\n{"ok":true}\n{"ok"\n{"ok":false}\n')
     (tmp_path / "settings.json").write_text('{"seed":1}')
     result = audit(tmp_path, passed="ok")
-    assert result.runs == 2 and "b.jsonl" in messages(result)[0] and len(result.findings) == 1
+    assert result.run_count == 2 and "b.jsonl" in messages(result)[0] and len(result.findings) == 1
     assert any("settings.json" in remark.message for remark in result.remarks)
 
 
@@ -147,7 +147,7 @@ def test_a_mistake_names_the_next_move(stored, tmp_path):
 def test_a_frames_file_is_audited_as_a_run(stored, tmp_path):
     write_single(stored(*chat("go"), series="s"), path := tmp_path / "one.frames")
     result = audit(path)
-    assert (result.runs, result.ok, result.answers["files"]) == (1, True, "holds")
+    assert (result.run_count, result.ok, result.answers["files"]) == (1, True, "holds")
 
 
 @pytest.mark.parametrize("target", ["s", "out"])

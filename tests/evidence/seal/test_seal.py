@@ -96,7 +96,7 @@ def test_a_series_lists_every_attempt_whenever_it_was_removed(stored, store, tmp
     bundle = publish("s", out=tmp_path / "out", store=store.path)
     [attempts] = json.loads((bundle.folder / "bundle.json").read_text())["seals"]
     assert [each and each["outcome"]["passed"] for each in attempts] == [True, None, False, True]
-    assert (bundle.root, bundle.runs, bundle.attempts) == (root, 2, 4)
+    assert (bundle.root, bundle.run_count, bundle.attempts) == (root, 2, 4)
 
 
 def test_a_series_that_grew_can_be_published_against_its_old_root(stored, cli):
@@ -104,7 +104,7 @@ def test_a_series_that_grew_can_be_published_against_its_old_root(stored, cli):
     old = cli.json("seal", "s")["root"]
     stored(*chat("go"), series="s")
     assert cli.json("seal", "s")["root"] != old
-    assert cli.json("publish", "s", "--out", "out", "--root", old)["runs"] == 1
+    assert cli.json("publish", "s", "--out", "out", "--root", old)["run_count"] == 1
     cli("verify", "out", "--expect", old)
     assert "never had" in cli("publish", "s", "--out", "o", "--root", "0" * 64, code=2).stderr
 

@@ -159,7 +159,7 @@ def test_a_damaged_run_is_named_and_the_others_arrive(store, other, part):
     put(store, "two", name="whole")
     copied = pull(store.path, store=other.path)
     assert copied.runs == list(labels(other)) == ["whole"]
-    assert str(path) in copied.problems[0]
+    assert str(path) in copied.problems[0].message
 
 
 def test_a_run_that_is_not_the_one_its_folder_names_is_refused(store, other):
@@ -171,7 +171,7 @@ def test_a_run_that_is_not_the_one_its_folder_names_is_refused(store, other):
 def test_a_link_in_the_other_store_is_not_followed(store, other, tmp_path):
     journal = put(store).folder / "journal"
     journal.symlink_to(journal.rename(tmp_path / "elsewhere"))
-    assert "not a plain file" in pull(store.path, store=other.path).problems[0]
+    assert "not a plain file" in pull(store.path, store=other.path).problems[0].message
 
 
 def test_a_run_that_is_being_recorded_is_left_out(store, other):

@@ -64,6 +64,7 @@ def test_a_retest_is_a_run_that_names_its_parent(cli, store, shop_runs, scripted
     assert cli.json("show", "shop@tiny")["totals"]["responses"] == 4
     assert 'chose link "Note 8.0"' in cli("show", "shop@tiny/2").stdout
     cli("verify")
+    assert store.find("last")[0].header == parent.header
     [again] = retests("shop", store=store.path)
     assert again.models[0].agreement == report.models[0].agreement
     assert again.models[0].examples == report.models[0].examples
@@ -340,7 +341,7 @@ def test_a_published_retest_is_not_said_to_have_failed(store, shop_runs, scripte
     shop_runs()
     [name] = retest("shop", scripted_model().url, store=store).models[0].stored
     publish(name, out=tmp_path / "bundle", store=store)
-    assert "1 of 1 attempt: none passed or failed." in verify(tmp_path / "bundle").notes[1]
+    assert "1 of 1 attempt (1 with no outcome)." in verify(tmp_path / "bundle").notes[1]
 
 
 def test_many_models_are_each_compared_with_the_first(cli, shop_runs, scripted_model):

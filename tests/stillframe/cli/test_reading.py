@@ -46,7 +46,7 @@ def test_a_series_gives_its_figures(store, cli):
             )
             writer.finish(Exit(time=seconds, code=0))
     figures = cli.json("show", "s")
-    assert figures["checks"] == [{"name": "price", "by": "script", "passed": 3, "runs": 4}]
+    assert figures["checks"] == [{"name": "price", "by": "script", "passed": 3, "run_count": 4}]
     assert figures["seconds"] == {"min": 10, "median": 25, "max": 40}
     assert figures["time_shares"] == pytest.approx({"model": 0.5, "browser": 0.2, "agent": 0.3})
     assert [(h["passed"], h["median_seconds"]) for h in figures["halves"]] == [(2, 15), (1, 35)]
