@@ -454,16 +454,25 @@ def derive(bundle: Any, runs: dict[int, Run], classes: dict[str, list[int]]) -> 
             record = runs[run].record
             names = iter(record["checks"] if type(record.get("checks")) is list else [])
             checks += [[run, next(names, None), c["ok"], c["by"]] for c in outcome["checks"]]
+            if type(record.get("seconds")) is float:
+                record = {**record, "seconds": round(record["seconds"], 3)}
             provenance.append([run, *(member(record, path) for path in PROVENANCE.split())])
             models.update(model_lines(member(record, "provenance.services")))
+    attempts = [attempt for seal in bundle["seals"] for attempt in seal]
+    published = [attempt for attempt in attempts if member(attempt, "run")]
     values = {
         "root": bundle["root"],
         "attempts": len(results),
-        "attempts_passed": sum(row[3] is True for row in results),
+        "attempts_outcomes": outcomes(attempts),
         "runs": len(runs),
-        "runs_passed": sum(row[3] is True for row in results if row[2]),
+        "runs_outcomes": outcomes(published),
+        "runs_passed": sum(each["outcome"]["passed"] is True for each in published),
+        "runs_failed": sum(each["outcome"]["passed"] is False for each in published),
         "events": sum(run.events for run in runs.values()),
-        **{name: cell(value) for name, value in bundle["slice"].items()},
+        "steps": span(*bundle["slice"]["steps"]),
+        "ms": span(*bundle["slice"]["ms"]),
+        "kinds": ", ".join(map(cell, bundle["slice"]["kinds"])) or "none",
+        "holes": sum(bundle["hidden"].values()),
         "results": table(results),
         "checks": table(checks),
         "provenance": table(provenance),
@@ -477,6 +486,18 @@ def derive(bundle: Any, runs: dict[int, Run], classes: dict[str, list[int]]) -> 
     }
 
 
+def outcomes(attempts: list[Any]) -> str:
+    words = {True: "passed", False: "failed", None: "with no outcome"}
+    counts = Counter(words[each["outcome"]["passed"]] if each else "removed" for each in attempts)
+    return ", ".join(f"{counts[it]} {it}" for it in [*words.values(), "removed"] if counts[it])
+
+
+def span(low: int | None, high: int | None) -> str:
+    if low is None:
+        return "all" if high is None else f"up to {high}"
+    return f"from {low}" if high is None else f"from {low} to {high}"
+
+
 def model_lines(services: Any) -> Iterator[str]:
     for service in services.values() if isinstance(services, dict) else ():
         digest, file = member(service, "model_sha256"), member(service, "model_file")
@@ -486,7 +507,7 @@ def model_lines(services: Any) -> Iterator[str]:
 
 
 def cell(value: Any) -> str:
-    if value is None or value == "":
+    if value in (None, "", []):
         return "-"
     text = value if isinstance(value, str) else spell(value).decode()
     return "`" + UNSAFE.sub("?", text[:200] + "…" * (len(text) > 200)) + "`"
@@ -497,7 +518,7 @@ def table(rows: list[list[Any]]) -> str:
 
 
 RESULTS = "passed ending exit_code steps"
-PROVENANCE = """header.name header.series model seconds header.command
+PROVENANCE = """header.name header.series header.origin model seconds header.command
     provenance.platform provenance.cpu provenance.git_commit"""
 CLAIMS = """\
 # What this bundle supports. Check it with `stillframe audit`.
@@ -513,6 +534,11 @@ query = "select count(*) from runs where passed"
 equals = {runs_passed}
 
 [[claim]]
+text = "Published runs that failed"
+query = "select count(*) from runs where not passed"
+equals = {runs_failed}
+
+[[claim]]
 text = "Published events"
 query = "select count(*) from events"
 equals = {events}
@@ -522,36 +548,43 @@ EVIDENCE = """\
 
 Root: `{root}`
 
-Attempts sealed: {attempts}, of which {attempts_passed} passed.
-Published here: {runs}, of which {runs_passed} passed.
+- Attempts sealed: {attempts} ({attempts_outcomes}).
+- Published here: {runs} ({runs_outcomes}).
 
 ## Results
 
-Run N is in the folder `runs/N`. An attempt with no run is left out, apart from its outcome.
+Run N is in the folder `runs/N`. An attempt with no run is left out, apart from its outcome. A run
+passes if it ends with no error and all its checks hold. It has no outcome if it does not tell, as
+with a retest, which only puts recorded prompts to a model.
 
 | seal | attempt | run | passed | ending | exit code | steps |
 |---|---|---|---|---|---|---|
 {results}
-A check by `agent` is the agent's own word.
+A check by `agent` is the agent's own word. One by `output` is a pattern sought in what the agent
+printed, and one by `script` was made by other code.
 
 | run | check | holds | by |
 |---|---|---|---|
 {checks}
 ## Provenance
 
-Each run's `run.json` has more, and `MODELS.sha256` has the hashes of the model files.
+A run's origin is the stillframe command that stored it: `import` means that another tool wrote the
+log. Each run's `run.json` has more, and `MODELS.sha256` has the model files' hashes, where known.
 
-| run | name | series | model | seconds | command | platform | CPU | commit |
-|---|---|---|---|---|---|---|---|---|
+| run | name | series | origin | model | seconds | command | platform | CPU | commit |
+|---|---|---|---|---|---|---|---|---|---|
 {provenance}
 ## Slice
 
-Steps {steps}, milliseconds {ms}, kinds {kinds}. A null bound is no bound.
-Events shown: {events}.
+- Steps: {steps}.
+- Milliseconds into each run: {ms}.
+- Kinds: {kinds}. The kind `entry` is the traffic and output.
+- Events shown: {events}.
 
 ## Hidden
 
-A hole shows a label, made of the rule that hid it and a number. Labels are the publisher's word.
+Holes: {holes}. Each shows a label, made of the rule that hid it and a number. Labels are the
+publisher's word.
 
 | rule | labels | holes |
 |---|---|---|

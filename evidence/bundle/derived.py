@@ -11,7 +11,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from evidence.bundle.manifest import EVENTS, HEADER, Manifest
+from evidence.bundle.manifest import EVENTS, HEADER, Manifest, outcomes
 from evidence.bundle.reading import lines, loaded
 from evidence.report.v1 import from_bundle as report_1
 from evidence.seal.holes import class_of
@@ -23,6 +23,7 @@ _UNSAFE = re.compile(
 _PROVENANCE = [
     "header.name",
     "header.series",
+    "header.origin",
     "model",
     "seconds",
     "header.command",
@@ -49,9 +50,11 @@ class Contents:
         attempts, published = self.manifest.attempts, self.manifest.published
         return {
             "attempts": len(attempts),
-            "attempts_passed": sum(bool(each and each.outcome.passed) for each in attempts),
+            "attempts_outcomes": outcomes(attempts),
             "runs": len(published),
-            "runs_passed": sum(bool(each.outcome.passed) for each in published),
+            "runs_outcomes": outcomes(published),
+            "runs_passed": sum(each.outcome.passed is True for each in published),
+            "runs_failed": sum(each.outcome.passed is False for each in published),
             "events": sum(1 for run in self._runs for _ in lines(run / EVENTS)),
         }
 
@@ -76,15 +79,28 @@ def _evidence_1(contents: Contents) -> str:
         holes[class_of(label)] += times
     return _template("evidence.1.txt").format(
         root=manifest.root,
-        steps=_cell(manifest.slice.steps),
-        ms=_cell(manifest.slice.ms),
-        kinds=_cell(manifest.slice.kinds),
+        steps=_span(*manifest.slice.steps),
+        ms=_span(*manifest.slice.ms),
+        kinds=", ".join(map(_cell, manifest.slice.kinds)) or "none",
+        holes=holes.total(),
         results=_table(results),
         checks=_table(checks),
-        provenance=_table([e.run, *(_member(h, path) for path in _PROVENANCE)] for e, h in runs),
+        provenance=_table([each.run, *_provenance(header)] for each, header in runs),
         hidden=_table((name, labels[name], holes[name]) for name in sorted(labels)),
         **contents.totals,
     )
+
+
+def _provenance(header: Any) -> list[Any]:
+    if type(header.get("seconds")) is float:
+        header = header | {"seconds": round(header["seconds"], 3)}
+    return [_member(header, path) for path in _PROVENANCE]
+
+
+def _span(low: int | None, high: int | None) -> str:
+    if low is None:
+        return "all" if high is None else f"up to {high}"
+    return f"from {low}" if high is None else f"from {low} to {high}"
 
 
 def _models_1(contents: Contents) -> str:
@@ -130,7 +146,7 @@ def _item(items: Any, index: int) -> Any:
 
 
 def _cell(value: Any) -> str:
-    if value is None or value == "":
+    if value in (None, "", []):
         return "-"
     text = value if type(value) is str else spelled(value).decode()
     return f"`{_UNSAFE.sub('?', text[:200])}{'…' * (len(text) > 200)}`"

@@ -1,7 +1,8 @@
 """bundle.json, and the files that it calls for."""
 
 import json
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -72,6 +73,13 @@ class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def written(self) -> bytes:
         text = json.dumps(msgspec.to_builtins(self), ensure_ascii=False, indent=1)
         return text.encode(errors="backslashreplace") + b"\n"
+
+
+def outcomes(attempts: Iterable[Listed | None]) -> str:
+    """As in "2 passed, 1 with no outcome". The recipes of version 1 depend on these words."""
+    words = {True: "passed", False: "failed", None: "with no outcome"}
+    counts = Counter(words[each.outcome.passed] if each else "removed" for each in attempts)
+    return ", ".join(f"{counts[it]} {it}" for it in [*words.values(), "removed"] if counts[it])
 
 
 def file_of(kind: str) -> str:

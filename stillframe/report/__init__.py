@@ -7,6 +7,7 @@ import msgspec
 from evidence.audit import files
 from evidence.audit.many_runs import audit_runs, claims_in
 from evidence.audit.verdicts import Sheet
+from evidence.bundle.manifest import Slice
 from evidence.bundle.run import BundleRun
 from evidence.report.v1 import DOCTYPE, page
 from evidence.report.v1.subject import Found, Shown, Subject
@@ -51,6 +52,7 @@ def html(runs: Sequence[Run], store: Location = None) -> Iterator[str]:
             ],
             rates=list(_rates(runs, Store(store))),
             has_holes=bool(bundle),
+            is_slice=bool(bundle and bundle.manifest.slice != Slice()),
         )
     )
 
@@ -65,6 +67,7 @@ def _shown(number: int, run: Run) -> Shown:
         passed=summary.passed,
         ending=summary.ending,
         exit_code=summary.exit_code,
+        steps=summary.steps,
         checks=[(check.name, check.ok, check.by) for check in summary.checks],
         events=lambda: map(msgspec.to_builtins, run.events()),
         telemetry=lambda: run.facts("telemetry"),
@@ -76,7 +79,4 @@ def _rates(runs: Sequence[Run], store: Store) -> Iterator[tuple[str, Rate]]:
     if isinstance(runs[0], StoredRun):
         retests += stored.retests_of(store, runs)
     for report in stored.reports_of(retests, runs):
-        for row in report.models:
-            again = "" if row.named else "asked again"
-            if row.agreement:
-                yield ", ".join(filter(None, (row.model, row.variant, again))), row.agreement
+        yield from ((row.model, row.agreement) for row in report.models if row.agreement)

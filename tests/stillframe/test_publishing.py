@@ -36,7 +36,7 @@ def test_a_bundle_is_plain_files_that_are_the_same_every_time(series, cli, tmp_p
     assert first["root"] == cli.json("seal", "s")["root"]
     assert first["hidden"] == [{"label": "EMAIL1", "rule": "EMAIL", "count": 18}]
     assert (tmp_path / "one/MODELS.sha256").read_text() == f"{'5a' * 32}  small.gguf\n"
-    assert "Attempts sealed: 3, of which 2 passed" in (tmp_path / "one/EVIDENCE.md").read_text()
+    assert "Attempts sealed: 3 (2 passed, 1 failed)" in (tmp_path / "one/EVIDENCE.md").read_text()
     assert "only that the bundle is consistent" in cli("verify", "one").stdout
     proved = cli("verify", "one", "--expect", first["root"]).stdout
     assert "every word shown" in proved
@@ -59,7 +59,7 @@ def test_a_bundles_claims_follow_from_its_runs(series, cli, tmp_path):
         kinds = [[event["kind"]] for event in records(tmp_path / "out", run=run)]
         database.executemany("insert into events values (?)", kinds)
     claims = tomllib.loads((tmp_path / "out/claims.toml").read_text())["claim"]
-    assert [database.execute(c["query"]).fetchone()[0] for c in claims] == [2, 1, 4]
+    assert [database.execute(c["query"]).fetchone()[0] for c in claims] == [2, 1, 1, 4]
     assert [claim["equals"] for claim in claims] == [2, 1, 4]
 
 
@@ -77,7 +77,7 @@ def test_a_slice_shows_just_its_part(series, cli, tmp_path, options, shown):
     left_out = {1, 2, 3} - {step for _, step in shown}
     assert not [n for n in left_out if f"answer {n}" in all_text(tmp_path / "out")]
     report = cli.json("verify", "out", "--expect", cli.json("seal", "s")["root"])
-    assert (report["runs"], report["attempts"]) == (1, 3)
+    assert (report["run_count"], report["attempts"]) == (1, 3)
     assert "needs all of a run's traffic" in cli("replay", "out", "--", "true", code=2).stderr
 
 

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from evidence.bundle.manifest import ENTRIES, EVENTS, HEADER, Listed, Manifest, Slice
+from evidence.bundle.manifest import ENTRIES, EVENTS, HEADER, Listed, Manifest, Slice, outcomes
 from evidence.bundle.reading import lines, loaded
 from evidence.report import NAME
 from evidence.report.v1 import DOCTYPE, page
@@ -57,6 +57,7 @@ def report(folder: Path, manifest: Manifest) -> str:
         rates=_rates(runs),
         has_holes=True,
         is_part=len(runs) < len(manifest.attempts),
+        is_slice=manifest.slice != Slice(),
     )
     return "".join([first_lines(tallies, places), *page(subject)])
 
@@ -89,6 +90,7 @@ def _shown(folder: Path, attempt: Listed) -> Shown:
         passed=outcome.passed,
         ending=outcome.ending,
         exit_code=outcome.exit_code,
+        steps=outcome.steps if 0 <= (outcome.steps or 0) < 10**15 else None,
         checks=[(names.get(at), it.ok, it.by) for at, it in enumerate(outcome.checks)],
         events=lambda: _records(folder / EVENTS),
         telemetry=telemetry,
@@ -96,15 +98,14 @@ def _shown(folder: Path, attempt: Listed) -> Shown:
 
 
 def _notice(manifest: Manifest) -> str:
-    attempts, bounds, whole = manifest.attempts, manifest.slice, Slice()
-    passed = sum(bool(each and each.outcome.passed) for each in attempts)
-    holes = counted(sum(manifest.hidden.values()), "hole")
-    sliced = " It is a slice: EVIDENCE.md gives the bounds." * (bounds != whole)
+    attempts, holes = manifest.attempts, sum(manifest.hidden.values())
+    hidden = f"It has {counted(holes, 'hole')}." if holes else "It has no holes."
+    sliced = " It is a slice: EVIDENCE.md gives the bounds." * (manifest.slice != Slice())
     return (
-        f"<p><b>Redacted evidence.</b> It shows {len(manifest.published):,} of "
-        f"{counted(len(attempts), 'sealed attempt')}, and {passed:,} of those attempts passed. "
-        f"It has {holes}.{sliced}</p><p>To check it, run <code>stillframe verify . --expect ROOT"
-        "</code> in its folder, with the root that the author announced. This file gives "
+        f"<p><b>Published evidence.</b> The seal lists {counted(len(attempts), 'attempt')} "
+        f"({outcomes(attempts)}), and this report shows {len(manifest.published):,}. "
+        f"{hidden}{sliced}</p><p>To check it, run <code>stillframe verify . --expect ROOT"
+        "</code> in its folder, with the root that the author announced. This file claims "
         f"<code>{manifest.root}</code>.</p>"
     )
 

@@ -20,7 +20,7 @@ class Measures:
 
 
 def measured(run: Shown) -> Measures:
-    result, reached = Measures(), 0.0
+    result, reached = Measures(steps=run.steps or 0), 0.0
     for event in run.events():
         kind, end, seconds = text(event, "kind"), number(event, "time"), number(event, "seconds")
         result.steps = max(result.steps, int(number(event, "step") or 0))

@@ -14,9 +14,11 @@ _READINGS = {"battery": ("Battery", "%"), "temperature": ("Temperature", " °C")
 
 
 def plots(subject: Subject, measures: list[Measures], safe: Markup) -> Iterator[str]:
+    # A slice lacks some calls, and a retest's snapshots took their time in another run.
+    is_timed = not subject.is_slice and not subject.attempts[0].is_retest
     figures = [
         _run_times(subject.attempts),
-        _time_spent(subject.attempts, measures),
+        _time_spent(subject.attempts, measures) if is_timed else "",
         *(_telemetry(name, subject.attempts, measures) for name in _READINGS),
         _rates(subject.rates, safe),
     ]

@@ -25,6 +25,7 @@ class Shown:
     passed: bool | None
     ending: str
     exit_code: int | None
+    steps: int | None
     checks: list[tuple[Any, bool, str]]
     events: Callable[[], Iterable[Any]]
     telemetry: Callable[[], Iterable[Any]]
@@ -58,6 +59,8 @@ class Subject:
     has_holes: bool = False
     is_part: bool = False
     """Whether some sealed attempts are left out."""
+    is_slice: bool = False
+    """Whether some events may be left out, so that sums of them are not the run's."""
 
     @property
     def attempts(self) -> list[Shown]:

@@ -34,6 +34,10 @@ LINKS = {
     "sent": "A send was not repeated",
     "visible": "A person could see what the model was shown",
 }
+_ORIGINS = {
+    "import": "Imported from another tool’s log.",
+    "retest": "A retest: the pages and prompts are another run’s, and only the answers are new.",
+}
 _PROVENANCE = {"device": "Device", "platform": "Platform", "cpu": "CPU", "git_commit": "Commit"}
 
 
@@ -66,7 +70,8 @@ def tiles(subject: Subject, measures: Sequence[Measures]) -> Iterator[str]:
             (way, [it.tokens[way] for it in measures if way in it.tokens]) for way in ("in", "out")
         ]
         tokens = ", ".join(f"{sum(map(int, each)):,} {way}" for way, each in known if each)
-        yield _tile("Responses", f"{responses:,}", tokens and f"tokens: {tokens}")
+        label = "Responses in the slice" if subject.is_slice else "Responses"
+        yield _tile(label, f"{responses:,}", tokens and f"tokens: {tokens}")
     failed = sum(subject.tallies[key][1] for key in QUESTIONS if key in subject.tallies)
     verdict = chip("bad", counted(failed, "finding")) if failed else chip("none", "no finding")
     yield _tile(
@@ -135,6 +140,7 @@ def about(run: Shown, safe: Markup) -> str:
     services = member(record, "provenance.services")
     rows = {
         "Model": text(record, "model"),
+        "Origin": text(record, "header.origin"),
         "Started": f"{datetime.fromtimestamp(started, UTC):%Y-%m-%d %H:%M:%S} UTC"
         if started and 0 < started < 1e11
         else "",
@@ -152,4 +158,6 @@ def about(run: Shown, safe: Markup) -> str:
         for name, ok, by in run.checks
     )
     made = folded("Provenance", listed and f"<dl>{listed}</dl>")
-    return (checks and f'<ul class="checks">{checks}</ul>') + made
+    origin = _ORIGINS.get(text(record, "header.origin"), "")
+    told = origin and f'<p class="dim">{origin}</p>'
+    return told + (checks and f'<ul class="checks">{checks}</ul>') + made

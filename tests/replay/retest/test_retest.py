@@ -57,7 +57,7 @@ def test_it_says_when_the_data_cannot_tell_two_models_apart(cli, shop_runs, scri
 def test_a_retest_is_a_run_that_names_its_parent(cli, store, shop_runs, scripted_model):
     shop_runs(runs=2)
     model = scripted_model(wrong_at_step_2, llama("/models/tiny.gguf"))
-    report = retest("shop", model.url, store=store.path)
+    report = retest("shop", models=model.url, store=store.path)
     [parent], [child] = store.find("shop/2"), store.find("shop@tiny/2")
     assert (child.header.origin, child.header.parent) == ("retest", parent.header.id)
     assert provenance_of(child).services["MODEL"].model_file == "/models/tiny.gguf"
@@ -75,8 +75,8 @@ def test_diff_shows_only_where_a_retest_decided_otherwise(cli, shop_runs, script
     same = scripted_model(lambda body: '{"target": "Note 8", "action": "click"}')
     other = scripted_model(wrong_at_step_2)
     cli("retest", "shop/1", "--model", f"{same.url}#same", "--model", f"{other.url}#other")
-    assert cli.json("diff", "shop/1", "shop-1@same")["same"]
-    first, second = cli.json("diff", "shop/1", "shop-1@other", code=1)["steps"]
+    assert cli.json("diff", "shop/1", "shop-1@same")["ok"]
+    first, second = cli.json("diff", "shop/1", "shop-1@other", code=1)["by_step"]
     assert (first["differences"], list(second["differences"])) == ({}, ["decision"])
     assert second["decisions"] == ['click link "Note 8"', 'click link "Note 8.0"']
 
@@ -86,7 +86,7 @@ def test_an_element_with_another_id_after_a_fresh_snapshot_is_the_same_choice(cl
         page = Snapshot(elements=(Element(id=id, role="link", name="Travel"),))
         events = page, Prompt(messages=(Turn(role="user", text="Go"),)), Response(text=click(id))
         stored(*map(to_entry, events), name=name)
-    assert cli.json("diff", "one", "other")["same"]
+    assert cli.json("diff", "one", "other")["ok"]
 
 
 def anthropic(**block):
@@ -111,7 +111,7 @@ def called(arguments, id=""):
 def test_a_tool_call_in_any_form_is_the_same_action(store, shop_runs, scripted_model, path, reply):
     shop_runs()
     model = scripted_model(lambda body: reply)
-    [row] = retest("shop", model.root + path, store=store.path).models
+    [row] = retest("shop", models=model.root + path, store=store.path).models
     assert (row.decisions, row.agreed) == (2, 2)
 
 
@@ -119,7 +119,7 @@ def test_a_tool_call_in_any_form_is_the_same_action(store, shop_runs, scripted_m
 def test_a_prompt_that_the_server_cut_is_reported(store, stored, scripted_model, tokens, errors):
     stored(*model_call(1, question("long"), chat(click("a1"), tokens=5000)), name="long")
     model = scripted_model(lambda body: chat(click("a2"), tokens=tokens))
-    [row] = retest("long", model.url, store=store.path).models
+    [row] = retest("long", models=model.url, store=store.path).models
     assert (row.errors, sum(row.failures.values())) == (errors, 1 - errors)
     assert ("the server cut the prompt" in row.examples[0].detail) == bool(errors)
 
@@ -154,14 +154,14 @@ def test_only_the_recorded_model_itself_gives_the_floor(
     there = scripted_model(pages=pages)
     made = Provenance(services={"M": Service(kind="model", model_file="/m.gguf")})
     shop_runs(taps=(Tap(name="M", url=there.url),), extra=[as_facts(made)], origin=origin)
-    report = retest("shop", scripted_model().url, store=store.path)
+    report = retest("shop", models=scripted_model().url, store=store.path)
     assert (len(there.asked), bool(report.noise_floor), len(report.models)) == (asked, asked > 0, 1)
 
 
 def test_the_recorded_model_is_asked_once_when_it_is_named(store, shop_runs, scripted_model):
     model = scripted_model(pages={"/v1/models": {"data": [{"id": "first"}]}})
     shop_runs(taps=(Tap(name="M", url=model.url),))
-    report = retest("shop", model.url, store=store.path)
+    report = retest("shop", models=model.url, store=store.path)
     assert (report.noise_floor.trials, len(model.asked)) == (2, 2)
 
 
@@ -254,10 +254,10 @@ def test_an_interrupted_retest_resumes_and_asks_nothing_twice(cli, shop_runs, sc
 def test_after_errors_only_those_are_asked_again(store, shop_runs, scripted_model):
     shop_runs()
     model = scripted_model(lambda body: (503, {}) if goal_of(body).endswith("2") else click("a1"))
-    assert retest("shop", model.url, retries=0, store=store.path).resumable
-    assert retest("shop", model.url, retries=0, store=store.path, fresh=True).resumed == 0
+    assert retest("shop", models=model.url, retries=0, store=store.path).resumable
+    assert retest("shop", models=model.url, retries=0, store=store.path, fresh=True).resumed == 0
     model.script = lambda body: click("a1")
-    report = retest("shop", model.url, store=store.path)
+    report = retest("shop", models=model.url, store=store.path)
     assert (report.models[0].agreed, report.resumable, len(model.asked)) == (2, False, 5)
 
 
@@ -273,7 +273,8 @@ def test_requests_run_in_parallel_up_to_jobs_even_in_one_run(store, shop_runs, s
         return click("a1")
 
     assert (
-        retest("shop", scripted_model(script).url, jobs=4, store=store.path).models[0].agreed == 16
+        retest("shop", models=scripted_model(script).url, jobs=4, store=store.path).models[0].agreed
+        == 16
     )
 
 
@@ -325,7 +326,7 @@ def test_bad_usage_is_named_before_anything_is_asked(
 def test_removing_a_run_removes_the_answers_that_wait_for_it(store, shop_runs, scripted_model):
     shop_runs(runs=3)
     model = scripted_model(lambda body: (503, {}) if "step 2" in goal_of(body) else click("a1"))
-    assert retest(["shop/1", "shop/2"], model.url, retries=0, store=store).resumable
+    assert retest("shop/1", "shop/2", models=model.url, retries=0, store=store).resumable
     store.remove(*store.find("shop/3"))
     assert list((store.path / "retests").iterdir())
     store.remove(*store.find("shop/2"))
@@ -339,7 +340,7 @@ def test_a_retest_loads_no_event_loop():
 
 def test_a_published_retest_is_not_said_to_have_failed(store, shop_runs, scripted_model, tmp_path):
     shop_runs()
-    [name] = retest("shop", scripted_model().url, store=store).models[0].stored
+    [name] = retest("shop", models=scripted_model().url, store=store).models[0].stored
     publish(name, out=tmp_path / "bundle", store=store)
     assert "1 of 1 attempt (1 with no outcome)." in verify(tmp_path / "bundle").notes[1]
 

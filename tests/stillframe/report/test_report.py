@@ -101,7 +101,7 @@ def shop(store, server):
         with store.begin(Header(series="shop")) as writer:
             writer.append(*shopping(number, *choices))
             writer.finish(Exit(time=6.0 + 2 * number, code=number % 2))
-    [row] = retest("shop", f"{server.url}/v1#other", noise=False, store=store.path).models
+    [row] = retest("shop", models=f"{server.url}/v1#other", noise=False, store=store.path).models
     return row
 
 
@@ -244,6 +244,23 @@ def test_a_published_report_has_holes_and_the_same_bytes_each_time(cli, shop, op
     rate = shop.agreement
     told = f"{rate.successes} of {rate.trials} ({rate.low:.0%} to {rate.high:.0%})"
     assert told in page.inner_text("#plots")
+
+
+def test_a_published_retest_has_no_outcome_and_no_time_in_a_browser(store, shop, tmp_path):
+    publish(*shop.stored, out=tmp_path / "out", policy=Policy(html=True), store=store.path)
+    told, page = ((tmp_path / "out" / name).read_text() for name in ("EVIDENCE.md", "report.html"))
+    assert "Attempts sealed: 3 (3 with no outcome)" in told and "| `retest` |" in told
+    assert "3 attempts (3 with no outcome)" in page and "Where the time went" not in page
+    assert "0 passed" not in told + page
+
+
+def test_a_slice_does_not_pass_its_sums_off_as_the_runs(store, shop, tmp_path):
+    publish("shop/1", out=tmp_path / "out", policy=Policy(html=True, steps=":1"), store=store.path)
+    page = (tmp_path / "out/report.html").read_text()
+    assert "3 attempts (2 passed, 1 failed), and this report shows 1" in page
+    assert "2 steps" in page and "Responses in the slice" in page
+    assert "Where the time went" not in page
+    assert "Steps: up to 1." in (tmp_path / "out/EVIDENCE.md").read_text()
 
 
 def test_a_hole_in_place_of_any_field_still_gives_a_report(store, shop, tmp_path):
