@@ -197,7 +197,7 @@ def streams():
 
 
 def imported(path, **options):
-    with open_files([path], **options) as runs:
+    with open_files(path, **options) as runs:
         return [list(run.steps()) and list(run.entries()) for run in runs]
 
 

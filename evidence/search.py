@@ -28,7 +28,7 @@ class Found(Struct, frozen=True):
 
 
 def search(run: Run, pattern: re.Pattern[str]) -> Iterator[Found]:
-    label, covered = run.header.label, set[int]()
+    label, covered = run.reference, set[int]()
     for event in run.events():
         if found := _excerpt(pattern, full_text(event)):
             covered.update(event.entries)

@@ -29,7 +29,8 @@ class Part(Struct, frozen=True):
 
 
 class Needed(Struct, frozen=True):
-    part: Part
+    kind: str
+    text: str
     without: str | None
     """What the model decided with this dropped as well. None if that was not tried."""
 
@@ -92,7 +93,9 @@ def why(
     without = [trials.instead.get(tuple(at for at in kept if at != one)) for one in kept]
     return replace(
         found,
-        needed=[Needed(parts[at], it) for at, it in zip(kept, without, strict=True)],
+        needed=[
+            Needed(parts[at].kind, parts[at].text, it) for at, it in zip(kept, without, strict=True)
+        ],
         smallest=None not in without,
         held=held,
         calls=repeat + trials.calls,

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from os import PathLike, fspath
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
 from evidence import checksums
-from evidence.audit import Finding, files, findings
-from evidence.audit.many_runs import Audit, Progress, audit_runs, claims_in
+from evidence.audit import files
+from evidence.audit.many_runs import Audit, audit_runs, claims_in
 from evidence.audit.verdicts import Sheet
 from evidence.cluster import Cluster, connected
 from evidence.errors import BadInput
@@ -17,13 +17,10 @@ from evidence.importers.reading import read_files
 from evidence.lookup import bundle_at, find_runs
 from evidence.run import Run
 from evidence.store import Location, Store
-from evidence.store.single import SUFFIX
 from redact.credentials import Scrubber
-from stillframe.importing import MapName, open_files
-
-__all__ = ["Audit", "Finding", "audit", "findings"]
-
-Folder = str | PathLike[str]
+from stillframe.importing import open_files
+from stillframe.progress import Bars
+from stillframe.references import AnyPath, Kind, Reference, as_text, kind_of
 
 _CLAIMS = "claims.toml"
 _NO_LOGS = (".md", ".toml", ".py", ".sh", ".js", ".html", ".png", ".jpg", ".sig", ".sha256")
@@ -37,15 +34,15 @@ class _Subject(NamedTuple):
 
 
 def audit(
-    target: Folder,
+    target: Reference,
     *,
     passed: str | None = None,
     by: str | None = None,
-    claims: Folder | Sequence[Folder] = (),
-    map: MapName = None,
-    store: Location = None,
+    claims: AnyPath | Sequence[AnyPath] = (),
+    map: AnyPath | None = None,
     cluster: str | None = None,
-    progress: Progress = iter,
+    store: Location = None,
+    progress: bool = False,
 ) -> Audit:
     """Say what some runs' records support. A name in the store wins over a path.
 
@@ -55,14 +52,15 @@ def audit(
     """
     paths = [Path(claims)] if isinstance(claims, str | PathLike) else [Path(it) for it in claims]
     given, sheet = claims_in(paths), Sheet()
-    reference, opened = fspath(target), Store(store)
-    bundle = None if opened.lookup(reference) else bundle_at(reference)
-    if (map or passed) and (bundle or opened.lookup(reference)):
+    reference, opened = as_text(target), Store(store)
+    kind = kind_of(opened, reference)
+    bundle = bundle_at(reference) if kind == "bundle" else None
+    if (map or passed) and kind in ("stored", "bundle", "frames"):
         raise BadInput(f"{reference} has its outcomes. --passed and --map are for a file.")
     with connected(cluster) as workers:
         is_broken = bundle and not files.check_bundle(bundle[0], sheet, workers)
         try:
-            with _opened(reference, opened, sheet, map, passed, workers) as subject:
+            with _opened(reference, kind, opened, sheet, map, passed, workers) as subject:
                 runs, are_all, folder = subject
                 own = folder and folder / _CLAIMS
                 if own and own.is_file() and not any(own.samefile(path) for path in paths):
@@ -74,7 +72,7 @@ def audit(
                     claims=given,
                     are_all=are_all,
                     cluster=workers,
-                    progress=progress,
+                    progress=lambda runs: Bars(progress).over(runs, "Auditing"),
                 )
         except BadInput as error:
             if not is_broken:
@@ -86,39 +84,40 @@ def audit(
 @contextmanager
 def _opened(
     reference: str,
+    kind: Kind | None,
     store: Store,
     sheet: Sheet,
-    map: MapName,
+    map: AnyPath | None,
     passed: str | None,
     cluster: Cluster | None,
 ) -> Iterator[_Subject]:
     path = Path(reference)
-    if stored := store.lookup(reference):
-        files.check_stored(stored, sheet, cluster)
+    if kind == "stored":
+        files.check_stored(stored := store.find(reference), sheet, cluster)
         yield _Subject(stored, stored[0].header.series in (None, reference))
-    elif bundle := bundle_at(reference):
-        folder, number = bundle
+    elif kind == "bundle":
+        folder, number = bundle_at(reference) or (None, None)
         yield _Subject(find_runs(store, reference), False, folder if number is None else None)
-    elif not (reference and path.exists()):
-        if len(store) and not path.suffix:
-            store.find(reference)  # Which names the nearest run.
-        raise BadInput(f"There is no run, file or folder {reference!r}. Check how it is spelled.")
-    elif path.is_dir():
+    elif kind == "folder":
         files.check_folder(path, sheet)
         with _logs_in(path, sheet, map, passed) as runs:
             yield _Subject(runs, folder=path)
-    elif path.suffix == SUFFIX:
+    elif kind == "frames":
         files.check_stored(single := find_runs(store, reference), sheet)
         yield _Subject(single, are_all=False)
-    else:
-        with open_files([path], map=map, passed=passed) as read:
+    elif kind == "file":
+        with open_files(path, map=map, passed=passed) as read:
             files.check_file(path, read[0].origin.sha256, sheet)
             yield _Subject(read)
+    else:
+        if len(store) and not path.suffix:
+            store.find(reference)  # Which names the nearest run.
+        raise BadInput(f"There is no run, file or folder {reference!r}. Check how it is spelled.")
 
 
 @contextmanager
 def _logs_in(
-    folder: Path, sheet: Sheet, map: MapName, passed: str | None
+    folder: Path, sheet: Sheet, map: AnyPath | None, passed: str | None
 ) -> Iterator[Sequence[Run]]:
     names = (Path(name) for name in checksums.walk(folder))
     paths = [

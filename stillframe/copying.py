@@ -1,22 +1,25 @@
 """Copying runs between stores."""
 
-from os import PathLike, fspath
+from os import fspath
 
+from evidence.errors import BadInput
 from evidence.store import Location, Store
-from evidence.store.progress import Progress, quietly
 from evidence.transfer.copying import Copied, copy
 from evidence.transfer.stores import InFolder, store_at
-
-__all__ = ["Copied", "pull", "push"]
-
-Place = str | PathLike[str]
+from stillframe.progress import Bars
+from stillframe.references import AnyPath, Reference, as_text
 
 
-def push(*runs: str, to: Place, store: Location = None, progress: Progress = quietly) -> Copied:
-    """Copy runs, or with none named all, to the store in a folder or at a URL. Unredacted."""
-    return copy(InFolder(Store(store)), store_at(fspath(to)), runs, progress)
+def push(
+    *runs: Reference, to: AnyPath, all: bool = False, store: Location = None, progress: bool = False
+) -> Copied:
+    """Copy these runs, or `all`, to the store in a folder or at a URL. They are unredacted."""
+    if bool(runs) == all:
+        raise BadInput("Name the runs to push, or ask for all of them, but not both.")
+    references = [as_text(run) for run in runs]
+    return copy(InFolder(Store(store)), store_at(fspath(to)), references, Bars(progress).over)
 
 
-def pull(source: Place, *runs: str, store: Location = None, progress: Progress = quietly) -> Copied:
+def pull(source: AnyPath, *runs: str, store: Location = None, progress: bool = False) -> Copied:
     """Copy runs, or with none named all, from the store in a folder or at a URL."""
-    return copy(store_at(fspath(source)), InFolder(Store(store)), runs, progress)
+    return copy(store_at(fspath(source)), InFolder(Store(store)), runs, Bars(progress).over)

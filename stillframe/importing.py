@@ -1,17 +1,16 @@
 """Other people's files as runs, with credentials taken out of their traffic."""
 
-import os
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from evidence.importers.origin import Origin
-from evidence.importers.reading import Paths, read_files, store_runs
+from evidence.importers.reading import read_files, store_runs
 from evidence.importers.spool import FileRun
 from evidence.run import Header, Summary
 from evidence.store import Location, Store
 from redact.credentials import Scrubber
-
-MapName = str | os.PathLike[str] | None
+from stillframe.progress import Bars
+from stillframe.references import AnyPath
 
 
 class Imported(NamedTuple):
@@ -21,26 +20,26 @@ class Imported(NamedTuple):
 
 
 def open_files(
-    paths: Paths, *, map: MapName = None, passed: str | None = None
+    *files: AnyPath, map: AnyPath | None = None, passed: str | None = None
 ) -> AbstractContextManager[list[FileRun]]:
     """The runs in some files, to be read within a `with` block. No store is touched.
 
     `map` is the path of a map, or the name of a shipped one. `passed` names the field that holds
     each run's verdict, and with no map makes each record a run.
     """
-    return read_files(paths, map=map, passed=passed, scrub=Scrubber().entry)
+    return read_files(files, map=map, passed=passed, scrub=Scrubber().entry)
 
 
 def import_files(
-    paths: Paths,
-    *,
+    *files: AnyPath,
     name: str | None = None,
-    map: MapName = None,
+    map: AnyPath | None = None,
     passed: str | None = None,
     store: Location = None,
+    progress: bool = False,
 ) -> list[Imported]:
     """Store the runs in some files, all or none. With no `name`, each file gives its own."""
-    store = Store(store)
+    store, paths = Store(store), Bars(progress).over(files, "Reading")
     if name is not None:
         store.check_name(name)
     with read_files(

@@ -17,12 +17,13 @@ from replay.live.running import LiveReplay, LiveReplaying
 from replay.replaying import agent_of, task_of
 from stillframe.agent import parts
 from stillframe.agent.errors import AgentError
+from stillframe.references import Reference, as_text
 
 
 def replay_live(
-    reference: str,
-    live: Mapping[str, str | None] = {},
+    run: Reference,
     *,
+    live: Mapping[str, str | None] = {},
     from_step: int = 1,
     command: Sequence[str] = (),
     name: str | None = None,
@@ -35,8 +36,7 @@ def replay_live(
     models are asked again. `name` is that of the new run or series. Without `pages`, the browser
     is the recording even where there are frozen pages.
     """
-    store = Store(store)
-    return list(each_live(store, reference, live, from_step, command, name, pages=pages))
+    return list(each_live(Store(store), as_text(run), live, from_step, command, name, pages=pages))
 
 
 def each_live(

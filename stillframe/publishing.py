@@ -1,12 +1,15 @@
 """Sealing, publishing and verifying."""
 
+from collections import Counter
 from collections.abc import Sequence
-from os import PathLike, fspath
+from functools import partial
 from pathlib import Path
 
 from evidence.cluster import connected
 from evidence.errors import BadInput
-from evidence.lookup import bundle_at
+from evidence.events import Event
+from evidence.lookup import find_run
+from evidence.seal.roots import root_of
 from evidence.seal.sealed import Sealed
 from evidence.seal.series import Seal, seal_of
 from evidence.store import Location, Store, StoredRun
@@ -14,48 +17,34 @@ from evidence.verifying import Report, verify_anything
 from redact.policy import Policy
 from redact.redaction import Finding, Place, Progress, Redaction
 from redact.writing import Bundle, refuse_taken, write_bundle
-
-__all__ = [
-    "Bundle",
-    "Draft",
-    "Finding",
-    "Place",
-    "Policy",
-    "Report",
-    "Seal",
-    "publish",
-    "seal",
-    "verify",
-]
-
-Folder = str | PathLike[str]
+from stillframe.progress import Bars
+from stillframe.references import AnyPath, Reference, as_text, kind_of
 
 
-def seal(run: str, *, store: Location = None) -> Seal:
+def seal(run: Reference, *, store: Location = None) -> Seal:
     """Seal a run or series. A run of a series has the root of the whole series."""
     opened = Store(store)
     return seal_of(opened, _stored(opened, run)[0])
 
 
 class Draft:
-    """A bundle that is not yet written. Its runs are sealed and searched when it is made.
-
-    Its `redaction` has `findings()`, `places(text)` and `preview(run_id, step)`.
-    """
+    """A bundle that is not yet written. Its runs are sealed and searched when it is made."""
 
     def __init__(
         self,
-        *runs: str,
+        *runs: Reference,
         policy: Policy | None = None,
         store: Location = None,
-        progress: Progress = lambda seals, _: seals,
+        watch: Progress = lambda seals, _: seals,
     ) -> None:
         self._store = opened = Store(store)
         self._runs = {run.header.id: run for name in runs for run in _stored(opened, name)}
+        if not self._runs:
+            raise BadInput("Name at least one run to publish. See `stillframe ls`.")
         groups = {run.header.series or run.header.id: run for run in self._runs.values()}
         self._seals = [seal_of(opened, run) for run in groups.values()]
         self.seals, chosen = self._choose(policy or Policy())
-        self.redaction = self._search(chosen, policy or Policy(), progress)
+        self.redaction = self._search(chosen, policy or Policy(), watch)
 
     @property
     def policy(self) -> Policy:
@@ -69,7 +58,25 @@ class Draft:
         else:
             self.redaction = self._search(chosen, policy, self.redaction.progress)
 
-    def write(self, out: Folder, *, sign: Folder | None = None) -> Bundle:
+    @property
+    def root(self) -> str:
+        return root_of([bytes.fromhex(each.root) for each in self.seals])
+
+    def hidden(self) -> list[Finding]:
+        """Each value that would be hidden, with its label, rule and places."""
+        return self.redaction.findings()
+
+    def places(self, text: str) -> Counter[Place]:
+        """How often any text is at each place."""
+        return self.redaction.places(text)
+
+    def preview(self, run: Reference, step: int) -> list[Event]:
+        """A step's events as they would be published. Outside the slice it has none."""
+        wanted = find_run(self._store, as_text(run)).header.id
+        is_in = any(each.run.header.id == wanted for each in self.redaction.seals)
+        return list(self.redaction.preview(wanted, step)) if is_in else []
+
+    def write(self, out: AnyPath, *, sign: AnyPath | None = None) -> Bundle:
         key = Path(sign).expanduser() if sign else None
         return write_bundle(self.seals, self.redaction, Path(out), key)
 
@@ -101,37 +108,39 @@ class Draft:
 
 
 def publish(
-    *runs: str,
-    out: Folder,
+    *runs: Reference,
+    out: AnyPath,
     policy: Policy | None = None,
-    sign: Folder | None = None,
+    sign: AnyPath | None = None,
     store: Location = None,
-    progress: Progress = lambda seals, _: seals,
+    progress: bool = False,
 ) -> Bundle:
     """Write a bundle of these runs and series into the new or empty folder `out`."""
     refuse_taken(Path(out))
     if sign and not Path(sign).expanduser().is_file():
         raise BadInput(f"There is no key at {sign}. Give the file of a private SSH key.")
-    return Draft(*runs, policy=policy, store=store, progress=progress).write(out, sign=sign)
+    return Draft(*runs, policy=policy, store=store, watch=Bars(progress).over).write(out, sign=sign)
 
 
 def verify(
-    target: Folder | None = None,
+    target: Reference | None = None,
     *,
     expect: str | Sequence[str] = (),
     signer: str | None = None,
     cluster: str | None = None,
     store: Location = None,
+    progress: bool = False,
 ) -> Report:
     """Check a stored run, a bundle, a folder that has a SHA256SUMS, or else the whole store."""
     roots = [expect] if isinstance(expect, str) else expect
-    reference = None if target is None else fspath(target)
+    reference = None if target is None else as_text(target)
     with connected(cluster) as workers:
-        return verify_anything(Store(store), reference, roots, signer, cluster=workers)
+        shown = partial(Bars(progress).over, what="Verifying")
+        return verify_anything(Store(store), reference, roots, signer, shown, workers)
 
 
-def _stored(store: Store, reference: str) -> list[StoredRun]:
-    if not store.lookup(reference) and bundle_at(reference):
+def _stored(store: Store, run: Reference) -> list[StoredRun]:
+    if kind_of(store, reference := as_text(run)) == "bundle":
         raise BadInput(f"{reference} is a bundle already. Name a run in the store.")
     return store.find(reference)
 

@@ -21,6 +21,7 @@ from redact.credentials import Scrubber
 from replay.differences import as_lines
 from replay.divergence import Divergence
 from replay.replaying import Replay, Replaying, agent_of
+from stillframe.references import Reference
 
 
 class Diverged(StillframeError, AssertionError):
@@ -86,7 +87,7 @@ def record(
     name: str | None = None,
     *,
     taps: Mapping[str, str | None] = {},
-    proxy: Sequence[str] = (),
+    proxy: str | Sequence[str] = (),
     series: str | None = None,
     pages: bool = False,
     store: Location = None,
@@ -116,9 +117,7 @@ def record(
 
 
 @contextmanager
-def replay(
-    run: Run | str | os.PathLike[str], *, strict: bool = False, store: Location = None
-) -> Iterator[Block]:
+def replay(run: Reference, *, strict: bool = False, store: Location = None) -> Iterator[Block]:
     """Replay a run to a block of code. Raises Diverged, even if the block swallowed the error."""
 
     def missed() -> Diverged | None:

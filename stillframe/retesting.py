@@ -1,8 +1,7 @@
 """Putting recorded prompts to other models, from Python."""
 
-import os
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 from evidence.cluster import connected
 from evidence.errors import BadInput
 from evidence.events import Prompt, Response
-from evidence.lookup import find_run, find_runs
+from evidence.lookup import find_run
 from evidence.run import Run
 from evidence.store import Location, Store
 from replay.retest import retesting, stored
@@ -22,31 +21,27 @@ from replay.retest.labels import read_labels
 from replay.retest.panel import Options
 from replay.retest.remote import ask_on, refuse_loose_key
 from replay.retest.report import Report
-from replay.retest.variants import Variant, variant
+from replay.retest.variants import variant
 from replay.why import Why
 from replay.why import why as find_why
-
-__all__ = ["Report", "Variant", "Why", "endpoint", "retest", "retests", "why"]
-
-Progress = Callable[[int, int | None], None]
-"""Is told how many answers have come, and how many will once that is known."""
+from stillframe.progress import Bars
+from stillframe.references import AnyPath, Reference, as_text, find
 
 
 def retest(
-    runs: str | Run | Iterable[str | Run],
-    models: str | Endpoint | Iterable[str | Endpoint],
-    *,
-    variants: Iterable[str | Variant] = (),
+    *runs: Reference,
+    models: str | Endpoint | Sequence[str | Endpoint],
+    variants: str | Sequence[str] = (),
     repeat: int = 1,
     jobs: int = 4,
-    labels: str | os.PathLike[str] | None = None,
+    labels: AnyPath | None = None,
     noise: bool = True,
     fresh: bool = False,
     timeout: float = 300,
     retries: int = 3,
     cluster: str | None = None,
     store: Location = None,
-    progress: Progress = lambda done, total: None,
+    progress: bool = False,
 ) -> Report:
     """Put each recorded prompt to each model, and store the answers as runs.
 
@@ -55,56 +50,57 @@ def retest(
     """
     _require_positive(repeat=repeat, jobs=jobs, timeout=timeout, retries=retries + 1)
     endpoints = [_endpoint(m) for m in ([models] if isinstance(models, str | Endpoint) else models)]
-    changes = [variant(each) if isinstance(each, str) else each for each in variants]
-    if not endpoints or not all(change.name for change in changes):
-        raise BadInput("Name at least one model to retest, and give each variant a name.")
+    changes = [variant(each) for each in ([variants] if isinstance(variants, str) else variants)]
+    if not endpoints:
+        raise BadInput("Name at least one model to retest, by its URL.")
     for each in endpoints if cluster else ():
         refuse_loose_key(each)
     opened = Store(store)
     found = deque(_with_prompts(opened, runs))
     rights = read_labels(Path(labels), (run.header for run in found)) if labels else {}
-    with connected(cluster) as workers:
+    with connected(cluster) as workers, Bars(progress).of_answers() as told:
         asks = partial(ask_on, workers) if workers else ask
         options = Options(repeat, jobs, Patience(timeout, retries), noise, fresh, asks)
         seated = columns(endpoints, changes)
-        return retesting.retest(opened, found, seated, options, rights, progress)
+        return retesting.retest(opened, found, seated, options, rights, told)
 
 
-def retests(runs: str | Run | Iterable[str | Run], *, store: Location = None) -> list[Report]:
+def retests(*runs: Reference, store: Location = None) -> list[Report]:
     """The table of each stored retest of these runs, oldest first. No model is asked."""
     opened = Store(store)
-    parents = [run for _, found in _found(opened, runs) for run in found]
+    parents = [each for run in runs for each in find(run, store=opened)]
     return stored.reports_of(stored.retests_of(opened, parents), parents)
 
 
 def why(
-    run: str | Run,
+    run: Reference,
+    *,
     step: int,
     model: str | Endpoint,
-    *,
     repeat: int = 3,
     max_calls: int = 300,
     timeout: float = 300,
     store: Location = None,
-    progress: Progress = lambda done, total: None,
+    progress: bool = False,
 ) -> Why:
     """Drop parts of one step's prompt, to find the fewest that keep the model's decision."""
     _require_positive(repeat=repeat, timeout=timeout)
     if max_calls < 3 * repeat:
         raise BadInput(f"{repeat} repeats need at least {3 * repeat} calls. Raise --max-calls.")
     asked = _endpoint(model)
-    found = find_run(Store(store), run) if isinstance(run, str) else run
+    found = run if isinstance(run, Run) else find_run(Store(store), as_text(run))
     if not (case := next((case for case in cases(found) if case.step == step), None)):
-        name = run if isinstance(run, str) else found.header.label
+        name = as_text(run)
         raise BadInput(f"{name} has no prompt at step {step}. See `stillframe show {name}`.")
     [column], calls = columns([asked]), count(1)
+    with Bars(progress).of_answers() as told:
 
-    def answer(prompt: Prompt) -> Response:
-        response = ask(column.endpoint, prompt, Patience(timeout)).response
-        progress(next(calls), None)
-        return response
+        def answer(prompt: Prompt) -> Response:
+            response = ask(column.endpoint, prompt, Patience(timeout)).response
+            told(next(calls), None)
+            return response
 
-    return find_why(case.scene, case.response, answer, repeat, max_calls)
+        return find_why(case.scene, case.response, answer, repeat, max_calls)
 
 
 def _endpoint(model: str | Endpoint) -> Endpoint:
@@ -119,19 +115,11 @@ def _require_positive(**numbers: float) -> None:
             )
 
 
-def _found(store: Store, runs: str | Run | Iterable[str | Run]) -> Iterable[tuple[str, list[Run]]]:
-    for run in [runs] if isinstance(runs, str | Run) else runs:
-        yield (
-            (run, list(find_runs(store, run)))
-            if isinstance(run, str)
-            else (run.header.label, [run])
-        )
-
-
-def _with_prompts(store: Store, runs: str | Run | Iterable[str | Run]) -> Iterable[Run]:
+def _with_prompts(store: Store, runs: Iterable[Reference]) -> Iterable[Run]:
     """Each run once, however often it is named."""
     unique: dict[object, Run] = {}
-    for name, found in _found(store, runs):
+    for given in runs:
+        name, found = as_text(given), find(given, store=store)
         events = (event for run in found for event in run.events())
         if not any(isinstance(event, Prompt) and event.messages for event in events):
             raise BadInput(f"{name} cannot be retested: it holds no prompts. {_why_not(found[0])}")

@@ -36,7 +36,7 @@ class Endpoint:
     key: str = field(default="", repr=False)
     is_basic: bool = False
     """The key is a user and password."""
-    key_variable: str | None = None
+    key_env: str | None = None
 
     def __str__(self) -> str:
         return without_credentials(self.url)
@@ -65,7 +65,7 @@ class Endpoint:
 
 
 def endpoint(
-    model: str, *, dialect: str | None = None, key_variable: str | None = None
+    model: str, *, dialect: str | None = None, key_env: str | None = None
 ) -> Endpoint:
     """Read URL[#NAME]. The URL may be a server's root, its base such as /v1, or the whole path."""
     try:
@@ -91,8 +91,8 @@ def endpoint(
     login, _, place = parts.netloc.rpartition("@")
     url = urlunsplit((parts.scheme, place, path, parts.query, ""))
     found = Endpoint(url, dialect, unquote(parts.fragment) or None, unquote(login), bool(login))
-    if key_variable:
-        return replace(found, key=key_in(key_variable), is_basic=False, key_variable=key_variable)
+    if key_env:
+        return replace(found, key=key_in(key_env), is_basic=False, key_env=key_env)
     return found
 
 

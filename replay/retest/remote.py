@@ -12,7 +12,7 @@ from replay.retest.endpoint import Endpoint, key_in
 
 
 def refuse_loose_key(endpoint: Endpoint) -> None:
-    if (endpoint.key and not endpoint.key_variable) or str(endpoint) != endpoint.url:
+    if (endpoint.key and not endpoint.key_env) or str(endpoint) != endpoint.url:
         raise BadInput(
             f"The credentials of {endpoint} would pass through the scheduler. Take them out of "
             "the URL, and name with --key-env a variable that the workers have too."
@@ -32,10 +32,10 @@ def _at_worker(sender: str, endpoint: Endpoint, prompt: Prompt, patience: Patien
             "Give --model an address that means the same to every worker."
         )
     try:
-        key = key_in(endpoint.key_variable) if endpoint.key_variable else ""
+        key = key_in(endpoint.key_env) if endpoint.key_env else ""
     except BadInput:
         raise BadInput(
-            f"The worker on {worker} has no API key in {endpoint.key_variable}, and keys are not "
+            f"The worker on {worker} has no API key in {endpoint.key_env}, and keys are not "
             "sent to workers. Export it where `dask worker` starts."
         ) from None
     return ask(replace(endpoint, key=key), prompt, patience)

@@ -15,6 +15,7 @@ import typer
 from evidence import limits
 from evidence.errors import StillframeError
 from stillframe.cli import commands
+from stillframe.cli.options import LIMITS_PANEL, option
 from stillframe.cli.output import discard, say
 
 # Each shared option sets a variable, so that the Python API and worker processes obey it too.
@@ -24,11 +25,22 @@ _SHARED = {
         limit.flag.removeprefix("--").replace("-", "_"): (
             limit.variable,
             limit.unit.upper(),
-            f"Raise the limit of {limit.default} {limit.unit}.",
+            f"The limit of {what}. Default: {limit.default}",
         )
-        for limit in vars(limits).values()
-        if isinstance(limit, limits.Limit)
+        for limit, what in (
+            (limits.BODY, "one body or message"),
+            (limits.DEPTH, "nesting in JSON"),
+            (limits.ARCHIVE, "one unpacked archive"),
+        )
     },
+}
+# How --help groups the commands. Any other is listed with the last.
+_PANELS = {
+    "Record and replay": ["demo", "record", "replay", "retest", "why", "mcp"],
+    "Look at runs": ["ls", "show", "view", "diff", "grep"],
+    "Publish and check": ["seal", "publish", "verify", "audit"],
+    "Keep runs": ["import", "export", "pack", "rm", "push", "pull"],
+    "The reference agent": ["agent"],
 }
 
 
@@ -50,8 +62,8 @@ def _with_shared_options(function: Callable[..., None]) -> Callable[..., None]:
     parameters = list(inspect.signature(function).parameters.values())
     wrapper.__annotations__ = dict(function.__annotations__)
     for name, (_, metavar, text) in _SHARED.items():
-        option = typer.Option(metavar=metavar, help=text, rich_help_panel="Store and limits")
-        wrapper.__annotations__[name] = annotation = Annotated[str | None, option]
+        shared = option(metavar, text, rich_help_panel=LIMITS_PANEL)
+        wrapper.__annotations__[name] = annotation = Annotated[str | None, shared]
         kind = inspect.Parameter.KEYWORD_ONLY
         parameters.append(inspect.Parameter(name, kind, default=None, annotation=annotation))
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -79,10 +91,12 @@ def build(wanted: str = "") -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_with_shared_options(_stillframe))
     modules = {m.name.rstrip("_"): m.name for m in pkgutil.iter_modules(commands.__path__)}
-    for name in [wanted] if wanted in modules else modules:
+    panels = {name: title for title, names in _PANELS.items() for name in names}
+    for name in [wanted] if wanted in modules else dict.fromkeys([*panels, *modules]):
         module = importlib.import_module(f"{commands.__name__}.{modules[name]}")
-        settings = getattr(module, "SETTINGS", None)
-        app.command(name, context_settings=settings)(_with_shared_options(module.command))
+        settings, panel = getattr(module, "SETTINGS", None), panels.get(name, list(_PANELS)[-1])
+        add = app.command(name, context_settings=settings, rich_help_panel=panel)
+        add(_with_shared_options(module.command))
     return app
 
 

@@ -1,8 +1,5 @@
-"""What `retest` and `why` share: the options that name a model, and the progress bar."""
+"""What `retest` and `why` share: the options that name a model."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -39,7 +36,7 @@ def endpoints(
         raise BadInput(f"A key goes to one model only. {_WHICH} Write --key-env 2=VARIABLE.")
     spoken, named = _by_model(models, dialects, "--dialect"), _by_model(models, keys, "--key-env")
     return [
-        endpoint(model, dialect=spoken.get(at), key_variable=named.get(at))
+        endpoint(model, dialect=spoken.get(at), key_env=named.get(at))
         for at, model in enumerate(models)
     ]
 
@@ -56,20 +53,3 @@ def _by_model(models: list[str], given: list[str] | None, option: str) -> dict[i
             raise BadInput(f"{option} does not name exactly one of the models. {_WHICH}")
         found |= dict.fromkeys(places, value)
     return found
-
-
-@contextmanager
-def progress_bar() -> Iterator[Callable[[int, int | None], None]]:
-    """With an estimate on a terminal, and nothing in a pipe."""
-    if not sys.stderr.isatty():
-        yield lambda done, total: None
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    shown = (*Progress.get_default_columns(), MofNCompleteColumn())
-    # An answer can take a phone a minute, so the estimate looks far back.
-    console = Console(stderr=True)
-    with Progress(*shown, console=console, transient=True, speed_estimate_period=600) as bar:
-        task = bar.add_task("Asking", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,7 +1,7 @@
 """Arguments and options that several commands take."""
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,8 +9,11 @@ from evidence.errors import BadInput
 
 RunName = Annotated[
     str,
-    typer.Argument(metavar="RUN", help="A name, an id prefix, `last`, a series or SERIES/3."),
+    typer.Argument(
+        metavar="RUN", help="A name, an id prefix, `last`, a series, SERIES/3 or a bundle."
+    ),
 ]
+RunNames = Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs or series.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for a script.")]
 ClusterAddress = Annotated[
     str | None,
@@ -21,7 +24,23 @@ ClusterAddress = Annotated[
 JsonOnStderr = Annotated[
     bool, typer.Option("--json", help="End with a line of JSON on stderr: stdout is the agent's.")
 ]
-AgentCommand = Annotated[list[str] | None, typer.Argument(metavar="-- COMMAND...")]
+AgentCommand = Annotated[
+    list[str] | None, typer.Argument(metavar="-- COMMAND...", help="A program and its arguments.")
+]
+MapFile = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="How to read a file in a project's own shape."),
+]
+PassedField = Annotated[
+    str | None,
+    typer.Option(metavar="FIELD", help="A file's verdict. With no map, each record is a run."),
+]
+
+LIMITS_PANEL = "Store and limits"
+
+
+def option(metavar: str, text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, **more)
 
 
 def named(given: Iterable[str], flag: str) -> dict[str, str | None]:

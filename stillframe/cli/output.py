@@ -7,6 +7,7 @@ from typing import Any, TextIO, TypeVar
 
 from evidence import jsontext
 from evidence.text import visible
+from stillframe.progress import Bars
 
 T = TypeVar("T")
 
@@ -78,10 +79,4 @@ def show_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
 
 
 def progress(items: Iterable[T], what: str, total: int | None = None) -> Iterable[T]:
-    """Pass items through, with a bar and an estimate on a terminal and nothing in a pipe."""
-    if not sys.stderr.isatty():
-        return items
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(items, what, total, console=Console(stderr=True), transient=True)
+    return Bars(True).over(items, what, total)

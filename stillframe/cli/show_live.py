@@ -45,8 +45,7 @@ def _verdict(result: LiveReplay) -> str:
 
 
 def _fields(result: LiveReplay) -> dict[str, Any]:
-    own = asdict(result) | {"run": result.run.header.label}
-    return run_fields(result.run) | own
+    return asdict(result) | run_fields(result.run) | {"ok": _verdict(result) == "passed"}
 
 
 def _lines(result: LiveReplay) -> Iterator[str]:

@@ -73,7 +73,7 @@ def as_text(run: Run, number: int | None) -> None:
                 f"\n{name}" + is_long * f", the last {_OUTPUT_LINES} of {count(len(lines), 'line')}"
             )
             show(indent("\n".join(lines[-_OUTPUT_LINES:]), "  "))
-    show(f"\n{totals_line(totals)} See a step in full with --step N, or the traffic with --raw.")
+    show(f"\n{totals_line(totals)} See a step in full with --step STEP, or the traffic with --raw.")
 
 
 def about(run: Run) -> Iterator[tuple[str, str | None]]:

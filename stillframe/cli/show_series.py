@@ -16,7 +16,7 @@ def as_json(name: str, runs: Sequence[Run]) -> None:
     whole, totals = series_figures(progress(runs, "Reading"))
     each = (run_fields(run) | {"totals": its} for run, its in zip(runs, totals, strict=True))
     events = (
-        asdict(e) | {"kind": e.kind, "run": run.header.id} for run in runs for e in run.events()
+        asdict(e) | {"kind": e.kind, "run": run.reference} for run in runs for e in run.events()
     )
     show_json({"series": name} | asdict(whole) | {"runs": each, "events": events})
 

@@ -27,7 +27,8 @@ def report(copied: "Copied", verb: str, as_json: bool) -> None:
     for message in *copied.notes, *(problem.message for problem in copied.problems):
         say(message)
     if as_json:
-        show_json(msgspec.structs.asdict(copied))
+        runs = [{"run": name} for name in copied.runs]
+        show_json({"ok": not copied.problems} | msgspec.structs.asdict(copied) | {"runs": runs})
     else:
         what = f"{count(len(copied.runs), 'run')} and {count(copied.bodies, 'body', 'bodies')}"
         seals = f" Added {count(copied.seals, 'seal')}." if copied.seals else ""

@@ -4,9 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
-import msgspec
-
-from evidence.run import Run, Summary
+from evidence.run import Header, Run, Summary
 from evidence.text import count, one_line
 from evidence.totals import Totals
 
@@ -80,5 +78,19 @@ def run_rows(runs: Iterable[Run]) -> Iterator[tuple[object, ...]]:
 
 def run_fields(run: Run) -> dict[str, Any]:
     """All that a script gets of a run without its entries being read."""
-    fields: dict[str, Any] = msgspec.to_builtins(run.header) | msgspec.to_builtins(run.summary)
-    return fields | {"passed": run.summary.passed}
+    return fields_of(run.reference, run.header, run.summary)
+
+
+def fields_of(reference: str, header: Header, summary: Summary) -> dict[str, Any]:
+    return {
+        "run": reference,
+        **_picked(header, "id name series position origin parent started command"),
+        "taps": [_picked(tap, "name url proxied") for tap in header.taps],
+        **_picked(summary, "passed ending exit_code seconds steps model"),
+        "checks": [_picked(check, "name ok by step") for check in summary.checks],
+    }
+
+
+def _picked(value: object, names: str) -> dict[str, Any]:
+    """The store's records can gain a field without that becoming a promise."""
+    return {name: getattr(value, name) for name in names.split()}

@@ -18,7 +18,8 @@ from redact.policy import Policy
 from stillframe.tui.background import Job
 
 if TYPE_CHECKING:
-    from stillframe.publishing import Draft, Finding
+    from redact.redaction import Finding
+    from stillframe.publishing import Draft
 
 T = TypeVar("T")
 
@@ -114,7 +115,7 @@ class Choices:
             self._job, policy = job, self.policy
             if self._draft is None:
                 self._draft = Draft(
-                    self.reference, policy=policy, store=self.store.path, progress=self._progress
+                    self.reference, policy=policy, store=self.store.path, watch=self._progress
                 )
             elif self._draft.policy != policy:
                 self._draft.policy = policy
@@ -126,15 +127,14 @@ class Choices:
             if draft.policy.keep and not self.found:  # What a saved policy rejects is listed too.
                 unspared = draft.redaction.under(replace(draft.policy, keep=()))
                 self.found = {finding.value: finding for finding in unspared.findings()}
-            findings = {finding.value: finding for finding in draft.redaction.findings()}
+            findings = {finding.value: finding for finding in draft.hidden()}
             self.found = self.found | findings
         return set(findings)
 
     def public(self, job: Job, run: Run, step: int) -> Step:
         """A step as the bundle would show it. Outside the slice it has no events."""
         with self.drafted(job) as draft:
-            is_in = any(seal.run.header.id == run.header.id for seal in draft.redaction.seals)
-            return Step(step, tuple(draft.redaction.preview(run.header.id, step) if is_in else ()))
+            return Step(step, tuple(draft.preview(run, step)))
 
     def secrets(self) -> re.Pattern[str] | None:
         """What is known to be hidden, as it is plainly spelled."""

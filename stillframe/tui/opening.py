@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 from evidence.lookup import find_runs, is_series
 from evidence.run import Run
 from evidence.store import Store
-from evidence.store.single import SUFFIX
+from stillframe.references import kind_of
 
 
 class Opened(NamedTuple):
@@ -25,13 +24,11 @@ def opened(
     """A file's runs can be read until the block ends. Nothing is put into the store."""
     if reference is None:
         yield Opened(str(store.path))
-        return
-    path = Path(reference)
-    if store.lookup(reference) or path.suffix == SUFFIX or not path.is_file():
+    elif kind_of(store, reference) != "file":
         runs = find_runs(store, reference)
         yield Opened(reference, runs, is_series(reference, runs))
     else:
         from stillframe.importing import open_files
 
-        with open_files([path], map=map, passed=passed) as read:
+        with open_files(reference, map=map, passed=passed) as read:
             yield Opened(reference, read, len(read) > 1)

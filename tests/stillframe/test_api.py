@@ -30,6 +30,8 @@ def test_a_block_is_recorded_walked_and_replayed(service, store):
     assert [event.kind for event in run.events()] == ["note", "prompt", "response", "check"]
     assert (run.summary.passed, run.summary.checks[0].by) == (True, "script")
 
+    assert stillframe.find("block", store=store)[0].header == run.header
+    assert stillframe.verify(run, expect=stillframe.seal(run, store=store).root, store=store).ok
     with stillframe.replay("block", store=store):
         assert ask("hello") == "answer 1"
     with (

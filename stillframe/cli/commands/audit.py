@@ -1,18 +1,19 @@
 import os
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from stillframe.cli.options import AsJson, ClusterAddress
-from stillframe.cli.output import progress, show, show_json
-
-_LIMITS = "Store and limits"
-
-
-def _option(metavar: str, text: str, panel: str | None = None) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel)
+from stillframe.cli.options import (
+    LIMITS_PANEL,
+    AsJson,
+    ClusterAddress,
+    MapFile,
+    PassedField,
+    option,
+)
+from stillframe.cli.output import show, show_json
 
 
 def command(
@@ -23,23 +24,25 @@ def command(
             help="A run, a series, a bundle, a folder of logs, or a file that `import` reads.",
         ),
     ],
-    passed: Annotated[
-        str | None, _option("FIELD", "A file's verdict. With no map, each record is a run.")
-    ] = None,
+    passed: PassedField = None,
     by: Annotated[
-        str | None, _option("FIELD", "Group by model, device or a field of the records.")
+        str | None, option("FIELD", "Group by model, device or a field of the records.")
     ] = None,
     claims: Annotated[
-        list[Path] | None, _option("FILE", "Published figures to check, as SQL in TOML.")
+        list[Path] | None, option("FILE", "Published figures to check, as SQL in TOML. Repeatable.")
     ] = None,
-    map: Annotated[str | None, _option("FILE", "How to read a file in a project's shape.")] = None,
+    map: MapFile = None,
     cluster: ClusterAddress = None,
     as_json: AsJson = False,
     max_claim_seconds: Annotated[
-        str | None, _option("SECONDS", "Raise the limit of 10 seconds a claim.", _LIMITS)
+        str | None,
+        option(
+            "SECONDS", "The limit of one claim's time. Default: 10", rich_help_panel=LIMITS_PANEL
+        ),
     ] = None,
     max_claim_memory: Annotated[
-        str | None, _option("MB", "Raise the limit of 256 MB a claim.", _LIMITS)
+        str | None,
+        option("MB", "The limit of one claim's memory. Default: 256", rich_help_panel=LIMITS_PANEL),
     ] = None,
 ) -> None:
     """Say what a log supports, and recompute its figures. Exits 1 if there is a finding."""
@@ -59,10 +62,10 @@ def command(
         claims=claims or (),
         map=map,
         cluster=cluster,
-        progress=lambda runs: progress(runs, "Auditing"),
+        progress=True,
     )
     if as_json:
-        show_json(asdict(result))
+        show_json({name: it for name, it in asdict(result).items() if name != "is_imported"})
     else:
         as_text(target, result, by)
         if first := next((it for it in result.findings if it.step), None):
@@ -73,10 +76,11 @@ def command(
 
 def _run_in(target: str, label: str | None) -> str:
     """What `view` takes for one of the target's runs. A file of runs opens only as a whole."""
-    from evidence.lookup import bundle_at, find_runs
+    from evidence.lookup import find_runs
     from evidence.store import Store
+    from stillframe.references import kind_of
 
-    if not ((store := Store()).lookup(target) or bundle_at(target)):
+    if kind_of(store := Store(), target) not in ("stored", "bundle"):
         return target
     runs = find_runs(store, target)
     return next((run.reference for run in runs if run.header.label == label), target)

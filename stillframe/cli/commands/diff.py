@@ -1,21 +1,25 @@
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from msgspec.structs import asdict
 
 from evidence.lookup import find_run
 from evidence.store import Store
 from evidence.text import count
-from stillframe.cli.options import AsJson
+from stillframe.cli.options import AsJson, RunName
 from stillframe.cli.output import show, show_json, show_table
 from stillframe.cli.words import checks, outcome, run_fields
 
+if TYPE_CHECKING:
+    from replay.diff import StepDiff
+
 
 def command(
-    first: Annotated[str, typer.Argument(metavar="RUN")],
-    second: Annotated[str, typer.Argument(metavar="RUN")],
+    first: RunName,
+    second: Annotated[str, typer.Argument(metavar="RUN", help="The run to compare it with.")],
     as_json: AsJson = False,
 ) -> None:
-    """Line two runs up by step, the first decision that differs first. Exits 1 if they differ."""
+    """Compare two runs by step, leading with where they part. Exits 1 if they differ."""
     from replay.diff import diff, is_retest
     from replay.differences import as_lines
 
@@ -28,8 +32,8 @@ def command(
     ended_alike = outcomes[0] == outcomes[1] or any(map(is_retest, runs))
     same = not differing and ended_alike
     if as_json:
-        lead = {"same": same, "first_difference": parted and parted.step}
-        show_json(lead | {"runs": map(run_fields, runs), "steps": iter(steps)})
+        lead = {"ok": same, "first_difference": parted and parted.step}
+        show_json(lead | {"runs": map(run_fields, runs), "by_step": map(_fields, steps)})
         raise typer.Exit(not same)
     if parted:
         show(f"The first decision that differs is at step {parted.step}.")
@@ -44,3 +48,9 @@ def command(
         show("\nThe outcome differs.")
         show_table(((name, *o) for name, o in zip(names, outcomes, strict=True)), indent="  ")
     raise typer.Exit(not same)
+
+
+def _fields(step: "StepDiff") -> dict[str, Any]:
+    first, second = step.decisions
+    found = [{"about": about} | asdict(it) for about, its in step.differences.items() for it in its]
+    return {"step": step.step, "first": first, "second": second, "differences": found}

@@ -11,17 +11,19 @@ from stillframe.cli.output import say, show, show_json
 
 
 def command(
-    text: str,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What to find.")],
     references: Annotated[
         list[str] | None, typer.Argument(metavar="[RUN]...", help="Default: the whole store.")
     ] = None,
     ignore_case: Annotated[
         bool, typer.Option("--ignore-case", "-i", help="Any letter case.")
     ] = False,
-    regex: Annotated[bool, typer.Option("--regex", "-E", help="TEXT is a pattern.")] = False,
+    regex: Annotated[
+        bool, typer.Option("--regex", "-E", help="TEXT is a regular expression.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Find text in pages, prompts, responses, effects, traffic and output. Exits 1 on none."""
+    """Find text in events, traffic and output. Exits 1 if there is none."""
     from evidence.search import search
 
     flags = re.MULTILINE | (re.IGNORECASE if ignore_case else 0)
@@ -37,7 +39,7 @@ def command(
         if not as_json:
             show(f"{found.run}  step {found.step}  {found.kind:8}  {found.text}")
     if as_json:
-        show_json({"matches": iter(matches)})
+        show_json({"ok": bool(matches), "matches": iter(matches)})
     elif not matches:
         say("No run has that text.")
     raise typer.Exit(not matches)

@@ -6,27 +6,23 @@ import typer
 
 from evidence.store import Store
 from evidence.text import count
-from stillframe.cli.options import AsJson
-from stillframe.cli.output import progress, say, show, show_json
+from stillframe.cli.options import AsJson, MapFile, PassedField
+from stillframe.cli.output import say, show, show_json
 from stillframe.cli.storing import say_if_due
+from stillframe.cli.words import fields_of
 
 if TYPE_CHECKING:
     from stillframe.importing import Imported
 
 
 def command(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", show_default=False)],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Logs, traces or tables.")],
     name: Annotated[
-        str | None, typer.Option(metavar="N", help="One name for all. Default: each file's.")
-    ] = None,
-    map: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="How to read a file in a project's own shape."),
+        typer.Option("--name", metavar="NAME", help="One name for all. Default: each file's."),
     ] = None,
-    passed: Annotated[
-        str | None,
-        typer.Option(metavar="FIELD", help="The verdict. With no map, each record is a run."),
-    ] = None,
+    map: MapFile = None,
+    passed: PassedField = None,
     as_json: AsJson = False,
 ) -> None:
     """Store runs from other tools' files. The format is told from the content."""
@@ -34,7 +30,7 @@ def command(
     from stillframe.importing import import_files
 
     try:
-        runs = import_files(progress(files, "Reading"), name=name, map=map, passed=passed)
+        runs = import_files(*files, name=name, map=map, passed=passed, progress=True)
     except NoMap as error:
         show(error.starter.rstrip())
         raise
@@ -43,7 +39,7 @@ def command(
     say_if_due(Store())
     if as_json:
         rows = (
-            {"run": header.label, "id": header.id, "passed": summary.passed, "origin": origin}
+            fields_of(header.label, header, summary) | {"imported": origin}
             for header, summary, origin in runs
         )
         show_json({"runs": rows})

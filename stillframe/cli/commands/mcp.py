@@ -9,7 +9,10 @@ SETTINGS = {"allow_interspersed_args": False}
 
 def command(
     server: AgentCommand = None,
-    name: Annotated[str, typer.Option(help="The tap's name. Give each server its own.")] = "mcp",
+    name: Annotated[
+        str,
+        typer.Option("--name", metavar="NAME", help="The tap's name. Give each server its own."),
+    ] = "mcp",
 ) -> None:
     """Wrap a stdio MCP server, in a client's server list, so that it is recorded and replayed.
 

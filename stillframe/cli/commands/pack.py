@@ -14,7 +14,7 @@ def command(as_json: AsJson = False) -> None:
     for path in packed.damaged:
         say(f"{path} is damaged, and was left as it is. `stillframe verify` names its runs.")
     if as_json:
-        show_json(msgspec.structs.asdict(packed))
+        show_json({"ok": not packed.damaged} | msgspec.structs.asdict(packed))
     else:
         show(f"Packed {store.path} from {size(packed.before)} to {size(packed.after)}.")
     raise typer.Exit(bool(packed.damaged))

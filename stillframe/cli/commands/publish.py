@@ -1,47 +1,47 @@
+import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from msgspec.structs import asdict, replace
 
 from evidence.errors import BadInput
 from evidence.text import count, one_line
-from stillframe.cli.options import AsJson
+from stillframe.cli.options import AsJson, RunNames, option
 from stillframe.cli.output import progress, say, show, show_json, show_table
 
 if TYPE_CHECKING:
-    from stillframe.publishing import Finding, Policy
+    from redact.policy import Policy
+    from redact.redaction import Finding
 
 Many = list[str] | None
 
 
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text)
-
-
 def command(
-    references: Annotated[list[str], typer.Argument(metavar="RUN…", help="Runs or series.")],
-    out: Annotated[Path | None, _option("DIR", "A new or empty folder for the bundle.")] = None,
-    hide: Annotated[Many, _option("VALUE", "Hide this too. `-` reads values from stdin.")] = None,
-    hide_from: Annotated[Many, _option("FILE", "Hide each line of a file, or of `-`.")] = None,
-    keep: Annotated[Many, _option("VALUE", "Do not hide this value or field.")] = None,
+    references: RunNames,
+    out: Annotated[Path | None, option("DIR", "A new or empty folder for the bundle.")] = None,
+    hide: Annotated[Many, option("VALUE", "Hide this too. `-` reads values from stdin.")] = None,
+    hide_from: Annotated[Many, option("FILE", "Hide each line of a file, or of `-`.")] = None,
+    keep: Annotated[Many, option("VALUE", "Do not hide this value or field.")] = None,
     binary: Annotated[bool, typer.Option("--binary", help="Keep pictures and files.")] = False,
     names: Annotated[bool, typer.Option("--names", help="Hide people's names too.")] = False,
-    runs: Annotated[str | None, _option("A:B", "Only these runs of a series.")] = None,
-    steps: Annotated[str | None, _option("A:B", "Only these steps.")] = None,
-    seconds: Annotated[str | None, _option("A:B", "Only this time, from each run's start.")] = None,
-    kinds: Annotated[str | None, _option("KIND,…", "Only these. Traffic is `entry`.")] = None,
-    root: Annotated[str | None, _option("ROOT", "The series as it was then.", "--root")] = None,
-    policy_file: Annotated[Path | None, _option("FILE", "Choices in TOML.", "--policy")] = None,
-    sign: Annotated[Path | None, _option("KEY", "Sign with this private SSH key.")] = None,
+    runs: Annotated[str | None, option("A:B", "Only these runs of a series.")] = None,
+    steps: Annotated[str | None, option("A:B", "Only these steps.")] = None,
+    seconds: Annotated[str | None, option("A:B", "Only this time, from each run's start.")] = None,
+    kinds: Annotated[str | None, option("KIND,...", "Only these. Traffic is `entry`.")] = None,
+    root: Annotated[
+        str | None, option("ROOT", "The series as it was when it had this root.", "--root")
+    ] = None,
+    policy_file: Annotated[Path | None, option("FILE", "Choices in TOML.", "--policy")] = None,
+    sign: Annotated[Path | None, option("KEY", "Sign with this private SSH key.")] = None,
     html: Annotated[bool, typer.Option("--html", help="Add report.html to the bundle.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would be hidden.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Write a redacted bundle that a stranger can verify. Exits 1 if a secret would leak."""
-    from evidence.seal.roots import root_of
-    from stillframe.publishing import Draft, Policy, publish
+    from redact.policy import Policy
+    from stillframe.publishing import Draft, publish
 
     policy = Policy.load(policy_file) if policy_file else Policy()
     chosen = kinds and tuple(kind.strip().lower() for kind in kinds.split(","))
@@ -56,12 +56,10 @@ def command(
         **{name: value for name, value in given.items() if value is not None},
     )
     if dry_run:
-        draft = Draft(*references, policy=policy, progress=progress)
-        findings = draft.redaction.findings()
+        draft = Draft(*references, policy=policy, watch=progress)
+        findings = draft.hidden()
         if as_json:
-            show_json(
-                {"root": root_of([bytes.fromhex(s.root) for s in draft.seals]), "hidden": findings}
-            )
+            show_json({"root": draft.root, "hidden": findings})
         else:
             _list(findings)
             say("Nothing was published. This list shows the secrets, so keep it private.")
@@ -69,17 +67,16 @@ def command(
         return
     if out is None:
         raise BadInput("Give the bundle's folder with --out DIR, or look first with --dry-run.")
-    bundle = publish(*references, out=out, policy=policy, sign=sign, progress=progress)
+    bundle = publish(*references, out=out, policy=policy, sign=sign, progress=True)
     _warn_of_unused(policy, bundle.hidden)
     hidden = [{"label": f.label, "rule": f.rule, "count": f.count} for f in bundle.hidden]
     if as_json:
-        report = asdict(bundle) | {"folder": str(out), "hidden": hidden}
-        show_json({name: value for name, value in report.items() if name != "findings"})
+        show_json(asdict(bundle) | {"folder": str(out), "hidden": hidden})
         return
     holes = count(sum(finding.count for finding in bundle.hidden), "hole")
     show(f"Published {bundle.run_count} of {count(bundle.attempts, 'attempt')} in {out}.")
     show(f"Hidden: {count(len(hidden), 'value')}, in {holes}. --dry-run lists them.")
-    show(f"Readers check it with: stillframe verify {out} --expect {bundle.root}")
+    show(f"Readers check it with: stillframe verify {shlex.quote(str(out))} --expect {bundle.root}")
 
 
 def _values(given: list[str], files: list[str]) -> list[str]:
@@ -96,7 +93,7 @@ def _values(given: list[str], files: list[str]) -> list[str]:
 
 
 def _list(findings: "list[Finding]") -> None:
-    rows: list[tuple[object, ...]] = [("label", "rule", "times", "value", "where")]
+    rows: list[tuple[object, ...]] = [("LABEL", "RULE", "HOLES", "VALUE", "WHERE")]
     for finding in findings:
         first, more = finding.places[0], len(finding.places) - 1
         where = f"{first.run}, " + (f"step {first.step}, {first.kind}" if first.step else "header")

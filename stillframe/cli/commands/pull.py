@@ -4,7 +4,6 @@ import typer
 
 from evidence.store import Store
 from stillframe.cli.options import AsJson
-from stillframe.cli.output import progress
 from stillframe.cli.storing import report, say_if_due
 
 
@@ -13,13 +12,13 @@ def command(
         str, typer.Argument(metavar="STORE", help="A folder, or a URL such as s3://bucket/runs.")
     ],
     runs: Annotated[
-        list[str] | None, typer.Argument(metavar="[RUN...]", help="Default: all of its runs.")
+        list[str] | None, typer.Argument(metavar="[RUN]...", help="Default: all of its runs.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Copy runs from another store. Only what is missing is fetched, and all of it is verified."""
     from stillframe.copying import pull
 
-    copied = pull(source, *runs or (), progress=progress)
+    copied = pull(source, *runs or (), progress=True)
     say_if_due(Store())
     report(copied, "Pulled", as_json)

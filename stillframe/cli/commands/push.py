@@ -4,7 +4,7 @@ import typer
 
 from evidence.errors import BadInput
 from stillframe.cli.options import AsJson
-from stillframe.cli.output import progress, say
+from stillframe.cli.output import say
 from stillframe.cli.storing import report
 
 
@@ -12,7 +12,8 @@ def command(
     arguments: Annotated[
         list[str],
         typer.Argument(
-            metavar="RUN... STORE", help="Runs or series, then a folder or a URL such as s3://…"
+            metavar="RUN... STORE",
+            help="Runs or series, then a folder or a URL such as s3://bucket/runs.",
         ),
     ],
     everything: Annotated[bool, typer.Option("--all", "-a", help="Push every run.")] = False,
@@ -28,4 +29,4 @@ def command(
         "A store is unredacted: whoever can read it sees every page, prompt and typed password. "
         "To share runs, use `stillframe publish`."
     )
-    report(push(*runs, to=target, progress=progress), "Pushed", as_json)
+    report(push(*runs, to=target, all=everything, progress=True), "Pushed", as_json)

@@ -17,8 +17,12 @@ SETTINGS = {"allow_interspersed_args": False}
 
 def command(
     agent: AgentCommand = None,
-    name: Annotated[str | None, typer.Option(metavar="N", help="A name for the run.")] = None,
-    series: Annotated[str | None, typer.Option(metavar="S", help="Add it to this series.")] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="A name for the run.")
+    ] = None,
+    series: Annotated[
+        str | None, typer.Option("--series", metavar="SERIES", help="Add it to this series.")
+    ] = None,
     repeat: Annotated[int, typer.Option(metavar="K", min=1, help="Make a series of K runs.")] = 1,
     tap: Annotated[
         list[str] | None,

@@ -39,7 +39,7 @@ def command(
         ),
     ] = None,
     name: Annotated[
-        str | None, typer.Option(metavar="N", help="A name for the new run or series.")
+        str | None, typer.Option("--name", metavar="NAME", help="A name for the new run or series.")
     ] = None,
     no_pages: Annotated[
         bool, typer.Option("--no-pages", help="Use the recorded browser, and not frozen pages.")
@@ -63,8 +63,8 @@ def command(
         taps, step = named(live or (), "--live"), from_step or 1
         results = each_live(Store(), reference, taps, step, agent or (), name, pages=not no_pages)
         raise typer.Exit(report_each(results, as_json=as_json))
-    if name is not None:
-        raise BadInput("--name is for the run that --live or --from makes. Add one of them.")
+    if name is not None or no_pages:
+        raise BadInput("--name and --no-pages are for a live replay. Add --live or --from.")
     from stillframe.recording import replay_command
 
     replays = []

@@ -2,6 +2,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from msgspec.structs import asdict
 
 from evidence.errors import BadInput
 from stillframe.cli import asking
@@ -17,7 +18,9 @@ def command(
     repeat: Annotated[int, typer.Option(min=1, metavar="K", help="Ask each prompt K times.")] = 1,
     jobs: Annotated[
         int,
-        typer.Option("--jobs", "-j", min=1, max=256, help="Requests at once, for each machine."),
+        typer.Option(
+            "--jobs", "-j", metavar="N", min=1, max=256, help="Requests at once, for each host."
+        ),
     ] = 4,
     variants: Annotated[
         list[str] | None,
@@ -36,14 +39,16 @@ def command(
     ] = None,
     dialects: asking.Dialects = None,
     keys: asking.KeyVariables = None,
-    noise: Annotated[
-        bool, typer.Option(help="Ask the recorded model again, if it is there.")
-    ] = True,
+    no_noise: Annotated[
+        bool, typer.Option("--no-noise", help="Do not ask the recorded model again.")
+    ] = False,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Forget the answers of an unfinished retest.")
     ] = False,
     timeout: asking.Timeout = 300,
-    retries: Annotated[int, typer.Option(min=0, help="Further tries after a 429 or 5xx.")] = 3,
+    retries: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Further tries after a 429 or 5xx.")
+    ] = 3,
     cluster: ClusterAddress = None,
     as_json: AsJson = False,
 ) -> None:
@@ -53,29 +58,33 @@ def command(
 
     least = None if fail_under is None else _share(fail_under)
     try:
-        with asking.progress_bar() as progress:
-            report = retest(
-                runs,
-                asking.endpoints(models, dialects, keys),
-                variants=variants or (),
-                repeat=repeat,
-                jobs=jobs,
-                labels=labels,
-                noise=noise,
-                fresh=fresh,
-                timeout=timeout,
-                retries=retries,
-                cluster=cluster,
-                progress=progress,
-            )
+        report = retest(
+            *runs,
+            models=asking.endpoints(models, dialects, keys),
+            variants=variants or (),
+            repeat=repeat,
+            jobs=jobs,
+            labels=labels,
+            noise=not no_noise,
+            fresh=fresh,
+            timeout=timeout,
+            retries=retries,
+            cluster=cluster,
+            progress=True,
+        )
     except KeyboardInterrupt:
         say("Stopped. The answers so far are kept, and the same command goes on from here.")
         raise typer.Exit(130) from None
-    (show_json if as_json else as_text)(report)
-    if least is not None and (under := report.under(least)):
-        for row in under:
-            say(f"{row.model} agreed in {row.agreed} of {row.decisions}, under {least * 100:g}%.")
-        raise typer.Exit(1)
+    under = [] if least is None else report.under(least)
+    if as_json:
+        show_json({"ok": not under} | asdict(report))
+    else:
+        as_text(report)
+    for row in under:
+        say(
+            f"{row.model} agreed in {row.agreed} of {row.decisions}, under {(least or 0) * 100:g}%."
+        )
+    raise typer.Exit(bool(under))
 
 
 def _share(text: str) -> float:

@@ -1,17 +1,14 @@
-from typing import Annotated
-
-import typer
-
 from evidence.store import Store
 from evidence.text import count
-from stillframe.cli.options import AsJson
+from stillframe.cli.options import AsJson, RunNames
 from stillframe.cli.output import say, show, show_json
+from stillframe.cli.words import run_fields
 
 _MOST_NAMED = 10
 
 
 def command(
-    references: Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs or series.")],
+    references: RunNames,
     as_json: AsJson = False,
 ) -> None:
     """Remove runs, and the bodies that no other run uses."""
@@ -20,7 +17,7 @@ def command(
     if obstacle := store.remove(*runs.values()):
         say(f"Some of their data is still on disk, until the next `stillframe pack`. {obstacle}")
     if as_json:
-        show_json({"removed": list(runs), "freed": not obstacle})
+        show_json({"runs": map(run_fields, runs.values()), "freed": not obstacle})
     elif len(runs) > _MOST_NAMED:
         show(f"Removed {count(len(runs), 'run')}.")
     else:

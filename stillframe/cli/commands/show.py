@@ -10,7 +10,8 @@ from stillframe.cli.options import AsJson, RunName
 def command(
     reference: RunName,
     step: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Show this step alone, in full.")
+        int | None,
+        typer.Option("--step", metavar="STEP", min=1, help="Show this step alone, in full."),
     ] = None,
     raw: Annotated[
         bool, typer.Option("--raw", help="Show the entries, and not the steps.")

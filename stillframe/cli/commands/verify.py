@@ -1,11 +1,10 @@
-from functools import partial
 from typing import Annotated
 
 import msgspec
 import typer
 
 from stillframe.cli.options import AsJson, ClusterAddress
-from stillframe.cli.output import progress, show, show_json
+from stillframe.cli.output import show, show_json
 
 
 def command(
@@ -28,13 +27,9 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Check that evidence is what was written, and say what that proves. Exits 1 if it is not."""
-    from evidence.cluster import connected
-    from evidence.store import Store
-    from evidence.verifying import verify_anything
+    from stillframe.publishing import verify
 
-    with connected(cluster) as workers:
-        shown = partial(progress, what="Verifying")
-        report = verify_anything(Store(), reference, expect or (), signer, shown, workers)
+    report = verify(reference, expect=expect or (), signer=signer, cluster=cluster, progress=True)
     if as_json:
         show_json(msgspec.structs.asdict(report))
     else:

@@ -1,31 +1,31 @@
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from evidence.errors import BadInput
 from evidence.store import Store
+from stillframe.cli.options import MapFile, PassedField, option
 from stillframe.cli.output import say
-
-
-def _option(metavar: str, text: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, **more)
 
 
 def command(
     reference: Annotated[
         str | None,
-        typer.Argument(metavar="[RUN]", help="A run, a series, a bundle or a file. Default: all."),
+        typer.Argument(
+            metavar="[RUN | FILE]",
+            help="A run, a series, a bundle or a file. Default: the whole store.",
+        ),
     ] = None,
-    step: Annotated[int | None, _option("N", "Open at this step.", min=1)] = None,
-    against: Annotated[str | None, _option("RUN", "Compare with this run.")] = None,
+    step: Annotated[int | None, option("STEP", "Open at this step.", "--step", min=1)] = None,
+    against: Annotated[str | None, option("RUN", "Compare with this run.")] = None,
     policy_file: Annotated[
-        Path | None, _option("FILE", "Choices to go on from.", "--policy")
+        Path | None, option("FILE", "Choices to go on from.", "--policy")
     ] = None,
-    map: Annotated[str | None, _option("FILE", "For a file: its map, as in `import`.")] = None,
-    passed: Annotated[str | None, _option("FIELD", "For a file: the field of verdicts.")] = None,
+    map: MapFile = None,
+    passed: PassedField = None,
 ) -> None:
     """Read, compare, redact and publish runs in the terminal. ? lists the keys."""
     from redact.policy import Policy

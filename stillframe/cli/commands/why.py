@@ -14,12 +14,16 @@ if TYPE_CHECKING:
 
 def command(
     run: RunName,
-    step: Annotated[int, typer.Option(min=1, metavar="N", help="The step to explain.")],
+    step: Annotated[
+        int, typer.Option("--step", min=1, metavar="STEP", help="The step to explain.")
+    ],
     model: Annotated[str, typer.Option(metavar="URL[#NAME]", help="The model to ask.")],
     repeat: Annotated[
         int, typer.Option(min=1, metavar="K", help="What is left must give the decision K times.")
     ] = 3,
-    max_calls: Annotated[int, typer.Option(min=1, help="Stop after this many calls.")] = 300,
+    max_calls: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Stop after this many calls.")
+    ] = 300,
     dialects: asking.Dialects = None,
     keys: asking.KeyVariables = None,
     timeout: asking.Timeout = 300,
@@ -29,10 +33,15 @@ def command(
     from stillframe.retesting import why
 
     [asked] = asking.endpoints([model], dialects, keys)
-    with asking.progress_bar() as progress:
-        found = why(
-            run, step, asked, repeat=repeat, max_calls=max_calls, timeout=timeout, progress=progress
-        )
+    found = why(
+        run,
+        step=step,
+        model=asked,
+        repeat=repeat,
+        max_calls=max_calls,
+        timeout=timeout,
+        progress=True,
+    )
     if as_json:
         show_json(found)
     else:
@@ -48,7 +57,7 @@ def _lines(found: "Why") -> Iterator[str]:
         return
     yield f"It needs {len(found.needed)} of the prompt's {count(found.parts, 'part')}."
     for each in found.needed:
-        yield f"  {each.part.kind:11}  {one_line(each.part.text, 200)}"
+        yield f"  {each.kind:11}  {one_line(each.text, 200)}"
         if each.without is not None:
             yield f"  {'':11}    without it: {one_line(each.without) or 'no answer'}"
     yield f"With no more than that, it decided so in {found.held} of {found.repeat} fresh tries."

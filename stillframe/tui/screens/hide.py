@@ -10,7 +10,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input
 
 from evidence.text import count, visible
-from stillframe.publishing import Place
+from redact.redaction import Place
 from stillframe.tui import looks
 from stillframe.tui.background import Job, in_background
 from stillframe.tui.choices import Choices
@@ -49,7 +49,7 @@ class HideDialog(ModalScreen[str | None]):
         def count_places(job: Job) -> Counter[Place]:
             job.rest(_PAUSE_IN_TYPING)
             with self._choices.drafted(job) as draft:
-                return draft.redaction.places(text)
+                return draft.places(text)
 
         self.is_counting = bool(text)
         self._count.show(("Counting…" if text else "", looks.FAINT))

@@ -11,8 +11,7 @@ from textual.containers import Horizontal
 from textual.widgets import Input, Label
 
 from evidence.text import count
-from redact.writing import refuse_taken
-from stillframe.publishing import Bundle
+from redact.writing import Bundle, refuse_taken
 from stillframe.tui import looks
 from stillframe.tui.background import Job
 from stillframe.tui.choices import Choices

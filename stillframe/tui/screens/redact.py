@@ -6,7 +6,7 @@ from textual.binding import BindingType
 
 from evidence.run import Run
 from evidence.text import count
-from stillframe.publishing import Finding, Place
+from redact.redaction import Finding, Place
 from stillframe.tui import looks
 from stillframe.tui.choices import Choices
 from stillframe.tui.document import Document

@@ -140,7 +140,7 @@ def test_a_table_of_results_through_the_map_that_is_offered(samples, cli, store)
 
 def test_a_verdict_alone_makes_each_record_a_run(samples, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with open_files([samples / "adhoc/axi-results.jsonl"], passed="grade.task_success") as runs:
+    with open_files(samples / "adhoc/axi-results.jsonl", passed="grade.task_success") as runs:
         assert (len(runs), sum(run.summary.passed for run in runs)) == (560, 537)
         assert runs[2].header.label == "axi-results/3"
         assert record_of(runs[0])["usage"]["wall_clock_seconds"] == 7.769

@@ -52,7 +52,7 @@ def test_a_full_disk_leaves_the_store_as_it_was(store, stored, table, monkeypatc
 
     monkeypatch.setattr(batch.Batch, "write", fill_up)
     with pytest.raises(StillframeError, match="No space"):
-        import_files([table], passed="ok", store=store)
+        import_files(table, passed="ok", store=store)
     assert contents(store) == before
 
 
@@ -66,8 +66,8 @@ def test_a_file_that_changes_while_it_is_read_is_refused(store, table):
 def test_a_run_reads_the_same_in_a_store_and_out_of_one(store, table, tmp_path, monkeypatch):
     monkeypatch.setattr(spool, "_MOST_HELD", 12_000)
     (map := tmp_path / "map.toml").write_text('[run]\npassed = "ok"')
-    import_files([table], map=map, store=store)
-    with open_files([table], map=map) as [run]:
+    import_files(table, map=map, store=store)
+    with open_files(table, map=map) as [run]:
         entries = list(run.entries())
         assert entries == [run.entry(index) for index in range(len(entries))]
         assert list(run.events()) == list(store.find("results")[0].events())

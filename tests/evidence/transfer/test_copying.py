@@ -204,7 +204,7 @@ def test_the_commands_with_s3(bucket, cli, store, other):
     assert "--all" in cli("push", bucket, code=2).stderr
     done = cli("push", "a", bucket, "--json")
     assert "unredacted" in done.stderr
-    assert json.loads(done.stdout)["runs"] == ["a"]
+    assert json.loads(done.stdout)["runs"] == [{"run": "a"}]
     refused = cli("pull", bucket, code=2, env={"AWS_SECRET_ACCESS_KEY": "wrong"})
     assert "credentials" in refused.stderr
 

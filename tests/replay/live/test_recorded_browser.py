@@ -122,7 +122,7 @@ def test_the_python_api_makes_a_series_from_a_series(agents, service, store, mon
     agents.record(service.url, ASKING, "--series", "asks", "--repeat", 2)
     (elsewhere := tmp_path / "elsewhere").mkdir()
     monkeypatch.chdir(elsewhere)
-    made = [each.run.header for each in replay_live("asks", {"API": service.url}, store=store)]
+    made = [each.run.header for each in replay_live("asks", live={"API": service.url}, store=store)]
     assert [header.label for header in made] == ["asks-live/1", "asks-live/2"]
     assert [header.parent for header in made] == [run.header.id for run in store.find("asks")]
     assert made[0].folder == str(tmp_path)

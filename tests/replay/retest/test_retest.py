@@ -77,7 +77,10 @@ def test_diff_shows_only_where_a_retest_decided_otherwise(cli, shop_runs, script
     cli("retest", "shop/1", "--model", f"{same.url}#same", "--model", f"{other.url}#other")
     assert cli.json("diff", "shop/1", "shop-1@same")["ok"]
     first, second = cli.json("diff", "shop/1", "shop-1@other", code=1)["by_step"]
-    assert (first["differences"], list(second["differences"])) == ({}, ["decision"])
+    assert (first["differences"], [it["about"] for it in second["differences"]]) == (
+        [],
+        ["decision"],
+    )
     assert second["decisions"] == ['click link "Note 8"', 'click link "Note 8.0"']
 
 

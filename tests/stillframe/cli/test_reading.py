@@ -32,7 +32,7 @@ def test_repeat_makes_a_series_whose_runs_have_places(service, agents, cli):
     assert "trials/1" in cli("diff", "trials", "last", code=2).stderr
     cli("rm", "trials/1")
     assert "trials/1" not in cli("ls").stdout
-    assert len(cli.json("rm", "trials")["removed"]) == 2
+    assert len(cli.json("rm", "trials")["runs"]) == 2
 
 
 def test_a_series_gives_its_figures(store, cli):
@@ -63,7 +63,7 @@ def test_diff_leads_with_the_first_decision_that_differs(stored, cli):
     assert 'link "Note 8"' in lines[1]
     assert 'link "Note 8.0"' in lines[2]
     assert cli.json("diff", "a", "b", code=1)["first_difference"] == 2
-    assert cli.json("diff", "a", "c")["same"]
+    assert cli.json("diff", "a", "c")["ok"]
 
 
 def test_grep_finds_events_traffic_and_output(service, agents, cli):

@@ -27,7 +27,7 @@ def test_a_run_stands_beside_all_its_retests(shop, store, scripted_model, view):
     answers = {name: chat(click(name), tokens=300) for name in ("a1", "a2")}
     always = {name: scripted_model(lambda _, it=it: it) for name, it in answers.items()}
     models = [f"{server.url}#always-{name}" for name, server in always.items()]
-    retest("books", models, noise=False, store=store.path)
+    retest("books", models=models, noise=False, store=store.path)
 
     @view("books", size=(120, 24))
     async def _(it):
