@@ -1,8 +1,10 @@
-"""Undoing a body's Content-Encoding, within the limit on its size."""
+"""A body's Content-Encoding: undoing it within the limit on its size, and doing it again."""
 
+import gzip
 import io
 import zlib
 from collections.abc import Callable
+from functools import partial
 
 import brotli
 import zstandard
@@ -46,6 +48,30 @@ _DECODERS: dict[str, Callable[[bytes, int], bytes]] = {
     "br": _brotli,
     "zstd": _zstd,
 }
+
+
+def _whole_zstd(data: bytes) -> bytes:
+    return zstandard.ZstdDecompressor().decompress(data, BODY.value, allow_extra_data=False)
+
+
+# For each coding, a decoder that refuses a body that is cut short, and an encoder.
+_ENCODERS: dict[str, tuple[Callable[[bytes], bytes], Callable[[bytes], bytes]]] = {
+    "gzip": (gzip.decompress, gzip.compress),
+    "x-gzip": (gzip.decompress, gzip.compress),
+    "deflate": (zlib.decompress, zlib.compress),
+    "br": (brotli.decompress, partial(brotli.compress, quality=4)),
+    "zstd": (_whole_zstd, zstandard.compress),
+}
+
+
+def recoded(body: bytes, headers: Headers, plain: bytes) -> bytes | None:
+    """`plain` in the encoding of a body that `decoded` took. None unless that body is whole."""
+    try:
+        check, encode = _ENCODERS[header(headers, "content-encoding").lower().strip()]
+        check(body)
+    except (KeyError, EOFError, OSError, zlib.error, brotli.error, zstandard.ZstdError):
+        return None
+    return encode(plain)
 
 
 def decoded(body: bytes, headers: Headers) -> bytes:

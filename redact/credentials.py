@@ -9,10 +9,9 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from evidence import jsontext
-from evidence.entries import PAGES, Entry, Headers, Message, Reply, Request
+from evidence.entries import PAGES, Chunk, End, Entry, Headers, Message, Output, Reply, Request
 from evidence.run import Header
-
-MASK = "REDACTED"
+from redact.echoes import MASK, Echoes
 
 _ENDINGS = (
     "authorization|api[-_]?key|(?:access|secret|subscription|private)[-_]?key|token|secret"
@@ -25,6 +24,10 @@ _HEADER = re.compile(rf"(?i){_HARMLESS}[\w-]*(?:{_ENDINGS}|cookie|-auth|-key)(?<
 _PARAMETER = re.compile(rf"(?i)([?&](?:{_NAME}|sig|[\w-]*signature)=)([^&#\s\"']+)")
 _USER = re.compile(r"(?<=://)([^/?#\s]+)@")
 _COOKIE = re.compile(r"(^|;\s*)([^=;]*=)?[^;]+")
+# Any other cookie is as likely to hold a date or a name that the task has too.
+_SESSION_COOKIE = re.compile(
+    r'(?i)(?:^|;)(?=[^=;]*?(?:sess|sid|auth|token|jwt|[cx]srf|secret|key))[^=;]*="?([^;"\s]+)'
+)
 _SCHEME = re.compile(r"(?i)^(?:bearer|basic|digest|token) +")
 _VARIABLE = re.compile(r"_(API_KEY|AUTH_TOKEN)$")
 # But not docker's user and group, nor a host, port and path.
@@ -52,9 +55,10 @@ class Scrubber:
     """Remembers the keys that the agent uses, and masks them wherever else they turn up."""
 
     def __init__(self, environment: Mapping[str, str] = {}) -> None:
-        self._known: dict[bytes, bytes] = {}
+        self._echoes = Echoes()
+        self._of_pages: set[int] = set()
         for name in filter(_VARIABLE.search, environment):
-            self._learn(environment[name])
+            self._echoes.learn(environment[name])
 
     def header(self, header: Header) -> Header:
         taps = tuple(replace(tap, url=self._url(tap.url)) for tap in header.taps)
@@ -69,61 +73,70 @@ class Scrubber:
             for pattern in _IN_COMMAND:
                 word = pattern.sub(lambda found: found[1] + self._masked(found[2]), word)
             scrubbed.append(self._url(word))
-        return tuple(map(self._text, scrubbed))
+        return tuple(map(self._echoes.masked_text, scrubbed))
 
     def entry(self, entry: Entry) -> Entry:
-        if isinstance(entry, Request) and entry.tap == PAGES:
-            # Nothing is learnt from a page: a replay would not learn it, and so mask otherwise.
-            entry = replace(entry, target=self._text(without_credentials(entry.target)))
-        elif isinstance(entry, Request):
-            for name, value in entry.headers:
-                if _is_secret(name) and name.lower() not in ("cookie", "idempotency-key"):
-                    self._learn(_SCHEME.sub("", value))
-            target = self._url(entry.target)
-            entry = replace(entry, target=target, headers=self._headers(entry.headers))
-        elif isinstance(entry, Reply):
-            entry = replace(entry, headers=self._headers(entry.headers))
-        elif isinstance(entry, Message) and _mentions_credentials(entry.body):
-            entry = replace(entry, body=_browser_message(entry.body))
-        body = self._bytes(entry.body)
+        """Give it entries in their order, since a credential can be cut across two."""
+        if isinstance(entry, Chunk):
+            body = self._echoes.masked_piece(entry.call, entry.body)
+        elif isinstance(entry, Output):
+            body = self._echoes.masked_piece(entry.stream, entry.body)
+        else:
+            if isinstance(entry, Message) and _mentions_credentials(entry.body):
+                entry = replace(entry, body=_browser_message(entry.body))
+            elif isinstance(entry, Request):
+                entry = self._request(entry)
+            elif isinstance(entry, Reply):
+                entry = self._reply(entry)
+            elif isinstance(entry, End):
+                self._echoes.end(entry.call)
+                self._of_pages.discard(entry.call)
+            body = self._echoes.masked(entry.body)
         return entry if body is entry.body else replace(entry, body=body)
 
+    def _request(self, request: Request) -> Request:
+        if request.tap == PAGES:
+            # Nothing is learnt from a page: a replay would not learn it, and so mask otherwise.
+            self._of_pages.add(request.call)
+            target = self._echoes.masked_text(without_credentials(request.target))
+            return replace(request, target=target)
+        for name, value in request.headers:
+            if not _is_secret(name):
+                continue
+            if name.lower() == "cookie":
+                self._learn_cookies(value)
+            elif name.lower() != "idempotency-key":
+                self._echoes.learn(_SCHEME.sub("", value))
+        target = self._url(request.target)
+        return replace(request, target=target, headers=self._headers(request.headers))
+
+    def _reply(self, reply: Reply) -> Reply:
+        for name, value in reply.headers:
+            if name.lower() == "set-cookie" and reply.call not in self._of_pages:
+                self._learn_cookies(value.partition(";")[0])
+        self._echoes.begin(reply.call, reply.headers)
+        return replace(reply, headers=self._headers(reply.headers))
+
     def _headers(self, headers: Headers) -> Headers:
-        return tuple([(name, self._text(_header_value(name, value))) for name, value in headers])
+        masked = self._echoes.masked_text
+        return tuple([(name, masked(_header_value(name, value))) for name, value in headers])
 
     def _url(self, url: str) -> str:
         for user in _USER.findall(url):
-            self._learn(unquote(user.rpartition(":")[2]))
+            self._echoes.learn(unquote(user.rpartition(":")[2]))
         for _, value in _PARAMETER.findall(url):
             if len(value) >= 20:  # A shorter `key` is as likely to be a product's.
-                self._learn(unquote(value))
-        return self._text(without_credentials(url))
+                self._echoes.learn(unquote(value))
+        return self._echoes.masked_text(without_credentials(url))
 
-    def _learn(self, secret: str) -> None:
-        key = secret.encode(errors="surrogatepass")
-        if key in self._known or secret.startswith(MASK):
-            return
-        # A stand-in such as `not-needed` is no secret, and may well be a word on a page.
-        if len(secret) >= 20 or (len(secret) >= 8 and re.search(r"\d", secret)):
-            # Of the same length, which keeps each Content-Length true. The longest go first.
-            known = self._known | {key: MASK.encode().ljust(len(key), b"_")}
-            self._known = dict(sorted(known.items(), key=lambda pair: -len(pair[0])))
+    def _learn_cookies(self, cookies: str) -> None:
+        for value in _SESSION_COOKIE.findall(cookies):
+            self._echoes.learn(value, is_cookie=True)
 
     def _masked(self, secret: str) -> str:
-        self._learn(_SCHEME.sub("", secret))
-        masked = self._text(secret)
+        self._echoes.learn(_SCHEME.sub("", secret))
+        masked = self._echoes.masked_text(secret)
         return masked if MASK in masked else MASK
-
-    def _bytes(self, data: bytes) -> bytes:
-        for secret, mask in self._known.items():
-            if secret in data:
-                data = data.replace(secret, mask)
-        return data
-
-    def _text(self, text: str) -> str:
-        if not self._known:
-            return text
-        return self._bytes(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
 
 
 def without_credentials(url: str) -> str:

@@ -23,6 +23,9 @@ _ENCODED = re.compile(r"[A-Za-z0-9+/_-]{12,}")
 _PRINTABLE = re.compile(rb"(?:[\t\n\r -~]|[\xc2-\xf4][\x80-\xbf]{1,3}){8,}")
 # Hashes and the fixed text of a bundle would hold any shorter value by chance.
 _BY_CHANCE = 12
+_TAG = re.compile("</?[a-z][^<>\0]*>")
+# Two lines or table cells would make up a shorter value by chance.
+_SHORTEST_CUT = 8
 
 
 def leaks(folder: Path, values: Mapping[str, bool], exempt: Collection[str]) -> dict[str, str]:
@@ -41,7 +44,7 @@ def leaks(folder: Path, values: Mapping[str, bool], exempt: Collection[str]) -> 
             if is_records or len(value) >= _BY_CHANCE
         }
         for text, shortest in _texts(path, exempt, seen) if is_records else _blocks(path):
-            for value in _present(text, left):
+            for value in _present(text, left, can_be_cut=is_records):
                 if len(value) >= shortest:
                     found.setdefault(value, path.relative_to(folder).as_posix())
     return found
@@ -126,8 +129,16 @@ def _decodings(text: str) -> Iterator[str]:
             yield bytes.fromhex(run).decode()
 
 
-def _present(text: str, values: Mapping[str, bool]) -> Iterator[str]:
-    low = _plain(text)
+def _present(text: str, values: Mapping[str, bool], can_be_cut: bool) -> Iterator[str]:
+    yield from _whole_in(low := _plain(text), values)
+    long = {value: is_word for value, is_word in values.items() if len(value) >= _SHORTEST_CUT}
+    if can_be_cut and long:
+        parts = list(filter(None, map(str.strip, _TAG.sub("\n", low).split("\n"))))
+        for gap in "", " ":
+            yield from _whole_in(gap.join(parts), long)
+
+
+def _whole_in(low: str, values: Mapping[str, bool]) -> Iterator[str]:
     for value, is_word in values.items():
         if (needle := _plain(value)) in low:
             before, after = (r"(?<![^\W_])" * is_word, r"(?![^\W_])" * is_word)

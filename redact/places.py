@@ -10,7 +10,7 @@ from evidence.events import Event
 from evidence.provenance import Provenance
 from evidence.run import Header
 from evidence.seal.values import BODY_KEYS
-from redact.credentials import MASK
+from redact.echoes import MASK
 from redact.matching import Secret
 from redact.policy import Policy
 

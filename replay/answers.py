@@ -47,16 +47,19 @@ def fitted_reply(
     ends = [entry for entry in rest if isinstance(entry, End)]
     if not has_body(request, reply):
         return [reply, *ends]
-    recorded = decoded(b"".join(entry.body for entry in rest), reply.headers)
+    stored = b"".join(entry.body for entry in rest)
+    recorded = decoded(stored, reply.headers)
     body = bindings.as_now(recorded)
     if new_id is not NO_ID and "event-stream" in header(reply.headers, "content-type"):
         body = re.sub(rb"(?m)^(data: ?)([^\r\n]+)", lambda m: m[1] + with_id(m[2], new_id), body)
     elif new_id is not NO_ID:
         body = with_id(body, new_id)
-    if body == recorded:
+    is_sized = header(reply.headers, "content-length")
+    # Masking a credential in a compressed body changes its length.
+    is_resized = is_sized not in ("", str(len(stored))) and stored != recorded
+    if body == recorded and (not is_resized or any(end.error for end in ends)):
         return [reply, *rest]
     reply = replace(reply, headers=without(reply.headers, "content-encoding"))
-    is_sized = header(reply.headers, "content-length")
     return [sized(reply, body) if is_sized else reply, Chunk(body=body), *ends]
 
 

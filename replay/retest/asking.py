@@ -21,7 +21,8 @@ from evidence.errors import BadInput
 from evidence.events import Prompt, Response, from_entry, to_entry
 from evidence.limits import BODY
 from recorder.trust import trust
-from redact.credentials import MASK, Scrubber
+from redact.credentials import Scrubber
+from redact.echoes import MASK
 from replay.retest.endpoint import Endpoint
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30

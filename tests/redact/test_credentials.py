@@ -1,10 +1,25 @@
+import gzip
 import json
+import zlib
 
+import brotli
 import pytest
+import zstandard
 from aiohttp import web
 
-from evidence.entries import Message
+from evidence.bodies import decoded
+from evidence.dialects.calls import whole_calls
+from evidence.entries import PAGES, Chunk, End, Message, Reply, Request
 from redact.credentials import Scrubber
+
+KEY, MASKED = b"sk-0a1b2c3d4e5f6g7h8i9j", b"REDACTED_______________"
+ECHO = b"bad key " + KEY + b", sorry"
+
+
+def stored_chunks(*chunks, headers=()):
+    asked = Request(method="GET", target="/", headers=(("X-Api-Key", KEY.decode()),))
+    entries = asked, Reply(status=401, headers=headers), *(Chunk(body=it) for it in chunks), End()
+    return [it.body for it in map(Scrubber().entry, entries) if isinstance(it, Chunk)]
 
 
 def test_credentials_are_forwarded_and_nowhere_in_the_store(service, agents, cli):
@@ -68,6 +83,67 @@ def test_a_command_keeps_all_else():
         "https://h/?page_token=3",
     )
     assert Scrubber().command(words) == words
+
+
+def test_a_compressed_echo_reaches_the_agent_and_not_the_store(service, agents, store):
+    @service.handles
+    async def echo(request):
+        said = (
+            f"{request.headers['x-api-key']} {request.cookies['session']} {request.cookies['day']}"
+        )
+        return web.Response(body=gzip.compress(said.encode()), headers={"Content-Encoding": "gzip"})
+
+    source = """
+        import gzip
+        headers = {"x-api-key": "SECRET-1-9f8e7d", "Cookie": "day=20260326; session=SECRET-2"}
+        reply = urllib.request.urlopen(urllib.request.Request(API, headers=headers))
+        body = reply.read()
+        print((gzip.decompress(body) if reply.headers["Content-Encoding"] else body).decode())
+    """
+    assert agents.record(service.url, source).stdout == "SECRET-1-9f8e7d SECRET-2 20260326\n"
+    [call] = whole_calls(store.find("last")[0].entries())
+    assert call.body == b"REDACTED_______ REDACTED 20260326"
+    service.stop()
+    assert agents.replay().stdout == f"{call.body.decode()}\n"
+
+
+@pytest.mark.parametrize(
+    ("coding", "compress"),
+    [
+        ("gzip", gzip.compress),
+        ("deflate", zlib.compress),
+        ("br", brotli.compress),
+        ("zstd", zstandard.compress),
+    ],
+)
+def test_a_compressed_body_is_changed_only_if_it_is_whole_and_has_a_key(coding, compress):
+    headers, body = (("Content-Encoding", coding),), compress(ECHO * 9)
+    for chunks in [[body], [body[:10], body[10:]]][: 1 + (coding == "gzip")]:
+        stored = b"".join(stored_chunks(*chunks, headers=headers))
+        assert decoded(stored, headers) == ECHO.replace(KEY, MASKED) * 9
+    cut = b"".join(stored_chunks(body[:-1], body[-1:], headers=headers))
+    assert decoded(cut, headers).count(b"sorry") == 9
+    assert stored_chunks(plain := compress(b"fine"), headers=headers) == [plain]
+
+
+@pytest.mark.parametrize("size", range(1, len(ECHO)))
+def test_at_most_half_of_a_key_that_is_cut_across_chunks_is_stored(size):
+    chunks = [ECHO[at : at + size] for at in range(0, len(ECHO), size)]
+    stored, half = stored_chunks(*chunks), len(KEY) // 2
+    assert list(map(len, stored)) == list(map(len, chunks))
+    assert b"".join(stored)[len(b"bad key ") + half :] == MASKED[half:] + b", sorry"
+
+
+def test_a_chunk_that_only_ends_as_a_key_begins_is_kept():
+    assert stored_chunks(b"see sk-0a", b"ther") == [b"see sk-0a", b"ther"]
+
+
+@pytest.mark.parametrize(("tap", "stored"), [("API", MASKED), (PAGES, KEY)])
+def test_a_cookie_that_a_service_sets_is_masked_in_its_body(tap, stored):
+    headers = (("Set-Cookie", f"sid={KEY.decode()}; Path=/"),)
+    asked = Request(tap=tap, method="GET", target="/")
+    *_, chunk = map(Scrubber().entry, [asked, Reply(status=200, headers=headers), Chunk(body=KEY)])
+    assert chunk.body == stored
 
 
 def test_the_cookies_that_a_browser_reports_are_masked():
