@@ -12,7 +12,7 @@ class Watched(Run):
     """`tell` is given the place in words. It may raise, to stop the work."""
 
     def __init__(self, run: Run, tell: Callable[[str], None]) -> None:
-        self.header = run.header
+        self.header, self.found_at = run.header, run.found_at
         self._run, self._tell = run, tell
 
     @property

@@ -103,11 +103,14 @@ def no_such_field(by: str, run: Run) -> BadInput:
 
 
 def groups_of(rows: Sequence[Row]) -> list[Group]:
-    """In order of first appearance. Runs with no value make a group with no name."""
+    """In order of first appearance. Runs with no value make a group with no name.
+
+    Values that differ only in letter case or outer spaces are one, under its first spelling.
+    """
     members = defaultdict[str | None, list[Row]](list)
     for row in rows:
-        members[row.group].append(row)
-    return [group_of(each, name) for name, each in members.items()]
+        members[row.group and row.group.strip().casefold()].append(row)
+    return [group_of(each, each[0].group) for each in members.values()]
 
 
 def group_of(rows: Sequence[Row], name: str | None = None) -> Group:

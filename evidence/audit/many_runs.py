@@ -16,7 +16,7 @@ from evidence.audit.one_run import RunAudit, audit_run
 from evidence.audit.stated import check_stated
 from evidence.audit.tables import check_claims
 from evidence.audit.verdicts import QUESTIONS, Finding, Sheet, Tally, Verdict
-from evidence.bundle.manifest import Slice
+from evidence.bundle.manifest import Slice, outcomes
 from evidence.bundle.run import BundleRun
 from evidence.cluster import Cluster, spread
 from evidence.importers.origin import origin_of
@@ -138,9 +138,8 @@ def _check_members(runs: Sequence[Run], sheet: Sheet, are_all: bool) -> None:
         manifest = runs[0].manifest
         attempts = manifest.attempts
         if len(manifest.published) < len(attempts):
-            passed = sum(bool(each and each.outcome.passed) for each in attempts)
             shown = f"{len(manifest.published)} of {count(len(attempts), 'attempt')}"
-            sheet.remark("whole", f"The bundle shows {shown}. Of all of them, {passed} passed.")
+            sheet.remark("whole", f"The bundle shows {shown} ({outcomes(attempts)}).")
         if removed := attempts.count(None):
             sheet.fails("whole", f"{count(removed, 'attempt')} had been removed before sealing.")
         if manifest.slice != Slice():
@@ -161,9 +160,9 @@ def _check_members(runs: Sequence[Run], sheet: Sheet, are_all: bool) -> None:
 
 
 def _check_sources(runs: Sequence[Run], sheet: Sheet) -> None:
-    origins = [(run.header.label, origin) for run in runs if (origin := origin_of(run))]
+    origins = [(run.reference, origin) for run in runs if (origin := origin_of(run))]
     for file, warning in dict.fromkeys((it.file, w) for _, it in origins for w in it.warnings):
         (sheet.fails if _LOST.search(warning) else sheet.remark)("whole", f"{file}: {warning}")
-    for label, origin in [each for each in origins if each[1].part_sha256][:_MOST_PARTS]:
+    for reference, origin in [each for each in origins if each[1].part_sha256][:_MOST_PARTS]:
         message = f"Its own lines have SHA-256 {origin.part_sha256}."
-        sheet.keep(Finding(run=label, message=message, about="files"), is_remark=True)
+        sheet.keep(Finding(run=reference, message=message, about="files"), is_remark=True)

@@ -44,7 +44,7 @@ def findings(run: Run) -> Iterator[Finding]:
 
 
 def audit_run(run: Run) -> RunAudit:
-    sheet, totals = Sheet(run.header.label), Totals()
+    sheet, totals = Sheet(run.reference), Totals()
     whole, story = Wholeness(run, sheet), _Story(run, sheet)
     is_slice = isinstance(run, BundleRun) and run.manifest.slice != Slice()
     story.pages.has_holes = is_slice or run.header.origin == "retest"
@@ -60,7 +60,7 @@ def audit_run(run: Run) -> RunAudit:
     story.finish()
     effects_by, effects = story.choices.attributed()
     return RunAudit(
-        run=run.header.label,
+        run=run.reference,
         digest=whole.finish(),
         tallies=dict(sheet.tallies),
         findings=sorted(sheet.findings, key=lambda finding: finding.step or 0),

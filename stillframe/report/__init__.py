@@ -36,7 +36,7 @@ def html(runs: Sequence[Run], store: Location = None) -> Iterator[str]:
         are_all = len(runs) == len(bundle.manifest.published)
         claims = claims_in([bundle.bundle / "claims.toml"] * are_all)
     audit = audit_runs(runs, sheet, claims=claims, are_all=len(runs) > 1)
-    numbers = {run.header.label: number for number, run in enumerate(runs, 1)}
+    numbers = {run.reference: number for number, run in enumerate(runs, 1)}
     tallies = {key: (it.held, it.failed, it.unchecked) for key, it in audit.tallies.items()}
     if audit.answers["numbers"] == "cannot be checked":
         tallies["numbers"] = 0, 0, audit.tallies["numbers"].unchecked

@@ -17,6 +17,11 @@ _SEPARATORS = "\t;,|"
 _SAMPLE = 200
 _SUMS = {"total", "totals", "grand total", "sum", "average", "mean"}
 _RULE_OR_UNIT = re.compile(r":?---+:?|\([^()]{1,12}\)|\[[^\d\[\]]{1,12}\]")
+_BARE_UNIT = re.compile(
+    r"(?i)[mµun]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|h|hours?|[kmg]i?b|bytes|(?:tok(?:en)?s?|t)/s"
+    r"|tokens|[%$£€#°-]|°c|usd|eur|gbp|percent|count|bool(?:ean)?|y(?:es)?/no?|true/false|pass/fail"
+    r"|0/1|text|str(?:ing)?|int|float|units?:?"
+)
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -36,8 +41,13 @@ class Table:
 
     def records(self) -> Iterator[Record]:
         self._refuse_repeated_names()
-        for number, cells in self._rows(self._separator, strict=True):
-            if number > self._header_line and self._is_record(number, cells):
+        rows = (
+            row for row in self._rows(self._separator, strict=True) if row[0] > self._header_line
+        )
+        for index, (number, cells) in enumerate(rows):
+            if index == 0 and _are_units(cells):
+                self._file.warn(f"Line {number} is a row of units, and was left out.")
+            elif self._is_record(number, cells):
                 fields = {n: cell for n, cell in zip(self.names, cells, strict=False) if n and cell}
                 try:
                     kept = {name: self._typed(cell) for name, cell in fields.items()}
@@ -121,6 +131,11 @@ class Table:
 
     def _typed(self, cell: str) -> Any:
         return _BOOLEANS.get(cell.lower(), typed(cell, self.decimal))
+
+
+def _are_units(cells: list[str]) -> bool:
+    bare = [cell for cell in cells if cell and not _RULE_OR_UNIT.fullmatch(cell)]
+    return bool(bare) and all(map(_BARE_UNIT.fullmatch, bare))
 
 
 def typed(text: str, decimal: str | None) -> Any:

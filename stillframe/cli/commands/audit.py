@@ -74,13 +74,9 @@ def command(
     raise typer.Exit(not result.ok)
 
 
-def _run_in(target: str, label: str | None) -> str:
+def _run_in(target: str, run: str | None) -> str:
     """What `view` takes for one of the target's runs. A file of runs opens only as a whole."""
-    from evidence.lookup import find_runs
     from evidence.store import Store
     from stillframe.references import kind_of
 
-    if kind_of(store := Store(), target) not in ("stored", "bundle"):
-        return target
-    runs = find_runs(store, target)
-    return next((run.reference for run in runs if run.header.label == label), target)
+    return run if run and kind_of(Store(), target) in ("stored", "bundle") else target

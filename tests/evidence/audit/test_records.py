@@ -81,6 +81,12 @@ def test_the_same_action_twice_in_one_second_is_no_duplicate(tmp_path):
     assert audit(tmp_path / "log.jsonl", map=tmp_path / "map.toml").ok
 
 
+def test_groups_do_not_mind_letter_case(tmp_path):
+    (path := tmp_path / "t.csv").write_text("Model,ok\nQwen,1\nsmol,1\nqwen,0\n")
+    groups = audit(path, passed="ok", by="MODEL").groups
+    assert [(it.name, it.run_count) for it in groups] == [("Qwen", 2), ("smol", 1)]
+
+
 def test_a_torn_line_is_a_finding_and_the_rest_counts(tmp_path):
     (tmp_path / "log.jsonl").write_text('{"ok":true}\n{"ok":false}\n{"ok":tr')
     result = audit(tmp_path / "log.jsonl", passed="ok")
@@ -107,7 +113,7 @@ def test_a_series_that_lost_a_run_says_so(cli, stored, tmp_path):
     for code in (0, 1, 0):
         stored(*chat("hello"), series="tries", code=code)
     publish("tries", out=tmp_path / "best", policy=Policy(runs="3:3"))
-    assert "shows 1 of 3 attempts. Of all of them, 2 passed" in cli("audit", "best").stdout
+    assert "shows 1 of 3 attempts (2 passed, 1 failed)" in cli("audit", "best").stdout
     cli("rm", "tries/2")
     assert messages(audit("tries")) == ["There is a gap: the series tries lacks run 2."]
     assert audit("tries/3").ok
@@ -156,4 +162,6 @@ def test_the_hint_opens_the_run_that_has_the_finding(stored, cli, target):
         page = Snapshot(url="http://shop.test/", text="Price: £1.00")
         stored(to_entry(page), *chat("go"), to_entry(Note(text=f"price: {price}")), series="s")
     cli("publish", "s", "--out", "out")
-    assert f"stillframe view {target}/2 --step 1" in cli("audit", target, code=1).stdout
+    said = cli("audit", target, code=1).stdout
+    assert f"FINDING {target}/2, step 1" in said and f"stillframe view {target}/2 --step 1" in said
+    assert cli("grep", "£2.00", target).stdout.startswith(f"{target}/2  step 1")

@@ -48,6 +48,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(imported, text, saved):
         "sep=;\ntask;ok;wall_time\ncafé;PASS;1,5\nb;Fail;20,25\n",
         "```json\n[\n" + LINES.replace("}\n{", "},\n{") + "]\n```\n",
         "task\tok\twall_time\n\t\t(s)\ncafé\tyes\t1500 ms\nb\tno\t0:20.25\n",
+        "task,ok,wall_time\n,pass/fail,s\ncafé,1,1.5\nb,0,20.25\n",
         "Results,,\n,,\ntask,ok,wall_time\ncafé,1,1.5\ntask,ok,wall_time\nb,0,20.25\nTotal,1,21.75\n",
         '{"note": "x", "results": [{"task": "café", "ok": "✓", "wall_time": "1.5"},'
         '{"task": "b", "ok": 0, "wall_time": 20.25}]}',
