@@ -1,13 +1,10 @@
-"""An index of a run's traffic: a few numbers for each entry, which is read again when needed."""
+"""An index of a run's traffic: a few numbers for each entry, in a scratch database."""
 
-from array import array
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from hashlib import sha256
-from sys import intern
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -25,41 +22,38 @@ from evidence.entries import (
 )
 from evidence.errors import Damage
 from evidence.run import Run
+from evidence.store.scratch import Scratch
 from recorder.hooks import Clock
 from replay import questions
 from replay.questions import NO_ID, Question
+from replay.queues import Queues
 
-# A scope is a tap's name for an HTTP request, and for a message the index of its socket's request.
-Scope = str | int
+Scope = int
+"""For an HTTP request its tap's, and for a message the index of its socket's request."""
 NONE, PUSHED = -1, -2
+_TABLES = f"""
+    CREATE TABLE links (
+        entry INTEGER PRIMARY KEY,
+        time REAL NOT NULL ON CONFLICT REPLACE DEFAULT 0, -- SQLite takes NaN for NULL.
+        following INT DEFAULT {NONE},
+        partner INT DEFAULT {NONE}
+    );
+    CREATE TABLE requests (entry INTEGER PRIMARY KEY, scope INT);
+"""
+_NEXT_REQUEST = """
+    SELECT entry, scope FROM requests WHERE entry >= ? AND scope = coalesce(?, scope)
+    ORDER BY entry LIMIT 1
+"""
 
 
-class Queues:
-    """Indexes by scope and text, in recorded order. Nearly every text has just one."""
+class Link(NamedTuple):
+    """An entry's place in the traffic."""
 
-    def __init__(self) -> None:
-        self._queues: dict[bytes, int | deque[int]] = {}
-
-    def add(self, scope: Scope, text: bytes, index: int) -> None:
-        known = self._queues.setdefault(key := _key(scope, text), index)
-        if isinstance(known, deque):
-            known.append(index)
-        elif known != index:
-            self._queues[key] = deque((known, index))
-
-    def waiting(self, scope: Scope, text: bytes, seen: bytearray) -> Iterator[int] | None:
-        """Those not yet seen, or None if there never were any."""
-        found = self._queues.get(_key(scope, text))
-        if found is None:
-            return None
-        queue = deque((found,)) if isinstance(found, int) else found
-        while queue and seen[queue[0]]:
-            queue.popleft()
-        return (index for index in queue if not seen[index])
-
-
-def _key(scope: Scope, text: bytes) -> bytes:
-    return sha256(f"{scope!r}\n".encode() + text).digest()[:16]
+    time: float
+    following: int
+    """The service's next entry in the same call."""
+    partner: int
+    """For a request on a socket its answer, and the reverse. PUSHED for what came unasked."""
 
 
 @dataclass
@@ -86,26 +80,55 @@ class Index:
     def __init__(self, run: Run, plays: Callable[[int, Request], bool] = lambda *_: True) -> None:
         """`plays` is given each request and its index, and can leave its call out."""
         self.run = run
-        self.requests = array("i")
-        """The index of each request and of each message of the agent's. `scopes` is in step."""
-        self.scopes: list[Scope] = []
+        self.entry_count = self.request_count = 0
+        """A message of the agent's counts as a request."""
+        self.seconds = self.longest_pause = 0.0
         self.by_text = Queues()
-        self.times = array("d")
-        self.following = array("i")
-        """For each entry, the service's next one in the same call."""
-        self.partner = array("i")
-        """For a request on a socket its answer, and the reverse. PUSHED for what came unasked."""
+        self.link = lru_cache(256)(self._link)
         self.clock = Clock()
         self.drawn: dict[str, str] = {}
         """With `clock`, what the agent's Python noted: see recorder/hooks.py."""
         self._taps = {tap.name: tap for tap in run.header.taps}
+        self._scopes: dict[str, Scope] = {}
+        self._db = Scratch(_TABLES)
+        self._read(plays)
+
+    def scope_of(self, tap: str) -> Scope:
+        return self._scopes.setdefault(tap, ~len(self._scopes))
+
+    def requests(self, first: int, scope: Scope | None = None) -> Iterator[tuple[int, Scope]]:
+        """The index and scope of each request from this index on, or of those in one scope."""
+        while row := self._db.run(_NEXT_REQUEST, first, scope):
+            yield row
+            first = row[0] + 1
+
+    def question(self, index: int) -> Question:
+        return self._question(self.entry(index))
+
+    def entry(self, index: int) -> Traffic:
+        entry = self.run.entry(index)
+        if not isinstance(entry, Traffic):
+            raise Damage(f"{self.run.header.label} changed while it was being replayed.")
+        return entry
+
+    def rest_of_call(self, index: int) -> Iterator[Traffic]:
+        while (index := self.link(index).following) != NONE:
+            yield self.entry(index)
+
+    def _link(self, index: int) -> Link:
+        query = "SELECT time, following, partner FROM links WHERE entry = ?"
+        return Link(*self._db.run(query, index))
+
+    def _read(self, plays: Callable[[int, Request], bool]) -> None:
         calls: dict[int, _OpenCall] = {}
-        for index, entry in enumerate(run.entries()):
-            self.times.append(entry.time)
-            self.following.append(NONE)
-            self.partner.append(NONE)
+        before = 0.0
+        for index, entry in enumerate(self.run.entries()):
+            self._db.run("INSERT INTO links (entry, time) VALUES (?, ?)", index, entry.time)
+            self.entry_count += 1
+            self.seconds = max(self.seconds, entry.time)
+            self.longest_pause, before = max(self.longest_pause, entry.time - before), entry.time
             if isinstance(entry, Damaged):
-                label = run.header.label
+                label = self.run.header.label
                 raise Damage(f"{label} cannot be replayed: {entry.error}. See `stillframe verify`.")
             if isinstance(entry, Request) and (entry.tap == PAGES or not plays(index, entry)):
                 continue
@@ -113,7 +136,7 @@ class Index:
                 self._note(entry)
             elif isinstance(entry, Request):
                 calls[entry.call] = _OpenCall(index, index, entry.method == "GET")
-                self._expect(index, intern(entry.tap), self._question(entry))
+                self._expect(index, self.scope_of(entry.tap), self._question(entry))
             elif isinstance(entry, Traffic) and (call := calls.get(entry.call)):
                 self._add(index, entry, call)
                 if isinstance(entry, End):
@@ -134,34 +157,26 @@ class Index:
             if question.id is not NO_ID:
                 call.asked.setdefault(repr(question.id), []).append((question.session, index))
         elif not (isinstance(entry, End) and entry.by == "agent"):
-            self.following[call.last], call.last = index, index
+            self._db.run("UPDATE links SET following = ? WHERE entry = ?", index, call.last)
+            call.last = index
             if isinstance(entry, Reply):
                 is_stream = call.is_get and "event-stream" in header(entry.headers, "content-type")
                 call.pushes = entry.status == SWITCHING_PROTOCOLS or is_stream
             elif isinstance(entry, Message) and (request := call.answered_by(entry)) is not None:
-                self.partner[index], self.partner[request] = request, index
+                self._set_partner(index, request)
+                self._set_partner(request, index)
             elif call.pushes:
-                self.partner[index] = PUSHED
+                self._set_partner(index, PUSHED)
+
+    def _set_partner(self, index: int, partner: int) -> None:
+        self._db.run("UPDATE links SET partner = ? WHERE entry = ?", partner, index)
 
     def _expect(self, index: int, scope: Scope, question: Question) -> None:
-        self.requests.append(index)
-        self.scopes.append(scope)
+        self.request_count += 1
+        self._db.run("INSERT INTO requests VALUES (?, ?)", index, scope)
         self.by_text.add(scope, question.text, index)
 
     def _question(self, entry: Traffic) -> Question:
         if isinstance(entry, Request):
             return questions.of_request(entry, self._taps.get(entry.tap))
         return questions.of_message(entry.body)
-
-    def question(self, index: int) -> Question:
-        return self._question(self.entry(index))
-
-    def entry(self, index: int) -> Traffic:
-        entry = self.run.entry(index)
-        if not isinstance(entry, Traffic):
-            raise Damage(f"{self.run.header.label} changed while it was being replayed.")
-        return entry
-
-    def rest_of_call(self, index: int) -> Iterator[Traffic]:
-        while (index := self.following[index]) != NONE:
-            yield self.entry(index)

@@ -39,7 +39,7 @@ class LabelledTape(Tape):
         at = misses[0].nearest if misses else self.awaited
         if at is not None and (labels := self._labels_in(at)):
             yield f"The recorded request has holes, which what came does not fit: {labels}."
-        recent = reversed(range(len(self.index.times) if at is None else at))
+        recent = reversed(range(self.index.entry_count if at is None else at))
         if given := next(filter(None, map(self._labels_in, islice(recent, 50))), None):
             yield f"The last holes before that were {given}. The agent may need what they hide."
 
@@ -51,7 +51,7 @@ class LabelledTape(Tape):
     def _match_volatile(self, scope: Scope, text: bytes) -> int | None:
         if (index := super()._match_volatile(scope, text)) is not None:
             return index
-        for candidate in islice((i for i, its in self.unasked() if its == scope), _MOST_TRIED):
+        for candidate, _ in islice(self.unasked(scope), _MOST_TRIED):
             parts = _GAP.split(self.bindings.shape(self.index.question(candidate).text))
             fillings = _fillings(parts, text)
             if fillings and (index := self._try(scope, parts, fillings)) is not None:
@@ -68,8 +68,8 @@ class LabelledTape(Tape):
             elif filling != parts[place] and not _fits(label, parts[place], filling, values):
                 return None
         text = b"".join(guess)
-        same = self.index.by_text.waiting(scope, text, self._seen)
-        index = next(same, None) if same else super()._match_volatile(scope, text)
+        is_known = self.index.by_text.has(scope, text)
+        index = (self._match_exactly if is_known else super()._match_volatile)(scope, text)
         if index is None:
             return None
         for label, value in values.items() - self._values.items():

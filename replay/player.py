@@ -47,12 +47,12 @@ class Player:
         """A request has come, which may release messages on any line."""
         for line in list(self.waiting):
             line.release()
-        awaited, times = self.tape.awaited, self.tape.index.times
+        awaited, link = self.tape.awaited, self.tape.index.link
         self.last_traffic = monotonic()
-        self.on_progress(inf if awaited is None else times[awaited], self._served)
+        self.on_progress(inf if awaited is None else link(awaited).time, self._served)
 
     def note_served(self, index: int) -> None:
-        self._served = max(self._served, self.tape.index.times[index])
+        self._served = max(self._served, self.tape.index.link(index).time)
 
     def patience(self, *, ran_out: bool = False) -> float:
         if ran_out:
@@ -136,7 +136,7 @@ class Line:
         tape = self._player.tape
         for due in tape.due(call):
             yield due
-            if call.cursor != NONE and tape.index.partner[call.cursor] != NONE:
+            if call.cursor != NONE and tape.index.link(call.cursor).partner != NONE:
                 return
 
     def _say(self, call: Playing, message: Message) -> None:

@@ -5,7 +5,6 @@ import shlex
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from itertools import pairwise
 from pathlib import Path
 from time import monotonic
 from typing import Self
@@ -105,7 +104,7 @@ def load_tape(
     run = index.run
     started = run.header.started or session.log.started
     bindings = Bindings(
-        Period(started, started + max(index.times, default=0), index.clock.utc_offset),
+        Period(started, started + index.seconds, index.clock.utc_offset),
         task_of(run, command, folder),
         {new.address: old.address for old, new in zip(run.header.taps, session.taps, strict=False)},
         strict=strict,
@@ -205,7 +204,7 @@ class Replaying:
             run=self._run.reference,
             ok=not found,
             exit_code=end.code,
-            requests=len(self._index.requests),
+            requests=self._index.request_count,
             seconds=seconds,
             divergences=found,
             bindings=list(player.tape.bindings.made),
@@ -218,10 +217,9 @@ class Replaying:
 
     def _watch(self) -> None:
         player, since_miss = self._player, 0
-        longest_pause = max((b - a for a, b in pairwise([0, *self._index.times])), default=0)
         while not self._over.wait(1):
             since_miss += bool(player.misses)
-            is_stalled = monotonic() - player.last_traffic > STALLED + 2 * longest_pause
+            is_stalled = monotonic() - player.last_traffic > STALLED + 2 * self._index.longest_pause
             if since_miss > AFTER_A_MISS or (is_stalled and player.lines):
                 self.session.log.alarms.put(None)
                 return

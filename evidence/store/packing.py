@@ -3,7 +3,6 @@
 import os
 import secrets
 import shutil
-import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from hashlib import sha256
@@ -73,16 +72,12 @@ def size_of(folder: Path) -> int:
 def _repacking(store: "Store", *, wait: bool) -> Iterator[Repacking]:
     try:
         store.create()
-        with closing(files.Lock(store.blocks, wait=wait)), closing(Repacking(store.blobs)) as work:
-            yield work
+        with closing(files.Lock(store.blocks, wait=wait)):
+            yield Repacking(store.blobs)
     except BlockingIOError:
         raise BadInput("Another command is at work on the store. Wait for it to end.") from None
     except OSError as error:
         raise WriteFailed(store.path, error) from None
-    except sqlite3.OperationalError as error:
-        raise StillframeError(
-            f"Cannot write to the temporary folder: {error}. Free some space, or set TMPDIR."
-        ) from None
 
 
 def _sweep(store: "Store", repacking: Repacking, progress: Progress) -> None:

@@ -1,11 +1,9 @@
 """Reading a stored run, past any damage."""
 
-from array import array
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
-from io import FileIO
 from itertools import islice, repeat
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO, ClassVar, NamedTuple
@@ -20,8 +18,11 @@ from evidence.run import E, Header, Run, Summary
 from evidence.store import files, frames, segments
 from evidence.store.bodies import Bodies
 from evidence.store.head import Head, read_head
+from evidence.store.offsets import Offsets
 
 _NOWHERE = -1
+# A stretch is read as one. It is a segment, or whole frames that begin in one window of the file.
+_WINDOW = 1 << 14
 _Address = Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
 _UNREADABLE = ValueError, TypeError, RecursionError
 # A segment takes more than 32 bytes, so a journal has at most this many frames to the byte.
@@ -43,15 +44,15 @@ _AnyFrame = tuple[int, bytes, dict[str, Any], _Address | None]
 
 
 class StoredRun(Run):
-    # The segment that `entry` used last, as the offsets of its run, its first number and its
+    # The stretch that `entry` used last, as the offsets of its run, its first number and its
     # frames. There is one for all runs, so that a list of them stays small.
-    _segment: ClassVar[tuple[object, int, list[bytes]]] = None, 0, []
+    _last_read: ClassVar[tuple[object, int, list[bytes]]] = None, 0, []
 
     def __init__(self, folder: Path, blobs: Bodies, header: Header) -> None:
         """`header` is what the folder's name tells, for when the run's own is lost."""
         self.folder = folder
         self._blobs = blobs
-        self._offsets = array("q")
+        self._offsets = Offsets()
         self._journal = folder / "journal"
         try:
             self.head = read_head(folder)
@@ -90,7 +91,7 @@ class StoredRun(Run):
     def entry(self, index: int) -> Entry:
         frame = self._frame(index) if 0 <= index < len(self._offsets) else None
         if frame is None:  # The run has grown, or `pack` has rewritten its journal.
-            self._offsets = array("q", (offset for offset, _ in self._chain()))
+            self._offsets = Offsets(offset for offset, _ in self._chain())
             frame = self._frame(range(len(self._offsets))[index])
         return self._entry(frame) if frame else self._entry_while_reading(index)
 
@@ -125,20 +126,11 @@ class StoredRun(Run):
         """An entry's frame, or what is wrong with it. None if it is not at its offset."""
         if (offset := self._offsets[index]) == _NOWHERE:
             return f"{self._journal} has lost this entry"
-        offsets, first, payloads = StoredRun._segment
-        if offsets is self._offsets and 0 <= index + 1 - first < len(payloads):
-            return _parse(payloads[index + 1 - first])
-        try:
-            with FileIO(self._journal) as file:
-                file.seek(offset)
-                payload = frames.read_frame(file)
-        except FileNotFoundError:
-            return None
-        if payload and segments.is_segment(payload):
-            first, payloads = segments.expanded(payload)
-            StoredRun._segment = self._offsets, first, payloads
-            payload = payloads[at] if 0 <= (at := index + 1 - first) < len(payloads) else None
-        frame = _parse(payload)
+        offsets, first, payloads = StoredRun._last_read
+        if offsets is not self._offsets or not 0 <= index + 1 - first < len(payloads):
+            first, payloads = _stretch(self._journal, offset)
+            StoredRun._last_read = self._offsets, first, payloads
+        frame = _parse(payloads[at]) if 0 <= (at := index + 1 - first) < len(payloads) else None
         return frame if frame and frame.number == index + 1 else None
 
     def _entry_while_reading(self, index: int) -> Entry:
@@ -165,7 +157,7 @@ class StoredRun(Run):
         return (frame for _, frame in self._chain() if isinstance(frame, Frame))
 
     def _chain(self) -> Iterator[tuple[int, Frame | str]]:
-        """Each entry's offset and frame, or what is wrong with it."""
+        """For each entry the offset of its stretch, and its frame or what is wrong with it."""
         try:
             with self._journal.open("rb") as file:
                 with suppress(Damage):  # `written_header` tells of it, and the frames may be whole.
@@ -177,8 +169,8 @@ class StoredRun(Run):
 
     def _links(self, file: BinaryIO) -> Iterator[tuple[int, Frame | str]]:
         broken = f"{self._journal} is not what was written"
-        number, last, lost, end = 0, b"", False, 0
-        for offset, payload in _payloads(file):
+        number, last, lost, end, start = 0, b"", False, 0, 0
+        for offset, payload, is_packed in _payloads(file):
             frame = _parse(payload)
             # Lost frames took up room, which bounds how many a forged number can claim.
             most = number + (offset - end) * _DENSEST if lost else max(number, offset)
@@ -186,10 +178,13 @@ class StoredRun(Run):
                 lost = True
                 continue
             yield from repeat((_NOWHERE, broken), frame.number - max(number, 1))
+            follows = number > 1 and frame.number == number and not lost
+            if is_packed or not follows or offset // _WINDOW != start // _WINDOW:
+                start = offset
             if frame.number == number and frame.previous != last:
                 yield _NOWHERE, f"{self._journal} has a break in its hash chain"
             elif frame.number:
-                yield offset, frame
+                yield start, frame
             number, last, lost, end = frame.number + 1, sha256(payload).digest(), False, offset
         if lost:
             yield _NOWHERE, broken
@@ -199,13 +194,26 @@ class StoredRun(Run):
             yield _NOWHERE, f"{self._journal} does not end as its head says"
 
 
-def _payloads(file: BinaryIO) -> Iterator[tuple[int, bytes | None]]:
-    """As `read_frames`, with each segment's frames in its place."""
+def _payloads(file: BinaryIO) -> Iterator[tuple[int, bytes | None, bool]]:
+    """As `read_frames`, with each segment's frames in its place, and marked as packed."""
     for offset, payload in frames.read_frames(file):
         if payload and segments.is_segment(payload):
-            yield from zip(repeat(offset), segments.expanded(payload)[1] or [b""])
+            yield from zip(repeat(offset), segments.expanded(payload)[1] or [b""], repeat(True))
         else:
-            yield offset, payload
+            yield offset, payload, False
+
+
+def _stretch(journal: Path, offset: int) -> tuple[int, list[bytes]]:
+    """The number of the first frame in the stretch at this offset, and its frames."""
+    payloads = []
+    with suppress(FileNotFoundError), journal.open("rb") as file:
+        file.seek(offset)
+        while file.tell() // _WINDOW == offset // _WINDOW and (payload := frames.read_frame(file)):
+            if segments.is_segment(payload):
+                return segments.expanded(payload)
+            payloads.append(payload)
+    first = _parse(payloads[0]) if payloads else None
+    return (first.number, payloads) if first else (0, [])
 
 
 def _parse(payload: bytes | None) -> Frame | None:

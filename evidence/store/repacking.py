@@ -1,7 +1,6 @@
-"""Moving bodies into new blocks. The lists are in a temporary database, so memory stays flat."""
+"""Moving bodies into new blocks. The lists are in a scratch database, so memory stays flat."""
 
 import secrets
-import sqlite3
 import string
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -11,10 +10,9 @@ from evidence.errors import Damage
 from evidence.store import blocks, files, index
 from evidence.store.blobs import Blobs
 from evidence.store.progress import Progress
+from evidence.store.scratch import Scratch
 
 _TABLES = """
-    PRAGMA cache_size = -1024;
-    PRAGMA journal_mode = OFF;
     CREATE TABLE used (turn INTEGER PRIMARY KEY, address BLOB UNIQUE, leader BLOB);
     CREATE TABLE held (address BLOB, block TEXT, PRIMARY KEY (address, block)) WITHOUT ROWID;
     CREATE INDEX held_in ON held (block);
@@ -32,7 +30,7 @@ _IN_ORDER = """
             PARTITION BY leader ORDER BY turn
             ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING
         )
-    ) ORDER BY CASE WHEN whole > :small THEN form END, max(whole, :small), start, turn
+    ) ORDER BY CASE WHEN whole > ?1 THEN form END, max(whole, ?1), start, turn
 """
 _SMALL = 1 << 14
 _WORDS = (string.ascii_letters + string.digits).encode()
@@ -48,18 +46,15 @@ class Repacking:
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
         self._folder = blobs.root / "blocks"
-        self._db = sqlite3.connect("")
-        self._db.executescript(_TABLES)
+        self._db = Scratch(_TABLES)
         self._sizes: dict[str, int] = {}
         self._opened: set[str] = set()
         self.damaged: set[Path] = set()
         """Files that were left as they are, since runs use them and they cannot be read."""
 
-    def close(self) -> None:
-        self._db.close()
-
     def mark(self, addresses: Iterable[tuple[bytes, bytes]]) -> None:
-        self._db.executemany("INSERT OR IGNORE INTO used VALUES (NULL, ?, ?)", addresses)
+        for address, leader in addresses:
+            self._db.run("INSERT OR IGNORE INTO used VALUES (NULL, ?, ?)", address, leader)
 
     def is_used(self, address: bytes) -> bool:
         return self._has("used", address)
@@ -71,7 +66,7 @@ class Repacking:
             self._open_newest()
         self._opened.update(
             name
-            for (name,) in self._db.execute(
+            for (name,) in self._db.rows(
                 """SELECT DISTINCT block FROM held WHERE address NOT IN (SELECT address FROM used)
                 OR address IN (SELECT address FROM held GROUP BY address HAVING count(*) > 1)"""
             )
@@ -87,7 +82,7 @@ class Repacking:
             unlisted = []
         for name in *self._opened, *unlisted:
             (self._folder / name).unlink()
-        for (address,) in self._db.execute("SELECT address FROM spare"):
+        for (address,) in self._db.rows("SELECT address FROM spare"):
             self._blobs.path(address).unlink(missing_ok=True)
 
     def _list_blocks(self) -> list[str]:
@@ -109,7 +104,7 @@ class Repacking:
         for address, path in self._blobs.listing():
             if not self.is_used(address):
                 continue
-            rows = self._db.execute("SELECT block FROM held WHERE address = ?", [address])
+            rows = self._db.rows("SELECT block FROM held WHERE address = ?", address)
             holders = [name for (name,) in rows]
             if not any(self._read(address, name) for name in holders):
                 if not (body := self._read(address, None)):
@@ -118,7 +113,7 @@ class Repacking:
                 self._move(address, None, body)
                 self._opened.update(holders)
                 is_any_new = True
-            self._db.execute("INSERT INTO spare VALUES (?)", [address])
+            self._db.run("INSERT INTO spare VALUES (?)", address)
         return is_any_new
 
     def _open_newest(self) -> None:
@@ -137,31 +132,32 @@ class Repacking:
         for address in table:
             if self.is_used(address) and not self._has("moving", address):
                 if not (body := self._read(address, name)):
-                    self._db.execute("DELETE FROM moving WHERE block = ?", [name])
+                    self._db.run("DELETE FROM moving WHERE block = ?", name)
                     return False
                 self._move(address, name, body)
         return True
 
     def _write_blocks(self, progress: Progress) -> None:
-        [(total,)] = self._db.execute("SELECT count(*) FROM moving")
+        [total] = self._db.run("SELECT count(*) FROM moving")
         bodies = iter(progress(self._in_order(), "Packing", total))
         for addresses, content in blocks.blocks_of(bodies):
             name = secrets.token_hex(index.HALF)
             files.replace(self._folder / name, content)
             self._hold(addresses, name)
-        self._db.executemany("DELETE FROM held WHERE block = ?", zip(self._opened))
-        rows = self._db.execute("SELECT address, block FROM held ORDER BY address")
+        for name in self._opened:
+            self._db.run("DELETE FROM held WHERE block = ?", name)
+        rows = self._db.rows("SELECT address, block FROM held ORDER BY address")
         files.replace(self._folder / index.NAME, index.records(rows))
         files.sync(self._folder)
 
     def _in_order(self) -> Iterator[tuple[bytes, int]]:
-        for address, name, whole in self._db.execute(_IN_ORDER, {"small": _SMALL}):
+        for address, name, whole in self._db.rows(_IN_ORDER, _SMALL):
             if not (body := self._read(address, name)):
                 raise Damage("A body changed while it was packed. See `stillframe verify`.")
             yield body, _FELLOWS * whole if whole > _SMALL else blocks.SMALL
 
     def _lacks_any(self) -> bool:
-        rows = self._db.execute("SELECT address FROM used EXCEPT SELECT address FROM held")
+        rows = self._db.rows("SELECT address FROM used EXCEPT SELECT address FROM held")
         return not all(self._read(address, None) for (address,) in rows)
 
     def _read(self, address: bytes, block: str | None) -> bytes | None:
@@ -173,11 +169,12 @@ class Repacking:
 
     def _move(self, address: bytes, block: str | None, body: bytes) -> None:
         row = address, block, body[:256].translate(None, _WORDS)[:24], len(body)
-        self._db.execute("INSERT INTO moving VALUES (?, ?, ?, ?)", row)
+        self._db.run("INSERT INTO moving VALUES (?, ?, ?, ?)", *row)
 
     def _hold(self, addresses: Iterable[bytes], block: str) -> None:
-        self._db.executemany("INSERT INTO held VALUES (?, ?)", ((a, block) for a in addresses))
+        for address in addresses:
+            self._db.run("INSERT INTO held VALUES (?, ?)", address, block)
 
     def _has(self, table: str, address: bytes) -> bool:
         query = f"SELECT 1 FROM {table} WHERE address = ?"
-        return self._db.execute(query, [address]).fetchone() is not None
+        return self._db.run(query, address) is not None

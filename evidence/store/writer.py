@@ -79,7 +79,7 @@ class RunWriter:
             self._sync()
             # Not `events()`, which reads the user's config: a mistake there must not cost a run.
             if not summary:
-                events = numbered(read_events(self._read().entries()))
+                events = numbered(read_events(self._read().read()))
                 summary = summarise(events, end, is_live=self.header.origin == "live")
             write_head(self._folder, Head(self.header, summary, self._frames - 1, self._last))
             files.sync(self._folder)

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from itertools import pairwise
 from time import monotonic
 from urllib.parse import urlsplit
 
@@ -122,8 +121,7 @@ class LiveReplaying:
 
     def _watch(self, over: threading.Event) -> None:
         """An agent that is off the recording has a while to end by itself, as in any replay."""
-        since_left, times = 0, self._switch.index.times
-        longest_pause = max((b - a for a, b in pairwise([0, *times])), default=0)
+        since_left, longest_pause = 0, self._switch.index.longest_pause
         while not over.wait(1):
             since_left += self._left is not None
             is_quiet = monotonic() - self._last_traffic > STALLED + 2 * longest_pause
