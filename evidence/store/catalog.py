@@ -133,7 +133,9 @@ class Store:
             retests.forget(self.path, {run.header.id for run in runs})
             for run in runs:
                 with suppress(FileNotFoundError):
-                    shutil.rmtree(run.folder.rename(self.drafts / run.folder.name))
+                    # A `pack` may be deleting it too, and `free` takes what is left.
+                    gone = run.folder.rename(self.drafts / run.folder.name)
+                    shutil.rmtree(gone, ignore_errors=True)
             files.sync(self._runs)  # Or a power cut could bring a run back without its bodies.
         return free(self)
 
@@ -191,10 +193,9 @@ class Store:
             if present - OWN and not marker.exists():
                 raise BadInput(f"{self.path} holds other files. Give --store a folder of its own.")
             self.path.chmod(0o700)
+        # Each time, since neither git nor an object store keeps an empty folder.
         for folder in self._runs, self.drafts, self.blocks, self.blobs.folder:
-            folder.mkdir(
-                0o700, exist_ok=True
-            )  # Neither git nor an object store keeps an empty one.
+            folder.mkdir(0o700, exist_ok=True)
         if is_new:
             files.replace(self.path / ".gitignore", b"*\n")
             files.replace(marker, files.signature("store"))

@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, Protocol, Self
 
@@ -98,6 +99,9 @@ class Lock:
             raise
 
     def close(self) -> None:
+        # Closing is not enough: a child that any thread has forked shares the descriptor.
+        with suppress(OSError):
+            fcntl.flock(self._descriptor, fcntl.LOCK_UN)
         os.close(self._descriptor)
 
 

@@ -1,5 +1,7 @@
+import os
 import random
 import stat
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -60,6 +62,36 @@ def test_removing_frees_the_blobs_while_another_run_is_recorded(stored, store):
             store.remove(*store.find("last"))
         writer.append(*CALL)
         assert check_run(writer.finish(Exit(code=0))) == []
+
+
+def test_a_child_process_does_not_keep_a_finished_run_locked(store):
+    writer = store.begin(Header())
+    [folder] = (store.path / "runs").iterdir()
+    locks = [n for n in range(3, 1024) if is_open_on(n, folder)]
+    # As any child has them, between its fork and its exec.
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=locks):
+        store.remove(writer.finish(Exit(code=0)))
+    assert locks
+    assert not folder.exists()
+
+
+def is_open_on(descriptor, path):
+    try:
+        return os.path.samestat(os.fstat(descriptor), path.stat())
+    except OSError:
+        return False
+
+
+def test_entries_read_in_any_order_past_damage_and_a_pack(stored, store):
+    lines = [Output(stream="stdout", body=b"%d " % n * (n % 90)) for n in range(1100)]
+    whole, harmed = stored(*lines), stored(*lines)
+    journal = harmed.folder / "journal"
+    journal.write_bytes(journal.read_bytes().replace(b"500 500", b"501 500", 1))
+    order = random.Random(0).sample(range(len(lines)), len(lines))
+    for _ in "loose", "packed":
+        assert [whole.entry(n) for n in order] == [lines[n] for n in order]
+        assert [n for n in order if harmed.entry(n) != lines[n]] == [500]
+        store.pack()
 
 
 def test_the_store_is_private(stored, store):
