@@ -16,8 +16,8 @@ from functools import partial
 
 from distributed import Client
 from msgspec.structs import replace
-from retest import serve
 
+from bench.retest import serve
 from evidence.store import Store
 from evidence.store.batch import WholeRun
 from stillframe import audit, retest, seal, verify

@@ -1,7 +1,8 @@
 """Traffic to store: Chromium's replies on pages of the Python manual, and a scripted chat.
 
-Run `python bench/corpus.py OUT.jsonl`. Each line has a `run`, a `kind` (cdp or model), a
-`request` and a `response`. Ten runs read the same five pages and one of their own.
+Run `python bench/corpus.py OUT.jsonl [RUNS]`. Each line has a `run`, a `kind` (cdp or model), a
+`request` and a `response`. The runs, ten by default, read the same five pages and
+one of their own.
 """
 
 import json
@@ -13,6 +14,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 MANUAL = Path("/usr/share/doc/python3/html")
+BROWSERS = "chromium", "chromium-browser", "google-chrome"
 LOOKS = {
     "Accessibility.getFullAXTree": {},
     "DOMSnapshot.captureSnapshot": {"computedStyles": ["display", "visibility"]},
@@ -41,13 +43,16 @@ def exchanges(page, route, chance):
             page.locator("input[name=q]:visible").first.fill(f"query {chance.random()}")
 
 
-def write_corpus(out):
+def write_corpus(out, runs=10):
     chance = random.Random(0)
     pages = [p for p in sorted(MANUAL.glob("library/*.html")) if 2e4 < p.stat().st_size < 9e4]
+    chromium = next(filter(None, map(shutil.which, BROWSERS)), None)
+    if not (pages and chromium):
+        sys.exit(f"This needs Chromium and {MANUAL}. On Debian: apt install chromium python3-doc")
     usual = chance.sample(pages, 5)
     with sync_playwright() as playwright, Path(out).open("w") as file:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for run in range(10):
+        browser = playwright.chromium.launch(executable_path=chromium)
+        for run in range(int(runs)):
             route = [*usual[: run % 5], chance.choice(pages), *usual[run % 5 :]]
             with browser.new_page() as page:
                 for kind, request, response in exchanges(page, route, chance):
@@ -56,4 +61,4 @@ def write_corpus(out):
 
 
 if __name__ == "__main__":
-    write_corpus(sys.argv[1])
+    write_corpus(*sys.argv[1:])

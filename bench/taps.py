@@ -1,22 +1,21 @@
-"""What recording and replaying cost, beside mitmdump and vcrpy in the same run.
-
-Needs `mitmdump` on PATH, from an environment that also has vcrpy. Takes about seven minutes.
-"""
+"""The rows of targets.py for recording and replaying, beside mitmdump and vcrpy."""
 
 import os
 import re
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
-from contextlib import chdir, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
-TRAFFIC = Path(__file__).with_name("taps_traffic.py")
-STILLFRAME = [sys.executable, "-m", "stillframe"]
+from bench.measuring import STILLFRAME, Row, stillframe
+
+TRAFFIC = Path(__file__).resolve().with_name("taps_traffic.py")
 ROUNDS = 3
+WRITING = "-w", "flows"
+REPLAYING = "--server-replay", "flows", "--set", "server_replay_extra=kill"
 # Without this, mitmproxy holds a stream back until its end. With it, it does not keep the body.
 STREAMING = "--set", "stream_large_bodies=1"
 
@@ -32,20 +31,15 @@ def direct(url, *arguments, **options):
     )
 
 
-def stillframe(*arguments):
-    """What the client measured, and the command's peak memory in MB."""
-    with tempfile.TemporaryFile() as said:
-        process = subprocess.Popen([*STILLFRAME, *arguments], stdout=subprocess.PIPE, stderr=said)
-        printed = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            said.seek(0)
-            sys.exit(said.read().decode())
-    return float(printed), usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+def recorded(url, *arguments):
+    """What the client measured, and the command's peak memory."""
+    [figure], peak = stillframe("record", "--tap", f"API={url}", "--", *client(*arguments))
+    return float(figure), peak
 
 
-def record(url, *arguments):
-    return stillframe("record", "--tap", f"API={url}", "--", *client(*arguments))
+def replayed():
+    [figure], peak = stillframe("replay", "last")
+    return float(figure), peak
 
 
 @contextmanager
@@ -63,6 +57,10 @@ def running(command, pattern):
             process.terminate()
 
 
+def service():
+    return running(client("serve"), r"//(.+)\n")
+
+
 def mitmdump(url, *flags):
     settings = "confdir=mitm", "flow_detail=0", "connection_strategy=lazy", "termlog_verbosity=info"
     command = ["mitmdump", "--mode", f"reverse:{url}@127.0.0.1:0", *flags]
@@ -74,92 +72,68 @@ def through_mitm(url, flags, *arguments):
         return direct(address, *arguments)
 
 
-def replaying(flows):
-    return "--server-replay", flows, "--set", "server_replay_extra=kill"
-
-
-def row(what, ours, peer, unit, beside):
-    scale = 1000 if unit == "ms" else 1
-    figures = (
-        f"{value * scale:,.{0 if value * scale >= 100 else 2}f} {unit}" for value in (ours, peer)
-    )
-    print(f"| {what} | {' | '.join(figures)} | {ours / peer:.2f}× | {beside} |", flush=True)
-
-
-def recording(url):
-    for what, kind, count in [
-        ("added to a 2 KB call", "small", 1000),
-        ("added to a 200 KB call", "large", 200),
-        ("added to a stream's first chunk", "stream", 200),
-        ("added to a CDP message and its answer", "socket", 2000),
-        ("calls a second, 16 at once", "parallel", 1600),
+def recording(url, scaled):
+    for what, kind, count, target in [
+        ("added to a 2 KB call", "small", 1000, 0.5),
+        ("added to a 200 KB call", "large", 200, 1),
+        ("added to a stream's first chunk", "stream", 200, 1),
+        ("added to a CDP message and its answer", "socket", 2000, 1),
+        ("calls a second, 16 at once", "parallel", 1600, 4),
     ]:
-        flags = "-w", "flows", *(STREAMING if kind == "stream" else ())
+        flags, calls = (*WRITING, *(STREAMING if kind == "stream" else ())), (kind, scaled(count))
         rounds = [
-            (
-                direct(url, kind, count),
-                record(url, kind, count)[0],
-                through_mitm(url, flags, kind, count),
-            )
-            for _ in range(ROUNDS)
+            (direct(url, *calls), recorded(url, *calls)[0], through_mitm(url, flags, *calls))
+            for _ in range(scaled(ROUNDS))
         ]
         bare, ours, peer = map(median, zip(*rounds, strict=True))
         if kind == "parallel":
-            row(what, ours, peer, "/s", "mitmdump")
+            yield Row(what, ours, peer, "/s", "mitmdump", at_least=target)
         else:
-            row(what, ours - bare, peer - bare, "ms", "mitmdump")
+            yield Row(what, 1e3 * (ours - bare), 1e3 * (peer - bare), "ms", "mitmdump", target)
 
 
-def replay(url):
-    each, memory = {}, {}
-    for count in 100, 10_000, 100_000:
-        _, recorded = record(url, "small", count)
-        each[count], replayed = stillframe("replay", "last")
-        memory[count] = {"record": recorded, "replay": replayed}
-        if count <= 10_000:
-            through_mitm(url, ("-w", "flows"), "small", count)
-            peer = through_mitm(url, replaying("flows"), "small", count)
-            row(f"a replayed call, of {count:,}", each[count], peer, "ms", "mitmdump")
-    row("a replayed call, of 100,000", each[100_000], each[100], "ms", "itself, of 100")
-    for command in "record", "replay":
-        long, short = memory[100_000][command], memory[10_000][command]
-        row(f"memory of `{command}`, 100,000 calls", long, short, "MB", "itself, 10,000")
+def replay(url, scaled):
+    for count in 100, scaled(5000):
+        what = f"a replayed call, of {count:,}"
+        recorded(url, "small", count)
+        through_mitm(url, WRITING, "small", count)
+        ours, peer = replayed()[0], through_mitm(url, REPLAYING, "small", count)
+        yield Row(what, 1e3 * ours, 1e3 * peer, "ms", "mitmdump", 0.5)
+        if count == 100:
+            yield Row(what, 1e3 * ours, 1e3 * _with_vcrpy(url, count), "ms", "vcrpy")
+    rounds = [
+        (_until(_first_replayed), _until(lambda: through_mitm(url, REPLAYING, "first", 1)))
+        for _ in range(scaled(ROUNDS))
+    ]
+    what = f"from the command to the first answer, of {count:,}"
+    yield Row(what, *map(median, zip(*rounds, strict=True)), "s", "mitmdump", 0.33)
 
 
-def vcrpy(url):
-    record(url, "small", 100)
+def _with_vcrpy(url, count):
     python = Path(shutil.which("mitmdump")).resolve().with_name("python")
-    direct(url, "vcr", 100, "cassette.yaml", python=python)
-    peer = direct(url, "vcr", 100, "cassette.yaml", python=python)
-    row("a replayed call, of 100", stillframe("replay", "last")[0], peer, "ms", "vcrpy")
+    direct(url, "vcr", count, "cassette.yaml", python=python)  # The first time, it records.
+    return direct(url, "vcr", count, "cassette.yaml", python=python)
 
 
-def start(url):
-    def until_answered(run):
-        began = time.monotonic()
-        return run() - began
-
-    record(url, "first", 5000)
-    through_mitm(url, ("-w", "flows"), "first", 5000)
-    ours = [until_answered(lambda: stillframe("replay", "last")[0]) for _ in range(ROUNDS)]
-    peer = [until_answered(lambda: through_mitm(url, replaying("flows"), "first", 1)) for _ in ours]
-    row("command to first answer, 5,000 calls", median(ours), median(peer), "s", "mitmdump")
+def _first_replayed():
+    """The client leaves after one call, so the replay ends as a divergence."""
+    command = [*STILLFRAME, "replay", "last", "--", *client("first", 1)]
+    return float(subprocess.run(command, capture_output=True).stdout)
 
 
-def main():
-    if not shutil.which("mitmdump"):
-        sys.exit("mitmdump is not on PATH. docs/benchmarks.md says how to get it.")
-    print("| what | stillframe | peer | ratio | peer is |\n|---|---:|---:|---:|---|")
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        chdir(folder),
-        running(client("serve"), r"//(.+)\n") as url,
-    ):
-        os.environ["STILLFRAME_STORE"] = "store"
-        for part in recording, replay, vcrpy, start:
-            if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-                part(url)
+def _until(answered):
+    began = time.monotonic()
+    return answered() - began
 
 
-if __name__ == "__main__":
-    main()
+def growth(url, scaled):
+    few, short, long = 100, scaled(10_000), scaled(100_000)
+    each, peaks = {}, {}
+    for count in few, short, long:
+        _, peaks["record", count] = recorded(url, "small", count)
+        each[count], peaks["replay", count] = replayed()
+    what = f"a replayed call, of {long:,}"
+    yield Row(what, 1e3 * each[long], 1e3 * each[few], "ms", f"one of {few}", 1.2)
+    for command in "record", "replay":
+        what = f"memory of `{command}`, on {long:,} calls"
+        yield Row(what, peaks[command, long], peaks[command, short], "MB", f"on {short:,}", 1.2)

@@ -1,4 +1,4 @@
-"""The two ends of bench/taps.py: `serve`, or a client that prints what it measured as JSON."""
+"""The two ends of bench/taps.py: `serve`, or a client that prints what it measured."""
 
 import asyncio
 import http.client
@@ -95,12 +95,9 @@ async def at_once(host, count):
 
 
 def first_answer(host, count):
-    """When the first call was answered. The rest follow, so that the replay is whole."""
-    calls = timed(host, count, 2000)
-    next(calls)
-    answered = time.monotonic()
-    list(calls)
-    return answered
+    """When the first call was answered."""
+    next(timed(host, count, 2000))
+    return time.monotonic()
 
 
 def with_vcr(host, count, cassette):
