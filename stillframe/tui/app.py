@@ -81,6 +81,10 @@ class Viewer(App[None]):
         if not isinstance(self.screen, HelpScreen):
             self.push_screen(HelpScreen(self.screen))
 
+    def action_help_quit(self) -> None:
+        """What Ctrl+C does when there is nothing to copy."""
+        self.notify("q quits. Ctrl+C copies the text that is selected.")
+
     async def action_quit(self) -> None:
         frames = (screen for screen in self.screen_stack if isinstance(screen, Frame))
         if any(frame.is_busy("Publishing") for frame in frames):

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+PLACES = {"entry": "traffic", "run": "header"}
+"""The kinds of place that are no event, in a reader's words."""
 _NAMED_BY_PLACE = ("BINARY", "COOKIE", "DERIVED", "FIELD")
 """The value of such a finding is the name of a field, and not the secret in it."""
 

@@ -1,5 +1,7 @@
 """The keys that redact and publish, for each screen that has something to publish."""
 
+from abc import abstractmethod
+
 from stillframe.tui.choices import Choices
 from stillframe.tui.screens.frame import Frame, key
 from stillframe.tui.widgets.pager import Pager
@@ -12,10 +14,11 @@ EDITING_KEYS = (
 
 
 class Editing(Frame):
+    @abstractmethod
     def choices(self) -> Choices | None:
         """None, after saying why, where nothing here can be published."""
-        raise NotImplementedError
 
+    @abstractmethod
     def changed(self) -> None:
         """Show the choices as they now are."""
 

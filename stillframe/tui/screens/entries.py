@@ -33,8 +33,8 @@ class _Read(NamedTuple):
 class EntriesScreen(Listing):
     COLUMNS = (
         Column("Entry", 6, right=True),
-        Column("Time", 8, right=True),
-        Column(""),
+        Column("Time", 8, right=True, optional=True),
+        Column("", least=45),
         Column("Bytes", 9, right=True),
         Column("SHA-256", 12),
     )

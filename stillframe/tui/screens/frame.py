@@ -1,6 +1,7 @@
 """What every full screen has: a title, a status line, a footer and work in the background."""
 
 import time
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
@@ -44,8 +45,8 @@ class Frame(Screen[Any]):
         yield self.status
         yield Footer(show_command_palette=False)
 
-    def body(self) -> ComposeResult:
-        raise NotImplementedError
+    @abstractmethod
+    def body(self) -> ComposeResult: ...
 
     def on_mount(self) -> None:
         self.set_interval(1, self._tick)

@@ -13,8 +13,8 @@ from stillframe.tui.screens.text import TextScreen
 
 _EVERYWHERE = {
     "tab": "Give the focus to the next pane",
-    "J K": "Scroll it by a row. Space and b turn pages. Home and End go to its ends",
-    "mouse": "Click a step or a row, and scroll any pane. Drag or double-click to select",
+    "J K": "Scroll it by a row, or with Space and b by a page. Also Home and End",
+    "mouse": "Click a step or a row, scroll a pane, drag or double-click to select",
     "ctrl+c": "Copy the selection",
     "ctrl+p": "Find a command by its name",
 }
@@ -50,3 +50,6 @@ class HelpScreen(TextScreen):
             document.add(f"  {sign} ", style).add(kind)
         document.line().add("A hole in a public text: ").line("⟦EMAIL1⟧", looks.HOLE)
         super().__init__("Keys", document)
+
+    def on_mount(self) -> None:
+        self.say(("j and k scroll this list.", looks.FAINT))

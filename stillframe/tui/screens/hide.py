@@ -13,7 +13,7 @@ from evidence.text import count, visible
 from redact.redaction import Place
 from stillframe.tui import looks
 from stillframe.tui.background import Job, in_background
-from stillframe.tui.choices import Choices
+from stillframe.tui.choices import PLACES, Choices
 from stillframe.tui.widgets.bar import Bar
 
 _PAUSE_IN_TYPING = 0.1
@@ -29,7 +29,6 @@ class HideDialog(ModalScreen[str | None]):
         self._choices, self._given = choices, text
         self._count = Bar()
         self._places: Counter[Place] | None = None
-        self.is_counting = False
 
     def compose(self) -> ComposeResult:
         keys = Bar()
@@ -51,26 +50,24 @@ class HideDialog(ModalScreen[str | None]):
             with self._choices.drafted(job) as draft:
                 return draft.places(text)
 
-        self.is_counting = bool(text)
         self._count.show(("Counting…" if text else "", looks.FAINT))
         self.workers.cancel_group(self, "count")
         if text:
             in_background(self, "count", count_places, self._counted, failed=self._failed)
 
     def _counted(self, places: Counter[Place]) -> None:
-        self._places, self.is_counting = places, False
+        self._places = places
         if not places:
             self._count.show(("It is nowhere in the slice.", looks.BAD))
             return
         kinds = Counter[str]()
         for place, times in places.items():
-            kinds[{"entry": "traffic", "run": "header"}.get(place.kind, place.kind)] += times
+            kinds[PLACES.get(place.kind, place.kind)] += times
         steps = count(len({(place.run, place.step) for place in places if place.step}), "step")
         where = ", ".join(f"{kind} {times:,}" for kind, times in kinds.items())
         self._count.show((count(places.total(), "place"), looks.STRONG), f" in {steps}: {where}")
 
     def _failed(self, words: str) -> None:
-        self.is_counting = False
         self._count.show((words, looks.BAD))
 
     def on_input_submitted(self, submitted: Input.Submitted) -> None:

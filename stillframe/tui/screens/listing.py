@@ -1,5 +1,6 @@
 """A table above, and below it the whole of the row under the cursor."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -24,12 +25,12 @@ class Listing(Frame):
         yield self.table
         yield self.detail
 
-    def row(self, index: int) -> Sequence[Part]:
-        raise NotImplementedError
+    @abstractmethod
+    def row(self, index: int) -> Sequence[Part]: ...
 
+    @abstractmethod
     def describe(self, index: int) -> None:
         """Fill the lower pane."""
-        raise NotImplementedError
 
     def show_rows(self, count: int, cursor: int | None = None) -> None:
         self.table.show(count, cursor)

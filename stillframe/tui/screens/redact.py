@@ -8,7 +8,7 @@ from evidence.run import Run
 from evidence.text import count
 from redact.redaction import Finding, Place
 from stillframe.tui import looks
-from stillframe.tui.choices import Choices
+from stillframe.tui.choices import PLACES, Choices
 from stillframe.tui.document import Document
 from stillframe.tui.screens.editing import Editing
 from stillframe.tui.screens.frame import key
@@ -21,7 +21,6 @@ _VERDICTS = {
     "accepted": ("✓ hide", looks.GOOD),
     "rejected": ("✗ SHOW", looks.BAD),
 }
-_PLACES = {"entry": "traffic", "run": "header"}
 _WHY = {
     "SECRET": "You chose to hide it.",
     "BINARY": "Pictures and other binary bodies, which no rule can read.",
@@ -36,7 +35,7 @@ class RedactScreen(Editing, Listing):
         key("y", "decide(True)", "Accept: hide this value", "Hide"),
         key("n", "decide(False)", "Reject: publish this value as it is", "Show"),
         key("l", "look", "Look at its first place (also Enter)", "Look", "⏎"),
-        key("h", "hide", "Hide the selected text, or a text that you type", "More"),
+        key("h", "hide", "Hide the selected text, or a text that you type", "Add"),
         key("u", "undo", "Undo the last choice", "Undo"),
         key("p", "publish", "Publish a bundle", "Publish"),
     ]
@@ -86,7 +85,7 @@ class RedactScreen(Editing, Listing):
         document.line(_WHY.get(finding.rule, f"Found by the rule {finding.rule}."), looks.FAINT)
         by_step: dict[tuple[str, int], list[str]] = {}
         for place in finding.places:
-            kind = _PLACES.get(place.kind, place.kind)
+            kind = PLACES.get(place.kind, place.kind)
             by_step.setdefault((place.run, place.step), []).append(kind)
         for (run, step), kinds in by_step.items():
             document.field(f"{run}, step {step:,}" if step else run, ", ".join(kinds), width=0)
@@ -110,7 +109,7 @@ class RedactScreen(Editing, Listing):
         here = self._run and self._run.header.label
 
         def rank(place: Place) -> tuple[bool, bool]:
-            return place.kind in _PLACES, place.run != here
+            return place.kind in PLACES, place.run != here
 
         if not (place := min(places, key=rank, default=None)):
             return

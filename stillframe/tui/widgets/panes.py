@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
 
 from stillframe.tui.texts import Pane
@@ -23,6 +25,10 @@ class Panes(Container):
     Panes.wide { layout: horizontal; }
     Panes.wide > Vertical { width: 1fr; height: 100%; }
     """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab", "turn(1)", show=False),
+        Binding("shift+tab", "turn(-1)", show=False),
+    ]
 
     _panes: Mapping[str, Pane] = {}
     _zoomed: str | None = None
@@ -49,9 +55,22 @@ class Panes(Container):
 
     def zoom(self) -> None:
         """Give all the room to the pane that has the focus, or share it again."""
-        focused = next((name for name, pager in self.pagers.items() if pager.has_focus), "page")
-        self._zoomed = None if self._zoomed else focused
+        self._zoomed = None if self._zoomed else self._focused
         self.on_resize()
+
+    def action_turn(self, by: int) -> None:
+        """Move the focus, and with it the zoom."""
+        name = NAMES[(NAMES.index(self._zoomed or self._focused) + by) % len(NAMES)]
+        if self._zoomed:
+            self._zoomed = name
+            self.on_resize()
+        self.screen.set_focus(self.pagers[name], scroll_visible=False)
+
+    @property
+    def _focused(self) -> str:
+        return next(
+            (name for name, pager in self.pagers.items() if pager is self.screen.focused), "page"
+        )
 
     @property
     def is_zoomed(self) -> bool:

@@ -268,3 +268,17 @@ def test_a_damaged_step_shows_as_damaged_and_the_others_open(shop, store, view):
         assert "DAMAGED" in it.marked()
         await it.press("j")
         assert "third" in it.text
+
+
+def test_the_zoom_follows_the_focus_and_ctrl_c_says_how_to_quit(shop, view):
+    shop(name="books")
+
+    @view("books")
+    async def _(screen):
+        await screen.press("z", "tab", "tab")
+        assert "Response" in screen.text and "Prompt" not in screen.text
+        await screen.press("shift+tab")
+        assert "Prompt" in screen.text and "Response" not in screen.text
+        await screen.press("escape", "ctrl+c")
+        assert "Page" in screen.text and "Response" in screen.text
+        assert [note.message[:8] for note in screen.app._notifications] == ["q quits."]

@@ -15,7 +15,7 @@ from stillframe.tui import marks
 from stillframe.tui.background import Job
 from stillframe.tui.screens.ask import Ask
 from stillframe.tui.screens.frame import key
-from stillframe.tui.screens.stepping import Stepping
+from stillframe.tui.screens.steps.drawing import Drawing
 
 # A larger run is audited and compared only when that is asked for.
 _SMALL_BYTES, _SMALL_STEPS = 4 << 20, 500
@@ -34,7 +34,7 @@ _NONE: dict[marks.Kind, str] = {
 _ELSEWHERE = {"raw": "the traffic (e shows it)", "stdout": "stdout", "stderr": "stderr"}
 
 
-class Jumping(Stepping):
+class Jumping(Drawing):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("slash", "search", "Search the whole run", "Search"),
         key("n", "jump('match', 1)", "Next match"),

@@ -1,23 +1,21 @@
-"""Reading a run in the background, moving through it, and drawing a step."""
+"""Drawing the current step: its panes, private or public, the timeline and the title."""
 
 import re
-import time
 from collections.abc import Callable
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import Horizontal
 
 from evidence.bundle.run import BundleRun
 from evidence.events import Step
-from evidence.outline import Line, Outline
 from evidence.run import Run
 from stillframe.tui import heading, looks, marks, texts
-from stillframe.tui.background import Job, give_way
+from stillframe.tui.background import Job
 from stillframe.tui.choices import Choices
-from stillframe.tui.screens.ask import Ask
-from stillframe.tui.screens.frame import Frame, key
+from stillframe.tui.screens.frame import key
+from stillframe.tui.screens.steps.moving import END, Moving
 from stillframe.tui.shown import Shown, gather
 from stillframe.tui.widgets.bar import Part
 from stillframe.tui.widgets.pager import Highlight
@@ -25,51 +23,29 @@ from stillframe.tui.widgets.panes import Panes
 from stillframe.tui.widgets.table import Column, Table
 from stillframe.tui.widgets.timeline import Timeline
 
-END = 1 << 62
 _ROOM_FOR_LIST = 160
 _COLUMNS = Column("Step", 6, right=True), Column("", 1), Column(""), Column("Time", 7, right=True)
 
 
-class Stepping(Frame):
+class Drawing(Moving):
     AUTO_FOCUS = "#page"
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("j", "move(1)", "Next step (also ↓ and →)", "Step", "j k"),
-        key("k", "move(-1)", "Previous step (also ↑ and ←)"),
-        Binding("down,right", "move(1)", show=False),
-        Binding("up,left", "move(-1)", show=False),
-        key("g", "go(1)", "First step"),
-        key("G", f"go({END})", "Last step, and follow a run that is being recorded"),
-        key("colon", "ask_step", "Go to a step by its number"),
         key("d", "flip('page_as_changed')", "Show the page as a difference from the step before"),
         key("o", "flip('only_new')", "Show only what is new in the prompt"),
-        key("z", "zoom", "Zoom the pane that has the focus"),
+        key("z", "zoom", "Zoom the pane that has the focus", "Zoom"),
         key("l", "list", "Show or hide the list of steps"),
     ]
 
     def __init__(self, run: Run, step: int | None = None) -> None:
-        super().__init__()
-        self.outline = Outline(run)
-        self.index = -1
+        super().__init__(run, step)
         self.marks: dict[marks.Kind, marks.Marks] = {}
         self.sought: re.Pattern[str] | None = None
         self.chosen: Choices | None = None
         self.is_public = self.page_as_changed = self.only_new = False
         self.shown: Shown | None = None
-        self._wanted: int | None = step or 0
-        """The number of a step to go to as soon as it is read."""
-        self._drawn: Line | None = None
-        self._is_read = False
         self._has_list: bool | None = None
         self._signs: dict[int, tuple[str, str]] = {}
         self._kept = range(0)
-
-    @property
-    def run(self) -> Run:
-        return self.outline.run
-
-    @property
-    def number(self) -> int:
-        return self.outline.lines[self.index].number if self.index >= 0 else 0
 
     def body(self) -> ComposeResult:
         self.timeline, self.panes, self.steps = Timeline(), Panes(), Table(_COLUMNS, self._row)
@@ -81,90 +57,10 @@ class Stepping(Frame):
     def on_mount(self) -> None:
         self.panes.show(texts.notice(""), ())
         self.draw_head()
-        give_way(self)
-        self.work("Reading", self._read, lambda _: None)
 
     def on_resize(self) -> None:
         is_roomy = self.size.width >= _ROOM_FOR_LIST
         self.steps.display = is_roomy if self._has_list is None else self._has_list
-
-    def _read(self, job: Job) -> None:
-        outline = self.outline
-        while True:
-            began = told = time.monotonic()
-            for line in outline.read():
-                has_come = self._wanted is not None and not self._is_awaited()
-                if (has_come and not self._is_read) or time.monotonic() > told + 0.5:
-                    told = time.monotonic()
-                    job.send(self._grown)
-                job.tell(f"step {line.number:,}", self._is_awaited)
-            job.send(self._all_read)
-            # A long run takes long to read again, and must not keep a core busy.
-            job.rest(2 * (time.monotonic() - began) if outline.is_live else 0)
-            while outline.is_live and not outline.has_changed():
-                job.rest(0.25)
-            if not outline.is_live:
-                return
-
-    def _is_awaited(self) -> bool:
-        """Whether the step that was asked for is yet to be read."""
-        lines, wanted = self.outline.lines, self._wanted
-        return not self._is_read and wanted is not None and (not lines or lines[-1].number < wanted)
-
-    def _all_read(self) -> None:
-        self._is_read = True
-        self.rest("Reading")
-        self._grown()
-        if not self.outline.lines:
-            self.panes.show(texts.notice("This run has no step. i shows what it has."), ())
-        if not self.outline.is_live:
-            self.read_through()
-
-    def read_through(self) -> None:
-        """Called once all of a finished run is read."""
-
-    def _grown(self) -> None:
-        lines = self.outline.lines
-        self.marks["failure"] = marks.failures(lines)
-        self.draw_marks()
-        if self._wanted is not None:
-            self.action_go(self._wanted)
-        elif self.index >= 0 and lines[self.index] != self._drawn:
-            self.draw()
-        self.draw_head()
-
-    def action_move(self, by: int) -> None:
-        if 0 <= self.index + by < len(self.outline.lines):
-            self._wanted = None
-            self._show(self.index + by)
-        elif by > 0 and not self._is_read:
-            self.action_go(min(END, max(self._wanted or 0, self.number) + by))
-
-    def action_go(self, number: int) -> None:
-        lines, index = self.outline.lines, self.outline.index_of(number)
-        is_coming = not self._is_read or self.outline.is_live
-        self._wanted = number if index == len(lines) and is_coming else None
-        if lines and (index < len(lines) or self._is_read):
-            self._show(min(index, len(lines) - 1))
-            if self._wanted is None and number not in (0, 1, END, self.number):
-                self.say(f"There is no step {number:,}. This is the nearest.")
-        self.draw_head()
-
-    def _show(self, index: int) -> None:
-        if index != self.index or self.outline.lines[index] != self._drawn:
-            self.index = index
-            give_way(self)
-            self.clear_selection()
-            self.draw()
-
-    def action_ask_step(self) -> None:
-        def go(text: str | None) -> None:
-            if text and re.fullmatch(r"[0-9]{1,12}", digits := text.replace(",", "").strip()):
-                self.action_go(int(digits))
-            elif text:
-                self.warn("Give a step's number, such as 12.")
-
-        self.app.push_screen(Ask("Go to step"), go)
 
     def on_table_moved(self, moved: Table.Moved) -> None:
         self.action_move(moved.row - self.index)
@@ -180,14 +76,18 @@ class Stepping(Frame):
 
     def action_zoom(self) -> None:
         self.panes.zoom()
+        self.say("Tab shows the next pane, and z all four." if self.panes.is_zoomed else "")
 
     def action_list(self) -> None:
         self._has_list = self.steps.display = not self.steps.display
 
-    def draw(self) -> None:
-        if self.index < 0:
-            return
-        self._drawn = self.outline.lines[self.index]
+    def draw_lines(self) -> None:
+        self.marks["failure"] = marks.failures(self.outline.lines)
+        self.draw_marks()
+        if self.is_read and not self.outline.lines:
+            self.panes.show(texts.notice("This run has no step. i shows what it has."), ())
+
+    def draw_step(self) -> None:
         self.steps.show(len(self.outline.lines), self.index)
         self.timeline.point_at(self.index)
         self.draw_head()
@@ -266,4 +166,4 @@ class Stepping(Frame):
         )
         if isinstance(run, BundleRun):
             badges.append(self.viewer.verdict(run.bundle))
-        self.head.show(*left, right=heading.state(run, badges, self._wanted == END))
+        self.head.show(*left, right=heading.state(run, badges, self.is_following))

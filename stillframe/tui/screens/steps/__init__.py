@@ -1,4 +1,7 @@
-"""A run, step by step. From here the other screens open."""
+"""A run, step by step. `moving`, `drawing` and `jumping` each add to the one before.
+
+This adds the keys that open the other screens, and those that slice.
+"""
 
 from collections.abc import Sequence
 from typing import ClassVar, Literal
@@ -9,12 +12,12 @@ from evidence.run import Run
 from stillframe.tui.choices import Choices
 from stillframe.tui.screens.editing import EDITING_KEYS, Editing
 from stillframe.tui.screens.frame import key
-from stillframe.tui.screens.jumping import Jumping
+from stillframe.tui.screens.steps.jumping import Jumping
 
 
 class StepsScreen(Editing, Jumping):
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("e", "entries", "Show this step's raw entries and their hashes", "Raw"),
+        key("e", "entries", "Show this step's raw entries and their hashes"),
         key("s", "screenshot", "Show this step's screenshots"),
         key("i", "about", "About this run: checks, provenance, output, and a bundle's proof"),
         key("c", "compare", "Compare with another run, or with the retests"),
@@ -55,7 +58,7 @@ class StepsScreen(Editing, Jumping):
         if self.sought:
             self.search_for("")
         elif self.panes.is_zoomed:
-            self.panes.zoom()
+            self.action_zoom()
         else:
             self.dismiss()
 
