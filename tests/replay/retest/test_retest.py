@@ -81,7 +81,7 @@ def test_diff_shows_only_where_a_retest_decided_otherwise(cli, shop_runs, script
         [],
         ["decision"],
     )
-    assert second["decisions"] == ['click link "Note 8"', 'click link "Note 8.0"']
+    assert [second["first"], second["second"]] == ['click link "Note 8"', 'click link "Note 8.0"']
 
 
 def test_an_element_with_another_id_after_a_fresh_snapshot_is_the_same_choice(cli, stored):
