@@ -4,9 +4,11 @@ An HTTP call is a Request, a Reply, any number of Chunks and an End. A socket is
 Reply has status 101, with Messages in place of Chunks. A pipe is a socket opened by method PIPE.
 """
 
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct
+
+from evidence import jsontext
 
 # Names and values are decoded as Latin-1, which keeps every byte.
 Headers = tuple[tuple[str, str], ...]
@@ -76,6 +78,10 @@ class Facts(_Entry, frozen=True, kw_only=True):
     """Something known about the run as a whole. The body is JSON."""
 
     topic: str
+
+    @classmethod
+    def of(cls, topic: str, value: object, time: float = 0.0) -> Self:
+        return cls(time=time, topic=topic, body=jsontext.dumps(value).encode())
 
 
 class Exit(_Entry, frozen=True, kw_only=True):

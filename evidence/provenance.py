@@ -5,7 +5,6 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from evidence import jsontext
 from evidence.entries import Facts
 from evidence.run import Run
 
@@ -49,8 +48,7 @@ T = TypeVar("T", Provenance, Telemetry)
 
 
 def as_facts(value: Provenance | Telemetry, time: float = 0.0) -> Facts:
-    topic = type(value).__name__.lower()
-    return Facts(time=time, topic=topic, body=jsontext.dumps(value).encode())
+    return Facts.of(type(value).__name__.lower(), value, time)
 
 
 def provenance_of(run: Run) -> Provenance:

@@ -1,13 +1,23 @@
 """Figures of a series. What no run tells is None."""
 
 from collections.abc import Iterable, Sequence
+from math import isfinite
 from statistics import median
+from typing import Protocol
 
 from msgspec import Struct
 
 from evidence.provenance import telemetry_of
 from evidence.run import Run, Summary
 from evidence.totals import Figures, Totals, figures
+
+
+class Timed(Protocol):
+    @property
+    def passed(self) -> bool | None: ...
+
+    @property
+    def seconds(self) -> float | None: ...
 
 
 class Spread(Struct, frozen=True):
@@ -45,7 +55,6 @@ class SeriesFigures(Struct, frozen=True, kw_only=True):
     time_shares: dict[str, float] | None
     """Of the model, the browser and the agent, adding up to 1."""
     halves: tuple[Half, Half] | None
-    """With an odd number of runs, the middle one is in neither."""
     battery: Change | None
     temperature: Change | None
 
@@ -63,7 +72,6 @@ def series_figures(runs: Iterable[Run]) -> tuple[SeriesFigures, list[Totals]]:
         each.append(figures(run))
         readings += telemetry_of(run)
         totals.add(each[-1].totals)
-    half = len(summaries) // 2
     whole = SeriesFigures(
         passed=sum(summary.passed is True for summary in summaries),
         off_the_recording=sum(summary.ending == "off the recording" for summary in summaries),
@@ -72,9 +80,9 @@ def series_figures(runs: Iterable[Run]) -> tuple[SeriesFigures, list[Totals]]:
         seconds=spread(summary.seconds for summary in summaries),
         tokens_per_second=spread(speed for one in each for speed in one.tokens_per_second),
         time_shares=_shares(summaries, each),
-        halves=(_half(summaries[:half]), _half(summaries[-half:])) if half else None,
-        battery=_change(reading.battery for reading in readings),
-        temperature=_change(reading.temperature for reading in readings),
+        halves=halves(summaries),
+        battery=change(reading.battery for reading in readings),
+        temperature=change(reading.temperature for reading in readings),
     )
     return whole, [one.totals for one in each]
 
@@ -99,12 +107,18 @@ def _shares(summaries: Sequence[Summary], each: Sequence[Figures]) -> dict[str, 
     return {"model": model / total, "browser": browser / total, "agent": agent / total}
 
 
-def _half(summaries: Sequence[Summary]) -> Half:
-    seconds = spread(summary.seconds for summary in summaries)
-    passed = sum(summary.passed is True for summary in summaries)
-    return Half(len(summaries), passed, seconds.median if seconds else None)
+def halves(runs: Sequence[Timed]) -> tuple[Half, Half] | None:
+    """With an odd number of runs, the middle one is in neither."""
+    size = len(runs) // 2
+    return (_half(runs[:size]), _half(runs[-size:])) if size else None
 
 
-def _change(values: Iterable[float | None]) -> Change | None:
-    known = [value for value in values if value is not None]
+def _half(runs: Sequence[Timed]) -> Half:
+    seconds = spread(run.seconds for run in runs)
+    passed = sum(run.passed is True for run in runs)
+    return Half(len(runs), passed, seconds.median if seconds else None)
+
+
+def change(values: Iterable[float | None]) -> Change | None:
+    known = [value for value in values if value is not None and isfinite(value)]
     return Change(known[0], known[-1]) if known else None

@@ -1,6 +1,5 @@
 """Finding out what made a run: the code, the machine, the browser and the model."""
 
-import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -14,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from evidence import jsontext
+from evidence.checksums import file_hash
 from evidence.entries import PAGES, Chunk, Entry, Message, Request, header
 from evidence.provenance import Provenance, Service
 from evidence.run import Tap
@@ -37,7 +37,7 @@ def describe(command: Sequence[str]) -> Provenance:
         stillframe=version("stillframe"),
         git_commit=commit or None,
         git_dirty=bool(changes) if commit else None,
-        scripts={name: _sha256(Path(name)) for name in script_files(command)},
+        scripts={name: file_hash(Path(name)) for name in script_files(command)},
     )
 
 
@@ -53,11 +53,6 @@ def script_files(command: Sequence[str], folder: str | None = None) -> list[str]
     return names
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def model_hash(path: Path) -> str | None:
     """Hashing gigabytes takes a phone minutes, so it is done once for each state of a file."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "stillframe", "hashes")
@@ -67,7 +62,7 @@ def model_hash(path: Path) -> str | None:
         kept = cache / f"{found.st_dev}-{found.st_ino}-{found.st_size}-{found.st_ctime_ns}"
         if kept.exists() and len(digest := kept.read_text()) == 64:
             return digest
-        digest = _sha256(path) if path.is_file() else None
+        digest = file_hash(path) if path.is_file() else None
         cache.mkdir(parents=True, exist_ok=True)
         kept.write_text(digest or "")
     return digest

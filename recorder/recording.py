@@ -8,7 +8,6 @@ from typing import Protocol, Self
 
 from msgspec.structs import replace
 
-from evidence import jsontext
 from evidence.entries import Entry, Exit, Facts
 from evidence.errors import BadInput
 from evidence.events import Note, to_entry
@@ -69,7 +68,7 @@ class Recording:
             self._writer = stack.enter_context(self._store.begin(self._scrubber.header(header)))
             stack.callback(session.hang_up)
             log.sinks += self._keep, self._checks, self._services, self._hints
-            log.add([as_facts(self._provenance), _facts("clock", self._clock)])
+            log.add([as_facts(self._provenance), Facts.of("clock", self._clock)])
             session.hooks.set_clock("record", self._clock, log.started, log.origin)
             self._sampler = threading.Thread(target=self._sample, daemon=True)
             self._sampler.start()
@@ -120,9 +119,9 @@ class Recording:
         if services := self._services.describe(self._live_taps()) | self.services:
             log.add([as_facts(replace(self._provenance, services=services))])
         if (clock := session.hooks.clock()).marks:
-            log.add([_facts("clock", clock)])
+            log.add([Facts.of("clock", clock)])
         if drawn := session.hooks.drawn():
-            log.add([_facts("drawn", drawn)])
+            log.add([Facts.of("drawn", drawn)])
         notes = [Note(by="stillframe", text=hint) for hint in self.hints]
         log.add([*map(to_entry, self._checks.results()), *map(to_entry, notes)])
 
@@ -144,7 +143,3 @@ class Recording:
     def _stop_sampling(self) -> None:
         self._over.set()
         self._sampler.join()
-
-
-def _facts(topic: str, value: object) -> Facts:
-    return Facts(topic=topic, body=jsontext.dumps(value).encode())

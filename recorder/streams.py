@@ -53,9 +53,10 @@ class Streams:
             os.close(descriptor)
 
     def _copy(self) -> None:
-        while (ready := select.select([*self._sources, self._stopped], [], [])[0]) != [
-            self._stopped
-        ]:
+        while True:
+            ready, _, _ = select.select([*self._sources, self._stopped], [], [])
+            if ready == [self._stopped]:
+                return
             for source in filter(self._sources.__contains__, ready):
                 if not self._pass_on(source, self._sources[source]):
                     # If it is our own reader that has gone, the agent now finds that out too.

@@ -1,7 +1,7 @@
 """Which taps a run gets, and what the agent is told of them."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from urllib.parse import urlsplit
 
 from evidence.errors import BadInput
@@ -50,10 +50,10 @@ def proxied_tap(host: str) -> Tap:
     return Tap(name=name, url=f"https://{name}", proxied=True)
 
 
-def well_known_taps(asked: Iterable[str], environment: Mapping[str, str]) -> list[Tap]:
+def well_known_taps(asked: Collection[str], environment: Mapping[str, str]) -> list[Tap]:
     """Taps for the well-known variables that are set and were not asked for."""
     taps = []
-    for name in (name for name in WELL_KNOWN if name not in set(asked)):
+    for name in (name for name in WELL_KNOWN if name not in asked):
         try:
             taps.append(named_tap(name, None, environment))
         except BadInput:  # Unset, or of no use to this agent either.

@@ -1,6 +1,5 @@
 """The figures that people publish, worked out again from the runs."""
 
-import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -15,7 +14,7 @@ from evidence.importers.mapped.fields import leaves, lookup
 from evidence.importers.origin import record_of
 from evidence.provenance import provenance_of, telemetry_of
 from evidence.run import Run
-from evidence.series import Change, Half, Spread, spread
+from evidence.series import Change, Half, Spread, change, halves, spread
 from evidence.statistics import Rate, wilson
 from evidence.totals import Totals
 
@@ -77,8 +76,8 @@ def row_of(run: Run, totals: Totals, by: str | None = None) -> Row:
         group=_group_of(run, record, by) if by else None,
         totals=totals,
         numbers=dict(list(numbers.items())[:_MOST_FIELDS]),
-        battery=_change([it.battery for it in readings]),
-        temperature=_change([it.temperature for it in readings]),
+        battery=change([it.battery for it in readings]),
+        temperature=change([it.temperature for it in readings]),
     )
 
 
@@ -114,7 +113,7 @@ def groups_of(rows: Sequence[Row]) -> list[Group]:
 
 
 def group_of(rows: Sequence[Row], name: str | None = None) -> Group:
-    totals, half = Totals(), len(rows) // 2
+    totals = Totals()
     for row in rows:
         totals.add(row.totals)
     verdicts = [row.passed for row in rows if row.passed is not None]
@@ -133,20 +132,9 @@ def group_of(rows: Sequence[Row], name: str | None = None) -> Group:
         },
         battery=_across([row.battery for row in rows]),
         temperature=_across([row.temperature for row in rows]),
-        halves=(_half(rows[:half]), _half(rows[-half:])) if half else None,
+        halves=halves(rows),
     )
 
 
-def _half(rows: Sequence[Row]) -> Half:
-    seconds = spread(row.seconds for row in rows)
-    passed = sum(row.passed is True for row in rows)
-    return Half(len(rows), passed, seconds.median if seconds else None)
-
-
-def _change(values: list[float | None]) -> Change | None:
-    known = [value for value in values if value is not None and math.isfinite(value)]
-    return Change(known[0], known[-1]) if known else None
-
-
 def _across(changes: list[Change | None]) -> Change | None:
-    return _change([value for it in changes if it for value in (it.start, it.end)])
+    return change([value for it in changes if it for value in (it.start, it.end)])

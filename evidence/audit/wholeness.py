@@ -49,7 +49,7 @@ class Wholeness:
         self._place = ""
         self._counters: dict[str, tuple[int, int]] = {}
         self._records = Recent[bytes, str](10_000)
-        self._story = sha256(repr(run.header.started).encode())
+        self._digest = sha256(repr(run.header.started).encode())
         self._is_distinct = False
         self.is_damaged = False
 
@@ -58,7 +58,7 @@ class Wholeness:
             self.is_damaged = True
             self._sheet.fails("whole", f"The record is damaged: {event.text}.", event)
         self._is_distinct |= bool(event.time and self._run.header.started)
-        self._story.update(repr((event.kind, event.time, event.seconds)).encode())
+        self._digest.update(repr((event.kind, event.time, event.seconds)).encode())
         source = event.source
         if source and source.record is not None:
             if source.place != self._place:
@@ -76,12 +76,12 @@ class Wholeness:
             self._sheet.cannot_tell("whole")
         elif not self._sheet.tallies["whole"].failed:
             self._sheet.holds("whole")
-        return self._story.digest() if self._is_distinct else None
+        return self._digest.digest() if self._is_distinct else None
 
     def _add_record(self, event: Event, source: Source) -> None:
         self._place, record = source.place, source.record if type(source.record) is dict else {}
         key = sha256(jsontext.dumps(source.record).encode()).digest()
-        self._story.update(key)
+        self._digest.update(key)
         self._is_distinct = self._is_distinct or _names_a_run(record)
         if _is_unique(record):
             if first := self._records.get(key):

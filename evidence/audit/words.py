@@ -1,4 +1,4 @@
-"""An audit's figures in words, for the terminal and the report alike."""
+"""An audit's figures in words."""
 
 from collections.abc import Iterator
 

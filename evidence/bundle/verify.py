@@ -172,6 +172,7 @@ def _skeleton(row: Any, number: int, place: str) -> Skeleton:
         if (
             skeleton.kind in (KINDS if number > 1 else [RUN])
             and type(skeleton.step) is int
+            and type(skeleton.status) is str
             and (type(skeleton.ms) is int or skeleton.ms is None)
             and type(row.get("texts", [])) is list
         ):
@@ -183,7 +184,8 @@ def _record(line: bytes, place: str, skeleton: Skeleton | None) -> Any:
     record = exactly(line, place)
     if type(record) is not dict:
         raise Invalid("form", f"{place} is not a record")
-    if skeleton and (record.get("kind"), record.get("step"), status_of(record)) != skeleton[:3]:
+    stated = record.get("kind"), record.get("step"), status_of(record)
+    if skeleton and (stated != skeleton[:3] or type(record["step"]) is not int):  # 1.0 == 1
         raise Invalid("skeleton", f"{place}: the kind, step or status is not the sealed one")
     return record
 

@@ -1,6 +1,6 @@
 """Putting entries together into whole HTTP calls."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -111,12 +111,3 @@ class OpenCalls:
 
     def __iter__(self) -> Iterator[Call]:
         return iter(self._calls.values())
-
-
-def whole_calls(entries: Iterable[Entry]) -> Iterator[Call]:
-    """Each call as it ends, and then those that never did."""
-    calls = OpenCalls()
-    for index, entry in enumerate(entries):
-        if (call := calls.add(index, entry)) and call.end:
-            yield call
-    yield from calls

@@ -88,15 +88,15 @@ class Reader:
         return None if exchanges is None else _read(dialect, exchanges, call)
 
     def _message(self, index: int, message: Message, call: Call | None) -> list[Event]:
-        if call:
-            try:
-                envelope = opened(message.body)
-                socket = self._sockets.get(call.first) or self._open(call, envelope)
-                exchange = socket.add(envelope, message.by, index, message.time)
-            except Exception:
-                return [raw.message_note(index, message, call)]
-            return _read(socket.dialect, [exchange], call) if exchange else []
-        return [raw.message_note(index, message, None)]
+        if not call:
+            return [raw.message_note(index, message, None)]
+        try:
+            envelope = opened(message.body)
+            socket = self._sockets.get(call.first) or self._open(call, envelope)
+            exchange = socket.add(envelope, message.by, index, message.time)
+        except Exception:
+            return [raw.message_note(index, message, call)]
+        return _read(socket.dialect, [exchange], call) if exchange else []
 
     def _open(self, call: Call, envelope: Envelope) -> Socket:
         """The first message that a dialect knows decides what a socket speaks."""

@@ -8,9 +8,9 @@ from msgspec import Raw
 from msgspec.structs import force_setattr
 
 from evidence.dialects import read_events
-from evidence.entries import Ending, Entry, Exit, Stated
+from evidence.entries import Ending, Entry, Exit, Facts, Stated
 from evidence.events import Check, Effect, Event, Prompt, Response, Snapshot, from_entry, to_entry
-from evidence.importers.origin import ABILITIES, Claimed, Origin, facts
+from evidence.importers.origin import ABILITIES, Claimed, Origin
 from evidence.importers.saved import SavedFile
 from evidence.importers.spool import FileRun, Spool, Track
 from evidence.run import Header, Summary, Tap
@@ -78,9 +78,9 @@ class Draft:
     def describe(self, record: Any = None, claimed: Iterable[Claimed] = ()) -> None:
         """Note what the source says of the run as a whole."""
         if record:
-            self.track.append(facts("record", record))
+            self.track.append(Facts.of("record", record))
         if claimed := msgspec.convert(msgspec.to_builtins(list(claimed)), list[Claimed]):
-            self.track.append(facts("claimed", claimed))
+            self.track.append(Facts.of("claimed", claimed))
 
     def finish(self, file: SavedFile, format: str) -> FileRun:
         self.release()
@@ -108,7 +108,7 @@ class Draft:
             lacks=(*self._missing(summary), *dict.fromkeys(self.lacks)),
             warnings=_fewer(file.warnings),
         )
-        self.track.append(facts("origin", origin))
+        self.track.append(Facts.of("origin", origin))
         self.track.append(Exit(time=seconds or 0.0, ending=self.ending, code=self.exit_code))
         started = self._started if (self._started or 0) > _EARLIEST_DATE else None
         header = Header(origin="import", started=started, taps=self.taps)

@@ -7,7 +7,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evidence import jsontext
 from evidence.entries import Facts
 from evidence.events import Event, Source
 from evidence.run import Run
@@ -45,10 +44,6 @@ class Claimed(Struct, frozen=True, kw_only=True):
     over: Literal["run", "file"] = "run"
     whole: bool = True
     """False where the figure may count work that the file does not hold."""
-
-
-def facts(topic: str, value: Any) -> Facts:
-    return Facts(topic=topic, body=jsontext.dumps(value).encode())
 
 
 def origin_of(run: Run) -> Origin | None:

@@ -121,7 +121,8 @@ class _Channels:
             self._open.pop((*place, "arguments", str), None)
         for key, item in value.items():
             counted = per_token or key in _PER_TOKEN
-            if item and (type(item), True) in ((str, key in _DELTAS), (list, counted)):
+            is_delta = (type(item) is str and key in _DELTAS) or (type(item) is list and counted)
+            if item and is_delta:
                 self._move(value, key, (*place, key, type(item)))
             else:
                 self.gather(item, (*place, key), counted)

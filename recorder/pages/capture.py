@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from evidence import jsontext
 from evidence.entries import Chunk, End, Facts, Headers, Reply, Traffic, header
 from evidence.limits import BODY
 from evidence.run import Tap
@@ -66,7 +65,7 @@ class Capture:
         for target in (await browser.call("Target.getTargets"))["targetInfos"]:
             if target["type"] == "page":
                 self._open_before[target["url"].partition("#")[0]] = tap.name
-        self._log.add([_facts(tap=tap.name)])
+        self._log.add([Facts.of(TOPIC, {"tap": tap.name})])
 
     def _keep(self, entries: list[Traffic]) -> int:
         self._log.add(entries, call=(call := next(self._log.calls)))
@@ -83,7 +82,7 @@ class Capture:
                 self._documents += 1
                 # Only now is it known to be part of the run, and not just some tab of the user's.
                 if tap := self._open_before.pop(request.target, None):
-                    self._log.add([_facts(tap=tap, open=call)])
+                    self._log.add([Facts.of(TOPIC, {"tap": tap, "open": call})])
         finally:
             browser.call("Fetch.continueRequest", requestId=paused["requestId"])
 
@@ -109,7 +108,3 @@ class Capture:
                 return [reply, Chunk(body=masked_reply(body) if "json" in kind else body), End()]
         self._left_out.append(paused["request"]["url"].partition("?")[0].rpartition("@")[2])
         return [reply, End(error="its body was not captured")]
-
-
-def _facts(**fields: object) -> Facts:
-    return Facts(topic=TOPIC, body=jsontext.dumps(fields).encode())

@@ -8,9 +8,9 @@ import zstandard
 from aiohttp import web
 
 from evidence.bodies import decoded
-from evidence.dialects.calls import whole_calls
 from evidence.entries import PAGES, Chunk, End, Message, Reply, Request
 from redact.credentials import Scrubber
+from tests.fixtures.calls import whole_calls
 
 KEY, MASKED = b"sk-0a1b2c3d4e5f6g7h8i9j", b"REDACTED_______________"
 ECHO = b"bad key " + KEY + b", sorry"

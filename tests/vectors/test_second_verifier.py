@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from stillframe.publishing import verify
 from tests.fixtures.needs import lacking
 
 VECTORS = Path(__file__).parent
@@ -126,6 +127,21 @@ def test_a_hostile_value_gets_a_verdict(small, data, ending):
     events.write_bytes(events.read_bytes().replace(b'"data":null', b'"data":' + data))
     refresh_sums(small)
     assert second(small) == ending
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "check"),
+    [
+        ("events.jsonl", '"step":1,', '"step":1.0,', "skeleton"),
+        ("proofs.jsonl", '"status":"ok"', '"status":null', "form"),
+    ],
+)
+def test_both_verifiers_mind_the_types_in_a_skeleton(small, name, old, new, check):
+    path = small / "runs/1" / name
+    path.write_bytes(path.read_bytes().replace(old.encode(), new.encode(), 1))
+    refresh_sums(small)
+    assert second(small) == (1, check)
+    assert verify(small).failed == check
 
 
 def test_a_report_is_accepted_with_a_warning_that_only_its_sum_is_checked(small):

@@ -13,7 +13,12 @@ from evidence.dialects.mcp.use import Use, first_text
 from evidence.dialects.payloads import Json
 from evidence.events import Effect, Element, Event, Snapshot
 
-_SNAPSHOTS = {"snapshot", "take_screenshot", "find", "console_messages", "network_requests"} | {
+_SNAPSHOTS = {
+    "snapshot",
+    "take_screenshot",
+    "find",
+    "console_messages",
+    "network_requests",
     "network_request",
     "verify_element_visible",
     "verify_list_visible",
@@ -33,7 +38,14 @@ _EFFECTS = {
     "type": ("type", "text"),
 }
 """Each tool's action, and the argument that is its value."""
-_OTHER_EFFECTS = {"click", "drag", "evaluate", "fill_form", "handle_dialog", "tabs", "wait_for"} | {
+_OTHER_EFFECTS = {
+    "click",
+    "drag",
+    "evaluate",
+    "fill_form",
+    "handle_dialog",
+    "tabs",
+    "wait_for",
     "mouse_click_xy",
     "mouse_drag_xy",
     "mouse_wheel",

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -70,10 +71,8 @@ class Answer:
 
 def tool_call(id: str | None, name: str, arguments: Any) -> ToolCall:
     if isinstance(arguments, str):
-        try:
+        with suppress(ValueError, BadInput):
             arguments = jsontext.loads(arguments)
-        except (ValueError, BadInput):
-            return ToolCall(id=id or "", name=name, arguments=arguments)
     return ToolCall(id=id or "", name=name, arguments=arguments)
 
 

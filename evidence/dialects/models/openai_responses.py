@@ -59,9 +59,8 @@ def read(answer: Answer, piece: Json) -> None:
         answer.reasoning.append(piece["delta"])
     elif kind.startswith("response.output_item.") and piece["item"]["type"] in _ARGUMENTS:
         item = piece["item"]
-        answer.calls[item.get("id") or item.get("call_id") if place is None else place] = _call(
-            item
-        )
+        key = (item.get("id") or item.get("call_id")) if place is None else place
+        answer.calls[key] = _call(item)
     elif kind in (
         "response.function_call_arguments.delta",
         "response.custom_tool_call_input.delta",

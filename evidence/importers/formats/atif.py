@@ -62,15 +62,14 @@ class _Trajectory:
     def read(self) -> None:
         if self._trajectory.get("continued_trajectory_ref"):
             self._draft.lacks.append(_ELSEWHERE)
+        before: object = None
         for index, step in enumerate(self._trajectory["steps"]):
-            self._step(step, source := Source(f"{self._place}/steps/{index}"))
-            before, now = (
-                self._trajectory["steps"][at].get("step_id") for at in (index - 1, index)
-            )
-            if index and type(before) is type(now) is int and now != before + 1:
-                self._draft.add(
-                    Note(text=f"step_id {now} follows {before}", by="damage", source=source)
-                )
+            source, now = Source(f"{self._place}/steps/{index}"), step.get("step_id")
+            self._step(step, source)
+            if type(before) is int and type(now) is int and now != before + 1:
+                gap = f"step_id {now} follows {before}"
+                self._draft.add(Note(text=gap, by="damage", source=source))
+            before = now
         for subagent in self._subagents.values():
             subagent.read()
 

@@ -109,10 +109,8 @@ class _Sample:
         )
         self._draft.add(prompt)
         choice = self._resolved((output.get("choices") or [{}])[0])
-        said, usage = (
-            _turn(choice.get("message") or {"role": "assistant"}),
-            output.get("usage") or {},
-        )
+        said = _turn(choice.get("message") or {"role": "assistant"})
+        usage = output.get("usage") or {}
         response = Response(
             model=output.get("model") or event.get("model"),
             text=said.text,

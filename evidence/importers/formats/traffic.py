@@ -17,6 +17,7 @@ from evidence.entries import (
     Chunk,
     End,
     Entry,
+    Facts,
     Headers,
     Message,
     Reply,
@@ -25,7 +26,6 @@ from evidence.entries import (
     without,
 )
 from evidence.importers.draft import Drafts
-from evidence.importers.origin import facts
 from evidence.run import Tap
 
 # How a call's path ends, and the variable in which that API's clients expect what comes before.
@@ -87,7 +87,7 @@ def add_calls(drafts: Drafts, calls: Iterable[WholeCall]) -> None:
             msgspec.convert(msgspec.to_builtins(placed, builtin_types=(bytes,)), Entry)
             heapq.heappush(due, (time, next(order), placed))
     write(float("inf"))
-    draft.track.append(facts("places", places))
+    draft.track.append(Facts.of("places", places))
     draft.taps = tuple(taps.by_origin.values())
     if not places:
         drafts.all.remove(draft)

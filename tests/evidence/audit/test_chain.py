@@ -168,7 +168,7 @@ def test_a_bundle_keeps_its_findings_and_redaction_adds_none(cli, demo, store, t
         publish("books", out=tmp_path / name, policy=policy, store=store.path)
         result = audit(tmp_path / name, store=store.path)
         assert result.ok and result.answers["files"] == result.answers["numbers"] == "holds"
-        assert len(result.claims) == 3
+        assert len(result.claims) == 4
     publish("broken", out=tmp_path / "out", store=store.path)
     assert [it["about"] for it in cli.json("audit", "out", code=1)["findings"]] == ["done"]
 

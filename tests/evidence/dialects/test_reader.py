@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from evidence import jsontext
 from evidence.dialects import read_events
-from evidence.dialects.calls import whole_calls
 from evidence.entries import Chunk, Damaged, End, Message, Reply, Request, Stated
 from evidence.events import Check, Note, from_entry, to_entry
 from evidence.steps import grouped, numbered
 from tests.evidence.dialects.test_mcp import TREE, Server
 from tests.evidence.dialects.test_models import CHAT, HELLO, SAME_PROMPT, delta
 from tests.evidence.dialects.traffic import Tape, encoded, http, sse
+from tests.fixtures.calls import whole_calls
 
 GZIP = (("Content-Encoding", "gzip"),)
 

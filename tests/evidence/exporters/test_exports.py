@@ -6,11 +6,11 @@ import json
 import pytest
 from atif import Trajectory
 
-from evidence.dialects.calls import whole_calls
 from evidence.entries import Chunk, End, Message, Reply, Request
 from evidence.events import Check, Effect, Note, Prompt, Response, ToolCall, Turn, to_entry
 from evidence.exporters import export_to, exported
 from evidence.run import Tap
+from tests.fixtures.calls import whole_calls
 from tests.fixtures.importing import events_of, totals
 
 SAMPLES = [

@@ -6,10 +6,10 @@ import json
 import pytest
 from aiohttp import web
 
-from evidence.dialects.calls import whole_calls
 from evidence.entries import PAGES
 from recorder.pages.credentials import masked, masked_reply
 from tests.fixtures.bundles import all_text
+from tests.fixtures.calls import whole_calls
 
 
 def pages_of(store):
