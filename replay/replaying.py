@@ -1,11 +1,8 @@
 """A replay: a session in which every tap answers from a recording."""
 
-import os
-import shlex
 import threading
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import ExitStack
 from time import monotonic
 from typing import Self
 
@@ -13,28 +10,23 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evidence.entries import Entry, Exit, Stated
-from evidence.errors import BadInput
 from evidence.events import Check, from_entry
 from evidence.run import Run
 from recorder.hints import untapped
 from recorder.outcome import OutputChecks
-from recorder.process import refuse_if_missing, run_agent
-from recorder.provenance import script_files
+from recorder.process import run_agent
 from recorder.recording import Scrubber
 from recorder.session import Session
-from recorder.taps import WELL_KNOWN, filled
+from recorder.taps import filled
 from replay import divergence
 from replay.divergence import Divergence
 from replay.index import Index
-from replay.moments import Period
 from replay.player import Player
-from replay.tape import Tape
-from replay.volatile import Binding, Bindings
+from replay.preparing import environment_of, load_tape
+from replay.volatile import Binding
 
 # Seconds. An agent that has left the recording, or waits on it for good, is stopped after these.
 AFTER_A_MISS, STALLED = 10, 15
-MADE_HERE = ("record", "live")
-"""The origins of runs whose command was run on this machine."""
 
 
 class Replay(Struct, frozen=True, kw_only=True):
@@ -49,79 +41,6 @@ class Replay(Struct, frozen=True, kw_only=True):
     divergences: list[Divergence]
     bindings: list[Binding]
     notes: list[str]
-
-
-def agent_of(run: Run, given: Sequence[str]) -> tuple[Sequence[str], str | None]:
-    """The command to run, and the folder to run it in if not this one."""
-    header, folder = run.header, None
-    if not given and (header.origin not in MADE_HERE or not header.command):
-        stored = f"\nIts stored command is: {shlex.join(header.command)}" if header.command else ""
-        raise BadInput(
-            f"{run.reference} has no command that was recorded here, and no other is run unasked. "
-            f"Give it yourself: stillframe replay RUN -- COMMAND{stored}"
-        )
-    if not given and header.folder and Path(header.folder).is_dir():
-        here, there = (set(script_files(header.command, f)) for f in (None, header.folder))
-        folder = None if here and here >= there else header.folder
-    refuse_if_missing(given or header.command, folder)
-    return given or header.command, folder
-
-
-def _tape_for(run: Run) -> type[Tape]:
-    if run.header.origin != "publish":
-        return Tape
-    from replay.labels import LabelledTape  # Only a bundle pays for this import.
-
-    return LabelledTape
-
-
-def task_of(run: Run, command: Sequence[str], folder: str | None) -> bytes:
-    """All that the agent is given: its command, the files that names, and its environment."""
-    words = [*run.header.command, *command, *os.environ.values()]
-    parts = [word.encode(errors="surrogatepass") for word in words]
-    for name in script_files(command, folder):
-        with suppress(OSError):
-            parts.append(Path(folder or "", name).read_bytes())
-    return b"\0".join(parts)
-
-
-def load_tape(
-    player: Player,
-    index: Index,
-    session: Session,
-    command: Sequence[str],
-    folder: str | None,
-    *,
-    strict: bool = False,
-) -> None:
-    """Make a player ready to answer the agent of a session that has begun."""
-
-    def drawn() -> list[tuple[bytes, bytes]]:
-        now = session.hooks.drawn() if index.drawn else {}
-        recorded = index.drawn.items()
-        return [(old.encode(), now[key].encode()) for key, old in recorded if key in now]
-
-    run = index.run
-    started = run.header.started or session.log.started
-    bindings = Bindings(
-        Period(started, started + index.seconds, index.clock.utc_offset),
-        task_of(run, command, folder),
-        {new.address: old.address for old, new in zip(run.header.taps, session.taps, strict=False)},
-        strict=strict,
-    )
-    bindings.drawn = drawn
-    player.tape = _tape_for(run)(index, bindings)
-    player.on_progress = session.hooks.tell_progress
-    player.advance()
-
-
-def environment_of(session: Session) -> dict[str, str]:
-    names = " ".join(tap.name.upper() for tap in session.taps)
-    # A vendor's client will not start without a key.
-    keys = {f"{name}_API_KEY": "REDACTED" for name in ("OPENAI", "ANTHROPIC") if name in names}
-    # An address that is set now, and was not tapped then, would lead to a live service.
-    given = session.environment().items()
-    return keys | {k: v for k, v in given if k not in WELL_KNOWN or k in session.urls}
 
 
 class Replaying:

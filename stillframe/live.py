@@ -14,7 +14,7 @@ from redact.credentials import Scrubber
 from replay.live.archive import Archive, Pages
 from replay.live.plan import Plan, plan_for
 from replay.live.running import LiveReplay, LiveReplaying
-from replay.replaying import agent_of, task_of
+from replay.preparing import agent_of, task_of
 from stillframe.agent import parts
 from stillframe.agent.errors import AgentError
 from stillframe.references import Reference, as_text

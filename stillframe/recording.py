@@ -20,7 +20,8 @@ from recorder.taps import named_tap, proxied_tap, well_known_taps
 from redact.credentials import Scrubber
 from replay.differences import as_lines
 from replay.divergence import Divergence
-from replay.replaying import Replay, Replaying, agent_of
+from replay.preparing import agent_of
+from replay.replaying import Replay, Replaying
 from stillframe.references import Reference
 
 

@@ -3,44 +3,21 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from hashlib import sha256
-from itertools import islice, repeat
+from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
-import msgspec
 from msgspec.structs import replace
 
 from evidence import jsontext
 from evidence.entries import Chunk, Damaged, End, Entry, Facts
 from evidence.errors import BadInput, Damage
 from evidence.run import E, Header, Run, Summary
-from evidence.store import files, frames, segments
+from evidence.store import files, frames, journal, segments
 from evidence.store.bodies import Bodies
 from evidence.store.head import Head, read_head
+from evidence.store.journal import NOWHERE, Frame
 from evidence.store.offsets import Offsets
-
-_NOWHERE = -1
-# A stretch is read as one. It is a segment, or whole frames that begin in one window of the file.
-_WINDOW = 1 << 14
-_Address = Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
-_UNREADABLE = ValueError, TypeError, RecursionError
-# A segment takes more than 32 bytes, so a journal has at most this many frames to the byte.
-_DENSEST = segments.MOST_FRAMES // 32
-
-
-class Frame(NamedTuple):
-    """A journal's first frame has number 0 and holds the header. Entry N is frame N + 1."""
-
-    number: int
-    previous: bytes
-    content: Entry | None
-    """None for the header, and for an entry of no known form."""
-    blob: _Address | None
-
-
-_decode = msgspec.msgpack.Decoder(Frame).decode
-_AnyFrame = tuple[int, bytes, dict[str, Any], _Address | None]
 
 
 class StoredRun(Run):
@@ -116,21 +93,19 @@ class StoredRun(Run):
 
     def written_header(self) -> Header | None:
         """The header in the journal, of which the head has a copy."""
-        with suppress(Damage, FileNotFoundError, *_UNREADABLE), self._journal.open("rb") as file:
-            files.after_signature(file.readline(64), "journal", self._journal)
-            frame = msgspec.convert(frames.unpack(frames.read_frame(file) or b""), _AnyFrame)
-            return msgspec.convert(frame[2], Header)
-        return None
+        return journal.header(self._journal)
 
     def _frame(self, index: int) -> Frame | str | None:
         """An entry's frame, or what is wrong with it. None if it is not at its offset."""
-        if (offset := self._offsets[index]) == _NOWHERE:
+        if (offset := self._offsets[index]) == NOWHERE:
             return f"{self._journal} has lost this entry"
         offsets, first, payloads = StoredRun._last_read
         if offsets is not self._offsets or not 0 <= index + 1 - first < len(payloads):
-            first, payloads = _stretch(self._journal, offset)
+            first, payloads = journal.stretch(self._journal, offset)
             StoredRun._last_read = self._offsets, first, payloads
-        frame = _parse(payloads[at]) if 0 <= (at := index + 1 - first) < len(payloads) else None
+        frame = (
+            journal.parse(payloads[at]) if 0 <= (at := index + 1 - first) < len(payloads) else None
+        )
         return frame if frame and frame.number == index + 1 else None
 
     def _entry_while_reading(self, index: int) -> Entry:
@@ -157,72 +132,11 @@ class StoredRun(Run):
         return (frame for _, frame in self._chain() if isinstance(frame, Frame))
 
     def _chain(self) -> Iterator[tuple[int, Frame | str]]:
-        """For each entry the offset of its stretch, and its frame or what is wrong with it."""
         try:
             with self._journal.open("rb") as file:
                 with suppress(Damage):  # `written_header` tells of it, and the frames may be whole.
                     files.after_signature(file.readline(64), "journal", self._journal)
-                yield from self._links(file)
+                yield from journal.links(file, self._journal, self.head)
         except FileNotFoundError:
             self._refuse_if_removed()
-            yield _NOWHERE, f"{self._journal} is missing"
-
-    def _links(self, file: BinaryIO) -> Iterator[tuple[int, Frame | str]]:
-        broken = f"{self._journal} is not what was written"
-        number, last, lost, end, start = 0, b"", False, 0, 0
-        for offset, payload, is_packed in _payloads(file):
-            frame = _parse(payload)
-            # Lost frames took up room, which bounds how many a forged number can claim.
-            most = number + (offset - end) * _DENSEST if lost else max(number, offset)
-            if payload is None or frame is None or not number <= frame.number <= most:
-                lost = True
-                continue
-            yield from repeat((_NOWHERE, broken), frame.number - max(number, 1))
-            follows = number > 1 and frame.number == number and not lost
-            if is_packed or not follows or offset // _WINDOW != start // _WINDOW:
-                start = offset
-            if frame.number == number and frame.previous != last:
-                yield _NOWHERE, f"{self._journal} has a break in its hash chain"
-            elif frame.number:
-                yield start, frame
-            number, last, lost, end = frame.number + 1, sha256(payload).digest(), False, offset
-        if lost:
-            yield _NOWHERE, broken
-        elif self.head.entries is not None and self.head.entries >= number:
-            yield _NOWHERE, f"{self._journal} is cut short"
-        elif self.head.last not in (None, last):
-            yield _NOWHERE, f"{self._journal} does not end as its head says"
-
-
-def _payloads(file: BinaryIO) -> Iterator[tuple[int, bytes | None, bool]]:
-    """As `read_frames`, with each segment's frames in its place, and marked as packed."""
-    for offset, payload in frames.read_frames(file):
-        if payload and segments.is_segment(payload):
-            yield from zip(repeat(offset), segments.expanded(payload)[1] or [b""], repeat(True))
-        else:
-            yield offset, payload, False
-
-
-def _stretch(journal: Path, offset: int) -> tuple[int, list[bytes]]:
-    """The number of the first frame in the stretch at this offset, and its frames."""
-    payloads = []
-    with suppress(FileNotFoundError), journal.open("rb") as file:
-        file.seek(offset)
-        while file.tell() // _WINDOW == offset // _WINDOW and (payload := frames.read_frame(file)):
-            if segments.is_segment(payload):
-                return segments.expanded(payload)
-            payloads.append(payload)
-    first = _parse(payloads[0]) if payloads else None
-    return (first.number, payloads) if first else (0, [])
-
-
-def _parse(payload: bytes | None) -> Frame | None:
-    try:
-        return _decode(payload or b"")
-    except _UNREADABLE:  # The quick way reads no header, and no half of a surrogate pair.
-        frame = None
-    with suppress(*_UNREADABLE):
-        number, previous, content, blob = msgspec.convert(frames.unpack(payload or b""), _AnyFrame)
-        frame = Frame(number, previous, None, blob)
-        frame = frame._replace(content=msgspec.convert(content, Entry))
-    return frame
+            yield NOWHERE, f"{self._journal} is missing"

@@ -14,7 +14,7 @@ from evidence.run import Run
 from evidence.text import count
 from recorder.taps import named_tap
 from replay.live.path import RunPath
-from replay.replaying import MADE_HERE
+from replay.preparing import MADE_HERE
 
 
 class Live(NamedTuple):

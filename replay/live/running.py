@@ -27,7 +27,8 @@ from replay.live.path import Fork, RunPath
 from replay.live.plan import Plan
 from replay.live.switch import Switch
 from replay.player import Player
-from replay.replaying import AFTER_A_MISS, STALLED, environment_of, load_tape
+from replay.preparing import environment_of, load_tape
+from replay.replaying import AFTER_A_MISS, STALLED
 
 Launcher = Callable[..., AbstractContextManager[str]]
 """Starts a Chromium with the given flags, and yields its DevTools URL."""
