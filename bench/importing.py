@@ -7,12 +7,12 @@ import json
 import os
 import random
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
+
+from bench.measuring import measured, stillframe
 
 PARSE = "import json, sys\nfor line in open(sys.argv[1], encoding='utf-8'): json.loads(line)"
 EVENTS = """
@@ -78,16 +78,6 @@ def write_log(path: Path, megabytes: float, page: Page) -> int:
     return lines
 
 
-def measure(*arguments: object) -> tuple[float, float]:
-    """The seconds and peak megabytes of a Python process."""
-    began = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{arguments} failed")
-    return time.perf_counter() - began, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-
-
 def main(megabytes: float) -> None:
     cases = [
         (f"{RUNS} runs", megabytes / 4, Page(30, 90), EVENTS),
@@ -103,8 +93,8 @@ def main(megabytes: float) -> None:
         for name, size, page, text in cases:
             lines = write_log(log, size, page)
             map.write_text(text)
-            peer, _ = measure("-c", PARSE, log)
-            own, peak = measure("-m", "stillframe", "import", log, "--map", map, "--store", store)
+            peer = measured(sys.executable, "-c", PARSE, log).seconds
+            own, peak, _ = stillframe("import", log, "--map", map, "--store", store)
             shutil.rmtree(store)
             figures = f"{size:,.0f} | {lines:,} | {peer:.2f} | {own:.1f} | {own / peer:.1f}"
             print(f"| {name} | {figures} | {peak:.0f} |", flush=True)

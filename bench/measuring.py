@@ -1,4 +1,4 @@
-"""A row of the table of targets, and a command's peak memory."""
+"""A row of the table of targets, and the time and peak memory of a process."""
 
 import subprocess
 import sys
@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 STILLFRAME = [sys.executable, "-m", "stillframe"]
 # A child's peak starts at its parent's size, so a small process stands in between.
-_PEAK = """import resource, subprocess, sys
-code = subprocess.call(sys.argv[1:])
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+_BETWEEN = """import os, resource, subprocess, sys, time
+if sys.argv[1] == "True" and hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+began = time.perf_counter()
+code = subprocess.call(sys.argv[2:])
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 sys.exit(code)"""
 
 
@@ -44,11 +47,26 @@ HEADING = """\
 |---|---:|---:|---|---:|---:|---|"""
 
 
-def stillframe(*words):
-    """The lines that the command printed, and the peak MB of the largest of its processes."""
-    command = [sys.executable, "-IS", "-c", _PEAK, *STILLFRAME, *map(str, words)]
-    done = subprocess.run(command, capture_output=True, text=True)
+class Measured(NamedTuple):
+    seconds: float
+    megabytes: float
+    """The peak of the largest of its processes."""
+    printed: str
+
+
+def megabytes(maxrss):
+    return maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def measured(*command, one_core=False):
+    words = [sys.executable, "-IS", "-c", _BETWEEN, *map(str, [one_core, *command])]
+    done = subprocess.run(words, capture_output=True, text=True)
     if done.returncode:
-        sys.exit(f"`{words[0]}` exited {done.returncode}:\n{done.stderr}")
-    *printed, peak = done.stdout.splitlines()
-    return printed, int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6
+        sys.exit(f"{command} exited {done.returncode}:\n{done.stderr}")
+    printed, _, last = done.stdout.rstrip().rpartition("\n")
+    seconds, peak = map(float, last.split())
+    return Measured(seconds, megabytes(peak), printed)
+
+
+def stillframe(*words, **options):
+    return measured(*STILLFRAME, *words, **options)

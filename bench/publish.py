@@ -12,30 +12,22 @@ import os
 import random
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from itertools import groupby
 from pathlib import Path
 
-from planted import planted
-
-from evidence.entries import Chunk, End, Exit, Message, Reply, Request
-from evidence.run import Header, Summary
+from bench.measuring import stillframe
+from bench.planted import planted
+from bench.storage import record
+from evidence.entries import Chunk, End, Exit, Reply, Request
+from evidence.run import Header
 from evidence.seal.cores import cores
 from evidence.store import Store
 from redact.finding import Finder
 from stillframe.publishing import publish
 
 PEER_SECONDS = 60
-# A child's peak memory starts at its parent's, so a small process starts the command.
-MEASURE = """
-import os, resource, subprocess, sys
-if sys.argv[1] == "1" and hasattr(os, "sched_setaffinity"):
-    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-subprocess.run(sys.argv[2:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
 def exchanges(corpus):
@@ -50,28 +42,6 @@ def model_call(number, request, response):
         Chunk(call=number, body=response),
         End(call=number),
     ]
-
-
-def load(corpus, store):
-    for _, run in groupby(exchanges(corpus), lambda exchange: exchange["run"]):
-        with store.begin(Header(series="corpus")) as writer:
-            writer.append(Request(tap="CDP", method="GET", target="/"), Reply(status=101))
-            for number, exchange in enumerate(run, 1):
-                request, response = exchange["request"].encode(), exchange["response"].encode()
-                if exchange["kind"] == "model":
-                    writer.append(*model_call(number, request, response))
-                else:
-                    writer.append(Message(by="agent", body=request))
-                    writer.append(Message(by="service", body=response))
-            writer.finish(Exit(code=0), Summary(ending="exited", exit_code=0))
-
-
-def command(*arguments, one_core=False):
-    """Seconds, and the MB of its largest process."""
-    began = time.perf_counter()
-    words = [sys.executable, "-c", MEASURE, int(one_core), sys.executable, "-m", "stillframe"]
-    peak = int(subprocess.check_output(list(map(str, [*words, *arguments]))))
-    return time.perf_counter() - began, peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def found_in(bodies):
@@ -142,16 +112,17 @@ def finding(corpus, work, peers):
 def sealing(corpus, work):
     size = sum(len(e["request"].encode() + e["response"].encode()) for e in exchanges(corpus)) / 1e6
     store, copy, out = work / "store", work / "copy", work / "bundle"
-    load(corpus, Store(store))
+    for _, run in groupby(exchanges(corpus), lambda exchange: exchange["run"]):
+        record(Store(store), run)
     shutil.copytree(store, copy)
-    seconds, _ = command("seal", "corpus", "--store", copy, one_core=True)
+    seconds = stillframe("seal", "errand", "--store", copy, one_core=True).seconds
     yield f"`seal` of {size:.0f} MB, one core", f"{size / seconds:.1f} MB/s"
     for name, arguments in {
-        "seal": ["corpus"],
-        "publish": ["corpus", "--out", out, "--hide", "himalayas"],
+        "seal": ["errand"],
+        "publish": ["errand", "--out", out, "--hide", "himalayas"],
         "verify": [out],
     }.items():
-        seconds, peak = command(name, *arguments, "--store", store)
+        seconds, peak, _ = stillframe(name, *arguments, "--store", store)
         yield f"`{name}`, {cores()} cores", f"{size / seconds:.1f} MB/s, {peak:.0f} MB of memory"
     yield "proofs, as a share of the records", f"{size_of(out, 'proofs') / size_of(out, 'e*'):.0%}"
     yield "seals in the store", f"{sum(p.stat().st_size for p in store.rglob('seal')) / 1e6:.1f} MB"

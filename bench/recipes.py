@@ -11,10 +11,10 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
+from bench.measuring import STILLFRAME
 from stillframe.agent import parts
 
 RECIPES = Path(__file__).resolve().parents[1] / "docs" / "recipes"
-STILLFRAME = [sys.executable, "-m", "stillframe"]
 
 
 def seconds(command, *arguments, env, folder):

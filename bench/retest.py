@@ -10,7 +10,6 @@ with urllib3, and reads, scores and stores nothing.
 import asyncio
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import threading
@@ -18,6 +17,7 @@ from statistics import median
 
 from aiohttp import web
 
+from bench.measuring import measured, stillframe
 from evidence.entries import Chunk, End, Exit, Reply, Request
 from evidence.run import Header, Summary
 from evidence.store import Store
@@ -32,14 +32,6 @@ url, body, calls, jobs = sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.arg
 http = urllib3.PoolManager(maxsize=jobs)
 with ThreadPoolExecutor(jobs) as pool:
     list(pool.map(lambda _: http.request("POST", url, body=body).json(), range(calls)))
-"""
-# A child's peak memory starts at its parent's, so a small process stands between.
-MEASURE = """
-import resource, subprocess, sys, time
-began = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(time.perf_counter() - began, peak, file=sys.stderr)
 """
 
 
@@ -77,14 +69,6 @@ def entries(run: int, steps: int):
     yield Exit(code=0)
 
 
-def timed(*command: object) -> tuple[float, float, bytes]:
-    """Seconds, peak megabytes and output."""
-    words = sys.executable, "-c", MEASURE, sys.executable, *map(str, command)
-    done = subprocess.run(words, capture_output=True, check=True)
-    seconds, peak = map(float, done.stderr.split()[-2:])
-    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, done.stdout
-
-
 def retest(url: str, runs: int, steps: int, tries: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         Store(folder).add(
@@ -92,7 +76,7 @@ def retest(url: str, runs: int, steps: int, tries: int) -> tuple[float, float]:
             for n in range(1, runs + 1)
         )
         options = "--model", url, "--jobs", SLOTS, "--store", folder, "--json"
-        found = [timed("-m", "stillframe", "retest", "s", *options) for _ in range(tries)]
+        found = [stillframe("retest", "s", *options) for _ in range(tries)]
     assert all(json.loads(output)["models"][0]["agreed"] == runs * steps for *_, output in found)
     return median(seconds for seconds, *_ in found), max(peak for _, peak, _ in found)
 
@@ -104,7 +88,9 @@ def main(cache: str) -> None:
     root, ideal = serve(), DECISIONS * DELAY / SLOTS
     retest(f"{root}/quick", 1, 1, 1)
     peer = "-c", PEER, f"{root}/slow/chat/completions", question(1, 1), DECISIONS, SLOTS
-    times = {"a bare thread pool": median(timed(*peer)[0] for _ in range(TRIES))}
+    times = {
+        "a bare thread pool": median(measured(sys.executable, *peer).seconds for _ in range(TRIES))
+    }
     for runs in (1, 100):
         name = f"`retest`, {runs} × {DECISIONS // runs:,} steps"
         times[name] = retest(f"{root}/slow", runs, DECISIONS // runs, TRIES)[0]

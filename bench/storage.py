@@ -2,7 +2,6 @@
 
 import json
 import random
-import subprocess
 import time
 import zlib
 from itertools import groupby, takewhile
@@ -10,7 +9,7 @@ from statistics import median
 
 import zstandard
 
-from bench.measuring import STILLFRAME, Row, stillframe
+from bench.measuring import Row, stillframe
 from evidence.entries import Chunk, End, Exit, Message, Reply, Request
 from evidence.run import Header, Summary
 from evidence.store import Store
@@ -55,15 +54,8 @@ def record(store, exchanges, pad=lambda: b""):
         writer.finish(Exit(code=0), Summary(ending="exited", exit_code=0))
 
 
-def seconds(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def command(store, *words):
-    done = [*STILLFRAME, *words, "--store", store.path]
-    return seconds(lambda: subprocess.run(done, check=True, capture_output=True))
+def command(store, word):
+    return stillframe(word, "--store", store.path)
 
 
 def step_times(store):
@@ -74,8 +66,9 @@ def step_times(store):
         ends = [index + 1 for index, entry in enumerate(entries) if type(entry) is End]
         for first, after in zip([0, *ends], ends, strict=False):
             [fresh] = Store(store.path).find(run.header.id)
-            indexes = range(first, after)
-            times.append(1e3 * seconds(lambda: list(map(fresh.entry, indexes))))  # noqa: B023
+            began = time.perf_counter()
+            list(map(fresh.entry, range(first, after)))
+            times.append(1e3 * (time.perf_counter() - began))
     return times
 
 
@@ -92,7 +85,7 @@ def size(corpus, scaled):
         raw += sum(map(len, bodies(exchanges)))
         deflated += sum(len(zlib.compress(body)) for body in bodies(exchanges))
     loose, loose_times = size_of(store.path), step_times(store)
-    took = command(store, "pack")
+    took = command(store, "pack").seconds
     packed, times = size_of(store.path), step_times(store)
     solid = solid_size(bodies(rows(corpus, runs)))
     what, peer = f"the store of {raw / 1e6:.0f} MB in {len(store)} runs", "deflate on each body"
@@ -110,8 +103,7 @@ def memory(corpus, scaled):
         store = Store(f"long{times}")
         exchanges = (row for _ in range(times) for row in rows(corpus, scaled(4)))
         record(store, exchanges, lambda: bytes(chance.choices(b" \t\r\n", k=16)))
-        words = "verify", "pack", "verify"
-        peaks.append([stillframe(word, "--store", store.path)[1] for word in words])
+        peaks.append([command(store, word).megabytes for word in ("verify", "pack", "verify")])
     for what, short, long in zip(["`verify`", "`pack`", "`verify`, packed"], *peaks, strict=True):
         yield Row(f"memory of {what}, on a long run", long, short, "MB", "on a tenth of it", 1.2)
 
@@ -122,6 +114,6 @@ def listing(_, scaled):
         headers = (Header(name=f"run-{n}", started=time.time()) for n in range(number))
         summary = Summary(ending="exited", exit_code=0)
         store.add(WholeRun(header, [Exit(code=0)], summary) for header in headers)
-    rounds = [[command(store, "ls") for store in stores.values()] for _ in range(scaled(7))]
+    rounds = [[command(store, "ls").seconds for store in stores.values()] for _ in range(scaled(7))]
     few, many = (1e3 * median(times) for times in zip(*rounds, strict=True))
     yield Row(f"`ls` on {number:,} runs", many, few, "ms", "on 10", 2)

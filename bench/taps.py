@@ -33,12 +33,12 @@ def direct(url, *arguments, **options):
 
 def recorded(url, *arguments):
     """What the client measured, and the command's peak memory."""
-    [figure], peak = stillframe("record", "--tap", f"API={url}", "--", *client(*arguments))
+    _, peak, figure = stillframe("record", "--tap", f"API={url}", "--", *client(*arguments))
     return float(figure), peak
 
 
 def replayed():
-    [figure], peak = stillframe("replay", "last")
+    _, peak, figure = stillframe("replay", "last")
     return float(figure), peak
 
 

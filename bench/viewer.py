@@ -20,6 +20,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from statistics import median
 
+from bench.measuring import megabytes
 from evidence.entries import Chunk, End, Entry, Exit, Reply, Request
 from evidence.events import Effect, Element, Snapshot, to_entry
 from evidence.run import Header, Summary
@@ -99,7 +100,7 @@ class Terminal:
         self.process.terminate()
         usage = os.wait4(self.process.pid, 0)[2]
         self.process.returncode = 0
-        return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+        return megabytes(usage.ru_maxrss)
 
 
 @contextmanager
