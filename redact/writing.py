@@ -1,7 +1,6 @@
 """Writing a bundle: all of it, checked, or nothing."""
 
 import shutil
-import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -27,6 +26,7 @@ from redact.leaks import leaks
 from redact.matching import matches_as_word
 from redact.places import VOCABULARY
 from redact.redaction import Finding, Redaction, Tally
+from redact.staging import private_folder
 
 
 class Leak(StillframeError):
@@ -55,11 +55,8 @@ def write_bundle(
 ) -> Bundle:
     refuse_taken(out)
     target = out.resolve()
-    # Until it has passed the last scan, the folder lies inside one that only its owner can open.
-    near = next(parent for parent in target.parents if parent.is_dir())
-    with tempfile.TemporaryDirectory(prefix=".stillframe-draft-", dir=near) as private:
-        (Path(private) / ".gitignore").write_text("*\n")
-        draft = Path(private) / "bundle"
+    with private_folder(next(parent for parent in target.parents if parent.is_dir())) as private:
+        draft = private / "bundle"
         manifest, findings = _write(draft, seals, redaction)
         sums = {name: checksums.file_hash(draft / name) for name in sorted(manifest.files())}
         (draft / checksums.NAME).write_bytes(checksums.written(sums))
