@@ -16,6 +16,7 @@ import pytest
 from typer.testing import CliRunner
 
 from evidence import cluster
+from evidence.audit.many_runs import audit_runs
 from evidence.cluster import connected
 from evidence.entries import Chunk
 from evidence.errors import BadInput, StillframeError
@@ -195,15 +196,20 @@ def test_a_worker_killed_half_way_changes_no_result(dask, store, shop_runs, scri
     assert scores(there) == scores(retest("shop", model.url, store=store))
 
     def killing_half_way(runs):
+        """The only worker dies with jobs and results in hand, and another has yet to join."""
         for number, run in enumerate(runs):
             if number == 10:
-                dask.workers[1].kill()
+                dask.workers[-1].kill()
+                dask.workers.append(dask.start("worker", "--no-nanny", "--nthreads", "1"))
             yield run
 
-    dask.workers.append(dask.start("worker", "--no-nanny", "--nthreads", "1"))
+    runs = store.find("shop")
     with connected(dask.address) as workers:
         there = verify_anything(store, None, progress=killing_half_way, cluster=workers)
+        audited = audit_runs(runs, progress=killing_half_way, cluster=workers)
     assert (there, there.run_count) == (verify(store=store), 60)
+    assert (audited, audited.run_count) == (audit_runs(runs), 20)
+    assert [worker.poll() is None for worker in dask.workers] == [False, False, False, True]
 
 
 def test_a_cluster_that_goes_away_is_a_clear_error(dask, monkeypatch):
