@@ -134,5 +134,6 @@ def _check(folder: Path, redaction: Redaction, findings: list[Finding]) -> None:
         ]
         raise Leak(
             f"The last scan still found {', '.join(places[:10])}, so nothing was published. Hide "
-            "the field that holds it with `fields` in a policy, or slice it out."
+            "the field that holds it with `fields` in a policy, or slice it out. If a line break "
+            "or a tag cuts it, --hide its parts."
         )

@@ -242,3 +242,12 @@ def test_a_whole_host_is_hidden_and_so_is_what_later_prompts_repeat_of_it(publis
     steps = list(bundle_runs(folder)[0].steps())
     assert [step.snapshots[0].text for step in steps] == ["Ferry tickets", "⟦SITE1⟧", "Basket"]
     assert steps[2].prompt.messages[0].text == "You see:\nFerry tickets"
+
+
+def test_a_value_that_a_tag_cuts_stops_publishing_until_its_parts_are_hidden(stored, cli):
+    stored(*chat("<p>Signed in as <b>Marjorie</b>\n  Okonkwo</p>"))
+    said = cli("publish", "last", "--out", "out", "--hide", "Marjorie Okonkwo", code=1).stderr
+    assert "--hide its parts" in " ".join(said.split()) and not (cli.folder / "out").exists()
+    parts = "--hide", "Marjorie", "--hide", "Okonkwo"
+    cli("publish", "last", "--out", "out", "--hide", "Marjorie Okonkwo", *parts)
+    assert "Okonkwo" not in all_text(cli.folder / "out")

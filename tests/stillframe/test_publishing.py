@@ -60,7 +60,7 @@ def test_a_bundles_claims_follow_from_its_runs(series, cli, tmp_path):
         database.executemany("insert into events values (?)", kinds)
     claims = tomllib.loads((tmp_path / "out/claims.toml").read_text())["claim"]
     assert [database.execute(c["query"]).fetchone()[0] for c in claims] == [2, 1, 1, 4]
-    assert [claim["equals"] for claim in claims] == [2, 1, 4]
+    assert [claim["equals"] for claim in claims] == [2, 1, 1, 4]
 
 
 @pytest.mark.parametrize(
@@ -180,6 +180,8 @@ SECRET = 'p&ss "wörd" 42'
         [b64encode(gzip.compress(SECRET.encode())).decode()],
         [SECRET.encode().hex()],
         list(SECRET),
+        [f"{SECRET[:3]}\r\n  {SECRET[3:]}"],
+        [f'<b>{SECRET[:3]}</b><i class="x">{SECRET[3:]}</i>'],
     ],
 )
 def test_the_last_scan_sees_through_encodings(tmp_path, texts):
