@@ -59,7 +59,7 @@ def main(store: Store, client: Client, url: str) -> None:
         "`verify`": partial(verify, "plain"),
         "`verify`, sealed": partial(verify, "sealed"),
         "`audit`": partial(audit, "plain"),
-        "`retest`, one model": partial(retest, "plain", url, noise=False),
+        "`retest`, one model": partial(retest, "plain", models=url, noise=False),
     }
     print("| ms of CPU a run | no cluster | the command | scheduler | workers |")
     print("|---|---:|---:|---:|---:|")
