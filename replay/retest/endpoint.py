@@ -64,9 +64,7 @@ class Endpoint:
         return headers
 
 
-def endpoint(
-    model: str, *, dialect: str | None = None, key_env: str | None = None
-) -> Endpoint:
+def endpoint(model: str, *, dialect: str | None = None, key_env: str | None = None) -> Endpoint:
     """Read URL[#NAME]. The URL may be a server's root, its base such as /v1, or the whole path."""
     try:
         parts = urlsplit(model.strip())

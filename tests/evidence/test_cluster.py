@@ -133,14 +133,14 @@ def test_a_key_is_read_by_the_worker_and_never_sent(
     monkeypatch.setenv("OTHER_KEY", "sk-the-one-on-this-machine")
     sent, dumps = [], cluster.pickle.dumps
     monkeypatch.setattr(cluster._Task, "__init__", spying(cluster._Task.__init__, sent))
-    ask(endpoint(model.url, key_variable="MODEL_KEY"))
+    ask(models=endpoint(model.url, key_env="MODEL_KEY"))
     assert {headers["Authorization"] for _, headers in model.requests} == {f"Bearer {KEY}"}
     assert sent and b"sk-" not in dumps(sent)
     with pytest.raises(BadInput, match="has no API key in OTHER_KEY"):
-        ask(endpoint(model.url, key_variable="OTHER_KEY"))
+        ask(models=endpoint(model.url, key_env="OTHER_KEY"))
     for url in model.url + "?key=sk-1", model.url.replace("//", "//me:sk-1@"):
         with pytest.raises(BadInput, match="would pass through the scheduler") as refusal:
-            ask(url)
+            ask(models=url)
         assert "sk-1" not in str(refusal.value)
 
 
@@ -154,7 +154,7 @@ def test_loopback_is_refused_where_a_worker_is_another_machine(
     shop_runs()
     monkeypatch.setattr(socket, "gethostname", lambda: "another")
     with pytest.raises(BadInput, match="is its own machine"):
-        retest("shop", scripted_model().url, store=store, cluster=dask.address)
+        retest("shop", models=scripted_model().url, store=store, cluster=dask.address)
 
 
 def test_an_unreachable_scheduler_is_one_message(cli, shop_runs):
@@ -191,9 +191,9 @@ def test_a_worker_killed_half_way_changes_no_result(dask, store, shop_runs, scri
         return sometimes_wrong(body)
 
     model = scripted_model(killing)
-    there = retest("shop", model.url, store=store, cluster=dask.address, jobs=8)
+    there = retest("shop", models=model.url, store=store, cluster=dask.address, jobs=8)
     assert dask.workers[0].wait(5) and len(model.asked) > 40
-    assert scores(there) == scores(retest("shop", model.url, store=store))
+    assert scores(there) == scores(retest("shop", models=model.url, store=store))
 
     def killing_half_way(runs):
         """The only worker dies with jobs and results in hand, and another has yet to join."""

@@ -16,8 +16,9 @@ from evidence.provenance import Provenance, Service, as_facts
 from evidence.run import Tap
 from redact.leaks import leaks
 from redact.matching import Matcher
+from redact.redaction import Place
 from redact.writing import Leak
-from stillframe.publishing import Draft, Place, Policy, publish
+from stillframe.publishing import Draft, Policy, publish
 from tests.fixtures.bundles import all_text, call, chat, records, timed
 
 
@@ -191,17 +192,17 @@ def test_the_last_scan_sees_through_encodings(tmp_path, texts):
 
 def test_choices_made_on_a_draft_give_the_command_the_same_bundle(series, store, cli, tmp_path):
     draft = Draft("s", store=store.path)
-    [finding] = draft.redaction.findings()
+    [finding] = draft.hidden()
     assert (finding.rule, finding.count, finding.places[0]) == (
         "EMAIL",
         18,
         Place("s/1", 1, "prompt"),
     )
-    assert draft.redaction.places("oslo").total() == 18
+    assert draft.places("oslo").total() == 18
     draft.policy = Policy(runs="2:3", steps="2:").keeping(finding.value).hiding("Oslo")
-    [finding] = draft.redaction.findings()
+    [finding] = draft.hidden()
     assert (finding.label, finding.count) == ("SECRET1", 8)
-    prompt, *_ = draft.redaction.preview(store.find("s/3")[0].header.id, 2)
+    prompt, *_ = draft.preview("s/3", 2)
     assert prompt.messages[0].text == "step 2 for ann@shop.test in ⟦SECRET1⟧"
     draft.policy.save(tmp_path / "policy.toml")
     made = cli.json("publish", "s", "--out", "two", "--policy", "policy.toml")
