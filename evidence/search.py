@@ -24,11 +24,11 @@ class Found(Struct, frozen=True):
     """The event's kind, or `raw`, `stdout` or `stderr`."""
     text: str
     """The first match, with a little of its line on each side."""
-    matches: int
+    count: int
 
 
 def search(run: Run, pattern: re.Pattern[str]) -> Iterator[Found]:
-    label, covered = run.header.label, set[int]()
+    label, covered = run.reference, set[int]()
     for event in run.events():
         if found := _excerpt(pattern, full_text(event)):
             covered.update(event.entries)

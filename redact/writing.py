@@ -1,7 +1,6 @@
 """Writing a bundle: all of it, checked, or nothing."""
 
 import shutil
-import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -27,6 +26,7 @@ from redact.leaks import leaks
 from redact.matching import matches_as_word
 from redact.places import VOCABULARY
 from redact.redaction import Finding, Redaction, Tally
+from redact.staging import private_folder
 
 
 class Leak(StillframeError):
@@ -38,9 +38,9 @@ class Leak(StillframeError):
 class Bundle(Struct, frozen=True):
     folder: Path
     root: str
-    runs: int
+    run_count: int
     attempts: int
-    findings: list[Finding]
+    hidden: list[Finding]
     sums: dict[str, str]
 
 
@@ -55,11 +55,8 @@ def write_bundle(
 ) -> Bundle:
     refuse_taken(out)
     target = out.resolve()
-    # Until it has passed the last scan, the folder lies inside one that only its owner can open.
-    near = next(parent for parent in target.parents if parent.is_dir())
-    with tempfile.TemporaryDirectory(prefix=".stillframe-draft-", dir=near) as private:
-        (Path(private) / ".gitignore").write_text("*\n")
-        draft = Path(private) / "bundle"
+    with private_folder(next(parent for parent in target.parents if parent.is_dir())) as private:
+        draft = private / "bundle"
         manifest, findings = _write(draft, seals, redaction)
         sums = {name: checksums.file_hash(draft / name) for name in sorted(manifest.files())}
         (draft / checksums.NAME).write_bytes(checksums.written(sums))
@@ -137,5 +134,6 @@ def _check(folder: Path, redaction: Redaction, findings: list[Finding]) -> None:
         ]
         raise Leak(
             f"The last scan still found {', '.join(places[:10])}, so nothing was published. Hide "
-            "the field that holds it with `fields` in a policy, or slice it out."
+            "the field that holds it with `fields` in a policy, or slice it out. If a line break "
+            "or a tag cuts it, --hide its parts."
         )

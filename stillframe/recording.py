@@ -21,7 +21,9 @@ from recorder.taps import named_tap, proxied_tap, well_known_taps
 from redact.credentials import Scrubber
 from replay.differences import as_lines
 from replay.divergence import Divergence
-from replay.replaying import Replay, Replaying, agent_of
+from replay.preparing import agent_of
+from replay.replaying import Replay, Replaying
+from stillframe.references import Reference
 
 
 class Diverged(StillframeError, AssertionError):
@@ -89,7 +91,7 @@ def record(
     name: str | None = None,
     *,
     taps: Mapping[str, str | None] = {},
-    proxy: Sequence[str] = (),
+    proxy: str | Sequence[str] = (),
     series: str | None = None,
     pages: bool = False,
     store: Location = None,
@@ -119,9 +121,7 @@ def record(
 
 
 @contextmanager
-def replay(
-    run: Run | str | os.PathLike[str], *, strict: bool = False, store: Location = None
-) -> Iterator[Block]:
+def replay(run: Reference, *, strict: bool = False, store: Location = None) -> Iterator[Block]:
     """Replay a run to a block of code. Raises Diverged, even if the block swallowed the error."""
 
     def missed() -> Diverged | None:

@@ -1,6 +1,5 @@
 """The figures that people publish, worked out again from the runs."""
 
-import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -15,7 +14,7 @@ from evidence.importers.mapped.fields import leaves, lookup
 from evidence.importers.origin import record_of
 from evidence.provenance import provenance_of, telemetry_of
 from evidence.run import Run
-from evidence.series import Change, Half, Spread, spread
+from evidence.series import Change, Half, Spread, change, halves, spread
 from evidence.statistics import Rate, wilson
 from evidence.totals import Totals
 
@@ -45,7 +44,7 @@ class Group(Struct, frozen=True, kw_only=True):
     """What no run tells is None."""
 
     name: str | None
-    runs: int
+    run_count: int
     passed: int
     rate: Rate | None
     """Of the runs that have an outcome."""
@@ -77,8 +76,8 @@ def row_of(run: Run, totals: Totals, by: str | None = None) -> Row:
         group=_group_of(run, record, by) if by else None,
         totals=totals,
         numbers=dict(list(numbers.items())[:_MOST_FIELDS]),
-        battery=_change([it.battery for it in readings]),
-        temperature=_change([it.temperature for it in readings]),
+        battery=change([it.battery for it in readings]),
+        temperature=change([it.temperature for it in readings]),
     )
 
 
@@ -103,22 +102,25 @@ def no_such_field(by: str, run: Run) -> BadInput:
 
 
 def groups_of(rows: Sequence[Row]) -> list[Group]:
-    """In order of first appearance. Runs with no value make a group with no name."""
+    """In order of first appearance. Runs with no value make a group with no name.
+
+    Values that differ only in letter case or outer spaces are one, under its first spelling.
+    """
     members = defaultdict[str | None, list[Row]](list)
     for row in rows:
-        members[row.group].append(row)
-    return [group_of(each, name) for name, each in members.items()]
+        members[row.group and row.group.strip().casefold()].append(row)
+    return [group_of(each, each[0].group) for each in members.values()]
 
 
 def group_of(rows: Sequence[Row], name: str | None = None) -> Group:
-    totals, half = Totals(), len(rows) // 2
+    totals = Totals()
     for row in rows:
         totals.add(row.totals)
     verdicts = [row.passed for row in rows if row.passed is not None]
     fields = Counter(path for row in rows for path in row.numbers).most_common(_MOST_FIELDS)
     return Group(
         name=name,
-        runs=len(rows),
+        run_count=len(rows),
         passed=sum(verdicts),
         rate=wilson(sum(verdicts), len(verdicts)),
         seconds=spread(row.seconds for row in rows),
@@ -130,20 +132,9 @@ def group_of(rows: Sequence[Row], name: str | None = None) -> Group:
         },
         battery=_across([row.battery for row in rows]),
         temperature=_across([row.temperature for row in rows]),
-        halves=(_half(rows[:half]), _half(rows[-half:])) if half else None,
+        halves=halves(rows),
     )
 
 
-def _half(rows: Sequence[Row]) -> Half:
-    seconds = spread(row.seconds for row in rows)
-    passed = sum(row.passed is True for row in rows)
-    return Half(len(rows), passed, seconds.median if seconds else None)
-
-
-def _change(values: list[float | None]) -> Change | None:
-    known = [value for value in values if value is not None and math.isfinite(value)]
-    return Change(known[0], known[-1]) if known else None
-
-
 def _across(changes: list[Change | None]) -> Change | None:
-    return _change([value for it in changes if it for value in (it.start, it.end)])
+    return change([value for it in changes if it for value in (it.start, it.end)])

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from itertools import pairwise
 from time import monotonic
 from urllib.parse import urlsplit
 
@@ -28,7 +27,8 @@ from replay.live.path import Fork, RunPath
 from replay.live.plan import Plan
 from replay.live.switch import Switch
 from replay.player import Player
-from replay.replaying import AFTER_A_MISS, STALLED, environment_of, load_tape
+from replay.preparing import environment_of, load_tape
+from replay.replaying import AFTER_A_MISS, STALLED
 
 Launcher = Callable[..., AbstractContextManager[str]]
 """Starts a Chromium with the given flags, and yields its DevTools URL."""
@@ -122,8 +122,7 @@ class LiveReplaying:
 
     def _watch(self, over: threading.Event) -> None:
         """An agent that is off the recording has a while to end by itself, as in any replay."""
-        since_left, times = 0, self._switch.index.times
-        longest_pause = max((b - a for a, b in pairwise([0, *times])), default=0)
+        since_left, longest_pause = 0, self._switch.index.longest_pause
         while not over.wait(1):
             since_left += self._left is not None
             is_quiet = monotonic() - self._last_traffic > STALLED + 2 * longest_pause

@@ -16,7 +16,7 @@ def as_json(name: str, runs: Sequence[Run]) -> None:
     whole, totals = series_figures(progress(runs, "Reading"))
     each = (run_fields(run) | {"totals": its} for run, its in zip(runs, totals, strict=True))
     events = (
-        asdict(e) | {"kind": e.kind, "run": run.header.id} for run in runs for e in run.events()
+        asdict(e) | {"kind": e.kind, "run": run.reference} for run in runs for e in run.events()
     )
     show_json({"series": name} | asdict(whole) | {"runs": each, "events": events})
 
@@ -38,7 +38,7 @@ def _spread(spread: Spread, unit: str) -> str:
 
 def rows(whole: SeriesFigures) -> Iterator[tuple[str, str]]:
     for check in whole.checks:
-        yield f"check {check.name}", f"{check.passed}/{check.runs} ({CHECKED_BY[check.by]})"
+        yield f"check {check.name}", f"{check.passed}/{check.run_count} ({CHECKED_BY[check.by]})"
     if whole.seconds:
         yield "run time", _spread(whole.seconds, " s")
     if whole.time_shares:
@@ -48,7 +48,7 @@ def rows(whole: SeriesFigures) -> Iterator[tuple[str, str]]:
     for name, half in zip(("first half", "second half"), whole.halves or (), strict=False):
         yield (
             name,
-            f"{half.passed}/{half.runs} passed, median {duration(half.median_seconds) or '-'}",
+            f"{half.passed}/{half.run_count} passed, median {duration(half.median_seconds) or '-'}",
         )
     for name, change, unit in (
         ("battery", whole.battery, "%"),

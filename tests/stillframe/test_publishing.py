@@ -16,8 +16,9 @@ from evidence.provenance import Provenance, Service, as_facts
 from evidence.run import Tap
 from redact.leaks import leaks
 from redact.matching import Matcher
+from redact.redaction import Place
 from redact.writing import Leak
-from stillframe.publishing import Draft, Place, Policy, publish
+from stillframe.publishing import Draft, Policy, publish
 from tests.fixtures.bundles import all_text, call, chat, records, timed
 
 
@@ -36,7 +37,7 @@ def test_a_bundle_is_plain_files_that_are_the_same_every_time(series, cli, tmp_p
     assert first["root"] == cli.json("seal", "s")["root"]
     assert first["hidden"] == [{"label": "EMAIL1", "rule": "EMAIL", "count": 18}]
     assert (tmp_path / "one/MODELS.sha256").read_text() == f"{'5a' * 32}  small.gguf\n"
-    assert "Attempts sealed: 3, of which 2 passed" in (tmp_path / "one/EVIDENCE.md").read_text()
+    assert "Attempts sealed: 3 (2 passed, 1 failed)" in (tmp_path / "one/EVIDENCE.md").read_text()
     assert "only that the bundle is consistent" in cli("verify", "one").stdout
     proved = cli("verify", "one", "--expect", first["root"]).stdout
     assert "every word shown" in proved
@@ -59,8 +60,8 @@ def test_a_bundles_claims_follow_from_its_runs(series, cli, tmp_path):
         kinds = [[event["kind"]] for event in records(tmp_path / "out", run=run)]
         database.executemany("insert into events values (?)", kinds)
     claims = tomllib.loads((tmp_path / "out/claims.toml").read_text())["claim"]
-    assert [database.execute(c["query"]).fetchone()[0] for c in claims] == [2, 1, 4]
-    assert [claim["equals"] for claim in claims] == [2, 1, 4]
+    assert [database.execute(c["query"]).fetchone()[0] for c in claims] == [2, 1, 1, 4]
+    assert [claim["equals"] for claim in claims] == [2, 1, 1, 4]
 
 
 @pytest.mark.parametrize(
@@ -77,7 +78,7 @@ def test_a_slice_shows_just_its_part(series, cli, tmp_path, options, shown):
     left_out = {1, 2, 3} - {step for _, step in shown}
     assert not [n for n in left_out if f"answer {n}" in all_text(tmp_path / "out")]
     report = cli.json("verify", "out", "--expect", cli.json("seal", "s")["root"])
-    assert (report["runs"], report["attempts"]) == (1, 3)
+    assert (report["run_count"], report["attempts"]) == (1, 3)
     assert "needs all of a run's traffic" in cli("replay", "out", "--", "true", code=2).stderr
 
 
@@ -180,6 +181,8 @@ SECRET = 'p&ss "wörd" 42'
         [b64encode(gzip.compress(SECRET.encode())).decode()],
         [SECRET.encode().hex()],
         list(SECRET),
+        [f"{SECRET[:3]}\r\n  {SECRET[3:]}"],
+        [f'<b>{SECRET[:3]}</b><i class="x">{SECRET[3:]}</i>'],
     ],
 )
 def test_the_last_scan_sees_through_encodings(tmp_path, texts):
@@ -189,17 +192,17 @@ def test_the_last_scan_sees_through_encodings(tmp_path, texts):
 
 def test_choices_made_on_a_draft_give_the_command_the_same_bundle(series, store, cli, tmp_path):
     draft = Draft("s", store=store.path)
-    [finding] = draft.redaction.findings()
+    [finding] = draft.hidden()
     assert (finding.rule, finding.count, finding.places[0]) == (
         "EMAIL",
         18,
         Place("s/1", 1, "prompt"),
     )
-    assert draft.redaction.places("oslo").total() == 18
+    assert draft.places("oslo").total() == 18
     draft.policy = Policy(runs="2:3", steps="2:").keeping(finding.value).hiding("Oslo")
-    [finding] = draft.redaction.findings()
+    [finding] = draft.hidden()
     assert (finding.label, finding.count) == ("SECRET1", 8)
-    prompt, *_ = draft.redaction.preview(store.find("s/3")[0].header.id, 2)
+    prompt, *_ = draft.preview("s/3", 2)
     assert prompt.messages[0].text == "step 2 for ann@shop.test in ⟦SECRET1⟧"
     draft.policy.save(tmp_path / "policy.toml")
     made = cli.json("publish", "s", "--out", "two", "--policy", "policy.toml")
