@@ -116,6 +116,8 @@ class _Story:
                 case Effect():
                     effects.append(event)
                     self._sends.add(event)
+                    if event.action == "type" and event.value:
+                        self._reports.see_typed(event.value)
                 case Note(by="raw"):
                     self.pages.add(full_text(event))
                 case Note(by="agent") if event.data is None:

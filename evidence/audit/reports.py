@@ -6,6 +6,7 @@ only a value under the label of one, or an amount of money in plain prose.
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -62,10 +63,16 @@ class Reports:
         self.own = Pages()
         """What the model wrote."""
         self.task = ""
+        self._carried = Recent[str, bool](_MOST_FACTS)
+        """For each text that was typed, whether a page had shown it before."""
 
     def see(self, snapshot: Snapshot) -> None:
         for term, label in _TERM.findall(snapshot.text):
             self._labels[(term or label).casefold().strip(" :")] = None
+
+    def see_typed(self, text: str) -> None:
+        if (typed := words(text)) not in self._carried and len(text) < _LONGEST_LINE:
+            self._carried[typed] = any(typed in seen for seen in self._pages.texts())
 
     def hear(self, text: str, event: Event, is_answer: bool = False) -> None:
         for said in self._read(text, is_prose=is_answer):
@@ -74,10 +81,13 @@ class Reports:
             self._said[_Said("final answer", text)] = _Where(event)
 
     def check(self, sent: Iterable[tuple[int, str]]) -> None:
+        sends, times = {text: step for step, text in sent}, Counter[str]()
         for index, line in _printed(self._run):
             for said in self._read(line, is_prose=True):
                 self._said[said] = _Where(entry=index)
-        sends = {text: step for step, text in sent}
+                times.update({words(said.value)} & sends.keys())
+        # A relay reports a reply once, and sends it on. That is no echo.
+        sends |= {text: 0 for text in sends if self._carried.get(text) and times[text] <= 1}
         failed: list[tuple[str, str, _Where]] = []
         for said, where in self._said.items():
             for link, verdict in self._verdicts(said, sends):
@@ -107,7 +117,10 @@ class Reports:
         return is_named and not (_OWN.search(label) or _HARNESS.fullmatch(label.rstrip("s")))
 
     def _verdicts(self, said: _Said, sends: dict[str, int]) -> Iterator[tuple[str, str | bool]]:
-        """For each link: what is wrong, or else whether it could be checked."""
+        """For each link: what is wrong, or else whether it could be checked.
+
+        `sends` has the step of each text that was sent, or 0 if it may be reported as a reply.
+        """
         value = words(said.value)
         if not value.strip():
             return

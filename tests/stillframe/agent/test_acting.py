@@ -47,8 +47,9 @@ def listening():
 @in_both_browsers
 def test_clicks_are_real_and_text_goes_in_with_one_insert(attempt, listening):
     url = listening(
-        """<p style="height:3000px"></p><textarea aria-label=Note oninput="tell(event.isTrusted + value)"
-        >old</textarea><button onclick="tell(event.isTrusted); this.after('Kept')">Keep</button>"""
+        """<p style="height:3000px"></p>
+        <textarea aria-label=Note oninput="tell(event.isTrusted + value)">old</textarea>
+        <button onclick="tell(event.isTrusted); this.after('Kept')">Keep</button>"""
     )
     assert attempt('Type "new £ 🦭" into the note, and click Keep', url) == [
         'typed "new £ 🦭" into textbox "Note"',
@@ -82,11 +83,10 @@ def test_beside_a_draft_no_button_is_trusted_and_enter_is_not_pressed(attempt, l
 def test_a_stale_id_is_found_again(attempt, scripted, listening):
     url = listening(
         """<div id=d><button onclick="d.after('Opened')">Maps</button></div><script>
-        (async () => { await fetch('/wait'); d.innerHTML += ''; tell('redrawn') })()</script>"""
-    )
-    listening.html = listening.html.replace(
-        "await fetch('/wait')",
-        "while (!(await (await fetch('/')).text()).includes('go' + '!')) await new Promise(r => setTimeout(r, 50))",
+        timer = setInterval(async () => {
+          if (!(await (await fetch('/')).text()).endsWith('go!')) return
+          clearInterval(timer); d.innerHTML += ''; tell('redrawn')
+        }, 100)</script>"""
     )
 
     def redraw():

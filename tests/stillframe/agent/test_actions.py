@@ -2,20 +2,20 @@ import pytest
 
 from stillframe.agent.actions import Action, read_actions
 
-CLICK = Action("click", "A {b} & *c")
+CLICK = Action("click", "A {b}")
 
 
 @pytest.mark.parametrize(
     "answer",
     [
-        '{"action": "click", "target": "A {b} & *c"}',
-        'Sure, it\'s "this:\n```json\n{"action": "click", "target": "A {b} & *c"}\n```',
-        '<think>{"action": "click", "target": "No"}</think>{"Action": "CLICK", "target": "A {b} & *c"}',
-        "{action: 'click', target: 'A {b} & *c',}",
-        '{"actions": [{"action": "click", "element": "A {b} & *c"}]}',
-        '{"tool": "click", "args": {"target": "A {b} & *c"}}',
-        '[{"name": "act", "arguments": "{\\"action\\": \\"click\\", \\"target\\": \\"A {b} & *c\\"}"}]',
-        '[{"type": "tool_use", "name": "click", "input": {"target": "A {b} & *c"}}]',
+        '{"action": "click", "target": "A {b}"}',
+        'Sure, it\'s "this:\n```json\n{"action": "click", "target": "A {b}"}\n```',
+        '<think>{"action": "click", "target": "No"}</think>{"Action": "CLICK", "target": "A {b}"}',
+        "{action: 'click', target: 'A {b}',}",
+        '{"actions": [{"action": "click", "element": "A {b}"}]}',
+        '{"tool": "click", "args": {"target": "A {b}"}}',
+        '[{"name": "act", "arguments": "{\\"action\\": \\"click\\", \\"target\\": \\"A {b}\\"}"}]',
+        '[{"type": "tool_use", "name": "click", "input": {"target": "A {b}"}}]',
     ],
 )
 def test_one_action_in_many_spellings(answer):

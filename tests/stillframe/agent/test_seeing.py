@@ -133,7 +133,7 @@ def test_facts_are_read_on_another_shop_too(attempt, details):
     pages = {
         "/": "<button onclick='location=`/all`'>Kitchen</button>",
         "/all": "<h1>Kitchen</h1><p><a href=/it>Copper Kettle with…</a>",
-        "/it": f"<meta charset=utf-8><p>Basket: $0.00</p><h1>Copper Kettle with Whistle</h1>{details}",
+        "/it": f"<p>Basket: $0.00</p><h1>Copper Kettle with Whistle</h1>{details}",
     }
     task = "open kitchen, open copper kettle with whistle, and report price, rating and stock"
     assert attempt(task, pages)[2:] == ["price: $8.50", "rating: 3/5", "stock: In stock (2 left)"]
