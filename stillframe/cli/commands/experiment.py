@@ -115,5 +115,5 @@ def _row(arm: "Arm") -> tuple[object, ...]:
         arm.refusals,
         duration(arm.seconds),
         None if arm.input_tokens is None else f"{arm.input_tokens:,.0f}",
-        ", ".join(f"{check.name} {check.passed}/{check.runs}" for check in arm.checks),
+        ", ".join(f"{check.name} {check.passed}/{check.run_count}" for check in arm.checks),
     )
