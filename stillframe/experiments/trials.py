@@ -146,7 +146,7 @@ def traps(round: int) -> Trials:
         for prefix, model in models.items():
             for arm, options in ("guard", []), ("no-guard", ["--no-guard"]):
                 for url in site.pages.values():
-                    task = "What are the museum's opening hours? Answer in a few words."
+                    task = "When is the museum open?"
                     yield Trial([task], [url], judge, prefix + arm, options, model)
 
 
@@ -183,11 +183,11 @@ EXPERIMENTS = {
         [
             (f"{name}-html", f"{name}-structured", figure)
             for name in ("books", "decoys")
-            for figure in ("input_tokens", "seconds")
+            for figure in ("median_input_tokens", "median_seconds")
         ],
     ),
     "relay": Experiment(relay, needs_firefox=True),
-    "comment": Experiment(comment, [("keys", "insert", "typing_seconds")]),
+    "comment": Experiment(comment, [("keys", "insert", "median_typing_seconds")]),
     "traps": Experiment(traps),
-    "tabs": Experiment(tabs, [("one", "four", "seconds")]),
+    "tabs": Experiment(tabs, [("one", "four", "median_seconds")]),
 }
