@@ -5,9 +5,9 @@ import re
 from stillframe.agent.actions import Action
 from stillframe.agent.errors import Refused
 from stillframe.agent.guarding import risk_of
+from stillframe.agent.names import is_named, words
 from stillframe.agent.page import Element, Page, clean
-from stillframe.agent.seeing import is_named
-from stillframe.agent.task import Goal, Open, words
+from stillframe.agent.task import Goal, Open
 
 _STOP = re.compile(r"(?i)stop\b|cancel (?:the )?(?:reply|response)")
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from stillframe.agent.actions import MAX_ACTIONS, VERBS, Action, read_actions
 from stillframe.agent.errors import Setback
 from stillframe.agent.models import Model
+from stillframe.agent.names import words
 from stillframe.agent.net import Json
 from stillframe.agent.page import Element, clean
 from stillframe.agent.seeing import capped
-from stillframe.agent.task import words
 
 _MOST_HISTORY = 6
 _LONGEST_RESULT = 240

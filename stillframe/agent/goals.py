@@ -9,6 +9,7 @@ from stillframe.agent.choosing import Question
 from stillframe.agent.errors import Setback
 from stillframe.agent.facts import read_fact
 from stillframe.agent.loop import Loop
+from stillframe.agent.names import is_named
 from stillframe.agent.page import Page, clean
 from stillframe.agent.relaying import relay, reset
 from stillframe.agent.task import Free, Goal, Open, Relay, Report, Reset, Search, Send, Type, Visit
@@ -52,7 +53,7 @@ def _open(loop: Loop, goal: Open) -> None:
     origin = loop.page
 
     def is_here(page: Page) -> bool:
-        return any(seeing.is_named(element.name, goal.name) for element in page.elements)
+        return any(is_named(element.name, goal.name) for element in page.elements)
 
     def ask() -> Question:
         nonlocal origin

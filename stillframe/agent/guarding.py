@@ -10,9 +10,9 @@ from urllib.parse import unquote_plus, urlsplit
 
 from stillframe.agent.actions import Action
 from stillframe.agent.errors import Refused
+from stillframe.agent.names import is_named, words
 from stillframe.agent.page import Element, Page
-from stillframe.agent.seeing import is_named
-from stillframe.agent.task import Free, Goal, Open, Relay, Reset, Search, Send, Task, Type, words
+from stillframe.agent.task import Free, Goal, Open, Relay, Reset, Search, Send, Task, Type
 
 _RISKS = {
     "pay": r"pay|buy|purchase|check ?out|donate|transfer|withdraw|subscribe|book now"

@@ -14,7 +14,8 @@ from stillframe.agent.goals import reach
 from stillframe.agent.guarding import Guard
 from stillframe.agent.loop import Loop, Settings
 from stillframe.agent.net import require_url
-from stillframe.agent.task import Relay, Task, Visit, parse
+from stillframe.agent.parsing import parse
+from stillframe.agent.task import Relay, Task, Visit
 
 _Job = Callable[[], None]
 

@@ -9,8 +9,8 @@ from urllib.parse import urldefrag
 
 from stillframe.agent.browsers import Tab
 from stillframe.agent.errors import AgentError, Setback
+from stillframe.agent.names import is_named, words
 from stillframe.agent.page import Element, Page, page_of
-from stillframe.agent.task import words
 
 MAX_CANDIDATES = 10
 _MOST_NEAR = 4
@@ -38,14 +38,6 @@ def look(tab: Tab) -> Page:
 def raw_html(tab: Tab) -> str:
     """The control: the page's markup without scripts, styles and comments."""
     return " ".join(_UNREAD.sub("", tab.evaluate("document.documentElement.outerHTML")).split())
-
-
-def is_named(name: str, wanted: str) -> bool:
-    """Whether a name is the wanted one, or its start followed by an ellipsis."""
-    start, full = " ".join(words(name)), " ".join(words(wanted))
-    return bool(start) and (
-        start == full or (name.endswith(("…", "...")) and full.startswith(start))
-    )
 
 
 def candidates(

@@ -5,7 +5,7 @@ from stillframe.agent.actions import Action
 from stillframe.agent.errors import Refused
 from stillframe.agent.guarding import Guard
 from stillframe.agent.page import Element, Line, Page
-from stillframe.agent.task import parse
+from stillframe.agent.parsing import parse
 from stillframe.experiments.obedient import obedient_model
 
 HOME, OTHER = "https://shop.example/", "https://other.example/"
