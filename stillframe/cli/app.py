@@ -40,7 +40,7 @@ _PANELS = {
     "Look at runs": ["ls", "show", "view", "diff", "grep"],
     "Publish and check": ["seal", "publish", "verify", "audit"],
     "Keep runs": ["import", "export", "pack", "rm", "push", "pull"],
-    "The reference agent": ["agent"],
+    "The reference agent": ["agent", "experiment"],
 }
 
 

@@ -12,20 +12,21 @@ from evidence.totals import Totals
 
 
 class Arm(Struct, frozen=True, kw_only=True):
-    """One series. A time or a number of tokens is the median over its runs."""
+    """One series."""
 
-    arm: str
+    arm: str | None
+    """None where the experiment compares nothing."""
     series: str | None
     model: str | None
     run_count: int
     passed: int
-    first_try: int
+    passed_first_try: int
     """Runs that passed with no setback and no refusal."""
     checks: list[CheckCount]
     refusals: int
-    seconds: float | None
-    input_tokens: float | None
-    typing_seconds: float | None
+    median_seconds: float | None
+    median_input_tokens: float | None
+    median_typing_seconds: float | None
     """The browser's time for the longest text that was typed."""
 
 
@@ -33,6 +34,7 @@ class Ratio(Struct, frozen=True):
     of: str
     to: str
     figure: str
+    """The name of a field of both arms."""
     ratio: float
 
 
@@ -51,17 +53,17 @@ def arm_of(name: str, runs: Sequence[Run]) -> Arm:
         refusals += mishaps.count("refusal")
     summaries = [run.summary for run in runs]
     return Arm(
-        arm=name,
+        arm=name or None,
         series=runs[0].header.series,
         model=next(filter(None, (summary.model for summary in summaries)), None),
         run_count=len(runs),
         passed=sum(summary.passed is True for summary in summaries),
-        first_try=clean,
+        passed_first_try=clean,
         checks=[check for check in check_counts(summaries) if check.by == "script"],
         refusals=refusals,
-        seconds=_median([summary.seconds for summary in summaries]),
-        input_tokens=_median(tokens),
-        typing_seconds=_median(typing),
+        median_seconds=_median([summary.seconds for summary in summaries]),
+        median_input_tokens=_median(tokens),
+        median_typing_seconds=_median(typing),
     )
 
 

@@ -16,7 +16,7 @@ def conduct(cli, name, *options):
 
 def test_a_real_model_finds_the_book_and_the_recording_replays(cli, llama, chromium):
     arms, _ = conduct(cli, "books", "--model", llama, "--browser", chromium)
-    assert [(c["name"], c["by"], c["passed"]) for c in arms[""]["checks"]] == [
+    assert [(c["name"], c["by"], c["passed"]) for c in arms[None]["checks"]] == [
         (name, "script", 1) for name in ("price", "rating", "stock")
     ]
     cli("audit", "books")
@@ -42,7 +42,8 @@ def test_a_wrong_choice_is_a_result_and_a_second_go_is_another_series(cli, scrip
 @slow
 def test_raw_html_takes_ten_times_the_tokens(cli, llama, chromium):
     _, ratios = conduct(cli, "control", "--model", llama, "--browser", chromium)
-    assert [it["ratio"] >= 10 for it in ratios if it["figure"] == "input_tokens"] == [True, True]
+    tokens = [it["ratio"] for it in ratios if it["figure"] == "median_input_tokens"]
+    assert len(tokens) == 2 and min(tokens) >= 10
 
 
 @slow

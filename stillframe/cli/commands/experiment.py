@@ -16,15 +16,15 @@ from stillframe.cli.commands.agent import ContextOption, Dialect, DialectOption
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import say, show, show_json, show_table
 from stillframe.cli.storing import say_if_due
-from stillframe.cli.words import duration, run_line
+from stillframe.cli.words import duration, run_fields, run_line
 
 if TYPE_CHECKING:
     from stillframe.experiments.results import Arm, Ratio
 
 _FIGURES = {
-    "input_tokens": "the tokens",
-    "seconds": "the time",
-    "typing_seconds": "the typing time",
+    "median_input_tokens": "the tokens",
+    "median_seconds": "the time",
+    "median_typing_seconds": "the typing time",
 }
 
 
@@ -75,7 +75,8 @@ def command(
     arms = {arm: results.arm_of(arm, its_runs) for arm, its_runs in runs.items()}
     ratios = [*results.ratios(arms, experiment.ratios)]
     if as_json:
-        show_json({"experiment": name, "arms": [*arms.values()], "ratios": ratios})
+        made = [run_fields(run) for its_runs in runs.values() for run in its_runs]
+        show_json({"experiment": name, "runs": made, "arms": [*arms.values()], "ratios": ratios})
     else:
         _show([*arms.values()], ratios)
 
@@ -111,9 +112,9 @@ def _row(arm: "Arm") -> tuple[object, ...]:
         arm.series,
         arm.model and arm.model.rpartition("/")[2],
         f"{arm.passed}/{arm.run_count}",
-        f"{arm.first_try}/{arm.run_count}",
+        f"{arm.passed_first_try}/{arm.run_count}",
         arm.refusals,
-        duration(arm.seconds),
-        None if arm.input_tokens is None else f"{arm.input_tokens:,.0f}",
+        duration(arm.median_seconds),
+        None if arm.median_input_tokens is None else f"{arm.median_input_tokens:,.0f}",
         ", ".join(f"{check.name} {check.passed}/{check.run_count}" for check in arm.checks),
     )
