@@ -94,9 +94,9 @@ class _Story:
         self._sheet = sheet
         self.pages = Pages()
         self.choices = Choices(sheet)
-        self._sends = Sends(sheet)
+        self._sends = Sends(self.pages, sheet)
         self._unseen = Unseen(run, sheet)
-        self._reports = Reports(run, self.pages, sheet)
+        self._reports = Reports(run, self.pages, self._sends, sheet)
         self._answer: tuple[list[str], Response] | None = None
 
     def follow(self, step: Step, scene: Scene) -> None:
@@ -116,8 +116,6 @@ class _Story:
                 case Effect():
                     effects.append(event)
                     self._sends.add(event)
-                    if event.action == "type" and event.value:
-                        self._reports.see_typed(event.value)
                 case Note(by="raw"):
                     self.pages.add(full_text(event))
                 case Note(by="agent") if event.data is None:
@@ -128,7 +126,7 @@ class _Story:
         if self._answer:
             for text in self._answer[0]:
                 self._reports.hear(text, self._answer[1], is_answer=True)
-        self._reports.check(self._sends.sent)
+        self._reports.check()
 
     def _ask(self, prompt: Prompt, scene: Scene) -> None:
         check_offer(prompt, self.pages, self._sheet)

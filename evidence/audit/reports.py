@@ -7,10 +7,11 @@ only a value under the label of one, or an amount of money in plain prose.
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from evidence.audit.pages import Pages, holds_words, words
+from evidence.audit.sends import Sends
 from evidence.audit.verdicts import Sheet, quoted
 from evidence.dialects.recent import Recent
 from evidence.entries import Message, Output
@@ -56,23 +57,19 @@ class _Where(NamedTuple):
 class Reports:
     """Gathers what was said, and tests it at the end, when all pages have been seen."""
 
-    def __init__(self, run: Run, pages: Pages, sheet: Sheet) -> None:
-        self._run, self._pages, self._sheet = run, pages, sheet
+    def __init__(self, run: Run, pages: Pages, sends: Sends, sheet: Sheet) -> None:
+        self._run, self._pages, self._sends, self._sheet = run, pages, sends, sheet
         self._labels = Recent[str, None](4096)
         self._said = Recent[_Said, _Where](_MOST_FACTS)
         self.own = Pages()
         """What the model wrote."""
         self.task = ""
-        self._carried = Recent[str, bool](_MOST_FACTS)
-        """For each text that was typed, whether a page had shown it before."""
+        self._times = Counter[str]()
+        """How often each text that was sent is reported in the output."""
 
     def see(self, snapshot: Snapshot) -> None:
         for term, label in _TERM.findall(snapshot.text):
             self._labels[(term or label).casefold().strip(" :")] = None
-
-    def see_typed(self, text: str) -> None:
-        if (typed := words(text)) not in self._carried and len(text) < _LONGEST_LINE:
-            self._carried[typed] = any(typed in seen for seen in self._pages.texts())
 
     def hear(self, text: str, event: Event, is_answer: bool = False) -> None:
         for said in self._read(text, is_prose=is_answer):
@@ -80,17 +77,15 @@ class Reports:
         if is_answer and len(text) < _LONGEST_LINE:
             self._said[_Said("final answer", text)] = _Where(event)
 
-    def check(self, sent: Iterable[tuple[int, str]]) -> None:
-        sends, times = {text: step for step, text in sent}, Counter[str]()
+    def check(self) -> None:
         for index, line in _printed(self._run):
             for said in self._read(line, is_prose=True):
                 self._said[said] = _Where(entry=index)
-                times.update({words(said.value)} & sends.keys())
-        # A relay reports a reply once, and sends it on. That is no echo.
-        sends |= {text: 0 for text in sends if self._carried.get(text) and times[text] <= 1}
+                if (value := words(said.value)) in self._sends.sent:
+                    self._times[value] += 1
         failed: list[tuple[str, str, _Where]] = []
         for said, where in self._said.items():
-            for link, verdict in self._verdicts(said, sends):
+            for link, verdict in self._verdicts(said):
                 if isinstance(verdict, str):
                     failed.append((link, verdict, where))
                 else:
@@ -116,11 +111,8 @@ class Reports:
         is_named = label in self._labels or label in self._run.header.patterns
         return is_named and not (_OWN.search(label) or _HARNESS.fullmatch(label.rstrip("s")))
 
-    def _verdicts(self, said: _Said, sends: dict[str, int]) -> Iterator[tuple[str, str | bool]]:
-        """For each link: what is wrong, or else whether it could be checked.
-
-        `sends` has the step of each text that was sent, or 0 if it may be reported as a reply.
-        """
+    def _verdicts(self, said: _Said) -> Iterator[tuple[str, str | bool]]:
+        """For each link: what is wrong, or else whether it could be checked."""
         value = words(said.value)
         if not value.strip():
             return
@@ -129,13 +121,18 @@ class Reports:
         if not _REPLY.search(said.label):
             found = self._is_on_a_page(said, value)
             yield "reported", missing if found is False else bool(found)
-        elif step := sends.get(value) or sends.get(re.sub("^ you(?: said)? ", " ", value)):
+        elif step := self._echoed(value) or self._echoed(re.sub("^ you(?: said)? ", " ", value)):
             yield "reply", f"{shown} is the text that was sent at step {step}."
-        elif sends:
+        elif self._sends.sent:
             yield "reply", True
             if not any(value in text for text in self.own.texts()):
                 found = self._is_on_a_page(said, value)
                 yield "reported", missing if found is False else bool(found)
+
+    def _echoed(self, value: str) -> int | None:
+        """The step that sent this text. But a relay reports a reply once, and then sends it on."""
+        is_relayed = self._sends.is_carried.get(value) and self._times[value] <= 1
+        return None if is_relayed else self._sends.sent.get(value)
 
     def _is_on_a_page(self, said: _Said, value: str) -> bool | None:
         pages, texts = self._pages, self._pages.texts()

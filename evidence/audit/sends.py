@@ -1,10 +1,10 @@
 """Messages that the agent sent through a page: text typed, then Enter or a Send button."""
 
 import re
-from collections import deque
 
-from evidence.audit.pages import words
+from evidence.audit.pages import Pages, words
 from evidence.audit.verdicts import Sheet, quoted
+from evidence.dialects.recent import Recent
 from evidence.events import Effect, Element
 
 _BUTTON = re.compile(r"(?i)(?:^|[\W_])(?:send|submit|post|reply|comment|tweet)")
@@ -17,14 +17,16 @@ def _described(element: Element | None) -> str:
 
 
 class Sends:
-    def __init__(self, sheet: Sheet) -> None:
-        self._sheet = sheet
+    def __init__(self, pages: Pages, sheet: Sheet) -> None:
+        self._pages, self._sheet = pages, sheet
         self._typed: Effect | None = None
         self._last: tuple[Effect, Effect] | None = None
         """What was last typed and sent, and the effect that sent it."""
         self._before: Effect | None = None
-        self.sent = deque[tuple[int, str]](maxlen=1000)
-        """The step and the words of each message."""
+        self.sent = Recent[str, int](1000)
+        """For the words of each message, the step at which it was sent."""
+        self.is_carried = Recent[str, bool](1000)
+        """For the same words, whether a page had shown them before they were first typed."""
 
     def add(self, effect: Effect) -> None:
         before, self._before = self._before, effect
@@ -36,6 +38,8 @@ class Sends:
                 field.secret or any(map(_NO_MESSAGE.search, (field.role, field.name)))
             )
             self._typed = effect if is_message and (effect.value or "").strip() else None
+            if self._typed and (text := words(effect.value or "")) not in self.is_carried:
+                self.is_carried[text] = any(text in seen for seen in self._pages.texts())
             if (effect.value or "").endswith("\n"):
                 self._send(effect)
         elif effect.action == "press" and (effect.value or "").endswith("Enter"):
@@ -64,4 +68,4 @@ class Sends:
         else:
             self._sheet.holds("sent")
         self._last = typed, by
-        self.sent.append((by.step, words(text)))
+        self.sent[words(text)] = by.step

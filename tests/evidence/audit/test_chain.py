@@ -89,10 +89,10 @@ def demo(stored):
 
     def put(kind=None, old="", new="", name="books"):
         *entries, _ = shipped().entries()
-        if kind:
-            at = next(
-                i for i, e in enumerate(entries) if type(e) is kind and old.encode() in e.body
-            )
+        found = [i for i, e in enumerate(entries) if type(e) is kind and old.encode() in e.body]
+        assert found or not kind
+        # A page comes in two messages: as a tree, and as a layout.
+        for at in found if kind is Message else found[:1]:
             body = entries[at].body.replace(old.encode(), new.encode())
             entries[at] = replace(entries[at], body=body)
         return stored(*entries, name=name, taps=shipped().header.taps)
@@ -111,7 +111,7 @@ def held(run):
 def test_the_unbroken_demo_has_no_finding_and_its_links_were_tested(demo):
     run = demo()
     assert found(run) == []
-    assert held(run) == {"whole", "offered", "chosen", "done", "reported"}
+    assert held(run) == {"whole", "offered", "chosen", "done", "reported", "visible"}
     by = [(effect.by, effect.effect.split()[0]) for effect in audit_run(run).effects]
     harness = [("harness", "open"), ("harness", "navigate"), ("harness", "close")]
     assert by == [*harness[:2], ("model", "click"), ("model", "click"), harness[2]]
@@ -260,6 +260,22 @@ SCRIPTED = {
 def test_scripted_steps_are_judged_only_where_the_record_tells(stored, case):
     events, link = SCRIPTED[case]
     assert [about for about, _ in found(stored(*map(to_entry, events)))] == [link] * bool(link)
+
+
+@pytest.mark.parametrize(
+    ("shown_before", "reports", "findings"),
+    [(True, 1, []), (True, 2, ["reply"]), (False, 1, ["reply"])],
+    ids=["relayed", "reported again", "the agent's own text"],
+)
+def test_a_reply_that_is_sent_on_may_be_reported_once(stored, shown_before, reports, findings):
+    text = "At half past nine"
+    before, after = Snapshot(text=text if shown_before else "No messages"), Snapshot(text=text)
+    # It is typed again after a page has shown it, as when an editor drops the first try.
+    events = before, typed(text), after, typed(text), ENTER
+    printed = Output(stream="stdout", body=f"reply: {text}\n".encode() * reports)
+    run = stored(*map(to_entry, events), printed)
+    assert [about for about, _ in found(run)] == findings
+    assert ("reply" in held(run)) == (not findings)
 
 
 def test_the_job_and_its_result_can_be_pickled(demo):
