@@ -18,7 +18,6 @@ _METHOD = re.compile(
     r"(session|browser|browsingContext|emulation|input|log|network|permissions|script|storage"
     r"|webExtension|bluetooth|speculation|\w+:[\w.]+)\.\w+"
 )
-_ELEMENT, _TEXT = 1, 3
 
 
 class Bidi:
@@ -129,7 +128,7 @@ def _plain(page: Page, remote: Json) -> Any:
 
 def _element(page: Page, remote: Json, label: str = "") -> Element | None:
     node = remote.get("value", {})
-    if node.get("nodeType") != _ELEMENT or "sharedId" not in remote:
+    if node.get("nodeType") != dom.ELEMENT or "sharedId" not in remote:
         return None
     if "handle" in remote:
         page.nodes[remote["handle"]] = remote["sharedId"]
@@ -139,7 +138,7 @@ def _element(page: Page, remote: Json, label: str = "") -> Element | None:
 
 
 def _text(node: Json) -> str:
-    if node.get("nodeType") == _TEXT:
+    if node.get("nodeType") == dom.TEXT:
         return str(node["nodeValue"])
     return "".join(_text(child.get("value", {})) for child in node.get("children") or ())
 

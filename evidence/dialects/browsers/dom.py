@@ -9,7 +9,7 @@ from evidence.dialects.browsers.page import Box, Page
 from evidence.dialects.payloads import Json
 from evidence.events import Element, Snapshot
 
-_ELEMENT, _TEXT = 1, 3
+ELEMENT, TEXT = 1, 3
 _UNREAD = ("script", "style", "noscript", "template", "title")
 _MOST_TEXTS = 40
 
@@ -82,9 +82,9 @@ def from_nodes(page: Page, roots: list[Json]) -> Snapshot:
         node, parent = stack.pop()
         if node.get("nodeId"):
             page.nodes[node["nodeId"]] = str(node["backendNodeId"])
-        if node["nodeType"] == _TEXT:
+        if node["nodeType"] == TEXT:
             document.add_text(node["nodeValue"], parent)
-        elif node["nodeType"] == _ELEMENT:
+        elif node["nodeType"] == ELEMENT:
             attributes = node.get("attributes", [])
             parent = document.add_element(
                 node["backendNodeId"], node["nodeName"], attributes, parent
@@ -110,9 +110,9 @@ def from_remote(page: Page, roots: list[Json]) -> Snapshot:
     while stack:
         remote, parent = stack.pop()
         node = remote["value"]
-        if node["nodeType"] == _TEXT:
+        if node["nodeType"] == TEXT:
             document.add_text(node["nodeValue"], parent)
-        elif node["nodeType"] == _ELEMENT:
+        elif node["nodeType"] == ELEMENT:
             attributes = [part for pair in node.get("attributes", {}).items() for part in pair]
             parent = document.add_element(remote["sharedId"], node["localName"], attributes, parent)
         children = [*filter(None, [node.get("shadowRoot")]), *(node.get("children") or ())]
@@ -139,9 +139,9 @@ def _add_columns(document: _Document, source: Json, strings: list[str]) -> list[
     nodes: list[_Node | None] = []
     for above, kind, name, value, id, attributes in zip(*map(columns.get, names), strict=True):
         node = nodes[above] if above >= 0 else None
-        if kind == _ELEMENT:
+        if kind == ELEMENT:
             node = document.add_element(id, strings[name], [strings[i] for i in attributes], node)
-        elif kind == _TEXT and (len(nodes) in drawn or (node and node.tag == "option")):
+        elif kind == TEXT and (len(nodes) in drawn or (node and node.tag == "option")):
             document.add_text(strings[value], node)
         nodes.append(node)
     return nodes

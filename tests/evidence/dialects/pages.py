@@ -13,6 +13,9 @@ PAGES = {
         <button id="buy" onclick="this.dataset.done = 1">Buy now</button>
         <div style="height: 3000px"></div><button id="far">Far down</button>""",
     "/travel": "<title>Travel</title><h1>Travel books</h1><p>Price: £45.17</p>",
+    "/shadow": """<title>Chat</title><h1>Harbour</h1><script>var unseen = 1</script>
+        <div><template shadowrootmode="open"><p>At nine</p><button>Send</button></template></div>
+        <div role="textbox" aria-label="Message" contenteditable></div>""",
     # Another host name makes it another site, which Chromium gives a target of its own.
     "/framed": '<title>Framed</title><iframe src="http://localhost:{port}/"></iframe>',
 }

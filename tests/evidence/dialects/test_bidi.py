@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from websockets.sync.client import connect
 
 from evidence.events import Effect, Note
@@ -22,43 +23,72 @@ def mouse(node, clicks=1):
     return {"type": "pointer", "id": "mouse", "actions": [move, *press * clicks]}
 
 
-def test_firefox_reads_as_snapshots_and_effects(bidi_url):
-    def call(method, **params):
-        socket.send(json.dumps({"id": 1, "method": method, "params": params}))
-        return next(m for m in map(json.loads, socket) if "id" in m).get("result")
+class Client:
+    """A session with one tab."""
 
-    def script(expression, **options):
-        options |= {"target": {"context": tab}, "awaitPromise": True}
-        return call("script.evaluate", expression=expression, **options)["result"]
+    def __init__(self, socket):
+        self.socket = socket
+        self("session.new", capabilities={})
+        self("session.subscribe", events=["browsingContext"])
+        self.tab = self("browsingContext.create", type="tab")["context"]
 
-    def locate(kind, value):
-        locator = {"type": kind, "value": value}
-        return call("browsingContext.locateNodes", context=tab, locator=locator)["nodes"][0]
+    def __call__(self, method, **params):
+        self.socket.send(json.dumps({"id": 1, "method": method, "params": params}))
+        return next(m for m in map(json.loads, self.socket) if "id" in m).get("result")
 
-    def perform(*sources):
-        call("input.performActions", context=tab, actions=sources)
+    def load(self, url):
+        self("browsingContext.navigate", context=self.tab, url=url, wait="complete")
 
-    tape = Tape()
-    with pages.served() as shop, tape.relay(bidi_url) as url, connect(url, proxy=None) as socket:
-        call("session.new", capabilities={})
-        call("session.subscribe", events=["browsingContext"])
-        tab = call("browsingContext.create", type="tab")["context"]
-        call("browsingContext.navigate", context=tab, url=shop, wait="complete")
-        script("document.readyState")
-        script("document.title")
-        script("document.body.innerText")
-        perform(mouse(locate("css", "#pass")))
-        perform(keyboard(*typed("p£")))
-        perform(keyboard({"type": "keyDown", "value": "\ue008"}, *typed("w")))
-        call("input.releaseActions", context=tab)
-        assert script("document.activeElement.value")["value"] == "p£W"
-        perform(keyboard({"type": "keyDown", "value": "\ue009"}, *typed("a\ue009\ue007")))
-        buy = script("document.all.buy", serializationOptions={"maxDomDepth": 1})
-        perform(mouse(buy, clicks=2))
-        call("browsingContext.captureScreenshot", context=tab)
-        perform(mouse(locate("accessibility", {"role": "link", "name": "Travel books"})))
-        call("browsingContext.navigate", context="nowhere", url=shop)
-        call("browsingContext.close", context=tab)
+    def script(self, expression, **options):
+        options |= {"target": {"context": self.tab}, "awaitPromise": True}
+        return self("script.evaluate", expression=expression, **options)["result"]
+
+    def locate(self, kind, value, **options):
+        options |= {"context": self.tab, "locator": {"type": kind, "value": value}}
+        return self("browsingContext.locateNodes", **options)["nodes"][0]
+
+    def perform(self, *sources):
+        self("input.performActions", context=self.tab, actions=sources)
+
+
+@pytest.fixture
+def tape():
+    return Tape()
+
+
+@pytest.fixture
+def shop():
+    with pages.served() as url:
+        yield url
+
+
+@pytest.fixture
+def firefox(firefox_url, tape):
+    with tape.relay(firefox_url) as url, connect(url, proxy=None) as socket:
+        client = Client(socket)
+        yield client
+        client("browsingContext.close", context=client.tab)
+        client("session.end")
+
+
+def test_firefox_reads_as_snapshots_and_effects(firefox, shop, tape):
+    script, locate, perform, tab = firefox.script, firefox.locate, firefox.perform, firefox.tab
+    firefox.load(shop)
+    script("document.readyState")
+    script("document.title")
+    script("document.body.innerText")
+    perform(mouse(locate("css", "#pass")))
+    perform(keyboard(*typed("p£")))
+    perform(keyboard({"type": "keyDown", "value": "\ue008"}, *typed("w")))
+    firefox("input.releaseActions", context=tab)
+    assert script("document.activeElement.value")["value"] == "p£W"
+    perform(keyboard({"type": "keyDown", "value": "\ue009"}, *typed("a\ue009\ue007")))
+    buy = script("document.all.buy", serializationOptions={"maxDomDepth": 1})
+    perform(mouse(buy, clicks=2))
+    firefox("browsingContext.captureScreenshot", context=tab)
+    perform(mouse(locate("accessibility", {"role": "link", "name": "Travel books"})))
+    firefox("browsingContext.navigate", context="nowhere", url=shop)
+    firefox("browsingContext.close", context=tab)
 
     assert tape.effects()[:-1] == [
         ("open", None, None),
@@ -79,8 +109,39 @@ def test_firefox_reads_as_snapshots_and_effects(bidi_url):
     assert not tape.events(Note)
 
 
-def test_one_run_can_hold_two_browsers():
-    tape = Tape()
+def test_nodes_of_any_depth_are_a_document_with_its_shadow_trees(firefox, shop, tape):
+    firefox.load(f"{shop}shadow")
+    for shadows in "none", "all":
+        options = {"maxDomDepth": None, "includeShadowTree": shadows}
+        firefox.locate("css", ":root", serializationOptions=options)
+    light, whole = tape.snapshots()
+    assert (light.text, whole.text) == ("Harbour", "Harbour\nAt nine\nSend")
+    assert (whole.url, whole.title) == (f"{shop}shadow", "Chat")
+    elements = [*map(str, whole.elements)]
+    assert elements == ['heading "Harbour"', 'button "Send"', 'textbox "Message"']
+    firefox.perform(mouse({"sharedId": whole.elements[1].id}))
+    assert tape.effects()[-1] == ("click", 'button "Send"', None)
+
+
+def test_a_script_that_inserts_its_argument_is_typing(firefox, shop, tape):
+    firefox.load(f"{shop}shadow")
+    field = firefox.locate("css", "[contenteditable]")
+    firefox.perform(mouse(field))
+    for command in "insertText", "insertHTML":
+        firefox(
+            "script.callFunction",
+            functionDeclaration=f"text => document.execCommand('{command}', false, text)",
+            this={"sharedId": field["sharedId"]},
+            arguments=[{"type": "string", "value": "£5"}],
+            target={"context": firefox.tab},
+            awaitPromise=False,
+        )
+    assert firefox.script("document.activeElement.textContent")["value"] == "£5£5"
+    text, other = tape.effects()[-2:]
+    assert text == ("type", 'textbox "Message"', "£5") and other[0] == "script"
+
+
+def test_one_run_can_hold_two_browsers(tape):
     chromium, firefox = tape.open(tap="CDP_URL"), tape.open("/session", tap="BIDI_URL")
     tape.command(chromium, "Page.navigate", {"url": "http://a/"})
     tape.command(
