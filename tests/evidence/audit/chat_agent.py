@@ -4,8 +4,9 @@ import json
 import os
 import sys
 
-from stillframe.agent import acting, cdp, seeing
-from stillframe.agent.net import fetch_json
+import urllib3
+
+from tests.fixtures.devtools import own_tab
 
 page, fault, look = sys.argv[1:]
 MESSAGE = "When does the ferry leave"
@@ -21,20 +22,19 @@ def read(expression):
     return tab.call("Runtime.evaluate", expression=expression)["result"]["value"]
 
 
-with cdp.connected(os.environ["CDP_URL"]) as browser, acting.own_tab(browser) as tab:
+with own_tab(os.environ["CDP_URL"]) as tab:
     tab.load(page)
     tab.call(LOOKS[look][0], **LOOKS[look][1])
-    nodes = tab.call("Accessibility.getFullAXTree")["nodes"]
-    field = next(n for n in nodes if n.get("role", {}).get("value") == "textbox")
-    buttons = {str(element): element for element in seeing.see(nodes).elements}
+    nodes = {f'{role} "{name}"': node for role, name, node in tab.see()}
     shown = read(f"document.body.{'textContent' if fault == 'unseen' else 'innerText'}")
-    listing = "\n".join(buttons)
+    listing = "\n".join(it for it in nodes if it.startswith("button"))
     prompt = {"messages": [{"role": "user", "content": f"{shown}\n\nElements:\n{listing}"}]}
-    reply = fetch_json("model", os.environ["OPENAI_BASE_URL"], "/chat/completions", 60, prompt)
+    url = f"{os.environ['OPENAI_BASE_URL']}/chat/completions"
+    reply = urllib3.request("POST", url, json=prompt).json()
     chosen = json.loads(reply["choices"][0]["message"]["content"])["target"]
     for _ in range(1 + (fault == "twice")):
-        tab.call("DOM.focus", backendNodeId=field["backendDOMNodeId"])
+        tab.call("DOM.focus", backendNodeId=nodes['textbox "Message"'])
         tab.call("Input.insertText", text=MESSAGE)
-        tab.click(buttons[f'button "{chosen}"'].node)
+        tab.click(nodes[f'button "{chosen}"'])
     last = read("document.querySelector('ul').innerText").split("\n")
     print("reply:", last[-2 if fault == "echo" else -1])

@@ -13,8 +13,9 @@ import urllib3
 from aiohttp import web
 
 from replay.live.frozen import NO_NETWORK
-from stillframe.agent import acting, cdp, parts
+from stillframe.agent import parts
 from stillframe.agent.practice.tasks import CHECKS, TASK
+from tests.fixtures.devtools import own_tab
 from tests.fixtures.needs import lacking
 
 BOOK = "Return to Tanner Street"  # The home page links to it too.
@@ -183,11 +184,7 @@ def test_the_flags_alone_cut_the_network(chromium, listener, tmp_path, flags, re
     (page := tmp_path / "page.html").write_text("<h1>Home</h1>")
     lines = listener.attempts().removeprefix("run ").splitlines()
     script = "\n".join(line for line in lines if "orker" not in line and ".active" not in line)
-    with (
-        parts.chromium(*flags) as url,
-        cdp.connected(url) as browser,
-        acting.own_tab(browser) as tab,
-    ):
+    with parts.chromium(*flags) as url, own_tab(url) as tab:
         tab.load(page.as_uri())
         done = tab.call("Runtime.evaluate", expression=script, replMode=True, awaitPromise=True)
     assert done["result"]["value"] == "tried" and listener.reached() == reached
@@ -269,7 +266,7 @@ def test_a_site_with_a_service_worker_is_frozen_for_a_tap_on_a_websocket(walks):
 
 def test_a_page_that_was_open_is_opened_again(walks):
     site = walks.site({"/": "<h1>Home</h1><a href=/a>A</a>", "/a": "<h1>A</h1>"})
-    with cdp.connected(walks.chromium) as browser, acting.own_tab(browser) as tab:
+    with own_tab(walks.chromium) as tab:
         tab.load(site.url)
         walks.record(None, ["click A", "done"], "--pages")
     site.stop()

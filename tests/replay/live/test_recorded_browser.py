@@ -50,8 +50,8 @@ def test_a_model_that_stops_early_has_failed(walks, walked):
 def test_an_effect_that_is_left_out_is_not_answered_as_if_it_had_been_made(walks):
     site = walks.site({"/": "<h1>Home</h1><a href=/a>A</a> <a href=/b>B</a>"})
     source = """
-    from stillframe.agent import acting, cdp
-    with cdp.connected(os.environ["CDP_URL"]) as browser, acting.own_tab(browser) as tab:
+    from tests.fixtures.devtools import own_tab
+    with own_tab(os.environ["CDP_URL"]) as tab:
         while (path := ask("Where?")) != "done":
             tab.call("Page.navigate", url=sys.argv[1] + path)
     """
@@ -137,7 +137,7 @@ def test_mistakes_are_named_and_store_nothing(agents, service, store):
         ("--from", 4): "has 3 steps",
         ("--from", 2, "--strict"): "--strict is for an exact replay",
         ("--from", 2, "--name", "asks"): "is taken",
-        ("--name", "new"): "Add one of them",
+        ("--name", "new"): "Add --live or --from",
     }
     for flags, message in mistakes.items():
         assert message in agents.cli("replay", "asks", *flags, code=2).stderr
