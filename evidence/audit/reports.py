@@ -143,7 +143,8 @@ class Reports:
         numbers = " ".join(_NUMBER.findall(value))
         # "4/5" fairly reports "4 out of 5". "5 out of 5" does not, nor does "$23" report "£23".
         shape = re.sub(r"[$£€¥₹]", "[$£€¥₹]", _NUMBER.sub(r"\\d[\\d.]*", value))
-        is_altered = value.count(" ") > 2 and any(re.search(shape, text) for text in texts)
+        has_words = _NUMBER.sub("", value).strip()  # Any page may have two numbers in a row.
+        is_altered = has_words and any(re.search(shape, text) for text in texts)
         figures = (f" {' '.join(_NUMBER.findall(text))} " for text in texts)
         if numbers and not is_altered and any(f" {numbers} " in each for each in figures):
             return True

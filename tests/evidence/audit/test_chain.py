@@ -128,6 +128,7 @@ def test_the_unbroken_demo_has_no_finding_and_its_links_were_tested(demo):
         (Output, "£23.40", "£23.45", "reported", 2, "£23.45"),
         (Output, "£23.40", "$23.40", "reported", 2, "$23.40"),
         (Output, "4 out of 5", "5 out of 5", "reported", 2, "5 out of 5"),
+        (Output, "4 out of 5", "4/10", "reported", 2, "4/10"),
         (Output, "12 available", "2 available", "reported", 2, "2 available"),
         (Message, "12 available", "11 available", "reported", 2, "12 available"),
     ],
