@@ -47,7 +47,7 @@ with sync_playwright() as playwright:
 
 def test_another_route_finishes_and_an_unrecorded_page_is_counted_apart(walks):
     url, stop = walks.shop()
-    flags = "--pages", "--series", "shop", "--repeat", 3, "--check", "price=^£15.70"
+    flags = "--pages", "--series", "shop", "--repeat", 3, "--check", r"price=^Price\s£15.70"
     walks.record(url, ["click Mystery", f"click {BOOK}", "done"], *flags)
     stop()
     answers = f"click {BOOK}", "done", "click Travel", "done", "done"

@@ -18,7 +18,7 @@ ASKING = "print(ask('one', model='first'), ask('two', model='first'), ask('three
 @pytest.fixture
 def walked(walks):
     url, stop = walks.shop()
-    done = walks.record(url, ROUTE, "--name", "walk", "--check", "price=^£12.99")
+    done = walks.record(url, ROUTE, "--name", "walk", "--check", r"price=^Price\s£12.99")
     stop()
     return done
 
