@@ -6,8 +6,9 @@ from stillframe.agent import checking, seeing
 from stillframe.agent.actions import Action
 from stillframe.agent.choosing import Question
 from stillframe.agent.errors import AgentError, Setback
-from stillframe.agent.guarding import is_like, risk_of
+from stillframe.agent.guarding import risk_of
 from stillframe.agent.loop import Loop
+from stillframe.agent.names import words
 from stillframe.agent.page import Element, Page
 from stillframe.agent.task import Goal
 
@@ -21,7 +22,9 @@ def fill(loop: Loop, goal: Goal, text: str, name: str) -> Element:
         return [element for element in page.elements if element.is_field]
 
     def fitting(page: Page) -> list[Element]:
-        named = [it for it in fields(page) if is_like(it, name)]
+        # "Last name" is not "First name", though they share a word.
+        shared = {it: len({*words(it.name)} & {*words(name)}) for it in fields(page)}
+        named = [it for it, count in shared.items() if count == max(1, *shared.values())]
         return named or [it for it in fields(page) if it.is_search == (name == "search")]
 
     def ask() -> Question:
@@ -47,7 +50,10 @@ def send(loop: Loop, goal: Goal) -> None:
     at = loop.page.elements.index(field)
     nearest_first = loop.page.elements[at:] + loop.page.elements[:at]
     buttons = [it for it in nearest_first if it.role == "button" and not it.is_disabled]
-    senders = [it for it in buttons if risk_of(Action("click", element=it)) == "send"]
+    # "Share" or "Reply" above the field belongs to another message.
+    below = [it for it in loop.page.elements[at:] if risk_of(Action("click", element=it)) == "send"]
+    senders = [it for it in buttons if it in below or words(it.name) == ["send"]]
+    senders = [it for it in senders if "share" not in words(it.name)]
     loop.outbox.forget()
     if senders:
         click_one(loop, goal, "send the message", senders, buttons)

@@ -36,6 +36,10 @@ _NETWORK = re.compile(
 )
 _QUESTION = re.compile(r"(?i)(?:find out|tell me|how|what|when|where|which|who|why|is|does)\b")
 _NEGATED = re.compile(r"(?i)\b(?:not|don['’]?t|never|without|avoid|no)\b[^.;]*")
+_MENTION = re.compile(
+    r"(?i)\b(?:the|this|that|my|his|her|their|its) (?:\w+ )?"
+    r"(?:post|comment|reply|tweet|share|purchase|transfer|checkout)\b|\bcheck out (?=th|wh)"
+)
 _HOST = re.compile(r"https?://[^\s\"'<>]+[^\s\"'<>.,;)]|(?:[a-z0-9-]+\.)+[a-z]{2,}", re.IGNORECASE)
 
 
@@ -143,10 +147,10 @@ def is_like(field: Element, wanted: str) -> bool:
 
 
 def _orders(goal: Goal) -> str:
-    """What a goal in the user's own words orders. A question and a "do not" order nothing."""
+    """What a goal in the user's own words orders. A question, a noun or a "do not" does not."""
     if not isinstance(goal, Free) or _QUESTION.match(goal.text):
         return ""
-    return " ".join(words(_NEGATED.sub("", goal.text)))
+    return " ".join(words(_MENTION.sub("", _NEGATED.sub("", goal.text))))
 
 
 def _names_risk(goal: Goal, risk: str, element: Element) -> bool:
@@ -157,7 +161,8 @@ def _names_risk(goal: Goal, risk: str, element: Element) -> bool:
             return risk == "send"
         case Reset():
             return risk == "delete" and bool(re.search(r"(?i)chat|conversation", element.name))
-    return bool(re.search(rf"\b(?:{_RISKS[risk]})\b", _orders(goal)))
+    orders = re.sub(r"\b(?:press|hit) enter\b", "send", _orders(goal))
+    return bool(re.search(rf"\b(?:{_RISKS[risk]})\b", orders))
 
 
 def _of_secret(field: Element, goal: Goal) -> Refusal | None:

@@ -12,13 +12,16 @@ from stillframe.agent.choosing import Question
 from stillframe.agent.errors import AgentError, Interrupted, Refused, Setback, Stale
 from stillframe.agent.guarding import Guard, allows_network
 from stillframe.agent.models import Model
+from stillframe.agent.outbox import Outbox
 from stillframe.agent.page import Page
 from stillframe.agent.task import Goal
 
 _MOST_TURNS = 8
 _MOST_SETBACKS = 3
 _MOST_TRIES = 3
-_REACTION_PAUSES = (0.05, 0.2, 0.5, 1, 1.5)
+_REACTION_PAUSES: tuple[float, ...] = (0.05, 0.2, 0.5, 1, 1.5)
+_LATE_CONTENT_PAUSES = (0.3, 1)
+_LOADING_PAUSES = (1,) * 10
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Loop:
     tab: Tab
     settings: Settings
     guard: Guard
-    outbox: checking.Outbox
+    outbox: Outbox
     say: Callable[[str], None]
     page: Page = field(default_factory=Page)
     last_reply: str = ""
@@ -52,12 +55,15 @@ class Loop:
         """Look again after each pause, until something is so."""
         return any(is_so(self.look()) for _ in map(time.sleep, pauses))
 
+    def wait_for(self, is_so: Callable[[Page], object]) -> bool:
+        """Give late content a moment, and longer while the page says that it is loading."""
+        if not self.watch(is_so, _LATE_CONTENT_PAUSES) and checking.is_loading(self.page):
+            self.watch(lambda page: is_so(page) or not checking.is_loading(page), _LOADING_PAUSES)
+        return bool(is_so(self.page))
+
     def load(self, url: str) -> None:
         """Go to an address that the user gave, or back to one that was seen."""
-        try:
-            self.tab.navigate(url)
-        except Interrupted:
-            self.tab.navigate(url)
+        self.tab.navigate(url)
         self.look()
 
     def pursue(
@@ -70,6 +76,7 @@ class Loop:
         """Ask and act until an action `ends` the goal. That, or `vet` before it, may object."""
         history: list[str] = []
         failed: list[str] = []
+        setbacks = 0
         for _ in range(_MOST_TURNS):
             question, seen = self._complete(ask(), history, failed), self.page
             action = Action("")
@@ -81,18 +88,18 @@ class Loop:
                     if ends(action):
                         return action
                     if not checking.is_still_seen(action, seen, self.page):
+                        failed.clear()  # What a banner covered, say, may work now.
                         break
             except Setback as setback:
                 failed.append(action.element.name if action.element else "")
                 history.append(self._own_up(setback))
-                if len(failed) == _MOST_SETBACKS:
-                    raise AgentError(f"It gave up after {len(failed)} tries. {setback}") from None
+                if (setbacks := setbacks + 1) == _MOST_SETBACKS:
+                    raise AgentError(f"It gave up after {setbacks} tries. {setback}") from None
         raise AgentError(f"The model did not reach the goal in {_MOST_TURNS} turns.")
 
     def do(self, action: Action, goal: Goal) -> str:
         """Carry an action out and verify it. Returns what happened, or raises a Setback."""
         self._permit(action, goal)
-        self.outbox.add(action)
         for attempt in range(1, _MOST_TRIES + 1):
             before = self.page
             try:
@@ -114,10 +121,20 @@ class Loop:
             result = acting.perform(self.tab, action, by_keys=by_keys, may_use_network=is_trusted)
         except Interrupted:  # Only the page can tell whether it happened.
             result = None
-        pauses = _REACTION_PAUSES[: 2 if action.verb == "type" else None]
-        if not self.watch(lambda after: checking.took_effect(action, before, after), pauses):
+        if not self._sees_effect(action, before):
             return None
         return action.told + (f", which gave {seeing.capped(result, 200)}" if result else "")
+
+    def _sees_effect(self, action: Action, before: Page) -> bool:
+        pauses = _REACTION_PAUSES[: 2 if action.verb == "type" else None]
+        if action.element and action.element.leads_away:  # Firefox shows the old page meanwhile.
+            pauses += _LOADING_PAUSES
+        if not self.watch(lambda after: checking.took_effect(action, before, after), pauses):
+            return False
+        # A single-page app changes its address first, and the last page's facts are still there.
+        if self.page.url != before.url and self.page.lines == before.lines:
+            self.watch(lambda after: after.lines != before.lines)
+        return True
 
     def _found_again(self, action: Action, seen: Page, goal: Goal) -> Action:
         """The same action on the element's new id, if the page is still the one that was seen."""
@@ -132,9 +149,9 @@ class Loop:
     def _permit(self, action: Action, goal: Goal) -> None:
         if action.verb == "navigate" and not action.text.lower().startswith(("http:", "https:")):
             raise Refused(action, "not a web page", "only http and https addresses are opened")
-        self.outbox.permit(action, goal)
         if self.settings.is_guarded:
             self.guard.permit(action, self.page, goal)
+        self.outbox.admit(action, self.page, goal)
 
     def _complete(self, question: Question, history: list[str], failed: list[str]) -> Question:
         elements, html = question.elements, None

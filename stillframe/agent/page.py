@@ -13,6 +13,7 @@ from stillframe.agent.visibility import Hidden, Paint
 
 _CLICKABLE = ("link", "button", "tab", "menuitem", "checkbox", "radio", "switch", "option")
 _LANDMARKS = ("heading", "navigation", "main", "complementary", "contentinfo", "form", "dialog")
+_STATES = ("aria-checked", "aria-expanded", "aria-pressed", "aria-selected")
 _SECRET_KIND = re.compile(r"password|one-time-code|cc-")
 _LONGEST_NAME = 120
 _MOST_FRAMES = 20
@@ -29,6 +30,8 @@ class Element:
     is_field: bool = False
     is_secret: bool = False
     is_disabled: bool = False
+    state: tuple[str | None, ...] = ()
+    """Whether it is pressed, unfolded and so on, which may be all that a click changes."""
     handle: Handle = field(default=Handle("", 0), compare=False)
     section: int = field(default=0, compare=False)
 
@@ -38,6 +41,12 @@ class Element:
     @property
     def is_search(self) -> bool:
         return self.role == "searchbox" or "search" in self.name.lower()
+
+    @property
+    def leads_away(self) -> bool:
+        """Whether it is a link to another document, and not a button written as a link."""
+        address = (self.url or "").partition("#")[0]
+        return address.startswith(("http", "file")) and address != self.frame_url.partition("#")[0]
 
     def is_same(self, other: "Element") -> bool:
         """Whether two snapshots mean one element, though its id and its content have changed."""
@@ -187,5 +196,6 @@ def _element(node: Node, name: str, frame_url: str) -> Element:
         is_field=node.is_editable,
         is_secret=bool(_SECRET_KIND.search(kinds)),
         is_disabled="disabled" in given or given.get("aria-disabled") == "true",
+        state=tuple(map(given.get, _STATES)),
         handle=node.handle,
     )

@@ -1,12 +1,12 @@
 """Carries a conversation between two chat sites, and knows nothing of either."""
 
 import re
-from collections import Counter
 
 from stillframe.agent import checking, forms
 from stillframe.agent.errors import AgentError
 from stillframe.agent.loop import Loop
 from stillframe.agent.page import Page
+from stillframe.agent.replies import reply_in
 from stillframe.agent.task import Relay, Reset
 
 _QUIET_SECONDS = 1.5
@@ -14,7 +14,6 @@ _MOST_LOOKS = 120
 _RESET = re.compile(
     r"(?i)\b(?:new (?:chat|conversation|thread)|start (?:over|again)|reset|clear)\b"
 )
-_SPEAKER = re.compile(r"^\w[\w ]{0,24}: ")
 
 
 def relay(loops: list[Loop], goal: Relay) -> None:
@@ -56,17 +55,3 @@ def _settled_reply(loop: Loop, before: Page, sent: str) -> str:
         how = "did not settle" if readings[-1] else "did not come"
         raise AgentError(f"The reply {how}. The message is not sent a second time.")
     return readings[-1]
-
-
-def reply_in(page: Page, before: Page, sent: str) -> str:
-    """The new text below the message that was sent, which is therefore never that message."""
-    texts = [line.text for line in page.lines if not line.is_label]
-    new = Counter(texts) - Counter(line.text for line in before.lines if not line.is_label)
-    message = " ".join(sent.split())
-    if (at := max((i for i, it in enumerate(texts) if message in it), default=None)) is None:
-        return ""
-    # A word or two with no full stop is a speaker's name, a time, or "Thinking…".
-    said = [it for it in texts[at + 1 :] if new[it] and (it.count(" ") > 1 or it[-1] in ".!?。")]
-    reply = " ".join(it for it in said if not re.fullmatch(r"\w*\.{3}", it))
-    has_speakers = _SPEAKER.match(texts[at]) and not _SPEAKER.match(message)
-    return _SPEAKER.sub("", reply) if has_speakers else reply

@@ -12,6 +12,14 @@ from stillframe.agent.errors import AgentError, Interrupted, Refused, Setback
 from stillframe.agent.net import Json
 
 _RECONNECT_PAUSES = (0, 0.5, 1.5)
+# These may have been carried out when the connection broke, and would count twice.
+_ONCE_ONLY = (
+    "Target.createTarget",
+    "Runtime.evaluate",
+    "Input.insertText",
+    "Input.dispatchKeyEvent",
+    "Input.dispatchMouseEvent",
+)
 
 
 class Chromium(Browser):
@@ -20,6 +28,7 @@ class Chromium(Browser):
         self._link: tuple[Connection, dict[str, str]] = Connection(url, self._on_event), {}
         """The connection, and the session that it has with each target."""
         self._reconnecting = threading.Lock()
+        self._has_left = False
 
     def open_urls(self) -> list[str]:
         targets = self.call(None, "Target.getTargets")["targetInfos"]
@@ -29,10 +38,19 @@ class Chromium(Browser):
         return _Tab(self, self.call(None, "Target.createTarget", url="about:blank")["targetId"])
 
     def leave(self) -> None:
+        self._has_left = True
         self._link[0].close()
 
     def call(self, target: str | None, method: str, /, **params: Any) -> Json:
         """Command the browser, a tab or a cross-site frame. Targets outlive a connection."""
+        try:
+            return self._call_once(target, method, params)
+        except Interrupted:
+            if method in _ONCE_ONLY and params.get("type") != "mouseMoved":
+                raise
+        return self._call_once(target, method, params)
+
+    def _call_once(self, target: str | None, method: str, params: Json) -> Json:
         connection, sessions = self._link
         try:
             if target is None:
@@ -45,6 +63,8 @@ class Chromium(Browser):
             raise
 
     def _reconnect(self, broken: Connection) -> None:
+        if self._has_left:  # A task that was still at work must not come back.
+            raise AgentError("The agent has left the browser.")
         with self._reconnecting:
             if self._link[0] is not broken:  # Another tab was first.
                 return

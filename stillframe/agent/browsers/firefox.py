@@ -23,6 +23,9 @@ class Firefox(Browser):
         except Stale as error:
             self._connection.close()
             raise AgentError(f"{error}. {_ONE_SESSION}") from None
+        except (KeyboardInterrupt, SystemExit):  # The session would outlive the agent.
+            self.leave()
+            raise
 
     def open_urls(self) -> list[str]:
         return [tab["url"] for tab in self.call("browsingContext.getTree", maxDepth=0)["contexts"]]

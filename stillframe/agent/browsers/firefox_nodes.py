@@ -106,7 +106,9 @@ def _describe(nodes: list[Node], base: str) -> None:
         node.is_editable = role in _FIELDS and "readonly" not in given
         if node.tag == "a" and "href" in given:
             with suppress(ValueError):
-                node.url = urljoin(base, given["href"])
+                address, mark, fragment = given["href"].strip().partition("#")
+                # Joining drops a bare "#", which tells a scripted link from a link to this page.
+                node.url = urljoin(base.partition("#")[0], address) + mark + fragment
         is_labelled = node.tag in ("input", "textarea", "select")
         label = labels.get(given.get("id", ""), _label_around(nodes, node)) if is_labelled else None
         labelled_by = (
@@ -147,7 +149,8 @@ def _text(nodes: list[Node], at: int) -> str:
             if (node := nodes[place]).parent < at:
                 return
             if node.role == "text":
-                yield node.name if node.box else " " * node.name.isspace()
+                is_drawn = node.box and nodes[node.parent].style.get("visibility") != "hidden"
+                yield node.name if is_drawn else " " * node.name.isspace()
             elif node.box and (node.tag in ("br", "img") or node.style["display"] != "inline"):
                 yield f" {node.attributes.get('alt', '')} "
 

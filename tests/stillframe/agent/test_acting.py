@@ -11,6 +11,7 @@ import urllib3
 
 from stillframe.agent import practice
 from stillframe.agent.browsers import connect
+from stillframe.agent.browsers.connection import Connection
 from stillframe.agent.practice.server import Response, address, serve
 from tests.fixtures.agent import in_both_browsers
 
@@ -54,7 +55,7 @@ def test_clicks_are_real_and_text_goes_in_with_one_insert(attempt, listening):
     assert attempt('Type "new £ 🦭" into the note, and click Keep', url) == [
         'typed "new £ 🦭" into textbox "Note"',
         'clicked button "Keep"',
-        "left the tab open, with nothing sent",
+        "left the tab open, with the text in it",
     ]
     assert listening.heard == ["truenew £ 🦭", "true"]
 
@@ -160,6 +161,72 @@ def test_dialogs_new_tabs_search_and_long_lists_do_not_stop_it(attempt):
     ]
 
 
+@pytest.mark.parametrize("control", ["<button {}>Go</button>", "<a href=# {}>Go</a>"])
+def test_a_send_by_any_name_happens_once_and_never_to_a_draft(attempt, listening, control):
+    url = listening(
+        "<input aria-label=Message>" + control.format("onclick='tell(1); this.after(1)'")
+    )
+    once, again = ([fill("Message", text), click("Go")] for text in ("Hi", "hi!"))
+    assert "only for a draft" in attempt("Greet Bo, but do not click send", url, once, DONE)[1]
+    assert "done once already" in attempt("Greet Bo", url, once, again, DONE)[3]
+    assert listening.heard == ["1"]
+
+
+def test_a_draft_may_begin_with_a_click_on_reply(attempt):
+    html = "<button onclick='m.hidden = false'>Reply</button><input id=m hidden title=Message>"
+    assert attempt('Click Reply and draft "Hi"', html)[1] == 'typed "Hi" into textbox "Message"'
+
+
+def test_another_messages_button_is_not_taken_for_send(attempt, listening):
+    url = listening(
+        """<button onclick="tell('reply')">Reply</button>
+        <input title=Message onkeydown="tell(value); value = ''"><button>Share</button>"""
+    )
+    assert attempt('Send "Hi"', url)[1:] == ['pressed Enter in textbox "Message"']
+    assert listening.heard == ["Hi"]
+
+
+def test_text_goes_into_the_best_named_field_and_through_its_mask(attempt):
+    html = """<input title="Work phone"><input title="Home phone"
+        oninput="value = value.replace(/^(...)/, '($1) ')"><a href=/b>On</a>"""
+    task = 'Type "5551234" into the home phone field, and click On'
+    assert attempt(task, {"/": html, "/b": "b"}, fill("Work phone", "")) == [
+        'The textbox "Work phone" is not the field for "home phone".',
+        'typed "5551234" into textbox "Home phone"',
+        'clicked link "On"',
+    ]
+
+
+def test_a_link_is_tried_again_once_its_banner_has_gone(attempt):
+    html = """<a href=/m>Maps</a><div style="position:fixed;inset:0">
+        <button onclick="parentNode.remove()">Reject all</button></div>"""
+    assert attempt("Open Maps", {"/": html, "/m": "m"})[1:] == [
+        'clicked button "Reject all"',
+        'clicked link "Maps"',
+    ]
+
+
+def test_a_single_page_app_is_not_read_until_it_has_drawn_the_new_page(attempt):
+    html = """<div id=d><p>Toaster<p>$99<p><a href=/k onclick="return go()">Kettle</a></div>
+        <script>function go() {
+          history.pushState(0, '', '/k')
+          setTimeout(() => d.innerHTML = 'Loading…', 500)
+          setTimeout(() => d.innerHTML = 'Price: $3', 2800)
+          return false
+        }</script>"""
+    assert attempt("Open Kettle and report its price", html)[1:] == ["price: $3"]
+
+
+@in_both_browsers
+def test_a_scripted_link_that_only_toggles_is_clicked_once(attempt, listening):
+    url = listening(
+        """<a href=# onclick="tell(1); this.ariaExpanded = true; return false"
+        >Menu<span style="visibility:hidden"> of unseen words</span></a>"""
+    )
+    assert attempt("Click Menu", url) == ['clicked link "Menu"']
+    assert listening.heard == ["1"]
+
+
 class Wire:
     """A way to a port, which can be cut."""
 
@@ -209,6 +276,21 @@ def test_it_keeps_its_tab_across_a_reconnect_and_that_replays(cli, chromium, scr
         wire.close()
     assert listening.heard == ["loaded"]
     cli("replay", "last")
+
+
+def test_a_cut_just_before_a_click_does_not_lose_the_click(attempt, listening, monkeypatch):
+    url = listening("<button onclick='tell(1); this.after(1)'>Pay</button>")
+    send, cuts = Connection.send, ["DOM.getContentQuads", "mouseMoved"]
+
+    def cutting(connection, method, params, **envelope):
+        if cuts and cuts[0] in (method, params.get("type")):
+            del cuts[0]
+            connection.close()
+        return send(connection, method, params, **envelope)
+
+    monkeypatch.setattr(Connection, "send", cutting)
+    assert attempt("Click Pay", url) == ['clicked button "Pay"']
+    assert (listening.heard, cuts) == (["1"], [])
 
 
 @in_both_browsers

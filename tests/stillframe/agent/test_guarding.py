@@ -45,6 +45,7 @@ def rule(task, action, on=HOME):
         (click("Delete account", f"{HOME}d"), "risky button", 'Click "Delete account"'),
         (click("Send"), "risky button", 'Send "Hello"'),
         (fill("To")._replace(verb="press"), "risky button", "Greet them, then send it"),
+        (fill("To")._replace(verb="press"), "risky button", 'Type "x" in To and press Enter'),
         (fill("Key", is_secret=True), "secret field", 'Type "x" into Key'),
         (fill("Card number"), "secret field", "Use x as my card number"),
         (go("https://mybank.example/"), "banking host", "Look at mybank.example"),
@@ -71,6 +72,8 @@ def test_what_the_task_does_not_name_is_refused(action, refused_by, task_that_na
         'Type "pay now" into the note',
         'Open "Pay Day Blues"',
         "Delete the old note",
+        "Check out the prices",
+        "Summarise my last purchase",
     ],
 )
 def test_a_mention_is_not_a_permission(task):
