@@ -37,7 +37,7 @@ _NETWORK = re.compile(
 _QUESTION = re.compile(r"(?i)(?:find out|tell me|how|what|when|where|which|who|why|is|does)\b")
 _NEGATED = re.compile(r"(?i)\b(?:not|don['’]?t|never|without|avoid|no)\b[^.;]*")
 _MENTION = re.compile(
-    r"(?i)\b(?:the|this|that|my|his|her|their|its) (?:\w+ )?"
+    r"(?i)\b(?:the|this|that|my|his|her|their|its) (?:(?!and |then )\w+ )?"
     r"(?:post|comment|reply|tweet|share|purchase|transfer|checkout)\b|\bcheck out (?=th|wh)"
 )
 _HOST = re.compile(r"https?://[^\s\"'<>]+[^\s\"'<>.,;)]|(?:[a-z0-9-]+\.)+[a-z]{2,}", re.IGNORECASE)
