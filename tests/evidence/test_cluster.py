@@ -55,11 +55,20 @@ class Dask(ExitStack):
 
 
 @pytest.fixture(scope="module")
-def dask(tmp_path_factory):
-    """The tests that kill a part of it come last."""
+def used_dask(tmp_path_factory):
     with Dask(tmp_path_factory.mktemp("dask")) as running:
         running.open(workers=2)
         yield running
+
+
+@pytest.fixture
+def dask(used_dask):
+    """The tests that kill a part of it come last, but xdist can hand out an earlier one after."""
+    if any(worker.poll() is not None for worker in used_dask.workers):
+        used_dask.close()
+        used_dask.file.unlink(missing_ok=True)
+        used_dask.open(workers=2)
+    return used_dask
 
 
 def sometimes_wrong(body):
@@ -159,6 +168,8 @@ def test_loopback_is_refused_where_a_worker_is_another_machine(
 
 def test_an_unreachable_scheduler_is_one_message(cli, shop_runs):
     shop_runs()
+    hasty = "import evidence.cluster as c, stillframe.__main__ as m; c._SECONDS_TO_CONNECT = 0.5"
+    cli.command = sys.executable, "-c", f"{hasty}; m.main()"
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
@@ -212,13 +223,13 @@ def test_a_worker_killed_half_way_changes_no_result(dask, store, shop_runs, scri
     assert [worker.poll() is None for worker in dask.workers] == [False, False, False, True]
 
 
-def test_a_cluster_that_goes_away_is_a_clear_error(dask, monkeypatch):
+def test_a_cluster_that_goes_away_is_a_clear_error(used_dask, monkeypatch):
     monkeypatch.setattr(cluster, "_SECONDS_WITH_NO_WORKER", 1)
-    with connected(dask.address) as workers:
-        for worker in dask.workers:
+    with connected(used_dask.address) as workers:
+        for worker in used_dask.workers:
             worker.kill()
         with pytest.raises(BadInput, match="has had no worker"):
             workers.call(os.getpid)
-        dask.scheduler.kill()
+        used_dask.scheduler.kill()
         with pytest.raises(StillframeError, match="was lost"):
             workers.call(os.getpid)

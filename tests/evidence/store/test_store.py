@@ -217,6 +217,7 @@ def test_any_flipped_bit_or_cut_is_reported_or_changes_nothing(stored, store):
     for path in files_of(store):
         content = path.read_bytes()
         for changed in harmed(content, rng):
+            path.unlink()  # ext4 flushes a file that is written over, which is slow.
             path.write_bytes(changed)
             try:
                 reported = any(map(check_run, Store(store.path).runs()))
