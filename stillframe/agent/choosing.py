@@ -13,6 +13,7 @@ from stillframe.agent.seeing import capped
 
 _MOST_HISTORY = 6
 _LONGEST_RESULT = 240
+_LONGEST_TEXT = 1000
 _ONE_ACTION = {
     "click": "Click the element that the goal names. "
     'Answer in JSON: {"action":"click","target":NAME}',
@@ -68,9 +69,8 @@ def _prompt(question: Question) -> str:
     done = [capped(line, _LONGEST_RESULT) for line in question.history[-_MOST_HISTORY:]]
     listing = "\n".join(map(_listed, question.elements))
     view = {"Page": question.text, "Elements": listing}
-    parts = (view if question.html is None else {"HTML": question.html}) | {
-        "So far": "\n".join(done)
-    }
+    parts = view if question.html is None else {"HTML": question.html}
+    parts["So far"] = "\n".join(done)
     shown = "".join(f"{title}:\n{text}\n\n" for title, text in parts.items() if text)
     return f"{shown}Goal: {question.goal}"
 
@@ -83,13 +83,15 @@ def _listed(element: Element) -> str:
 def _schema(question: Question) -> Json:
     def action(verb: str, arguments: Sequence[str]) -> Json | None:
         fields: Json = {"action": {"type": "string", "enum": [verb]}}
-        fields |= {name: {"type": "string"} for name in arguments}
+        # With no limit, a small model can repeat itself until its tokens run out.
+        longest = _LONGEST_TEXT if verb == "type" else _LONGEST_RESULT
+        fields |= {name: {"type": "string", "maxLength": longest} for name in arguments}
         # A small model picks far better by name than by id, and the enum keeps it to real names.
         if "target" in fields and question.html is None:
             names = [it.name for it in question.elements if it.is_field or verb == "click"]
             if not names:
                 return None
-            fields["target"]["enum"] = names
+            fields["target"] = {"type": "string", "enum": names}
         return _object(fields)
 
     if question.verb:  # Code has the text to type already.

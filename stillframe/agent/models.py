@@ -45,9 +45,8 @@ class Model:
         body |= {"system": system, "messages": [{"role": "user", "content": user}]}
         body["tools"] = [{"name": "act", "description": "Act on the page.", "input_schema": schema}]
         body["tool_choice"] = {"type": "tool", "name": "act"}
-        headers = {"anthropic-version": "2023-06-01"} | (
-            {"x-api-key": self.key} if self.key else {}
-        )
+        headers = {"anthropic-version": "2023-06-01"}
+        headers |= {"x-api-key": self.key} if self.key else {}
         path = "/messages" if urlsplit(url).path.rstrip("/").endswith("/v1") else "/v1/messages"
         match fetch_json("--model", url, path, _PATIENCE, body, headers):
             case {"content": list(blocks)}:

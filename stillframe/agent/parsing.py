@@ -47,9 +47,7 @@ def parse(text: str) -> Task:
     is_draft = False
     for clause in _clauses(_QUOTED.sub(quotes.set_aside, text)):
         known = goals_of(clause.strip(" ,;.!?"), quotes.put_back)
-        is_draft |= known == [] or bool(
-            re.search(rf"(?i)\b(?:draft(?:ing)?\b|{KEEP_UNSENT})", clause)
-        )
+        is_draft |= known == [] or bool(_DRAFT.search(clause))
         if known is not None:
             goals += known
         elif goals and isinstance(last := goals[-1], Free):
