@@ -40,3 +40,4 @@ def _flags(option):
     variable = f", or ${option.envvar}" if option.envvar else ""
     for name in *option.opts, *option.secondary_opts:
         yield f"{name}{value}{', repeatable' * option.multiple}{default}{variable}"
+        yield from (f"{name} {choice}" for choice in getattr(option.type, "choices", ()))

@@ -8,7 +8,8 @@ from evidence import events
 from evidence.entries import Chunk, End, Message, Output, Reply, Request
 from evidence.provenance import Provenance, Service, Telemetry, as_facts
 from evidence.run import Tap
-from tests.fixtures.retest import click, goal_of
+from tests.fixtures.agent import first_candidate
+from tests.fixtures.retest import chat, click, goal_of
 
 # The keys of the first are data. The others hold whatever a service or a file gave.
 _MAPS = {"sums", "services", "scripts", "failures", "lost", "means", "live", "effects_by"}
@@ -17,7 +18,7 @@ _TYPES = {bool: "boolean", int: "number", float: "number", str: "string", type(N
 _CLAIM = '[[claim]]\ntext = "All passed"\nequals = 2\nquery = "SELECT sum(passed) FROM runs"\n'
 
 
-def results(cli, stored, shop_runs, agents, service, scripted_model):
+def results(cli, stored, shop_runs, agents, service, scripted_model, chromium):
     """Each way to call a command, and what it printed. A field is pinned only if it shows here."""
 
     def aside(*arguments, code=0):
@@ -71,6 +72,10 @@ def results(cli, stored, shop_runs, agents, service, scripted_model):
     yield "push", cli.json("push", "--all", "further", "--store", "there", code=1)
     yield "verify", cli.json("verify", "--store", "there", code=1)
     yield "pack", cli.json("pack")
+
+    choosing = scripted_model(lambda body: chat(json.dumps(first_candidate(body))))
+    parts = "--model", choosing.url, "--browser", chromium
+    yield "experiment", cli.json("experiment", "comment", *parts)
 
 
 def promises(printed):

@@ -2,6 +2,7 @@
 
 import ast
 import os
+from inspect import signature
 from itertools import groupby
 from pathlib import Path
 
@@ -48,8 +49,10 @@ def complaint(pinned, found):
     return None
 
 
-def test_the_surface_is_the_pinned_one(cli, stored, shop_runs, agents, service, scripted_model):
-    printed = list(json_fields.results(cli, stored, shop_runs, agents, service, scripted_model))
+@pytest.mark.timeout(600)  # It runs every command, which is slow on a busy machine.
+def test_the_surface_is_the_pinned_one(request):
+    fixtures = map(request.getfixturevalue, signature(json_fields.results).parameters)
+    printed = list(json_fields.results(*fixtures))
     unrun = command_line.reporting() - {how.split()[0] for how, _ in printed}
     assert not unrun, "These take --json. Run them in json_fields.results, to pin their fields."
     pinned = read(PINNED.read_text("utf-8"))
