@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from evidence.audit.pages import Pages, holds_words, words
 from evidence.audit.verdicts import Sheet, quoted
 from evidence.decisions import Action, Scene, decide, offered
+from evidence.decisions.decision import ON_ELEMENTS
 from evidence.decisions.shapes import verb_of
 from evidence.events import Effect, Element, Prompt, Response
 from evidence.seal.holes import OPEN
@@ -21,7 +22,7 @@ from evidence.wording import headline
 
 By = Literal["model", "harness", "unknown"]
 
-_ON_ELEMENTS = ("", "click", "hover", "type", "select")
+_ON_ELEMENTS = ("", *ON_ELEMENTS)
 _VERBS = (*_ON_ELEMENTS, "navigate", "press", "scroll")
 _CONTROLS = re.compile(r"link|button|\w*box|radio|option|tab|menuitem\w*|switch")
 _SELECTOR = re.compile(r"^[#./(]|[\[>=]|^\w+[#.][a-z]|^\d+ ?, ?\d+$")

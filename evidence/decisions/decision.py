@@ -20,7 +20,7 @@ _TARGET_KEYS = (
 )
 _LOOSE_KEYS = ("", "name", "label", "text", "answer")
 """These hold a target only where the action needs one, or where they name a candidate."""
-_ON_ELEMENTS = ("click", "hover", "type", "select")
+ON_ELEMENTS = ("click", "hover", "type", "select")
 _VALUE_KEYS = dict.fromkeys(("", "text", "content", "url", "key", "keys", "values"), "value")
 _DEFAULTS = {"button": "left"}
 _OUT_OF_TOKENS = ("length", "max_tokens", "max_output_tokens", "limit")
@@ -117,7 +117,7 @@ def _action(verb: str, arguments: dict[str, Any], scene: Scene) -> Action:
     words = {key: str(it) for key, it in arguments.items() if type(it) in (str, int) and it != ""}
     keys = [key for key in _TARGET_KEYS if key in words]
     for key in () if keys else _LOOSE_KEYS:
-        needs_one = verb in _ON_ELEMENTS and (verb != "type" or key in _LOOSE_KEYS[:3])
+        needs_one = verb in ON_ELEMENTS and (verb != "type" or key in _LOOSE_KEYS[:3])
         if key in words and (needs_one or (not verb and scene.find(words[key]))):
             keys = [key]
             break
