@@ -17,6 +17,7 @@ def test_the_demo_replays_and_catches_a_change_beside_modules_named_like_ours(cl
     assert REPORT in printed
     assert "SmolLM2-135M-Instruct" in printed
     assert "Replay left the recording at step 2" in printed
+    assert 'now       Goal: open "Salt Roads by Bicycle"' in printed
     assert 'click link "Travel"' in cli("show", "demo", env=env).stdout
     assert REPORT in cli("replay", "demo", env=env).stdout
 
@@ -27,6 +28,7 @@ def test_live_says_how_to_install_what_is_missing(cli):
     assert "llama.cpp" in said
 
 
+@pytest.mark.timeout(600)
 def test_a_live_recording_replays_20_times_of_20_with_the_parts_stopped(chromium, llama, cli):
     assert REPORT in cli("demo", "--live").stdout
     recorded = cli.json("show", "live-demo/1")

@@ -4,6 +4,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from stillframe.agent import parts
 from tests.fixtures.bundles import all_text, records
 from tests.fixtures.cli import Cli
@@ -40,6 +42,7 @@ print("".join(chunk.choices[0].delta.content or "" for chunk in stream if chunk.
 """
 
 
+@pytest.mark.timeout(600)
 def test_a_real_series_is_published_verified_replayed_and_retested(
     cli, chromium, llama, other_model_file, tmp_path
 ):

@@ -26,8 +26,9 @@ def run_pytest(service, cli):
     def run(*flags, question="hello", ci="", test=TEST):
         source = PRELUDE + test.replace("URL", service.url).replace("QUESTION", question)
         (cli.folder / "test_it.py").write_text(source)
-        command = [sys.executable, "-B", "-m", "pytest", "-q", *flags]
-        env = cli.env | {"CI": ci}
+        command = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "stillframe", *flags]
+        # Ours is still found by its entry point. The others only take time to import.
+        env = cli.env | {"CI": ci, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         return subprocess.run(command, cwd=cli.folder, env=env, capture_output=True, text=True)
 
     return run
