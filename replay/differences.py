@@ -28,11 +28,12 @@ def differences(first: Any, second: Any, blur: Callable[[str], str] = str) -> li
     leaves = list(_leaves(first, second))
     blurred = [(path, a and blur(a), b and blur(b)) for path, a, b in leaves]
     telling = [leaf for leaf in blurred if leaf[1] != leaf[2]] or leaves
-    return [_excerpt(part) for leaf in telling for part in _by_line(*leaf)]
+    parts = [part for leaf in telling for part in _by_line(*leaf)]
+    # What changed comes first: it says more than what came or went.
+    return [*map(_excerpt, sorted(parts, key=lambda part: None in (part.first, part.second)))]
 
 
 def _by_line(path: str, first: str | None, second: str | None) -> list[Difference]:
-    """Changed lines come first: they say more than lines that came or went."""
     one, other = (first or "").split("\n"), (second or "").split("\n")
     if not first or not second or not 2 < len(one) + len(other) < _MOST_LINES:
         return [Difference(path, first, second)]
@@ -44,7 +45,7 @@ def _by_line(path: str, first: str | None, second: str | None) -> list[Differenc
             "\n".join(other[c:d]) if d > c else None,
             a + 1,
         )
-        for _, a, b, c, d in sorted(hunks, key=lambda hunk: hunk[0] != "replace")
+        for _, a, b, c, d in hunks
     ]
 
 
