@@ -8,7 +8,7 @@ import pytest
 from stillframe.agent import parts
 from tests.docs import manual
 from tests.docs.manual import PAGES, Command
-from tests.docs.unrun import ELSEWHERE, NOWHERE, is_unrun
+from tests.docs.unrun import ELSEWHERE, PATTERNS, is_unrun
 from tests.fixtures.needs import ROOT, lacking
 
 BOOKS = "stillframe experiment books --repeat 2 --model http://127.0.0.1:8080/v1"
@@ -75,12 +75,10 @@ def test_every_block_says_whether_it_is_to_run(page):
     assert {block.info for block in manual.blocks(page)} <= manual.RUNNABLE | manual.DATA
 
 
-@pytest.mark.parametrize("pattern", ELSEWHERE | NOWHERE)
-def test_no_excuse_is_stale(pattern):
-    assert any(re.match(pattern, it.text) for page in PAGES for it in manual.commands(page))
-    if pattern in ELSEWHERE:
-        file, _, name = ELSEWHERE[pattern].partition("::")
-        assert f"def {name}" in (ROOT / "tests" / file).read_text("utf-8")
+def test_no_row_of_the_unrun_commands_is_stale():
+    texts = [command.text for page in PAGES for command in manual.commands(page)]
+    assert not [it for it in PATTERNS if not any(re.match(it, text) for text in texts)]
+    assert not [it for it in ELSEWHERE if not (ROOT / "tests" / it).is_file()]
 
 
 def test_every_recipe_has_its_test():

@@ -2,23 +2,21 @@
 
 import re
 
-# A pattern for the start of a command, and the test that does the same with ports of its own.
+# The test that does the same with servers of its own, and patterns for the start of a command.
 ELSEWHERE = {
-    r"\./dev demo": "stillframe/test_demo.py::test_a_live_recording_replays",
-    r"llama-quantize |llama-server -m |curl .*/health": "replay/retest/test_real_models.py::test_",
-    r".*docs/recipes/\w+\.|firefox-esr ": "recipes/test_recipes.py::test_",
-    r"dask |stillframe verify --cluster ": "evidence/test_cluster.py::test_a_command_gives",
-    r"stillframe (push|pull) .*s3://": "evidence/transfer/test_copying.py::test_the_commands_with",
+    "stillframe/test_demo.py": [r"\./dev demo"],
+    "replay/retest/test_real_models.py": ["llama-quantize ", "llama-server -m ", "curl .*/health"],
+    "recipes/test_recipes.py": [r".* docs/recipes/\w+\.", "firefox-esr "],
+    "evidence/test_cluster.py": ["dask ", "stillframe verify --cluster "],
+    "evidence/transfer/test_copying.py": ["stillframe (push|pull) .*s3://"],
 }
-# The same, and the reason.
 NOWHERE = {
-    r"(\w+=\w+ )?\./dev test": "runs these tests",
-    r"(pip|pkg) install |uv venv ": "installs packages",
-    r"termux-|adb |scp |chromium-browser |llama-server -hf ": "needs a phone",
+    "runs these tests": [r"(\w+=\w+ )?\./dev test"],
+    "installs packages": ["pip install ", "pkg install ", "uv venv "],
+    "needs a phone": ["termux-", "adb ", "scp ", "chromium-browser ", "llama-server -hf "],
 }
+PATTERNS = [pattern for row in (ELSEWHERE | NOWHERE).values() for pattern in row]
 
 
 def is_unrun(command):
-    return command.language == "sh" and any(
-        re.match(it, command.text) for it in ELSEWHERE | NOWHERE
-    )
+    return command.language == "sh" and any(re.match(it, command.text) for it in PATTERNS)
