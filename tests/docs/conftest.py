@@ -49,18 +49,13 @@ class NamedModel(ScriptedModel):
 
 @pytest.fixture(scope="session")
 def new_reader(tmp_path_factory, chromium, site):
-    # Compiling the same modules again for each command would take half of these tests' time.
-    cache = {
-        "PYTHONDONTWRITEBYTECODE": "",
-        "PYTHONPYCACHEPREFIX": str(tmp_path_factory.mktemp("c")),
-    }
-
     def new_reader():
         folder = tmp_path_factory.mktemp("reader") / "clone"
         shutil.copytree(ROOT / "examples", folder / "examples")
         for name, text in WRITTEN.items():
             (folder / name).write_text(text, "utf-8")
-        env = Cli(folder).env | cache
+        env = Cli(folder).env
+        env.pop("CI", None)  # A reader is no CI, where the pytest plugin would not record.
         env |= {
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
             "TERM": "xterm",

@@ -29,11 +29,12 @@ def test_live_says_how_to_install_what_is_missing(cli):
 
 
 @pytest.mark.timeout(600)
-def test_a_live_recording_replays_20_times_of_20_with_the_parts_stopped(chromium, llama, cli):
+@pytest.mark.parametrize("times", [3, pytest.param(20, marks=pytest.mark.slow)])
+def test_a_live_recording_replays_every_time_with_the_parts_stopped(chromium, llama, cli, times):
     assert REPORT in cli("demo", "--live").stdout
     recorded = cli.json("show", "live-demo/1")
     assert [check["ok"] for check in recorded["checks"]] == [True] * 4
-    assert {cli("replay", "live-demo").stdout for _ in range(20)} == {recorded["stdout"]}
+    assert {cli("replay", "live-demo").stdout for _ in range(times)} == {recorded["stdout"]}
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
