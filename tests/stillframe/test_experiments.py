@@ -40,6 +40,7 @@ def test_a_wrong_choice_is_a_result_and_a_second_go_is_another_series(cli, scrip
 
 
 @slow
+@pytest.mark.timeout(1800)
 def test_raw_html_takes_ten_times_the_tokens(cli, llama, chromium):
     _, ratios = conduct(cli, "control", "--model", llama, "--browser", chromium)
     tokens = [it["ratio"] for it in ratios if it["figure"] == "median_input_tokens"]
