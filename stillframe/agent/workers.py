@@ -29,13 +29,18 @@ class Workers:
             threading.Thread(target=self._work, daemon=True).start()
         failures: list[AgentError] = []
         for _ in jobs:
-            while isinstance(item := self._news.get(), str):
+            while isinstance(item := self._next(), str):
                 yield item
             if isinstance(item, AgentError):
                 failures.append(item)
             elif item:
                 raise item
         return failures
+
+    def _next(self) -> str | Exception | None:
+        while True:  # An endless wait can sleep through a signal.
+            with suppress(Empty):
+                return self._news.get(timeout=0.2)
 
     def _work(self) -> None:
         with suppress(Empty):

@@ -60,7 +60,11 @@ def test_the_openai_and_anthropic_libraries(recipe):
     assert all(answer in run["stdout"] for answer in answers)
 
 
-@pytest.mark.parametrize("browsers", [{"CDP_URL": parts.chromium}, {}], ids=["connect", "launch"])
+@pytest.mark.parametrize(
+    "browsers",
+    [{"CDP_URL": parts.chromium}, pytest.param({}, marks=pytest.mark.slow)],
+    ids=["connect", "launch"],
+)
 def test_playwright(recipe, browsers):
     run = recipe(sys.executable, RECIPES / "playwright_agent.py", "SITE", **browsers)
     assert clicked(run) == CLICKS
@@ -82,6 +86,7 @@ def test_playwright_mcp_over_stdio(recipe):
     assert clicked(run) == CLICKS
 
 
+@pytest.mark.slow
 def test_bidi_on_firefox(recipe):
     run = recipe(sys.executable, RECIPES / "bidi_agent.py", "SITE", BIDI_URL=firefox)
     assert clicked(run) == CLICKS

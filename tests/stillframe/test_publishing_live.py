@@ -43,6 +43,7 @@ print("".join(chunk.choices[0].delta.content or "" for chunk in stream if chunk.
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.slow
 def test_a_real_series_is_published_verified_replayed_and_retested(
     cli, chromium, llama, other_model_file, tmp_path
 ):

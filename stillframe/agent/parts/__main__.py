@@ -4,7 +4,7 @@ import argparse
 import shlex
 import signal
 import sys
-import threading
+import time
 from contextlib import suppress
 
 from stillframe.agent import parts
@@ -28,7 +28,8 @@ def serve(gguf: str | None) -> None:
             '--start "$SITE"\n# Ctrl-C stops everything.',
             file=sys.stderr,
         )
-        threading.Event().wait()
+        while True:  # An endless wait can sleep through a signal.
+            time.sleep(0.2)
 
 
 def main() -> None:

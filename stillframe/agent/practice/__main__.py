@@ -1,7 +1,7 @@
 """`python -m stillframe.agent.practice` serves every practice site until Ctrl-C."""
 
 import sys
-import threading
+import time
 from contextlib import ExitStack, suppress
 
 from stillframe.agent import practice
@@ -25,7 +25,8 @@ def main() -> None:
         urls |= {f"trap {name}": url for name, url in start(practice.traps()).pages.items()}
         for name, url in urls.items():
             print(f"{name:<18}{url}", flush=True)
-        threading.Event().wait()
+        while True:  # An endless wait can sleep through a signal.
+            time.sleep(0.2)
 
 
 if __name__ == "__main__":

@@ -76,6 +76,7 @@ def test_a_series_pools_its_pages_and_a_live_run_has_those_of_its_parent(walks):
     assert walks.live("shop/1", ["click Mystery"], "--no-pages", code=1).report["left"]
 
 
+@pytest.mark.slow
 def test_a_real_model_drives_the_reference_agent(walks, llama):
     url, stop = walks.shop()
     clicks = [{"action": "click", "target": name} for name in ("Travel", "The Slow Ferry North")]
@@ -89,6 +90,7 @@ def test_a_real_model_drives_the_reference_agent(walks, llama):
     assert report["frozen"] and report["followed"] == 2 and "SmolLM2" in report["model"]
 
 
+@pytest.mark.slow
 def test_playwright_searches_the_python_documentation_in_the_browser_that_it_launches(walks):
     folder = Path("/usr/share/doc/python3/html")
     if not folder.is_dir():
@@ -273,6 +275,7 @@ def test_a_page_that_was_open_is_opened_again(walks):
     assert walks.live("last", ["click A", "done"]).stdout == "A\n"
 
 
+@pytest.mark.slow
 def test_an_agent_that_goes_on_off_the_recording_is_stopped(walks):
     site = walks.site({"/": "<h1>Home</h1><a href=/a>A</a>"})
     walks.record(site.url, ["done"], "--pages")

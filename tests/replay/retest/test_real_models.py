@@ -11,6 +11,7 @@ from stillframe.agent import parts
 from stillframe.agent.practice import BOOKS, checks_for, task_for
 
 
+@pytest.mark.slow
 def test_one_command_gives_the_table_for_two_real_models(
     cli, llama, model_file, other_model_file, chromium
 ):
