@@ -18,9 +18,9 @@ from distributed import Client
 from msgspec.structs import replace
 
 from bench.retest import serve
-from evidence.store import Store
-from evidence.store.batch import WholeRun
 from stillframe import audit, retest, seal, verify
+from stillframe._core.evidence.store import Store
+from stillframe._core.evidence.store.batch import WholeRun
 from stillframe.demo import shipped
 
 RUNS = 100

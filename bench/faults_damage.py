@@ -17,8 +17,8 @@ from bench.faults_scene import (
     seen_by_agent,
     service,
 )
-from evidence.store import Store
-from evidence.store.files import TooNew
+from stillframe._core.evidence.store import Store
+from stillframe._core.evidence.store.files import TooNew
 from stillframe.publishing import seal, verify
 
 RECORDERS = 16

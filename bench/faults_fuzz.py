@@ -17,17 +17,17 @@ import zstandard
 from msgspec.structs import replace
 
 from bench.faults_scene import Tally, forked, put, reading, rewrite
-from evidence import checksums, config
-from evidence.audit.claims import read_claims
-from evidence.dialects import read_events
-from evidence.entries import Chunk, End, Reply, Request
-from evidence.errors import StillframeError
-from evidence.exporters import EXPORTERS, exported
-from evidence.lookup import find_runs
-from evidence.steps import grouped, numbered
-from evidence.store import Store, frames
-from evidence.store.single import SingleFileRun, write_single
-from redact.policy import Policy
+from stillframe._core.evidence import checksums, config
+from stillframe._core.evidence.audit.claims import read_claims
+from stillframe._core.evidence.dialects import read_events
+from stillframe._core.evidence.entries import Chunk, End, Reply, Request
+from stillframe._core.evidence.errors import StillframeError
+from stillframe._core.evidence.exporters import EXPORTERS, exported
+from stillframe._core.evidence.lookup import find_runs
+from stillframe._core.evidence.steps import grouped, numbered
+from stillframe._core.evidence.store import Store, frames
+from stillframe._core.evidence.store.single import SingleFileRun, write_single
+from stillframe._core.redact.policy import Policy
 from stillframe.copying import pull
 from stillframe.demo import shipped
 from stillframe.importing import open_files

@@ -12,9 +12,9 @@ import msgpack
 import zstandard
 
 from bench.faults_scene import Tally, command, put, service
-from evidence.entries import Chunk, End, Exit, Reply, Request
-from evidence.run import Header, Summary
-from evidence.store import Store, files, frames
+from stillframe._core.evidence.entries import Chunk, End, Exit, Reply, Request
+from stillframe._core.evidence.run import Header, Summary
+from stillframe._core.evidence.store import Store, files, frames
 
 MEGABYTE = 1 << 20
 MEMORY, SECONDS = 1536 * MEGABYTE, 10

@@ -19,9 +19,9 @@ from pathlib import Path
 from subprocess import PIPE, Popen
 from typing import NamedTuple
 
-from evidence.entries import Chunk, End, Exit, Output, Reply, Request
-from evidence.run import Header
-from evidence.store import Store
+from stillframe._core.evidence.entries import Chunk, End, Exit, Output, Reply, Request
+from stillframe._core.evidence.run import Header
+from stillframe._core.evidence.store import Store
 from stillframe.cli import app
 from stillframe.publishing import seal, verify
 

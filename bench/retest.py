@@ -18,10 +18,10 @@ from statistics import median
 from aiohttp import web
 
 from bench.measuring import measured, stillframe
-from evidence.entries import Chunk, End, Exit, Reply, Request
-from evidence.run import Header, Summary
-from evidence.store import Store
-from evidence.store.batch import WholeRun
+from stillframe._core.evidence.entries import Chunk, End, Exit, Reply, Request
+from stillframe._core.evidence.run import Header, Summary
+from stillframe._core.evidence.store import Store
+from stillframe._core.evidence.store.batch import WholeRun
 
 DELAY, SLOTS, DECISIONS, TRIES = 0.1, 16, 1000, 3
 ANSWER = {"choices": [{"message": {"content": '{"action":"click","target":"a7"}'}}]}

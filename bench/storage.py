@@ -10,11 +10,11 @@ from statistics import median
 import zstandard
 
 from bench.measuring import Row, stillframe
-from evidence.entries import Chunk, End, Exit, Message, Reply, Request
-from evidence.run import Header, Summary
-from evidence.store import Store
-from evidence.store.batch import WholeRun
-from evidence.store.packing import size_of
+from stillframe._core.evidence.entries import Chunk, End, Exit, Message, Reply, Request
+from stillframe._core.evidence.run import Header, Summary
+from stillframe._core.evidence.store import Store
+from stillframe._core.evidence.store.batch import WholeRun
+from stillframe._core.evidence.store.packing import size_of
 
 SOCKET = [
     Request(tap="CDP_URL", method="GET", target="/devtools/page/1"),

@@ -21,10 +21,10 @@ from contextlib import contextmanager
 from statistics import median
 
 from bench.measuring import megabytes
-from evidence.entries import Chunk, End, Entry, Exit, Reply, Request
-from evidence.events import Effect, Element, Snapshot, to_entry
-from evidence.run import Header, Summary
-from evidence.store import Store
+from stillframe._core.evidence.entries import Chunk, End, Entry, Exit, Reply, Request
+from stillframe._core.evidence.events import Effect, Element, Snapshot, to_entry
+from stillframe._core.evidence.run import Header, Summary
+from stillframe._core.evidence.store import Store
 
 EMPTY_APP = """
 from textual.app import App

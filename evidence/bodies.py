@@ -9,8 +9,8 @@ from functools import partial
 import brotli
 import zstandard
 
-from evidence.entries import Headers, header
-from evidence.limits import BODY
+from stillframe._core.evidence.entries import Headers, header
+from stillframe._core.evidence.limits import BODY
 
 
 def _gzip(data: bytes, most: int) -> bytes:

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from evidence.events import Prompt, Turn
+from stillframe._core.evidence.events import Prompt, Turn
 
 Change = Literal["same", "added", "removed"]
 

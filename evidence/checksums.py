@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
-from evidence.errors import BadInput
-from evidence.limits import BODY
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.limits import BODY
 
 NAME = "SHA256SUMS"
 _FORMS = (

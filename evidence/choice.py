@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile, islice, takewhile
 
-from evidence.decisions import Candidate, Scene, decide
-from evidence.decisions.candidates import numbered
-from evidence.events import Effect, Element, Prompt, Response, Snapshot, Step
+from stillframe._core.evidence.decisions import Candidate, Scene, decide
+from stillframe._core.evidence.decisions.candidates import numbered
+from stillframe._core.evidence.events import Effect, Element, Prompt, Response, Snapshot, Step
 
 
 def with_content(snapshots: Iterable[Snapshot]) -> list[Snapshot]:

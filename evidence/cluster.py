@@ -13,8 +13,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from evidence.errors import BadInput, StillframeError
-from evidence.limits import allow_depth
+from stillframe._core.evidence.errors import BadInput, StillframeError
+from stillframe._core.evidence.limits import allow_depth
 
 A = TypeVar("A")
 B = TypeVar("B")

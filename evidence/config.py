@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from evidence.dialects.tools import NO_TOOLS, ToolKinds
-from evidence.errors import BadInput
+from stillframe._core.evidence.dialects.tools import NO_TOOLS, ToolKinds
+from stillframe._core.evidence.errors import BadInput
 
 VARIABLE = "STILLFRAME_CONFIG"
 _FILE = "stillframe.toml"

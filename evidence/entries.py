@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from msgspec import Struct
 
-from evidence import jsontext
+from stillframe._core.evidence import jsontext
 
 # Names and values are decoded as Latin-1, which keeps every byte.
 Headers = tuple[tuple[str, str], ...]

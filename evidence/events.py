@@ -5,8 +5,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from evidence import jsontext
-from evidence.entries import Stated
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.entries import Stated
 
 
 class Element(Struct, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from evidence.limits import DEPTH
+from stillframe._core.evidence.limits import DEPTH
 
 
 def loads(data: bytes | str) -> Any:

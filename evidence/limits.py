@@ -4,7 +4,7 @@ import os
 import sys
 from typing import NamedTuple
 
-from evidence.errors import BadInput
+from stillframe._core.evidence.errors import BadInput
 
 
 class TooLarge(BadInput):

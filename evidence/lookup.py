@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from os.path import isdir
 from pathlib import Path
 
-from evidence.errors import BadInput
-from evidence.run import Run
-from evidence.store import Store
-from evidence.store.single import SUFFIX, SingleFileRun
-from evidence.transfer.url import is_url, shown
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.store import Store
+from stillframe._core.evidence.store.single import SUFFIX, SingleFileRun
+from stillframe._core.evidence.transfer.url import is_url, shown
 
 
 def find_runs(store: Store, reference: str) -> Sequence[Run]:
@@ -19,7 +19,7 @@ def find_runs(store: Store, reference: str) -> Sequence[Run]:
         return _found_at(reference, [SingleFileRun(Path(reference))])
     if not (found := bundle_at(reference)):
         return store.find(reference)
-    from evidence.bundle.run import bundle_runs
+    from stillframe._core.evidence.bundle.run import bundle_runs
 
     folder, number = found
     published = bundle_runs(folder)
@@ -45,14 +45,14 @@ def bundle_at(reference: str) -> tuple[Path, int | None] | None:
         options.append((path.parents[path.parent.name == "runs"], int(path.name)))
     if not (options := [each for each in options if reference and isdir(each[0])]):  # noqa: PTH112
         return None
-    from evidence.bundle.manifest import is_bundle
+    from stillframe._core.evidence.bundle.manifest import is_bundle
 
     return next((each for each in options if is_bundle(each[0])), None)
 
 
 def _fetched(url: str) -> tuple[Path, int | None]:
-    from evidence.bundle.manifest import is_bundle
-    from evidence.transfer.fetching import fetch
+    from stillframe._core.evidence.bundle.manifest import is_bundle
+    from stillframe._core.evidence.transfer.fetching import fetch
 
     folder, number = fetch(url)
     if not is_bundle(folder):

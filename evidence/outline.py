@@ -12,17 +12,17 @@ from collections.abc import Iterator
 import zstandard
 from msgspec import Struct
 
-from evidence.choice import effects_chosen, with_content
-from evidence.entries import End
-from evidence.errors import StillframeError
-from evidence.events import Check, Event, Note, Response, Step
-from evidence.limits import allow_depth
-from evidence.run import Run
-from evidence.store import Store, StoredRun
-from evidence.store.files import write_all
-from evidence.text import one_line
-from evidence.totals import Totals
-from evidence.wording import answer, headline
+from stillframe._core.evidence.choice import effects_chosen, with_content
+from stillframe._core.evidence.entries import End
+from stillframe._core.evidence.errors import StillframeError
+from stillframe._core.evidence.events import Check, Event, Note, Response, Step
+from stillframe._core.evidence.limits import allow_depth
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.store import Store, StoredRun
+from stillframe._core.evidence.store.files import write_all
+from stillframe._core.evidence.text import one_line
+from stillframe._core.evidence.totals import Totals
+from stillframe._core.evidence.wording import answer, headline
 
 
 class Line(Struct, frozen=True, gc=False):

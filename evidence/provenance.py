@@ -5,8 +5,8 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from evidence.entries import Facts
-from evidence.run import Run
+from stillframe._core.evidence.entries import Facts
+from stillframe._core.evidence.run import Run
 
 
 class Service(Struct, frozen=True, kw_only=True):

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from evidence import jsontext
-from evidence.dialects.calls import OpenCalls
-from evidence.entries import Message, Output
-from evidence.limits import TooLarge
-from evidence.run import Run
-from evidence.steps import steps_of
-from evidence.wording import full_text
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.dialects.calls import OpenCalls
+from stillframe._core.evidence.entries import Message, Output
+from stillframe._core.evidence.limits import TooLarge
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.steps import steps_of
+from stillframe._core.evidence.wording import full_text
 
 _CONTEXT = 50
 

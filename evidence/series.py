@@ -7,9 +7,9 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from evidence.provenance import telemetry_of
-from evidence.run import Run, Summary
-from evidence.totals import Figures, Totals, figures
+from stillframe._core.evidence.provenance import telemetry_of
+from stillframe._core.evidence.run import Run, Summary
+from stillframe._core.evidence.totals import Figures, Totals, figures
 
 
 class Timed(Protocol):

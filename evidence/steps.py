@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from evidence.events import Effect, Event, Prompt, Response, Snapshot, Step
+from stillframe._core.evidence.events import Effect, Event, Prompt, Response, Snapshot, Step
 
 # An agent can poll for hours. Snapshots this far ahead of a prompt stay with the step before.
 _MOST_HELD = 64

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from evidence.entries import PAGES, End, Message, Request, Traffic
-from evidence.events import Effect, Event, Response, Snapshot
-from evidence.run import Run
+from stillframe._core.evidence.entries import PAGES, End, Message, Request, Traffic
+from stillframe._core.evidence.events import Effect, Event, Response, Snapshot
+from stillframe._core.evidence.run import Run
 
 Span = tuple[float, float]
 

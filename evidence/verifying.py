@@ -7,19 +7,19 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evidence import checksums
-from evidence.bundle.manifest import Slice, is_bundle, outcomes
-from evidence.bundle.reading import Invalid
-from evidence.bundle.verify import Verified, parse_roots, verify_bundle
-from evidence.cluster import Cluster, spread
-from evidence.errors import BadInput
-from evidence.lookup import bundle_at
-from evidence.seal.sealed import is_sealed
-from evidence.seal.series import check_attempts, check_seal, seal_of
-from evidence.store import Store, StoredRun
-from evidence.store.check import Problem, check_format, check_run
-from evidence.text import count
-from evidence.transfer.url import is_url, shown
+from stillframe._core.evidence import checksums
+from stillframe._core.evidence.bundle.manifest import Slice, is_bundle, outcomes
+from stillframe._core.evidence.bundle.reading import Invalid
+from stillframe._core.evidence.bundle.verify import Verified, parse_roots, verify_bundle
+from stillframe._core.evidence.cluster import Cluster, spread
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.lookup import bundle_at
+from stillframe._core.evidence.seal.sealed import is_sealed
+from stillframe._core.evidence.seal.series import check_attempts, check_seal, seal_of
+from stillframe._core.evidence.store import Store, StoredRun
+from stillframe._core.evidence.store.check import Problem, check_format, check_run
+from stillframe._core.evidence.text import count
+from stillframe._core.evidence.transfer.url import is_url, shown
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -108,7 +108,7 @@ def _store(
 
 
 def _at_url(url: str, expect: frozenset[str], signer: str | None) -> Report:
-    from evidence.transfer.fetching import fetch
+    from stillframe._core.evidence.transfer.fetching import fetch
 
     folder, _ = fetch(url)
     is_one = is_bundle(folder)

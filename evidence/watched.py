@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from evidence.entries import Entry
-from evidence.events import Event
-from evidence.run import Run, Summary
+from stillframe._core.evidence.entries import Entry
+from stillframe._core.evidence.events import Event
+from stillframe._core.evidence.run import Run, Summary
 
 
 class Watched(Run):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from evidence import jsontext
-from evidence.entries import (
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.entries import (
     Damaged,
     End,
     Entry,
@@ -14,8 +14,17 @@ from evidence.entries import (
     Reply,
     Request,
 )
-from evidence.events import Check, Effect, Event, Note, Prompt, Response, Snapshot, ToolCall
-from evidence.text import count, one_line
+from stillframe._core.evidence.events import (
+    Check,
+    Effect,
+    Event,
+    Note,
+    Prompt,
+    Response,
+    Snapshot,
+    ToolCall,
+)
+from stillframe._core.evidence.text import count, one_line
 
 CHECKED_BY = {
     "agent": "the agent's own word",

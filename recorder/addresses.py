@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from evidence.entries import Chunk, End, Reply, Request, Traffic, header, without
-from evidence.run import Tap
+from stillframe._core.evidence.entries import Chunk, End, Reply, Request, Traffic, header, without
+from stillframe._core.evidence.run import Tap
 
 _DEVTOOLS_PATH = re.compile(r"/json(/version|/list|/new)?/?(\?|$)")
 _SOCKET = re.compile(rb'(?<="webSocketDebuggerUrl":)(\s*")wss?://[^/?"]+')

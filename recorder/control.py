@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import msgspec
 
-from evidence import jsontext
-from evidence.entries import Chunk, End, Reply, Request, Traffic
-from evidence.errors import BadInput
-from evidence.events import Check, Event, Note, to_entry
-from recorder.addresses import sized
-from recorder.log import Log
-from recorder.wire.http import AgentHttp
-from recorder.wire.peer import Peer
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.entries import Chunk, End, Reply, Request, Traffic
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.events import Check, Event, Note, to_entry
+from stillframe._core.recorder.addresses import sized
+from stillframe._core.recorder.log import Log
+from stillframe._core.recorder.wire.http import AgentHttp
+from stillframe._core.recorder.wire.peer import Peer
 
 _USAGE = 'POST {"name": "…", "ok": true} to /check, or {"text": "…", "data": …} to /note.\n'
 

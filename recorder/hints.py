@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from evidence.entries import End, Entry, Request, Stated
-from evidence.events import Note, from_entry
-from evidence.run import Tap
-from recorder.live import UNREACHABLE
-from recorder.wire.peer import REFUSED
+from stillframe._core.evidence.entries import End, Entry, Request, Stated
+from stillframe._core.evidence.events import Note, from_entry
+from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.live import UNREACHABLE
+from stillframe._core.recorder.wire.peer import REFUSED
 
 
 class Hints:

@@ -12,7 +12,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from evidence.run import Tap
+from stillframe._core.evidence.run import Tap
 
 _INSIDE = Path(__file__).with_name("inside")
 _DRAWN = ":drawn:"

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from evidence.entries import Traffic
-from evidence.run import Tap
-from recorder.wire.peer import Deliver
+from stillframe._core.evidence.entries import Traffic
+from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.wire.peer import Deliver
 
 
 class Line(Protocol):

@@ -8,11 +8,11 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import replace
 
-from evidence.entries import Request, Traffic, header
-from evidence.run import Tap
-from recorder.trust import trust
-from recorder.wire.http import ServiceHttp
-from recorder.wire.peer import Deliver, Peer
+from stillframe._core.evidence.entries import Request, Traffic, header
+from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.trust import trust
+from stillframe._core.recorder.wire.http import ServiceHttp
+from stillframe._core.recorder.wire.peer import Deliver, Peer
 
 UNREACHABLE = "the service could not be reached: "
 

@@ -8,12 +8,12 @@ import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from evidence.entries import PIPE, SWITCHING_PROTOCOLS, Reply, Request, Traffic
-from evidence.run import Tap
-from recorder.lines import Connect, Line, StandIn
-from recorder.relay import Relay
-from recorder.wire.codec import Codec, Delimited
-from recorder.wire.peer import Deliver, Peer
+from stillframe._core.evidence.entries import PIPE, SWITCHING_PROTOCOLS, Reply, Request, Traffic
+from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.lines import Connect, Line, StandIn
+from stillframe._core.recorder.relay import Relay
+from stillframe._core.recorder.wire.codec import Codec, Delimited
+from stillframe._core.recorder.wire.peer import Deliver, Peer
 
 
 class _Program(Peer):

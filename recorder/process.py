@@ -11,10 +11,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from evidence.entries import Ending, Exit
-from evidence.errors import BadInput
-from recorder.log import Log
-from recorder.streams import Streams
+from stillframe._core.evidence.entries import Ending, Exit
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.recorder.log import Log
+from stillframe._core.recorder.streams import Streams
 
 _GRACE = 5.0
 _EXITED = 0

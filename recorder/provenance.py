@@ -12,13 +12,13 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec.structs import replace
 
-from evidence import jsontext
-from evidence.checksums import file_hash
-from evidence.entries import PAGES, Chunk, Entry, Message, Request, header
-from evidence.provenance import Provenance, Service
-from evidence.run import Tap
-from recorder import device
-from recorder.trust import trust
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.checksums import file_hash
+from stillframe._core.evidence.entries import PAGES, Chunk, Entry, Message, Request, header
+from stillframe._core.evidence.provenance import Provenance, Service
+from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder import device
+from stillframe._core.recorder.trust import trust
 
 _LARGEST_SCRIPT = 16 << 20
 _MODEL_PATH = re.compile(r"(/v1)?/(chat/completions|completions?|responses|messages)$")

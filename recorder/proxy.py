@@ -8,9 +8,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from evidence.errors import BadInput
-from evidence.run import Tap
-from recorder.trust import CA_VARIABLES, trust
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.trust import CA_VARIABLES, trust
 
 
 class Authority:

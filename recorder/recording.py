@@ -8,20 +8,20 @@ from typing import Protocol, Self
 
 from msgspec.structs import replace
 
-from evidence.entries import Entry, Exit, Facts
-from evidence.errors import BadInput
-from evidence.events import Note, to_entry
-from evidence.provenance import Service, as_facts
-from evidence.run import Header, Tap
-from evidence.store import Store, StoredRun
-from recorder import device, provenance
-from recorder.hints import Hints
-from recorder.hooks import Clock
-from recorder.lines import StandIn
-from recorder.outcome import Judge, OutputChecks
-from recorder.process import run_agent
-from recorder.session import Session
-from recorder.taps import filled
+from stillframe._core.evidence.entries import Entry, Exit, Facts
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.events import Note, to_entry
+from stillframe._core.evidence.provenance import Service, as_facts
+from stillframe._core.evidence.run import Header, Tap
+from stillframe._core.evidence.store import Store, StoredRun
+from stillframe._core.recorder import device, provenance
+from stillframe._core.recorder.hints import Hints
+from stillframe._core.recorder.hooks import Clock
+from stillframe._core.recorder.lines import StandIn
+from stillframe._core.recorder.outcome import Judge, OutputChecks
+from stillframe._core.recorder.process import run_agent
+from stillframe._core.recorder.session import Session
+from stillframe._core.recorder.taps import filled
 
 _TELEMETRY_EVERY = 30
 
@@ -81,7 +81,7 @@ class Recording:
 
     def capture_pages(self) -> None:
         """Also keep what Chromium loads from now on."""
-        from recorder.pages.capture import Capture
+        from stillframe._core.recorder.pages.capture import Capture
 
         capture = Capture(self.session.log)
         self.session.wrappers.append(capture.joining)

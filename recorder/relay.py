@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from evidence.entries import PIPE, End, Message, Reply, Request, Traffic
-from evidence.events import Note, to_entry
-from evidence.run import Tap
-from recorder import addresses
-from recorder.lines import Connect
-from recorder.log import Log
-from recorder.wire.codec import Codec
-from recorder.wire.peer import REFUSED, Peer
+from stillframe._core.evidence.entries import PIPE, End, Message, Reply, Request, Traffic
+from stillframe._core.evidence.events import Note, to_entry
+from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder import addresses
+from stillframe._core.recorder.lines import Connect
+from stillframe._core.recorder.log import Log
+from stillframe._core.recorder.wire.codec import Codec
+from stillframe._core.recorder.wire.peer import REFUSED, Peer
 
 
 class Relay:

@@ -16,20 +16,20 @@ from typing import Any, Self, TypeVar
 
 from msgspec.structs import replace
 
-from evidence.errors import BadInput
-from evidence.limits import BODY
-from evidence.run import Tap
-from recorder import proxy
-from recorder.control import control_peer
-from recorder.hooks import Hooks
-from recorder.lines import Connect, StandIn
-from recorder.live import LiveLine
-from recorder.log import Log
-from recorder.pipes import serve_pipes
-from recorder.relay import Relay
-from recorder.taps import agent_url
-from recorder.wire.codec import Codec
-from recorder.wire.http import AgentHttp
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.limits import BODY
+from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder import proxy
+from stillframe._core.recorder.control import control_peer
+from stillframe._core.recorder.hooks import Hooks
+from stillframe._core.recorder.lines import Connect, StandIn
+from stillframe._core.recorder.live import LiveLine
+from stillframe._core.recorder.log import Log
+from stillframe._core.recorder.pipes import serve_pipes
+from stillframe._core.recorder.relay import Relay
+from stillframe._core.recorder.taps import agent_url
+from stillframe._core.recorder.wire.codec import Codec
+from stillframe._core.recorder.wire.http import AgentHttp
 
 T = TypeVar("T")
 _LOOPBACK = "127.0.0.1"

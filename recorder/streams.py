@@ -8,8 +8,8 @@ import tty
 from contextlib import suppress
 from typing import Literal, Self
 
-from evidence.entries import Output
-from recorder.log import Log
+from stillframe._core.evidence.entries import Output
+from stillframe._core.recorder.log import Log
 
 _NAMES: dict[int, Literal["stdout", "stderr"]] = {1: "stdout", 2: "stderr"}
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from urllib.parse import urlsplit
 
-from evidence.errors import BadInput
-from evidence.run import Tap
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.run import Tap
 
 WELL_KNOWN = (
     "OPENAI_BASE_URL",

@@ -8,10 +8,20 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from evidence import jsontext
-from evidence.entries import PAGES, Chunk, End, Entry, Headers, Message, Output, Reply, Request
-from evidence.run import Header
-from redact.echoes import MASK, Echoes
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.entries import (
+    PAGES,
+    Chunk,
+    End,
+    Entry,
+    Headers,
+    Message,
+    Output,
+    Reply,
+    Request,
+)
+from stillframe._core.evidence.run import Header
+from stillframe._core.redact.echoes import MASK, Echoes
 
 _ENDINGS = (
     "authorization|api[-_]?key|(?:access|secret|subscription|private)[-_]?key|token|secret"

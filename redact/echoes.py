@@ -4,9 +4,9 @@ import re
 from collections.abc import Hashable
 from contextlib import suppress
 
-from evidence.bodies import decoded, recoded
-from evidence.entries import Headers, header
-from evidence.limits import TooLarge
+from stillframe._core.evidence.bodies import decoded, recoded
+from stillframe._core.evidence.entries import Headers, header
+from stillframe._core.evidence.limits import TooLarge
 
 MASK = "REDACTED"
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import msgspec
 
-from evidence.seal.values import is_binary, parse
-from redact import rules
-from redact.escapes import inflated, layers, packed
+from stillframe._core.evidence.seal.values import is_binary, parse
+from stillframe._core.redact import rules
+from stillframe._core.redact.escapes import inflated, layers, packed
 
 _skim = msgspec.json.Decoder(msgspec.Raw).decode
 _BATCH = 1 << 20

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from evidence.seal.holes import OPEN, escaped, hole, passages
-from evidence.seal.proving import Covered
-from evidence.seal.tree import atom, passage_key
-from evidence.seal.values import Json
-from redact.matching import BINARY, Matcher, Secret, Span
-from redact.places import FRAME, VOCABULARY, Path, Places
+from stillframe._core.evidence.seal.holes import OPEN, escaped, hole, passages
+from stillframe._core.evidence.seal.proving import Covered
+from stillframe._core.evidence.seal.tree import atom, passage_key
+from stillframe._core.evidence.seal.values import Json
+from stillframe._core.redact.matching import BINARY, Matcher, Secret, Span
+from stillframe._core.redact.places import FRAME, VOCABULARY, Path, Places
 
 _MOST_CACHED = 300_000
 

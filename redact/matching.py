@@ -7,10 +7,10 @@ from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from evidence.seal.holes import TOKEN, utf8
-from redact.escapes import Way, layers, packed
-from redact.rules import lowered
-from redact.urls import UUID
+from stillframe._core.evidence.seal.holes import TOKEN, utf8
+from stillframe._core.redact.escapes import Way, layers, packed
+from stillframe._core.redact.rules import lowered
+from stillframe._core.redact.urls import UUID
 
 _HEAD = 6
 _WIDE_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f\u3000]")

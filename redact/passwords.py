@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from evidence.events import Effect
-from evidence.run import Run
-from evidence.seal.values import Json
+from stillframe._core.evidence.events import Effect
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.seal.values import Json
 
 
 class Password(NamedTuple):

@@ -5,14 +5,14 @@ from typing import Any, get_args
 
 import msgspec
 
-from evidence.entries import Entry
-from evidence.events import Event
-from evidence.provenance import Provenance
-from evidence.run import Header
-from evidence.seal.values import BODY_KEYS
-from redact.echoes import MASK
-from redact.matching import Secret
-from redact.policy import Policy
+from stillframe._core.evidence.entries import Entry
+from stillframe._core.evidence.events import Event
+from stillframe._core.evidence.provenance import Provenance
+from stillframe._core.evidence.run import Header
+from stillframe._core.evidence.seal.values import BODY_KEYS
+from stillframe._core.redact.echoes import MASK
+from stillframe._core.redact.matching import Secret
+from stillframe._core.redact.policy import Policy
 
 Path = tuple[str | int, ...]
 

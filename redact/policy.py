@@ -16,10 +16,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from evidence.bundle.manifest import KINDS, Kind, Slice
-from evidence.errors import BadInput
-from evidence.seal.holes import CLASSES
-from evidence.store import files
+from stillframe._core.evidence.bundle.manifest import KINDS, Kind, Slice
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.seal.holes import CLASSES
+from stillframe._core.evidence.store import files
 
 _RANGE = re.compile(r"(\d+(?:\.\d+)?)? *([:-]|\.\.|$) *(\d+(?:\.\d+)?)?")
 

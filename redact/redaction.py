@@ -10,23 +10,23 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from evidence.bundle.fitting import as_event
-from evidence.errors import BadInput
-from evidence.events import Event
-from evidence.limits import allow_depth
-from evidence.run import Run
-from evidence.seal.records import Frozen
-from evidence.seal.roots import ENTRY, RUN
-from evidence.seal.sealed import Sealed
-from evidence.seal.values import Json
-from redact.finding import Finder
-from redact.hiding import Hider
-from redact.matching import BINARY, DOTS, Matcher, Secret
-from redact.names import DEFAULT_MODEL, Names
-from redact.passwords import typed_in
-from redact.places import FRAME, Places
-from redact.policy import Policy
-from redact.scan import Covers, Scan
+from stillframe._core.evidence.bundle.fitting import as_event
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.events import Event
+from stillframe._core.evidence.limits import allow_depth
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.seal.records import Frozen
+from stillframe._core.evidence.seal.roots import ENTRY, RUN
+from stillframe._core.evidence.seal.sealed import Sealed
+from stillframe._core.evidence.seal.values import Json
+from stillframe._core.redact.finding import Finder
+from stillframe._core.redact.hiding import Hider
+from stillframe._core.redact.matching import BINARY, DOTS, Matcher, Secret
+from stillframe._core.redact.names import DEFAULT_MODEL, Names
+from stillframe._core.redact.passwords import typed_in
+from stillframe._core.redact.places import FRAME, Places
+from stillframe._core.redact.policy import Policy
+from stillframe._core.redact.scan import Covers, Scan
 
 Progress = Callable[[Sequence[Sealed], str], Iterable[Sealed]]
 _OF_A_SITE_STAYS = FRAME | {"tap", "method", "dialect", "action", "how", "model", "finish"}

@@ -6,7 +6,7 @@ Each pattern begins with a literal where it can, since `re` skips ahead to those
 import re
 from collections.abc import Callable, Iterator
 
-from redact.urls import ids_in, is_random
+from stillframe._core.redact.urls import ids_in, is_random
 
 Found = Iterator[tuple[str, str]]
 

@@ -4,17 +4,17 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from evidence.seal.records import Frozen
-from evidence.seal.roots import ENTRY
-from evidence.seal.sealed import Sealed
-from evidence.seal.values import Json, from_body, is_binary, parse
-from redact.finding import Finder
-from redact.matching import Matcher, Secret
-from redact.passwords import passwords_in
-from redact.places import Path, Places, keys_of, leaves
-from redact.policy import Policy
-from redact.sites import Sites
-from redact.trails import DELTAS, Trails
+from stillframe._core.evidence.seal.records import Frozen
+from stillframe._core.evidence.seal.roots import ENTRY
+from stillframe._core.evidence.seal.sealed import Sealed
+from stillframe._core.evidence.seal.values import Json, from_body, is_binary, parse
+from stillframe._core.redact.finding import Finder
+from stillframe._core.redact.matching import Matcher, Secret
+from stillframe._core.redact.passwords import passwords_in
+from stillframe._core.redact.places import Path, Places, keys_of, leaves
+from stillframe._core.redact.policy import Policy
+from stillframe._core.redact.sites import Sites
+from stillframe._core.redact.trails import DELTAS, Trails
 
 Covers = dict[Path, Secret]
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from evidence.seal.values import Json
-from redact.places import leaves
+from stillframe._core.evidence.seal.values import Json
+from stillframe._core.redact.places import leaves
 
 _CONTENT = ("text", "name", "title", "reasoning", "value")
 _SHORTEST = 8

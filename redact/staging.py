@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from evidence.store.files import Lock
+from stillframe._core.evidence.store.files import Lock
 
 _PREFIX = ".stillframe-draft-"
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from evidence.seal.values import Json
-from redact.matching import Matcher, Secret
-from redact.places import Path, keys_of, leaves
+from stillframe._core.evidence.seal.values import Json
+from stillframe._core.redact.matching import Matcher, Secret
+from stillframe._core.redact.places import Path, keys_of, leaves
 
 DELTAS = frozenset(
     [

@@ -7,26 +7,33 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from evidence import checksums, report
-from evidence.bundle import signature
-from evidence.bundle.derived import ALWAYS, derived_files
-from evidence.bundle.manifest import NAME, PROOFS, RUN_FILES, Listed, Manifest, file_of
-from evidence.bundle.reading import Invalid
-from evidence.bundle.verify import verify_bundle
-from evidence.errors import BadInput, Damage, StillframeError
-from evidence.report.stating import begin_report
-from evidence.seal.cores import rarely_collecting
-from evidence.seal.proving import Prover, encoded
-from evidence.seal.roots import root_of
-from evidence.seal.sealed import Sealed
-from evidence.seal.series import Attempt, Seal
-from evidence.seal.tree import spelled
-from redact.hiding import Hider
-from redact.leaks import leaks
-from redact.matching import matches_as_word
-from redact.places import VOCABULARY
-from redact.redaction import Finding, Redaction, Tally
-from redact.staging import private_folder
+from stillframe._core.evidence import checksums, report
+from stillframe._core.evidence.bundle import signature
+from stillframe._core.evidence.bundle.derived import ALWAYS, derived_files
+from stillframe._core.evidence.bundle.manifest import (
+    NAME,
+    PROOFS,
+    RUN_FILES,
+    Listed,
+    Manifest,
+    file_of,
+)
+from stillframe._core.evidence.bundle.reading import Invalid
+from stillframe._core.evidence.bundle.verify import verify_bundle
+from stillframe._core.evidence.errors import BadInput, Damage, StillframeError
+from stillframe._core.evidence.report.stating import begin_report
+from stillframe._core.evidence.seal.cores import rarely_collecting
+from stillframe._core.evidence.seal.proving import Prover, encoded
+from stillframe._core.evidence.seal.roots import root_of
+from stillframe._core.evidence.seal.sealed import Sealed
+from stillframe._core.evidence.seal.series import Attempt, Seal
+from stillframe._core.evidence.seal.tree import spelled
+from stillframe._core.redact.hiding import Hider
+from stillframe._core.redact.leaks import leaks
+from stillframe._core.redact.matching import matches_as_word
+from stillframe._core.redact.places import VOCABULARY
+from stillframe._core.redact.redaction import Finding, Redaction, Tally
+from stillframe._core.redact.staging import private_folder
 
 
 class Leak(StillframeError):

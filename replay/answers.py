@@ -6,13 +6,22 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from evidence import jsontext
-from evidence.bodies import decoded
-from evidence.entries import Chunk, End, Message, Reply, Request, Traffic, header, without
-from recorder.addresses import sized
-from recorder.wire.http import has_body
-from replay.questions import NO_ID, Question
-from replay.volatile import Bindings
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.bodies import decoded
+from stillframe._core.evidence.entries import (
+    Chunk,
+    End,
+    Message,
+    Reply,
+    Request,
+    Traffic,
+    header,
+    without,
+)
+from stillframe._core.recorder.addresses import sized
+from stillframe._core.recorder.wire.http import has_body
+from stillframe._core.replay.questions import NO_ID, Question
+from stillframe._core.replay.volatile import Bindings
 
 _MISSED = "stillframe: this request is not in the recording"
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, to_builtins
 
-from evidence.decisions import Decision, Scene, agree, decide, scenes
-from evidence.events import Effect, Response, Snapshot, Step
-from evidence.run import Run
-from evidence.text import one_line
-from evidence.wording import full_text, headline
-from replay.differences import Difference, differences
+from stillframe._core.evidence.decisions import Decision, Scene, agree, decide, scenes
+from stillframe._core.evidence.events import Effect, Response, Snapshot, Step
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.text import one_line
+from stillframe._core.evidence.wording import full_text, headline
+from stillframe._core.replay.differences import Difference, differences
 
 
 class StepDiff(Struct, frozen=True):

@@ -5,15 +5,15 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from evidence import jsontext
-from evidence.entries import Request
-from evidence.events import Check
-from evidence.run import Run
-from evidence.steps import steps_of
-from evidence.text import count
-from replay.differences import Difference, differences
-from replay.questions import Question
-from replay.tape import Miss, Tape
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.entries import Request
+from stillframe._core.evidence.events import Check
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.steps import steps_of
+from stillframe._core.evidence.text import count
+from stillframe._core.replay.differences import Difference, differences
+from stillframe._core.replay.questions import Question
+from stillframe._core.replay.tape import Miss, Tape
 
 _MOST = 20
 _VERDICTS = {True: "passed", False: "failed", None: "was not made"}

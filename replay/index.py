@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from evidence.entries import (
+from stillframe._core.evidence.entries import (
     PAGES,
     SWITCHING_PROTOCOLS,
     Damaged,
@@ -20,13 +20,13 @@ from evidence.entries import (
     Traffic,
     header,
 )
-from evidence.errors import Damage
-from evidence.run import Run
-from evidence.store.scratch import Scratch
-from recorder.hooks import Clock
-from replay import questions
-from replay.questions import NO_ID, Question
-from replay.queues import Queues
+from stillframe._core.evidence.errors import Damage
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.store.scratch import Scratch
+from stillframe._core.recorder.hooks import Clock
+from stillframe._core.replay import questions
+from stillframe._core.replay.questions import NO_ID, Question
+from stillframe._core.replay.queues import Queues
 
 Scope = int
 """For an HTTP request its tap's, and for a message the index of its socket's request."""

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from evidence import jsontext
-from evidence.bundle.run import BundleRun
-from evidence.errors import BadInput
-from evidence.seal.holes import CLASSES, HOLE, class_of
-from redact.matching import Matcher, Secret
-from replay.index import Index, Scope
-from replay.tape import Miss, Tape
-from replay.volatile import Binding, Bindings
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.bundle.run import BundleRun
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.seal.holes import CLASSES, HOLE, class_of
+from stillframe._core.redact.matching import Matcher, Secret
+from stillframe._core.replay.index import Index, Scope
+from stillframe._core.replay.tape import Miss, Tape
+from stillframe._core.replay.volatile import Binding, Bindings
 
 _LABEL = rf"(?:{'|'.join(CLASSES)})[1-9]\d*"
 # A label alone in quotes can stand for a value of any type. `<uuid>` is as `Bindings.shape` has it.

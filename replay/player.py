@@ -7,13 +7,13 @@ from math import inf
 from time import monotonic
 from typing import Any
 
-from evidence.entries import PIPE, End, Entry, Message, Request, Traffic
-from evidence.errors import StillframeError
-from evidence.run import Tap
-from recorder.wire.peer import Deliver
-from replay import answers, questions
-from replay.index import NONE
-from replay.tape import Miss, Playing, Tape
+from stillframe._core.evidence.entries import PIPE, End, Entry, Message, Request, Traffic
+from stillframe._core.evidence.errors import StillframeError
+from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.wire.peer import Deliver
+from stillframe._core.replay import answers, questions
+from stillframe._core.replay.index import NONE
+from stillframe._core.replay.tape import Miss, Playing, Tape
 
 
 class Player:

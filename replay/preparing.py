@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from evidence.errors import BadInput
-from evidence.run import Run
-from recorder.process import refuse_if_missing
-from recorder.provenance import script_files
-from recorder.session import Session
-from recorder.taps import WELL_KNOWN
-from replay.index import Index
-from replay.moments import Period
-from replay.player import Player
-from replay.tape import Tape
-from replay.volatile import Bindings
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.run import Run
+from stillframe._core.recorder.process import refuse_if_missing
+from stillframe._core.recorder.provenance import script_files
+from stillframe._core.recorder.session import Session
+from stillframe._core.recorder.taps import WELL_KNOWN
+from stillframe._core.replay.index import Index
+from stillframe._core.replay.moments import Period
+from stillframe._core.replay.player import Player
+from stillframe._core.replay.tape import Tape
+from stillframe._core.replay.volatile import Bindings
 
 MADE_HERE = ("record", "live")
 """The origins of runs whose command was run on this machine."""
@@ -41,7 +41,7 @@ def agent_of(run: Run, given: Sequence[str]) -> tuple[Sequence[str], str | None]
 def _tape_for(run: Run) -> type[Tape]:
     if run.header.origin != "publish":
         return Tape
-    from replay.labels import LabelledTape  # Only a bundle pays for this import.
+    from stillframe._core.replay.labels import LabelledTape  # Only a bundle pays for this import.
 
     return LabelledTape
 

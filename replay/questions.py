@@ -6,12 +6,12 @@ from urllib.parse import parse_qsl, quote, urlsplit
 
 import msgspec
 
-from evidence import jsontext
-from evidence.bodies import decoded
-from evidence.entries import Message, Request, header
-from evidence.limits import TooLarge
-from evidence.run import Tap
-from recorder.live import own_hosts
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.bodies import decoded
+from stillframe._core.evidence.entries import Message, Request, header
+from stillframe._core.evidence.limits import TooLarge
+from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.live import own_hosts
 
 NO_ID = msgspec.UNSET
 

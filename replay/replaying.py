@@ -9,21 +9,21 @@ from typing import Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evidence.entries import Entry, Exit, Stated
-from evidence.events import Check, from_entry
-from evidence.run import Run
-from recorder.hints import untapped
-from recorder.outcome import OutputChecks
-from recorder.process import run_agent
-from recorder.recording import Scrubber
-from recorder.session import Session
-from recorder.taps import filled
-from replay import divergence
-from replay.divergence import Divergence
-from replay.index import Index
-from replay.player import Player
-from replay.preparing import environment_of, load_tape
-from replay.volatile import Binding
+from stillframe._core.evidence.entries import Entry, Exit, Stated
+from stillframe._core.evidence.events import Check, from_entry
+from stillframe._core.evidence.run import Run
+from stillframe._core.recorder.hints import untapped
+from stillframe._core.recorder.outcome import OutputChecks
+from stillframe._core.recorder.process import run_agent
+from stillframe._core.recorder.recording import Scrubber
+from stillframe._core.recorder.session import Session
+from stillframe._core.recorder.taps import filled
+from stillframe._core.replay import divergence
+from stillframe._core.replay.divergence import Divergence
+from stillframe._core.replay.index import Index
+from stillframe._core.replay.player import Player
+from stillframe._core.replay.preparing import environment_of, load_tape
+from stillframe._core.replay.volatile import Binding
 
 # Seconds. An agent that has left the recording, or waits on it for good, is stopped after these.
 AFTER_A_MISS, STALLED = 10, 15

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
-from evidence.bodies import decoded
-from evidence.entries import SWITCHING_PROTOCOLS, Reply, Request
-from replay.index import NONE, Index, Scope
-from replay.questions import NO_ID, Question
-from replay.queues import Queues
-from replay.volatile import Bindings, with_pieces
+from stillframe._core.evidence.bodies import decoded
+from stillframe._core.evidence.entries import SWITCHING_PROTOCOLS, Reply, Request
+from stillframe._core.replay.index import NONE, Index, Scope
+from stillframe._core.replay.questions import NO_ID, Question
+from stillframe._core.replay.queues import Queues
+from stillframe._core.replay.volatile import Bindings, with_pieces
 
 
 class Miss(NamedTuple):

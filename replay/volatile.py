@@ -8,8 +8,8 @@ from time import localtime, time
 
 from msgspec import Struct
 
-from replay import moments
-from replay.moments import Period
+from stillframe._core.replay import moments
+from stillframe._core.replay.moments import Period
 
 _TEMPORARY = rf"{re.escape(tempfile.gettempdir())}|(?:/private)?/var/folders/\w+/[\w-]+/T|/tmp"
 _KINDS = {

@@ -10,19 +10,19 @@ from stillframe._marks import check as check
 from stillframe._marks import note as note
 
 if TYPE_CHECKING:
-    from evidence.errors import StillframeError as StillframeError
-    from evidence.events import Check as Check
-    from evidence.events import Effect as Effect
-    from evidence.events import Event as Event
-    from evidence.events import Note as Note
-    from evidence.events import Prompt as Prompt
-    from evidence.events import Response as Response
-    from evidence.events import Snapshot as Snapshot
-    from evidence.events import Step as Step
-    from evidence.run import Run as Run
-    from evidence.store import Store as Store
-    from redact.policy import Policy as Policy
-    from replay.retest.endpoint import endpoint as endpoint
+    from stillframe._core.evidence.errors import StillframeError as StillframeError
+    from stillframe._core.evidence.events import Check as Check
+    from stillframe._core.evidence.events import Effect as Effect
+    from stillframe._core.evidence.events import Event as Event
+    from stillframe._core.evidence.events import Note as Note
+    from stillframe._core.evidence.events import Prompt as Prompt
+    from stillframe._core.evidence.events import Response as Response
+    from stillframe._core.evidence.events import Snapshot as Snapshot
+    from stillframe._core.evidence.events import Step as Step
+    from stillframe._core.evidence.run import Run as Run
+    from stillframe._core.evidence.store import Store as Store
+    from stillframe._core.redact.policy import Policy as Policy
+    from stillframe._core.replay.retest.endpoint import endpoint as endpoint
     from stillframe.auditing import audit as audit
     from stillframe.copying import pull as pull
     from stillframe.copying import push as push
@@ -42,12 +42,12 @@ if TYPE_CHECKING:
     from stillframe.retesting import why as why
 else:
     _MODULES = {
-        "evidence.errors": "StillframeError",
-        "evidence.events": "Check Effect Event Note Prompt Response Snapshot Step",
-        "evidence.run": "Run",
-        "evidence.store": "Store",
-        "redact.policy": "Policy",
-        "replay.retest.endpoint": "endpoint",
+        "stillframe._core.evidence.errors": "StillframeError",
+        "stillframe._core.evidence.events": "Check Effect Event Note Prompt Response Snapshot Step",
+        "stillframe._core.evidence.run": "Run",
+        "stillframe._core.evidence.store": "Store",
+        "stillframe._core.redact.policy": "Policy",
+        "stillframe._core.replay.retest.endpoint": "endpoint",
         "stillframe.auditing": "audit",
         "stillframe.copying": "pull push",
         "stillframe.importing": "import_files open_files",
@@ -63,9 +63,6 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'stillframe' has no attribute {name!r}")
-        from stillframe._shadow import refuse_if_shadowed
-
-        refuse_if_shadowed()
         return getattr(import_module(_HOMES[name]), name)
 
     def __dir__() -> list[str]:

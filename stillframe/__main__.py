@@ -2,12 +2,9 @@
 
 import sys
 
-from stillframe._shadow import unshadow
-
 
 def main() -> None:
     try:
-        unshadow()
         from stillframe.cli.app import run
 
         run(sys.argv[1:])

@@ -6,18 +6,18 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from evidence import checksums
-from evidence.audit import files
-from evidence.audit.many_runs import Audit, audit_runs, claims_in
-from evidence.audit.verdicts import Sheet
-from evidence.cluster import Cluster, connected
-from evidence.errors import BadInput
-from evidence.importers.mapped.starter import NoMap
-from evidence.importers.reading import read_files
-from evidence.lookup import bundle_at, find_runs
-from evidence.run import Run
-from evidence.store import Location, Store
-from redact.credentials import Scrubber
+from stillframe._core.evidence import checksums
+from stillframe._core.evidence.audit import files
+from stillframe._core.evidence.audit.many_runs import Audit, audit_runs, claims_in
+from stillframe._core.evidence.audit.verdicts import Sheet
+from stillframe._core.evidence.cluster import Cluster, connected
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.importers.mapped.starter import NoMap
+from stillframe._core.evidence.importers.reading import read_files
+from stillframe._core.evidence.lookup import bundle_at, find_runs
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.store import Location, Store
+from stillframe._core.redact.credentials import Scrubber
 from stillframe.importing import open_files
 from stillframe.progress import Bars
 from stillframe.references import AnyPath, Kind, Reference, as_text, kind_of

@@ -2,10 +2,10 @@
 
 from os import fspath
 
-from evidence.errors import BadInput
-from evidence.store import Location, Store
-from evidence.transfer.copying import Copied, copy
-from evidence.transfer.stores import InFolder, store_at
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.store import Location, Store
+from stillframe._core.evidence.transfer.copying import Copied, copy
+from stillframe._core.evidence.transfer.stores import InFolder, store_at
 from stillframe.progress import Bars
 from stillframe.references import AnyPath, Reference, as_text
 

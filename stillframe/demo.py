@@ -9,13 +9,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from evidence.entries import Exit
-from evidence.errors import StillframeError
-from evidence.events import Effect
-from evidence.run import Header, Run
-from evidence.store import Store, StoredRun
-from evidence.store.single import SingleFileRun, write_single
-from recorder.taps import named_tap
+from stillframe._core.evidence.entries import Exit
+from stillframe._core.evidence.errors import StillframeError
+from stillframe._core.evidence.events import Effect
+from stillframe._core.evidence.run import Header, Run
+from stillframe._core.evidence.store import Store, StoredRun
+from stillframe._core.evidence.store.single import SingleFileRun, write_single
+from stillframe._core.recorder.taps import named_tap
 from stillframe.agent.practice import CHECKS, TASK, practice_site
 from stillframe.experiments.running import AGENT, lab
 from stillframe.recording import record_command

@@ -3,12 +3,12 @@
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-from evidence.importers.origin import Origin
-from evidence.importers.reading import read_files, store_runs
-from evidence.importers.spool import FileRun
-from evidence.run import Header, Summary
-from evidence.store import Location, Store
-from redact.credentials import Scrubber
+from stillframe._core.evidence.importers.origin import Origin
+from stillframe._core.evidence.importers.reading import read_files, store_runs
+from stillframe._core.evidence.importers.spool import FileRun
+from stillframe._core.evidence.run import Header, Summary
+from stillframe._core.evidence.store import Location, Store
+from stillframe._core.redact.credentials import Scrubber
 from stillframe.progress import Bars
 from stillframe.references import AnyPath
 

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import count
 
-from evidence.errors import BadInput
-from evidence.lookup import find_runs, is_series
-from evidence.run import Header, Run
-from evidence.store import Location, Store
-from redact.credentials import Scrubber
-from replay.live.archive import Archive, Pages
-from replay.live.plan import Plan, plan_for
-from replay.live.running import LiveReplay, LiveReplaying
-from replay.preparing import agent_of, task_of
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.lookup import find_runs, is_series
+from stillframe._core.evidence.run import Header, Run
+from stillframe._core.evidence.store import Location, Store
+from stillframe._core.redact.credentials import Scrubber
+from stillframe._core.replay.live.archive import Archive, Pages
+from stillframe._core.replay.live.plan import Plan, plan_for
+from stillframe._core.replay.live.running import LiveReplay, LiveReplaying
+from stillframe._core.replay.preparing import agent_of, task_of
 from stillframe.agent import parts
 from stillframe.agent.errors import AgentError
 from stillframe.references import Reference, as_text

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from evidence.cluster import connected
-from evidence.errors import BadInput
-from evidence.events import Event
-from evidence.lookup import find_run
-from evidence.seal.roots import root_of
-from evidence.seal.sealed import Sealed
-from evidence.seal.series import Seal, seal_of
-from evidence.store import Location, Store, StoredRun
-from evidence.verifying import Report, verify_anything
-from redact.policy import Policy
-from redact.redaction import Finding, Place, Progress, Redaction
-from redact.writing import Bundle, refuse_taken, write_bundle
+from stillframe._core.evidence.cluster import connected
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.events import Event
+from stillframe._core.evidence.lookup import find_run
+from stillframe._core.evidence.seal.roots import root_of
+from stillframe._core.evidence.seal.sealed import Sealed
+from stillframe._core.evidence.seal.series import Seal, seal_of
+from stillframe._core.evidence.store import Location, Store, StoredRun
+from stillframe._core.evidence.verifying import Report, verify_anything
+from stillframe._core.redact.policy import Policy
+from stillframe._core.redact.redaction import Finding, Place, Progress, Redaction
+from stillframe._core.redact.writing import Bundle, refuse_taken, write_bundle
 from stillframe.progress import Bars
 from stillframe.references import AnyPath, Reference, as_text, kind_of
 

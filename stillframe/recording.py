@@ -6,23 +6,23 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from evidence.entries import Exit
-from evidence.errors import StillframeError
-from evidence.events import Check, to_entry
-from evidence.lookup import find_run
-from evidence.run import Header, Run, Tap
-from evidence.store import Location, Store, StoredRun
-from recorder.inside._stillframe_clock import install
-from recorder.outcome import Judge
-from recorder.process import holding_signals, refuse_if_missing
-from recorder.recording import Recording
-from recorder.session import Session
-from recorder.taps import named_tap, proxied_tap, well_known_taps
-from redact.credentials import Scrubber
-from replay.differences import as_lines
-from replay.divergence import Divergence
-from replay.preparing import agent_of
-from replay.replaying import Replay, Replaying
+from stillframe._core.evidence.entries import Exit
+from stillframe._core.evidence.errors import StillframeError
+from stillframe._core.evidence.events import Check, to_entry
+from stillframe._core.evidence.lookup import find_run
+from stillframe._core.evidence.run import Header, Run, Tap
+from stillframe._core.evidence.store import Location, Store, StoredRun
+from stillframe._core.recorder.inside._stillframe_clock import install
+from stillframe._core.recorder.outcome import Judge
+from stillframe._core.recorder.process import holding_signals, refuse_if_missing
+from stillframe._core.recorder.recording import Recording
+from stillframe._core.recorder.session import Session
+from stillframe._core.recorder.taps import named_tap, proxied_tap, well_known_taps
+from stillframe._core.redact.credentials import Scrubber
+from stillframe._core.replay.differences import as_lines
+from stillframe._core.replay.divergence import Divergence
+from stillframe._core.replay.preparing import agent_of
+from stillframe._core.replay.replaying import Replay, Replaying
 from stillframe.references import Reference
 
 

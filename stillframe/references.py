@@ -4,10 +4,10 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Literal
 
-from evidence.lookup import bundle_at, find_runs
-from evidence.run import Run
-from evidence.store import Location, Store
-from evidence.store.single import SUFFIX
+from stillframe._core.evidence.lookup import bundle_at, find_runs
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.store import Location, Store
+from stillframe._core.evidence.store.single import SUFFIX
 
 AnyPath = str | PathLike[str]
 Reference = str | PathLike[str] | Run

@@ -6,24 +6,24 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from evidence.cluster import connected
-from evidence.errors import BadInput
-from evidence.events import Prompt, Response
-from evidence.lookup import find_run
-from evidence.run import Run
-from evidence.store import Location, Store
-from replay.retest import retesting, stored
-from replay.retest.asking import Patience, ask
-from replay.retest.cases import cases
-from replay.retest.columns import columns
-from replay.retest.endpoint import Endpoint, endpoint
-from replay.retest.labels import read_labels
-from replay.retest.panel import Options
-from replay.retest.remote import ask_on, refuse_loose_key
-from replay.retest.report import Report
-from replay.retest.variants import variant
-from replay.why import Why
-from replay.why import why as find_why
+from stillframe._core.evidence.cluster import connected
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.events import Prompt, Response
+from stillframe._core.evidence.lookup import find_run
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.store import Location, Store
+from stillframe._core.replay.retest import retesting, stored
+from stillframe._core.replay.retest.asking import Patience, ask
+from stillframe._core.replay.retest.cases import cases
+from stillframe._core.replay.retest.columns import columns
+from stillframe._core.replay.retest.endpoint import Endpoint, endpoint
+from stillframe._core.replay.retest.labels import read_labels
+from stillframe._core.replay.retest.panel import Options
+from stillframe._core.replay.retest.remote import ask_on, refuse_loose_key
+from stillframe._core.replay.retest.report import Report
+from stillframe._core.replay.retest.variants import variant
+from stillframe._core.replay.why import Why
+from stillframe._core.replay.why import why as find_why
 from stillframe.progress import Bars
 from stillframe.references import AnyPath, Reference, as_text, find
 

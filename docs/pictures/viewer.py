@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.terminal_theme import TerminalTheme
 
-from evidence.store import Store
+from stillframe._core.evidence.store import Store
 from stillframe.demo import shipped
 from stillframe.tui.app import Viewer
 from stillframe.tui.opening import Opened

@@ -3,7 +3,7 @@
 `audit_run` is pure, and both it and its result can be pickled. `findings` is its short form.
 """
 
-from evidence.audit.one_run import RunAudit, audit_run, findings
-from evidence.audit.verdicts import Finding
+from stillframe._core.evidence.audit.one_run import RunAudit, audit_run, findings
+from stillframe._core.evidence.audit.verdicts import Finding
 
 __all__ = ["Finding", "RunAudit", "audit_run", "findings"]

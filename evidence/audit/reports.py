@@ -10,15 +10,15 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from evidence.audit.pages import Pages, holds_words, words
-from evidence.audit.sends import Sends
-from evidence.audit.verdicts import Sheet, quoted
-from evidence.dialects.recent import Recent
-from evidence.entries import Message, Output
-from evidence.events import Event, Snapshot
-from evidence.run import Run
-from evidence.seal.holes import OPEN
-from evidence.steps import steps_of
+from stillframe._core.evidence.audit.pages import Pages, holds_words, words
+from stillframe._core.evidence.audit.sends import Sends
+from stillframe._core.evidence.audit.verdicts import Sheet, quoted
+from stillframe._core.evidence.dialects.recent import Recent
+from stillframe._core.evidence.entries import Message, Output
+from stillframe._core.evidence.events import Event, Snapshot
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.seal.holes import OPEN
+from stillframe._core.evidence.steps import steps_of
 
 _LABELLED = re.compile(
     r"""(?m)(?:^|[{,;|\]])[\s*"'-]{0,12}(?P<label>[^\W\d][\w ]{1,24}?)["'*]{0,2} ?[:=]\*{0,2} *"""

@@ -8,12 +8,12 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from evidence.audit.claims import Recomputed, compared
-from evidence.audit.figures import Row
-from evidence.importers.formats.inspect_samples import score_value
-from evidence.importers.mapped.fields import lookup
-from evidence.importers.origin import Claimed, claimed_by, origin_of, record_of
-from evidence.run import Run
+from stillframe._core.evidence.audit.claims import Recomputed, compared
+from stillframe._core.evidence.audit.figures import Row
+from stillframe._core.evidence.importers.formats.inspect_samples import score_value
+from stillframe._core.evidence.importers.mapped.fields import lookup
+from stillframe._core.evidence.importers.origin import Claimed, claimed_by, origin_of, record_of
+from stillframe._core.evidence.run import Run
 
 _MEANS = (".accuracy", ".mean")
 

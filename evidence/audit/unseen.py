@@ -2,13 +2,13 @@
 
 import re
 
-from evidence import jsontext
-from evidence.audit.pages import readings, words
-from evidence.audit.sight import TREES, Passage, from_html
-from evidence.audit.verdicts import Sheet, quoted
-from evidence.dialects.recent import Recent
-from evidence.events import Prompt, Snapshot
-from evidence.run import Run
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.audit.pages import readings, words
+from stillframe._core.evidence.audit.sight import TREES, Passage, from_html
+from stillframe._core.evidence.audit.verdicts import Sheet, quoted
+from stillframe._core.evidence.dialects.recent import Recent
+from stillframe._core.evidence.events import Prompt, Snapshot
+from stillframe._core.evidence.run import Run
 
 _IS_HTML = re.compile(r"(?i)</(?:div|span|p|body|a|li)>")
 # These spell ASCII and draw nothing. A few of them after a flag make a region's flag.

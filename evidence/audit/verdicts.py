@@ -5,8 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from evidence.events import Event
-from evidence.text import one_line
+from stillframe._core.evidence.events import Event
+from stillframe._core.evidence.text import one_line
 
 Verdict = Literal["holds", "fails", "cannot be checked"]
 

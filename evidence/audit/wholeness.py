@@ -4,11 +4,11 @@ import re
 from hashlib import sha256
 from typing import Any
 
-from evidence import jsontext
-from evidence.audit.verdicts import Sheet
-from evidence.dialects.recent import Recent
-from evidence.events import Event, Note, Prompt, Source
-from evidence.run import Run
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.audit.verdicts import Sheet
+from stillframe._core.evidence.dialects.recent import Recent
+from stillframe._core.evidence.events import Event, Note, Prompt, Source
+from stillframe._core.evidence.run import Run
 
 _COUNTER = re.compile(
     r"(?i)seq(?:uence)?(?:_?(?:no|num|number|id))?|step(?:_?(?:no|num|number|id))?"

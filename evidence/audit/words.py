@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from evidence.audit.choices import By
-from evidence.audit.figures import Group
-from evidence.audit.many_runs import Audit
-from evidence.audit.verdicts import Tally
-from evidence.series import Change
-from evidence.text import count
-from evidence.wording import CHECKED_BY
+from stillframe._core.evidence.audit.choices import By
+from stillframe._core.evidence.audit.figures import Group
+from stillframe._core.evidence.audit.many_runs import Audit
+from stillframe._core.evidence.audit.verdicts import Tally
+from stillframe._core.evidence.series import Change
+from stillframe._core.evidence.text import count
+from stillframe._core.evidence.wording import CHECKED_BY
 
 _WHOSE: dict[By, str] = {
     "model": "chosen by the model",

@@ -11,11 +11,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from evidence.bundle.manifest import EVENTS, HEADER, Manifest, outcomes
-from evidence.bundle.reading import lines, loaded
-from evidence.report.v1 import from_bundle as report_1
-from evidence.seal.holes import class_of
-from evidence.seal.tree import spelled
+from stillframe._core.evidence.bundle.manifest import EVENTS, HEADER, Manifest, outcomes
+from stillframe._core.evidence.bundle.reading import lines, loaded
+from stillframe._core.evidence.report.v1 import from_bundle as report_1
+from stillframe._core.evidence.seal.holes import class_of
+from stillframe._core.evidence.seal.tree import spelled
 
 _UNSAFE = re.compile(
     "[\0-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff`|<]"
@@ -132,7 +132,7 @@ def derived_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:
 
 
 def _template(name: str) -> str:
-    return (files("evidence.bundle") / "recipes" / name).read_text("utf-8")
+    return (files("stillframe._core.evidence.bundle") / "recipes" / name).read_text("utf-8")
 
 
 def _member(value: Any, path: str) -> Any:

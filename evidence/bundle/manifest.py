@@ -9,9 +9,9 @@ from typing import Literal, get_args
 import msgspec
 from msgspec import Struct
 
-from evidence.bundle.reading import Invalid, Refused, loaded, misspelled
-from evidence.limits import BODY
-from evidence.seal.roots import ENTRY, RUN, Outcome, Skeleton
+from stillframe._core.evidence.bundle.reading import Invalid, Refused, loaded, misspelled
+from stillframe._core.evidence.limits import BODY
+from stillframe._core.evidence.seal.roots import ENTRY, RUN, Outcome, Skeleton
 
 NAME = "bundle.json"
 FORMAT, VERSION = "stillframe-bundle", 1

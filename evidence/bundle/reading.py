@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from evidence import checksums
-from evidence.errors import BadInput, Damage, StillframeError
-from evidence.limits import BODY, DEPTH
-from evidence.seal.tree import spelled
-from evidence.seal.values import depth, parse
+from stillframe._core.evidence import checksums
+from stillframe._core.evidence.errors import BadInput, Damage, StillframeError
+from stillframe._core.evidence.limits import BODY, DEPTH
+from stillframe._core.evidence.seal.tree import spelled
+from stillframe._core.evidence.seal.values import depth, parse
 
 
 class _Failure(StillframeError):

@@ -12,9 +12,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evidence import jsontext
-from evidence.bundle.fitting import as_event, fitted
-from evidence.bundle.manifest import (
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.bundle.fitting import as_event, fitted
+from stillframe._core.evidence.bundle.manifest import (
     ENTRIES,
     EVENTS,
     HEADER,
@@ -24,16 +24,16 @@ from evidence.bundle.manifest import (
     Slice,
     read_manifest,
 )
-from evidence.bundle.reading import lines, loaded, plain_files
-from evidence.bundle.standins import filled
-from evidence.entries import Entry, Facts, Stated
-from evidence.errors import BadInput
-from evidence.events import Event, to_entry
-from evidence.limits import allow_depth
-from evidence.run import Header, Run, Summary
-from evidence.seal.holes import OPEN
-from evidence.seal.roots import ENTRY
-from evidence.seal.values import BODY_KEYS, to_body
+from stillframe._core.evidence.bundle.reading import lines, loaded, plain_files
+from stillframe._core.evidence.bundle.standins import filled
+from stillframe._core.evidence.entries import Entry, Facts, Stated
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.events import Event, to_entry
+from stillframe._core.evidence.limits import allow_depth
+from stillframe._core.evidence.run import Header, Run, Summary
+from stillframe._core.evidence.seal.holes import OPEN
+from stillframe._core.evidence.seal.roots import ENTRY
+from stillframe._core.evidence.seal.values import BODY_KEYS, to_body
 
 ORIGIN = "publish"
 _OUTSIDE = Facts(topic="outside the slice", body=b"null")

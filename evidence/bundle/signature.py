@@ -5,9 +5,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from evidence import checksums
-from evidence.bundle.reading import Invalid
-from evidence.errors import BadInput
+from stillframe._core.evidence import checksums
+from stillframe._core.evidence.bundle.reading import Invalid
+from stillframe._core.evidence.errors import BadInput
 
 NAME = f"{checksums.NAME}.sig"
 _FINGERPRINT = re.compile(r"SHA256:[A-Za-z0-9+/]{43}")

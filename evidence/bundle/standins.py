@@ -6,7 +6,7 @@ import zlib
 from base64 import b64encode
 from typing import Any
 
-from evidence.seal.holes import HOLE, OPEN, class_of, unescaped
+from stillframe._core.evidence.seal.holes import HOLE, OPEN, class_of, unescaped
 
 
 def stand_in(label: str) -> str:

@@ -9,10 +9,10 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evidence import checksums
-from evidence.bundle import signature
-from evidence.bundle.derived import ALWAYS, RECIPES, derived_files
-from evidence.bundle.manifest import (
+from stillframe._core.evidence import checksums
+from stillframe._core.evidence.bundle import signature
+from stillframe._core.evidence.bundle.derived import ALWAYS, RECIPES, derived_files
+from stillframe._core.evidence.bundle.manifest import (
     EVENTS,
     KINDS,
     NAME,
@@ -24,7 +24,7 @@ from evidence.bundle.manifest import (
     file_of,
     read_manifest,
 )
-from evidence.bundle.reading import (
+from stillframe._core.evidence.bundle.reading import (
     Invalid,
     Refused,
     exactly,
@@ -32,13 +32,20 @@ from evidence.bundle.reading import (
     plain_files,
     refuse_if_huge,
 )
-from evidence.cluster import Cluster, spread
-from evidence.errors import BadInput
-from evidence.limits import allow_depth
-from evidence.seal.cores import across_cores, rarely_collecting
-from evidence.seal.holes import HOLE, OPEN, class_of
-from evidence.seal.opening import HASH, Misfit, Opener, decoded
-from evidence.seal.roots import RUN, Outcome, Skeleton, root_of, seal_hash, status_of
+from stillframe._core.evidence.cluster import Cluster, spread
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.limits import allow_depth
+from stillframe._core.evidence.seal.cores import across_cores, rarely_collecting
+from stillframe._core.evidence.seal.holes import HOLE, OPEN, class_of
+from stillframe._core.evidence.seal.opening import HASH, Misfit, Opener, decoded
+from stillframe._core.evidence.seal.roots import (
+    RUN,
+    Outcome,
+    Skeleton,
+    root_of,
+    seal_hash,
+    status_of,
+)
 
 _SHOWN, _HIDDEN = [*Skeleton._fields, "proof", "texts"], [*Skeleton._fields, "hash"]
 

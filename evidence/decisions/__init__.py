@@ -5,11 +5,11 @@ for step, scene in scenes(run.steps()):
     verdict = judge(decide(another_response, scene), decision, scene)
 """
 
-from evidence.decisions.candidates import Candidate, offered
-from evidence.decisions.comparing import agree
-from evidence.decisions.decision import Action, Decision, decide
-from evidence.decisions.failures import FAILURES, Verdict, judge
-from evidence.decisions.scene import Scene, scenes
+from stillframe._core.evidence.decisions.candidates import Candidate, offered
+from stillframe._core.evidence.decisions.comparing import agree
+from stillframe._core.evidence.decisions.decision import Action, Decision, decide
+from stillframe._core.evidence.decisions.failures import FAILURES, Verdict, judge
+from stillframe._core.evidence.decisions.scene import Scene, scenes
 
 __all__ = [
     "FAILURES",

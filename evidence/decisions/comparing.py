@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from evidence.decisions.decision import Action, Decision, is_composed
-from evidence.decisions.scene import Scene, folded
+from stillframe._core.evidence.decisions.decision import Action, Decision, is_composed
+from stillframe._core.evidence.decisions.scene import Scene, folded
 
 _AMOUNT = re.compile(r"[$£€¥₹] ?\d+(?:[.,]\d+)*")
 _DATA = ("json", "call")

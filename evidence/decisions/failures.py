@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from evidence import jsontext
-from evidence.decisions import comparing
-from evidence.decisions.decision import Action, Decision
-from evidence.decisions.scene import Scene, folded
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.decisions import comparing
+from stillframe._core.evidence.decisions.decision import Action, Decision
+from stillframe._core.evidence.decisions.scene import Scene, folded
 
 AGREED, FREE_TEXT, ERROR, UNANSWERED = "agreed", "free text", "error", "not answered when recorded"
 _STAND_IN = re.compile(r"<[^<>]+>|\{+[\w ]+\}+|\.{3}|…|[A-Z][A-Z_]+|\w+(\|\w+)+")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from evidence import jsontext
-from evidence.decisions.spans import json_spans
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.decisions.spans import json_spans
 
 _VERBS = {
     "click": ("click_element", "click_element_by_index", "left_click", "tap"),

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from evidence.dialects.tools import NO_TOOLS, ToolKinds
-from evidence.entries import Entry
-from evidence.events import Event
+from stillframe._core.evidence.dialects.tools import NO_TOOLS, ToolKinds
+from stillframe._core.evidence.entries import Entry
+from stillframe._core.evidence.events import Event
 
 __all__ = ["ToolKinds", "read_events"]
 
@@ -12,7 +12,7 @@ __all__ = ["ToolKinds", "read_events"]
 def read_events(entries: Iterable[Entry], tools: ToolKinds = NO_TOOLS) -> Iterator[Event]:
     """The events that a run's entries mean, in order, and not yet numbered by step."""
     # Listing runs imports this package and reads no events, so it does not pay for the dialects.
-    from evidence.dialects.gestures import merged
-    from evidence.dialects.reader import Reader
+    from stillframe._core.evidence.dialects.gestures import merged
+    from stillframe._core.evidence.dialects.reader import Reader
 
     return merged(Reader(tools).read(entries))

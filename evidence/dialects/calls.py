@@ -6,8 +6,8 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from evidence.bodies import decoded
-from evidence.entries import (
+from stillframe._core.evidence.bodies import decoded
+from stillframe._core.evidence.entries import (
     PIPE,
     SWITCHING_PROTOCOLS,
     Chunk,
@@ -18,7 +18,7 @@ from evidence.entries import (
     Reply,
     Request,
 )
-from evidence.events import Event
+from stillframe._core.evidence.events import Event
 
 
 @dataclass

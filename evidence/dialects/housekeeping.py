@@ -2,7 +2,7 @@
 
 import re
 
-from evidence.dialects.calls import Call
+from stillframe._core.evidence.dialects.calls import Call
 
 _PATH = re.compile(
     r"""(

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from evidence.dialects.calls import Call
-from evidence.dialects.payloads import as_text
-from evidence.entries import Message
-from evidence.errors import BadInput
-from evidence.events import Event, Note
+from stillframe._core.evidence.dialects.calls import Call
+from stillframe._core.evidence.dialects.payloads import as_text
+from stillframe._core.evidence.entries import Message
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.events import Event, Note
 
 
 def call_note(call: Call) -> Event:

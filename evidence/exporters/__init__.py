@@ -5,9 +5,9 @@ import secrets
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from evidence.errors import BadInput
-from evidence.exporters import atif, har, jsonl
-from evidence.run import Run
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.exporters import atif, har, jsonl
+from stillframe._core.evidence.run import Run
 
 Exporters = dict[str, Callable[[Sequence[Run]], Iterator[str]]]
 

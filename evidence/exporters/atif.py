@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evidence.dialects.payloads import Json
-from evidence.events import Effect, Prompt, Response, Step, ToolCall, Turn
-from evidence.exporters.strict import dumps, timestamp
-from evidence.run import Run
+from stillframe._core.evidence.dialects.payloads import Json
+from stillframe._core.evidence.events import Effect, Prompt, Response, Step, ToolCall, Turn
+from stillframe._core.evidence.exporters.strict import dumps, timestamp
+from stillframe._core.evidence.run import Run
 
 _PICTURE = re.compile(r"data:(image/(?:jpeg|png|gif|webp));")
 _REPLACED = {

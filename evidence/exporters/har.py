@@ -6,12 +6,12 @@ from importlib.metadata import version
 from itertools import chain
 from urllib.parse import parse_qsl, urlsplit
 
-from evidence.dialects.calls import Call, OpenCalls
-from evidence.dialects.payloads import Json
-from evidence.entries import PAGES, PIPE, Headers, Message, header
-from evidence.errors import BadInput
-from evidence.exporters.strict import dumps, timestamp
-from evidence.run import Run
+from stillframe._core.evidence.dialects.calls import Call, OpenCalls
+from stillframe._core.evidence.dialects.payloads import Json
+from stillframe._core.evidence.entries import PAGES, PIPE, Headers, Message, header
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.exporters.strict import dumps, timestamp
+from stillframe._core.evidence.run import Run
 
 
 def write(runs: Sequence[Run]) -> Iterator[str]:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from evidence.exporters.strict import dumps
-from evidence.importers.origin import located
-from evidence.run import Run
+from stillframe._core.evidence.exporters.strict import dumps
+from stillframe._core.evidence.importers.origin import located
+from stillframe._core.evidence.run import Run
 
 
 def write(runs: Sequence[Run]) -> Iterator[str]:

@@ -7,14 +7,23 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import force_setattr
 
-from evidence.dialects import read_events
-from evidence.entries import Ending, Entry, Exit, Facts, Stated
-from evidence.events import Check, Effect, Event, Prompt, Response, Snapshot, from_entry, to_entry
-from evidence.importers.origin import ABILITIES, Claimed, Origin
-from evidence.importers.saved import SavedFile
-from evidence.importers.spool import FileRun, Spool, Track
-from evidence.run import Header, Summary, Tap
-from evidence.steps import numbered
+from stillframe._core.evidence.dialects import read_events
+from stillframe._core.evidence.entries import Ending, Entry, Exit, Facts, Stated
+from stillframe._core.evidence.events import (
+    Check,
+    Effect,
+    Event,
+    Prompt,
+    Response,
+    Snapshot,
+    from_entry,
+    to_entry,
+)
+from stillframe._core.evidence.importers.origin import ABILITIES, Claimed, Origin
+from stillframe._core.evidence.importers.saved import SavedFile
+from stillframe._core.evidence.importers.spool import FileRun, Spool, Track
+from stillframe._core.evidence.run import Header, Summary, Tap
+from stillframe._core.evidence.steps import numbered
 
 Scrub = Callable[[Entry], Entry]
 

@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evidence.entries import Facts
-from evidence.events import Event, Source
-from evidence.run import Run
+from stillframe._core.evidence.entries import Facts
+from stillframe._core.evidence.events import Event, Source
+from stillframe._core.evidence.run import Run
 
 SOURCE = "source"
 """The topic of a source file's bytes. They are not JSON, and are never published."""

@@ -10,18 +10,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from evidence.entries import Entry, Exit, Facts
-from evidence.errors import BadInput
-from evidence.importers.draft import Drafts, Scrub
-from evidence.importers.formats import FORMATS
-from evidence.importers.mapped import read_mapped
-from evidence.importers.mapped.maps import Map, load_map, map_for, shipped_map_for
-from evidence.importers.mapped.starter import no_map
-from evidence.importers.origin import SOURCE
-from evidence.importers.records import Input
-from evidence.importers.spool import FileRun, Spool
-from evidence.store import Store
-from evidence.store.batch import WholeRun
+from stillframe._core.evidence.entries import Entry, Exit, Facts
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.importers.draft import Drafts, Scrub
+from stillframe._core.evidence.importers.formats import FORMATS
+from stillframe._core.evidence.importers.mapped import read_mapped
+from stillframe._core.evidence.importers.mapped.maps import Map, load_map, map_for, shipped_map_for
+from stillframe._core.evidence.importers.mapped.starter import no_map
+from stillframe._core.evidence.importers.origin import SOURCE
+from stillframe._core.evidence.importers.records import Input
+from stillframe._core.evidence.importers.spool import FileRun, Spool
+from stillframe._core.evidence.store import Store
+from stillframe._core.evidence.store.batch import WholeRun
 
 Paths = Iterable[str | os.PathLike[str]]
 

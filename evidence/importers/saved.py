@@ -16,8 +16,8 @@ from typing import IO, Any
 
 import zstandard
 
-from evidence.errors import BadInput
-from evidence.limits import ARCHIVE, BODY
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.limits import ARCHIVE, BODY
 
 _PIECE = 1 << 22
 _HEAD = 1 << 16

@@ -7,10 +7,10 @@ from typing import IO
 
 import msgspec
 
-from evidence.entries import Entry
-from evidence.importers.origin import Origin
-from evidence.importers.saved import SavedFile
-from evidence.run import Header, Run, Summary
+from stillframe._core.evidence.entries import Entry
+from stillframe._core.evidence.importers.origin import Origin
+from stillframe._core.evidence.importers.saved import SavedFile
+from stillframe._core.evidence.run import Header, Run, Summary
 
 _MOST_HELD = 1 << 22
 _decode = msgspec.msgpack.Decoder(list[Entry]).decode

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from evidence.audit.one_run import audit_run
-from evidence.audit.verdicts import Sheet
-from evidence.bundle.manifest import Manifest
-from evidence.bundle.run import BundleRun
-from evidence.report import NAME
-from evidence.report.v1.from_bundle import first_lines
+from stillframe._core.evidence.audit.one_run import audit_run
+from stillframe._core.evidence.audit.verdicts import Sheet
+from stillframe._core.evidence.bundle.manifest import Manifest
+from stillframe._core.evidence.bundle.run import BundleRun
+from stillframe._core.evidence.report import NAME
+from stillframe._core.evidence.report.v1.from_bundle import first_lines
 
 
 def begin_report(folder: Path, manifest: Manifest) -> None:

@@ -4,9 +4,9 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evidence.seal import tree
-from evidence.seal.holes import ESCAPED, HOLE, OPEN, TOKEN, unescaped, utf8
-from evidence.seal.tree import FAN, SEED, Tree, count, digest, groups, width
+from stillframe._core.evidence.seal import tree
+from stillframe._core.evidence.seal.holes import ESCAPED, HOLE, OPEN, TOKEN, unescaped, utf8
+from stillframe._core.evidence.seal.tree import FAN, SEED, Tree, count, digest, groups, width
 
 HASH = 32
 

@@ -4,9 +4,9 @@ from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from evidence.seal import tree
-from evidence.seal.holes import HOLE, OPEN, TOKEN, passages, unescaped, utf8
-from evidence.seal.tree import FAN, Salts, digest, groups, seeds
+from stillframe._core.evidence.seal import tree
+from stillframe._core.evidence.seal.holes import HOLE, OPEN, TOKEN, passages, unescaped, utf8
+from stillframe._core.evidence.seal.tree import FAN, Salts, digest, groups, seeds
 
 Proof = str | list[Any]
 

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from evidence import jsontext
-from evidence.bodies import decoded
-from evidence.entries import (
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.bodies import decoded
+from stillframe._core.evidence.entries import (
     Chunk,
     Damaged,
     End,
@@ -29,11 +29,11 @@ from evidence.entries import (
     header,
     without,
 )
-from evidence.errors import Damage
-from evidence.run import Run
-from evidence.seal import streams
-from evidence.seal.roots import ENTRY, RUN, Skeleton, status_of
-from evidence.seal.values import Json, from_body, parse
+from stillframe._core.evidence.errors import Damage
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.seal import streams
+from stillframe._core.evidence.seal.roots import ENTRY, RUN, Skeleton, status_of
+from stillframe._core.evidence.seal.values import Json, from_body, parse
 
 _STALE = ("content-length", "content-encoding", "transfer-encoding")
 _RPC = re.compile(rb'"jsonrpc"|event: ?endpoint')

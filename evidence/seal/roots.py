@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from evidence.run import Summary
-from evidence.seal.tree import digest, spelled
+from stillframe._core.evidence.run import Summary
+from stillframe._core.evidence.seal.tree import digest, spelled
 
 RUN, ENTRY = "run", "entry"
 

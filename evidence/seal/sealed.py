@@ -18,13 +18,13 @@ import msgspec
 import zstandard
 from msgspec import Struct
 
-from evidence.errors import BadInput, Damage
-from evidence.limits import allow_depth
-from evidence.seal.cores import across_cores, rarely_collecting
-from evidence.seal.records import Freezer, Frozen, frozen_header
-from evidence.seal.roots import Outcome
-from evidence.seal.tree import Salts
-from evidence.store import StoredRun, files, frames
+from stillframe._core.evidence.errors import BadInput, Damage
+from stillframe._core.evidence.limits import allow_depth
+from stillframe._core.evidence.seal.cores import across_cores, rarely_collecting
+from stillframe._core.evidence.seal.records import Freezer, Frozen, frozen_header
+from stillframe._core.evidence.seal.roots import Outcome
+from stillframe._core.evidence.seal.tree import Salts
+from stillframe._core.evidence.store import StoredRun, files, frames
 
 _BATCH = 4 << 20
 

@@ -12,13 +12,13 @@ from hashlib import sha256
 import msgspec
 from msgspec import Struct
 
-from evidence.errors import BadInput, Damage
-from evidence.seal.cores import across_cores, cores
-from evidence.seal.holes import utf8
-from evidence.seal.roots import Outcome, seal_hash
-from evidence.seal.sealed import Sealed, is_sealed, sealed
-from evidence.store import Store, StoredRun, files, frames
-from evidence.store.check import Problem
+from stillframe._core.evidence.errors import BadInput, Damage
+from stillframe._core.evidence.seal.cores import across_cores, cores
+from stillframe._core.evidence.seal.holes import utf8
+from stillframe._core.evidence.seal.roots import Outcome, seal_hash
+from stillframe._core.evidence.seal.sealed import Sealed, is_sealed, sealed
+from stillframe._core.evidence.store import Store, StoredRun, files, frames
+from stillframe._core.evidence.store.check import Problem
 
 
 class Attempt(Struct, frozen=True):

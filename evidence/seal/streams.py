@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from evidence.seal.values import Json, from_body
+from stillframe._core.evidence.seal.values import Json, from_body
 
 _SSE = re.compile(rb"(\xef\xbb\xbf)?\s*(data|event|id|retry)?:")
 _LINE_END = re.compile(rb"\r\n|\r|\n")

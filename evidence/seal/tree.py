@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b, sha256, shake_256
 from typing import Any, TypeVar
 
-from evidence.seal.holes import TOKEN, passages, utf8
+from stillframe._core.evidence.seal.holes import TOKEN, passages, utf8
 
 FAN = 16
 SEED = 16

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from evidence.entries import Entry, Stated
-from evidence.run import Header, Summary
-from evidence.store import files, frames
-from evidence.store.blobs import SMALLEST, Blobs
-from evidence.store.head import Head, head_content
+from stillframe._core.evidence.entries import Entry, Stated
+from stillframe._core.evidence.run import Header, Summary
+from stillframe._core.evidence.store import files, frames
+from stillframe._core.evidence.store.blobs import SMALLEST, Blobs
+from stillframe._core.evidence.store.head import Head, head_content
 
 # No two stated events are the same, so a file for each would share nothing.
 _SMALLEST_STATED = 1 << 18

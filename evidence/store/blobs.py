@@ -7,9 +7,9 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
-from evidence.errors import BadInput
-from evidence.store import files
-from evidence.store.bodies import Bodies, loose_content, loose_name
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.store import files
+from stillframe._core.evidence.store.bodies import Bodies, loose_content, loose_name
 
 # A smaller body stays in its frame: as a file it would take a whole disk block anyway.
 SMALLEST = 4096

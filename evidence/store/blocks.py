@@ -9,9 +9,9 @@ from typing import Annotated, BinaryIO
 import msgspec
 import zstandard
 
-from evidence.errors import Damage
-from evidence.limits import BODY
-from evidence.store import files, frames
+from stillframe._core.evidence.errors import Damage
+from stillframe._core.evidence.limits import BODY
+from stillframe._core.evidence.store import files, frames
 
 SMALL, LARGE = 1 << 20, 24 << 20
 """The bounds on how many bytes of bodies a block is filled with."""

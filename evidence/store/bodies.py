@@ -9,10 +9,10 @@ from typing import Any
 
 import zstandard
 
-from evidence.errors import BadInput, Damage
-from evidence.limits import BODY
-from evidence.store import files, index
-from evidence.store.blocks import LARGE, Block, Cursor, read_table
+from stillframe._core.evidence.errors import BadInput, Damage
+from stillframe._core.evidence.limits import BODY
+from stillframe._core.evidence.store import files, index
+from stillframe._core.evidence.store.blocks import LARGE, Block, Cursor, read_table
 
 _BLOCK = re.compile("[0-9a-f]{16}")
 

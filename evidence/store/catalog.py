@@ -13,18 +13,18 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from evidence.errors import BadInput, Damage
-from evidence.run import Header
-from evidence.store import files, names, retests
-from evidence.store.batch import READY, Batch, WholeRun, move_in
-from evidence.store.blobs import Blobs
-from evidence.store.names import Slot, check_names, key
-from evidence.store.progress import Progress, quietly
-from evidence.store.reader import StoredRun
-from evidence.store.writer import RunWriter, WriteFailed
+from stillframe._core.evidence.errors import BadInput, Damage
+from stillframe._core.evidence.run import Header
+from stillframe._core.evidence.store import files, names, retests
+from stillframe._core.evidence.store.batch import READY, Batch, WholeRun, move_in
+from stillframe._core.evidence.store.blobs import Blobs
+from stillframe._core.evidence.store.names import Slot, check_names, key
+from stillframe._core.evidence.store.progress import Progress, quietly
+from stillframe._core.evidence.store.reader import StoredRun
+from stillframe._core.evidence.store.writer import RunWriter, WriteFailed
 
 if TYPE_CHECKING:
-    from evidence.store.packing import Packed
+    from stillframe._core.evidence.store.packing import Packed
 
 OWN = {".gitignore", "blobs", "blocks", "drafts", "format", "runs", "series", "retests"}
 _DUE = 32 << 20
@@ -124,7 +124,7 @@ class Store:
 
     def remove(self, *runs: StoredRun) -> str | None:
         """Remove runs, and the bodies that only they used. If some must stay for now, say why."""
-        from evidence.store.packing import free
+        from stillframe._core.evidence.store.packing import free
 
         for run in runs:
             if run.is_being_recorded():
@@ -141,7 +141,7 @@ class Store:
 
     def pack(self, progress: Progress = quietly) -> "Packed":
         """Compress the store, and free what removed runs held. No run reads differently after."""
-        from evidence.store.packing import pack
+        from stillframe._core.evidence.store.packing import pack
 
         return pack(self, progress)
 

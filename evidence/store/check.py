@@ -2,14 +2,14 @@
 
 from msgspec import Struct
 
-from evidence.entries import Damaged, Entry, Exit, Stated
-from evidence.errors import BadInput, Damage
-from evidence.events import from_entry
-from evidence.run import Summary, summarise
-from evidence.steps import steps_of
-from evidence.store.catalog import Store
-from evidence.store.head import read_head
-from evidence.store.reader import StoredRun
+from stillframe._core.evidence.entries import Damaged, Entry, Exit, Stated
+from stillframe._core.evidence.errors import BadInput, Damage
+from stillframe._core.evidence.events import from_entry
+from stillframe._core.evidence.run import Summary, summarise
+from stillframe._core.evidence.steps import steps_of
+from stillframe._core.evidence.store.catalog import Store
+from stillframe._core.evidence.store.head import read_head
+from stillframe._core.evidence.store.reader import StoredRun
 
 
 class Problem(Struct, frozen=True):

@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from evidence.errors import Damage
-from evidence.run import Header, Summary
-from evidence.store import files, frames
+from stillframe._core.evidence.errors import Damage
+from stillframe._core.evidence.run import Header, Summary
+from stillframe._core.evidence.store import files, frames
 
 
 class Head(Struct, frozen=True):

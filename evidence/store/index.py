@@ -4,7 +4,7 @@ import os
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 
-from evidence.store import files
+from stillframe._core.evidence.store import files
 
 NAME = "index"
 _SIGNATURE = files.signature(NAME)

@@ -9,11 +9,11 @@ from typing import Annotated, Any, BinaryIO, NamedTuple
 
 import msgspec
 
-from evidence.entries import Entry
-from evidence.errors import Damage
-from evidence.run import Header
-from evidence.store import files, frames, segments
-from evidence.store.head import Head
+from stillframe._core.evidence.entries import Entry
+from stillframe._core.evidence.errors import Damage
+from stillframe._core.evidence.run import Header
+from stillframe._core.evidence.store import files, frames, segments
+from stillframe._core.evidence.store.head import Head
 
 NOWHERE = -1
 # A stretch is read as one. It is a segment, or whole frames that begin in one window of the file.

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from msgspec import Struct
 
-from evidence.errors import BadInput, Damage, StillframeError
-from evidence.store import files, frames, segments
-from evidence.store.progress import Progress, quietly
-from evidence.store.reader import StoredRun
-from evidence.store.repacking import Repacking
-from evidence.store.writer import WriteFailed
+from stillframe._core.evidence.errors import BadInput, Damage, StillframeError
+from stillframe._core.evidence.store import files, frames, segments
+from stillframe._core.evidence.store.progress import Progress, quietly
+from stillframe._core.evidence.store.reader import StoredRun
+from stillframe._core.evidence.store.repacking import Repacking
+from stillframe._core.evidence.store.writer import WriteFailed
 
 if TYPE_CHECKING:
-    from evidence.store.catalog import Store
+    from stillframe._core.evidence.store.catalog import Store
 
 
 class Packed(Struct, frozen=True):

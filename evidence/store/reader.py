@@ -9,15 +9,15 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from evidence import jsontext
-from evidence.entries import Chunk, Damaged, End, Entry, Facts
-from evidence.errors import BadInput, Damage
-from evidence.run import E, Header, Run, Summary
-from evidence.store import files, frames, journal, segments
-from evidence.store.bodies import Bodies
-from evidence.store.head import Head, read_head
-from evidence.store.journal import NOWHERE, Frame
-from evidence.store.offsets import Offsets
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.entries import Chunk, Damaged, End, Entry, Facts
+from stillframe._core.evidence.errors import BadInput, Damage
+from stillframe._core.evidence.run import E, Header, Run, Summary
+from stillframe._core.evidence.store import files, frames, journal, segments
+from stillframe._core.evidence.store.bodies import Bodies
+from stillframe._core.evidence.store.head import Head, read_head
+from stillframe._core.evidence.store.journal import NOWHERE, Frame
+from stillframe._core.evidence.store.offsets import Offsets
 
 
 class StoredRun(Run):

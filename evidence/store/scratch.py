@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Iterator
 from typing import Any
 
-from evidence.errors import StillframeError
+from stillframe._core.evidence.errors import StillframeError
 
 
 class Scratch:

@@ -9,12 +9,12 @@ import zstandard
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evidence.entries import Entry, Facts
-from evidence.errors import Damage
-from evidence.limits import BODY
-from evidence.provenance import as_facts, provenance_of
-from evidence.run import Header, Run, Summary
-from evidence.store import files, frames
+from stillframe._core.evidence.entries import Entry, Facts
+from stillframe._core.evidence.errors import Damage
+from stillframe._core.evidence.limits import BODY
+from stillframe._core.evidence.provenance import as_facts, provenance_of
+from stillframe._core.evidence.run import Header, Run, Summary
+from stillframe._core.evidence.store import files, frames
 
 SUFFIX = ".frames"
 

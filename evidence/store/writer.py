@@ -11,14 +11,14 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from evidence.dialects import read_events
-from evidence.entries import Entry, Exit
-from evidence.errors import StillframeError
-from evidence.run import Header, Summary, summarise
-from evidence.steps import numbered
-from evidence.store import blobs, files, frames
-from evidence.store.head import Head, write_head
-from evidence.store.reader import StoredRun
+from stillframe._core.evidence.dialects import read_events
+from stillframe._core.evidence.entries import Entry, Exit
+from stillframe._core.evidence.errors import StillframeError
+from stillframe._core.evidence.run import Header, Summary, summarise
+from stillframe._core.evidence.steps import numbered
+from stillframe._core.evidence.store import blobs, files, frames
+from stillframe._core.evidence.store.head import Head, write_head
+from stillframe._core.evidence.store.reader import StoredRun
 
 # Room set aside at the start, so that a run on a full disk can still say how it ended.
 _RESERVE = 16384

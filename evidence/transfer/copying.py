@@ -14,18 +14,18 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evidence.errors import BadInput, Damage
-from evidence.limits import ARCHIVE
-from evidence.run import Header
-from evidence.seal.sealed import Sealed
-from evidence.seal.series import attempts_name, read_attempts
-from evidence.store import StoredRun, files, names
-from evidence.store.check import Problem, check_run
-from evidence.store.head import head_content, read_head
-from evidence.store.names import Slot
-from evidence.store.progress import Progress
-from evidence.transfer.naming import Names, groups
-from evidence.transfer.stores import AnyStore, InFolder
+from stillframe._core.evidence.errors import BadInput, Damage
+from stillframe._core.evidence.limits import ARCHIVE
+from stillframe._core.evidence.run import Header
+from stillframe._core.evidence.seal.sealed import Sealed
+from stillframe._core.evidence.seal.series import attempts_name, read_attempts
+from stillframe._core.evidence.store import StoredRun, files, names
+from stillframe._core.evidence.store.check import Problem, check_run
+from stillframe._core.evidence.store.head import head_content, read_head
+from stillframe._core.evidence.store.names import Slot
+from stillframe._core.evidence.store.progress import Progress
+from stillframe._core.evidence.transfer.naming import Names, groups
+from stillframe._core.evidence.transfer.stores import AnyStore, InFolder
 
 _AT_ONCE = 8
 _IN_A_BATCH = 100

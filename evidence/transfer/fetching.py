@@ -11,10 +11,10 @@ from urllib.error import HTTPError
 from urllib.parse import quote, urlsplit
 from urllib.request import urlopen
 
-from evidence import checksums
-from evidence.errors import BadInput
-from evidence.limits import ARCHIVE, BODY
-from evidence.transfer.url import open_url, shown
+from stillframe._core.evidence import checksums
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.limits import ARCHIVE, BODY
+from stillframe._core.evidence.transfer.url import open_url, shown
 
 _PATIENCE = 60
 

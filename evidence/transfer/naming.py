@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from itertools import count
 
-from evidence.store.names import Slot, key
+from stillframe._core.evidence.store.names import Slot, key
 
 
 def groups(slots: Iterable[Slot]) -> list[list[Slot]]:

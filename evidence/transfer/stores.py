@@ -8,12 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
-from evidence.errors import BadInput, Damage
-from evidence.store import Store, files, names
-from evidence.store.batch import Batch
-from evidence.store.bodies import Bodies, loose_content, loose_name
-from evidence.store.catalog import OWN
-from evidence.transfer.url import Url, is_url, open_url
+from stillframe._core.evidence.errors import BadInput, Damage
+from stillframe._core.evidence.store import Store, files, names
+from stillframe._core.evidence.store.batch import Batch
+from stillframe._core.evidence.store.bodies import Bodies, loose_content, loose_name
+from stillframe._core.evidence.store.catalog import OWN
+from stillframe._core.evidence.transfer.url import Url, is_url, open_url
 
 _START = 512
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
-from evidence.errors import BadInput, StillframeError
-from evidence.limits import BODY
+from stillframe._core.evidence.errors import BadInput, StillframeError
+from stillframe._core.evidence.limits import BODY
 
 _PIECE = 1 << 20
 _MOST_BLOCKS = 24

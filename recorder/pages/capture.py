@@ -8,15 +8,22 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from evidence.entries import Chunk, End, Facts, Headers, Reply, Traffic, header
-from evidence.limits import BODY
-from evidence.run import Tap
-from evidence.text import count
-from recorder.log import Log
-from recorder.pages.credentials import masked_reply
-from recorder.pages.devtools import DevTools, Json, Refused, body_of, page_request, plain
-from recorder.pages.joining import Joining
-from recorder.pages.prefetched import Prefetched
+from stillframe._core.evidence.entries import Chunk, End, Facts, Headers, Reply, Traffic, header
+from stillframe._core.evidence.limits import BODY
+from stillframe._core.evidence.run import Tap
+from stillframe._core.evidence.text import count
+from stillframe._core.recorder.log import Log
+from stillframe._core.recorder.pages.credentials import masked_reply
+from stillframe._core.recorder.pages.devtools import (
+    DevTools,
+    Json,
+    Refused,
+    body_of,
+    page_request,
+    plain,
+)
+from stillframe._core.recorder.pages.joining import Joining
+from stillframe._core.recorder.pages.prefetched import Prefetched
 
 TOPIC = "pages"
 """Facts of this topic name a browser's `tap`, or the call of a page that it had `open` before."""

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
-from evidence import jsontext
-from evidence.entries import PAGES, Headers, Request, without
-from recorder.pages.credentials import masked
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.entries import PAGES, Headers, Request, without
+from stillframe._core.recorder.pages.credentials import masked
 
 Json = dict[str, Any]
 Handler = Callable[[Json], Awaitable[None]]

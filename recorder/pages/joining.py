@@ -9,14 +9,14 @@ from urllib.parse import urlsplit
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
 
-from evidence import jsontext
-from evidence.entries import End, Message, Request, Traffic
-from evidence.run import Tap
-from recorder.lines import Connect, Line
-from recorder.pages.devtools import DevTools, Refused
-from recorder.provenance import ask
-from recorder.trust import trust
-from recorder.wire.peer import Deliver
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.entries import End, Message, Request, Traffic
+from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.lines import Connect, Line
+from stillframe._core.recorder.pages.devtools import DevTools, Refused
+from stillframe._core.recorder.provenance import ask
+from stillframe._core.recorder.trust import trust
+from stillframe._core.recorder.wire.peer import Deliver
 
 LAUNCHED = "chromium"
 """The name of the tap on a browser that the agent launches over a pipe."""

@@ -5,8 +5,17 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from evidence.entries import PAGES, Chunk, End, Reply, Request, Traffic, header, without
-from recorder.pages.devtools import DevTools, Json, body_of, plain
+from stillframe._core.evidence.entries import (
+    PAGES,
+    Chunk,
+    End,
+    Reply,
+    Request,
+    Traffic,
+    header,
+    without,
+)
+from stillframe._core.recorder.pages.devtools import DevTools, Json, body_of, plain
 
 _RULES = re.compile(rb"speculationrules", re.IGNORECASE)
 

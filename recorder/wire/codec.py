@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 
-from evidence.entries import End, Message, Side, Traffic
-from evidence.limits import BODY
+from stillframe._core.evidence.entries import End, Message, Side, Traffic
+from stillframe._core.evidence.limits import BODY
 
 
 class Codec(ABC):

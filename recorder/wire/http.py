@@ -8,7 +8,7 @@ from httptools import (
 )
 from websockets.utils import accept_key
 
-from evidence.entries import (
+from stillframe._core.evidence.entries import (
     SWITCHING_PROTOCOLS,
     Chunk,
     End,
@@ -20,9 +20,9 @@ from evidence.entries import (
     header,
     without,
 )
-from evidence.limits import BODY
-from recorder.wire.codec import Codec, Garbled
-from recorder.wire.websocket import WebSocket
+from stillframe._core.evidence.limits import BODY
+from stillframe._core.recorder.wire.codec import Codec, Garbled
+from stillframe._core.recorder.wire.websocket import WebSocket
 
 
 def _head(first_line: str, headers: Headers) -> bytes:

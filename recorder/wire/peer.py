@@ -6,9 +6,9 @@ import struct
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from evidence.entries import End, Traffic
-from evidence.limits import TooLarge
-from recorder.wire.codec import Codec, Delimited, Garbled
+from stillframe._core.evidence.entries import End, Traffic
+from stillframe._core.evidence.limits import TooLarge
+from stillframe._core.recorder.wire.codec import Codec, Delimited, Garbled
 
 Deliver = Callable[[Sequence[Traffic]], None]
 

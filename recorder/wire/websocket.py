@@ -4,9 +4,9 @@ from websockets.exceptions import PayloadTooBig, ProtocolError
 from websockets.frames import Close, CloseCode, Frame, Opcode
 from websockets.protocol import CLIENT, OPEN, SERVER, Protocol
 
-from evidence.entries import End, Message, Side, Traffic
-from evidence.limits import BODY
-from recorder.wire.codec import Codec, Garbled
+from stillframe._core.evidence.entries import End, Message, Side, Traffic
+from stillframe._core.evidence.limits import BODY
+from stillframe._core.recorder.wire.codec import Codec, Garbled
 
 
 class WebSocket(Codec):

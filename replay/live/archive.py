@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from time import monotonic
 from typing import NamedTuple
 
-from evidence.dialects.calls import Call, OpenCalls
-from evidence.entries import PAGES, Damaged, Request, header
-from evidence.errors import Damage
-from evidence.run import Run
-from recorder.pages.capture import TOPIC
-from replay import questions
-from replay.moments import Period
-from replay.volatile import Bindings
+from stillframe._core.evidence.dialects.calls import Call, OpenCalls
+from stillframe._core.evidence.entries import PAGES, Damaged, Request, header
+from stillframe._core.evidence.errors import Damage
+from stillframe._core.evidence.run import Run
+from stillframe._core.recorder.pages.capture import TOPIC
+from stillframe._core.replay import questions
+from stillframe._core.replay.moments import Period
+from stillframe._core.replay.volatile import Bindings
 
 _NOT_MODIFIED = 304
 _RECENT_TEXTS, _LONGEST_TEXT = 100, 1 << 20

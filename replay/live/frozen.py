@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from evidence.entries import Entry, Request
-from evidence.errors import StillframeError
-from evidence.run import Tap
-from recorder.pages.devtools import DevTools, Json, page_request
-from recorder.pages.joining import Joining
-from replay.live.archive import Archive
+from stillframe._core.evidence.entries import Entry, Request
+from stillframe._core.evidence.errors import StillframeError
+from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.pages.devtools import DevTools, Json, page_request
+from stillframe._core.recorder.pages.joining import Joining
+from stillframe._core.replay.live.archive import Archive
 
 # We answer requests above the network stack, and these leave that stack nowhere to go. The first
 # covers numeric addresses too. WebRTC's UDP is the one thing that does not pass the resolver.

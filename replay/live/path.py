@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from evidence.events import Effect, Event, Prompt, Response, Snapshot
-from evidence.text import one_line
-from evidence.wording import answer, headline
+from stillframe._core.evidence.events import Effect, Event, Prompt, Response, Snapshot
+from stillframe._core.evidence.text import one_line
+from stillframe._core.evidence.wording import answer, headline
 
 # An agent closes its tab whenever it stops, so that tells nothing of its way.
 _TIDYING = "close"

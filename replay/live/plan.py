@@ -8,13 +8,13 @@ from urllib.parse import unquote, urldefrag, urlsplit
 
 from msgspec import Struct
 
-from evidence.entries import PAGES, Request
-from evidence.errors import BadInput
-from evidence.run import Run
-from evidence.text import count
-from recorder.taps import named_tap
-from replay.live.path import RunPath
-from replay.preparing import MADE_HERE
+from stillframe._core.evidence.entries import PAGES, Request
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.text import count
+from stillframe._core.recorder.taps import named_tap
+from stillframe._core.replay.live.path import RunPath
+from stillframe._core.replay.preparing import MADE_HERE
 
 
 class Live(NamedTuple):

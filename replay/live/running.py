@@ -10,25 +10,25 @@ import urllib3
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evidence.entries import Entry, Exit, Traffic
-from evidence.events import Note, to_entry
-from evidence.run import Header, Tap
-from evidence.store import Store, StoredRun
-from recorder.hooks import Clock
-from recorder.pages.joining import LAUNCHED
-from recorder.process import run_agent
-from recorder.recording import Recording, Scrubber
-from recorder.taps import filled
-from replay.differences import Difference
-from replay.divergence import of_misses
-from replay.live.archive import Archive
-from replay.live.frozen import NO_NETWORK, Frozen
-from replay.live.path import Fork, RunPath
-from replay.live.plan import Plan
-from replay.live.switch import Switch
-from replay.player import Player
-from replay.preparing import environment_of, load_tape
-from replay.replaying import AFTER_A_MISS, STALLED
+from stillframe._core.evidence.entries import Entry, Exit, Traffic
+from stillframe._core.evidence.events import Note, to_entry
+from stillframe._core.evidence.run import Header, Tap
+from stillframe._core.evidence.store import Store, StoredRun
+from stillframe._core.recorder.hooks import Clock
+from stillframe._core.recorder.pages.joining import LAUNCHED
+from stillframe._core.recorder.process import run_agent
+from stillframe._core.recorder.recording import Recording, Scrubber
+from stillframe._core.recorder.taps import filled
+from stillframe._core.replay.differences import Difference
+from stillframe._core.replay.divergence import of_misses
+from stillframe._core.replay.live.archive import Archive
+from stillframe._core.replay.live.frozen import NO_NETWORK, Frozen
+from stillframe._core.replay.live.path import Fork, RunPath
+from stillframe._core.replay.live.plan import Plan
+from stillframe._core.replay.live.switch import Switch
+from stillframe._core.replay.player import Player
+from stillframe._core.replay.preparing import environment_of, load_tape
+from stillframe._core.replay.replaying import AFTER_A_MISS, STALLED
 
 Launcher = Callable[..., AbstractContextManager[str]]
 """Starts a Chromium with the given flags, and yields its DevTools URL."""

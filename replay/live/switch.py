@@ -7,20 +7,20 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from evidence import jsontext
-from evidence.bodies import decoded
-from evidence.dialects import models
-from evidence.dialects.calls import Call
-from evidence.entries import End, Reply, Request, Traffic, header, without
-from evidence.provenance import Service
-from evidence.run import Tap
-from recorder.lines import Line
-from recorder.live import LiveLine
-from recorder.provenance import Services
-from recorder.wire.peer import Deliver
-from replay.index import Index
-from replay.live.plan import Plan
-from replay.player import Player
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.bodies import decoded
+from stillframe._core.evidence.dialects import models
+from stillframe._core.evidence.dialects.calls import Call
+from stillframe._core.evidence.entries import End, Reply, Request, Traffic, header, without
+from stillframe._core.evidence.provenance import Service
+from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.lines import Line
+from stillframe._core.recorder.live import LiveLine
+from stillframe._core.recorder.provenance import Services
+from stillframe._core.recorder.wire.peer import Deliver
+from stillframe._core.replay.index import Index
+from stillframe._core.replay.live.plan import Plan
+from stillframe._core.replay.player import Player
 
 
 class Switch:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from evidence import jsontext
-from evidence.decisions import Scene, scenes
-from evidence.events import Prompt, Response, Snapshot
-from evidence.provenance import Service, provenance_of
-from evidence.run import Run
-from replay.retest.columns import Recorded
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.decisions import Scene, scenes
+from stillframe._core.evidence.events import Prompt, Response, Snapshot
+from stillframe._core.evidence.provenance import Service, provenance_of
+from stillframe._core.evidence.run import Run
+from stillframe._core.replay.retest.columns import Recorded
 
 
 class Case(NamedTuple):

@@ -9,14 +9,14 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evidence import jsontext
-from evidence.dialects.models import BY_NAME
-from evidence.errors import BadInput
-from evidence.provenance import Provenance, Service
-from recorder.provenance import describe, describe_model
-from replay.retest.asking import get
-from replay.retest.endpoint import Endpoint, endpoint
-from replay.retest.variants import Variant
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.dialects.models import BY_NAME
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.provenance import Provenance, Service
+from stillframe._core.recorder.provenance import describe, describe_model
+from stillframe._core.replay.retest.asking import get
+from stillframe._core.replay.retest.endpoint import Endpoint, endpoint
+from stillframe._core.replay.retest.variants import Variant
 
 TAP = "MODEL"
 """The name that a retest's provenance has for its model."""

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from evidence.decisions import Action, Decision, Scene, decide
-from evidence.dialects.payloads import as_written
-from evidence.errors import BadInput
-from evidence.events import Response
-from evidence.run import Header, Summary
+from stillframe._core.evidence.decisions import Action, Decision, Scene, decide
+from stillframe._core.evidence.dialects.payloads import as_written
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.events import Response
+from stillframe._core.evidence.run import Header, Summary
 
 _COLUMNS = ("run", "step", "right")
 _EXAMPLE = "Write it like this:\n  run,step,right\n  books/1,2,The Slow Ferry North"
@@ -72,8 +72,8 @@ def read_labels(path: Path, headers: Iterable[Header]) -> Labels:
 
 
 def _rows(path: Path) -> Iterator[tuple[str, int, Label]]:
-    from evidence.importers.mapped.tables import Table
-    from evidence.importers.records import Input
+    from stillframe._core.evidence.importers.mapped.tables import Table
+    from stillframe._core.evidence.importers.records import Input
 
     if not path.is_file():
         raise BadInput(f"There is no file of labels at {path}. {_EXAMPLE}")

@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from evidence import jsontext
-from evidence.errors import BadInput, StillframeError
-from evidence.store import retests
-from replay.retest.asking import Answer
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.errors import BadInput, StillframeError
+from stillframe._core.evidence.store import retests
+from stillframe._core.replay.retest.asking import Answer
 
 _OPENING = """
     PRAGMA locking_mode = EXCLUSIVE;

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evidence.decisions import FAILURES, agree, decide, judge
-from evidence.decisions.failures import AGREED
-from evidence.events import Response
-from replay.retest.asking import Answer
-from replay.retest.cases import Case
-from replay.retest.columns import Column
-from replay.retest.labels import Label
+from stillframe._core.evidence.decisions import FAILURES, agree, decide, judge
+from stillframe._core.evidence.decisions.failures import AGREED
+from stillframe._core.evidence.events import Response
+from stillframe._core.replay.retest.asking import Answer
+from stillframe._core.replay.retest.cases import Case
+from stillframe._core.replay.retest.columns import Column
+from stillframe._core.replay.retest.labels import Label
 
 # Tokenizers differ, so a prompt is taken as cut only where the count falls by more than they do.
 _LEAST_SHARE, _LEAST_LOSS = 0.55, 200

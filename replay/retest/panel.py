@@ -8,14 +8,14 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
 
-from evidence.events import Prompt
-from replay.retest.asking import Answer, Patience, ask
-from replay.retest.cases import Case
-from replay.retest.columns import Column, Recorded
-from replay.retest.endpoint import Endpoint
-from replay.retest.lanes import Lanes
-from replay.retest.ledger import Ledger
-from replay.retest.shelf import Shelf
+from stillframe._core.evidence.events import Prompt
+from stillframe._core.replay.retest.asking import Answer, Patience, ask
+from stillframe._core.replay.retest.cases import Case
+from stillframe._core.replay.retest.columns import Column, Recorded
+from stillframe._core.replay.retest.endpoint import Endpoint
+from stillframe._core.replay.retest.lanes import Lanes
+from stillframe._core.replay.retest.ledger import Ledger
+from stillframe._core.replay.retest.shelf import Shelf
 
 
 class Options(NamedTuple):

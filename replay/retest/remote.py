@@ -4,11 +4,11 @@ import socket
 from dataclasses import replace
 from functools import partial
 
-from evidence.cluster import Cluster
-from evidence.errors import BadInput
-from evidence.events import Prompt
-from replay.retest.asking import Answer, Patience, ask
-from replay.retest.endpoint import Endpoint, key_in
+from stillframe._core.evidence.cluster import Cluster
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.events import Prompt
+from stillframe._core.replay.retest.asking import Answer, Patience, ask
+from stillframe._core.replay.retest.endpoint import Endpoint, key_in
 
 
 def refuse_loose_key(endpoint: Endpoint) -> None:

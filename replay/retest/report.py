@@ -6,10 +6,10 @@ from itertools import combinations
 
 from msgspec import Struct
 
-from evidence.decisions.failures import ERROR, FAILURES, FREE_TEXT, UNANSWERED
-from evidence.statistics import Paired, Rate, clustered, paired
-from evidence.totals import Totals
-from replay.retest.marks import Mark
+from stillframe._core.evidence.decisions.failures import ERROR, FAILURES, FREE_TEXT, UNANSWERED
+from stillframe._core.evidence.statistics import Paired, Rate, clustered, paired
+from stillframe._core.evidence.totals import Totals
+from stillframe._core.replay.retest.marks import Mark
 
 _EXAMPLES = 20
 

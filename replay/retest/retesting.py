@@ -12,19 +12,19 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from evidence.entries import Entry
-from evidence.errors import BadInput
-from evidence.run import Header, Run
-from evidence.store import Store, retests
-from evidence.store.batch import WholeRun
-from replay.retest import stored
-from replay.retest.cases import Case, cases
-from replay.retest.columns import Column, Recorded, still_there
-from replay.retest.labels import Labels, vouched_by
-from replay.retest.marks import Mark, Marker
-from replay.retest.panel import Options, Panel
-from replay.retest.report import Report, Tally
-from replay.retest.shelf import Shelf
+from stillframe._core.evidence.entries import Entry
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.run import Header, Run
+from stillframe._core.evidence.store import Store, retests
+from stillframe._core.evidence.store.batch import WholeRun
+from stillframe._core.replay.retest import stored
+from stillframe._core.replay.retest.cases import Case, cases
+from stillframe._core.replay.retest.columns import Column, Recorded, still_there
+from stillframe._core.replay.retest.labels import Labels, vouched_by
+from stillframe._core.replay.retest.marks import Mark, Marker
+from stillframe._core.replay.retest.panel import Options, Panel
+from stillframe._core.replay.retest.report import Report, Tally
+from stillframe._core.replay.retest.shelf import Shelf
 
 # A longer stretch would keep the cache a little warmer, but leave more to mark at the very end.
 _STRETCH = 16

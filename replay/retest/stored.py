@@ -10,18 +10,18 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evidence import jsontext
-from evidence.entries import Entry, Exit, Facts
-from evidence.events import Event, Note, to_entry
-from evidence.provenance import as_facts
-from evidence.run import Header, Run, Summary, Tap
-from evidence.store import Store
-from evidence.store.batch import WholeRun
-from replay.retest.asking import Answer
-from replay.retest.cases import Case
-from replay.retest.columns import TAP, Column
-from replay.retest.marks import Mark
-from replay.retest.report import About, Marks, Report, Tally
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.entries import Entry, Exit, Facts
+from stillframe._core.evidence.events import Event, Note, to_entry
+from stillframe._core.evidence.provenance import as_facts
+from stillframe._core.evidence.run import Header, Run, Summary, Tap
+from stillframe._core.evidence.store import Store
+from stillframe._core.evidence.store.batch import WholeRun
+from stillframe._core.replay.retest.asking import Answer
+from stillframe._core.replay.retest.cases import Case
+from stillframe._core.replay.retest.columns import TAP, Column
+from stillframe._core.replay.retest.marks import Mark
+from stillframe._core.replay.retest.report import About, Marks, Report, Tally
 
 ORIGIN = "retest"
 

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evidence.errors import BadInput
+from stillframe._core.evidence.errors import BadInput
 
 if TYPE_CHECKING:
-    from replay.retest.endpoint import Endpoint
+    from stillframe._core.replay.retest.endpoint import Endpoint
 
 _WHICH = "With several models, say whose: MODEL is its NAME, its URL or its place from 1."
 Dialects = Annotated[
@@ -30,7 +30,7 @@ Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="How long to wai
 def endpoints(
     models: list[str], dialects: list[str] | None, keys: list[str] | None
 ) -> "list[Endpoint]":
-    from replay.retest.endpoint import endpoint
+    from stillframe._core.replay.retest.endpoint import endpoint
 
     if len(models) > 1 and any("=" not in key for key in keys or ()):
         raise BadInput(f"A key goes to one model only. {_WHICH} Write --key-env 2=VARIABLE.")

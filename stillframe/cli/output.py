@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TextIO, TypeVar
 
-from evidence import jsontext
-from evidence.text import visible
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.text import visible
 from stillframe.progress import Bars
 
 T = TypeVar("T")

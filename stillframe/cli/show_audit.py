@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from evidence.audit import Finding
-from evidence.audit.figures import Group
-from evidence.audit.many_runs import Audit
-from evidence.audit.verdicts import LINKS, QUESTIONS
-from evidence.audit.words import counted, figure_rows, number
-from evidence.text import count, one_line
+from stillframe._core.evidence.audit import Finding
+from stillframe._core.evidence.audit.figures import Group
+from stillframe._core.evidence.audit.many_runs import Audit
+from stillframe._core.evidence.audit.verdicts import LINKS, QUESTIONS
+from stillframe._core.evidence.audit.words import counted, figure_rows, number
+from stillframe._core.evidence.text import count, one_line
 from stillframe.cli.output import show, show_table
 
 _MOST_SHOWN = 20

@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from evidence.text import count, one_line
-from replay.differences import as_lines
-from replay.live.running import LiveReplay
+from stillframe._core.evidence.text import count, one_line
+from stillframe._core.replay.differences import as_lines
+from stillframe._core.replay.live.running import LiveReplay
 from stillframe.cli.output import say, say_json
 from stillframe.cli.words import run_fields, run_line
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from evidence.statistics import Paired, Rate
-from evidence.text import count, one_line
-from replay.retest.report import Report, Row
+from stillframe._core.evidence.statistics import Paired, Rate
+from stillframe._core.evidence.text import count, one_line
+from stillframe._core.replay.retest.report import Report, Row
 from stillframe.cli.output import show, show_table
 from stillframe.cli.words import duration
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import msgspec
 
-from evidence.entries import Entry, Exit, Output
-from evidence.errors import BadInput
-from evidence.events import Event, Step
-from evidence.importers.origin import describe, located, origin_of
-from evidence.provenance import provenance_of, telemetry_of
-from evidence.run import Run
-from evidence.text import count
-from evidence.totals import Totals
-from evidence.wording import entry_line, full_text, headline
+from stillframe._core.evidence.entries import Entry, Exit, Output
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.events import Event, Step
+from stillframe._core.evidence.importers.origin import describe, located, origin_of
+from stillframe._core.evidence.provenance import provenance_of, telemetry_of
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.text import count
+from stillframe._core.evidence.totals import Totals
+from stillframe._core.evidence.wording import entry_line, full_text, headline
 from stillframe.cli.output import show, show_json, show_table
 from stillframe.cli.words import run_fields, run_line, totals_line, when
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import asdict
 
-from evidence.run import Run
-from evidence.series import SeriesFigures, Spread, series_figures
-from evidence.text import count
-from evidence.wording import CHECKED_BY
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.series import SeriesFigures, Spread, series_figures
+from stillframe._core.evidence.text import count
+from stillframe._core.evidence.wording import CHECKED_BY
 from stillframe.cli.output import progress, show, show_json, show_table
 from stillframe.cli.words import duration, run_fields, run_rows, totals_line
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 import msgspec
 import typer
 
-from evidence.store import Store
-from evidence.text import count
+from stillframe._core.evidence.store import Store
+from stillframe._core.evidence.text import count
 from stillframe.cli.output import say, show, show_json
 
 if TYPE_CHECKING:
-    from evidence.transfer.copying import Copied
+    from stillframe._core.evidence.transfer.copying import Copied
 
 
 def size(number: int) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
-from evidence.run import Header, Run, Summary
-from evidence.text import count, one_line
-from evidence.totals import Totals
+from stillframe._core.evidence.run import Header, Run, Summary
+from stillframe._core.evidence.text import count, one_line
+from stillframe._core.evidence.totals import Totals
 
 _ENDINGS = {
     "killed": "unfinished (killed)",

@@ -7,11 +7,11 @@ from itertools import count
 from typing import NamedTuple
 from urllib.parse import urldefrag
 
-from evidence.errors import BadInput
-from evidence.events import Check, Response
-from evidence.run import Header, Tap
-from evidence.store import Store, StoredRun
-from recorder.taps import named_tap
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.events import Check, Response
+from stillframe._core.evidence.run import Header, Tap
+from stillframe._core.evidence.store import Store, StoredRun
+from stillframe._core.recorder.taps import named_tap
 from stillframe.agent import parts
 from stillframe.agent.errors import AgentError
 from stillframe.experiments.trials import Trial, Trials

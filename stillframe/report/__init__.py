@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from evidence.audit import files
-from evidence.audit.many_runs import audit_runs, claims_in
-from evidence.audit.verdicts import Sheet
-from evidence.bundle.manifest import Slice
-from evidence.bundle.run import BundleRun
-from evidence.report.v1 import DOCTYPE, page
-from evidence.report.v1.subject import Found, Shown, Subject
-from evidence.run import Run
-from evidence.statistics import Rate
-from evidence.store import Location, Store, StoredRun
-from replay.retest import stored
+from stillframe._core.evidence.audit import files
+from stillframe._core.evidence.audit.many_runs import audit_runs, claims_in
+from stillframe._core.evidence.audit.verdicts import Sheet
+from stillframe._core.evidence.bundle.manifest import Slice
+from stillframe._core.evidence.bundle.run import BundleRun
+from stillframe._core.evidence.report.v1 import DOCTYPE, page
+from stillframe._core.evidence.report.v1.subject import Found, Shown, Subject
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.statistics import Rate
+from stillframe._core.evidence.store import Location, Store, StoredRun
+from stillframe._core.replay.retest import stored
 
 _PRIVATE = (
     "<p><b>Not redacted.</b> This file holds what was recorded. To share a run, use "

@@ -11,14 +11,14 @@ from textual.app import App, SystemCommand
 from textual.binding import BindingType
 from textual.screen import Screen
 
-from evidence.bundle.run import BundleRun
-from evidence.errors import StillframeError
-from evidence.run import Run
-from evidence.store import Store, StoredRun
-from evidence.store.check import Problem
-from evidence.text import visible
-from evidence.verifying import Report, verify_anything
-from redact.policy import Policy
+from stillframe._core.evidence.bundle.run import BundleRun
+from stillframe._core.evidence.errors import StillframeError
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.store import Store, StoredRun
+from stillframe._core.evidence.store.check import Problem
+from stillframe._core.evidence.text import visible
+from stillframe._core.evidence.verifying import Report, verify_anything
+from stillframe._core.redact.policy import Policy
 from stillframe.tui import looks
 from stillframe.tui.background import give_way, in_background
 from stillframe.tui.choices import Choices
@@ -105,7 +105,7 @@ class Viewer(App[None]):
         return self.store.runs(newest_first=True)
 
     def retests_of(self, run: Run) -> list[Run]:
-        from replay.retest.stored import retests_of
+        from stillframe._core.replay.retest.stored import retests_of
 
         return retests_of(self.store, [run]) if run.header.id else []
 

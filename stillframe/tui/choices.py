@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from evidence.events import Step
-from evidence.run import Run
-from evidence.store import Store
-from redact.policy import Policy
+from stillframe._core.evidence.events import Step
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.store import Store
+from stillframe._core.redact.policy import Policy
 from stillframe.tui.background import Job
 
 if TYPE_CHECKING:
-    from redact.redaction import Finding
+    from stillframe._core.redact.redaction import Finding
     from stillframe.publishing import Draft
 
 T = TypeVar("T")

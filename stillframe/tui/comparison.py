@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from evidence.outline import in_words
-from evidence.run import Run
-from replay.diff import diff
-from replay.differences import as_lines
-from replay.retest.stored import marks_of
+from stillframe._core.evidence.outline import in_words
+from stillframe._core.evidence.run import Run
+from stillframe._core.replay.diff import diff
+from stillframe._core.replay.differences import as_lines
+from stillframe._core.replay.retest.stored import marks_of
 
 _MOST_DIFFERENCES = 30
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from evidence.outline import Line
-from evidence.run import Run
+from stillframe._core.evidence.outline import Line
+from stillframe._core.evidence.run import Run
 from stillframe.tui import looks
 
 Kind = Literal["match", "divergence", "finding", "failure"]
@@ -50,7 +50,7 @@ def failures(lines: Iterable[Line]) -> Marks:
 
 def findings(run: Run) -> Marks:
     """One about the run as a whole stands at step 1."""
-    from evidence import audit
+    from stillframe._core.evidence import audit
 
     found: dict[int, list[str]] = {}
     for finding in audit.findings(run):

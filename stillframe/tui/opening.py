@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from evidence.lookup import find_runs, is_series
-from evidence.run import Run
-from evidence.store import Store
+from stillframe._core.evidence.lookup import find_runs, is_series
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.store import Store
 from stillframe.references import kind_of
 
 

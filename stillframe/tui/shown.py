@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from evidence.choice import page_before, with_content
-from evidence.events import Prompt, Snapshot, Step
-from evidence.outline import Line
+from stillframe._core.evidence.choice import page_before, with_content
+from stillframe._core.evidence.events import Prompt, Snapshot, Step
+from stillframe._core.evidence.outline import Line
 
 
 class Shown(NamedTuple):

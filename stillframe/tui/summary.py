@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from evidence.run import Run
-from evidence.series import SeriesFigures
-from evidence.text import count
-from evidence.totals import Totals
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.series import SeriesFigures
+from stillframe._core.evidence.text import count
+from stillframe._core.evidence.totals import Totals
 from stillframe.cli.show_series import rows
 from stillframe.cli.words import totals_line
 from stillframe.tui import looks

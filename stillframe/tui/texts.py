@@ -4,14 +4,23 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
-from evidence import jsontext
-from evidence.changes import Stretch, changes, new_turns
-from evidence.choice import chosen, page_before, page_text, place_of
-from evidence.decisions import Candidate
-from evidence.events import Check, Effect, Note, Prompt, Response, Snapshot, ToolCall, Turn
-from evidence.outline import is_damage, is_failure
-from evidence.text import count
-from evidence.wording import full_text, headline
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.changes import Stretch, changes, new_turns
+from stillframe._core.evidence.choice import chosen, page_before, page_text, place_of
+from stillframe._core.evidence.decisions import Candidate
+from stillframe._core.evidence.events import (
+    Check,
+    Effect,
+    Note,
+    Prompt,
+    Response,
+    Snapshot,
+    ToolCall,
+    Turn,
+)
+from stillframe._core.evidence.outline import is_damage, is_failure
+from stillframe._core.evidence.text import count
+from stillframe._core.evidence.wording import full_text, headline
 from stillframe.cli.words import duration
 from stillframe.tui import looks
 from stillframe.tui.document import Document

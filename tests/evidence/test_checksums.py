@@ -2,7 +2,7 @@ from hashlib import sha256
 
 import pytest
 
-from evidence.checksums import check_folder
+from stillframe._core.evidence.checksums import check_folder
 
 SUM = sha256(b"one\n").hexdigest()
 

@@ -15,13 +15,13 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from evidence import cluster
-from evidence.audit.many_runs import audit_runs
-from evidence.cluster import connected
-from evidence.entries import Chunk
-from evidence.errors import BadInput, StillframeError
-from evidence.verifying import verify_anything
 from stillframe import audit, endpoint, publish, retest, verify
+from stillframe._core.evidence import cluster
+from stillframe._core.evidence.audit.many_runs import audit_runs
+from stillframe._core.evidence.cluster import connected
+from stillframe._core.evidence.entries import Chunk
+from stillframe._core.evidence.errors import BadInput, StillframeError
+from stillframe._core.evidence.verifying import verify_anything
 from stillframe.cli.app import build
 from tests.fixtures.retest import click, goal_of
 
@@ -168,7 +168,7 @@ def test_loopback_is_refused_where_a_worker_is_another_machine(
 
 def test_an_unreachable_scheduler_is_one_message(cli, shop_runs):
     shop_runs()
-    hasty = "import evidence.cluster as c, stillframe.__main__ as m; c._SECONDS_TO_CONNECT = 0.5"
+    hasty = f"import {cluster.__name__} as c, stillframe.__main__ as m; c._SECONDS_TO_CONNECT = 0.5"
     cli.command = sys.executable, "-c", f"{hasty}; m.main()"
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -1,8 +1,8 @@
 import pytest
 
-from evidence import config
-from evidence.dialects import ToolKinds
-from evidence.errors import BadInput
+from stillframe._core.evidence import config
+from stillframe._core.evidence.dialects import ToolKinds
+from stillframe._core.evidence.errors import BadInput
 
 CLEAN = '# Mine: £\n[tools]\nsnapshots = ["read_*"]\n\neffects = ["tap"]\n'
 KINDS = ToolKinds(snapshots=("read_*",), effects=("tap",))

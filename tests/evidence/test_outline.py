@@ -2,11 +2,11 @@ import tracemalloc
 
 import pytest
 
-from evidence.changes import changes, new_turns
-from evidence.choice import chosen, place_of
-from evidence.decisions import Candidate
-from evidence.events import Effect, Element, Prompt, Response, Snapshot, Step, Turn
-from evidence.outline import Outline
+from stillframe._core.evidence.changes import changes, new_turns
+from stillframe._core.evidence.choice import chosen, place_of
+from stillframe._core.evidence.decisions import Candidate
+from stillframe._core.evidence.events import Effect, Element, Prompt, Response, Snapshot, Step, Turn
+from stillframe._core.evidence.outline import Outline
 from tests.fixtures.viewer import asking
 
 

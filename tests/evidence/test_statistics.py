@@ -7,7 +7,7 @@ from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
-from evidence.statistics import clustered, paired, wilson
+from stillframe._core.evidence.statistics import clustered, paired, wilson
 
 
 @pytest.mark.parametrize(("won", "tried"), [(0, 1), (0, 10), (10, 10), (19, 20), (537, 560)])

@@ -3,8 +3,8 @@ import hashlib
 import pytest
 from aiohttp import web
 
-from evidence.provenance import Telemetry
-from recorder import device, provenance
+from stillframe._core.evidence.provenance import Telemetry
+from stillframe._core.recorder import device, provenance
 
 
 def put(root, files):

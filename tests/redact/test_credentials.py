@@ -7,9 +7,9 @@ import pytest
 import zstandard
 from aiohttp import web
 
-from evidence.bodies import decoded
-from evidence.entries import PAGES, Chunk, End, Message, Reply, Request
-from redact.credentials import Scrubber
+from stillframe._core.evidence.bodies import decoded
+from stillframe._core.evidence.entries import PAGES, Chunk, End, Message, Reply, Request
+from stillframe._core.redact.credentials import Scrubber
 from tests.fixtures.calls import whole_calls
 
 KEY, MASKED = b"sk-0a1b2c3d4e5f6g7h8i9j", b"REDACTED_______________"

@@ -3,7 +3,7 @@ from base64 import b64encode
 
 import pytest
 
-from redact.finding import Finder
+from stillframe._core.redact.finding import Finder
 
 TAIL = "Ab3dE6gH9jK2mN5pQ8sT1vW4xY7zC0fR"
 PEM = "MIIBVQIBADANBgkqhkiG9w0BAQEFAASCAT8wggE7\nAgEAAkEAwJ8Zk3dE6gH9jK2mN5pQ=="

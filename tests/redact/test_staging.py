@@ -2,8 +2,8 @@ import signal
 import subprocess
 import sys
 
-from redact.staging import private_folder
 from stillframe import publish
+from stillframe._core.redact.staging import private_folder
 
 KILLED = """
 import os, signal, sys, redact.writing, stillframe

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 import pytest
 from aiohttp import web
 
-from recorder import hooks
-from recorder.inside._stillframe_clock import Clock
-from recorder.session import Session
+from stillframe._core.recorder import hooks
+from stillframe._core.recorder.inside._stillframe_clock import Clock
+from stillframe._core.recorder.session import Session
 from tests.fixtures.services import completion
 
 

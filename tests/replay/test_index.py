@@ -1,10 +1,10 @@
 import tracemalloc
 
-from evidence.entries import Chunk, End, Reply, Request
-from replay import questions
-from replay.index import Index
-from replay.tape import Tape
-from replay.volatile import Bindings, Period
+from stillframe._core.evidence.entries import Chunk, End, Reply, Request
+from stillframe._core.replay import questions
+from stillframe._core.replay.index import Index
+from stillframe._core.replay.tape import Tape
+from stillframe._core.replay.volatile import Bindings, Period
 
 
 def request(number):

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 import pytest
 from aiohttp import web
 
-from replay.moments import Period
-from replay.volatile import Bindings
+from stillframe._core.replay.moments import Period
+from stillframe._core.replay.volatile import Bindings
 from tests.fixtures.services import completion
 
 IMPORTS = "import datetime, tempfile, uuid; now = datetime.datetime.now\n"

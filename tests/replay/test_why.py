@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from evidence.errors import BadInput
+from stillframe._core.evidence.errors import BadInput
 from stillframe.retesting import why
 from tests.fixtures.retest import chat, click, model_call, question
 

@@ -1,6 +1,5 @@
 import json
 import os
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -53,15 +52,6 @@ def test_a_block_that_raises_is_a_failed_run(store):
 
 def test_every_public_name_is_there():
     assert all(getattr(stillframe, name) for name in stillframe.__all__)
-
-
-def test_a_module_that_hides_one_of_ours_is_named(tmp_path):
-    (tmp_path / "replay.py").touch()
-    code = "import stillframe; stillframe.note('fine'); stillframe.Store"
-    done = subprocess.run(
-        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert f"{tmp_path / 'replay.py'} hides" in done.stderr
 
 
 def test_a_block_that_calls_sys_exit_keeps_its_code_and_hides_no_miss(service, store):

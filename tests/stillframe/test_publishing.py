@@ -11,13 +11,13 @@ from urllib.parse import quote
 
 import pytest
 
-from evidence.events import Check, Effect, Element, Note, to_entry
-from evidence.provenance import Provenance, Service, as_facts
-from evidence.run import Tap
-from redact.leaks import leaks
-from redact.matching import Matcher
-from redact.redaction import Place
-from redact.writing import Leak
+from stillframe._core.evidence.events import Check, Effect, Element, Note, to_entry
+from stillframe._core.evidence.provenance import Provenance, Service, as_facts
+from stillframe._core.evidence.run import Tap
+from stillframe._core.redact.leaks import leaks
+from stillframe._core.redact.matching import Matcher
+from stillframe._core.redact.redaction import Place
+from stillframe._core.redact.writing import Leak
 from stillframe.publishing import Draft, Policy, publish
 from tests.fixtures.bundles import all_text, call, chat, records, timed
 

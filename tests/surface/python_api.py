@@ -13,27 +13,27 @@ _MANUAL = Path(__file__).parents[2] / "docs/python.md"
 _WHOLE = "Snapshot Prompt Response Effect Check Note Element Image Turn Tool ToolCall Source Policy"
 # Where each type is that the manual names and that cannot be imported.
 _HOMES = {
-    "Header": "evidence.run:Header",
-    "Summary": "evidence.run:Summary",
+    "Header": "stillframe._core.evidence.run:Header",
+    "Summary": "stillframe._core.evidence.run:Summary",
     "Block": "stillframe.recording:Block",
-    "Retest": "replay.retest.report:Report",
-    "Score": "replay.retest.report:Row",
-    "Rate": "evidence.statistics:Rate",
-    "Why": "replay.why:Why",
-    "Needed": "replay.why:Needed",
-    "LiveReplay": "replay.live.running:LiveReplay",
-    "Seal": "evidence.seal.series:Seal",
-    "Hidden": "redact.redaction:Finding",
-    "Place": "redact.redaction:Place",
-    "Bundle": "redact.writing:Bundle",
-    "Verification": "evidence.verifying:Report",
-    "Problem": "evidence.store.check:Problem",
+    "Retest": "stillframe._core.replay.retest.report:Report",
+    "Score": "stillframe._core.replay.retest.report:Row",
+    "Rate": "stillframe._core.evidence.statistics:Rate",
+    "Why": "stillframe._core.replay.why:Why",
+    "Needed": "stillframe._core.replay.why:Needed",
+    "LiveReplay": "stillframe._core.replay.live.running:LiveReplay",
+    "Seal": "stillframe._core.evidence.seal.series:Seal",
+    "Hidden": "stillframe._core.redact.redaction:Finding",
+    "Place": "stillframe._core.redact.redaction:Place",
+    "Bundle": "stillframe._core.redact.writing:Bundle",
+    "Verification": "stillframe._core.evidence.verifying:Report",
+    "Problem": "stillframe._core.evidence.store.check:Problem",
     "Imported": "stillframe.importing:Imported",
-    "Audit": "evidence.audit.many_runs:Audit",
-    "Finding": "evidence.audit.verdicts:Finding",
-    "Claim": "evidence.audit.claims:Recomputed",
-    "Copied": "evidence.transfer.copying:Copied",
-} | {name: f"evidence.events:{name}" for name in _WHOLE.split()[:-1]}
+    "Audit": "stillframe._core.evidence.audit.many_runs:Audit",
+    "Finding": "stillframe._core.evidence.audit.verdicts:Finding",
+    "Claim": "stillframe._core.evidence.audit.claims:Recomputed",
+    "Copied": "stillframe._core.evidence.transfer.copying:Copied",
+} | {name: f"stillframe._core.evidence.events:{name}" for name in _WHOLE.split()[:-1]}
 
 
 def promises():

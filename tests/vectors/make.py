@@ -11,11 +11,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from evidence.entries import Exit
-from evidence.events import Check, Effect, Note, to_entry
-from evidence.provenance import Provenance, Service, as_facts
-from evidence.run import Header
-from evidence.store import Store
+from stillframe._core.evidence.entries import Exit
+from stillframe._core.evidence.events import Check, Effect, Note, to_entry
+from stillframe._core.evidence.provenance import Provenance, Service, as_facts
+from stillframe._core.evidence.run import Header
+from stillframe._core.evidence.store import Store
 from stillframe.publishing import Policy, publish
 from tests.fixtures.bundles import call, chat, edit, fresh_derived, fresh_sums, timed
 

@@ -6,13 +6,19 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from evidence.dialects.browsers import accessibility, cdp_input, cdp_nodes, dom, scripts
-from evidence.dialects.browsers.page import Page, Pages
-from evidence.dialects.calls import Call
-from evidence.dialects.exchanges import Envelope, Exchange
-from evidence.dialects.gestures import dialog
-from evidence.dialects.recent import Recent
-from evidence.events import Effect, Event, Image, Snapshot
+from stillframe._core.evidence.dialects.browsers import (
+    accessibility,
+    cdp_input,
+    cdp_nodes,
+    dom,
+    scripts,
+)
+from stillframe._core.evidence.dialects.browsers.page import Page, Pages
+from stillframe._core.evidence.dialects.calls import Call
+from stillframe._core.evidence.dialects.exchanges import Envelope, Exchange
+from stillframe._core.evidence.dialects.gestures import dialog
+from stillframe._core.evidence.dialects.recent import Recent
+from stillframe._core.evidence.events import Effect, Event, Image, Snapshot
 
 _METHOD = re.compile(r"[A-Z]\w+\.[a-z]\w+")
 _NOT_FLATTENED = ("Target.sendMessageToTarget", "Target.receivedMessageFromTarget")

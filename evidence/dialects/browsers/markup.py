@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from evidence.events import Element
-from evidence.text import one_line
+from stillframe._core.evidence.events import Element
+from stillframe._core.evidence.text import one_line
 
 FIELDS = ("input", "textarea", "select")
 _TAG_ROLES = {

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from evidence.dialects.exchanges import Exchange
-from evidence.dialects.recent import Recent
-from evidence.events import Element, Snapshot
+from stillframe._core.evidence.dialects.exchanges import Exchange
+from stillframe._core.evidence.dialects.recent import Recent
+from stillframe._core.evidence.events import Element, Snapshot
 
 _MOST_NODES = 200_000
 

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from evidence import jsontext
-from evidence.dialects.browsers.page import Page
-from evidence.dialects.calls import Call
-from evidence.dialects.exchanges import Envelope, Exchange, Socket, opened
-from evidence.dialects.mcp import e2llm, playwright
-from evidence.dialects.mcp.use import Use
-from evidence.dialects.payloads import as_object, as_text, error_text, payloads
-from evidence.dialects.tools import ToolKinds
-from evidence.entries import header
-from evidence.events import Effect, Event, Note, Snapshot
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.dialects.browsers.page import Page
+from stillframe._core.evidence.dialects.calls import Call
+from stillframe._core.evidence.dialects.exchanges import Envelope, Exchange, Socket, opened
+from stillframe._core.evidence.dialects.mcp import e2llm, playwright
+from stillframe._core.evidence.dialects.mcp.use import Use
+from stillframe._core.evidence.dialects.payloads import as_object, as_text, error_text, payloads
+from stillframe._core.evidence.dialects.tools import ToolKinds
+from stillframe._core.evidence.entries import header
+from stillframe._core.evidence.events import Effect, Event, Note, Snapshot
 
 _METHOD = re.compile(
     r"initialize|ping|(completion|elicitation|logging|notifications|prompts|resources|roots"

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from evidence import jsontext
-from evidence.dialects.browsers import markup
-from evidence.dialects.payloads import Json
-from evidence.events import Element, Snapshot
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.dialects.browsers import markup
+from stillframe._core.evidence.dialects.payloads import Json
+from stillframe._core.evidence.events import Element, Snapshot
 
 _UNTRUSTED = re.compile(
     r'<untrusted-content(?: source="([^"]*)")?[^>]*>\s*(.*)</untrusted-content>', re.DOTALL

@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from evidence.dialects.exchanges import Exchange
-from evidence.dialects.payloads import Json, as_written
-from evidence.events import Image
+from stillframe._core.evidence.dialects.exchanges import Exchange
+from stillframe._core.evidence.dialects.payloads import Json, as_written
+from stillframe._core.evidence.events import Image
 
 
 class Use(NamedTuple):

@@ -4,12 +4,24 @@ from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from evidence import jsontext
-from evidence.dialects.calls import Call
-from evidence.dialects.models import anthropic, llama_cpp, ollama, openai_chat, openai_responses
-from evidence.dialects.models.answer import Answer
-from evidence.dialects.payloads import Json, as_object, as_text, error_text, payloads
-from evidence.events import Event, Prompt
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.dialects.calls import Call
+from stillframe._core.evidence.dialects.models import (
+    anthropic,
+    llama_cpp,
+    ollama,
+    openai_chat,
+    openai_responses,
+)
+from stillframe._core.evidence.dialects.models.answer import Answer
+from stillframe._core.evidence.dialects.payloads import (
+    Json,
+    as_object,
+    as_text,
+    error_text,
+    payloads,
+)
+from stillframe._core.evidence.events import Event, Prompt
 
 
 class Format(Protocol):

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from evidence.dialects.payloads import Json
-from evidence.events import Prompt, Turn
+from stillframe._core.evidence.dialects.payloads import Json
+from stillframe._core.evidence.events import Prompt, Turn
 
 
 class _Can(NamedTuple):

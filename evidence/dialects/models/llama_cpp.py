@@ -1,9 +1,9 @@
 """llama.cpp's own /completion."""
 
-from evidence.dialects.models import turns, writing
-from evidence.dialects.models.answer import Answer
-from evidence.dialects.payloads import Json
-from evidence.events import Prompt
+from stillframe._core.evidence.dialects.models import turns, writing
+from stillframe._core.evidence.dialects.models.answer import Answer
+from stillframe._core.evidence.dialects.payloads import Json
+from stillframe._core.evidence.events import Prompt
 
 
 def prompt(body: Json) -> Prompt:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from evidence.importers.draft import Drafts
-from evidence.importers.formats import (
+from stillframe._core.evidence.importers.draft import Drafts
+from stillframe._core.evidence.importers.formats import (
     atif,
     browser_use,
     cassettes,
@@ -15,7 +15,7 @@ from evidence.importers.formats import (
     otel,
     playwright,
 )
-from evidence.importers.records import Input
+from stillframe._core.evidence.importers.records import Input
 
 
 class Format(NamedTuple):

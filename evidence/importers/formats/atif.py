@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evidence.dialects.models.answer import tool_call
-from evidence.dialects.models.turns import tools, turn
-from evidence.dialects.payloads import Json
-from evidence.events import Check, Effect, Note, Prompt, Response, Source, Turn
-from evidence.importers.chat import REBUILT, as_turn, text_of
-from evidence.importers.draft import Draft, Drafts
-from evidence.importers.origin import Claimed
-from evidence.importers.records import Input
-from evidence.importers.values import moment
+from stillframe._core.evidence.dialects.models.answer import tool_call
+from stillframe._core.evidence.dialects.models.turns import tools, turn
+from stillframe._core.evidence.dialects.payloads import Json
+from stillframe._core.evidence.events import Check, Effect, Note, Prompt, Response, Source, Turn
+from stillframe._core.evidence.importers.chat import REBUILT, as_turn, text_of
+from stillframe._core.evidence.importers.draft import Draft, Drafts
+from stillframe._core.evidence.importers.origin import Claimed
+from stillframe._core.evidence.importers.records import Input
+from stillframe._core.evidence.importers.values import moment
 
 _TOTALS = {"total_prompt_tokens": "input_tokens", "total_completion_tokens": "output_tokens"}
 _ELSEWHERE = "steps that are in other files (a continuation or a sub-agent)"

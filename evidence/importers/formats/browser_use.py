@@ -4,15 +4,24 @@ import html
 import re
 from typing import Any
 
-from evidence import jsontext
-from evidence.dialects.browsers import markup
-from evidence.dialects.models.turns import bare_images
-from evidence.dialects.payloads import Json
-from evidence.events import Check, Effect, Element, Note, Response, Snapshot, Source, ToolCall
-from evidence.importers.chat import text_of
-from evidence.importers.draft import Draft, Drafts
-from evidence.importers.formats.python_repr import printed_object
-from evidence.importers.records import Input
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.dialects.browsers import markup
+from stillframe._core.evidence.dialects.models.turns import bare_images
+from stillframe._core.evidence.dialects.payloads import Json
+from stillframe._core.evidence.events import (
+    Check,
+    Effect,
+    Element,
+    Note,
+    Response,
+    Snapshot,
+    Source,
+    ToolCall,
+)
+from stillframe._core.evidence.importers.chat import text_of
+from stillframe._core.evidence.importers.draft import Draft, Drafts
+from stillframe._core.evidence.importers.formats.python_repr import printed_object
+from stillframe._core.evidence.importers.records import Input
 
 _PRINTED = "AgentHistoryList(all_results="
 _ACTIONS = {

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from evidence import jsontext
-from evidence.dialects.payloads import Json
-from evidence.importers.draft import Drafts
-from evidence.importers.formats.traffic import Side, WholeCall, add_calls, as_bytes
-from evidence.importers.records import Input
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.dialects.payloads import Json
+from stillframe._core.evidence.importers.draft import Drafts
+from stillframe._core.evidence.importers.formats.traffic import Side, WholeCall, add_calls, as_bytes
+from stillframe._core.evidence.importers.records import Input
 
 
 def recognises(file: Input) -> bool:
@@ -17,7 +17,9 @@ def recognises(file: Input) -> bool:
 
 
 def read(file: Input, drafts: Drafts) -> None:
-    from evidence.importers.formats.inert_yaml import load  # PyYAML is slow to import.
+    from stillframe._core.evidence.importers.formats.inert_yaml import (
+        load,  # PyYAML is slow to import.
+    )
 
     interactions = (file.first if file.is_json else load(file.whole()))["interactions"]
     add_calls(drafts, (_call(each, f"/interactions/{i}") for i, each in enumerate(interactions)))

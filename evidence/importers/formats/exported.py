@@ -3,9 +3,9 @@
 import msgspec
 from msgspec.structs import replace
 
-from evidence.events import Event, Source
-from evidence.importers.draft import Draft, Drafts
-from evidence.importers.records import Input
+from stillframe._core.evidence.events import Event, Source
+from stillframe._core.evidence.importers.draft import Draft, Drafts
+from stillframe._core.evidence.importers.records import Input
 
 
 def recognises(file: Input) -> bool:

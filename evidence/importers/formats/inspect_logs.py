@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from evidence import jsontext
-from evidence.dialects.payloads import Json
-from evidence.importers.archive import Archive
-from evidence.importers.draft import Drafts
-from evidence.importers.formats.inspect_samples import input_tokens, read_sample
-from evidence.importers.origin import Claimed
-from evidence.importers.records import Input
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.dialects.payloads import Json
+from stillframe._core.evidence.importers.archive import Archive
+from stillframe._core.evidence.importers.draft import Drafts
+from stillframe._core.evidence.importers.formats.inspect_samples import input_tokens, read_sample
+from stillframe._core.evidence.importers.origin import Claimed
+from stillframe._core.evidence.importers.records import Input
 
 # A log that was cut short has only the second.
 _HEADERS = ("header.json", "_journal/start.json")

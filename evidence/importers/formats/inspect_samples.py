@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from evidence.dialects.browsers import markup
-from evidence.dialects.models.answer import tool_call
-from evidence.dialects.models.turns import turn
-from evidence.dialects.payloads import Json, error_text
-from evidence.events import (
+from stillframe._core.evidence.dialects.browsers import markup
+from stillframe._core.evidence.dialects.models.answer import tool_call
+from stillframe._core.evidence.dialects.models.turns import turn
+from stillframe._core.evidence.dialects.payloads import Json, error_text
+from stillframe._core.evidence.events import (
     Check,
     Effect,
     Element,
@@ -20,9 +20,9 @@ from evidence.events import (
     Tool,
     Turn,
 )
-from evidence.importers.chat import text_of
-from evidence.importers.draft import Draft
-from evidence.importers.values import moment
+from stillframe._core.evidence.importers.chat import text_of
+from stillframe._core.evidence.importers.draft import Draft
+from stillframe._core.evidence.importers.values import moment
 
 _SCORES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0, "yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
 _SETTINGS = (

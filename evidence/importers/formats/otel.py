@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from evidence.dialects.payloads import Json
-from evidence.events import Effect, Event, Note, Prompt, Response, Source, Turn
-from evidence.importers.chat import text_of
-from evidence.importers.draft import Draft, Drafts
-from evidence.importers.formats import span_messages
-from evidence.importers.formats.spans import Span, spans_in
-from evidence.importers.records import Input
-from evidence.importers.values import whole
+from stillframe._core.evidence.dialects.payloads import Json
+from stillframe._core.evidence.events import Effect, Event, Note, Prompt, Response, Source, Turn
+from stillframe._core.evidence.importers.chat import text_of
+from stillframe._core.evidence.importers.draft import Draft, Drafts
+from stillframe._core.evidence.importers.formats import span_messages
+from stillframe._core.evidence.importers.formats.spans import Span, spans_in
+from stillframe._core.evidence.importers.records import Input
+from stillframe._core.evidence.importers.values import whole
 
 # The attributes that can hold each thing, the newest convention first.
 _NAMES = {

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from evidence import jsontext
-from evidence.dialects.browsers import markup
-from evidence.dialects.payloads import Json, error_text
-from evidence.entries import Request
-from evidence.events import Check, Effect, Element, Event, Note, Source
-from evidence.importers.chat import text_of
-from evidence.importers.draft import Drafts
-from evidence.importers.formats.playwright_pages import Pages
-from evidence.importers.records import Input
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.dialects.browsers import markup
+from stillframe._core.evidence.dialects.payloads import Json, error_text
+from stillframe._core.evidence.entries import Request
+from stillframe._core.evidence.events import Check, Effect, Element, Event, Note, Source
+from stillframe._core.evidence.importers.chat import text_of
+from stillframe._core.evidence.importers.draft import Drafts
+from stillframe._core.evidence.importers.formats.playwright_pages import Pages
+from stillframe._core.evidence.importers.records import Input
 
 _ACTIONS = {
     **dict.fromkeys(["goto", "reload", "goBack", "goForward", "setContent"], "navigate"),

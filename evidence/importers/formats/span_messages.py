@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evidence import jsontext
-from evidence.dialects.models.answer import tool_call
-from evidence.dialects.models.turns import tools, turn
-from evidence.dialects.payloads import Json
-from evidence.events import Tool, Turn
-from evidence.importers.chat import openai_turn, text_of, tool_calls
-from evidence.importers.formats.spans import Span, nested
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.dialects.models.answer import tool_call
+from stillframe._core.evidence.dialects.models.turns import tools, turn
+from stillframe._core.evidence.dialects.payloads import Json
+from stillframe._core.evidence.events import Tool, Turn
+from stillframe._core.evidence.importers.chat import openai_turn, text_of, tool_calls
+from stillframe._core.evidence.importers.formats.spans import Span, nested
 
 
 def unpacked(value: Any) -> Any:

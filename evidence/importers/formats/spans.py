@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from evidence.dialects.payloads import Json
-from evidence.importers.values import moment
+from stillframe._core.evidence.dialects.payloads import Json
+from stillframe._core.evidence.importers.values import moment
 
 _HOLDERS = (
     *("resourceSpans", "scopeSpans", "instrumentationLibrarySpans", "resource_spans"),

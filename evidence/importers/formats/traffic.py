@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evidence.bodies import decoded
-from evidence.entries import (
+from stillframe._core.evidence.bodies import decoded
+from stillframe._core.evidence.entries import (
     SWITCHING_PROTOCOLS,
     Chunk,
     End,
@@ -25,8 +25,8 @@ from evidence.entries import (
     header,
     without,
 )
-from evidence.importers.draft import Drafts
-from evidence.run import Tap
+from stillframe._core.evidence.importers.draft import Drafts
+from stillframe._core.evidence.run import Tap
 
 # How a call's path ends, and the variable in which that API's clients expect what comes before.
 _VARIABLES = {

@@ -3,20 +3,20 @@
 import hashlib
 from typing import Any
 
-from evidence import jsontext
-from evidence.errors import BadInput
-from evidence.events import Check, Note, Prompt, Response, Source, Turn
-from evidence.importers.chat import REBUILT, as_turn
-from evidence.importers.draft import Draft, Drafts
-from evidence.importers.mapped.fields import lookup
-from evidence.importers.mapped.maps import Map
-from evidence.importers.mapped.rules import Reader, Rule, matcher, word
-from evidence.importers.mapped.shapes import shape_of
-from evidence.importers.mapped.starter import field_list
-from evidence.importers.mapped.tables import typed
-from evidence.importers.records import Input, Record
-from evidence.provenance import Provenance, Telemetry, as_facts
-from evidence.text import count
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.events import Check, Note, Prompt, Response, Source, Turn
+from stillframe._core.evidence.importers.chat import REBUILT, as_turn
+from stillframe._core.evidence.importers.draft import Draft, Drafts
+from stillframe._core.evidence.importers.mapped.fields import lookup
+from stillframe._core.evidence.importers.mapped.maps import Map
+from stillframe._core.evidence.importers.mapped.rules import Reader, Rule, matcher, word
+from stillframe._core.evidence.importers.mapped.shapes import shape_of
+from stillframe._core.evidence.importers.mapped.starter import field_list
+from stillframe._core.evidence.importers.mapped.tables import typed
+from stillframe._core.evidence.importers.records import Input, Record
+from stillframe._core.evidence.provenance import Provenance, Telemetry, as_facts
+from stillframe._core.evidence.text import count
 
 _OF_A_RUN = ("passed", "seconds", "exit_code", "model", "device", "battery", "temperature")
 

@@ -7,15 +7,25 @@ from typing import Any
 
 import msgspec
 
-from evidence import jsontext
-from evidence.dialects.browsers import markup
-from evidence.dialects.models.answer import tool_call
-from evidence.errors import BadInput
-from evidence.events import Check, Effect, Element, Event, Note, Prompt, Response, Snapshot, Turn
-from evidence.importers import values
-from evidence.importers.chat import openai_turn, text_of, tool_calls
-from evidence.importers.mapped.fields import lookup
-from evidence.importers.mapped.maps import Condition, Derived, Map, Value
+from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.dialects.browsers import markup
+from stillframe._core.evidence.dialects.models.answer import tool_call
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.events import (
+    Check,
+    Effect,
+    Element,
+    Event,
+    Note,
+    Prompt,
+    Response,
+    Snapshot,
+    Turn,
+)
+from stillframe._core.evidence.importers import values
+from stillframe._core.evidence.importers.chat import openai_turn, text_of, tool_calls
+from stillframe._core.evidence.importers.mapped.fields import lookup
+from stillframe._core.evidence.importers.mapped.maps import Condition, Derived, Map, Value
 
 Fields = dict[str, Any]
 Getter = Callable[[Fields], Any]

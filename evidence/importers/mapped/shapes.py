@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from evidence.importers.mapped.fields import lookup
-from evidence.importers.mapped.maps import Map
-from evidence.importers.mapped.rules import pattern
-from evidence.importers.mapped.tables import Table
-from evidence.importers.records import Input, Record
+from stillframe._core.evidence.importers.mapped.fields import lookup
+from stillframe._core.evidence.importers.mapped.maps import Map
+from stillframe._core.evidence.importers.mapped.rules import pattern
+from stillframe._core.evidence.importers.mapped.tables import Table
+from stillframe._core.evidence.importers.records import Input, Record
 
 TEXT = "a text log"
 

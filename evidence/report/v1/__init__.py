@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from importlib.resources import files
 
-from evidence.report.v1 import summary
-from evidence.report.v1.markup import Markup, anchor, counted, outcome, plain
-from evidence.report.v1.measures import measured
-from evidence.report.v1.plots import plots
-from evidence.report.v1.steps import steps
-from evidence.report.v1.subject import Found, Subject, text
+from stillframe._core.evidence.report.v1 import summary
+from stillframe._core.evidence.report.v1.markup import Markup, anchor, counted, outcome, plain
+from stillframe._core.evidence.report.v1.measures import measured
+from stillframe._core.evidence.report.v1.plots import plots
+from stillframe._core.evidence.report.v1.steps import steps
+from stillframe._core.evidence.report.v1.subject import Found, Subject, text
 
 DOCTYPE = "<!doctype html>\n"
 # There is no script at all. This is a second guard, should any text ever get out as markup.

@@ -14,14 +14,22 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from evidence.bundle.manifest import ENTRIES, EVENTS, HEADER, Listed, Manifest, Slice, outcomes
-from evidence.bundle.reading import lines, loaded
-from evidence.report import NAME
-from evidence.report.v1 import DOCTYPE, page
-from evidence.report.v1.markup import counted
-from evidence.report.v1.subject import Found, Shown, Subject, items, text
-from evidence.report.v1.summary import LINKS
-from evidence.statistics import Rate, clustered
+from stillframe._core.evidence.bundle.manifest import (
+    ENTRIES,
+    EVENTS,
+    HEADER,
+    Listed,
+    Manifest,
+    Slice,
+    outcomes,
+)
+from stillframe._core.evidence.bundle.reading import lines, loaded
+from stillframe._core.evidence.report import NAME
+from stillframe._core.evidence.report.v1 import DOCTYPE, page
+from stillframe._core.evidence.report.v1.markup import counted
+from stillframe._core.evidence.report.v1.subject import Found, Shown, Subject, items, text
+from stillframe._core.evidence.report.v1.summary import LINKS
+from stillframe._core.evidence.statistics import Rate, clustered
 
 _Count = Annotated[int, Meta(ge=0, le=10**12)]
 _Tallies = dict[str, tuple[_Count, _Count, _Count]]

@@ -5,7 +5,7 @@ import re
 from html import escape
 from typing import Any
 
-from evidence.report.v1.subject import Shown
+from stillframe._core.evidence.report.v1.subject import Shown
 
 # By number, since Unicode's own classes change from one Python to the next.
 _UNSEEN = re.compile(

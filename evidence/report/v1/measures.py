@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from evidence.report.v1.subject import Shown, member, number, text
+from stillframe._core.evidence.report.v1.subject import Shown, member, number, text
 
 _SPENT_IN = {"response": "model", "snapshot": "browser", "effect": "browser"}
 _MOST_READINGS = 200

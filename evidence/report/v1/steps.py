@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
-from evidence.report.v1.markup import (
+from stillframe._core.evidence.report.v1.markup import (
     Markup,
     anchor,
     as_json,
@@ -17,7 +17,7 @@ from evidence.report.v1.markup import (
     kind_of,
     picture,
 )
-from evidence.report.v1.subject import Found, items, member, number, text
+from stillframe._core.evidence.report.v1.subject import Found, items, member, number, text
 
 # With prompts in parallel, an answer comes after the events of later steps.
 _MOST_HELD = 64

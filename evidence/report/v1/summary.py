@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from statistics import median
 
-from evidence.report.v1.markup import (
+from stillframe._core.evidence.report.v1.markup import (
     Markup,
     anchor,
     checked_by,
@@ -15,9 +15,17 @@ from evidence.report.v1.markup import (
     kind_of,
     outcome,
 )
-from evidence.report.v1.measures import Measures
-from evidence.report.v1.subject import Found, Shown, Subject, items, member, number, text
-from evidence.statistics import wilson
+from stillframe._core.evidence.report.v1.measures import Measures
+from stillframe._core.evidence.report.v1.subject import (
+    Found,
+    Shown,
+    Subject,
+    items,
+    member,
+    number,
+    text,
+)
+from stillframe._core.evidence.statistics import wilson
 
 QUESTIONS = {
     "files": "Are the files the ones that the checksums name?",

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from evidence.errors import BadInput
-from evidence.text import visible
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.text import visible
 from stillframe.cli.output import show
 
 

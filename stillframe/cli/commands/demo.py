@@ -3,12 +3,12 @@ from typing import Annotated
 
 import typer
 
-from evidence.errors import BadInput
-from evidence.events import Effect, Response
-from evidence.provenance import provenance_of
-from evidence.run import Run
-from evidence.store import Store
-from evidence.wording import headline
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.events import Effect, Response
+from stillframe._core.evidence.provenance import provenance_of
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.store import Store
+from stillframe._core.evidence.wording import headline
 from stillframe.cli.output import show
 from stillframe.cli.words import run_line
 

@@ -3,15 +3,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from msgspec.structs import asdict
 
-from evidence.lookup import find_run
-from evidence.store import Store
-from evidence.text import count
+from stillframe._core.evidence.lookup import find_run
+from stillframe._core.evidence.store import Store
+from stillframe._core.evidence.text import count
 from stillframe.cli.options import AsJson, RunName
 from stillframe.cli.output import show, show_json, show_table
 from stillframe.cli.words import checks, outcome, run_fields
 
 if TYPE_CHECKING:
-    from replay.diff import StepDiff
+    from stillframe._core.replay.diff import StepDiff
 
 
 def command(
@@ -20,8 +20,8 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Compare two runs by step, leading with where they part. Exits 1 if they differ."""
-    from replay.diff import diff, is_retest
-    from replay.differences import as_lines
+    from stillframe._core.replay.diff import diff, is_retest
+    from stillframe._core.replay.differences import as_lines
 
     store = Store()
     runs, names = (find_run(store, first), find_run(store, second)), (first, second)

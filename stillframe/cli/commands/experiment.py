@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evidence.errors import BadInput
-from evidence.run import Run
-from evidence.store import Store
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.store import Store
 from stillframe.cli.commands.agent import ContextOption, Dialect, DialectOption
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import say, show, show_json, show_table

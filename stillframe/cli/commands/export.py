@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from evidence.lookup import find_runs
-from evidence.store import Store
+from stillframe._core.evidence.lookup import find_runs
+from stillframe._core.evidence.store import Store
 from stillframe.cli.options import RunName
 from stillframe.cli.output import say
 
@@ -20,7 +20,7 @@ def command(
     ] = None,
 ) -> None:
     """Write a run or a series in another format. An export is not redacted."""
-    from evidence.exporters import EXPORTERS, export_to, exported
+    from stillframe._core.evidence.exporters import EXPORTERS, export_to, exported
     from stillframe.report import html
 
     runs, known = find_runs(Store(), reference), EXPORTERS | {"html": html}

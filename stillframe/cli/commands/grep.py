@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
-from evidence.errors import BadInput
-from evidence.lookup import find_runs
-from evidence.store import Store
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.lookup import find_runs
+from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import say, show, show_json
 
@@ -24,7 +24,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Find text in events, traffic and output. Exits 1 if there is none."""
-    from evidence.search import search
+    from stillframe._core.evidence.search import search
 
     flags = re.MULTILINE | (re.IGNORECASE if ignore_case else 0)
     try:

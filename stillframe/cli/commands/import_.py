@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evidence.store import Store
-from evidence.text import count
+from stillframe._core.evidence.store import Store
+from stillframe._core.evidence.text import count
 from stillframe.cli.options import AsJson, MapFile, PassedField
 from stillframe.cli.output import say, show, show_json
 from stillframe.cli.storing import say_if_due
@@ -26,7 +26,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Store runs from other tools' files. The format is told from the content."""
-    from evidence.importers.mapped.starter import NoMap
+    from stillframe._core.evidence.importers.mapped.starter import NoMap
     from stillframe.importing import import_files
 
     try:
@@ -51,7 +51,7 @@ def command(
 def _report(label: str, runs: "list[Imported]") -> None:
     from msgspec.structs import replace
 
-    from evidence.importers.origin import ABILITIES, abilities
+    from stillframe._core.evidence.importers.origin import ABILITIES, abilities
 
     origins = [run.origin for run in runs]
     files = list(dict.fromkeys((origin.file, origin.sha256) for origin in origins))

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from evidence.lookup import find_runs
-from evidence.run import Run
-from evidence.store import Store
+from stillframe._core.evidence.lookup import find_runs
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import say, show_json, show_table
 from stillframe.cli.words import run_fields, run_rows

@@ -18,8 +18,8 @@ def command(
 
     Outside a run it only starts the server.
     """
-    from evidence.errors import BadInput
-    from recorder.inside.pipe import stand_in
+    from stillframe._core.evidence.errors import BadInput
+    from stillframe._core.recorder.inside.pipe import stand_in
 
     if not server:
         raise BadInput("Give the server's command after `--`, as in: -- npx @playwright/mcp")

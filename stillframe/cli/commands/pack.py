@@ -1,7 +1,7 @@
 import msgspec
 import typer
 
-from evidence.store import Store
+from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import progress, say, show, show_json
 from stillframe.cli.storing import size

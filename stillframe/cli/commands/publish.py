@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from msgspec.structs import asdict, replace
 
-from evidence.errors import BadInput
-from evidence.text import count, one_line
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.text import count, one_line
 from stillframe.cli.options import AsJson, RunNames, option
 from stillframe.cli.output import progress, say, show, show_json, show_table
 
 if TYPE_CHECKING:
-    from redact.policy import Policy
-    from redact.redaction import Finding
+    from stillframe._core.redact.policy import Policy
+    from stillframe._core.redact.redaction import Finding
 
 Many = list[str] | None
 
@@ -40,7 +40,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Write a redacted bundle that a stranger can verify. Exits 1 if a secret would leak."""
-    from redact.policy import Policy
+    from stillframe._core.redact.policy import Policy
     from stillframe.publishing import Draft, publish
 
     policy = Policy.load(policy_file) if policy_file else Policy()
@@ -80,7 +80,7 @@ def command(
 
 
 def _values(given: list[str], files: list[str]) -> list[str]:
-    from redact.policy import saved_text
+    from stillframe._core.redact.policy import saved_text
 
     values = [value for value in given if value != "-"]
     for name in dict.fromkeys(files + ["-"] * ("-" in given)):

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from evidence.store import Store
+from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson
 from stillframe.cli.storing import report, say_if_due
 

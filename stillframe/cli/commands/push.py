@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from evidence.errors import BadInput
+from stillframe._core.evidence.errors import BadInput
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import say
 from stillframe.cli.storing import report

@@ -4,9 +4,9 @@ from typing import Annotated
 import typer
 from msgspec.structs import replace
 
-from evidence.errors import BadInput
-from evidence.run import Header
-from evidence.store import Store
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.run import Header
+from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AgentCommand, JsonOnStderr, named
 from stillframe.cli.output import say, say_json
 from stillframe.cli.storing import say_if_due

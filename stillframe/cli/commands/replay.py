@@ -3,15 +3,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evidence.errors import BadInput
-from evidence.lookup import find_runs
-from evidence.store import Store
-from evidence.text import count
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.lookup import find_runs
+from stillframe._core.evidence.store import Store
+from stillframe._core.evidence.text import count
 from stillframe.cli.options import AgentCommand, JsonOnStderr, RunName, named
 from stillframe.cli.output import say, say_json
 
 if TYPE_CHECKING:
-    from replay.replaying import Replay
+    from stillframe._core.replay.replaying import Replay
 
 _MOST_BINDINGS = 10
 

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 from msgspec.structs import asdict
 
-from evidence.errors import BadInput
+from stillframe._core.evidence.errors import BadInput
 from stillframe.cli import asking
 from stillframe.cli.options import AsJson, ClusterAddress
 from stillframe.cli.output import say, show_json

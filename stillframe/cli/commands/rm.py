@@ -1,5 +1,5 @@
-from evidence.store import Store
-from evidence.text import count
+from stillframe._core.evidence.store import Store
+from stillframe._core.evidence.text import count
 from stillframe.cli.options import AsJson, RunNames
 from stillframe.cli.output import say, show, show_json
 from stillframe.cli.words import run_fields

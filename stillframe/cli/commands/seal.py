@@ -1,4 +1,4 @@
-from evidence.text import count
+from stillframe._core.evidence.text import count
 from stillframe.cli.options import AsJson, RunName
 from stillframe.cli.output import say, show, show_json
 

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from evidence.lookup import find_run, find_runs, is_series
-from evidence.store import Store
+from stillframe._core.evidence.lookup import find_run, find_runs, is_series
+from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson, RunName
 
 

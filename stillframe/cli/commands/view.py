@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from evidence.errors import BadInput
-from evidence.store import Store
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.store import Store
 from stillframe.cli.options import MapFile, PassedField, option
 from stillframe.cli.output import say
 
@@ -28,7 +28,7 @@ def command(
     passed: PassedField = None,
 ) -> None:
     """Read, compare, redact and publish runs in the terminal. ? lists the keys."""
-    from redact.policy import Policy
+    from stillframe._core.redact.policy import Policy
     from stillframe.tui.opening import opened
 
     store, policy = Store(), Policy.load(policy_file) if policy_file else None

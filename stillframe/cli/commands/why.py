@@ -3,13 +3,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evidence.text import count, one_line
+from stillframe._core.evidence.text import count, one_line
 from stillframe.cli import asking
 from stillframe.cli.options import AsJson, RunName
 from stillframe.cli.output import show, show_json
 
 if TYPE_CHECKING:
-    from replay.why import Why
+    from stillframe._core.replay.why import Why
 
 
 def command(

@@ -1,11 +1,11 @@
 """All that is known of a run beside its steps."""
 
-from evidence.bundle.run import BundleRun
-from evidence.entries import Output
-from evidence.importers.origin import describe, origin_of
-from evidence.run import Run
-from evidence.verifying import Report
-from evidence.wording import headline
+from stillframe._core.evidence.bundle.run import BundleRun
+from stillframe._core.evidence.entries import Output
+from stillframe._core.evidence.importers.origin import describe, origin_of
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.verifying import Report
+from stillframe._core.evidence.wording import headline
 from stillframe.cli.show_run import about
 from stillframe.cli.words import run_line
 from stillframe.tui import looks

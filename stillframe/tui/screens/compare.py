@@ -5,9 +5,9 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
-from evidence.run import Run
-from evidence.text import count
-from evidence.watched import Watched
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.text import count
+from stillframe._core.evidence.watched import Watched
 from stillframe.cli.words import outcome
 from stillframe.tui import looks
 from stillframe.tui.background import Job

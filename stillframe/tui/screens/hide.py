@@ -9,8 +9,8 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input
 
-from evidence.text import count, visible
-from redact.redaction import Place
+from stillframe._core.evidence.text import count, visible
+from stillframe._core.redact.redaction import Place
 from stillframe.tui import looks
 from stillframe.tui.background import Job, in_background
 from stillframe.tui.choices import PLACES, Choices

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
-from evidence.run import Run
+from stillframe._core.evidence.run import Run
 from stillframe.tui.comparison import is_retest
 from stillframe.tui.screens.frame import key
 from stillframe.tui.screens.run_list import RunList

@@ -4,9 +4,9 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
-from evidence.run import Run
-from evidence.text import count
-from redact.redaction import Finding, Place
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.text import count
+from stillframe._core.redact.redaction import Finding, Place
 from stillframe.tui import looks
 from stillframe.tui.choices import PLACES, Choices
 from stillframe.tui.document import Document

@@ -6,11 +6,11 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
-from evidence.errors import StillframeError
-from evidence.provenance import provenance_of
-from evidence.run import Run
-from evidence.text import count
-from evidence.wording import headline
+from stillframe._core.evidence.errors import StillframeError
+from stillframe._core.evidence.provenance import provenance_of
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.text import count
+from stillframe._core.evidence.wording import headline
 from stillframe.cli.words import checks, duration, outcome, run_line, when
 from stillframe.tui import looks
 from stillframe.tui.background import Job

@@ -5,10 +5,10 @@ from typing import ClassVar, Literal
 
 from textual.binding import BindingType
 
-from evidence.bundle.run import BundleRun
-from evidence.run import Run
-from evidence.series import series_figures
-from evidence.watched import Watched
+from stillframe._core.evidence.bundle.run import BundleRun
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.series import series_figures
+from stillframe._core.evidence.watched import Watched
 from stillframe.tui import looks
 from stillframe.tui.background import Job
 from stillframe.tui.choices import Choices

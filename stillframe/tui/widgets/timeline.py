@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from evidence.outline import Line
+from stillframe._core.evidence.outline import Line
 from stillframe.cli.words import duration
 from stillframe.tui import looks
 from stillframe.tui.sparks import bars, shares

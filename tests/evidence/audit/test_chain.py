@@ -15,9 +15,9 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from evidence.audit import audit_run, findings
-from evidence.entries import Chunk, Message, Output, Request
-from evidence.events import (
+from stillframe._core.evidence.audit import audit_run, findings
+from stillframe._core.evidence.entries import Chunk, Message, Output, Request
+from stillframe._core.evidence.events import (
     Effect,
     Element,
     Image,
@@ -27,7 +27,7 @@ from evidence.events import (
     Turn,
     to_entry,
 )
-from evidence.run import Header, Run, Summary
+from stillframe._core.evidence.run import Header, Run, Summary
 from stillframe.auditing import audit
 from stillframe.demo import shipped
 from stillframe.publishing import Policy, publish
@@ -302,7 +302,7 @@ class Endless(Run):
 
 
 def test_memory_does_not_follow_the_length_of_a_run(monkeypatch):
-    monkeypatch.setattr("evidence.audit.pages._MOST_CHARACTERS", 100_000)
+    monkeypatch.setattr("stillframe._core.evidence.audit.pages._MOST_CHARACTERS", 100_000)
     peaks = []
     for length in (400, 2000):
         tracemalloc.start()

@@ -3,8 +3,8 @@ from decimal import Decimal
 
 import pytest
 
-from evidence.audit.claims import compared
-from evidence.errors import BadInput
+from stillframe._core.evidence.audit.claims import compared
+from stillframe._core.evidence.errors import BadInput
 from stillframe.auditing import audit
 
 AXI = "--passed", "grade.task_success"

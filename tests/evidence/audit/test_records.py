@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from evidence.errors import BadInput
-from evidence.events import Note, Snapshot, to_entry
-from evidence.store.single import write_single
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.events import Note, Snapshot, to_entry
+from stillframe._core.evidence.store.single import write_single
 from stillframe.auditing import audit
 from stillframe.publishing import Policy, publish
 from tests.fixtures.bundles import chat, edit, fresh_sums

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from evidence.bundle.reading import Invalid, Refused
-from evidence.bundle.verify import verify_bundle
-from evidence.seal.holes import CLASSES, TOKEN
+from stillframe._core.evidence.bundle.reading import Invalid, Refused
+from stillframe._core.evidence.bundle.verify import verify_bundle
+from stillframe._core.evidence.seal.holes import CLASSES, TOKEN
 from tests.fixtures.needs import ROOT
 from tests.vectors.make import make
 

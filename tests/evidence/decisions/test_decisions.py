@@ -4,8 +4,25 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evidence.decisions import FAILURES, Scene, agree, decide, judge, offered, scenes
-from evidence.events import Effect, Element, Prompt, Response, Snapshot, Step, ToolCall, Turn
+from stillframe._core.evidence.decisions import (
+    FAILURES,
+    Scene,
+    agree,
+    decide,
+    judge,
+    offered,
+    scenes,
+)
+from stillframe._core.evidence.events import (
+    Effect,
+    Element,
+    Prompt,
+    Response,
+    Snapshot,
+    Step,
+    ToolCall,
+    Turn,
+)
 
 SYSTEM = 'Answer as {"action":"click","target":"<id>"} or {"action":"type","target":ID,"text":T}'
 PAGE = """Task: find the price of the Note 8

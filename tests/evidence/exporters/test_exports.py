@@ -6,10 +6,19 @@ import json
 import pytest
 from atif import Trajectory
 
-from evidence.entries import Chunk, End, Message, Reply, Request
-from evidence.events import Check, Effect, Note, Prompt, Response, ToolCall, Turn, to_entry
-from evidence.exporters import export_to, exported
-from evidence.run import Tap
+from stillframe._core.evidence.entries import Chunk, End, Message, Reply, Request
+from stillframe._core.evidence.events import (
+    Check,
+    Effect,
+    Note,
+    Prompt,
+    Response,
+    ToolCall,
+    Turn,
+    to_entry,
+)
+from stillframe._core.evidence.exporters import export_to, exported
+from stillframe._core.evidence.run import Tap
 from tests.fixtures.calls import whole_calls
 from tests.fixtures.importing import events_of, totals
 

@@ -5,9 +5,9 @@ import lzma
 import pytest
 import zstandard
 
-from evidence.errors import BadInput
-from evidence.importers import values
-from evidence.importers.origin import origin_of, record_of
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.importers import values
+from stillframe._core.evidence.importers.origin import origin_of, record_of
 from tests.fixtures.importing import events_of
 
 EACH = '[run]\neach = true\npassed = "ok"\nseconds = "wall time"\n'

@@ -7,9 +7,15 @@ from statistics import mean
 
 import pytest
 
-from evidence.importers.origin import claimed_by, located, origin_of, record_of, source_of
-from evidence.provenance import provenance_of, telemetry_of
-from evidence.store.check import check_run
+from stillframe._core.evidence.importers.origin import (
+    claimed_by,
+    located,
+    origin_of,
+    record_of,
+    source_of,
+)
+from stillframe._core.evidence.provenance import provenance_of, telemetry_of
+from stillframe._core.evidence.store.check import check_run
 from stillframe.importing import open_files
 from tests.fixtures.calls import whole_calls
 from tests.fixtures.importing import events_of, totals

@@ -4,12 +4,12 @@ import sys
 
 import pytest
 
-from evidence.errors import BadInput, StillframeError
-from evidence.importers import spool
-from evidence.importers.origin import describe, origin_of, source_of
-from evidence.importers.reading import read_files, store_runs
-from evidence.store import batch
-from evidence.store.check import check_run
+from stillframe._core.evidence.errors import BadInput, StillframeError
+from stillframe._core.evidence.importers import spool
+from stillframe._core.evidence.importers.origin import describe, origin_of, source_of
+from stillframe._core.evidence.importers.reading import read_files, store_runs
+from stillframe._core.evidence.store import batch
+from stillframe._core.evidence.store.check import check_run
 from stillframe.importing import import_files, open_files
 
 

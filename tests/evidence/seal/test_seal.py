@@ -4,13 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from evidence.dialects import read_events
-from evidence.entries import Chunk, Message, Reply, Request
-from evidence.errors import BadInput, Damage, StillframeError
-from evidence.run import Header
-from evidence.seal import sealed
-from evidence.seal.streams import frames_of
-from evidence.seal.values import from_body, to_body
+from stillframe._core.evidence.dialects import read_events
+from stillframe._core.evidence.entries import Chunk, Message, Reply, Request
+from stillframe._core.evidence.errors import BadInput, Damage, StillframeError
+from stillframe._core.evidence.run import Header
+from stillframe._core.evidence.seal import sealed
+from stillframe._core.evidence.seal.streams import frames_of
+from stillframe._core.evidence.seal.values import from_body, to_body
 from stillframe.publishing import publish, seal, verify
 from tests.fixtures.bundles import call, chat, records
 
@@ -46,8 +46,8 @@ def test_work_on_several_cores_gives_a_seal_that_verifies(stored, store, tmp_pat
 def test_a_better_dialect_changes_neither_root_nor_bundle(stored, store, tmp_path, monkeypatch):
     stored(*chat("hello", ["h", "i"]), name="a")
     before = publish("a", out=tmp_path / "before", store=store.path)
-    monkeypatch.setattr("evidence.run.read_events", lambda *_: iter(()))
-    monkeypatch.setattr("evidence.seal.streams.frames_of", lambda *_: None)
+    monkeypatch.setattr("stillframe._core.evidence.run.read_events", lambda *_: iter(()))
+    monkeypatch.setattr("stillframe._core.evidence.seal.streams.frames_of", lambda *_: None)
     assert not list(store.find("a")[0].events())
     after = publish("a", out=tmp_path / "after", store=store.path)
     assert (after.root, after.sums) == (before.root, before.sums)

@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from msgspec.structs import replace
 
-from evidence.entries import Chunk, Damaged, End, Exit, Output, Reply, Request
-from evidence.errors import BadInput
-from evidence.events import Check, to_entry
-from evidence.run import Header
-from evidence.store import Store, frames
-from evidence.store.check import check_run
-from evidence.store.head import write_head
+from stillframe._core.evidence.entries import Chunk, Damaged, End, Exit, Output, Reply, Request
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.events import Check, to_entry
+from stillframe._core.evidence.run import Header
+from stillframe._core.evidence.store import Store, frames
+from stillframe._core.evidence.store.check import check_run
+from stillframe._core.evidence.store.head import write_head
 
 PAGE = random.Random(0).randbytes(3000).hex().encode()
 CALL = [

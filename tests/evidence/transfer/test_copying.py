@@ -8,11 +8,11 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import fsspec
 import pytest
 
-from evidence.entries import Exit
-from evidence.errors import BadInput
-from evidence.run import Header
-from evidence.store import Store
-from evidence.transfer.url import open_url
+from stillframe._core.evidence.entries import Exit
+from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.run import Header
+from stillframe._core.evidence.store import Store
+from stillframe._core.evidence.transfer.url import open_url
 from stillframe.copying import pull, push
 from stillframe.publishing import publish, seal, verify
 from tests.fixtures.bundles import chat

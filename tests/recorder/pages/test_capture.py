@@ -6,8 +6,8 @@ import json
 import pytest
 from aiohttp import web
 
-from evidence.entries import PAGES
-from recorder.pages.credentials import masked, masked_reply
+from stillframe._core.evidence.entries import PAGES
+from stillframe._core.recorder.pages.credentials import masked, masked_reply
 from tests.fixtures.bundles import all_text
 from tests.fixtures.calls import whole_calls
 

@@ -12,7 +12,7 @@ import pytest
 import urllib3
 from aiohttp import web
 
-from replay.live.frozen import NO_NETWORK
+from stillframe._core.replay.live.frozen import NO_NETWORK
 from stillframe.agent import parts
 from stillframe.agent.practice.tasks import CHECKS, TASK
 from tests.fixtures.devtools import own_tab

@@ -6,7 +6,7 @@ import pytest
 import trustme
 from aiohttp import web
 
-from evidence.provenance import provenance_of
+from stillframe._core.evidence.provenance import provenance_of
 from stillframe.live import replay_live
 from tests.fixtures.retest import chat
 from tests.fixtures.services import Service

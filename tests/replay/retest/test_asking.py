@@ -3,11 +3,11 @@ import threading
 
 import pytest
 
-from evidence.events import Prompt, Turn
-from replay.retest import asking
-from replay.retest.asking import Patience, ask
-from replay.retest.endpoint import endpoint
-from replay.retest.lanes import Lanes
+from stillframe._core.evidence.events import Prompt, Turn
+from stillframe._core.replay.retest import asking
+from stillframe._core.replay.retest.asking import Patience, ask
+from stillframe._core.replay.retest.endpoint import endpoint
+from stillframe._core.replay.retest.lanes import Lanes
 from tests.fixtures.retest import chat, goal_of
 
 PROMPT = Prompt(messages=(Turn(role="user", text="Go"),))

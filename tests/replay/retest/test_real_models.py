@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from evidence.events import Prompt, ToolCall, Turn
-from replay.retest.asking import Patience, ask
-from replay.retest.endpoint import endpoint
+from stillframe._core.evidence.events import Prompt, ToolCall, Turn
+from stillframe._core.replay.retest.asking import Patience, ask
+from stillframe._core.replay.retest.endpoint import endpoint
 from stillframe.agent import parts
 from stillframe.agent.practice import BOOKS, checks_for, task_for
 

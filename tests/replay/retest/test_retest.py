@@ -9,10 +9,10 @@ import threading
 
 import pytest
 
-from evidence.entries import Output
-from evidence.events import Element, Prompt, Response, Snapshot, Turn, to_entry
-from evidence.provenance import Provenance, Service, as_facts, provenance_of
-from evidence.run import Tap
+from stillframe._core.evidence.entries import Output
+from stillframe._core.evidence.events import Element, Prompt, Response, Snapshot, Turn, to_entry
+from stillframe._core.evidence.provenance import Provenance, Service, as_facts, provenance_of
+from stillframe._core.evidence.run import Tap
 from stillframe.publishing import publish, verify
 from stillframe.retesting import retest, retests
 from tests.fixtures.retest import chat, click, goal_of, model_call, question

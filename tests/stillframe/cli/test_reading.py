@@ -6,10 +6,19 @@ import sys
 import pytest
 from aiohttp import web
 
-from evidence.entries import Exit
-from evidence.events import Check, Effect, Element, Note, Prompt, Response, Turn, to_entry
-from evidence.provenance import Telemetry, as_facts
-from evidence.run import Header
+from stillframe._core.evidence.entries import Exit
+from stillframe._core.evidence.events import (
+    Check,
+    Effect,
+    Element,
+    Note,
+    Prompt,
+    Response,
+    Turn,
+    to_entry,
+)
+from stillframe._core.evidence.provenance import Telemetry, as_facts
+from stillframe._core.evidence.run import Header
 from tests.fixtures.services import completion
 
 

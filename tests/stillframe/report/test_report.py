@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-from evidence.bundle.standins import stand_in
-from evidence.entries import Exit
-from evidence.events import (
+from stillframe._core.evidence.bundle.standins import stand_in
+from stillframe._core.evidence.entries import Exit
+from stillframe._core.evidence.events import (
     Check,
     Effect,
     Element,
@@ -27,8 +27,8 @@ from evidence.events import (
     Turn,
     to_entry,
 )
-from evidence.provenance import Provenance, Telemetry, as_facts
-from evidence.run import Header
+from stillframe._core.evidence.provenance import Provenance, Telemetry, as_facts
+from stillframe._core.evidence.run import Header
 from stillframe.demo import shipped
 from stillframe.publishing import Policy, publish, verify
 from stillframe.report import html
@@ -292,8 +292,12 @@ def test_an_edited_report_fails_even_with_fresh_sums(tmp_path, old, new):
 
 
 def test_version_1_depends_only_on_what_the_format_fixes():
-    fixed = "evidence.report", "evidence.bundle.manifest", "evidence.bundle.reading"
+    fixed = (
+        "stillframe._core.evidence.report",
+        "stillframe._core.evidence.bundle.manifest",
+        "stillframe._core.evidence.bundle.reading",
+    )
     sources = (ast.parse(it.read_text("utf-8")) for it in ROOT.glob("evidence/report/v1/*.py"))
     used = {n.module for tree in sources for n in ast.walk(tree) if isinstance(n, ast.ImportFrom)}
-    ours = {name for name in used if name.startswith("evidence") and not name.startswith(fixed)}
-    assert ours == {"evidence.statistics"}
+    ours = {name for name in used if name.startswith("stillframe") and not name.startswith(fixed)}
+    assert ours == {"stillframe._core.evidence.statistics"}

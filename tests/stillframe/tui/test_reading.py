@@ -6,9 +6,9 @@ import json
 
 import pytest
 
-from evidence.entries import Exit, Output
-from evidence.events import Image, Note, Snapshot, to_entry
-from evidence.run import Header
+from stillframe._core.evidence.entries import Exit, Output
+from stillframe._core.evidence.events import Image, Note, Snapshot, to_entry
+from stillframe._core.evidence.run import Header
 from stillframe.demo import SHIPPED
 from tests.fixtures.needs import lacking
 from tests.fixtures.viewer import asking, shopping

@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 
 from textual.binding import BindingType
 
-from evidence.run import Run
+from stillframe._core.evidence.run import Run
 from stillframe.tui.choices import Choices
 from stillframe.tui.screens.editing import EDITING_KEYS, Editing
 from stillframe.tui.screens.frame import key

@@ -8,9 +8,9 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal
 
-from evidence.bundle.run import BundleRun
-from evidence.events import Step
-from evidence.run import Run
+from stillframe._core.evidence.bundle.run import BundleRun
+from stillframe._core.evidence.events import Step
+from stillframe._core.evidence.run import Run
 from stillframe.tui import heading, looks, marks, texts
 from stillframe.tui.background import Job
 from stillframe.tui.choices import Choices

@@ -6,11 +6,11 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
-from evidence.bundle.run import BundleRun
-from evidence.run import Run
-from evidence.search import Found, search
-from evidence.text import count
-from evidence.watched import Watched
+from stillframe._core.evidence.bundle.run import BundleRun
+from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.search import Found, search
+from stillframe._core.evidence.text import count
+from stillframe._core.evidence.watched import Watched
 from stillframe.tui import marks
 from stillframe.tui.background import Job
 from stillframe.tui.screens.ask import Ask
