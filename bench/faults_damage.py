@@ -17,9 +17,9 @@ from bench.faults_scene import (
     seen_by_agent,
     service,
 )
+from stillframe._api.publish import seal, verify
 from stillframe._core.evidence.store import Store
 from stillframe._core.evidence.store.files import TooNew
-from stillframe.publishing import seal, verify
 
 RECORDERS = 16
 

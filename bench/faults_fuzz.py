@@ -17,21 +17,22 @@ import zstandard
 from msgspec.structs import replace
 
 from bench.faults_scene import Tally, forked, put, reading, rewrite
-from stillframe._core.evidence import checksums, config
+from stillframe._api.import_files import open_files
+from stillframe._api.publish import publish, seal, verify
+from stillframe._api.transfer import pull
 from stillframe._core.evidence.audit.claims import read_claims
+from stillframe._core.evidence.base import config
+from stillframe._core.evidence.base.errors import StillframeError
+from stillframe._core.evidence.bundle import checksums
+from stillframe._core.evidence.datamodel.entries import Chunk, End, Reply, Request
+from stillframe._core.evidence.datamodel.steps import grouped, numbered
 from stillframe._core.evidence.dialects import read_events
-from stillframe._core.evidence.entries import Chunk, End, Reply, Request
-from stillframe._core.evidence.errors import StillframeError
 from stillframe._core.evidence.exporters import EXPORTERS, exported
 from stillframe._core.evidence.lookup import find_runs
-from stillframe._core.evidence.steps import grouped, numbered
 from stillframe._core.evidence.store import Store, frames
-from stillframe._core.evidence.store.single import SingleFileRun, write_single
+from stillframe._core.evidence.store.single_file import SingleFileRun, write_single
 from stillframe._core.redact.policy import Policy
-from stillframe.copying import pull
 from stillframe.demo import shipped
-from stillframe.importing import open_files
-from stillframe.publishing import publish, seal, verify
 
 MEMORY, SECONDS = 2 << 30, 10
 ODD = [None, True, -1, 0, 2**63, 1e308, math.nan, "", "x", "\ud83d", "../x", [], {}, [[]], [None]]

@@ -12,7 +12,7 @@ import msgpack
 import zstandard
 
 from bench.faults_scene import Tally, command, put, service
-from stillframe._core.evidence.entries import Chunk, End, Exit, Reply, Request
+from stillframe._core.evidence.datamodel.entries import Chunk, End, Exit, Reply, Request
 from stillframe._core.evidence.run import Header, Summary
 from stillframe._core.evidence.store import Store, files, frames
 

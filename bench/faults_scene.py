@@ -19,11 +19,11 @@ from pathlib import Path
 from subprocess import PIPE, Popen
 from typing import NamedTuple
 
-from stillframe._core.evidence.entries import Chunk, End, Exit, Output, Reply, Request
+from stillframe._api.publish import seal, verify
+from stillframe._core.evidence.datamodel.entries import Chunk, End, Exit, Output, Reply, Request
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.store import Store
 from stillframe.cli import app
-from stillframe.publishing import seal, verify
 
 SERVICE = """
 import http.server, random
@@ -207,7 +207,7 @@ class Scene:
             "pull": ["pull", "other"],
             "publish": ["publish", "unsealed", "--out", "out"],
         }
-        importlib.import_module("stillframe.recording")
+        importlib.import_module("stillframe._api.record")
         for words in list(self.commands.values())[1:]:  # Once here, so that no fork has to import.
             with (
                 self.fresh(),

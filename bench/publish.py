@@ -20,12 +20,12 @@ from pathlib import Path
 from bench.measuring import stillframe
 from bench.planted import planted
 from bench.storage import record
-from stillframe._core.evidence.entries import Chunk, End, Exit, Reply, Request
+from stillframe._api.publish import publish
+from stillframe._core.evidence.base.parallel import cores
+from stillframe._core.evidence.datamodel.entries import Chunk, End, Exit, Reply, Request
 from stillframe._core.evidence.run import Header
-from stillframe._core.evidence.seal.cores import cores
 from stillframe._core.evidence.store import Store
 from stillframe._core.redact.finding import Finder
-from stillframe.publishing import publish
 
 PEER_SECONDS = 60
 

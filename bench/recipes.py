@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from bench.measuring import STILLFRAME
-from stillframe.agent import parts
+from stillframe import launchers
 
 RECIPES = Path(__file__).resolve().parents[1] / "docs" / "recipes"
 
@@ -30,12 +30,12 @@ def start_up(module):
 
 
 def main():
-    model_file = sys.argv[1] if len(sys.argv) > 1 else parts.small_model()
+    model_file = sys.argv[1] if len(sys.argv) > 1 else launchers.small_model()
     server = ["playwright-mcp", "--headless", "--isolated", "--no-sandbox"]
-    server += ["--executable-path", parts.needs.CHROMIUM.find()]
+    server += ["--executable-path", launchers.needs.CHROMIUM.find()]
     print("| recipe | recorded | replayed | faster by | importing its library |")
     print("|---|---:|---:|---:|---:|")
-    with parts.chromium() as browser, parts.practice_site() as site:
+    with launchers.chromium() as browser, launchers.practice_site() as site:
         for name, library, command, env in [
             ("`openai` and `anthropic`", "openai, anthropic", ["vendor_clients.py"], {}),
             (
@@ -54,7 +54,7 @@ def main():
         ]:
             # A new server each time, so that no prompt is in its cache.
             with tempfile.TemporaryDirectory() as folder:
-                with parts.llama_server(model_file) as model:
+                with launchers.llama_server(model_file) as model:
                     env |= {"OPENAI_BASE_URL": model, "ANTHROPIC_BASE_URL": model[: -len("/v1")]}
                     env |= {"OPENAI_API_KEY": "none", "ANTHROPIC_API_KEY": "none"}
                     agent = sys.executable, RECIPES / command[0], *command[1:]

@@ -18,7 +18,7 @@ from statistics import median
 from aiohttp import web
 
 from bench.measuring import measured, stillframe
-from stillframe._core.evidence.entries import Chunk, End, Exit, Reply, Request
+from stillframe._core.evidence.datamodel.entries import Chunk, End, Exit, Reply, Request
 from stillframe._core.evidence.run import Header, Summary
 from stillframe._core.evidence.store import Store
 from stillframe._core.evidence.store.batch import WholeRun

@@ -10,7 +10,7 @@ from statistics import median
 import zstandard
 
 from bench.measuring import Row, stillframe
-from stillframe._core.evidence.entries import Chunk, End, Exit, Message, Reply, Request
+from stillframe._core.evidence.datamodel.entries import Chunk, End, Exit, Message, Reply, Request
 from stillframe._core.evidence.run import Header, Summary
 from stillframe._core.evidence.store import Store
 from stillframe._core.evidence.store.batch import WholeRun

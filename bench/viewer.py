@@ -21,8 +21,8 @@ from contextlib import contextmanager
 from statistics import median
 
 from bench.measuring import megabytes
-from stillframe._core.evidence.entries import Chunk, End, Entry, Exit, Reply, Request
-from stillframe._core.evidence.events import Effect, Element, Snapshot, to_entry
+from stillframe._core.evidence.datamodel.entries import Chunk, End, Entry, Exit, Reply, Request
+from stillframe._core.evidence.datamodel.events import Effect, Element, Snapshot, to_entry
 from stillframe._core.evidence.run import Header, Summary
 from stillframe._core.evidence.store import Store
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from os.path import isdir
 from pathlib import Path
 
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
-from stillframe._core.evidence.store.single import SUFFIX, SingleFileRun
+from stillframe._core.evidence.store.single_file import SUFFIX, SingleFileRun
 from stillframe._core.evidence.transfer.url import is_url, shown
 
 

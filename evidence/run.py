@@ -6,11 +6,11 @@ from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
-from stillframe._core.evidence import config, jsontext
+from stillframe._core.evidence.base import config, jsontext
+from stillframe._core.evidence.datamodel.entries import Ending, Entry, Exit, Facts
+from stillframe._core.evidence.datamodel.events import Check, Event, Prompt, Response, Step
+from stillframe._core.evidence.datamodel.steps import grouped, numbered
 from stillframe._core.evidence.dialects import read_events
-from stillframe._core.evidence.entries import Ending, Entry, Exit, Facts
-from stillframe._core.evidence.events import Check, Event, Prompt, Response, Step
-from stillframe._core.evidence.steps import grouped, numbered
 
 E = TypeVar("E", bound=Entry)
 

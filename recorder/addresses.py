@@ -6,7 +6,15 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.entries import Chunk, End, Reply, Request, Traffic, header, without
+from stillframe._core.evidence.datamodel.entries import (
+    Chunk,
+    End,
+    Reply,
+    Request,
+    Traffic,
+    header,
+    without,
+)
 from stillframe._core.evidence.run import Tap
 
 _DEVTOOLS_PATH = re.compile(r"/json(/version|/list|/new)?/?(\?|$)")

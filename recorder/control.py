@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import msgspec
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.entries import Chunk, End, Reply, Request, Traffic
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.events import Check, Event, Note, to_entry
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.entries import Chunk, End, Reply, Request, Traffic
+from stillframe._core.evidence.datamodel.events import Check, Event, Note, to_entry
 from stillframe._core.recorder.addresses import sized
 from stillframe._core.recorder.log import Log
 from stillframe._core.recorder.wire.http import AgentHttp

@@ -7,8 +7,8 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.provenance import Provenance, Telemetry
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.provenance import Provenance, Telemetry
 
 
 def output_of(*command: str) -> str:

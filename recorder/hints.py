@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from stillframe._core.evidence.entries import End, Entry, Request, Stated
-from stillframe._core.evidence.events import Note, from_entry
+from stillframe._core.evidence.datamodel.entries import End, Entry, Request, Stated
+from stillframe._core.evidence.datamodel.events import Note, from_entry
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.live import UNREACHABLE
 from stillframe._core.recorder.wire.peer import REFUSED

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from stillframe._core.evidence.entries import Traffic
+from stillframe._core.evidence.datamodel.entries import Traffic
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.wire.peer import Deliver
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.entries import Request, Traffic, header
+from stillframe._core.evidence.datamodel.entries import Request, Traffic, header
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.trust import trust
 from stillframe._core.recorder.wire.http import ServiceHttp

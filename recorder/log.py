@@ -8,8 +8,8 @@ from queue import SimpleQueue
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.entries import Entry
-from stillframe._core.evidence.errors import StillframeError
+from stillframe._core.evidence.base.errors import StillframeError
+from stillframe._core.evidence.datamodel.entries import Entry
 
 # Bound here, so that the clock which a session gives the agent is never our own.
 _monotonic = time.monotonic

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 
-from stillframe._core.evidence.entries import Entry, Output
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.events import Check
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.entries import Entry, Output
+from stillframe._core.evidence.datamodel.events import Check
 
 Judge = Callable[[str], Sequence[Check]]
 """A script that makes its checks once the agent has ended. It is given the agent's stdout."""

@@ -8,7 +8,13 @@ import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from stillframe._core.evidence.entries import PIPE, SWITCHING_PROTOCOLS, Reply, Request, Traffic
+from stillframe._core.evidence.datamodel.entries import (
+    PIPE,
+    SWITCHING_PROTOCOLS,
+    Reply,
+    Request,
+    Traffic,
+)
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.lines import Connect, Line, StandIn
 from stillframe._core.recorder.relay import Relay

@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from stillframe._core.evidence.entries import Ending, Exit
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.entries import Ending, Exit
 from stillframe._core.recorder.log import Log
 from stillframe._core.recorder.streams import Streams
 

@@ -12,10 +12,17 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec.structs import replace
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.checksums import file_hash
-from stillframe._core.evidence.entries import PAGES, Chunk, Entry, Message, Request, header
-from stillframe._core.evidence.provenance import Provenance, Service
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.bundle.checksums import file_hash
+from stillframe._core.evidence.datamodel.entries import (
+    PAGES,
+    Chunk,
+    Entry,
+    Message,
+    Request,
+    header,
+)
+from stillframe._core.evidence.datamodel.provenance import Provenance, Service
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder import device
 from stillframe._core.recorder.trust import trust

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.trust import CA_VARIABLES, trust
 

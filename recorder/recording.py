@@ -8,10 +8,10 @@ from typing import Protocol, Self
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.entries import Entry, Exit, Facts
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.events import Note, to_entry
-from stillframe._core.evidence.provenance import Service, as_facts
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.entries import Entry, Exit, Facts
+from stillframe._core.evidence.datamodel.events import Note, to_entry
+from stillframe._core.evidence.datamodel.provenance import Service, as_facts
 from stillframe._core.evidence.run import Header, Tap
 from stillframe._core.evidence.store import Store, StoredRun
 from stillframe._core.recorder import device, provenance

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.entries import PIPE, End, Message, Reply, Request, Traffic
-from stillframe._core.evidence.events import Note, to_entry
+from stillframe._core.evidence.datamodel.entries import PIPE, End, Message, Reply, Request, Traffic
+from stillframe._core.evidence.datamodel.events import Note, to_entry
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder import addresses
 from stillframe._core.recorder.lines import Connect

@@ -16,8 +16,8 @@ from typing import Any, Self, TypeVar
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.limits import BODY
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder import proxy
 from stillframe._core.recorder.control import control_peer

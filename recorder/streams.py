@@ -8,7 +8,7 @@ import tty
 from contextlib import suppress
 from typing import Literal, Self
 
-from stillframe._core.evidence.entries import Output
+from stillframe._core.evidence.datamodel.entries import Output
 from stillframe._core.recorder.log import Log
 
 _NAMES: dict[int, Literal["stdout", "stderr"]] = {1: "stdout", 2: "stderr"}

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.entries import (
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.entries import (
     PAGES,
     Chunk,
     End,
@@ -21,7 +21,7 @@ from stillframe._core.evidence.entries import (
     Request,
 )
 from stillframe._core.evidence.run import Header
-from stillframe._core.redact.echoes import MASK, Echoes
+from stillframe._core.redact.known_values import MASK, Echoes
 
 _ENDINGS = (
     "authorization|api[-_]?key|(?:access|secret|subscription|private)[-_]?key|token|secret"

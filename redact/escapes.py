@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from stillframe._core.evidence.limits import BODY
+from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.seal.values import is_binary
 
 _MORE = "(?:%[89ABab][0-9A-Fa-f])"

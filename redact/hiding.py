@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from stillframe._core.evidence.seal.holes import OPEN, escaped, hole, passages
-from stillframe._core.evidence.seal.proving import Covered
+from stillframe._core.evidence.seal.make_proof import Covered
 from stillframe._core.evidence.seal.tree import atom, passage_key
 from stillframe._core.evidence.seal.values import Json
 from stillframe._core.redact.matching import BINARY, Matcher, Secret, Span

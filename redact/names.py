@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
 
 DEFAULT_MODEL = "dslim/bert-base-NER"
 # A line with no capitalised word holds no name that a cased model would find.

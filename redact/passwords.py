@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from stillframe._core.evidence.events import Effect
+from stillframe._core.evidence.datamodel.events import Effect
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.seal.values import Json
 

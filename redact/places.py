@@ -5,12 +5,12 @@ from typing import Any, get_args
 
 import msgspec
 
-from stillframe._core.evidence.entries import Entry
-from stillframe._core.evidence.events import Event
-from stillframe._core.evidence.provenance import Provenance
+from stillframe._core.evidence.datamodel.entries import Entry
+from stillframe._core.evidence.datamodel.events import Event
+from stillframe._core.evidence.datamodel.provenance import Provenance
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.seal.values import BODY_KEYS
-from stillframe._core.redact.echoes import MASK
+from stillframe._core.redact.known_values import MASK
 from stillframe._core.redact.matching import Secret
 from stillframe._core.redact.policy import Policy
 

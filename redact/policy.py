@@ -16,8 +16,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.bundle.manifest import KINDS, Kind, Slice
-from stillframe._core.evidence.errors import BadInput
 from stillframe._core.evidence.seal.holes import CLASSES
 from stillframe._core.evidence.store import files
 

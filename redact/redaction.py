@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.limits import allow_depth
 from stillframe._core.evidence.bundle.fitting import as_event
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.events import Event
-from stillframe._core.evidence.limits import allow_depth
+from stillframe._core.evidence.datamodel.events import Event
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.seal.records import Frozen
 from stillframe._core.evidence.seal.roots import ENTRY, RUN

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from stillframe._core.evidence import checksums, report
-from stillframe._core.evidence.bundle import signature
+from stillframe._core.evidence import report
+from stillframe._core.evidence.base.errors import BadInput, Damage, StillframeError
+from stillframe._core.evidence.base.parallel import rarely_collecting
+from stillframe._core.evidence.bundle import checksums, signature
 from stillframe._core.evidence.bundle.derived import ALWAYS, derived_files
 from stillframe._core.evidence.bundle.manifest import (
     NAME,
@@ -20,10 +22,8 @@ from stillframe._core.evidence.bundle.manifest import (
 )
 from stillframe._core.evidence.bundle.reading import Invalid
 from stillframe._core.evidence.bundle.verify import verify_bundle
-from stillframe._core.evidence.errors import BadInput, Damage, StillframeError
-from stillframe._core.evidence.report.stating import begin_report
-from stillframe._core.evidence.seal.cores import rarely_collecting
-from stillframe._core.evidence.seal.proving import Prover, encoded
+from stillframe._core.evidence.report.audit_header import begin_report
+from stillframe._core.evidence.seal.make_proof import Prover, encoded
 from stillframe._core.evidence.seal.roots import root_of
 from stillframe._core.evidence.seal.sealed import Sealed
 from stillframe._core.evidence.seal.series import Attempt, Seal

@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.bodies import decoded
-from stillframe._core.evidence.entries import (
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.content_encoding import decoded
+from stillframe._core.evidence.datamodel.entries import (
     Chunk,
     End,
     Message,

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, to_builtins
 
+from stillframe._core.evidence.base.text import one_line
+from stillframe._core.evidence.datamodel.describe import full_text, headline
+from stillframe._core.evidence.datamodel.events import Effect, Response, Snapshot, Step
 from stillframe._core.evidence.decisions import Decision, Scene, agree, decide, scenes
-from stillframe._core.evidence.events import Effect, Response, Snapshot, Step
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.text import one_line
-from stillframe._core.evidence.wording import full_text, headline
 from stillframe._core.replay.differences import Difference, differences
 
 

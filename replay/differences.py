@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
 
 _CONTEXT, _LONGEST, _MOST_LINES = 40, 140, 5000
 

@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.entries import Request
-from stillframe._core.evidence.events import Check
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.text import count
+from stillframe._core.evidence.datamodel.entries import Request
+from stillframe._core.evidence.datamodel.events import Check
+from stillframe._core.evidence.datamodel.steps import steps_of
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.steps import steps_of
-from stillframe._core.evidence.text import count
 from stillframe._core.replay.differences import Difference, differences
 from stillframe._core.replay.questions import Question
 from stillframe._core.replay.tape import Miss, Tape

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from stillframe._core.evidence.entries import (
+from stillframe._core.evidence.base.errors import Damage
+from stillframe._core.evidence.base.scratch import Scratch
+from stillframe._core.evidence.datamodel.entries import (
     PAGES,
     SWITCHING_PROTOCOLS,
     Damaged,
@@ -20,9 +22,7 @@ from stillframe._core.evidence.entries import (
     Traffic,
     header,
 )
-from stillframe._core.evidence.errors import Damage
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.store.scratch import Scratch
 from stillframe._core.recorder.hooks import Clock
 from stillframe._core.replay import questions
 from stillframe._core.replay.questions import NO_ID, Question

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.bundle.run import BundleRun
-from stillframe._core.evidence.errors import BadInput
 from stillframe._core.evidence.seal.holes import CLASSES, HOLE, class_of
 from stillframe._core.redact.matching import Matcher, Secret
 from stillframe._core.replay.index import Index, Scope

@@ -7,8 +7,8 @@ from math import inf
 from time import monotonic
 from typing import Any
 
-from stillframe._core.evidence.entries import PIPE, End, Entry, Message, Request, Traffic
-from stillframe._core.evidence.errors import StillframeError
+from stillframe._core.evidence.base.errors import StillframeError
+from stillframe._core.evidence.datamodel.entries import PIPE, End, Entry, Message, Request, Traffic
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.wire.peer import Deliver
 from stillframe._core.replay import answers, questions

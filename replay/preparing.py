@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.run import Run
 from stillframe._core.recorder.process import refuse_if_missing
 from stillframe._core.recorder.provenance import script_files

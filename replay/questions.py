@@ -6,10 +6,10 @@ from urllib.parse import parse_qsl, quote, urlsplit
 
 import msgspec
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.bodies import decoded
-from stillframe._core.evidence.entries import Message, Request, header
-from stillframe._core.evidence.limits import TooLarge
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.content_encoding import decoded
+from stillframe._core.evidence.base.limits import TooLarge
+from stillframe._core.evidence.datamodel.entries import Message, Request, header
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.live import own_hosts
 

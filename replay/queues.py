@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from hashlib import sha256
 
-from stillframe._core.evidence.store.scratch import Scratch
+from stillframe._core.evidence.base.scratch import Scratch
 
 _TABLE = "CREATE TABLE queues (key BLOB, entry INT, PRIMARY KEY (key, entry)) WITHOUT ROWID"
 _NEXT = "SELECT entry FROM queues WHERE key = ? AND entry > ? ORDER BY entry LIMIT 1"

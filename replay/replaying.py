@@ -9,8 +9,8 @@ from typing import Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stillframe._core.evidence.entries import Entry, Exit, Stated
-from stillframe._core.evidence.events import Check, from_entry
+from stillframe._core.evidence.datamodel.entries import Entry, Exit, Stated
+from stillframe._core.evidence.datamodel.events import Check, from_entry
 from stillframe._core.evidence.run import Run
 from stillframe._core.recorder.hints import untapped
 from stillframe._core.recorder.outcome import OutputChecks

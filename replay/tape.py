@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
-from stillframe._core.evidence.bodies import decoded
-from stillframe._core.evidence.entries import SWITCHING_PROTOCOLS, Reply, Request
+from stillframe._core.evidence.base.content_encoding import decoded
+from stillframe._core.evidence.datamodel.entries import SWITCHING_PROTOCOLS, Reply, Request
 from stillframe._core.replay.index import NONE, Index, Scope
 from stillframe._core.replay.questions import NO_ID, Question
 from stillframe._core.replay.queues import Queues

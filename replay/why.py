@@ -9,11 +9,11 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.describe import full_text
+from stillframe._core.evidence.datamodel.events import Prompt, Response, Turn
 from stillframe._core.evidence.decisions import Decision, Scene, agree, decide
 from stillframe._core.evidence.decisions.candidates import listed
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.events import Prompt, Response, Turn
-from stillframe._core.evidence.wording import full_text
 
 _LONG_LINE = 400
 _BREAK = re.compile(r"(?<=\},)|(?<=>)(?=<\w)|(?<=\. )")

@@ -9,16 +9,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.entries import Exit
-from stillframe._core.evidence.errors import StillframeError
-from stillframe._core.evidence.events import Effect
+from stillframe._api.record import record_command
+from stillframe._core.evidence.base.errors import StillframeError
+from stillframe._core.evidence.datamodel.entries import Exit
+from stillframe._core.evidence.datamodel.events import Effect
 from stillframe._core.evidence.run import Header, Run
 from stillframe._core.evidence.store import Store, StoredRun
-from stillframe._core.evidence.store.single import SingleFileRun, write_single
+from stillframe._core.evidence.store.single_file import SingleFileRun, write_single
 from stillframe._core.recorder.taps import named_tap
 from stillframe.agent.practice import CHECKS, TASK, practice_site
 from stillframe.experiments.running import AGENT, lab
-from stillframe.recording import record_command
 
 SHIPPED = Path(__file__).with_name("agent") / "demo.frames"
 

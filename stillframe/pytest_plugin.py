@@ -16,7 +16,7 @@ import pytest
 import stillframe
 
 if TYPE_CHECKING:
-    from stillframe.recording import Block
+    from stillframe._api.record import Block
 
 _BLOCK: "pytest.StashKey[Block]" = pytest.StashKey()
 _PASSED = pytest.StashKey[bool]()
@@ -68,7 +68,7 @@ def _record(item: pytest.Item, path: Path, folder: Path, options: dict[str, Any]
     with stillframe.record(store=stillframe.Store(folder), **options) as block:
         yield
     if item.stash.get(_PASSED, False) and block.run:
-        from stillframe._core.evidence.store.single import write_single
+        from stillframe._core.evidence.store.single_file import write_single
 
         write_single(block.run, path)
 

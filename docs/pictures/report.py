@@ -6,9 +6,9 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import Browser, sync_playwright
 
-from stillframe.agent import parts
+from stillframe import launchers
+from stillframe._api.report import html
 from stillframe.demo import shipped
-from stillframe.report import html
 
 HEIGHT, GAP = 900, 16
 
@@ -21,7 +21,7 @@ def picture(browser: Browser, width: int, scheme: str, start: str) -> Image.Imag
     return Image.open(BytesIO(page.screenshot()))
 
 
-with parts.chromium() as url, sync_playwright() as playwright:
+with launchers.chromium() as url, sync_playwright() as playwright:
     chromium = playwright.chromium.connect_over_cdp(url)
     desktop = picture(chromium, 820, "light", "body")
     phone = picture(chromium, 375, "dark", "#run-1-step-2")

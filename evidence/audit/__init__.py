@@ -4,6 +4,6 @@
 """
 
 from stillframe._core.evidence.audit.one_run import RunAudit, audit_run, findings
-from stillframe._core.evidence.audit.verdicts import Finding
+from stillframe._core.evidence.audit.results import Finding
 
 __all__ = ["Finding", "RunAudit", "audit_run", "findings"]

@@ -11,14 +11,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stillframe._core.evidence.audit.pages import Pages, holds_words, words
-from stillframe._core.evidence.audit.verdicts import Sheet, quoted
+from stillframe._core.evidence.audit.results import Sheet, quoted
+from stillframe._core.evidence.base.text import count
+from stillframe._core.evidence.datamodel.describe import headline
+from stillframe._core.evidence.datamodel.events import Effect, Element, Prompt, Response
 from stillframe._core.evidence.decisions import Action, Scene, decide, offered
 from stillframe._core.evidence.decisions.decision import ON_ELEMENTS
 from stillframe._core.evidence.decisions.shapes import verb_of
-from stillframe._core.evidence.events import Effect, Element, Prompt, Response
 from stillframe._core.evidence.seal.holes import OPEN
-from stillframe._core.evidence.text import count
-from stillframe._core.evidence.wording import headline
 
 By = Literal["model", "harness", "unknown"]
 

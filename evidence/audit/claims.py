@@ -11,9 +11,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from stillframe._core.evidence.audit.verdicts import Verdict
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.importers.saved import SavedFile
+from stillframe._core.evidence.audit.results import Verdict
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.importers.input_file import SavedFile
 
 _FIGURE = re.compile(r"[$£€¥₹]?\s*([-+]?(?:\d{1,3}(?:,\d{3})+|\d*)(?:\.\d+)?)\s*%?")
 _FORM = "Each [[claim]] has `text`, `query` and `equals`. See docs/audit.md."

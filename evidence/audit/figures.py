@@ -8,15 +8,15 @@ from typing import Any
 
 from msgspec import Struct
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.analysis.series import Change, Half, Spread, change, halves, spread
+from stillframe._core.evidence.analysis.statistics import Rate, wilson
+from stillframe._core.evidence.analysis.totals import Totals
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.provenance import provenance_of, telemetry_of
 from stillframe._core.evidence.importers.mapped.fields import leaves, lookup
 from stillframe._core.evidence.importers.origin import record_of
-from stillframe._core.evidence.provenance import provenance_of, telemetry_of
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.series import Change, Half, Spread, change, halves, spread
-from stillframe._core.evidence.statistics import Rate, wilson
-from stillframe._core.evidence.totals import Totals
 
 _SECONDS = re.compile(
     r"(?i)(?:^|\.)(?:(?:wall\w*|total|run|elapsed|duration)[_ ])?(?:time[_ ])?(?:seconds|secs?)$"

@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from stillframe._core.evidence import checksums
-from stillframe._core.evidence.audit.verdicts import Finding, Sheet
+from stillframe._core.evidence.audit.results import Finding, Sheet
+from stillframe._core.evidence.base.cluster import Cluster, spread
+from stillframe._core.evidence.base.text import count
+from stillframe._core.evidence.bundle import checksums
 from stillframe._core.evidence.bundle.reading import Invalid
 from stillframe._core.evidence.bundle.verify import verify_bundle
-from stillframe._core.evidence.cluster import Cluster, spread
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import StoredRun
 from stillframe._core.evidence.store.check import Problem, check_run
-from stillframe._core.evidence.store.single import SingleFileRun
-from stillframe._core.evidence.text import count
+from stillframe._core.evidence.store.single_file import SingleFileRun
 
 _STATES = {
     "changed": "is not the file that SHA256SUMS names",

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from stillframe._core.evidence.analysis.series import CheckCount, check_counts
 from stillframe._core.evidence.audit.choices import Attributed, By
 from stillframe._core.evidence.audit.claims import Claim, Recomputed, read_claims
 from stillframe._core.evidence.audit.figures import (
@@ -20,16 +21,15 @@ from stillframe._core.evidence.audit.figures import (
     row_of,
 )
 from stillframe._core.evidence.audit.one_run import RunAudit, audit_run
+from stillframe._core.evidence.audit.results import QUESTIONS, Finding, Sheet, Tally, Verdict
 from stillframe._core.evidence.audit.stated import check_stated
 from stillframe._core.evidence.audit.tables import check_claims
-from stillframe._core.evidence.audit.verdicts import QUESTIONS, Finding, Sheet, Tally, Verdict
+from stillframe._core.evidence.base.cluster import Cluster, spread
+from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.bundle.manifest import Slice, outcomes
 from stillframe._core.evidence.bundle.run import BundleRun
-from stillframe._core.evidence.cluster import Cluster, spread
 from stillframe._core.evidence.importers.origin import origin_of
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.series import CheckCount, check_counts
-from stillframe._core.evidence.text import count
 
 Progress = Callable[[Sequence[Run]], Iterable[Run]]
 

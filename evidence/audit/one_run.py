@@ -4,22 +4,30 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from stillframe._core.evidence.analysis.totals import Totals
 from stillframe._core.evidence.audit.choices import Attributed, By, Choices, check_offer
 from stillframe._core.evidence.audit.pages import Pages, words
 from stillframe._core.evidence.audit.reports import Reports
+from stillframe._core.evidence.audit.results import Finding, Sheet, Tally
 from stillframe._core.evidence.audit.sends import Sends
 from stillframe._core.evidence.audit.unseen import Unseen
-from stillframe._core.evidence.audit.verdicts import Finding, Sheet, Tally
 from stillframe._core.evidence.audit.wholeness import Wholeness
 from stillframe._core.evidence.bundle.manifest import Slice
 from stillframe._core.evidence.bundle.run import BundleRun
+from stillframe._core.evidence.datamodel.describe import answer, full_text
+from stillframe._core.evidence.datamodel.events import (
+    Effect,
+    Event,
+    Note,
+    Prompt,
+    Response,
+    Snapshot,
+    Step,
+)
+from stillframe._core.evidence.datamodel.steps import grouped
 from stillframe._core.evidence.decisions import Scene, scenes
-from stillframe._core.evidence.events import Effect, Event, Note, Prompt, Response, Snapshot, Step
 from stillframe._core.evidence.importers.origin import located
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.steps import grouped
-from stillframe._core.evidence.totals import Totals
-from stillframe._core.evidence.wording import answer, full_text
 
 _MOST_EVENTS = 500
 

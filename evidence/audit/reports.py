@@ -11,14 +11,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from stillframe._core.evidence.audit.pages import Pages, holds_words, words
+from stillframe._core.evidence.audit.results import Sheet, quoted
 from stillframe._core.evidence.audit.sends import Sends
-from stillframe._core.evidence.audit.verdicts import Sheet, quoted
+from stillframe._core.evidence.datamodel.entries import Message, Output
+from stillframe._core.evidence.datamodel.events import Event, Snapshot
+from stillframe._core.evidence.datamodel.steps import steps_of
 from stillframe._core.evidence.dialects.recent import Recent
-from stillframe._core.evidence.entries import Message, Output
-from stillframe._core.evidence.events import Event, Snapshot
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.seal.holes import OPEN
-from stillframe._core.evidence.steps import steps_of
 
 _LABELLED = re.compile(
     r"""(?m)(?:^|[{,;|\]])[\s*"'-]{0,12}(?P<label>[^\W\d][\w ]{1,24}?)["'*]{0,2} ?[:=]\*{0,2} *"""

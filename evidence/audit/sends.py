@@ -3,9 +3,9 @@
 import re
 
 from stillframe._core.evidence.audit.pages import Pages, words
-from stillframe._core.evidence.audit.verdicts import Sheet, quoted
+from stillframe._core.evidence.audit.results import Sheet, quoted
+from stillframe._core.evidence.datamodel.events import Effect, Element
 from stillframe._core.evidence.dialects.recent import Recent
-from stillframe._core.evidence.events import Effect, Element
 
 _BUTTON = re.compile(r"(?i)(?:^|[\W_])(?:send|submit|post|reply|comment|tweet)")
 # To search or to log in twice does no harm.

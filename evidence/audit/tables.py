@@ -15,12 +15,12 @@ from msgspec.structs import asdict
 
 from stillframe._core.evidence.audit.claims import Claim, Recomputed, compared
 from stillframe._core.evidence.audit.figures import Row
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.limits import Limit
+from stillframe._core.evidence.base.text import one_line, visible
 from stillframe._core.evidence.exporters.strict import dumps
 from stillframe._core.evidence.importers.origin import record_of
-from stillframe._core.evidence.limits import Limit
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.text import one_line, visible
 
 SECONDS = Limit("--max-claim-seconds", 10, "seconds")
 MEMORY = Limit("--max-claim-memory", 256, "MB", 1 << 20)

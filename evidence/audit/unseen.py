@@ -2,12 +2,12 @@
 
 import re
 
-from stillframe._core.evidence import jsontext
 from stillframe._core.evidence.audit.pages import readings, words
+from stillframe._core.evidence.audit.results import Sheet, quoted
 from stillframe._core.evidence.audit.sight import TREES, Passage, from_html
-from stillframe._core.evidence.audit.verdicts import Sheet, quoted
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.events import Prompt, Snapshot
 from stillframe._core.evidence.dialects.recent import Recent
-from stillframe._core.evidence.events import Prompt, Snapshot
 from stillframe._core.evidence.run import Run
 
 _IS_HTML = re.compile(r"(?i)</(?:div|span|p|body|a|li)>")

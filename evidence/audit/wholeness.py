@@ -4,10 +4,10 @@ import re
 from hashlib import sha256
 from typing import Any
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.audit.verdicts import Sheet
+from stillframe._core.evidence.audit.results import Sheet
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.events import Event, Note, Prompt, Source
 from stillframe._core.evidence.dialects.recent import Recent
-from stillframe._core.evidence.events import Event, Note, Prompt, Source
 from stillframe._core.evidence.run import Run
 
 _COUNTER = re.compile(

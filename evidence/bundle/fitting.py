@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from stillframe._core.evidence.events import Event
+from stillframe._core.evidence.datamodel.events import Event
 
 _MISFIT = object()
 

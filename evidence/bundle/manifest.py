@@ -9,8 +9,8 @@ from typing import Literal, get_args
 import msgspec
 from msgspec import Struct
 
+from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.bundle.reading import Invalid, Refused, loaded, misspelled
-from stillframe._core.evidence.limits import BODY
 from stillframe._core.evidence.seal.roots import ENTRY, RUN, Outcome, Skeleton
 
 NAME = "bundle.json"

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from stillframe._core.evidence import checksums
-from stillframe._core.evidence.errors import BadInput, Damage, StillframeError
-from stillframe._core.evidence.limits import BODY, DEPTH
+from stillframe._core.evidence.base.errors import BadInput, Damage, StillframeError
+from stillframe._core.evidence.base.limits import BODY, DEPTH
+from stillframe._core.evidence.bundle import checksums
 from stillframe._core.evidence.seal.tree import spelled
 from stillframe._core.evidence.seal.values import depth, parse
 

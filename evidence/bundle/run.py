@@ -12,7 +12,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.limits import allow_depth
 from stillframe._core.evidence.bundle.fitting import as_event, fitted
 from stillframe._core.evidence.bundle.manifest import (
     ENTRIES,
@@ -26,10 +28,8 @@ from stillframe._core.evidence.bundle.manifest import (
 )
 from stillframe._core.evidence.bundle.reading import lines, loaded, plain_files
 from stillframe._core.evidence.bundle.standins import filled
-from stillframe._core.evidence.entries import Entry, Facts, Stated
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.events import Event, to_entry
-from stillframe._core.evidence.limits import allow_depth
+from stillframe._core.evidence.datamodel.entries import Entry, Facts, Stated
+from stillframe._core.evidence.datamodel.events import Event, to_entry
 from stillframe._core.evidence.run import Header, Run, Summary
 from stillframe._core.evidence.seal.holes import OPEN
 from stillframe._core.evidence.seal.roots import ENTRY

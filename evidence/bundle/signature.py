@@ -5,9 +5,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from stillframe._core.evidence import checksums
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.bundle import checksums
 from stillframe._core.evidence.bundle.reading import Invalid
-from stillframe._core.evidence.errors import BadInput
 
 NAME = f"{checksums.NAME}.sig"
 _FINGERPRINT = re.compile(r"SHA256:[A-Za-z0-9+/]{43}")

@@ -9,8 +9,11 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stillframe._core.evidence import checksums
-from stillframe._core.evidence.bundle import signature
+from stillframe._core.evidence.base.cluster import Cluster, spread
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.limits import allow_depth
+from stillframe._core.evidence.base.parallel import across_cores, rarely_collecting
+from stillframe._core.evidence.bundle import checksums, signature
 from stillframe._core.evidence.bundle.derived import ALWAYS, RECIPES, derived_files
 from stillframe._core.evidence.bundle.manifest import (
     EVENTS,
@@ -32,12 +35,8 @@ from stillframe._core.evidence.bundle.reading import (
     plain_files,
     refuse_if_huge,
 )
-from stillframe._core.evidence.cluster import Cluster, spread
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.limits import allow_depth
-from stillframe._core.evidence.seal.cores import across_cores, rarely_collecting
+from stillframe._core.evidence.seal.check_proof import HASH, Misfit, Opener, decoded
 from stillframe._core.evidence.seal.holes import HOLE, OPEN, class_of
-from stillframe._core.evidence.seal.opening import HASH, Misfit, Opener, decoded
 from stillframe._core.evidence.seal.roots import (
     RUN,
     Outcome,

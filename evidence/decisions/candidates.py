@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.events import Element, Prompt
 from stillframe._core.evidence.decisions.spans import json_spans
 from stillframe._core.evidence.dialects.browsers import markup
-from stillframe._core.evidence.events import Element, Prompt
 
 _ROLES = (
     "link|button|textbox|searchbox|combobox|checkbox|radio|option|tab|menuitem|listbox|switch"

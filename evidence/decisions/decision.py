@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.events import Element, Response
 from stillframe._core.evidence.decisions import shapes
 from stillframe._core.evidence.decisions.candidates import Candidate
 from stillframe._core.evidence.decisions.scene import Scene, folded
-from stillframe._core.evidence.events import Element, Response
 
 Form = Literal["call", "json", "code", "bare", "prose"]
 """A tool call, JSON in text, something like code, a word or value alone, or anything else."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.decisions import comparing
 from stillframe._core.evidence.decisions.decision import Action, Decision
 from stillframe._core.evidence.decisions.scene import Scene, folded

@@ -7,8 +7,8 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.datamodel.events import Prompt, Snapshot, Step
 from stillframe._core.evidence.decisions.candidates import Candidate, listed, numbered, offered
-from stillframe._core.evidence.events import Prompt, Snapshot, Step
 
 _TASK = re.compile(r"(?im)^[ \t#*<]*(?:your |user_)?(?:task|goal|objective|request)\W*?[:>]\s*(.+)")
 _ID_MARKS = re.compile(r"^[\[@#]*(?:(?:ref|u?id)=)?|\]$")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.decisions.spans import json_spans
 
 _VERBS = {

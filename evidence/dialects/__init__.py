@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from stillframe._core.evidence.datamodel.entries import Entry
+from stillframe._core.evidence.datamodel.events import Event
 from stillframe._core.evidence.dialects.tools import NO_TOOLS, ToolKinds
-from stillframe._core.evidence.entries import Entry
-from stillframe._core.evidence.events import Event
 
 __all__ = ["ToolKinds", "read_events"]
 

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.bodies import decoded
-from stillframe._core.evidence.entries import (
+from stillframe._core.evidence.base.content_encoding import decoded
+from stillframe._core.evidence.datamodel.entries import (
     PIPE,
     SWITCHING_PROTOCOLS,
     Chunk,
@@ -18,7 +18,7 @@ from stillframe._core.evidence.entries import (
     Reply,
     Request,
 )
-from stillframe._core.evidence.events import Event
+from stillframe._core.evidence.datamodel.events import Event
 
 
 @dataclass

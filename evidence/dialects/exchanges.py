@@ -8,9 +8,9 @@ from typing import Any, Protocol
 import msgspec
 from msgspec import Raw, Struct
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.events import Event
 from stillframe._core.evidence.dialects.payloads import Json, as_object, error_text
-from stillframe._core.evidence.events import Event
 
 _NOTHING = Raw(b"{}")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.events import Effect, Element, Event
+from stillframe._core.evidence.datamodel.events import Effect, Element, Event
 
 KEYSTROKE = "keystroke"
 """The action of one typed character. It leaves here as `type`."""

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.entries import Message
+from stillframe._core.evidence.datamodel.events import Event, Note
 from stillframe._core.evidence.dialects.calls import Call
 from stillframe._core.evidence.dialects.payloads import as_text
-from stillframe._core.evidence.entries import Message
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.events import Event, Note
 
 
 def call_note(call: Call) -> Event:

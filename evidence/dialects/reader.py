@@ -8,6 +8,23 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from stillframe._core.evidence.datamodel.entries import (
+    PAGES,
+    Damaged,
+    End,
+    Entry,
+    Message,
+    Request,
+    Stated,
+)
+from stillframe._core.evidence.datamodel.events import (
+    Effect,
+    Event,
+    Note,
+    Response,
+    Snapshot,
+    from_entry,
+)
 from stillframe._core.evidence.dialects import housekeeping, mcp, models, raw
 from stillframe._core.evidence.dialects.browsers.bidi import Bidi
 from stillframe._core.evidence.dialects.browsers.cdp import Cdp, tab_effect
@@ -15,8 +32,6 @@ from stillframe._core.evidence.dialects.calls import Call, OpenCalls
 from stillframe._core.evidence.dialects.exchanges import Dialect, Envelope, Exchange, Socket, opened
 from stillframe._core.evidence.dialects.payloads import as_text
 from stillframe._core.evidence.dialects.tools import ToolKinds
-from stillframe._core.evidence.entries import PAGES, Damaged, End, Entry, Message, Request, Stated
-from stillframe._core.evidence.events import Effect, Event, Note, Response, Snapshot, from_entry
 
 
 class _Dialects(NamedTuple):

@@ -8,8 +8,15 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from stillframe._core.evidence.datamodel.events import (
+    Effect,
+    Prompt,
+    Response,
+    Step,
+    ToolCall,
+    Turn,
+)
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.events import Effect, Prompt, Response, Step, ToolCall, Turn
 from stillframe._core.evidence.exporters.strict import dumps, timestamp
 from stillframe._core.evidence.run import Run
 

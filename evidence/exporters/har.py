@@ -6,10 +6,10 @@ from importlib.metadata import version
 from itertools import chain
 from urllib.parse import parse_qsl, urlsplit
 
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.entries import PAGES, PIPE, Headers, Message, header
 from stillframe._core.evidence.dialects.calls import Call, OpenCalls
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.entries import PAGES, PIPE, Headers, Message, header
-from stillframe._core.evidence.errors import BadInput
 from stillframe._core.evidence.exporters.strict import dumps, timestamp
 from stillframe._core.evidence.run import Run
 

@@ -4,8 +4,8 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.text import visible
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.text import visible
 
 _NOT_A_NUMBER = re.compile(r'("(?:\\.|[^"\\])*+")|(NaN|-?Infinity)')
 

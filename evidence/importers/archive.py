@@ -12,8 +12,8 @@ from typing import IO
 
 import zstandard
 
-from stillframe._core.evidence.importers.saved import SavedFile
-from stillframe._core.evidence.limits import ARCHIVE, BODY
+from stillframe._core.evidence.base.limits import ARCHIVE, BODY
+from stillframe._core.evidence.importers.input_file import SavedFile
 
 _ZSTANDARD = 93
 _BROKEN = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, zstandard.ZstdError, EOFError, OSError)

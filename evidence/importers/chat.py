@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
+from stillframe._core.evidence.datamodel.events import Response, ToolCall, Turn
 from stillframe._core.evidence.dialects.models.answer import tool_call
 from stillframe._core.evidence.dialects.models.turns import turn
 from stillframe._core.evidence.dialects.payloads import as_written
-from stillframe._core.evidence.events import Response, ToolCall, Turn
 
 REBUILT = "the prompts as they were sent (they are rebuilt from the conversation)"
 

@@ -7,9 +7,8 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import force_setattr
 
-from stillframe._core.evidence.dialects import read_events
-from stillframe._core.evidence.entries import Ending, Entry, Exit, Facts, Stated
-from stillframe._core.evidence.events import (
+from stillframe._core.evidence.datamodel.entries import Ending, Entry, Exit, Facts, Stated
+from stillframe._core.evidence.datamodel.events import (
     Check,
     Effect,
     Event,
@@ -19,11 +18,12 @@ from stillframe._core.evidence.events import (
     from_entry,
     to_entry,
 )
+from stillframe._core.evidence.datamodel.steps import numbered
+from stillframe._core.evidence.dialects import read_events
+from stillframe._core.evidence.importers.input_file import SavedFile
 from stillframe._core.evidence.importers.origin import ABILITIES, Claimed, Origin
-from stillframe._core.evidence.importers.saved import SavedFile
 from stillframe._core.evidence.importers.spool import FileRun, Spool, Track
 from stillframe._core.evidence.run import Header, Summary, Tap
-from stillframe._core.evidence.steps import numbered
 
 Scrub = Callable[[Entry], Entry]
 

@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stillframe._core.evidence.entries import Facts
-from stillframe._core.evidence.events import Event, Source
+from stillframe._core.evidence.datamodel.entries import Facts
+from stillframe._core.evidence.datamodel.events import Event, Source
 from stillframe._core.evidence.run import Run
 
 SOURCE = "source"

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.entries import Entry, Exit, Facts
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.entries import Entry, Exit, Facts
 from stillframe._core.evidence.importers.draft import Drafts, Scrub
 from stillframe._core.evidence.importers.formats import FORMATS
 from stillframe._core.evidence.importers.mapped import read_mapped

@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.limits import BODY, DEPTH
 from stillframe._core.evidence.importers.archive import Archive
-from stillframe._core.evidence.importers.saved import SavedFile
-from stillframe._core.evidence.limits import BODY, DEPTH
+from stillframe._core.evidence.importers.input_file import SavedFile
 
 # A pasted document may have a code fence around it, or comments above it.
 _LEAD = re.compile(r"(\s*+(```|//|#).*+)*+\s*+")

@@ -7,9 +7,9 @@ from typing import IO
 
 import msgspec
 
-from stillframe._core.evidence.entries import Entry
+from stillframe._core.evidence.datamodel.entries import Entry
+from stillframe._core.evidence.importers.input_file import SavedFile
 from stillframe._core.evidence.importers.origin import Origin
-from stillframe._core.evidence.importers.saved import SavedFile
 from stillframe._core.evidence.run import Header, Run, Summary
 
 _MOST_HELD = 1 << 22

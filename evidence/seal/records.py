@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.bodies import decoded
-from stillframe._core.evidence.entries import (
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.content_encoding import decoded
+from stillframe._core.evidence.base.errors import Damage
+from stillframe._core.evidence.datamodel.entries import (
     Chunk,
     Damaged,
     End,
@@ -29,7 +30,6 @@ from stillframe._core.evidence.entries import (
     header,
     without,
 )
-from stillframe._core.evidence.errors import Damage
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.seal import streams
 from stillframe._core.evidence.seal.roots import ENTRY, RUN, Skeleton, status_of

@@ -18,9 +18,9 @@ import msgspec
 import zstandard
 from msgspec import Struct
 
-from stillframe._core.evidence.errors import BadInput, Damage
-from stillframe._core.evidence.limits import allow_depth
-from stillframe._core.evidence.seal.cores import across_cores, rarely_collecting
+from stillframe._core.evidence.base.errors import BadInput, Damage
+from stillframe._core.evidence.base.limits import allow_depth
+from stillframe._core.evidence.base.parallel import across_cores, rarely_collecting
 from stillframe._core.evidence.seal.records import Freezer, Frozen, frozen_header
 from stillframe._core.evidence.seal.roots import Outcome
 from stillframe._core.evidence.seal.tree import Salts

@@ -12,8 +12,8 @@ from hashlib import sha256
 import msgspec
 from msgspec import Struct
 
-from stillframe._core.evidence.errors import BadInput, Damage
-from stillframe._core.evidence.seal.cores import across_cores, cores
+from stillframe._core.evidence.base.errors import BadInput, Damage
+from stillframe._core.evidence.base.parallel import across_cores, cores
 from stillframe._core.evidence.seal.holes import utf8
 from stillframe._core.evidence.seal.roots import Outcome, seal_hash
 from stillframe._core.evidence.seal.sealed import Sealed, is_sealed, sealed

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from stillframe._core.evidence.entries import Entry, Stated
+from stillframe._core.evidence.datamodel.entries import Entry, Stated
 from stillframe._core.evidence.run import Header, Summary
 from stillframe._core.evidence.store import files, frames
 from stillframe._core.evidence.store.blobs import SMALLEST, Blobs

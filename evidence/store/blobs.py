@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.store import files
 from stillframe._core.evidence.store.bodies import Bodies, loose_content, loose_name
 

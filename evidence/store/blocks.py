@@ -9,8 +9,8 @@ from typing import Annotated, BinaryIO
 import msgspec
 import zstandard
 
-from stillframe._core.evidence.errors import Damage
-from stillframe._core.evidence.limits import BODY
+from stillframe._core.evidence.base.errors import Damage
+from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.store import files, frames
 
 SMALL, LARGE = 1 << 20, 24 << 20

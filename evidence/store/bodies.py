@@ -9,8 +9,8 @@ from typing import Any
 
 import zstandard
 
-from stillframe._core.evidence.errors import BadInput, Damage
-from stillframe._core.evidence.limits import BODY
+from stillframe._core.evidence.base.errors import BadInput, Damage
+from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.store import files, index
 from stillframe._core.evidence.store.blocks import LARGE, Block, Cursor, read_table
 

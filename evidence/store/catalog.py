@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.errors import BadInput, Damage
+from stillframe._core.evidence.base.errors import BadInput, Damage
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.store import files, names, retests
 from stillframe._core.evidence.store.batch import READY, Batch, WholeRun, move_in

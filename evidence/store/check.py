@@ -2,11 +2,11 @@
 
 from msgspec import Struct
 
-from stillframe._core.evidence.entries import Damaged, Entry, Exit, Stated
-from stillframe._core.evidence.errors import BadInput, Damage
-from stillframe._core.evidence.events import from_entry
+from stillframe._core.evidence.base.errors import BadInput, Damage
+from stillframe._core.evidence.datamodel.entries import Damaged, Entry, Exit, Stated
+from stillframe._core.evidence.datamodel.events import from_entry
+from stillframe._core.evidence.datamodel.steps import steps_of
 from stillframe._core.evidence.run import Summary, summarise
-from stillframe._core.evidence.steps import steps_of
 from stillframe._core.evidence.store.catalog import Store
 from stillframe._core.evidence.store.head import read_head
 from stillframe._core.evidence.store.reader import StoredRun

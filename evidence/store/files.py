@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, Protocol, Self
 
-from stillframe._core.evidence.errors import BadInput, Damage
+from stillframe._core.evidence.base.errors import BadInput, Damage
 
 VERSION = 1
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from stillframe._core.evidence.errors import Damage
+from stillframe._core.evidence.base.errors import Damage
 from stillframe._core.evidence.run import Header, Summary
 from stillframe._core.evidence.store import files, frames
 

@@ -9,8 +9,8 @@ from typing import Annotated, Any, BinaryIO, NamedTuple
 
 import msgspec
 
-from stillframe._core.evidence.entries import Entry
-from stillframe._core.evidence.errors import Damage
+from stillframe._core.evidence.base.errors import Damage
+from stillframe._core.evidence.datamodel.entries import Entry
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.store import files, frames, segments
 from stillframe._core.evidence.store.head import Head

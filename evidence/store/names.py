@@ -6,7 +6,7 @@ from hashlib import sha256
 from itertools import filterfalse
 from typing import NamedTuple
 
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.run import Header
 
 FOLDER = re.compile(r"[0-9]{16}-[0-9a-f]{12}-[0-9a-f]*-[0-9a-f]*-[0-9]{1,18}")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from msgspec import Struct
 
-from stillframe._core.evidence.errors import BadInput, Damage, StillframeError
+from stillframe._core.evidence.base.errors import BadInput, Damage, StillframeError
 from stillframe._core.evidence.store import files, frames, segments
 from stillframe._core.evidence.store.progress import Progress, quietly
 from stillframe._core.evidence.store.reader import StoredRun

@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.entries import Chunk, Damaged, End, Entry, Facts
-from stillframe._core.evidence.errors import BadInput, Damage
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.errors import BadInput, Damage
+from stillframe._core.evidence.datamodel.entries import Chunk, Damaged, End, Entry, Facts
 from stillframe._core.evidence.run import E, Header, Run, Summary
 from stillframe._core.evidence.store import files, frames, journal, segments
 from stillframe._core.evidence.store.bodies import Bodies

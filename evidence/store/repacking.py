@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from stillframe._core.evidence.errors import Damage
+from stillframe._core.evidence.base.errors import Damage
+from stillframe._core.evidence.base.scratch import Scratch
 from stillframe._core.evidence.store import blocks, files, index
 from stillframe._core.evidence.store.blobs import Blobs
 from stillframe._core.evidence.store.progress import Progress
-from stillframe._core.evidence.store.scratch import Scratch
 
 _TABLES = """
     CREATE TABLE used (turn INTEGER PRIMARY KEY, address BLOB UNIQUE, leader BLOB);

@@ -11,7 +11,7 @@ from hashlib import sha256
 import msgspec
 import zstandard
 
-from stillframe._core.evidence.limits import BODY
+from stillframe._core.evidence.base.limits import BODY
 
 MOST_FRAMES = 1024
 _SIZE = 1 << 17

@@ -11,11 +11,11 @@ from typing import Self
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.base.errors import StillframeError
+from stillframe._core.evidence.datamodel.entries import Entry, Exit
+from stillframe._core.evidence.datamodel.steps import numbered
 from stillframe._core.evidence.dialects import read_events
-from stillframe._core.evidence.entries import Entry, Exit
-from stillframe._core.evidence.errors import StillframeError
 from stillframe._core.evidence.run import Header, Summary, summarise
-from stillframe._core.evidence.steps import numbered
 from stillframe._core.evidence.store import blobs, files, frames
 from stillframe._core.evidence.store.head import Head, write_head
 from stillframe._core.evidence.store.reader import StoredRun

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stillframe._core.evidence.errors import BadInput, Damage
-from stillframe._core.evidence.limits import ARCHIVE
+from stillframe._core.evidence.base.errors import BadInput, Damage
+from stillframe._core.evidence.base.limits import ARCHIVE
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.seal.sealed import Sealed
 from stillframe._core.evidence.seal.series import attempts_name, read_attempts

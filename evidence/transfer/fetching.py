@@ -11,9 +11,9 @@ from urllib.error import HTTPError
 from urllib.parse import quote, urlsplit
 from urllib.request import urlopen
 
-from stillframe._core.evidence import checksums
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.limits import ARCHIVE, BODY
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.limits import ARCHIVE, BODY
+from stillframe._core.evidence.bundle import checksums
 from stillframe._core.evidence.transfer.url import open_url, shown
 
 _PATIENCE = 60

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
-from stillframe._core.evidence.errors import BadInput, Damage
+from stillframe._core.evidence.base.errors import BadInput, Damage
 from stillframe._core.evidence.store import Store, files, names
 from stillframe._core.evidence.store.batch import Batch
 from stillframe._core.evidence.store.bodies import Bodies, loose_content, loose_name

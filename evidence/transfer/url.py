@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
-from stillframe._core.evidence.errors import BadInput, StillframeError
-from stillframe._core.evidence.limits import BODY
+from stillframe._core.evidence.base.errors import BadInput, StillframeError
+from stillframe._core.evidence.base.limits import BODY
 
 _PIECE = 1 << 20
 _MOST_BLOCKS = 24

@@ -8,10 +8,18 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from stillframe._core.evidence.entries import Chunk, End, Facts, Headers, Reply, Traffic, header
-from stillframe._core.evidence.limits import BODY
+from stillframe._core.evidence.base.limits import BODY
+from stillframe._core.evidence.base.text import count
+from stillframe._core.evidence.datamodel.entries import (
+    Chunk,
+    End,
+    Facts,
+    Headers,
+    Reply,
+    Traffic,
+    header,
+)
 from stillframe._core.evidence.run import Tap
-from stillframe._core.evidence.text import count
 from stillframe._core.recorder.log import Log
 from stillframe._core.recorder.pages.credentials import masked_reply
 from stillframe._core.recorder.pages.devtools import (

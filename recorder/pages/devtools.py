@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.entries import PAGES, Headers, Request, without
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.entries import PAGES, Headers, Request, without
 from stillframe._core.recorder.pages.credentials import masked
 
 Json = dict[str, Any]

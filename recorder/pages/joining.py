@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.entries import End, Message, Request, Traffic
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.entries import End, Message, Request, Traffic
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.lines import Connect, Line
 from stillframe._core.recorder.pages.devtools import DevTools, Refused

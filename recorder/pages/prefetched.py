@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.entries import (
+from stillframe._core.evidence.datamodel.entries import (
     PAGES,
     Chunk,
     End,

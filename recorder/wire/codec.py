@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 
-from stillframe._core.evidence.entries import End, Message, Side, Traffic
-from stillframe._core.evidence.limits import BODY
+from stillframe._core.evidence.base.limits import BODY
+from stillframe._core.evidence.datamodel.entries import End, Message, Side, Traffic
 
 
 class Codec(ABC):

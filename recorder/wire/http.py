@@ -8,7 +8,8 @@ from httptools import (
 )
 from websockets.utils import accept_key
 
-from stillframe._core.evidence.entries import (
+from stillframe._core.evidence.base.limits import BODY
+from stillframe._core.evidence.datamodel.entries import (
     SWITCHING_PROTOCOLS,
     Chunk,
     End,
@@ -20,7 +21,6 @@ from stillframe._core.evidence.entries import (
     header,
     without,
 )
-from stillframe._core.evidence.limits import BODY
 from stillframe._core.recorder.wire.codec import Codec, Garbled
 from stillframe._core.recorder.wire.websocket import WebSocket
 

@@ -6,8 +6,8 @@ import struct
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from stillframe._core.evidence.entries import End, Traffic
-from stillframe._core.evidence.limits import TooLarge
+from stillframe._core.evidence.base.limits import TooLarge
+from stillframe._core.evidence.datamodel.entries import End, Traffic
 from stillframe._core.recorder.wire.codec import Codec, Delimited, Garbled
 
 Deliver = Callable[[Sequence[Traffic]], None]

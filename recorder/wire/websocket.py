@@ -4,8 +4,8 @@ from websockets.exceptions import PayloadTooBig, ProtocolError
 from websockets.frames import Close, CloseCode, Frame, Opcode
 from websockets.protocol import CLIENT, OPEN, SERVER, Protocol
 
-from stillframe._core.evidence.entries import End, Message, Side, Traffic
-from stillframe._core.evidence.limits import BODY
+from stillframe._core.evidence.base.limits import BODY
+from stillframe._core.evidence.datamodel.entries import End, Message, Side, Traffic
 from stillframe._core.recorder.wire.codec import Codec, Garbled
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from time import monotonic
 from typing import NamedTuple
 
+from stillframe._core.evidence.base.errors import Damage
+from stillframe._core.evidence.datamodel.entries import PAGES, Damaged, Request, header
 from stillframe._core.evidence.dialects.calls import Call, OpenCalls
-from stillframe._core.evidence.entries import PAGES, Damaged, Request, header
-from stillframe._core.evidence.errors import Damage
 from stillframe._core.evidence.run import Run
 from stillframe._core.recorder.pages.capture import TOPIC
 from stillframe._core.replay import questions

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from stillframe._core.evidence.entries import Entry, Request
-from stillframe._core.evidence.errors import StillframeError
+from stillframe._core.evidence.base.errors import StillframeError
+from stillframe._core.evidence.datamodel.entries import Entry, Request
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.pages.devtools import DevTools, Json, page_request
 from stillframe._core.recorder.pages.joining import Joining

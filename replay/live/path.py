@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from stillframe._core.evidence.events import Effect, Event, Prompt, Response, Snapshot
-from stillframe._core.evidence.text import one_line
-from stillframe._core.evidence.wording import answer, headline
+from stillframe._core.evidence.base.text import one_line
+from stillframe._core.evidence.datamodel.describe import answer, headline
+from stillframe._core.evidence.datamodel.events import Effect, Event, Prompt, Response, Snapshot
 
 # An agent closes its tab whenever it stops, so that tells nothing of its way.
 _TIDYING = "close"

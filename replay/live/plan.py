@@ -8,10 +8,10 @@ from urllib.parse import unquote, urldefrag, urlsplit
 
 from msgspec import Struct
 
-from stillframe._core.evidence.entries import PAGES, Request
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.text import count
+from stillframe._core.evidence.datamodel.entries import PAGES, Request
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.text import count
 from stillframe._core.recorder.taps import named_tap
 from stillframe._core.replay.live.path import RunPath
 from stillframe._core.replay.preparing import MADE_HERE

@@ -10,8 +10,8 @@ import urllib3
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stillframe._core.evidence.entries import Entry, Exit, Traffic
-from stillframe._core.evidence.events import Note, to_entry
+from stillframe._core.evidence.datamodel.entries import Entry, Exit, Traffic
+from stillframe._core.evidence.datamodel.events import Note, to_entry
 from stillframe._core.evidence.run import Header, Tap
 from stillframe._core.evidence.store import Store, StoredRun
 from stillframe._core.recorder.hooks import Clock

@@ -7,12 +7,19 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.bodies import decoded
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.content_encoding import decoded
+from stillframe._core.evidence.datamodel.entries import (
+    End,
+    Reply,
+    Request,
+    Traffic,
+    header,
+    without,
+)
+from stillframe._core.evidence.datamodel.provenance import Service
 from stillframe._core.evidence.dialects import models
 from stillframe._core.evidence.dialects.calls import Call
-from stillframe._core.evidence.entries import End, Reply, Request, Traffic, header, without
-from stillframe._core.evidence.provenance import Service
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.lines import Line
 from stillframe._core.recorder.live import LiveLine

@@ -12,17 +12,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 from urllib3 import exceptions
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.limits import BODY
+from stillframe._core.evidence.datamodel.entries import End, Reply, Request, Stated
+from stillframe._core.evidence.datamodel.events import Prompt, Response, from_entry, to_entry
 from stillframe._core.evidence.dialects import models
 from stillframe._core.evidence.dialects.calls import Call
-from stillframe._core.evidence.dialects.models.carrying import carried
-from stillframe._core.evidence.entries import End, Reply, Request, Stated
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.events import Prompt, Response, from_entry, to_entry
-from stillframe._core.evidence.limits import BODY
+from stillframe._core.evidence.dialects.models.translate import carried
 from stillframe._core.recorder.trust import trust
 from stillframe._core.redact.credentials import Scrubber
-from stillframe._core.redact.echoes import MASK
+from stillframe._core.redact.known_values import MASK
 from stillframe._core.replay.retest.endpoint import Endpoint
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30

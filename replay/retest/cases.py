@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.events import Prompt, Response, Snapshot
+from stillframe._core.evidence.datamodel.provenance import Service, provenance_of
 from stillframe._core.evidence.decisions import Scene, scenes
-from stillframe._core.evidence.events import Prompt, Response, Snapshot
-from stillframe._core.evidence.provenance import Service, provenance_of
 from stillframe._core.evidence.run import Run
 from stillframe._core.replay.retest.columns import Recorded
 

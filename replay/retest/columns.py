@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.provenance import Provenance, Service
 from stillframe._core.evidence.dialects.models import BY_NAME
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.provenance import Provenance, Service
 from stillframe._core.recorder.provenance import describe, describe_model
 from stillframe._core.replay.retest.asking import get
 from stillframe._core.replay.retest.endpoint import Endpoint, endpoint

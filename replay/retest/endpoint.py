@@ -7,8 +7,8 @@ from base64 import b64encode
 from dataclasses import dataclass, field, replace
 from urllib.parse import unquote, urlsplit, urlunsplit
 
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.dialects.models import BY_NAME
-from stillframe._core.evidence.errors import BadInput
 from stillframe._core.redact.credentials import without_credentials
 
 # Ends of a path that plainly tell the dialect. The first that fits wins.

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.events import Response
 from stillframe._core.evidence.decisions import Action, Decision, Scene, decide
 from stillframe._core.evidence.dialects.payloads import as_written
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.events import Response
 from stillframe._core.evidence.run import Header, Summary
 
 _COLUMNS = ("run", "step", "right")

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.errors import BadInput, StillframeError
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.errors import BadInput, StillframeError
 from stillframe._core.evidence.store import retests
 from stillframe._core.replay.retest.asking import Answer
 

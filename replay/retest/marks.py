@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stillframe._core.evidence.datamodel.events import Response
 from stillframe._core.evidence.decisions import FAILURES, agree, decide, judge
 from stillframe._core.evidence.decisions.failures import AGREED
-from stillframe._core.evidence.events import Response
 from stillframe._core.replay.retest.asking import Answer
 from stillframe._core.replay.retest.cases import Case
 from stillframe._core.replay.retest.columns import Column

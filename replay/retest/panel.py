@@ -8,7 +8,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
 
-from stillframe._core.evidence.events import Prompt
+from stillframe._core.evidence.datamodel.events import Prompt
 from stillframe._core.replay.retest.asking import Answer, Patience, ask
 from stillframe._core.replay.retest.cases import Case
 from stillframe._core.replay.retest.columns import Column, Recorded

@@ -4,9 +4,9 @@ import socket
 from dataclasses import replace
 from functools import partial
 
-from stillframe._core.evidence.cluster import Cluster
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.events import Prompt
+from stillframe._core.evidence.base.cluster import Cluster
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.events import Prompt
 from stillframe._core.replay.retest.asking import Answer, Patience, ask
 from stillframe._core.replay.retest.endpoint import Endpoint, key_in
 

@@ -6,9 +6,9 @@ from itertools import combinations
 
 from msgspec import Struct
 
+from stillframe._core.evidence.analysis.statistics import Paired, Rate, clustered, paired
+from stillframe._core.evidence.analysis.totals import Totals
 from stillframe._core.evidence.decisions.failures import ERROR, FAILURES, FREE_TEXT, UNANSWERED
-from stillframe._core.evidence.statistics import Paired, Rate, clustered, paired
-from stillframe._core.evidence.totals import Totals
 from stillframe._core.replay.retest.marks import Mark
 
 _EXAMPLES = 20

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.entries import Entry
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.entries import Entry
 from stillframe._core.evidence.run import Header, Run
 from stillframe._core.evidence.store import Store, retests
 from stillframe._core.evidence.store.batch import WholeRun

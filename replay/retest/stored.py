@@ -10,10 +10,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.entries import Entry, Exit, Facts
-from stillframe._core.evidence.events import Event, Note, to_entry
-from stillframe._core.evidence.provenance import as_facts
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.entries import Entry, Exit, Facts
+from stillframe._core.evidence.datamodel.events import Event, Note, to_entry
+from stillframe._core.evidence.datamodel.provenance import as_facts
 from stillframe._core.evidence.run import Header, Run, Summary, Tap
 from stillframe._core.evidence.store import Store
 from stillframe._core.evidence.store.batch import WholeRun

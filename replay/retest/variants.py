@@ -8,9 +8,9 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.events import Prompt, Turn
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.events import Prompt, Turn
 
 _NUMBERS = ("temperature", "top_p", "top_k", "min_p", "seed", "max_tokens", "repeat_penalty")
 _EXAMPLE = "Write it as temperature=0.7,seed=1 or as system=FILE."
@@ -57,7 +57,7 @@ def variant(text: str) -> Variant:
 
 
 def _text_of(path: Path) -> str:
-    from stillframe._core.evidence.importers.saved import SavedFile
+    from stillframe._core.evidence.importers.input_file import SavedFile
 
     if not path.is_file():
         raise BadInput(f"There is no file {path}. Put the system prompt in a file, and name that.")

@@ -12,8 +12,8 @@ from typing import Annotated, Any
 
 import typer
 
-from stillframe._core.evidence import limits
-from stillframe._core.evidence.errors import StillframeError
+from stillframe._core.evidence.base import limits
+from stillframe._core.evidence.base.errors import StillframeError
 from stillframe.cli import commands
 from stillframe.cli.options import LIMITS_PANEL, option
 from stillframe.cli.output import discard, say

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
 
 RunName = Annotated[
     str,

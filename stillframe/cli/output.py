@@ -5,9 +5,9 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TextIO, TypeVar
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.text import visible
-from stillframe.progress import Bars
+from stillframe._api.progress import Bars
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.text import visible
 
 T = TypeVar("T")
 

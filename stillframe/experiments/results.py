@@ -5,10 +5,10 @@ from statistics import median
 
 from msgspec import Struct
 
-from stillframe._core.evidence.events import Effect, Note
+from stillframe._core.evidence.analysis.series import CheckCount, check_counts
+from stillframe._core.evidence.analysis.totals import Totals
+from stillframe._core.evidence.datamodel.events import Effect, Note
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.series import CheckCount, check_counts
-from stillframe._core.evidence.totals import Totals
 
 
 class Arm(Struct, frozen=True, kw_only=True):

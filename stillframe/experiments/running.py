@@ -7,15 +7,15 @@ from itertools import count
 from typing import NamedTuple
 from urllib.parse import urldefrag
 
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.events import Check, Response
+from stillframe import launchers
+from stillframe._api.record import record_command
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.events import Check, Response
 from stillframe._core.evidence.run import Header, Tap
 from stillframe._core.evidence.store import Store, StoredRun
 from stillframe._core.recorder.taps import named_tap
-from stillframe.agent import parts
 from stillframe.agent.errors import AgentError
 from stillframe.experiments.trials import Trial, Trials
-from stillframe.recording import record_command
 
 AGENT = sys.executable, "-P", "-m", "stillframe", "agent"
 
@@ -43,20 +43,20 @@ class Lab(NamedTuple):
 def lab(model: str | None, browser: str | None = None, *, firefox: bool = False) -> Iterator[Lab]:
     """`model` is a server's URL, a GGUF file, or a size of the small model."""
     is_server = model is not None and "://" in model
-    size = (model or parts.SIZES[0]).upper()
-    is_small = size in parts.SIZES
+    size = (model or launchers.SIZES[0]).upper()
+    is_small = size in launchers.SIZES
     wanted = {"browser": not browser, "server": not is_server, "model": is_small}
-    if hints := parts.missing(**wanted, firefox=firefox):
+    if hints := launchers.missing(**wanted, firefox=firefox):
         raise BadInput("\n".join(hints))
     try:
         with ExitStack() as running:
             start = running.enter_context
             if not model or not is_server:
                 model = start(
-                    parts.llama_server(parts.small_model(size) if is_small else model or "")
+                    launchers.llama_server(launchers.small_model(size) if is_small else model or "")
                 )
-            browsers = [named_tap("CDP_URL", browser or start(parts.chromium()), {})]
-            browsers += [named_tap("BIDI_URL", start(parts.firefox()), {})] if firefox else []
+            browsers = [named_tap("CDP_URL", browser or start(launchers.chromium()), {})]
+            browsers += [named_tap("BIDI_URL", start(launchers.firefox()), {})] if firefox else []
             yield Lab(model, browsers)
     except AgentError as error:
         raise BadInput(str(error)) from None

@@ -11,13 +11,13 @@ from textual.app import App, SystemCommand
 from textual.binding import BindingType
 from textual.screen import Screen
 
+from stillframe._core.evidence.base.errors import StillframeError
+from stillframe._core.evidence.base.text import visible
 from stillframe._core.evidence.bundle.run import BundleRun
-from stillframe._core.evidence.errors import StillframeError
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store, StoredRun
 from stillframe._core.evidence.store.check import Problem
-from stillframe._core.evidence.text import visible
-from stillframe._core.evidence.verifying import Report, verify_anything
+from stillframe._core.evidence.verify import Report, verify_anything
 from stillframe._core.redact.policy import Policy
 from stillframe.tui import looks
 from stillframe.tui.background import give_way, in_background

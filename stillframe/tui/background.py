@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from textual.message_pump import MessagePump
 from textual.widget import Widget
 
-from stillframe._core.evidence.errors import StillframeError
+from stillframe._core.evidence.base.errors import StillframeError
 
 T = TypeVar("T")
 

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.events import Step
+from stillframe._core.evidence.datamodel.events import Step
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
 from stillframe._core.redact.policy import Policy
 from stillframe.tui.background import Job
 
 if TYPE_CHECKING:
+    from stillframe._api.publish import Draft
     from stillframe._core.redact.redaction import Finding
-    from stillframe.publishing import Draft
 
 T = TypeVar("T")
 
@@ -110,7 +110,7 @@ class Choices:
     @contextmanager
     def drafted(self, job: Job) -> Iterator["Draft"]:
         """The draft under today's policy, for one job at a time. The first time seals the runs."""
-        from stillframe.publishing import Draft
+        from stillframe._api.publish import Draft
 
         with self._lock:
             job.tell()

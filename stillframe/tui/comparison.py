@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from stillframe._core.evidence.outline import in_words
 from stillframe._core.evidence.run import Run
 from stillframe._core.replay.diff import diff
 from stillframe._core.replay.differences import as_lines
 from stillframe._core.replay.retest.stored import marks_of
+from stillframe.tui.step_index import in_words
 
 _MOST_DIFFERENCES = 30
 

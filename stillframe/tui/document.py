@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Self
 
+from stillframe._core.evidence.base.text import visible
 from stillframe._core.evidence.seal.holes import HOLE, OPEN, unescaped
-from stillframe._core.evidence.text import visible
 from stillframe.tui import looks
 
 

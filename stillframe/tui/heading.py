@@ -1,8 +1,8 @@
 """The title line of a run."""
 
+from stillframe._core.evidence.base.text import one_line
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.text import one_line
-from stillframe.cli.words import checks, duration, outcome
+from stillframe.cli.render.format import checks, duration, outcome
 from stillframe.tui import looks
 from stillframe.tui.widgets.bar import Part
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from stillframe._core.evidence.outline import Line
 from stillframe._core.evidence.run import Run
 from stillframe.tui import looks
+from stillframe.tui.step_index import Line
 
 Kind = Literal["match", "divergence", "finding", "failure"]
 

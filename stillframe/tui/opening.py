@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from stillframe._api.find import kind_of
 from stillframe._core.evidence.lookup import find_runs, is_series
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
-from stillframe.references import kind_of
 
 
 class Opened(NamedTuple):
@@ -28,7 +28,7 @@ def opened(
         runs = find_runs(store, reference)
         yield Opened(reference, runs, is_series(reference, runs))
     else:
-        from stillframe.importing import open_files
+        from stillframe._api.import_files import open_files
 
         with open_files(reference, map=map, passed=passed) as read:
             yield Opened(reference, read, len(read) > 1)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from stillframe._core.evidence.choice import page_before, with_content
-from stillframe._core.evidence.events import Prompt, Snapshot, Step
-from stillframe._core.evidence.outline import Line
+from stillframe._core.evidence.datamodel.events import Prompt, Snapshot, Step
+from stillframe._core.evidence.decisions.chosen_element import page_before, with_content
+from stillframe.tui.step_index import Line
 
 
 class Shown(NamedTuple):

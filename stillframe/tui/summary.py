@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from stillframe._core.evidence.analysis.series import SeriesFigures
+from stillframe._core.evidence.analysis.totals import Totals
+from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.series import SeriesFigures
-from stillframe._core.evidence.text import count
-from stillframe._core.evidence.totals import Totals
-from stillframe.cli.show_series import rows
-from stillframe.cli.words import totals_line
+from stillframe.cli.render.format import totals_line
+from stillframe.cli.render.series import rows
 from stillframe.tui import looks
 from stillframe.tui.document import Document
 from stillframe.tui.sparks import bars, shares

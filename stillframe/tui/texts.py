@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.changes import Stretch, changes, new_turns
-from stillframe._core.evidence.choice import chosen, page_before, page_text, place_of
-from stillframe._core.evidence.decisions import Candidate
-from stillframe._core.evidence.events import (
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.text import count
+from stillframe._core.evidence.datamodel.describe import full_text, headline
+from stillframe._core.evidence.datamodel.events import (
     Check,
     Effect,
     Note,
@@ -18,13 +17,19 @@ from stillframe._core.evidence.events import (
     ToolCall,
     Turn,
 )
-from stillframe._core.evidence.outline import is_damage, is_failure
-from stillframe._core.evidence.text import count
-from stillframe._core.evidence.wording import full_text, headline
-from stillframe.cli.words import duration
+from stillframe._core.evidence.decisions import Candidate
+from stillframe._core.evidence.decisions.chosen_element import (
+    chosen,
+    page_before,
+    page_text,
+    place_of,
+)
+from stillframe.cli.render.format import duration
 from stillframe.tui import looks
+from stillframe.tui.changes import Stretch, changes, new_turns
 from stillframe.tui.document import Document
 from stillframe.tui.shown import Shown
+from stillframe.tui.step_index import is_damage, is_failure
 
 _CONTEXT = 2
 _FAR = 100_000

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from stillframe.agent import parts
+from stillframe import launchers
 from tests.docs import manual
 from tests.docs.manual import PAGES, Command
 from tests.docs.unrun import ELSEWHERE, PATTERNS, is_unrun
@@ -52,7 +52,7 @@ def reader(request, new_reader, page):
             (reader.folder / name).parent.mkdir(exist_ok=True)
             shutil.copy(request.getfixturevalue("samples") / sample, reader.folder / name)
     if "stillframe.agent.parts" in text:
-        for hint in parts.missing():
+        for hint in launchers.missing():
             lacking(hint)
     return reader
 

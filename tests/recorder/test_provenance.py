@@ -3,7 +3,7 @@ import hashlib
 import pytest
 from aiohttp import web
 
-from stillframe._core.evidence.provenance import Telemetry
+from stillframe._core.evidence.datamodel.provenance import Telemetry
 from stillframe._core.recorder import device, provenance
 
 

@@ -7,8 +7,8 @@ import pytest
 import zstandard
 from aiohttp import web
 
-from stillframe._core.evidence.bodies import decoded
-from stillframe._core.evidence.entries import PAGES, Chunk, End, Message, Reply, Request
+from stillframe._core.evidence.base.content_encoding import decoded
+from stillframe._core.evidence.datamodel.entries import PAGES, Chunk, End, Message, Reply, Request
 from stillframe._core.redact.credentials import Scrubber
 from tests.fixtures.calls import whole_calls
 

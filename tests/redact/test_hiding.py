@@ -13,9 +13,9 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from stillframe._core.evidence.bundle.run import bundle_runs
-from stillframe._core.evidence.entries import Chunk, Facts, Output
-from stillframe._core.evidence.events import Effect, Element, Note, Snapshot, to_entry
-from stillframe._core.evidence.provenance import Provenance, as_facts
+from stillframe._core.evidence.datamodel.entries import Chunk, Facts, Output
+from stillframe._core.evidence.datamodel.events import Effect, Element, Note, Snapshot, to_entry
+from stillframe._core.evidence.datamodel.provenance import Provenance, as_facts
 from tests.fixtures.bundles import all_text, call, chat, commands, keystrokes, records, socket
 
 KEY = "sk-proj-Ab3dE6gH9jK2mN5pQ8sT1vW4"

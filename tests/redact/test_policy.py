@@ -2,7 +2,7 @@ import stat
 
 import pytest
 
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.redact.policy import Policy
 
 POLICY = Policy(hide=('a "b"\\\n\x7f é😀',), patterns=(r"ORD-\d+",), off=("PHONE",), steps="2:5")

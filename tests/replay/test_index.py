@@ -1,6 +1,6 @@
 import tracemalloc
 
-from stillframe._core.evidence.entries import Chunk, End, Reply, Request
+from stillframe._core.evidence.datamodel.entries import Chunk, End, Reply, Request
 from stillframe._core.replay import questions
 from stillframe._core.replay.index import Index
 from stillframe._core.replay.tape import Tape

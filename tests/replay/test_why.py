@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from stillframe._core.evidence.errors import BadInput
-from stillframe.retesting import why
+from stillframe._api.retest import why
+from stillframe._core.evidence.base.errors import BadInput
 from tests.fixtures.retest import chat, click, model_call, question
 
 

@@ -11,14 +11,14 @@ from urllib.parse import quote
 
 import pytest
 
-from stillframe._core.evidence.events import Check, Effect, Element, Note, to_entry
-from stillframe._core.evidence.provenance import Provenance, Service, as_facts
+from stillframe._api.publish import Draft, Policy, publish
+from stillframe._core.evidence.datamodel.events import Check, Effect, Element, Note, to_entry
+from stillframe._core.evidence.datamodel.provenance import Provenance, Service, as_facts
 from stillframe._core.evidence.run import Tap
 from stillframe._core.redact.leaks import leaks
 from stillframe._core.redact.matching import Matcher
 from stillframe._core.redact.redaction import Place
 from stillframe._core.redact.writing import Leak
-from stillframe.publishing import Draft, Policy, publish
 from tests.fixtures.bundles import all_text, call, chat, records, timed
 
 

@@ -4,9 +4,9 @@ import json
 import re
 from collections import defaultdict
 
-from stillframe._core.evidence import events
-from stillframe._core.evidence.entries import Chunk, End, Message, Output, Reply, Request
-from stillframe._core.evidence.provenance import Provenance, Service, Telemetry, as_facts
+from stillframe._core.evidence.datamodel import events
+from stillframe._core.evidence.datamodel.entries import Chunk, End, Message, Output, Reply, Request
+from stillframe._core.evidence.datamodel.provenance import Provenance, Service, Telemetry, as_facts
 from stillframe._core.evidence.run import Tap
 from tests.fixtures.agent import first_candidate
 from tests.fixtures.retest import chat, click, goal_of

@@ -15,10 +15,10 @@ _WHOLE = "Snapshot Prompt Response Effect Check Note Element Image Turn Tool Too
 _HOMES = {
     "Header": "stillframe._core.evidence.run:Header",
     "Summary": "stillframe._core.evidence.run:Summary",
-    "Block": "stillframe.recording:Block",
+    "Block": "stillframe._api.record:Block",
     "Retest": "stillframe._core.replay.retest.report:Report",
     "Score": "stillframe._core.replay.retest.report:Row",
-    "Rate": "stillframe._core.evidence.statistics:Rate",
+    "Rate": "stillframe._core.evidence.analysis.statistics:Rate",
     "Why": "stillframe._core.replay.why:Why",
     "Needed": "stillframe._core.replay.why:Needed",
     "LiveReplay": "stillframe._core.replay.live.running:LiveReplay",
@@ -26,14 +26,14 @@ _HOMES = {
     "Hidden": "stillframe._core.redact.redaction:Finding",
     "Place": "stillframe._core.redact.redaction:Place",
     "Bundle": "stillframe._core.redact.writing:Bundle",
-    "Verification": "stillframe._core.evidence.verifying:Report",
+    "Verification": "stillframe._core.evidence.verify:Report",
     "Problem": "stillframe._core.evidence.store.check:Problem",
-    "Imported": "stillframe.importing:Imported",
+    "Imported": "stillframe._api.import_files:Imported",
     "Audit": "stillframe._core.evidence.audit.many_runs:Audit",
     "Finding": "stillframe._core.evidence.audit.verdicts:Finding",
     "Claim": "stillframe._core.evidence.audit.claims:Recomputed",
     "Copied": "stillframe._core.evidence.transfer.copying:Copied",
-} | {name: f"stillframe._core.evidence.events:{name}" for name in _WHOLE.split()[:-1]}
+} | {name: f"stillframe._core.evidence.datamodel.events:{name}" for name in _WHOLE.split()[:-1]}
 
 
 def promises():

@@ -11,12 +11,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from stillframe._core.evidence.entries import Exit
-from stillframe._core.evidence.events import Check, Effect, Note, to_entry
-from stillframe._core.evidence.provenance import Provenance, Service, as_facts
+from stillframe._api.publish import Policy, publish
+from stillframe._core.evidence.datamodel.entries import Exit
+from stillframe._core.evidence.datamodel.events import Check, Effect, Note, to_entry
+from stillframe._core.evidence.datamodel.provenance import Provenance, Service, as_facts
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.store import Store
-from stillframe.publishing import Policy, publish
 from tests.fixtures.bundles import call, chat, edit, fresh_derived, fresh_sums, timed
 
 EVENTS, PROOFS = "runs/1/events.jsonl", "runs/1/proofs.jsonl"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from stillframe.publishing import verify
+from stillframe._api.publish import verify
 from tests.fixtures.needs import lacking
 
 VECTORS = Path(__file__).parent

@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.events import Element, Snapshot
 from stillframe._core.evidence.dialects.browsers import markup
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.events import Element, Snapshot
 
 _BARE_ROLES = ("none", "generic", "LabelText", "paragraph", "MenuListPopup", "")
 _YAML_NODE = re.compile(

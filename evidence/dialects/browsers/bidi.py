@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.datamodel.events import Effect, Element, Event, Image, Snapshot
 from stillframe._core.evidence.dialects.browsers import bidi_input, dom, markup, playwright, scripts
 from stillframe._core.evidence.dialects.browsers.page import Page, Pages
 from stillframe._core.evidence.dialects.exchanges import Envelope, Exchange
 from stillframe._core.evidence.dialects.gestures import dialog
 from stillframe._core.evidence.dialects.payloads import Json, as_written
 from stillframe._core.evidence.dialects.recent import Recent
-from stillframe._core.evidence.events import Effect, Element, Event, Image, Snapshot
 
 _METHOD = re.compile(
     r"(session|browser|browsingContext|emulation|input|log|network|permissions|script|storage"

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from math import hypot
 
+from stillframe._core.evidence.datamodel.events import Effect
 from stillframe._core.evidence.dialects.browsers import keys
 from stillframe._core.evidence.dialects.browsers.page import Page, Press
 from stillframe._core.evidence.dialects.exchanges import Exchange
 from stillframe._core.evidence.dialects.gestures import DRAG_PIXELS, click
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.events import Effect
 
 _BUTTONS = {1: "middle", 2: "right"}
 # WebDriver writes a key that is no character as a code point of the private use area.

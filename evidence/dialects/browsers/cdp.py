@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.datamodel.events import Effect, Event, Image, Snapshot
 from stillframe._core.evidence.dialects.browsers import (
     accessibility,
     cdp_input,
@@ -18,7 +19,6 @@ from stillframe._core.evidence.dialects.calls import Call
 from stillframe._core.evidence.dialects.exchanges import Envelope, Exchange
 from stillframe._core.evidence.dialects.gestures import dialog
 from stillframe._core.evidence.dialects.recent import Recent
-from stillframe._core.evidence.events import Effect, Event, Image, Snapshot
 
 _METHOD = re.compile(r"[A-Z]\w+\.[a-z]\w+")
 _NOT_FLATTENED = ("Target.sendMessageToTarget", "Target.receivedMessageFromTarget")

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from math import hypot
 
+from stillframe._core.evidence.datamodel.events import Effect
 from stillframe._core.evidence.dialects.browsers import keys
 from stillframe._core.evidence.dialects.browsers.page import Page, Press
 from stillframe._core.evidence.dialects.exchanges import Exchange
 from stillframe._core.evidence.dialects.gestures import DRAG_PIXELS, KEYSTROKE, click
-from stillframe._core.evidence.events import Effect
 
 _VIRTUAL_KEYS = {8: "Backspace", 9: "Tab", 13: "Enter", 27: "Escape", 46: "Delete"}
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.datamodel.events import Effect, Event
 from stillframe._core.evidence.dialects.browsers import dom, markup, playwright, scripts
 from stillframe._core.evidence.dialects.browsers.page import Box, Page
 from stillframe._core.evidence.dialects.exchanges import Exchange
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.events import Effect, Event
 
 
 def _node(page: Page, params: Json) -> str:

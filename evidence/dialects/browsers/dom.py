@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from stillframe._core.evidence.datamodel.events import Element, Snapshot
 from stillframe._core.evidence.dialects.browsers import markup
 from stillframe._core.evidence.dialects.browsers.page import Box, Page
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.events import Element, Snapshot
 
 ELEMENT, TEXT = 1, 3
 _UNREAD = ("script", "style", "noscript", "template", "title")

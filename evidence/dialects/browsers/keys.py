@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
+from stillframe._core.evidence.datamodel.events import Effect
 from stillframe._core.evidence.dialects.browsers.page import Page
 from stillframe._core.evidence.dialects.gestures import KEYSTROKE
-from stillframe._core.evidence.events import Effect
 
 MODIFIERS = ("Alt", "Control", "Meta", "Shift")
 _NAMES = {"\r": "Enter", "\n": "Enter", "\t": "Tab", "\b": "Backspace"}

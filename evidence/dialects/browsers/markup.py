@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from stillframe._core.evidence.events import Element
-from stillframe._core.evidence.text import one_line
+from stillframe._core.evidence.base.text import one_line
+from stillframe._core.evidence.datamodel.events import Element
 
 FIELDS = ("input", "textarea", "select")
 _TAG_ROLES = {

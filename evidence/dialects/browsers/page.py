@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.datamodel.events import Element, Snapshot
 from stillframe._core.evidence.dialects.exchanges import Exchange
 from stillframe._core.evidence.dialects.recent import Recent
-from stillframe._core.evidence.events import Element, Snapshot
 
 _MOST_NODES = 200_000
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.events import Effect, Element, Event
 from stillframe._core.evidence.dialects.browsers import accessibility, markup, scripts
 from stillframe._core.evidence.dialects.browsers.page import Page
 from stillframe._core.evidence.dialects.browsers.scripts import Script
-from stillframe._core.evidence.events import Effect, Element, Event
 
 _WRAPPER = re.compile(r"\(utilityScript, \.\.\.\w+\) => utilityScript\.evaluate\((?:\w+, \w+, )?")
 _PREVIEW = re.compile(r'<([\w-]+)((?:"[^"]*"|[^>])*+)>([^<]*)')

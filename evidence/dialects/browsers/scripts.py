@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from stillframe._core.evidence.datamodel.events import Effect, Element, Event, Snapshot
 from stillframe._core.evidence.dialects.browsers import markup
 from stillframe._core.evidence.dialects.browsers.page import Box, Page
 from stillframe._core.evidence.dialects.payloads import as_written
-from stillframe._core.evidence.events import Effect, Element, Event, Snapshot
 
 # Longer than this, a script is a library being installed: it mentions everything and does nothing.
 _LIBRARY = 30_000

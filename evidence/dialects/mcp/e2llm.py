@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.datamodel.events import Effect, Event, Snapshot
 from stillframe._core.evidence.dialects.browsers import markup
 from stillframe._core.evidence.dialects.browsers.page import Page
 from stillframe._core.evidence.dialects.mcp import sifr
 from stillframe._core.evidence.dialects.mcp.use import Use, first_text
 from stillframe._core.evidence.dialects.payloads import Json, error_text
-from stillframe._core.evidence.events import Effect, Event, Snapshot
 
 OWN_TOOL = "sifr_capture"
 """Its other tools have names that any server might use."""

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.events import Effect, Element, Event, Snapshot
 from stillframe._core.evidence.dialects.browsers import accessibility, markup, scripts
 from stillframe._core.evidence.dialects.browsers.page import Page
 from stillframe._core.evidence.dialects.gestures import click, dialog
 from stillframe._core.evidence.dialects.mcp.use import Use, first_text
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.events import Effect, Element, Event, Snapshot
 
 _SNAPSHOTS = {
     "snapshot",

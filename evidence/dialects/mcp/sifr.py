@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.events import Element, Snapshot
 from stillframe._core.evidence.dialects.browsers import markup
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.events import Element, Snapshot
 
 _UNTRUSTED = re.compile(
     r'<untrusted-content(?: source="([^"]*)")?[^>]*>\s*(.*)</untrusted-content>', re.DOTALL

@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
+from stillframe._core.evidence.datamodel.events import Image
 from stillframe._core.evidence.dialects.exchanges import Exchange
 from stillframe._core.evidence.dialects.payloads import Json, as_written
-from stillframe._core.evidence.events import Image
 
 
 class Use(NamedTuple):

@@ -4,7 +4,8 @@ from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.events import Event, Prompt
 from stillframe._core.evidence.dialects.calls import Call
 from stillframe._core.evidence.dialects.models import (
     anthropic,
@@ -21,7 +22,6 @@ from stillframe._core.evidence.dialects.payloads import (
     error_text,
     payloads,
 )
-from stillframe._core.evidence.events import Event, Prompt
 
 
 class Format(Protocol):

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.datamodel.events import Image, Prompt, Turn
 from stillframe._core.evidence.dialects.models import turns, writing
 from stillframe._core.evidence.dialects.models.answer import Answer, CallParts, tool_call
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.events import Image, Prompt, Turn
 
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _MAX_TOKENS = 4096  # A request must give one.

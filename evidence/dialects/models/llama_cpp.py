@@ -1,9 +1,9 @@
 """llama.cpp's own /completion."""
 
+from stillframe._core.evidence.datamodel.events import Prompt
 from stillframe._core.evidence.dialects.models import turns, writing
 from stillframe._core.evidence.dialects.models.answer import Answer
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.events import Prompt
 
 
 def prompt(body: Json) -> Prompt:

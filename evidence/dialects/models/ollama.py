@@ -1,9 +1,9 @@
 """Ollama's /api/chat and /api/generate."""
 
+from stillframe._core.evidence.datamodel.events import Prompt, Turn
 from stillframe._core.evidence.dialects.models import turns, writing
 from stillframe._core.evidence.dialects.models.answer import Answer, CallParts
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.events import Prompt, Turn
 
 _NANOSECONDS = 1e9
 _NOT_OPTIONS = {"think", "keep_alive", "raw", "template", "suffix", "context", "truncate", "shift"}

@@ -1,9 +1,9 @@
 """OpenAI's /chat/completions, and the older /completions."""
 
+from stillframe._core.evidence.datamodel.events import Image, Prompt, Turn
 from stillframe._core.evidence.dialects.models import llama_cpp, turns, writing
 from stillframe._core.evidence.dialects.models.answer import Answer
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.events import Image, Prompt, Turn
 
 
 def prompt(body: Json) -> Prompt:

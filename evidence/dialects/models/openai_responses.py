@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from stillframe._core.evidence.datamodel.events import Image, Prompt, Turn
 from stillframe._core.evidence.dialects.models import turns, writing
 from stillframe._core.evidence.dialects.models.answer import Answer, CallParts
 from stillframe._core.evidence.dialects.payloads import Json, error_text
-from stillframe._core.evidence.events import Image, Prompt, Turn
 
 _ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input", "computer_call": "action"}
 _LAST_PIECES = ("response.completed", "response.incomplete", "response.failed")

@@ -7,9 +7,9 @@ can be kept as `extra` or as settings, and nothing is lost.
 from collections.abc import Iterable
 from typing import Any
 
+from stillframe._core.evidence.datamodel.events import Image, Tool, ToolCall, Turn
 from stillframe._core.evidence.dialects.models.answer import tool_call
 from stillframe._core.evidence.dialects.payloads import Json, as_written
-from stillframe._core.evidence.events import Image, Tool, ToolCall, Turn
 
 _ROLES = {"developer": "system", "function": "tool"}
 _TEXT_PARTS = ("text", "input_text", "output_text")

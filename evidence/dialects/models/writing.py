@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from stillframe._core.evidence.datamodel.events import Image, Prompt, Tool, ToolCall, Turn
 from stillframe._core.evidence.dialects.payloads import Json, as_written
-from stillframe._core.evidence.events import Image, Prompt, Tool, ToolCall, Turn
 
 NO_PARAMETERS = {"type": "object", "properties": {}}
 

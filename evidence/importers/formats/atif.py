@@ -3,10 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
+from stillframe._core.evidence.datamodel.events import (
+    Check,
+    Effect,
+    Note,
+    Prompt,
+    Response,
+    Source,
+    Turn,
+)
 from stillframe._core.evidence.dialects.models.answer import tool_call
 from stillframe._core.evidence.dialects.models.turns import tools, turn
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.events import Check, Effect, Note, Prompt, Response, Source, Turn
 from stillframe._core.evidence.importers.chat import REBUILT, as_turn, text_of
 from stillframe._core.evidence.importers.draft import Draft, Drafts
 from stillframe._core.evidence.importers.origin import Claimed

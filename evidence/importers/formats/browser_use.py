@@ -4,11 +4,8 @@ import html
 import re
 from typing import Any
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.dialects.browsers import markup
-from stillframe._core.evidence.dialects.models.turns import bare_images
-from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.events import (
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.events import (
     Check,
     Effect,
     Element,
@@ -18,6 +15,9 @@ from stillframe._core.evidence.events import (
     Source,
     ToolCall,
 )
+from stillframe._core.evidence.dialects.browsers import markup
+from stillframe._core.evidence.dialects.models.turns import bare_images
+from stillframe._core.evidence.dialects.payloads import Json
 from stillframe._core.evidence.importers.chat import text_of
 from stillframe._core.evidence.importers.draft import Draft, Drafts
 from stillframe._core.evidence.importers.formats.python_repr import printed_object

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.dialects.payloads import Json
 from stillframe._core.evidence.importers.draft import Drafts
 from stillframe._core.evidence.importers.formats.traffic import Side, WholeCall, add_calls, as_bytes

@@ -3,7 +3,7 @@
 import msgspec
 from msgspec.structs import replace
 
-from stillframe._core.evidence.events import Event, Source
+from stillframe._core.evidence.datamodel.events import Event, Source
 from stillframe._core.evidence.importers.draft import Draft, Drafts
 from stillframe._core.evidence.importers.records import Input
 

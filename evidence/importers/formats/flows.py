@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from stillframe._core.evidence.base.limits import BODY
+from stillframe._core.evidence.datamodel.entries import Message
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.entries import Message
 from stillframe._core.evidence.importers.draft import Drafts
 from stillframe._core.evidence.importers.formats.traffic import Side, WholeCall, add_calls
 from stillframe._core.evidence.importers.records import Input
-from stillframe._core.evidence.limits import BODY
 
 _LENGTH = re.compile(rb"(\d{1,12}):")
 _OLDEST = 12

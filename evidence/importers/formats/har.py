@@ -3,13 +3,13 @@
 from base64 import b64decode
 from urllib.parse import urlencode
 
+from stillframe._core.evidence.base.text import count
+from stillframe._core.evidence.datamodel.entries import Message
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.entries import Message
 from stillframe._core.evidence.importers.draft import Drafts
 from stillframe._core.evidence.importers.formats.traffic import Side, WholeCall, add_calls, as_bytes
 from stillframe._core.evidence.importers.records import Input
 from stillframe._core.evidence.importers.values import moment
-from stillframe._core.evidence.text import count
 
 _BINARY = 2
 

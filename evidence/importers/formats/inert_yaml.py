@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from stillframe._core.evidence.limits import BODY, DEPTH
+from stillframe._core.evidence.base.limits import BODY, DEPTH
 
 _PYTHON = "tag:yaml.org,2002:python/"
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.dialects.payloads import Json
 from stillframe._core.evidence.importers.archive import Archive
 from stillframe._core.evidence.importers.draft import Drafts

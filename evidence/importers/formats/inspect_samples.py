@@ -4,11 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from stillframe._core.evidence.dialects.browsers import markup
-from stillframe._core.evidence.dialects.models.answer import tool_call
-from stillframe._core.evidence.dialects.models.turns import turn
-from stillframe._core.evidence.dialects.payloads import Json, error_text
-from stillframe._core.evidence.events import (
+from stillframe._core.evidence.datamodel.events import (
     Check,
     Effect,
     Element,
@@ -20,6 +16,10 @@ from stillframe._core.evidence.events import (
     Tool,
     Turn,
 )
+from stillframe._core.evidence.dialects.browsers import markup
+from stillframe._core.evidence.dialects.models.answer import tool_call
+from stillframe._core.evidence.dialects.models.turns import turn
+from stillframe._core.evidence.dialects.payloads import Json, error_text
 from stillframe._core.evidence.importers.chat import text_of
 from stillframe._core.evidence.importers.draft import Draft
 from stillframe._core.evidence.importers.values import moment

@@ -4,8 +4,16 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from stillframe._core.evidence.datamodel.events import (
+    Effect,
+    Event,
+    Note,
+    Prompt,
+    Response,
+    Source,
+    Turn,
+)
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.events import Effect, Event, Note, Prompt, Response, Source, Turn
 from stillframe._core.evidence.importers.chat import text_of
 from stillframe._core.evidence.importers.draft import Draft, Drafts
 from stillframe._core.evidence.importers.formats import span_messages

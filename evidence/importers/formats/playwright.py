@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.entries import Request
+from stillframe._core.evidence.datamodel.events import Check, Effect, Element, Event, Note, Source
 from stillframe._core.evidence.dialects.browsers import markup
 from stillframe._core.evidence.dialects.payloads import Json, error_text
-from stillframe._core.evidence.entries import Request
-from stillframe._core.evidence.events import Check, Effect, Element, Event, Note, Source
 from stillframe._core.evidence.importers.chat import text_of
 from stillframe._core.evidence.importers.draft import Drafts
 from stillframe._core.evidence.importers.formats.playwright_pages import Pages

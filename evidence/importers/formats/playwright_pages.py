@@ -4,10 +4,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.datamodel.events import Snapshot
 from stillframe._core.evidence.dialects.browsers import dom
 from stillframe._core.evidence.dialects.browsers.page import Page
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.events import Snapshot
 
 _ELEMENT, _TEXT = 1, 3
 # A few references to references could otherwise stand for billions of nodes.

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.events import Tool, Turn
 from stillframe._core.evidence.dialects.models.answer import tool_call
 from stillframe._core.evidence.dialects.models.turns import tools, turn
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.events import Tool, Turn
 from stillframe._core.evidence.importers.chat import openai_turn, text_of, tool_calls
 from stillframe._core.evidence.importers.formats.spans import Span, nested
 

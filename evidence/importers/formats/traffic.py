@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stillframe._core.evidence.bodies import decoded
-from stillframe._core.evidence.entries import (
+from stillframe._core.evidence.base.content_encoding import decoded
+from stillframe._core.evidence.datamodel.entries import (
     SWITCHING_PROTOCOLS,
     Chunk,
     End,

@@ -3,9 +3,11 @@
 import hashlib
 from typing import Any
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.events import Check, Note, Prompt, Response, Source, Turn
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.text import count
+from stillframe._core.evidence.datamodel.events import Check, Note, Prompt, Response, Source, Turn
+from stillframe._core.evidence.datamodel.provenance import Provenance, Telemetry, as_facts
 from stillframe._core.evidence.importers.chat import REBUILT, as_turn
 from stillframe._core.evidence.importers.draft import Draft, Drafts
 from stillframe._core.evidence.importers.mapped.fields import lookup
@@ -15,8 +17,6 @@ from stillframe._core.evidence.importers.mapped.shapes import shape_of
 from stillframe._core.evidence.importers.mapped.starter import field_list
 from stillframe._core.evidence.importers.mapped.tables import typed
 from stillframe._core.evidence.importers.records import Input, Record
-from stillframe._core.evidence.provenance import Provenance, Telemetry, as_facts
-from stillframe._core.evidence.text import count
 
 _OF_A_RUN = ("passed", "seconds", "exit_code", "model", "device", "battery", "temperature")
 

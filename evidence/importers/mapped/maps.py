@@ -11,10 +11,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.importers.input_file import SavedFile
 from stillframe._core.evidence.importers.mapped.fields import lists_in, lookup
 from stillframe._core.evidence.importers.records import Input
-from stillframe._core.evidence.importers.saved import SavedFile
 
 SHIPPED = Path(__file__).parents[1] / "maps"
 

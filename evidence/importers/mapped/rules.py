@@ -7,11 +7,9 @@ from typing import Any
 
 import msgspec
 
-from stillframe._core.evidence import jsontext
-from stillframe._core.evidence.dialects.browsers import markup
-from stillframe._core.evidence.dialects.models.answer import tool_call
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.events import (
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.events import (
     Check,
     Effect,
     Element,
@@ -22,6 +20,8 @@ from stillframe._core.evidence.events import (
     Snapshot,
     Turn,
 )
+from stillframe._core.evidence.dialects.browsers import markup
+from stillframe._core.evidence.dialects.models.answer import tool_call
 from stillframe._core.evidence.importers import values
 from stillframe._core.evidence.importers.chat import openai_turn, text_of, tool_calls
 from stillframe._core.evidence.importers.mapped.fields import lookup

@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.text import one_line
 from stillframe._core.evidence.importers import values
 from stillframe._core.evidence.importers.chat import text_of
 from stillframe._core.evidence.importers.mapped.fields import folded, leaves, lists_in
 from stillframe._core.evidence.importers.mapped.maps import Map
 from stillframe._core.evidence.importers.mapped.shapes import TEXT, shape_of
 from stillframe._core.evidence.importers.records import Input
-from stillframe._core.evidence.text import one_line
 
 _SAMPLE = 500
 _MOST_SHOWN = 40

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Any
 
+from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.importers import values
+from stillframe._core.evidence.importers.input_file import SavedFile
 from stillframe._core.evidence.importers.mapped.fields import folded
 from stillframe._core.evidence.importers.records import Record
-from stillframe._core.evidence.importers.saved import SavedFile
-from stillframe._core.evidence.limits import BODY
 
 _SEPARATORS = "\t;,|"
 _SAMPLE = 200

@@ -14,6 +14,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from stillframe._core.evidence.analysis.statistics import Rate, clustered
 from stillframe._core.evidence.bundle.manifest import (
     ENTRIES,
     EVENTS,
@@ -29,7 +30,6 @@ from stillframe._core.evidence.report.v1 import DOCTYPE, page
 from stillframe._core.evidence.report.v1.markup import counted
 from stillframe._core.evidence.report.v1.subject import Found, Shown, Subject, items, text
 from stillframe._core.evidence.report.v1.summary import LINKS
-from stillframe._core.evidence.statistics import Rate, clustered
 
 _Count = Annotated[int, Meta(ge=0, le=10**12)]
 _Tallies = dict[str, tuple[_Count, _Count, _Count]]

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from math import fsum
 
+from stillframe._core.evidence.analysis.statistics import Rate
 from stillframe._core.evidence.report.v1.markup import Markup, anchor, duration, kind_of, plain
 from stillframe._core.evidence.report.v1.measures import Measures
 from stillframe._core.evidence.report.v1.subject import Shown, Subject
-from stillframe._core.evidence.statistics import Rate
 
 _HEIGHT = 120
 _SPENT = {"model": "model", "browser": "browser commands", "rest": "the agent, and waiting"}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from stillframe._core.evidence.statistics import Rate
+from stillframe._core.evidence.analysis.statistics import Rate
 
 
 class Found(NamedTuple):

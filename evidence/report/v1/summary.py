@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from statistics import median
 
+from stillframe._core.evidence.analysis.statistics import wilson
 from stillframe._core.evidence.report.v1.markup import (
     Markup,
     anchor,
@@ -25,7 +26,6 @@ from stillframe._core.evidence.report.v1.subject import (
     number,
     text,
 )
-from stillframe._core.evidence.statistics import wilson
 
 QUESTIONS = {
     "files": "Are the files the ones that the checksums name?",

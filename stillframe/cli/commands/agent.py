@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.text import visible
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.text import visible
 from stillframe.cli.output import show
 
 

@@ -48,9 +48,9 @@ def command(
     """Say what a log supports, and recompute its figures. Exits 1 if there is a finding."""
     from msgspec.structs import asdict
 
+    from stillframe._api.audit import audit
     from stillframe._core.evidence.audit.tables import MEMORY, SECONDS
-    from stillframe.auditing import audit
-    from stillframe.cli.show_audit import as_text
+    from stillframe.cli.render.audit import as_text
 
     for limit, value in (SECONDS, max_claim_seconds), (MEMORY, max_claim_memory):
         if value:
@@ -76,7 +76,7 @@ def command(
 
 def _run_in(target: str, run: str | None) -> str:
     """What `view` takes for one of the target's runs. A file of runs opens only as a whole."""
+    from stillframe._api.find import kind_of
     from stillframe._core.evidence.store import Store
-    from stillframe.references import kind_of
 
     return run if run and kind_of(Store(), target) in ("stored", "bundle") else target

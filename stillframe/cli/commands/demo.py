@@ -3,14 +3,14 @@ from typing import Annotated
 
 import typer
 
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.events import Effect, Response
-from stillframe._core.evidence.provenance import provenance_of
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.describe import headline
+from stillframe._core.evidence.datamodel.events import Effect, Response
+from stillframe._core.evidence.datamodel.provenance import provenance_of
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
-from stillframe._core.evidence.wording import headline
 from stillframe.cli.output import show
-from stillframe.cli.words import run_line
+from stillframe.cli.render.format import run_line
 
 
 def command(
@@ -24,8 +24,8 @@ def command(
 ) -> None:
     """Replay a real recording with no model and no browser, then see a change being caught."""
     from stillframe import demo
+    from stillframe._api.record import describe, replay_command
     from stillframe.agent.practice import CHANGED_TASK, TASK
-    from stillframe.recording import describe, replay_command
 
     if model and not live:
         raise BadInput("The shipped recording needs no model. Add --live to record with yours.")

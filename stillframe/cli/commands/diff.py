@@ -3,12 +3,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from msgspec.structs import asdict
 
+from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.lookup import find_run
 from stillframe._core.evidence.store import Store
-from stillframe._core.evidence.text import count
 from stillframe.cli.options import AsJson, RunName
 from stillframe.cli.output import show, show_json, show_table
-from stillframe.cli.words import checks, outcome, run_fields
+from stillframe.cli.render.format import checks, outcome, run_fields
 
 if TYPE_CHECKING:
     from stillframe._core.replay.diff import StepDiff

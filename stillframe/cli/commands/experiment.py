@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
 from stillframe.cli.commands.agent import ContextOption, Dialect, DialectOption
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import say, show, show_json, show_table
-from stillframe.cli.storing import say_if_due
-from stillframe.cli.words import duration, run_fields, run_line
+from stillframe.cli.render.format import duration, run_fields, run_line
+from stillframe.cli.render.store import say_if_due
 
 if TYPE_CHECKING:
     from stillframe.experiments.results import Arm, Ratio

@@ -20,8 +20,8 @@ def command(
     ] = None,
 ) -> None:
     """Write a run or a series in another format. An export is not redacted."""
+    from stillframe._api.report import html
     from stillframe._core.evidence.exporters import EXPORTERS, export_to, exported
-    from stillframe.report import html
 
     runs, known = find_runs(Store(), reference), EXPORTERS | {"html": html}
     if out:

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.lookup import find_runs
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson
@@ -24,7 +24,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Find text in events, traffic and output. Exits 1 if there is none."""
-    from stillframe._core.evidence.search import search
+    from stillframe._core.evidence.analysis.search import search
 
     flags = re.MULTILINE | (re.IGNORECASE if ignore_case else 0)
     try:

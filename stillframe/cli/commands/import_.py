@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.store import Store
-from stillframe._core.evidence.text import count
 from stillframe.cli.options import AsJson, MapFile, PassedField
 from stillframe.cli.output import say, show, show_json
-from stillframe.cli.storing import say_if_due
-from stillframe.cli.words import fields_of
+from stillframe.cli.render.format import fields_of
+from stillframe.cli.render.store import say_if_due
 
 if TYPE_CHECKING:
-    from stillframe.importing import Imported
+    from stillframe._api.import_files import Imported
 
 
 def command(
@@ -26,8 +26,8 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Store runs from other tools' files. The format is told from the content."""
+    from stillframe._api.import_files import import_files
     from stillframe._core.evidence.importers.mapped.starter import NoMap
-    from stillframe.importing import import_files
 
     try:
         runs = import_files(*files, name=name, map=map, passed=passed, progress=True)

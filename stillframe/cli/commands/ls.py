@@ -9,7 +9,7 @@ from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import say, show_json, show_table
-from stillframe.cli.words import run_fields, run_rows
+from stillframe.cli.render.format import run_fields, run_rows
 
 _RECENT = 50
 

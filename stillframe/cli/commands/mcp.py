@@ -18,7 +18,7 @@ def command(
 
     Outside a run it only starts the server.
     """
-    from stillframe._core.evidence.errors import BadInput
+    from stillframe._core.evidence.base.errors import BadInput
     from stillframe._core.recorder.inside.pipe import stand_in
 
     if not server:

@@ -4,7 +4,7 @@ import typer
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import progress, say, show, show_json
-from stillframe.cli.storing import size
+from stillframe.cli.render.store import size
 
 
 def command(as_json: AsJson = False) -> None:

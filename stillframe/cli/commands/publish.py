@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from msgspec.structs import asdict, replace
 
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.text import count, one_line
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.text import count, one_line
 from stillframe.cli.options import AsJson, RunNames, option
 from stillframe.cli.output import progress, say, show, show_json, show_table
 
@@ -40,8 +40,8 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Write a redacted bundle that a stranger can verify. Exits 1 if a secret would leak."""
+    from stillframe._api.publish import Draft, publish
     from stillframe._core.redact.policy import Policy
-    from stillframe.publishing import Draft, publish
 
     policy = Policy.load(policy_file) if policy_file else Policy()
     chosen = kinds and tuple(kind.strip().lower() for kind in kinds.split(","))

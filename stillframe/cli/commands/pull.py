@@ -4,7 +4,7 @@ import typer
 
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson
-from stillframe.cli.storing import report, say_if_due
+from stillframe.cli.render.store import report, say_if_due
 
 
 def command(
@@ -17,7 +17,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Copy runs from another store. Only what is missing is fetched, and all of it is verified."""
-    from stillframe.copying import pull
+    from stillframe._api.transfer import pull
 
     copied = pull(source, *runs or (), progress=True)
     say_if_due(Store())

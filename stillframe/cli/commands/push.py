@@ -2,10 +2,10 @@ from typing import Annotated
 
 import typer
 
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import say
-from stillframe.cli.storing import report
+from stillframe.cli.render.store import report
 
 
 def command(
@@ -20,7 +20,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Copy runs to another store, unredacted. Only what it lacks is sent."""
-    from stillframe.copying import push
+    from stillframe._api.transfer import push
 
     *runs, target = arguments
     if bool(runs) == everything:

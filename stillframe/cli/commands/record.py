@@ -4,13 +4,13 @@ from typing import Annotated
 import typer
 from msgspec.structs import replace
 
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AgentCommand, JsonOnStderr, named
 from stillframe.cli.output import say, say_json
-from stillframe.cli.storing import say_if_due
-from stillframe.cli.words import run_fields, run_line
+from stillframe.cli.render.format import run_fields, run_line
+from stillframe.cli.render.store import say_if_due
 
 SETTINGS = {"allow_interspersed_args": False}
 
@@ -46,7 +46,7 @@ def command(
     as_json: JsonOnStderr = False,
 ) -> None:
     """Run an agent, unedited, and record all that crosses its taps. Exits with the agent's code."""
-    from stillframe.recording import record_command, taps_for
+    from stillframe._api.record import record_command, taps_for
 
     asked, patterns = named(tap or (), "--tap"), named(check or (), "--check")
     if lacking := [name for name, pattern in patterns.items() if not name or not pattern]:

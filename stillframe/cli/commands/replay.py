@@ -3,10 +3,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.lookup import find_runs
 from stillframe._core.evidence.store import Store
-from stillframe._core.evidence.text import count
 from stillframe.cli.options import AgentCommand, JsonOnStderr, RunName, named
 from stillframe.cli.output import say, say_json
 
@@ -57,15 +57,15 @@ def command(
     if live or from_step:
         if strict:
             raise BadInput("--strict is for an exact replay. Leave it out with --live or --from.")
-        from stillframe.cli.show_live import report_each
-        from stillframe.live import each_live
+        from stillframe._api.live_replay import each_live
+        from stillframe.cli.render.live import report_each
 
         taps, step = named(live or (), "--live"), from_step or 1
         results = each_live(Store(), reference, taps, step, agent or (), name, pages=not no_pages)
         raise typer.Exit(report_each(results, as_json=as_json))
     if name is not None or no_pages:
         raise BadInput("--name and --no-pages are for a live replay. Add --live or --from.")
-    from stillframe.recording import replay_command
+    from stillframe._api.record import replay_command
 
     replays = []
     for run in find_runs(Store(), reference):
@@ -78,7 +78,7 @@ def command(
 
 
 def report(replay: "Replay") -> None:
-    from stillframe.recording import describe
+    from stillframe._api.record import describe
 
     for binding in replay.bindings[:_MOST_BINDINGS]:
         say(f"Bound the {binding.kind} {binding.now} to the recorded {binding.recorded}.")

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 from msgspec.structs import asdict
 
-from stillframe._core.evidence.errors import BadInput
-from stillframe.cli import asking
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe.cli import model_options
 from stillframe.cli.options import AsJson, ClusterAddress
 from stillframe.cli.output import say, show_json
 
@@ -37,15 +37,15 @@ def command(
         str | None,
         typer.Option(metavar="SHARE", help="Exit 1 if a model agrees less, such as 0.9 or 90%."),
     ] = None,
-    dialects: asking.Dialects = None,
-    keys: asking.KeyVariables = None,
+    dialects: model_options.Dialects = None,
+    keys: model_options.KeyVariables = None,
     no_noise: Annotated[
         bool, typer.Option("--no-noise", help="Do not ask the recorded model again.")
     ] = False,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Forget the answers of an unfinished retest.")
     ] = False,
-    timeout: asking.Timeout = 300,
+    timeout: model_options.Timeout = 300,
     retries: Annotated[
         int, typer.Option(min=0, metavar="N", help="Further tries after a 429 or 5xx.")
     ] = 3,
@@ -53,14 +53,14 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Put each recorded prompt to other models, and tell whether they choose the same."""
-    from stillframe.cli.show_retest import as_text
-    from stillframe.retesting import retest
+    from stillframe._api.retest import retest
+    from stillframe.cli.render.retest import as_text
 
     least = None if fail_under is None else _share(fail_under)
     try:
         report = retest(
             *runs,
-            models=asking.endpoints(models, dialects, keys),
+            models=model_options.endpoints(models, dialects, keys),
             variants=variants or (),
             repeat=repeat,
             jobs=jobs,

@@ -1,8 +1,8 @@
+from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.store import Store
-from stillframe._core.evidence.text import count
 from stillframe.cli.options import AsJson, RunNames
 from stillframe.cli.output import say, show, show_json
-from stillframe.cli.words import run_fields
+from stillframe.cli.render.format import run_fields
 
 _MOST_NAMED = 10
 

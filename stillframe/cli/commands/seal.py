@@ -1,11 +1,11 @@
-from stillframe._core.evidence.text import count
+from stillframe._core.evidence.base.text import count
 from stillframe.cli.options import AsJson, RunName
 from stillframe.cli.output import say, show, show_json
 
 
 def command(reference: RunName, as_json: AsJson = False) -> None:
     """Print the root of a run or series: the one hash that is safe to announce."""
-    from stillframe.publishing import seal
+    from stillframe._api.publish import seal
 
     made = seal(reference)
     passed = sum(bool(attempt and attempt.outcome.passed) for attempt in made.attempts)

@@ -19,13 +19,13 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Show a run step by step, or the figures of a series."""
-    from stillframe.cli import show_run, show_series
+    from stillframe.cli.render import run, series
 
     store = Store()
     runs = find_runs(store, reference) if not (step or raw) else [find_run(store, reference)]
     if is_series(reference, runs) and not (step or raw):
-        (show_series.as_json if as_json else show_series.as_text)(reference, runs)
+        (series.as_json if as_json else series.as_text)(reference, runs)
     elif raw:
-        show_run.entries(runs[0], step, as_json=as_json)
+        run.entries(runs[0], step, as_json=as_json)
     else:
-        (show_run.as_json if as_json else show_run.as_text)(runs[0], step)
+        (run.as_json if as_json else run.as_text)(runs[0], step)

@@ -27,7 +27,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Check that evidence is what was written, and say what that proves. Exits 1 if it is not."""
-    from stillframe.publishing import verify
+    from stillframe._api.publish import verify
 
     report = verify(reference, expect=expect or (), signer=signer, cluster=cluster, progress=True)
     if as_json:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import MapFile, PassedField, option
 from stillframe.cli.output import say

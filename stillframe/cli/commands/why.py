@@ -3,8 +3,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stillframe._core.evidence.text import count, one_line
-from stillframe.cli import asking
+from stillframe._core.evidence.base.text import count, one_line
+from stillframe.cli import model_options
 from stillframe.cli.options import AsJson, RunName
 from stillframe.cli.output import show, show_json
 
@@ -24,15 +24,15 @@ def command(
     max_calls: Annotated[
         int, typer.Option(min=1, metavar="N", help="Stop after this many calls.")
     ] = 300,
-    dialects: asking.Dialects = None,
-    keys: asking.KeyVariables = None,
-    timeout: asking.Timeout = 300,
+    dialects: model_options.Dialects = None,
+    keys: model_options.KeyVariables = None,
+    timeout: model_options.Timeout = 300,
     as_json: AsJson = False,
 ) -> None:
     """Find the smallest part of a step's prompt that a model's decision depends on."""
-    from stillframe.retesting import why
+    from stillframe._api.retest import why
 
-    [asked] = asking.endpoints([model], dialects, keys)
+    [asked] = model_options.endpoints([model], dialects, keys)
     found = why(
         run,
         step=step,

@@ -1,13 +1,13 @@
 """All that is known of a run beside its steps."""
 
 from stillframe._core.evidence.bundle.run import BundleRun
-from stillframe._core.evidence.entries import Output
+from stillframe._core.evidence.datamodel.describe import headline
+from stillframe._core.evidence.datamodel.entries import Output
 from stillframe._core.evidence.importers.origin import describe, origin_of
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.verifying import Report
-from stillframe._core.evidence.wording import headline
-from stillframe.cli.show_run import about
-from stillframe.cli.words import run_line
+from stillframe._core.evidence.verify import Report
+from stillframe.cli.render.format import run_line
+from stillframe.cli.render.run import about
 from stillframe.tui import looks
 from stillframe.tui.background import Job
 from stillframe.tui.document import Document

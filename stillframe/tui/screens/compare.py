@@ -5,14 +5,14 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
+from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.text import count
-from stillframe._core.evidence.watched import Watched
-from stillframe.cli.words import outcome
+from stillframe.cli.render.format import outcome
 from stillframe.tui import looks
 from stillframe.tui.background import Job
 from stillframe.tui.comparison import Compared, Said, compare, is_retest
 from stillframe.tui.document import Document
+from stillframe.tui.progress_run import Watched
 from stillframe.tui.screens.frame import key
 from stillframe.tui.screens.listing import Listing
 from stillframe.tui.widgets.bar import Part

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import msgspec
 
+from stillframe._core.evidence.base.errors import StillframeError
+from stillframe._core.evidence.base.text import count, one_line
 from stillframe._core.evidence.bundle.run import BundleRun
-from stillframe._core.evidence.entries import Damaged, Entry, Facts
-from stillframe._core.evidence.errors import StillframeError
+from stillframe._core.evidence.datamodel.describe import entry_line
+from stillframe._core.evidence.datamodel.entries import Damaged, Entry, Facts
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.text import count, one_line
-from stillframe._core.evidence.wording import entry_line
 from stillframe.tui import looks
 from stillframe.tui.document import Document
 from stillframe.tui.screens.listing import Listing

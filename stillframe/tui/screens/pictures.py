@@ -15,7 +15,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.widget import Widget
 
-from stillframe._core.evidence.events import Image
+from stillframe._core.evidence.datamodel.events import Image
 from stillframe._core.evidence.seal.holes import HOLE
 from stillframe.tui import looks
 from stillframe.tui.screens.frame import Frame, key

@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Input, Label
 
-from stillframe._core.evidence.text import count
+from stillframe._core.evidence.base.text import count
 from stillframe._core.redact.writing import Bundle, refuse_taken
 from stillframe.tui import looks
 from stillframe.tui.background import Job

@@ -4,8 +4,8 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
+from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.text import count
 from stillframe._core.redact.redaction import Finding, Place
 from stillframe.tui import looks
 from stillframe.tui.choices import PLACES, Choices

@@ -6,12 +6,12 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
-from stillframe._core.evidence.errors import StillframeError
-from stillframe._core.evidence.provenance import provenance_of
+from stillframe._core.evidence.base.errors import StillframeError
+from stillframe._core.evidence.base.text import count
+from stillframe._core.evidence.datamodel.describe import headline
+from stillframe._core.evidence.datamodel.provenance import provenance_of
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.text import count
-from stillframe._core.evidence.wording import headline
-from stillframe.cli.words import checks, duration, outcome, run_line, when
+from stillframe.cli.render.format import checks, duration, outcome, run_line, when
 from stillframe.tui import looks
 from stillframe.tui.background import Job
 from stillframe.tui.document import Document

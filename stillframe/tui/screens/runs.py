@@ -5,13 +5,13 @@ from typing import ClassVar, Literal
 
 from textual.binding import BindingType
 
+from stillframe._core.evidence.analysis.series import series_figures
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.series import series_figures
-from stillframe._core.evidence.watched import Watched
 from stillframe.tui import looks
 from stillframe.tui.background import Job
 from stillframe.tui.choices import Choices
+from stillframe.tui.progress_run import Watched
 from stillframe.tui.screens.editing import EDITING_KEYS, Editing
 from stillframe.tui.screens.frame import key
 from stillframe.tui.screens.run_list import RunList

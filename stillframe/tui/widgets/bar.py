@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.strip import Strip
 from textual.widget import Widget
 
-from stillframe._core.evidence.text import visible
+from stillframe._core.evidence.base.text import visible
 
 Part = str | tuple[str, str]
 """Text, or text and its style."""

@@ -13,7 +13,7 @@ from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
-from stillframe._core.evidence.text import one_line, visible
+from stillframe._core.evidence.base.text import one_line, visible
 from stillframe.tui import looks
 from stillframe.tui.document import Document
 from stillframe.tui.widgets.bar import as_strip

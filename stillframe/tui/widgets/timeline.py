@@ -11,10 +11,10 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from stillframe._core.evidence.outline import Line
-from stillframe.cli.words import duration
+from stillframe.cli.render.format import duration
 from stillframe.tui import looks
 from stillframe.tui.sparks import bars, shares
+from stillframe.tui.step_index import Line
 from stillframe.tui.widgets.bar import as_strip
 
 Sign = tuple[str, str]

@@ -3,9 +3,9 @@ from decimal import Decimal
 
 import pytest
 
+from stillframe._api.audit import audit
 from stillframe._core.evidence.audit.claims import compared
-from stillframe._core.evidence.errors import BadInput
-from stillframe.auditing import audit
+from stillframe._core.evidence.base.errors import BadInput
 
 AXI = "--passed", "grade.task_success"
 

@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.events import Note, Snapshot, to_entry
-from stillframe._core.evidence.store.single import write_single
-from stillframe.auditing import audit
-from stillframe.publishing import Policy, publish
+from stillframe._api.audit import audit
+from stillframe._api.publish import Policy, publish
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.events import Note, Snapshot, to_entry
+from stillframe._core.evidence.store.single_file import write_single
 from tests.fixtures.bundles import chat, edit, fresh_sums
 
 MAP = 'time = "ts"\n[run]\nby = "run"\n'

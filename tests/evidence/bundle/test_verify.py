@@ -10,14 +10,14 @@ from hashlib import sha256
 
 import pytest
 
+from stillframe._api.publish import Policy, publish, seal, verify
+from stillframe._core.evidence.base.errors import BadInput, StillframeError
 from stillframe._core.evidence.bundle.run import bundle_runs
-from stillframe._core.evidence.entries import Chunk, Message, Output, Request
-from stillframe._core.evidence.errors import BadInput, StillframeError
-from stillframe._core.evidence.events import Check, Note, to_entry
+from stillframe._core.evidence.datamodel.entries import Chunk, Message, Output, Request
+from stillframe._core.evidence.datamodel.events import Check, Note, to_entry
 from stillframe._core.evidence.seal import tree
 from stillframe._core.evidence.seal.holes import TOKEN
 from stillframe._core.evidence.seal.sealed import Sealed
-from stillframe.publishing import Policy, publish, seal, verify
 from tests.fixtures.bundles import all_text, call, chat, fresh_derived, fresh_sums, records, socket
 from tests.fixtures.needs import ROOT
 
@@ -112,7 +112,7 @@ CHANGES = changed_word, changed_letter, changed_order, dropped_line, flipped, mo
 
 @pytest.mark.parametrize("seed", range(4))
 def test_any_change_fails_even_with_fresh_sums(series, tmp_path, seed, monkeypatch):
-    monkeypatch.setattr("stillframe._core.evidence.seal.cores.cores", lambda: 1)
+    monkeypatch.setattr("stillframe._core.evidence.base.parallel.cores", lambda: 1)
     rng = random.Random(seed)
     folder, root = series(rng, runs="2")
     assert holds(folder, root)

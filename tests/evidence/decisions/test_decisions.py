@@ -4,16 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stillframe._core.evidence.decisions import (
-    FAILURES,
-    Scene,
-    agree,
-    decide,
-    judge,
-    offered,
-    scenes,
-)
-from stillframe._core.evidence.events import (
+from stillframe._core.evidence.datamodel.events import (
     Effect,
     Element,
     Prompt,
@@ -22,6 +13,15 @@ from stillframe._core.evidence.events import (
     Step,
     ToolCall,
     Turn,
+)
+from stillframe._core.evidence.decisions import (
+    FAILURES,
+    Scene,
+    agree,
+    decide,
+    judge,
+    offered,
+    scenes,
 )
 
 SYSTEM = 'Answer as {"action":"click","target":"<id>"} or {"action":"type","target":ID,"text":T}'

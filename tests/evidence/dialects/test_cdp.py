@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 from websockets.sync.client import connect
 
-from stillframe._core.evidence.events import Effect, Note
+from stillframe._core.evidence.datamodel.events import Effect, Note
 from tests.evidence.dialects import pages
 from tests.evidence.dialects.traffic import Tape, http
 

@@ -6,8 +6,8 @@ import pytest
 import uvicorn
 from mcp.server.mcpserver import MCPServer
 
+from stillframe._core.evidence.datamodel.events import Effect
 from stillframe._core.evidence.dialects import ToolKinds, read_events
-from stillframe._core.evidence.events import Effect
 from tests.evidence.dialects.traffic import Tape, http, sse
 
 TREE = """### Page

@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
+from stillframe._core.evidence.datamodel.entries import Chunk, Damaged, End
+from stillframe._core.evidence.datamodel.events import Image, Prompt, Response, Tool, ToolCall, Turn
 from stillframe._core.evidence.dialects import read_events
-from stillframe._core.evidence.entries import Chunk, Damaged, End
-from stillframe._core.evidence.events import Image, Prompt, Response, Tool, ToolCall, Turn
 from tests.evidence.dialects.traffic import Tape, encoded, http, sse
 
 CHAT = "/v1/chat/completions"

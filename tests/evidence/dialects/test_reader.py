@@ -7,11 +7,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from stillframe._core.evidence import jsontext
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.entries import (
+    Chunk,
+    Damaged,
+    End,
+    Message,
+    Reply,
+    Request,
+    Stated,
+)
+from stillframe._core.evidence.datamodel.events import Check, Note, from_entry, to_entry
+from stillframe._core.evidence.datamodel.steps import grouped, numbered
 from stillframe._core.evidence.dialects import read_events
-from stillframe._core.evidence.entries import Chunk, Damaged, End, Message, Reply, Request, Stated
-from stillframe._core.evidence.events import Check, Note, from_entry, to_entry
-from stillframe._core.evidence.steps import grouped, numbered
 from tests.evidence.dialects.test_mcp import TREE, Server
 from tests.evidence.dialects.test_models import CHAT, HELLO, SAME_PROMPT, delta
 from tests.evidence.dialects.traffic import Tape, encoded, http, sse

@@ -8,11 +8,11 @@ from anthropic.types.message_create_params import MessageCreateParamsNonStreamin
 from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
 from pydantic import TypeAdapter
 
+from stillframe._core.evidence.datamodel.entries import Request
+from stillframe._core.evidence.datamodel.events import Image, Prompt, Tool, ToolCall, Turn
 from stillframe._core.evidence.dialects import models
 from stillframe._core.evidence.dialects.calls import Call
-from stillframe._core.evidence.dialects.models.carrying import carried
-from stillframe._core.evidence.entries import Request
-from stillframe._core.evidence.events import Image, Prompt, Tool, ToolCall, Turn
+from stillframe._core.evidence.dialects.models.translate import carried
 
 CHATS = ["openai-chat", "openai-responses", "anthropic", "ollama-chat"]
 PICTURE = Image(url="data:image/png;base64,iVBORw0KGgo=", at=5)

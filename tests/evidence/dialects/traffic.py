@@ -13,9 +13,9 @@ from websockets.asyncio.client import connect
 from websockets.asyncio.server import serve
 from websockets.exceptions import ConnectionClosed
 
+from stillframe._core.evidence.datamodel.entries import PIPE, Chunk, End, Message, Reply, Request
+from stillframe._core.evidence.datamodel.events import Effect, Snapshot
 from stillframe._core.evidence.dialects import read_events
-from stillframe._core.evidence.entries import PIPE, Chunk, End, Message, Reply, Request
-from stillframe._core.evidence.events import Effect, Snapshot
 
 
 def encoded(value):

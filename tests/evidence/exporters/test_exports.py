@@ -6,8 +6,8 @@ import json
 import pytest
 from atif import Trajectory
 
-from stillframe._core.evidence.entries import Chunk, End, Message, Reply, Request
-from stillframe._core.evidence.events import (
+from stillframe._core.evidence.datamodel.entries import Chunk, End, Message, Reply, Request
+from stillframe._core.evidence.datamodel.events import (
     Check,
     Effect,
     Note,

@@ -10,10 +10,10 @@ import zlib
 import pytest
 import zstandard
 
-from stillframe._core.evidence.entries import Message, header
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.limits import ARCHIVE, BODY, TooLarge
+from stillframe._core.evidence.datamodel.entries import Message, header
 from stillframe._core.evidence.importers.origin import claimed_by, located, origin_of
-from stillframe._core.evidence.limits import ARCHIVE, BODY, TooLarge
 from tests.fixtures.calls import whole_calls
 from tests.fixtures.importing import events_of, totals
 

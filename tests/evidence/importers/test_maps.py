@@ -5,7 +5,7 @@ import lzma
 import pytest
 import zstandard
 
-from stillframe._core.evidence.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.importers import values
 from stillframe._core.evidence.importers.origin import origin_of, record_of
 from tests.fixtures.importing import events_of

@@ -7,6 +7,8 @@ from statistics import mean
 
 import pytest
 
+from stillframe._api.import_files import open_files
+from stillframe._core.evidence.datamodel.provenance import provenance_of, telemetry_of
 from stillframe._core.evidence.importers.origin import (
     claimed_by,
     located,
@@ -14,9 +16,7 @@ from stillframe._core.evidence.importers.origin import (
     record_of,
     source_of,
 )
-from stillframe._core.evidence.provenance import provenance_of, telemetry_of
 from stillframe._core.evidence.store.check import check_run
-from stillframe.importing import open_files
 from tests.fixtures.calls import whole_calls
 from tests.fixtures.importing import events_of, totals
 

@@ -4,13 +4,13 @@ import sys
 
 import pytest
 
-from stillframe._core.evidence.errors import BadInput, StillframeError
+from stillframe._api.import_files import import_files, open_files
+from stillframe._core.evidence.base.errors import BadInput, StillframeError
 from stillframe._core.evidence.importers import spool
 from stillframe._core.evidence.importers.origin import describe, origin_of, source_of
 from stillframe._core.evidence.importers.reading import read_files, store_runs
 from stillframe._core.evidence.store import batch
 from stillframe._core.evidence.store.check import check_run
-from stillframe.importing import import_files, open_files
 
 
 @pytest.fixture

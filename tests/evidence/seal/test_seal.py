@@ -4,14 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from stillframe._api.publish import publish, seal, verify
+from stillframe._core.evidence.base.errors import BadInput, Damage, StillframeError
+from stillframe._core.evidence.datamodel.entries import Chunk, Message, Reply, Request
 from stillframe._core.evidence.dialects import read_events
-from stillframe._core.evidence.entries import Chunk, Message, Reply, Request
-from stillframe._core.evidence.errors import BadInput, Damage, StillframeError
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.seal import sealed
 from stillframe._core.evidence.seal.streams import frames_of
 from stillframe._core.evidence.seal.values import from_body, to_body
-from stillframe.publishing import publish, seal, verify
 from tests.fixtures.bundles import call, chat, records
 
 

@@ -8,12 +8,12 @@ from contextlib import closing
 import pytest
 import zstandard
 
-from stillframe._core.evidence.entries import Chunk, Damaged, Exit, Output, Request
+from stillframe._api.publish import publish, seal, verify
+from stillframe._core.evidence.datamodel.entries import Chunk, Damaged, Exit, Output, Request
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.store import Store, blocks, catalog, files, repacking
 from stillframe._core.evidence.store.check import check_run
 from stillframe._core.evidence.store.packing import size_of
-from stillframe.publishing import publish, seal, verify
 from tests.fixtures.bundles import chat
 
 

@@ -7,9 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from msgspec.structs import replace
 
-from stillframe._core.evidence.entries import Chunk, Damaged, End, Exit, Output, Reply, Request
-from stillframe._core.evidence.errors import BadInput
-from stillframe._core.evidence.events import Check, to_entry
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.entries import (
+    Chunk,
+    Damaged,
+    End,
+    Exit,
+    Output,
+    Reply,
+    Request,
+)
+from stillframe._core.evidence.datamodel.events import Check, to_entry
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.store import Store, frames
 from stillframe._core.evidence.store.check import check_run

@@ -8,13 +8,13 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import fsspec
 import pytest
 
-from stillframe._core.evidence.entries import Exit
-from stillframe._core.evidence.errors import BadInput
+from stillframe._api.publish import publish, seal, verify
+from stillframe._api.transfer import pull, push
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.entries import Exit
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.store import Store
 from stillframe._core.evidence.transfer.url import open_url
-from stillframe.copying import pull, push
-from stillframe.publishing import publish, seal, verify
 from tests.fixtures.bundles import chat
 
 

@@ -6,7 +6,7 @@ import json
 import pytest
 from aiohttp import web
 
-from stillframe._core.evidence.entries import PAGES
+from stillframe._core.evidence.datamodel.entries import PAGES
 from stillframe._core.recorder.pages.credentials import masked, masked_reply
 from tests.fixtures.bundles import all_text
 from tests.fixtures.calls import whole_calls

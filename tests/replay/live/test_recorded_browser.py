@@ -6,8 +6,8 @@ import pytest
 import trustme
 from aiohttp import web
 
-from stillframe._core.evidence.provenance import provenance_of
-from stillframe.live import replay_live
+from stillframe._api.live_replay import replay_live
+from stillframe._core.evidence.datamodel.provenance import provenance_of
 from tests.fixtures.retest import chat
 from tests.fixtures.services import Service
 

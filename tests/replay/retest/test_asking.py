@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from stillframe._core.evidence.events import Prompt, Turn
+from stillframe._core.evidence.datamodel.events import Prompt, Turn
 from stillframe._core.replay.retest import asking
 from stillframe._core.replay.retest.asking import Patience, ask
 from stillframe._core.replay.retest.endpoint import endpoint

@@ -9,12 +9,24 @@ import threading
 
 import pytest
 
-from stillframe._core.evidence.entries import Output
-from stillframe._core.evidence.events import Element, Prompt, Response, Snapshot, Turn, to_entry
-from stillframe._core.evidence.provenance import Provenance, Service, as_facts, provenance_of
+from stillframe._api.publish import publish, verify
+from stillframe._api.retest import retest, retests
+from stillframe._core.evidence.datamodel.entries import Output
+from stillframe._core.evidence.datamodel.events import (
+    Element,
+    Prompt,
+    Response,
+    Snapshot,
+    Turn,
+    to_entry,
+)
+from stillframe._core.evidence.datamodel.provenance import (
+    Provenance,
+    Service,
+    as_facts,
+    provenance_of,
+)
 from stillframe._core.evidence.run import Tap
-from stillframe.publishing import publish, verify
-from stillframe.retesting import retest, retests
 from tests.fixtures.retest import chat, click, goal_of, model_call, question
 
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 import urllib3
 
-from stillframe.agent import parts
+from stillframe import launchers
 from stillframe.agent.browsers import connect
 from stillframe.agent.practice import TASK, practice_site
 from stillframe.agent.practice.server import as_json
@@ -105,7 +105,7 @@ def test_one_failing_task_does_not_stop_another(agent):
 
 def test_a_browser_that_stops_mid_way_gives_one_line(agent, cli):
     with ExitStack() as running:
-        cli.env["CDP_URL"] = running.enter_context(parts.chromium())
+        cli.env["CDP_URL"] = running.enter_context(launchers.chromium())
         result = agent(TASK, lambda: running.close() or "Travel", code=1)
     assert result.stderr.splitlines() == [
         "agent: The connection to the browser broke. Is it still running?"
@@ -133,7 +133,7 @@ def test_bad_usage_exits_2(cli):
 
 
 def test_with_no_start_it_begins_on_the_open_page(agent, cli, site):
-    with parts.chromium() as cli.env["CDP_URL"]:
+    with launchers.chromium() as cli.env["CDP_URL"]:
         assert "--start URL" in agent(TASK, start=None, code=2).stderr
         browser = connect(cli.env["CDP_URL"])
         browser.new_tab().navigate(f"{site}book/paper-orchard")

@@ -8,7 +8,8 @@ import pytest
 import urllib3
 from playwright.sync_api import expect, sync_playwright
 
-from stillframe.agent import parts, practice
+from stillframe import launchers
+from stillframe.agent import practice
 from stillframe.agent.errors import AgentError, BadUsage
 from stillframe.agent.practice.chats.replies import reply
 from tests.fixtures.needs import lacking
@@ -128,7 +129,7 @@ def test_an_unknown_chat_style_is_explained():
 
 def test_the_blog_learns_what_the_editor_and_react_hold(tab):
     try:
-        parts.editor_packages()
+        launchers.editor_packages()
     except AgentError as error:
         lacking(str(error))
     with practice.blog() as blog:
@@ -152,7 +153,7 @@ def test_the_blog_learns_what_the_editor_and_react_hold(tab):
 def test_the_blog_says_how_to_get_npm(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    with pytest.raises(parts.MissingPart, match="apt install npm"), practice.blog():
+    with pytest.raises(launchers.MissingPart, match="apt install npm"), practice.blog():
         pass
 
 

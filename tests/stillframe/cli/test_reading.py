@@ -6,8 +6,8 @@ import sys
 import pytest
 from aiohttp import web
 
-from stillframe._core.evidence.entries import Exit
-from stillframe._core.evidence.events import (
+from stillframe._core.evidence.datamodel.entries import Exit
+from stillframe._core.evidence.datamodel.events import (
     Check,
     Effect,
     Element,
@@ -17,7 +17,7 @@ from stillframe._core.evidence.events import (
     Turn,
     to_entry,
 )
-from stillframe._core.evidence.provenance import Telemetry, as_facts
+from stillframe._core.evidence.datamodel.provenance import Telemetry, as_facts
 from stillframe._core.evidence.run import Header
 from tests.fixtures.services import completion
 

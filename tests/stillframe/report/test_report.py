@@ -11,9 +11,12 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
+from stillframe._api.publish import Policy, publish, verify
+from stillframe._api.report import html
+from stillframe._api.retest import retest
 from stillframe._core.evidence.bundle.standins import stand_in
-from stillframe._core.evidence.entries import Exit
-from stillframe._core.evidence.events import (
+from stillframe._core.evidence.datamodel.entries import Exit
+from stillframe._core.evidence.datamodel.events import (
     Check,
     Effect,
     Element,
@@ -27,12 +30,9 @@ from stillframe._core.evidence.events import (
     Turn,
     to_entry,
 )
-from stillframe._core.evidence.provenance import Provenance, Telemetry, as_facts
+from stillframe._core.evidence.datamodel.provenance import Provenance, Telemetry, as_facts
 from stillframe._core.evidence.run import Header
 from stillframe.demo import shipped
-from stillframe.publishing import Policy, publish, verify
-from stillframe.report import html
-from stillframe.retesting import retest
 from tests.fixtures.bundles import all_text, chat, edit, fresh_sums
 from tests.fixtures.needs import ROOT
 
@@ -300,4 +300,4 @@ def test_version_1_depends_only_on_what_the_format_fixes():
     sources = (ast.parse(it.read_text("utf-8")) for it in ROOT.glob("evidence/report/v1/*.py"))
     used = {n.module for tree in sources for n in ast.walk(tree) if isinstance(n, ast.ImportFrom)}
     ours = {name for name in used if name.startswith("stillframe") and not name.startswith(fixed)}
-    assert ours == {"stillframe._core.evidence.statistics"}
+    assert ours == {"stillframe._core.evidence.analysis.statistics"}

@@ -1,4 +1,4 @@
-from stillframe.retesting import retest
+from stillframe._api.retest import retest
 from tests.fixtures.retest import chat, click
 from tests.fixtures.viewer import shopping
 

@@ -1,6 +1,6 @@
 import shlex
 
-from stillframe.publishing import Policy, publish
+from stillframe._api.publish import Policy, publish
 from tests.fixtures.bundles import all_text, edit
 from tests.fixtures.viewer import EMAIL, PHONE
 

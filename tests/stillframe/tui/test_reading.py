@@ -6,8 +6,8 @@ import json
 
 import pytest
 
-from stillframe._core.evidence.entries import Exit, Output
-from stillframe._core.evidence.events import Image, Note, Snapshot, to_entry
+from stillframe._core.evidence.datamodel.entries import Exit, Output
+from stillframe._core.evidence.datamodel.events import Image, Note, Snapshot, to_entry
 from stillframe._core.evidence.run import Header
 from stillframe.demo import SHIPPED
 from tests.fixtures.needs import lacking

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from stillframe.agent.parts.editor_packages import editor_packages
 from stillframe.agent.practice.layout import fill, page, read
 from stillframe.agent.practice.server import Request, Response, address, look_up, serve
+from stillframe.launchers.editor_packages import editor_packages
 
 
 @dataclass

@@ -9,7 +9,7 @@ from textual.binding import BindingType
 from textual.containers import Horizontal
 
 from stillframe._core.evidence.bundle.run import BundleRun
-from stillframe._core.evidence.events import Step
+from stillframe._core.evidence.datamodel.events import Step
 from stillframe._core.evidence.run import Run
 from stillframe.tui import heading, looks, marks, texts
 from stillframe.tui.background import Job

@@ -6,13 +6,13 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
+from stillframe._core.evidence.analysis.search import Found, search
+from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.search import Found, search
-from stillframe._core.evidence.text import count
-from stillframe._core.evidence.watched import Watched
 from stillframe.tui import marks
 from stillframe.tui.background import Job
+from stillframe.tui.progress_run import Watched
 from stillframe.tui.screens.ask import Ask
 from stillframe.tui.screens.frame import key
 from stillframe.tui.screens.steps.drawing import Drawing

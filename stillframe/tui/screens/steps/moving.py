@@ -7,11 +7,11 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from stillframe._core.evidence.outline import Line, Outline
 from stillframe._core.evidence.run import Run
 from stillframe.tui.background import Job, give_way
 from stillframe.tui.screens.ask import Ask
 from stillframe.tui.screens.frame import Frame, key
+from stillframe.tui.step_index import Line, Outline
 
 END = 1 << 62
 

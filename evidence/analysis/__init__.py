@@ -1,0 +1,1 @@
+"""Figures and searches over runs that have been read."""

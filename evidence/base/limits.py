@@ -1,0 +1,43 @@
+"""How much hostile input may cost. A flag sets each limit through its variable."""
+
+import os
+import sys
+from typing import NamedTuple
+
+from stillframe._core.evidence.base.errors import BadInput
+
+
+class TooLarge(BadInput):
+    """Input beyond a limit."""
+
+
+class Limit(NamedTuple):
+    flag: str
+    default: int
+    unit: str
+    scale: int = 1
+
+    @property
+    def variable(self) -> str:
+        return "STILLFRAME_" + self.flag.removeprefix("--").replace("-", "_").upper()
+
+    @property
+    def value(self) -> int:
+        setting = os.environ.get(self.variable, str(self.default))
+        if not setting.isdecimal() or not int(setting):
+            raise BadInput(f"{self.variable} is {setting!r}. Set it to a number of {self.unit}.")
+        return int(setting) * self.scale
+
+    def refusal(self, what: str) -> TooLarge:
+        most = f"{self.value // self.scale} {self.unit}"
+        return TooLarge(f"{what} is over the limit of {most}. Raise it with {self.flag}.")
+
+
+BODY = Limit("--max-body", 256, "MB", 1 << 20)
+DEPTH = Limit("--max-depth", 512, "levels")
+ARCHIVE = Limit("--max-unpacked", 16, "GB", 1 << 30)
+
+
+def allow_depth() -> None:
+    """The walks over a record recurse, with a few calls for each level."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 12 * DEPTH.value))

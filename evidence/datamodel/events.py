@@ -1,0 +1,192 @@
+"""Events: what entries mean. What a source does not say is None, never zero."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.entries import Stated
+
+
+class Element(Struct, frozen=True, kw_only=True):
+    """Something on a page."""
+
+    id: str = ""
+    """The browser's or the tool's own handle. It can change from one snapshot to the next."""
+    role: str = ""
+    name: str = ""
+    url: str | None = None
+    secret: bool = False
+    """True for a password field."""
+
+    def __str__(self) -> str:
+        return f'{self.role} "{self.name}"'.lstrip() if self.name else self.role or self.id
+
+
+class Image(Struct, frozen=True, kw_only=True):
+    url: str
+    """A `data:` URL where the source holds the picture itself."""
+    at: int | None = None
+    """In a prompt, how many characters of the turn's text come before it."""
+    detail: str | None = None
+
+
+class ToolCall(Struct, frozen=True, kw_only=True):
+    id: str = ""
+    name: str
+    arguments: Any = None
+    """Parsed where they are JSON, and otherwise the text as sent."""
+
+
+class Tool(Struct, frozen=True, kw_only=True):
+    name: str
+    description: str = ""
+    parameters: Any = None
+    extra: dict[str, Any] | None = None
+    """All else that was sent about it, in the dialect's own words."""
+
+
+class Turn(Struct, frozen=True, kw_only=True):
+    """One message of a prompt. Its role is system, user, assistant or tool."""
+
+    role: str
+    text: str = ""
+    images: tuple[Image, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    answers: str | None = None
+    """For a tool's result, the id of the call."""
+    reasoning: str = ""
+    extra: dict[str, Any] | None = None
+    """All else that was sent in it, in the dialect's own words. Other content is under `parts`."""
+
+
+class Source(Struct, frozen=True):
+    """Where an imported event stands in the file that it was read from."""
+
+    place: str
+    """Such as `line 12` or `/steps/3`."""
+    record: Any = None
+    """The whole row or line, where the file is a table or a log."""
+
+
+class _Event(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
+    step: int = 0
+    time: float | None = None
+    """Seconds since the run began."""
+    seconds: float | None = None
+    """How long the service took."""
+    tap: str = ""
+    entries: tuple[int, ...] = ()
+    """Where it comes from: the indexes of its first and last entry."""
+    source: Source | None = None
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class Snapshot(_Event, frozen=True, kw_only=True):
+    """The agent looked at a page."""
+
+    how: str = ""
+    """The method or tool that it used."""
+    url: str | None = None
+    title: str | None = None
+    text: str = ""
+    elements: tuple[Element, ...] = ()
+    image: Image | None = None
+    error: str | None = None
+
+
+class Prompt(_Event, frozen=True, kw_only=True):
+    """The agent asked a model."""
+
+    dialect: str = ""
+    model: str | None = None
+    messages: tuple[Turn, ...] = ()
+    tools: tuple[Tool, ...] = ()
+    schema: Any = None
+    """The JSON schema that the answer was held to. `{}` asks for any JSON."""
+    settings: dict[str, Any] = {}
+    """All else that was sent. Sampling settings go by OpenAI chat's names in every dialect."""
+
+
+class Response(_Event, frozen=True, kw_only=True):
+    """The model's answer to the prompt of the same step, or the error that came instead."""
+
+    model: str | None = None
+    text: str = ""
+    reasoning: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    finish: str | None = None
+    """Why it stopped, in the service's own word."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    tokens_per_second: float | None = None
+    status: int | None = None
+    error: str | None = None
+
+
+class Effect(_Event, frozen=True, kw_only=True):
+    """The agent did something to a page."""
+
+    action: str
+    """navigate, click, type, press, select, scroll, open, close, script, or a tool's own word."""
+    element: Element | None = None
+    value: str | None = None
+    """The address, the text or the key."""
+    error: str | None = None
+
+
+class Check(_Event, frozen=True, kw_only=True):
+    """A named part of a run's outcome."""
+
+    name: str
+    ok: bool
+    by: Literal["agent", "output", "script"]
+    """The agent said so; a pattern was sought in its output; or code outside it verified it."""
+
+
+class Note(_Event, frozen=True, kw_only=True):
+    """Anything else: the agent's remark, stillframe's, traffic of no known dialect, or damage."""
+
+    text: str
+    by: Literal["agent", "stillframe", "raw", "damage"] = "agent"
+    data: Any = None
+
+
+Event = Snapshot | Prompt | Response | Effect | Check | Note
+
+
+class Step(Struct, frozen=True):
+    """One decision: the snapshots before it, a prompt, its response, the effects after it."""
+
+    number: int
+    events: tuple[Event, ...]
+
+    @property
+    def snapshots(self) -> list[Snapshot]:
+        return [event for event in self.events if isinstance(event, Snapshot)]
+
+    @property
+    def prompt(self) -> Prompt | None:
+        return next((event for event in self.events if isinstance(event, Prompt)), None)
+
+    @property
+    def response(self) -> Response | None:
+        """The last one, where the prompt failed and was sent again."""
+        return next((e for e in reversed(self.events) if isinstance(e, Response)), None)
+
+    @property
+    def effects(self) -> list[Effect]:
+        return [event for event in self.events if isinstance(event, Effect)]
+
+
+def to_entry(event: Event) -> Stated:
+    return Stated(time=event.time or 0.0, body=jsontext.dumps(event).encode())
+
+
+def from_entry(entry: Stated) -> Event:
+    event: Event = msgspec.convert(jsontext.loads(entry.body), Event)
+    return event

@@ -1,0 +1,49 @@
+"""Other people's files as runs, with credentials taken out of their traffic."""
+
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from stillframe._api.find import AnyPath
+from stillframe._api.progress import Bars
+from stillframe._core.evidence.importers.origin import Origin
+from stillframe._core.evidence.importers.reading import read_files, store_runs
+from stillframe._core.evidence.importers.spool import FileRun
+from stillframe._core.evidence.run import Header, Summary
+from stillframe._core.evidence.store import Location, Store
+from stillframe._core.redact.credentials import Scrubber
+
+
+class Imported(NamedTuple):
+    header: Header
+    summary: Summary
+    origin: Origin
+
+
+def open_files(
+    *files: AnyPath, map: AnyPath | None = None, passed: str | None = None
+) -> AbstractContextManager[list[FileRun]]:
+    """The runs in some files, to be read within a `with` block. No store is touched.
+
+    `map` is the path of a map, or the name of a shipped one. `passed` names the field that holds
+    each run's verdict, and with no map makes each record a run.
+    """
+    return read_files(files, map=map, passed=passed, scrub=Scrubber().entry)
+
+
+def import_files(
+    *files: AnyPath,
+    name: str | None = None,
+    map: AnyPath | None = None,
+    passed: str | None = None,
+    store: Location = None,
+    progress: bool = False,
+) -> list[Imported]:
+    """Store the runs in some files, all or none. With no `name`, each file gives its own."""
+    store, paths = Store(store), Bars(progress).over(files, "Reading")
+    if name is not None:
+        store.check_name(name)
+    with read_files(
+        paths, map=map, passed=passed, name=name, scrub=Scrubber().entry, is_taken=store.is_taken
+    ) as runs:
+        store_runs(store, runs)
+        return [Imported(run.header, run.summary, run.origin) for run in runs]

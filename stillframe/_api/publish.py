@@ -1,0 +1,154 @@
+"""Sealing, publishing and verifying."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from stillframe._api.find import AnyPath, Reference, as_text, kind_of
+from stillframe._api.progress import Bars
+from stillframe._core.evidence.base.cluster import connected
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.events import Event
+from stillframe._core.evidence.lookup import find_run
+from stillframe._core.evidence.seal.roots import root_of
+from stillframe._core.evidence.seal.sealed import Sealed
+from stillframe._core.evidence.seal.series import Seal, seal_of
+from stillframe._core.evidence.store import Location, Store, StoredRun
+from stillframe._core.evidence.verify import Report, verify_anything
+from stillframe._core.redact.policy import Policy
+from stillframe._core.redact.redaction import Finding, Place, Progress, Redaction
+from stillframe._core.redact.writing import Bundle, refuse_taken, write_bundle
+
+
+def seal(run: Reference, *, store: Location = None) -> Seal:
+    """Seal a run or series. A run of a series has the root of the whole series."""
+    opened = Store(store)
+    return seal_of(opened, _stored(opened, run)[0])
+
+
+class Draft:
+    """A bundle that is not yet written. Its runs are sealed and searched when it is made."""
+
+    def __init__(
+        self,
+        *runs: Reference,
+        policy: Policy | None = None,
+        store: Location = None,
+        watch: Progress = lambda seals, _: seals,
+    ) -> None:
+        self._store = opened = Store(store)
+        self._runs = {run.header.id: run for name in runs for run in _stored(opened, name)}
+        if not self._runs:
+            raise BadInput("Name at least one run to publish. See `stillframe ls`.")
+        groups = {run.header.series or run.header.id: run for run in self._runs.values()}
+        self._seals = [seal_of(opened, run) for run in groups.values()]
+        self.seals, chosen = self._choose(policy or Policy())
+        self.redaction = self._search(chosen, policy or Policy(), watch)
+
+    @property
+    def policy(self) -> Policy:
+        return self.redaction.policy
+
+    @policy.setter
+    def policy(self, policy: Policy) -> None:
+        self.seals, chosen = self._choose(policy)
+        if chosen == [each.run for each in self.redaction.seals]:
+            self.redaction = self.redaction.under(policy)
+        else:
+            self.redaction = self._search(chosen, policy, self.redaction.progress)
+
+    @property
+    def root(self) -> str:
+        return root_of([bytes.fromhex(each.root) for each in self.seals])
+
+    def hidden(self) -> list[Finding]:
+        """Each value that would be hidden, with its label, rule and places."""
+        return self.redaction.findings()
+
+    def places(self, text: str) -> Counter[Place]:
+        """How often any text is at each place."""
+        return self.redaction.places(text)
+
+    def preview(self, run: Reference, step: int) -> list[Event]:
+        """A step's events as they would be published. Outside the slice it has none."""
+        wanted = find_run(self._store, as_text(run)).header.id
+        is_in = any(each.run.header.id == wanted for each in self.redaction.seals)
+        return list(self.redaction.preview(wanted, step)) if is_in else []
+
+    def write(self, out: AnyPath, *, sign: AnyPath | None = None) -> Bundle:
+        key = Path(sign).expanduser() if sign else None
+        return write_bundle(self.seals, self.redaction, Path(out), key)
+
+    def _search(self, runs: list[StoredRun], policy: Policy, progress: Progress) -> Redaction:
+        ancestors = _ancestors(self._store, runs)
+        return Redaction(list(map(Sealed, runs)), policy, progress, ancestors=ancestors)
+
+    def _choose(self, policy: Policy) -> tuple[list[Seal], list[StoredRun]]:
+        seals = self._seals
+        if policy.root:
+            earlier = seals[0].as_of(policy.root.strip().lower()) if len(seals) == 1 else None
+            if not earlier:
+                raise BadInput(
+                    f"These runs never had the root {policy.root}. See `stillframe seal`."
+                )
+            seals = [earlier]
+        attempts = [attempt for each in seals for attempt in each.attempts if attempt]
+        chosen = [
+            self._runs[attempt.id]
+            for attempt in attempts
+            if attempt.id in self._runs and policy.has_run(attempt.position)
+        ]
+        if not chosen:
+            raise BadInput(f"No run is left to publish in runs {policy.runs}. See `stillframe ls`.")
+        first, _ = policy.slice().steps
+        if (first or 1) > (most := max(run.summary.steps or first or 1 for run in chosen)):
+            raise BadInput(f"The last step is {most}, so steps {policy.steps} would show nothing.")
+        return seals, chosen
+
+
+def publish(
+    *runs: Reference,
+    out: AnyPath,
+    policy: Policy | None = None,
+    sign: AnyPath | None = None,
+    store: Location = None,
+    progress: bool = False,
+) -> Bundle:
+    """Write a bundle of these runs and series into the new or empty folder `out`."""
+    refuse_taken(Path(out))
+    if sign and not Path(sign).expanduser().is_file():
+        raise BadInput(f"There is no key at {sign}. Give the file of a private SSH key.")
+    return Draft(*runs, policy=policy, store=store, watch=Bars(progress).over).write(out, sign=sign)
+
+
+def verify(
+    target: Reference | None = None,
+    *,
+    expect: str | Sequence[str] = (),
+    signer: str | None = None,
+    cluster: str | None = None,
+    store: Location = None,
+    progress: bool = False,
+) -> Report:
+    """Check a stored run, a bundle, a folder that has a SHA256SUMS, or else the whole store."""
+    roots = [expect] if isinstance(expect, str) else expect
+    reference = None if target is None else as_text(target)
+    with connected(cluster) as workers:
+        shown = partial(Bars(progress).over, what="Verifying")
+        return verify_anything(Store(store), reference, roots, signer, shown, workers)
+
+
+def _stored(store: Store, run: Reference) -> list[StoredRun]:
+    if kind_of(store, reference := as_text(run)) == "bundle":
+        raise BadInput(f"{reference} is a bundle already. Name a run in the store.")
+    return store.find(reference)
+
+
+def _ancestors(store: Store, runs: list[StoredRun]) -> list[StoredRun]:
+    family, known = list(runs), {run.header.id for run in runs}
+    for run in family:  # It grows as parents are found.
+        if (parent := run.header.parent) and parent not in known:
+            known.add(parent)
+            family += store.lookup(parent)
+    return family[len(runs) :]

@@ -1,0 +1,112 @@
+"""What `retest` prints."""
+
+from collections.abc import Iterator
+
+from stillframe._core.evidence.analysis.statistics import Paired, Rate
+from stillframe._core.evidence.base.text import count, one_line
+from stillframe._core.replay.retest.report import Report, Row
+from stillframe.cli.output import show, show_table
+from stillframe.cli.render.format import duration
+
+_HEADINGS = (
+    "MODEL",
+    "DEVICE",
+    "AGREED",
+    "RIGHT",
+    "ERRORS",
+    "NOISE",
+    "COMMONEST FAILURE",
+    "TOKENS",
+    "TIME",
+)
+_EXAMPLES = 5
+_MOST_PAIRS = 6
+
+
+def as_text(report: Report) -> None:
+    show_table([_HEADINGS, *(_cells(row, report.noise_floor) for row in report.models)])
+    show()
+    for line in (*_readings(report), *_comparisons(report)):
+        show(line)
+    for row in report.models:
+        show(f"\n{row.model}: stored as {', '.join(row.stored)}")
+        for line in _details(row):
+            show(f"  {line}")
+    if report.resumable:
+        show("\nThe same command asks again only where there was an error. --fresh starts over.")
+
+
+def _cells(row: Row, floor: Rate | None) -> tuple[object, ...]:
+    rates = {"floor": floor, "own": row.wavered}
+    has_tokens = row.input_tokens is not None and row.output_tokens is not None
+    return (
+        row.model,
+        row.device and one_line(row.device, 24),
+        row.agreement,
+        row.right,
+        row.errors,
+        ", ".join(f"{name} {it.rate:.0%}" for name, it in rates.items() if it) or None,
+        next((f"{kind} ({times})" for kind, times in row.failures.items()), None),
+        f"{row.input_tokens:,} + {row.output_tokens:,}" if has_tokens else None,
+        duration(row.seconds),
+    )
+
+
+def _readings(report: Report) -> Iterator[str]:
+    if report.run_count > 1:
+        yield f"{report.run_count:,} runs. In brackets: the 95% Wilson interval, clustered by run."
+    else:
+        yield "1 run. In brackets: the 95% Wilson interval, which holds for this run alone."
+    if sources := sorted({source for row in report.models for source in row.right_by}):
+        yield f"Right is by {' and '.join(sources)}."
+    else:
+        yield "Right is not known: it takes a run that passed its checks, or --labels."
+    if report.noise_floor:
+        yield f"Noise floor: asked again, the recorded model differed in {report.noise_floor}."
+    else:
+        yield "No noise floor: the recorded model was not asked again."
+    if report.skipped:
+        yield f"Left out, for holding no prompts: {one_line(', '.join(report.skipped))}."
+    if report.resumed:
+        yield f"{count(report.resumed, 'answer')} came from an earlier, unfinished try."
+
+
+def _comparisons(report: Report) -> Iterator[str]:
+    pairs = report.comparisons
+    if len(pairs) > _MOST_PAIRS:  # Twenty models make 190.
+        pairs = [each for each in pairs if each.first == pairs[0].first]
+        yield f"Each is compared with {pairs[0].first}. --json has every pair."
+    for each in pairs:
+        yield _compared(each.first, each.second, each.agreed, "agreed")
+        if each.right and each.right != each.agreed:
+            yield _compared(each.first, each.second, each.right, "was right")
+    for row in report.models:
+        if (noise := row.against_noise) and row.failures:
+            p = f"(p = {noise.p:.2g})"
+            if noise.differ and noise.only_first > noise.only_second:
+                yield f"{row.model} differs from the recording by more than noise {p}."
+            else:
+                yield f"What {row.model} did differently cannot be told from noise {p}."
+
+
+def _compared(first: str, second: str, found: Paired, what: str) -> str:
+    alone = f"where only one {what}: {found.only_first} to {found.only_second}, p = {found.p:.2g}"
+    if not found.differ:
+        return f"The data cannot tell {first} and {second} apart ({alone})."
+    word = "more" if found.only_first > found.only_second else "less"
+    return f"{first} {what} {word} often than {second} ({alone})."
+
+
+def _details(row: Row) -> Iterator[str]:
+    for each in row.examples[:_EXAMPLES]:
+        yield f"{each.run} step {each.step}, {each.kind}: {one_line(each.detail, 200)}"
+    if (more := row.decisions - row.agreed - _EXAMPLES) > 0:
+        yield f"and {more:,} more"
+    if row.wavered:
+        yield f"Its own noise: repeats differed from its first answer in {row.wavered}."
+    if row.free_text:
+        yield f"Not scored: {count(row.free_text, 'answer')} where the recording has free text."
+    if row.unanswered:
+        yield f"Not scored: {count(row.unanswered, 'answer')} where the recording has none."
+    for what, times in row.lost.items():
+        yield f"Not carried over, in {count(times, 'prompt')}: {what}."
