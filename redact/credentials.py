@@ -27,10 +27,18 @@ _ENDINGS = (
     "authorization|api[-_]?key|(?:access|secret|subscription|private)[-_]?key|token|secret"
     "|passw(?:or)?d|credentials?|bearer"
 )
-# These tokens say which page is meant, or belong to a tokenizer. They grant nothing.
-_HARMLESS = r"(?![\w-]*(?:page|next|cursor|continuation|eos|bos|pad|max))"
-_NAME = rf"{_HARMLESS}(?:[\w-]*(?:{_ENDINGS})|key|auth)"
-_HEADER = re.compile(rf"(?i){_HARMLESS}[\w-]*(?:{_ENDINGS}|cookie|-auth|-key)(?<!websocket-key)")
+# Whole names of tokens that grant nothing: they point at a page of results, or belong to a
+# tokenizer. Part of a name is not enough, since `fb_page_token` is a credential.
+_PAGING = (
+    r"(?:x-(?:ms-|amz-)?)?"
+    r"(?:(?:next|prev|previous|start)?[-_]?(?:page|cursor|continuation)|next)[-_]?token"
+)
+_TOKENIZER = r"(?:eos|bos|pad|max(?:[-_]?(?:new|input|output))?)[-_]?token"
+_NOT_HARMLESS = rf"(?!-*(?:{_PAGING}|{_TOKENIZER})(?![\w-]))"
+_NAME = rf"{_NOT_HARMLESS}(?:[\w-]*(?:{_ENDINGS})|key|auth)"
+_HEADER = re.compile(
+    rf"(?i){_NOT_HARMLESS}[\w-]*(?:{_ENDINGS}|cookie|-auth|-key)(?<!websocket-key)"
+)
 _PARAMETER = re.compile(rf"(?i)([?&](?:{_NAME}|sig|[\w-]*signature)=)([^&#\s\"']+)")
 _USER = re.compile(r"(?<=://)([^/?#\s]+)@")
 _COOKIE = re.compile(r"(^|;\s*)([^=;]*=)?[^;]+")

@@ -65,6 +65,38 @@ def test_a_command_loses_its_credentials(words):
     assert "SECRET" not in " ".join(Scrubber().command(words))
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "X-Minimax-Api-Key",
+        "X-PagerDuty-Token",
+        "X-Nextcloud-Token",
+        "videos_api_key",
+        "cursor-api-key",
+        "launchpad_secret",
+        "fb_page_token",
+        "page_access_token",
+        "next_token_secret",
+    ],
+)
+def test_a_credential_is_masked_whatever_else_its_name_holds(name):
+    request = Request(method="GET", target=f"/?{name}=SECRET-1", headers=((name, "SECRET-2"),))
+    assert "SECRET" not in repr(Scrubber().entry(request))
+    for words in [f"--{name}", "SECRET"], [f"--{name}=SECRET"], [f"agent --{name} SECRET"]:
+        assert "SECRET" not in " ".join(Scrubber().command(words))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["page_token", "nextPageToken", "NextToken", "x-ms-continuation-token", "eos-token"],
+)
+def test_a_token_that_grants_nothing_is_kept(name):
+    request = Request(method="GET", target=f"/?{name}=3", headers=((name, "4"),))
+    assert Scrubber().entry(request) == request
+    words = f"--{name}", "5", f"--{name}=6"
+    assert Scrubber().command(words) == words
+
+
 def test_a_command_keeps_all_else():
     words = (
         "python",
