@@ -90,19 +90,23 @@ def verify(folder: Path, expect: str | None) -> str:
     root = (seals[0] if len(seals) == 1 else H("B", *seals)).hex()
     need(root == bundle["root"], "root", "the content does not lead to the stated root")
 
-    need(same(bundle["hidden"], labels), "labels", "`hidden` does not count the holes")  # 10
+    hashes = [run_hash(each, runs) for seal in bundle["seals"] for each in seal if each]  # 10
+    distinct = len(set(seals)) == len(seals) and len(set(hashes)) == len(hashes)
+    need(distinct, "repeated", "a seal or an attempt is listed more than once")
+
+    need(same(bundle["hidden"], labels), "labels", "`hidden` does not count the holes")  # 11
     classes: dict[str, list[int]] = {}
     for label, holes in labels.items():
         name = label.rstrip("0123456789")
         classes.setdefault(name, []).append(holes)
         need(label == f"{name}{len(classes[name])}", "labels", f"{label} is out of turn")
 
-    for name, text in derive(bundle, runs, classes).items():  # 11
+    for name, text in derive(bundle, runs, classes).items():  # 12
         need(read(folder / name) == utf8(text), "derived", f"{name} is not what its recipe gives")
 
-    need(expect is None or expect.strip().lower() == root, "expect", f"the root is {root}")  # 12
+    need(expect is None or expect.strip().lower() == root, "expect", f"the root is {root}")  # 13
 
-    if "SHA256SUMS.sig" in files:  # 13
+    if "SHA256SUMS.sig" in files:  # 14
         command = ["ssh-keygen", "-Y", "check-novalidate", "-n", "stillframe", "-s"]
         signature = folder.absolute() / "SHA256SUMS.sig"
         armour = rb"-----BEGIN SSH SIGNATURE-----\n[A-Za-z0-9+/=\n]+-----END SSH SIGNATURE-----\n"
@@ -298,8 +302,11 @@ def children(
 def attempt_hash(attempt: Any, runs: dict[int, Run]) -> bytes:
     if attempt is None:
         return H("X")
-    run = runs[attempt["run"]].hash if "run" in attempt else decode(attempt["hash"], 32)
-    return H("U", run, spell(attempt["outcome"]))
+    return H("U", run_hash(attempt, runs), spell(attempt["outcome"]))
+
+
+def run_hash(attempt: Any, runs: dict[int, Run]) -> bytes:
+    return runs[attempt["run"]].hash if "run" in attempt else decode(attempt["hash"], 32)
 
 
 def H(letter: str, *parts: bytes) -> bytes:

@@ -78,22 +78,27 @@ def verify_bundle(
         spread(cluster, partial(_open_run, bounds=manifest.slice), folders, here=across_cores)
     )
     # 9. The hashes lead to the root.
-    seals = _seal_hashes(manifest, [run_hash for run_hash, _ in runs])
+    attempts = _sealed_attempts(manifest, [run_hash for run_hash, _ in runs])
+    seals = [seal_hash(seal) for seal in attempts]
     if root_of(seals) != manifest.root:
         if cluster:  # A worker may have read another copy, so look again here.
             return verify_bundle(folder, expect, signer)
         raise Invalid("root", "a record, a proof or an outcome is not what was sealed")
-    # 10. The holes are counted.
+    # 10. No attempt is counted twice.
+    run_hashes = [attempt[0] for seal in attempts for attempt in seal if attempt]
+    if len(set(seals)) < len(seals) or len(set(run_hashes)) < len(run_hashes):
+        raise Invalid("repeated", f"{NAME} lists an attempt more than once, so its tally is false")
+    # 11. The holes are counted.
     _check_labels(manifest, sum((labels for _, labels in runs), Counter[str]()))
-    # 11. What is derived follows from the rest.
+    # 12. What is derived follows from the rest.
     for name, content in derived_files(folder, manifest).items():
         if checksums.file_hash(folder / name) != sha256(content).hexdigest():
             raise Invalid("derived", f"{name} does not follow from the records")
-    # 12. The root is the one that was announced.
+    # 13. The root is the one that was announced.
     if expect and expect not in ({manifest.root}, {seal.hex() for seal in seals}):
         expected = " and ".join(sorted(expect))
         raise Invalid("expect", f"the root is {manifest.root}, and not the expected {expected}")
-    # 13. The signature holds.
+    # 14. The signature holds.
     signed = signature.signer_of(folder)
     if signer and signed not in signature.fingerprints(signer):
         how = f"signed by {signed}" if signed else "not signed"
@@ -204,13 +209,17 @@ def _fitting(place: str) -> Iterator[None]:
         raise Invalid("form", f"{place} does not fit its proof: {misfit}") from None
 
 
-def _seal_hashes(manifest: Manifest, run_hashes: list[bytes]) -> list[bytes]:
+def _sealed_attempts(
+    manifest: Manifest, run_hashes: list[bytes]
+) -> list[list[tuple[bytes, Outcome] | None]]:
+    """For each seal, the hash and outcome of each attempt. None is a run that was removed."""
+
     def sealed(attempt: Listed) -> tuple[bytes, Outcome]:
         run_hash = run_hashes[attempt.run - 1] if attempt.run else decoded(attempt.hash, HASH)
         return run_hash, attempt.outcome
 
     with _fitting(NAME):
-        return [seal_hash(sealed(a) if a else None for a in s) for s in manifest.seals]
+        return [[sealed(each) if each else None for each in seal] for seal in manifest.seals]
 
 
 def _check_labels(manifest: Manifest, labels: Counter[str]) -> None:

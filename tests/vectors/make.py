@@ -12,10 +12,14 @@ import tempfile
 from pathlib import Path
 
 from stillframe._api.publish import Policy, publish
+from stillframe._core.evidence.bundle.manifest import read_manifest
+from stillframe._core.evidence.bundle.verify import _open_run, _sealed_attempts
 from stillframe._core.evidence.datamodel.entries import Exit
 from stillframe._core.evidence.datamodel.events import Check, Effect, Note, to_entry
 from stillframe._core.evidence.datamodel.provenance import Provenance, Service, as_facts
 from stillframe._core.evidence.run import Header
+from stillframe._core.evidence.seal.make_proof import encoded
+from stillframe._core.evidence.seal.roots import root_of, seal_hash
 from stillframe._core.evidence.store import Store
 from tests.fixtures.bundles import call, chat, edit, fresh_derived, fresh_sums, timed
 
@@ -156,6 +160,24 @@ def swap_seals(folder):
     in_manifest(reverse)(folder)
 
 
+def repeat_attempts(repeated):
+    """Add seals of left-out attempts, made from the first seal, and the root that follows."""
+
+    def change(folder):
+        run_hash = _open_run(folder / "runs/1", read_manifest(folder).slice)[0]
+
+        def add(manifest):
+            first, *rest = manifest["seals"][0]
+            left_out = {"outcome": first["outcome"], "hash": encoded(run_hash)}
+            manifest["seals"] += repeated([left_out, *rest])
+
+        in_manifest(add, stale)(folder)
+        seals = [seal_hash(seal) for seal in _sealed_attempts(read_manifest(folder), [run_hash])]
+        in_manifest(lambda manifest: manifest.update(root=root_of(seals)))(folder)
+
+    return change
+
+
 BAD = {
     "link": ("link", link),
     "newer-version": ("version", in_manifest(lambda m: m.update(version=2), fresh_sums)),
@@ -212,6 +234,8 @@ BAD = {
         "sums",
         in_turn(lambda folder: (folder / "bundle.json").unlink(), fresh_sums),
     ),
+    "repeated-seal": ("repeated", repeat_attempts(lambda seal: [seal, seal])),
+    "repeated-attempt": ("repeated", repeat_attempts(lambda seal: [seal[:1]])),
 }
 BASES = {"after-signature": "signed", "swapped-seals": "two-seals"}
 
@@ -227,6 +251,8 @@ def make(folder):
         base = BASES.get(name, "small")
         change(shutil.copytree(folder / "good" / base, folder / "bad" / name))
         expect = roots["rich" if check == "expect" else base]
+        if check == "repeated":
+            expect = read_manifest(folder / "bad" / name).root
         code = 2 if check in ("link", "version", "path", "json") else 1
         vectors.append({"path": f"bad/{name}", "expect": expect, "exit": code, "fails": check})
     (folder / "manifest.json").write_text(json.dumps(vectors, indent=1) + "\n")
