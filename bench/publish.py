@@ -21,7 +21,7 @@ from bench.measuring import stillframe
 from bench.planted import planted
 from bench.storage import record
 from stillframe._api.publish import publish
-from stillframe._core.evidence.base.parallel import cores
+from stillframe._core.evidence.base.parallel import cpu_count
 from stillframe._core.evidence.datamodel.entries import Chunk, End, Exit, Reply, Request
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.store import Store
@@ -123,7 +123,10 @@ def sealing(corpus, work):
         "verify": [out],
     }.items():
         seconds, peak, _ = stillframe(name, *arguments, "--store", store)
-        yield f"`{name}`, {cores()} cores", f"{size / seconds:.1f} MB/s, {peak:.0f} MB of memory"
+        yield (
+            f"`{name}`, {cpu_count()} cores",
+            f"{size / seconds:.1f} MB/s, {peak:.0f} MB of memory",
+        )
     yield "proofs, as a share of the records", f"{size_of(out, 'proofs') / size_of(out, 'e*'):.0%}"
     yield "seals in the store", f"{sum(p.stat().st_size for p in store.rglob('seal')) / 1e6:.1f} MB"
 

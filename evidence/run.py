@@ -115,7 +115,11 @@ class Run(ABC):
     def entry(self, index: int) -> Entry: ...
 
     def events(self) -> Iterator[Event]:
-        return numbered(read_events(self.entries(), config.tool_kinds()))
+        return numbered(read_events(self.entries(), config.tool_kinds(), plugins=True))
+
+    def built_in_events(self) -> Iterator[Event]:
+        """The events without the user's config and plug-ins. These are the ones that are sealed."""
+        return numbered(read_events(self.entries()))
 
     def steps(self) -> Iterator[Step]:
         return grouped(self.events())

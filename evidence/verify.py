@@ -16,13 +16,13 @@ from stillframe._core.evidence.bundle.reading import Invalid
 from stillframe._core.evidence.bundle.verify import Verified, parse_roots, verify_bundle
 from stillframe._core.evidence.lookup import bundle_at
 from stillframe._core.evidence.seal.sealed import is_sealed
-from stillframe._core.evidence.seal.series import check_attempts, check_seal, seal_of
+from stillframe._core.evidence.seal.series import check_attempts, check_seal, ensure_series_sealed
 from stillframe._core.evidence.store import Store, StoredRun
 from stillframe._core.evidence.store.check import Problem, check_format, check_run
 from stillframe._core.evidence.transfer.url import is_url, shown
 
 
-class Report(Struct, frozen=True, kw_only=True):
+class Verification(Struct, frozen=True, kw_only=True):
     ok: bool
     root: str | None = None
     run_count: int = 0
@@ -46,7 +46,7 @@ def verify_anything(
     signer: str | None = None,
     progress: Callable[[list[StoredRun]], Iterable[StoredRun]] = iter,
     cluster: Cluster | None = None,
-) -> Report:
+) -> Verification:
     expect = parse_roots(roots)
     if reference and is_url(reference):
         return _at_url(reference, expect, signer)
@@ -77,11 +77,11 @@ def _store(
     problems: list[Problem],
     reference: str | None,
     expect: frozenset[str],
-) -> Report:
+) -> Verification:
     series = runs[0].header.series if reference else None
     members = store.lookup(series) if series else runs
     has_root = reference and not problems and all(map(is_sealed, members))
-    root = seal_of(store, runs[0]).root if has_root else None
+    root = ensure_series_sealed(store, runs[0]).root if has_root else None
     unfinished = [run.header.label for run in runs if run.head.last is None]
     notes = [
         f"{count(len(runs), 'run')} verified: every frame and body is as it was written.",
@@ -96,7 +96,7 @@ def _store(
         told = f"the root is {root}" if root else "it is not all sealed, so it has no root"
         problems = [Problem(reference, None, f"{told}, and {min(expect - {root})} was expected")]
         notes = ["Nothing is damaged. A series that grows gets a new root: see `publish --root`."]
-    return Report(
+    return Verification(
         ok=not problems,
         root=root,
         run_count=len(runs),
@@ -107,7 +107,7 @@ def _store(
     )
 
 
-def _at_url(url: str, expect: frozenset[str], signer: str | None) -> Report:
+def _at_url(url: str, expect: frozenset[str], signer: str | None) -> Verification:
     from stillframe._core.evidence.transfer.fetching import fetch
 
     folder, _ = fetch(url)
@@ -123,15 +123,17 @@ def _at_url(url: str, expect: frozenset[str], signer: str | None) -> Report:
 
 def _bundle(
     folder: Path, expect: frozenset[str], signer: str | None, cluster: Cluster | None = None
-) -> Report:
+) -> Verification:
     try:
         verified = verify_bundle(folder, expect, signer, cluster)
     except Invalid as error:
         problems = [Problem(None, None, line) for line in str(error).split("\n")]
         notes = [f"{folder} does not verify. Rely on nothing in it."]
-        return Report(ok=False, problems=problems, of="bundle", failed=error.check, notes=notes)
+        return Verification(
+            ok=False, problems=problems, of="bundle", failed=error.check, notes=notes
+        )
     manifest = verified.manifest
-    return Report(
+    return Verification(
         ok=True,
         root=manifest.root,
         run_count=len(manifest.published),
@@ -166,7 +168,7 @@ def _proved(verified: Verified, is_expected: bool, is_known_signer: bool) -> lis
     ]
 
 
-def _folder(folder: Path, needs_bundle: bool) -> Report:
+def _folder(folder: Path, needs_bundle: bool) -> Verification:
     if not (folder / checksums.NAME).exists():
         raise BadInput(
             f"{folder} has no {checksums.NAME}, so there is nothing to check it against."
@@ -186,4 +188,4 @@ def _folder(folder: Path, needs_bundle: bool) -> Report:
         "change a file can change that list too, so this finds accidents and not edits.",
     ]
     problems = [Problem(None, None, message) for message in wrong]
-    return Report(ok=not wrong, problems=problems, of="folder", files=files, notes=notes)
+    return Verification(ok=not wrong, problems=problems, of="folder", files=files, notes=notes)

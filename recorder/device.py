@@ -64,7 +64,7 @@ def telemetry(root: Path = Path("/")) -> Telemetry:
 
 
 def _termux() -> Telemetry | None:
-    status = jsontext.parsed(output_of("termux-battery-status"))
+    status = jsontext.try_loads(output_of("termux-battery-status"))
     if not isinstance(status, dict):
         return None
     return Telemetry(

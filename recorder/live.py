@@ -8,9 +8,9 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.base.tls import upstream_context
 from stillframe._core.evidence.datamodel.entries import Request, Traffic, header
 from stillframe._core.evidence.run import Tap
-from stillframe._core.recorder.trust import trust
 from stillframe._core.recorder.wire.http import ServiceHttp
 from stillframe._core.recorder.wire.peer import Deliver, Peer
 
@@ -76,7 +76,7 @@ class LiveLine:
                 lambda: peer,
                 self._url.hostname or "",
                 asked.port or (443 if secure else 80),
-                ssl=trust() if secure else None,
+                ssl=upstream_context() if secure else None,
             )
         except (OSError, ValueError) as error:
             refused = isinstance(error, ConnectionRefusedError)

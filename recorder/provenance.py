@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.tls import upstream_context
 from stillframe._core.evidence.bundle.checksums import file_hash
 from stillframe._core.evidence.datamodel.entries import (
     PAGES,
@@ -25,7 +26,6 @@ from stillframe._core.evidence.datamodel.entries import (
 from stillframe._core.evidence.datamodel.provenance import Provenance, Service
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder import device
-from stillframe._core.recorder.trust import trust
 
 _LARGEST_SCRIPT = 16 << 20
 _MODEL_PATH = re.compile(r"(/v1)?/(chat/completions|completions?|responses|messages)$")
@@ -117,7 +117,7 @@ class Services:
             services[name] = Service(kind="browser", version=said and str(said))
         for name in self._models.keys() & live.keys():
             request = self._models[name]
-            asked = jsontext.parsed(request.body)
+            asked = jsontext.try_loads(request.body)
             services[name] = describe_model(
                 live[name].url,
                 request.target,
@@ -168,7 +168,7 @@ def _ollama(url: str, root: str, model: object) -> dict[str, Any]:
         "version": f"Ollama {build}",
         "model_file": weights and weights[1],
         "model_sha256": weights and weights[2],
-        "sampling": {name: jsontext.parsed(value) for name, value in settings} or None,
+        "sampling": {name: jsontext.try_loads(value) for name, value in settings} or None,
     }
 
 
@@ -176,7 +176,7 @@ def ask(url: str, path: str, authorization: str = "", posted: object = None) -> 
     parts = urlsplit(url)
     host = parts.netloc.rpartition("@")[2]
     connection = (
-        HTTPSConnection(host, timeout=2, context=trust())
+        HTTPSConnection(host, timeout=2, context=upstream_context())
         if parts.scheme in ("https", "wss")
         else HTTPConnection(host, timeout=2)
     )
@@ -185,6 +185,6 @@ def ask(url: str, path: str, authorization: str = "", posted: object = None) -> 
         body = jsontext.dumps(posted).encode() if posted else None
         connection.request("POST" if posted else "GET", path, body, headers)
         reply = connection.getresponse()
-        answer = jsontext.parsed(reply.read(1 << 22)) if reply.status == 200 else None
+        answer = jsontext.try_loads(reply.read(1 << 22)) if reply.status == 200 else None
         return answer if isinstance(answer, dict) else {}
     return {}

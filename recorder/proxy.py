@@ -9,8 +9,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.tls import CA_VARIABLES, upstream_context
 from stillframe._core.evidence.run import Tap
-from stillframe._core.recorder.trust import CA_VARIABLES, trust
 
 
 class Authority:
@@ -30,7 +30,7 @@ class Authority:
 
     def write_bundle(self, path: Path) -> dict[str, str]:
         """Write all that was trusted before, and this authority. Returns the variables to set."""
-        before = map(ssl.DER_cert_to_PEM_cert, trust().get_ca_certs(binary_form=True))
+        before = map(ssl.DER_cert_to_PEM_cert, upstream_context().get_ca_certs(binary_form=True))
         path.write_text("".join(before) + self._ca.cert_pem.bytes().decode())
         return dict.fromkeys(CA_VARIABLES, str(path))
 

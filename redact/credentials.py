@@ -21,7 +21,7 @@ from stillframe._core.evidence.datamodel.entries import (
     Request,
 )
 from stillframe._core.evidence.run import Header
-from stillframe._core.redact.known_values import MASK, Echoes
+from stillframe._core.redact.known_values import MASK, ValueMasker
 
 _ENDINGS = (
     "authorization|api[-_]?key|(?:access|secret|subscription|private)[-_]?key|token|secret"
@@ -73,7 +73,7 @@ class Scrubber:
     """Remembers the keys that the agent uses, and masks them wherever else they turn up."""
 
     def __init__(self, environment: Mapping[str, str] = {}) -> None:
-        self._echoes = Echoes()
+        self._echoes = ValueMasker()
         self._of_pages: set[int] = set()
         for name in filter(_VARIABLE.search, environment):
             self._echoes.learn(environment[name])
@@ -184,7 +184,7 @@ def _mentions_credentials(body: bytes) -> bool:
 
 def _browser_message(body: bytes) -> bytes:
     """DevTools and BiDi report the page's own requests, with their headers and cookies."""
-    message = jsontext.parsed(body)
+    message = jsontext.try_loads(body)
     changed = False
     for item in _objects(message):
         for key, value in list(_masked_fields(item)):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable
 from contextlib import suppress
 
-from stillframe._core.evidence.base.content_encoding import decoded, recoded
+from stillframe._core.evidence.base.content_encoding import decompress, recompress
 from stillframe._core.evidence.base.limits import TooLarge
 from stillframe._core.evidence.datamodel.entries import Headers, header
 
@@ -17,7 +17,7 @@ _LARGEST_COMPRESSED = 1 << 16
 _GZIP_HEADER = re.compile(rb"(?s)\x1f\x8b\x08\x00.{6}")
 
 
-class Echoes:
+class ValueMasker:
     """A mask is as long as its value, which keeps each Content-Length and chunk boundary true."""
 
     def __init__(self) -> None:
@@ -86,9 +86,9 @@ class Echoes:
             self._compressed[stream] = headers, piece
         elif len(piece) <= _LARGEST_COMPRESSED:
             with suppress(TooLarge):
-                plain = decoded(stored + piece, headers)
+                plain = decompress(stored + piece, headers)
                 if (masked := self.masked(plain)) is not plain:
-                    return (recoded(stored + piece, headers, masked) or stored + piece)[
+                    return (recompress(stored + piece, headers, masked) or stored + piece)[
                         len(stored) :
                     ]
         return piece

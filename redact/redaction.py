@@ -15,9 +15,9 @@ from stillframe._core.evidence.base.limits import allow_depth
 from stillframe._core.evidence.bundle.fitting import as_event
 from stillframe._core.evidence.datamodel.events import Event
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.seal.records import Frozen
+from stillframe._core.evidence.seal.records import SealRecord
 from stillframe._core.evidence.seal.roots import ENTRY, RUN
-from stillframe._core.evidence.seal.sealed import Sealed
+from stillframe._core.evidence.seal.sealed import RunSeal
 from stillframe._core.evidence.seal.values import Json
 from stillframe._core.redact.finding import Finder
 from stillframe._core.redact.hiding import Hider
@@ -28,7 +28,7 @@ from stillframe._core.redact.places import FRAME, Places
 from stillframe._core.redact.policy import Policy
 from stillframe._core.redact.scan import Covers, Scan
 
-Progress = Callable[[Sequence[Sealed], str], Iterable[Sealed]]
+Progress = Callable[[Sequence[RunSeal], str], Iterable[RunSeal]]
 _OF_A_SITE_STAYS = FRAME | {"tap", "method", "dialect", "action", "how", "model", "finish"}
 
 
@@ -39,7 +39,7 @@ class Place(Struct, frozen=True):
     """An event's kind, `entry` for traffic and output, or `run` for the header."""
 
 
-class Finding(Struct, frozen=True):
+class Hidden(Struct, frozen=True):
     label: str
     rule: str
     value: str
@@ -50,7 +50,7 @@ class Finding(Struct, frozen=True):
 
 class Published(NamedTuple):
     number: int
-    frozen: Frozen
+    frozen: SealRecord
     hash: bytes
     record: Json | None = None
     public: Json | None = None
@@ -60,7 +60,7 @@ class Published(NamedTuple):
 class Redaction:
     def __init__(
         self,
-        seals: Sequence[Sealed],
+        seals: Sequence[RunSeal],
         policy: Policy,
         progress: Progress = lambda seals, _: seals,
         earlier: "Redaction | None" = None,
@@ -109,7 +109,9 @@ class Redaction:
     def hider(self) -> Hider:
         return Hider(self._matcher, self._places)
 
-    def published(self, seal: Sealed, hider: Hider, step: int | None = None) -> Iterator[Published]:
+    def published(
+        self, seal: RunSeal, hider: Hider, step: int | None = None
+    ) -> Iterator[Published]:
         """Each record of a run. `hider` tells of its holes until the next is asked for."""
         which, bounds = self.seals.index(seal), self.policy.slice()
         sites = self._scans[which].sites
@@ -124,14 +126,14 @@ class Redaction:
             yield Published(index, frozen, its_hash, record, hider.public(record, covers))
 
     @cached_property
-    def _tally(self) -> tuple[Hider, list[Finding]]:
+    def _tally(self) -> tuple[Hider, list[Hidden]]:
         hider, tally = self.hider(), Tally()
         for seal in self.progress(self.seals, "Counting"):
             for each in self.published(seal, hider):
                 tally.add(seal, each, hider)
         return hider, tally.findings(hider)
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[Hidden]:
         """All that the bundle would hide, under the labels that it would have."""
         return self._tally[1]
 
@@ -165,21 +167,21 @@ class Tally:
         self.counts = Counter[str]()
         self._places: defaultdict[str, dict[Place, None]] = defaultdict(dict)
 
-    def add(self, seal: Sealed, record: Published, hider: Hider) -> None:
+    def add(self, seal: RunSeal, record: Published, hider: Hider) -> None:
         if record.public and hider.holes:
             self.counts.update(hider.holes)
             place = _place(seal, record.frozen)
             for label in hider.holes:
                 self._places[label][place] = None
 
-    def findings(self, hider: Hider) -> list[Finding]:
+    def findings(self, hider: Hider) -> list[Hidden]:
         return [
-            Finding(label, *hider.secrets[label], count, tuple(self._places[label]))
+            Hidden(label, *hider.secrets[label], count, tuple(self._places[label]))
             for label, count in self.counts.items()
         ]
 
 
-def _place(seal: Sealed, frozen: Frozen) -> Place:
+def _place(seal: RunSeal, frozen: SealRecord) -> Place:
     return Place(seal.run.header.label, frozen.skeleton.step, frozen.skeleton.kind)
 
 

@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from stillframe._core.evidence.seal.records import Frozen
+from stillframe._core.evidence.seal.records import SealRecord
 from stillframe._core.evidence.seal.roots import ENTRY
-from stillframe._core.evidence.seal.sealed import Sealed
+from stillframe._core.evidence.seal.sealed import RunSeal
 from stillframe._core.evidence.seal.values import Json, from_body, is_binary, parse
 from stillframe._core.redact.finding import Finder
 from stillframe._core.redact.matching import Matcher, Secret
@@ -27,7 +27,7 @@ _DERIVED = {b"logprobs", b"tokens", b"token_ids", b"context", b"embedding", b"em
 
 
 class Scan:
-    def __init__(self, seal: Sealed, finder: Finder, policy: Policy) -> None:
+    def __init__(self, seal: RunSeal, finder: Finder, policy: Policy) -> None:
         self.seal = seal
         self.sites = Sites(policy.hosts)
         self._finder, self._policy = finder, policy
@@ -49,7 +49,7 @@ class Scan:
         for _, password, _ in self._passwords:
             finder.add("PASSWORD", password)
 
-    def _add(self, index: int, frozen: Frozen) -> None:
+    def _add(self, index: int, frozen: SealRecord) -> None:
         kind = frozen.skeleton.kind
         body = frozen.body(self.seal.run)
         strings = self._finder.add_json(frozen.fields) | self._finder.add_body(body)
@@ -67,7 +67,7 @@ class Scan:
             if self._policy.hosts:
                 self.sites.add(kind, record)
 
-    def _entry(self, index: int, frozen: Frozen, body: bytes, strings: set[bytes]) -> None:
+    def _entry(self, index: int, frozen: SealRecord, body: bytes, strings: set[bytes]) -> None:
         is_stream = b'"frames":[' in frozen.fields or (body[:2] == b"[{" and b"chunk" in strings)
         is_json = body.startswith((b"{", b"["))
         if is_stream or not strings.isdisjoint(_DERIVED) or (not is_json and is_binary(body)):

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from stillframe._core.evidence import report
 from stillframe._core.evidence.base.errors import BadInput, Damage, StillframeError
-from stillframe._core.evidence.base.parallel import rarely_collecting
+from stillframe._core.evidence.base.parallel import reduced_gc
 from stillframe._core.evidence.bundle import checksums, signature
 from stillframe._core.evidence.bundle.derived import ALWAYS, derived_files
 from stillframe._core.evidence.bundle.manifest import (
@@ -25,14 +25,14 @@ from stillframe._core.evidence.bundle.verify import verify_bundle
 from stillframe._core.evidence.report.audit_header import begin_report
 from stillframe._core.evidence.seal.make_proof import Prover, encoded
 from stillframe._core.evidence.seal.roots import root_of
-from stillframe._core.evidence.seal.sealed import Sealed
+from stillframe._core.evidence.seal.sealed import RunSeal
 from stillframe._core.evidence.seal.series import Attempt, Seal
-from stillframe._core.evidence.seal.tree import spelled
+from stillframe._core.evidence.seal.tree import canonical_json
 from stillframe._core.redact.hiding import Hider
 from stillframe._core.redact.leaks import leaks
 from stillframe._core.redact.matching import matches_as_word
 from stillframe._core.redact.places import VOCABULARY
-from stillframe._core.redact.redaction import Finding, Redaction, Tally
+from stillframe._core.redact.redaction import Hidden, Redaction, Tally
 from stillframe._core.redact.staging import private_folder
 
 
@@ -47,7 +47,7 @@ class Bundle(Struct, frozen=True):
     root: str
     run_count: int
     attempts: int
-    hidden: list[Finding]
+    hidden: list[Hidden]
     sums: dict[str, str]
 
 
@@ -56,7 +56,7 @@ def refuse_taken(out: Path) -> None:
         raise BadInput(f"{out} is there already and is not an empty folder. Choose another --out.")
 
 
-@rarely_collecting()
+@reduced_gc()
 def write_bundle(
     seals: Sequence[Seal], redaction: Redaction, out: Path, key: Path | None = None
 ) -> Bundle:
@@ -82,7 +82,7 @@ def write_bundle(
 
 def _write(
     folder: Path, seals: Sequence[Seal], redaction: Redaction
-) -> tuple[Manifest, list[Finding]]:
+) -> tuple[Manifest, list[Hidden]]:
     hider, tally, numbers = redaction.hider(), Tally(), dict[str, int]()
     for number, seal in enumerate(redaction.progress(redaction.seals, "Writing"), 1):
         numbers[seal.run.header.id] = number
@@ -107,7 +107,7 @@ def _write(
 
 
 def _write_run(
-    folder: Path, seal: Sealed, redaction: Redaction, hider: Hider, tally: Tally
+    folder: Path, seal: RunSeal, redaction: Redaction, hider: Hider, tally: Tally
 ) -> None:
     folder.mkdir(parents=True)
     prover = Prover(seal.secret, hider.under)
@@ -119,12 +119,12 @@ def _write_run(
                 row["hash"] = encoded(each.hash)
             else:
                 row["proof"], row["texts"] = prover.prove(each.number, each.record, each.public)
-                files[file_of(row["kind"])].write(spelled(each.public) + b"\n")
+                files[file_of(row["kind"])].write(canonical_json(each.public) + b"\n")
                 tally.add(seal, each, hider)
-            files[PROOFS].write(spelled(row) + b"\n")
+            files[PROOFS].write(canonical_json(row) + b"\n")
 
 
-def _check(folder: Path, redaction: Redaction, findings: list[Finding]) -> None:
+def _check(folder: Path, redaction: Redaction, findings: list[Hidden]) -> None:
     try:
         verify_bundle(folder)
     except Invalid as error:

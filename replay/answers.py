@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext
-from stillframe._core.evidence.base.content_encoding import decoded
+from stillframe._core.evidence.base.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import (
     Chunk,
     End,
@@ -31,7 +31,7 @@ def with_id(body: bytes, new_id: Any) -> bytes:
     written = jsontext.dumps(new_id).encode()
     if body.startswith(b'{"id":%b,' % written):
         return body
-    value = jsontext.parsed(body)
+    value = jsontext.try_loads(body)
     if not isinstance(value, dict) or "method" in value or value.get("id", new_id) == new_id:
         return body
     return jsontext.dumps(value | {"id": new_id}).encode()
@@ -57,7 +57,7 @@ def fitted_reply(
     if not has_body(request, reply):
         return [reply, *ends]
     stored = b"".join(entry.body for entry in rest)
-    recorded = decoded(stored, reply.headers)
+    recorded = decompress(stored, reply.headers)
     body = bindings.as_now(recorded)
     if new_id is not NO_ID and "event-stream" in header(reply.headers, "content-type"):
         body = re.sub(rb"(?m)^(data: ?)([^\r\n]+)", lambda m: m[1] + with_id(m[2], new_id), body)

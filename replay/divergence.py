@@ -65,7 +65,7 @@ def _of_miss(tape: Tape, miss: Miss, step: int) -> Divergence:
 
 def _as_value(question: Question) -> dict[str, Any]:
     head, _, body = question.text.partition(b"\n\n")
-    value = jsontext.parsed(body)
+    value = jsontext.try_loads(body)
     if not isinstance(value, dict):
         value = {"body": body.decode(errors="backslashreplace") if value is None else value}
     for line in head.decode(errors="backslashreplace").split("\n")[1:]:

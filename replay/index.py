@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from stillframe._core.evidence.base.errors import Damage
-from stillframe._core.evidence.base.scratch import Scratch
+from stillframe._core.evidence.base.scratch import ScratchDatabase
 from stillframe._core.evidence.datamodel.entries import (
     PAGES,
     SWITCHING_PROTOCOLS,
@@ -90,7 +90,7 @@ class Index:
         """With `clock`, what the agent's Python noted: see recorder/hooks.py."""
         self._taps = {tap.name: tap for tap in run.header.taps}
         self._scopes: dict[str, Scope] = {}
-        self._db = Scratch(_TABLES)
+        self._db = ScratchDatabase(_TABLES)
         self._read(plays)
 
     def scope_of(self, tap: str) -> Scope:

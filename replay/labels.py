@@ -97,9 +97,9 @@ def _fillings(parts: list[bytes], text: bytes) -> list[bytes] | None:
 def _fits(label: str, gap: bytes, filling: bytes, values: dict[str, str]) -> bool:
     """Whether this can be the hidden value, given what was sent for that label before."""
     if gap.startswith(b'"'):
-        value = jsontext.parsed(filling)
+        value = jsontext.try_loads(filling)
     else:
-        value = _IN_ONE_STRING.fullmatch(filling) and jsontext.parsed(b'"%b"' % filling)
+        value = _IN_ONE_STRING.fullmatch(filling) and jsontext.try_loads(b'"%b"' % filling)
     if type(value) is not str or class_of(label) in ("DERIVED", "SITE", "FIELD", "COOKIE"):
         return value is not None  # Such a label does not claim that its holes are equal.
     known = values.setdefault(label, value)

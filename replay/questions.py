@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 import msgspec
 
 from stillframe._core.evidence.base import jsontext
-from stillframe._core.evidence.base.content_encoding import decoded
+from stillframe._core.evidence.base.content_encoding import decompress
 from stillframe._core.evidence.base.limits import TooLarge
 from stillframe._core.evidence.datamodel.entries import Message, Request, header
 from stillframe._core.evidence.run import Tap
@@ -40,7 +40,7 @@ def _canonical(body: bytes, marker: str) -> tuple[bytes, dict[str, Any]]:
     try:
         value, is_plain = _decode(body), True
     except (ValueError, RecursionError):
-        value, is_plain = jsontext.parsed(body) if body else None, False
+        value, is_plain = jsontext.try_loads(body) if body else None, False
         if value is None:
             return body, {}
     call = {}
@@ -63,7 +63,7 @@ def of_request(request: Request, tap: Tap | None) -> Question:
     pairs = parse_qsl(query, keep_blank_values=True, encoding="latin-1") if query else []
     lines = [f"?{_quoted(k)}={_quoted(v)}" for k, v in sorted(pairs, key=lambda pair: pair[0])]
     try:
-        plain = decoded(request.body, request.headers)
+        plain = decompress(request.body, request.headers)
     except TooLarge:
         plain = request.body
     body, call = _canonical(plain, "jsonrpc")
@@ -99,6 +99,6 @@ def answered_id(message: Message) -> tuple[Any, Any]:
     try:
         envelope = _open_envelope(message.body)
     except (ValueError, RecursionError):
-        value = jsontext.parsed(message.body)
+        value = jsontext.try_loads(message.body)
         envelope = msgspec.convert(value, _Envelope) if isinstance(value, dict) else _Envelope()
     return NO_ID if envelope.method else envelope.id, envelope.session

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from hashlib import sha256
 
-from stillframe._core.evidence.base.scratch import Scratch
+from stillframe._core.evidence.base.scratch import ScratchDatabase
 
 _TABLE = "CREATE TABLE queues (key BLOB, entry INT, PRIMARY KEY (key, entry)) WITHOUT ROWID"
 _NEXT = "SELECT entry FROM queues WHERE key = ? AND entry > ? ORDER BY entry LIMIT 1"
@@ -13,7 +13,7 @@ class Queues:
     """Indexes by scope and text, in recorded order. Nearly every text has just one."""
 
     def __init__(self) -> None:
-        self._db = Scratch(_TABLE)
+        self._db = ScratchDatabase(_TABLE)
 
     def add(self, scope: int, text: bytes, index: int) -> None:
         self._db.run("INSERT INTO queues VALUES (?, ?)", _key(scope, text), index)

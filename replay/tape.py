@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
-from stillframe._core.evidence.base.content_encoding import decoded
+from stillframe._core.evidence.base.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import SWITCHING_PROTOCOLS, Reply, Request
 from stillframe._core.replay.index import NONE, Index, Scope
 from stillframe._core.replay.questions import NO_ID, Question
@@ -163,7 +163,7 @@ class Tape:
         if isinstance(entry, Reply) and entry.status != SWITCHING_PROTOCOLS:
             # Its chunks can be compressed, or cut through a value.
             body = b"".join(part.body for part in self.index.rest_of_call(index))
-            return repr(entry.headers).encode() + decoded(body, entry.headers)
+            return repr(entry.headers).encode() + decompress(body, entry.headers)
         return entry.body
 
     def _nearest(self, scope: Scope, label: str, text: bytes, *, alike_only: bool) -> int | None:

@@ -43,7 +43,9 @@ if TYPE_CHECKING:
 else:
     _MODULES = {
         "stillframe._core.evidence.base.errors": "StillframeError",
-        "stillframe._core.evidence.datamodel.events": "Check Effect Event Note Prompt Response Snapshot Step",
+        "stillframe._core.evidence.datamodel.events": (
+            "Check Effect Event Note Prompt Response Snapshot Step"
+        ),
         "stillframe._core.evidence.run": "Run",
         "stillframe._core.evidence.store": "Store",
         "stillframe._core.redact.policy": "Policy",

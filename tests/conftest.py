@@ -1,6 +1,10 @@
+import os
 from pathlib import Path
 
 import pytest
+
+# A dialect's exception fails the test. A test of unreadable traffic sets this to "note".
+os.environ["STILLFRAME_DIALECT_ERRORS"] = "raise"
 
 pytest.register_assert_rewrite("tests.fixtures")
 

@@ -61,7 +61,7 @@ def _raw_texts(run: Run) -> Iterator[tuple[int, str, str]]:
 
 
 def _readable(body: bytes) -> str:
-    if b"\\u" in body and (value := jsontext.parsed(body)) is not None:
+    if b"\\u" in body and (value := jsontext.try_loads(body)) is not None:
         return jsontext.dumps(value)
     return body.decode(errors="backslashreplace")
 

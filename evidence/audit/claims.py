@@ -19,17 +19,17 @@ _FIGURE = re.compile(r"[$£€¥₹]?\s*([-+]?(?:\d{1,3}(?:,\d{3})+|\d*)(?:\.\d+
 _FORM = "Each [[claim]] has `text`, `query` and `equals`. See docs/audit.md."
 
 
-class Claim(Struct, frozen=True, forbid_unknown_fields=True):
+class ClaimQuery(Struct, frozen=True, forbid_unknown_fields=True):
     text: str
     query: str
     equals: Any
 
 
 class _File(Struct, forbid_unknown_fields=True):
-    claim: list[Claim]
+    claim: list[ClaimQuery]
 
 
-class Recomputed(Struct, frozen=True, kw_only=True):
+class Claim(Struct, frozen=True, kw_only=True):
     text: str
     claimed: str
     recomputed: float | str | None
@@ -47,7 +47,7 @@ class Recomputed(Struct, frozen=True, kw_only=True):
         return f"{self.text}: claimed {self.claimed}, {told}."
 
 
-def read_claims(path: Path) -> list[Claim]:
+def read_claims(path: Path) -> list[ClaimQuery]:
     if not path.exists() or path.is_dir():
         raise BadInput(f"There is no file of claims at {path}. Name a TOML file. {_FORM}")
     with ExitStack() as held:
@@ -68,7 +68,7 @@ def read_claims(path: Path) -> list[Claim]:
 
 def compared(
     text: str, claimed: str | int | Decimal, value: float | str | None, place: str
-) -> Recomputed:
+) -> Claim:
     """A bare whole number must be met exactly, and any other figure to its last digit."""
     figure, found = _number(claimed), _number(value)
     shown = None if value is None else str(value)
@@ -82,7 +82,7 @@ def compared(
         shown = f"{found:.{min(places, 17)}f}"
         if holds != (Decimal(shown) == figure):  # Rounded, it would seem to say the opposite.
             shown = f"{float(found):.12g}"
-    return Recomputed(
+    return Claim(
         text=text,
         claimed=str(claimed).lower() if isinstance(claimed, bool) else str(claimed),
         recomputed=value,

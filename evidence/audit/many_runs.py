@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from stillframe._core.evidence.analysis.series import CheckCount, check_counts
 from stillframe._core.evidence.audit.choices import Attributed, By
-from stillframe._core.evidence.audit.claims import Claim, Recomputed, read_claims
+from stillframe._core.evidence.audit.claims import Claim, ClaimQuery, read_claims
 from stillframe._core.evidence.audit.figures import (
     Group,
     Row,
@@ -47,7 +47,7 @@ class Audit(Struct, frozen=True, kw_only=True):
     """For each question and each link of the story."""
     findings: list[Finding]
     remarks: list[Finding]
-    claims: list[Recomputed]
+    claims: list[Claim]
     figures: Group
     groups: list[Group]
     checks: list[CheckCount]
@@ -59,7 +59,7 @@ class Audit(Struct, frozen=True, kw_only=True):
     """Listed for a lone run."""
 
 
-def claims_in(paths: Iterable[Path]) -> list[tuple[str, Claim]]:
+def claims_in(paths: Iterable[Path]) -> list[tuple[str, ClaimQuery]]:
     return [
         (f"{path}, claim {number}", claim)
         for path in paths
@@ -72,7 +72,7 @@ def audit_runs(
     sheet: Sheet | None = None,
     *,
     by: str | None = None,
-    claims: Sequence[tuple[str, Claim]] = (),
+    claims: Sequence[tuple[str, ClaimQuery]] = (),
     are_all: bool = True,
     cluster: Cluster | None = None,
     progress: Progress = iter,

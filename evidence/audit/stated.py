@@ -8,7 +8,7 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.audit.claims import Recomputed, compared
+from stillframe._core.evidence.audit.claims import Claim, compared
 from stillframe._core.evidence.audit.figures import Row
 from stillframe._core.evidence.importers.formats.inspect_samples import score_value
 from stillframe._core.evidence.importers.mapped.fields import lookup
@@ -18,7 +18,7 @@ from stillframe._core.evidence.run import Run
 _MEANS = (".accuracy", ".mean")
 
 
-def check_stated(runs: Sequence[Run], rows: Sequence[Row], are_all: bool) -> Iterator[Recomputed]:
+def check_stated(runs: Sequence[Run], rows: Sequence[Row], are_all: bool) -> Iterator[Claim]:
     """`are_all` is false where the runs may be only some of their file's."""
     members = defaultdict[tuple[str, str, Claimed], list[tuple[Run, Row]]](list)
     for run, row in zip(runs, rows, strict=True):
@@ -36,7 +36,7 @@ def check_stated(runs: Sequence[Run], rows: Sequence[Row], are_all: bool) -> Ite
         yield result if is_sure or result.verdict == "holds" else _unsure(result)
 
 
-def _unsure(result: Recomputed) -> Recomputed:
+def _unsure(result: Claim) -> Claim:
     text = f"{result.text}, which may count more than is here"
     return replace(result, text=text, verdict="cannot be checked")
 

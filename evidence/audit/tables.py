@@ -13,11 +13,11 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from stillframe._core.evidence.audit.claims import Claim, Recomputed, compared
+from stillframe._core.evidence.audit.claims import Claim, ClaimQuery, compared
 from stillframe._core.evidence.audit.figures import Row
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import Limit
-from stillframe._core.evidence.base.text import one_line, visible
+from stillframe._core.evidence.base.text import escape_controls, one_line
 from stillframe._core.evidence.exporters.strict import dumps
 from stillframe._core.evidence.importers.origin import record_of
 from stillframe._core.evidence.run import Run
@@ -38,8 +38,8 @@ _TABLES = (
 
 
 def check_claims(
-    claims: Sequence[tuple[str, Claim]], runs: Sequence[Run], rows: Sequence[Row]
-) -> Iterator[Recomputed]:
+    claims: Sequence[tuple[str, ClaimQuery]], runs: Sequence[Run], rows: Sequence[Row]
+) -> Iterator[Claim]:
     """Each claim comes with its place."""
     with tempfile.TemporaryDirectory(prefix="stillframe-claims-") as folder:
         path = Path(folder) / "records.sqlite"
@@ -57,12 +57,12 @@ def check_claims(
 def _run(run: Run, row: Row) -> tuple[object, ...]:
     header, record = run.header, record_of(run)
     data = asdict(header) | asdict(run.summary) if record is None else record
-    series = header.series and visible(header.series)
-    return visible(header.label), series, row.passed, row.seconds, dumps(data)
+    series = header.series and escape_controls(header.series)
+    return escape_controls(header.label), series, row.passed, row.seconds, dumps(data)
 
 
 def _events(run: Run) -> Iterator[tuple[object, ...]]:
-    name = visible(run.header.label)
+    name = escape_controls(run.header.label)
     for event in run.events():
         record = event.source.record if event.source else None
         yield name, event.step, event.kind, dumps(event if record is None else record)

@@ -29,7 +29,7 @@ class Unseen:
         if _IS_HTML.search(snapshot.text):
             self._learn(from_html(snapshot.text))
         elif (read := TREES.get(snapshot.how)) and snapshot.entries:
-            reply = jsontext.parsed(self._run.entry(snapshot.entries[-1]).body)
+            reply = jsontext.try_loads(self._run.entry(snapshot.entries[-1]).body)
             try:
                 self._learn(list(read(reply["result"])))
             except (LookupError, TypeError, ValueError, AttributeError):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.dialects.tools import NO_TOOLS, ToolKinds
+from stillframe._core.evidence.base.tool_kinds import NO_TOOLS, ToolKinds
 
 VARIABLE = "STILLFRAME_CONFIG"
 _FILE = "stillframe.toml"

@@ -64,7 +64,7 @@ _ENCODERS: dict[str, tuple[Callable[[bytes], bytes], Callable[[bytes], bytes]]] 
 }
 
 
-def recoded(body: bytes, headers: Headers, plain: bytes) -> bytes | None:
+def recompress(body: bytes, headers: Headers, plain: bytes) -> bytes | None:
     """`plain` in the encoding of a body that `decoded` took. None unless that body is whole."""
     try:
         check, encode = _ENCODERS[header(headers, "content-encoding").lower().strip()]
@@ -74,7 +74,7 @@ def recoded(body: bytes, headers: Headers, plain: bytes) -> bytes | None:
     return encode(plain)
 
 
-def decoded(body: bytes, headers: Headers) -> bytes:
+def decompress(body: bytes, headers: Headers) -> bytes:
     """The body as its reader sees it. One that cannot be decoded is returned as it is."""
     for coding in reversed(header(headers, "content-encoding").lower().split(",")):
         if body and (decode := _DECODERS.get(coding.strip())):

@@ -1,4 +1,4 @@
-"""JSON as services really send it: with NaN, huge integers and halves of an emoji."""
+"""JSON as services really send it: with NaN, huge integers and lone surrogates."""
 
 import json
 from typing import Any
@@ -8,13 +8,21 @@ import msgspec
 from stillframe._core.evidence.base.limits import DEPTH
 
 
-def loads(data: bytes | str) -> Any:
-    """Parse without loss. Raises ValueError if it is not JSON, TooLarge if it nests too deep."""
+def parse(data: bytes | str) -> Any:
+    """The one JSON loader. It does not limit nesting, so it can raise RecursionError.
+
+    msgspec is several times faster than `json`, but refuses NaN and lone surrogates.
+    """
     try:
-        try:
-            value = msgspec.json.decode(data)
-        except (msgspec.DecodeError, UnicodeError):
-            value = json.loads(data)
+        return msgspec.json.decode(data)
+    except ValueError:
+        return json.loads(data)
+
+
+def loads(data: bytes | str) -> Any:
+    """Parse outside input. Raises ValueError if it is not JSON, TooLarge if it nests too deep."""
+    try:
+        value = parse(data)
     except RecursionError:
         raise DEPTH.refusal("The nesting of this JSON") from None
     if _may_be_deep(data) and _depth(value) > DEPTH.value:
@@ -22,13 +30,10 @@ def loads(data: bytes | str) -> Any:
     return value
 
 
-def parsed(data: bytes | str) -> Any:
-    """The value of traffic that may be anything, or None where it cannot be read as JSON."""
+def try_loads(data: bytes | str) -> Any:
+    """The value of traffic that may be anything, or None where it is not JSON."""
     try:
-        try:
-            return msgspec.json.decode(data)
-        except (msgspec.DecodeError, UnicodeError):
-            return json.loads(data)
+        return parse(data)
     except (ValueError, RecursionError):
         return None
 

@@ -2,6 +2,9 @@
 
 import os
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from stillframe._core.evidence.base.errors import BadInput
@@ -38,6 +41,28 @@ DEPTH = Limit("--max-depth", 512, "levels")
 ARCHIVE = Limit("--max-unpacked", 16, "GB", 1 << 30)
 
 
-def allow_depth() -> None:
-    """The walks over a record recurse, with a few calls for each level."""
+_recursion_lock = threading.Lock()
+_limits_before: list[int] = []
+
+
+@contextmanager
+def deep_recursion() -> Iterator[None]:
+    """Raise the recursion limit for walks over a record, which make a few calls for each level.
+
+    The limit belongs to the whole process, so the last thread to leave restores it.
+    """
+    needed = 12 * DEPTH.value
+    with _recursion_lock:
+        _limits_before.append(sys.getrecursionlimit())
+        sys.setrecursionlimit(max(_limits_before[-1], needed))
+    try:
+        yield
+    finally:
+        with _recursion_lock:
+            before = _limits_before.pop()
+            if not _limits_before:
+                sys.setrecursionlimit(before)
+
+
+def allow_depth() -> None:  # FORWARD: use deep_recursion
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 12 * DEPTH.value))

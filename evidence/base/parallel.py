@@ -18,13 +18,13 @@ B = TypeVar("B")
 _job: Callable[[Any], Any] | None = None
 
 
-def cores() -> int:
+def cpu_count() -> int:
     allowed = getattr(os, "sched_getaffinity", None)
     return len(allowed(0)) if allowed else os.cpu_count() or 1
 
 
 @contextmanager
-def rarely_collecting() -> Iterator[None]:
+def reduced_gc() -> Iterator[None]:
     """Parsed JSON has no cycles, and looking through it for them costs a fifth of the time."""
     thresholds = gc.get_threshold()
     gc.set_threshold(500_000)
@@ -34,11 +34,11 @@ def rarely_collecting() -> Iterator[None]:
         gc.set_threshold(*thresholds)
 
 
-def across_cores(job: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
+def parallel_map(job: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
     """As `map`, with only a few items in flight."""
     global _job
     rest = iter(items)
-    first = list(islice(rest, cores()))
+    first = list(islice(rest, cpu_count()))
     pool = _pool(len(first))
     if pool is None:
         yield from map(job, chain(first, rest))

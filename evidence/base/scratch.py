@@ -12,7 +12,7 @@ from typing import Any
 from stillframe._core.evidence.base.errors import StillframeError
 
 
-class Scratch:
+class ScratchDatabase:
     """Any thread may use it."""
 
     def __init__(self, tables: str) -> None:

@@ -2,15 +2,20 @@
 
 import re
 
-# Controls other than tab and newline, bidirectional overrides, and halves of a surrogate pair.
+# Controls other than tab and newline, bidirectional overrides, and lone surrogates.
 _UNSAFE = re.compile(
     "[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+_ANSI_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
-def visible(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Spell out each character that a terminal would obey instead of showing."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def strip_ansi(text: str) -> str:
+    return _ANSI_COLOUR.sub("", text)
 
 
 def one_line(text: str, width: int = 100) -> str:

@@ -15,7 +15,7 @@ from stillframe._core.evidence.bundle.manifest import EVENTS, HEADER, Manifest, 
 from stillframe._core.evidence.bundle.reading import lines, loaded
 from stillframe._core.evidence.report.v1 import from_bundle as report_1
 from stillframe._core.evidence.seal.holes import class_of
-from stillframe._core.evidence.seal.tree import spelled
+from stillframe._core.evidence.seal.tree import canonical_json
 
 _UNSAFE = re.compile(
     "[\0-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff`|<]"
@@ -148,7 +148,7 @@ def _item(items: Any, index: int) -> Any:
 def _cell(value: Any) -> str:
     if value in (None, "", []):
         return "-"
-    text = value if type(value) is str else spelled(value).decode()
+    text = value if type(value) is str else canonical_json(value).decode()
     return f"`{_UNSAFE.sub('?', text[:200])}{'…' * (len(text) > 200)}`"
 
 

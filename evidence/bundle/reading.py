@@ -9,7 +9,7 @@ from typing import Any
 from stillframe._core.evidence.base.errors import BadInput, Damage, StillframeError
 from stillframe._core.evidence.base.limits import BODY, DEPTH
 from stillframe._core.evidence.bundle import checksums
-from stillframe._core.evidence.seal.tree import spelled
+from stillframe._core.evidence.seal.tree import canonical_json
 from stillframe._core.evidence.seal.values import depth, parse
 
 
@@ -73,7 +73,7 @@ def loaded(data: bytes, place: object) -> Any:
 def exactly(line: bytes, place: object) -> Any:
     """The value of a line that has its one spelling, so that all readers see the same in it."""
     value = loaded(line, place)
-    if spelled(value) + b"\n" != line:
+    if canonical_json(value) + b"\n" != line:
         raise misspelled(line, place)
     return value
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from stillframe._core.evidence.base.cluster import Cluster, spread
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import allow_depth
-from stillframe._core.evidence.base.parallel import across_cores, rarely_collecting
+from stillframe._core.evidence.base.parallel import parallel_map, reduced_gc
 from stillframe._core.evidence.bundle import checksums, signature
 from stillframe._core.evidence.bundle.derived import ALWAYS, RECIPES, derived_files
 from stillframe._core.evidence.bundle.manifest import (
@@ -54,7 +54,7 @@ class Verified(NamedTuple):
     signer: str | None
 
 
-@rarely_collecting()
+@reduced_gc()
 def verify_bundle(
     folder: Path,
     expect: frozenset[str] = frozenset(),
@@ -75,7 +75,7 @@ def verify_bundle(
     # 6 to 8. Each run's rows follow the slice, and its records fit their rows and proofs.
     folders = [folder / "runs" / str(attempt.run) for attempt in manifest.published]
     runs = list(
-        spread(cluster, partial(_open_run, bounds=manifest.slice), folders, here=across_cores)
+        spread(cluster, partial(_open_run, bounds=manifest.slice), folders, here=parallel_map)
     )
     # 9. The hashes lead to the root.
     attempts = _sealed_attempts(manifest, [run_hash for run_hash, _ in runs])

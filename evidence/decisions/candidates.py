@@ -82,7 +82,7 @@ def listed(text: str) -> Iterator[Element]:
         else:
             yield from (_tagged("", *tag) for tag in _TAG.findall(line))
     for start, end in json_spans(text):
-        yield from _in_json(jsontext.parsed(text[start:end]))
+        yield from _in_json(jsontext.try_loads(text[start:end]))
 
 
 def _on_line(line: str, below: str) -> Element | None:

@@ -62,7 +62,7 @@ def json_in(text: str) -> list[Any] | None:
     Objects that stand side by side are a batch. Of those with prose between them, the ones in a
     code fence count, or else the last.
     """
-    if isinstance(whole := jsontext.parsed(text), dict | list) and not re.fullmatch(
+    if isinstance(whole := jsontext.try_loads(text), dict | list) and not re.fullmatch(
         r"\[\d+]", text
     ):
         return [whole]
@@ -71,7 +71,7 @@ def json_in(text: str) -> list[Any] | None:
     values: list[Any] = []
     last = 0
     for start, end in json_spans(text):
-        value = jsontext.parsed(text[start:end])
+        value = jsontext.try_loads(text[start:end])
         is_apart = not _BETWEEN.fullmatch(text, last, start)
         if value is not None or not is_apart or not values:
             values = [value] if is_apart else [*values, value]
@@ -105,7 +105,9 @@ def _from_object(fields: dict[str, Any], verb: str, depth: int) -> Iterator[Writ
         verb = verb_of(fields.pop(key))
     for key in _ARGUMENT_KEYS if verb else ():
         inner = fields.get(key)
-        if isinstance(inner := jsontext.parsed(inner) if isinstance(inner, str) else inner, dict):
+        if isinstance(
+            inner := jsontext.try_loads(inner) if isinstance(inner, str) else inner, dict
+        ):
             return from_json(inner, verb, depth)
     if len(fields) == 1:
         [(key, inner)] = fields.items()

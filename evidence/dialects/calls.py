@@ -6,7 +6,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.base.content_encoding import decoded
+from stillframe._core.evidence.base.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import (
     PIPE,
     SWITCHING_PROTOCOLS,
@@ -40,7 +40,7 @@ class Call:
     @cached_property
     def request_body(self) -> bytes:
         """Without its Content-Encoding. Raises TooLarge past the limit, as `body` does."""
-        return decoded(self.request.body, self.request.headers)
+        return decompress(self.request.body, self.request.headers)
 
     @cached_property
     def body(self) -> bytes:
@@ -48,7 +48,7 @@ class Call:
         if not self.reply:
             return b""
         pieces = [self.reply.body, *(chunk.body for chunk in self.chunks)]
-        return decoded(b"".join(pieces), self.reply.headers)
+        return decompress(b"".join(pieces), self.reply.headers)
 
     @property
     def path(self) -> str:

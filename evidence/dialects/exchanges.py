@@ -52,7 +52,10 @@ def _exact(value: Any) -> bytes:
 
 
 def _object(body: bytes) -> Json:
-    if not isinstance(value := jsontext.parsed(body), dict) and (value := as_object(body)) is None:
+    if (
+        not isinstance(value := jsontext.try_loads(body), dict)
+        and (value := as_object(body)) is None
+    ):
         raise ValueError("not a JSON object")
     return value
 

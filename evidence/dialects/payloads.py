@@ -19,7 +19,7 @@ def as_text(body: bytes) -> str:
 
 
 def as_object(body: bytes) -> Json | None:
-    value = jsontext.parsed(as_text(body).removeprefix("\ufeff"))
+    value = jsontext.try_loads(as_text(body).removeprefix("\ufeff"))
     return value if isinstance(value, dict) else None
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from stillframe._core.evidence.base.tool_kinds import ToolKinds
 from stillframe._core.evidence.datamodel.entries import (
     PAGES,
     Damaged,
@@ -31,7 +32,6 @@ from stillframe._core.evidence.dialects.browsers.cdp import Cdp, tab_effect
 from stillframe._core.evidence.dialects.calls import Call, OpenCalls
 from stillframe._core.evidence.dialects.exchanges import Dialect, Envelope, Exchange, Socket, opened
 from stillframe._core.evidence.dialects.payloads import as_text
-from stillframe._core.evidence.dialects.tools import ToolKinds
 
 
 class _Dialects(NamedTuple):

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from stillframe._core.evidence.base import jsontext
-from stillframe._core.evidence.base.text import visible
+from stillframe._core.evidence.base.text import escape_controls
 
 _NOT_A_NUMBER = re.compile(r'("(?:\\.|[^"\\])*+")|(NaN|-?Infinity)')
 
@@ -17,7 +17,9 @@ def dumps(value: Any) -> str:
         text = _NOT_A_NUMBER.sub(lambda found: found[1] or f'"{found[2]}"', text)
     if text.isprintable():
         return text
-    return text.translate({ord(c): f"\\u{ord(c):04x}" for c in set(text) if visible(c) != c})
+    return text.translate(
+        {ord(c): f"\\u{ord(c):04x}" for c in set(text) if escape_controls(c) != c}
+    )
 
 
 def timestamp(seconds: float) -> str:

@@ -151,7 +151,7 @@ def _bare(line: bytes) -> bytes:
 
 
 def _is_object(line: bytes) -> bool:
-    return line[:1] == b"{" and isinstance(jsontext.parsed(line.decode(errors="replace")), dict)
+    return line[:1] == b"{" and isinstance(jsontext.try_loads(line.decode(errors="replace")), dict)
 
 
 def _log_record(number: int, texts: list[str], raws: list[bytes]) -> Record:

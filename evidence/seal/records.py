@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext
-from stillframe._core.evidence.base.content_encoding import decoded
+from stillframe._core.evidence.base.content_encoding import decompress
 from stillframe._core.evidence.base.errors import Damage
 from stillframe._core.evidence.datamodel.entries import (
     Chunk,
@@ -39,7 +39,7 @@ _STALE = ("content-length", "content-encoding", "transfer-encoding")
 _RPC = re.compile(rb'"jsonrpc"|event: ?endpoint')
 
 
-class Source(NamedTuple):
+class BodyLocation(NamedTuple):
     """Where a body is in the store."""
 
     entries: list[int]
@@ -47,23 +47,23 @@ class Source(NamedTuple):
     size: int
 
 
-class Frozen(NamedTuple):
+class SealRecord(NamedTuple):
     skeleton: Skeleton
     fields: bytes
     """The JSON of the record, without the body if that has a source."""
-    source: Source | None = None
+    source: BodyLocation | None = None
 
     def body(self, run: Run) -> bytes:
         if not self.source:
             return b""
         stored = b"".join([_whole(run.entry(index), run).body for index in self.source.entries])
-        return decoded(stored, (("content-encoding", self.source.coding),))
+        return decompress(stored, (("content-encoding", self.source.coding),))
 
     def record(self, run: Run) -> Json:
         return dict(parse(self.fields)) | from_body(self.body(run))
 
 
-def frozen_header(run: Run) -> Frozen:
+def header_record(run: Run) -> SealRecord:
     summary = run.summary
     record = {
         "header": run.header,
@@ -72,10 +72,10 @@ def frozen_header(run: Run) -> Frozen:
         "checks": [check.name for check in summary.checks],
         "provenance": [None, *run.facts("provenance")][-1],
     }
-    return Frozen(Skeleton(RUN, 0, "ok", None), _json(record))
+    return SealRecord(Skeleton(RUN, 0, "ok", None), _json(record))
 
 
-class Freezer:
+class RecordBuilder:
     """Use `entries`, then `events`, then `with_steps`: each needs what the one before learns."""
 
     def __init__(self, run: Run) -> None:
@@ -83,7 +83,7 @@ class Freezer:
         self._places = array("q")
         self._steps = array("q")
 
-    def entries(self) -> Iterator[Frozen]:
+    def entries(self) -> Iterator[SealRecord]:
         joiner, made = _Joiner(), 0
         for index, entry in enumerate(self._run.entries()):
             for frozen in joiner.add(index, _whole(entry, self._run)):
@@ -92,8 +92,8 @@ class Freezer:
             self._places.append(max(made - 1, 0))
         yield from joiner.rest()
 
-    def events(self) -> Iterator[Frozen]:
-        for event in self._run.events():
+    def events(self) -> Iterator[SealRecord]:
+        for event in self._run.built_in_events():
             places = [self._places[index] for index in event.entries]
             if places:  # An entry has the step of the first event that reaches to it or beyond.
                 self._steps.extend([event.step] * (places[-1] + 1 - len(self._steps)))
@@ -101,9 +101,9 @@ class Freezer:
                 {name: getattr(event, name, None) for name in ("kind", "ok", "error")}
             )
             skeleton = Skeleton(event.kind, event.step, status or "ok", _ms(event.time))
-            yield Frozen(skeleton, _json(replace(event, entries=tuple(places))))
+            yield SealRecord(skeleton, _json(replace(event, entries=tuple(places))))
 
-    def with_steps(self, entries: Iterable[Frozen]) -> Iterator[Frozen]:
+    def with_steps(self, entries: Iterable[SealRecord]) -> Iterator[SealRecord]:
         steps = self._steps or [1]
         for index, frozen in enumerate(entries):
             step = steps[min(index, len(steps) - 1)]
@@ -135,14 +135,14 @@ class _Body:
         self.is_rpc = self.is_rpc or bool(streams.is_sse(start) and _RPC.search(start))
         return self.is_rpc
 
-    def take(self, call: int) -> Iterator[Frozen]:
+    def take(self, call: int) -> Iterator[SealRecord]:
         if self.sources:
             chunk = Chunk(time=self.time, call=call)
-            body = decoded(bytes(self.data), (("content-encoding", self.coding),))
+            body = decompress(bytes(self.data), (("content-encoding", self.coding),))
             if frames := streams.frames_of(body, self.path):
                 yield _frozen(chunk, frames=frames)
             else:
-                yield _frozen(chunk, Source(self.sources, self.coding, len(body)))
+                yield _frozen(chunk, BodyLocation(self.sources, self.coding, len(body)))
             self.sources, self.data = [], bytearray()
 
 
@@ -153,13 +153,13 @@ class _Joiner:
         self._bodies: dict[int, _Body] = {}
         self._output: dict[str, list[tuple[int, Output]]] = {}
 
-    def add(self, index: int, entry: Entry) -> Iterator[Frozen]:
+    def add(self, index: int, entry: Entry) -> Iterator[SealRecord]:
         if isinstance(entry, Output):
             self._output.setdefault(entry.stream, []).append((index, entry))
             yield from self._lines(at_least=256)
             return
         yield from self.rest() if isinstance(entry, Exit) else self._lines()
-        source = Source([index], "", len(entry.body)) if entry.body else None
+        source = BodyLocation([index], "", len(entry.body)) if entry.body else None
         match entry:
             case Request():
                 self._bodies[entry.call] = _Body(entry.target.partition("?")[0].rstrip("/"))
@@ -177,12 +177,12 @@ class _Joiner:
             case _:
                 yield _frozen(entry, source)
 
-    def rest(self) -> Iterator[Frozen]:
+    def rest(self) -> Iterator[SealRecord]:
         yield from self._lines(whole_only=False)
         for call, body in self._bodies.items():
             yield from body.take(call)
 
-    def _reply(self, index: int, entry: Reply | Chunk) -> Iterator[Frozen]:
+    def _reply(self, index: int, entry: Reply | Chunk) -> Iterator[SealRecord]:
         body = self._bodies.setdefault(entry.call, _Body(""))
         if isinstance(entry, Reply):
             body.coding = _coding(entry)
@@ -191,12 +191,12 @@ class _Joiner:
         if body.is_due():
             yield from body.take(entry.call)
 
-    def _lines(self, at_least: int = 1, whole_only: bool = True) -> Iterator[Frozen]:
+    def _lines(self, at_least: int = 1, whole_only: bool = True) -> Iterator[SealRecord]:
         for stream, pieces in list(self._output.items()):
             last = pieces[-1][1]
             if len(pieces) >= at_least and (last.body.endswith(b"\n") or not whole_only):
                 size = sum(len(piece.body) for _, piece in pieces)
-                yield _frozen(last, Source([index for index, _ in pieces], "", size))
+                yield _frozen(last, BodyLocation([index for index, _ in pieces], "", size))
                 del self._output[stream]
 
 
@@ -204,9 +204,9 @@ def _coding(entry: Request | Reply) -> str:
     return header(entry.headers, "content-encoding")
 
 
-def _frozen(entry: Entry, source: Source | None = None, **body: Any) -> Frozen:
+def _frozen(entry: Entry, source: BodyLocation | None = None, **body: Any) -> SealRecord:
     fields = msgspec.to_builtins(replace(entry, body=b"")) | body
-    return Frozen(Skeleton(ENTRY, 0, "ok", _ms(entry.time)), _json(fields), source)
+    return SealRecord(Skeleton(ENTRY, 0, "ok", _ms(entry.time)), _json(fields), source)
 
 
 def _json(value: Any) -> bytes:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from stillframe._core.evidence.run import Summary
-from stillframe._core.evidence.seal.tree import digest, spelled
+from stillframe._core.evidence.seal.tree import canonical_json, digest
 
 RUN, ENTRY = "run", "entry"
 
@@ -21,7 +21,7 @@ class Skeleton(NamedTuple):
     ms: int | None
 
     def over(self, record_hash: bytes) -> bytes:
-        return digest(b"R", spelled(self), record_hash)
+        return digest(b"R", canonical_json(self), record_hash)
 
 
 class Verdict(Struct, frozen=True, forbid_unknown_fields=True):
@@ -56,7 +56,7 @@ def seal_hash(attempts: Iterable[tuple[bytes, Outcome] | None]) -> bytes:
 
 
 def _attempt_hash(run_hash: bytes, outcome: Outcome) -> bytes:
-    return digest(b"U", run_hash, spelled(msgspec.to_builtins(outcome)))
+    return digest(b"U", run_hash, canonical_json(msgspec.to_builtins(outcome)))
 
 
 def root_of(seal_hashes: Sequence[bytes]) -> str:

@@ -20,8 +20,8 @@ from msgspec import Struct
 
 from stillframe._core.evidence.base.errors import BadInput, Damage
 from stillframe._core.evidence.base.limits import allow_depth
-from stillframe._core.evidence.base.parallel import across_cores, rarely_collecting
-from stillframe._core.evidence.seal.records import Freezer, Frozen, frozen_header
+from stillframe._core.evidence.base.parallel import parallel_map, reduced_gc
+from stillframe._core.evidence.seal.records import RecordBuilder, SealRecord, header_record
 from stillframe._core.evidence.seal.roots import Outcome
 from stillframe._core.evidence.seal.tree import Salts
 from stillframe._core.evidence.store import StoredRun, files, frames
@@ -36,7 +36,7 @@ class _Head(Struct, frozen=True):
     outcome: Outcome
 
 
-class Sealed:
+class RunSeal:
     def __init__(self, run: StoredRun) -> None:
         """Open the seal that a run has."""
         self.run = run
@@ -49,14 +49,14 @@ class Sealed:
         self.hash: bytes = head.hash
         self.outcome: Outcome = head.outcome
 
-    def records(self) -> Iterator[tuple[Frozen, bytes]]:
+    def records(self) -> Iterator[tuple[SealRecord, bytes]]:
         """Each record and its hash. Raises Damage at the end if they are not what was sealed."""
         rows = sha256(b"C")
         with self._path.open("rb") as file:
             payloads = self._payloads(file)
             next(payloads, None)
             for payload in payloads:
-                for frozen, found in self._converted(payload, list[tuple[Frozen, bytes]]):
+                for frozen, found in self._converted(payload, list[tuple[SealRecord, bytes]]):
                     rows.update(frozen.skeleton.over(found))
                     yield frozen, found
         if rows.digest() != self.hash:
@@ -83,7 +83,7 @@ def is_sealed(run: StoredRun) -> bool:
     return (run.folder / "seal").exists()
 
 
-def sealed(run: StoredRun) -> Sealed:
+def ensure_sealed(run: StoredRun) -> RunSeal:
     """The seal of a run, which is made if there is none."""
     if not is_sealed(run):
         label = run.header.label
@@ -95,16 +95,16 @@ def sealed(run: StoredRun) -> Sealed:
         with closing(files.Lock(run.folder / "head")):
             if not is_sealed(run):
                 _write(run, run.folder / "seal")
-    return Sealed(run)
+    return RunSeal(run)
 
 
-@rarely_collecting()
+@reduced_gc()
 def _write(run: StoredRun, path: Path) -> None:
     allow_depth()
     secret = secrets.token_bytes(32)
     salts, rows = Salts(secret), sha256(b"C")
 
-    def hashed(batch: list[tuple[int, Frozen]]) -> tuple[bytes, bytes]:
+    def hashed(batch: list[tuple[int, SealRecord]]) -> tuple[bytes, bytes]:
         pairs = []
         for index, frozen in batch:
             salts.tree.next_record()
@@ -112,7 +112,7 @@ def _write(run: StoredRun, path: Path) -> None:
         return _framed(pairs), b"".join([frozen.skeleton.over(found) for frozen, found in pairs])
 
     with tempfile.TemporaryFile(dir=run.folder) as spool:
-        for frame, row_hashes in across_cores(hashed, _batches(_frozen(run))):
+        for frame, row_hashes in parallel_map(hashed, _batches(_frozen(run))):
             spool.write(frame)
             rows.update(row_hashes)
         spool.seek(0)
@@ -120,18 +120,18 @@ def _write(run: StoredRun, path: Path) -> None:
         _put(path, files.signature("seal") + _framed(head), spool)
 
 
-def _frozen(run: StoredRun) -> Iterator[Frozen]:
-    freezer = Freezer(run)
+def _frozen(run: StoredRun) -> Iterator[SealRecord]:
+    freezer = RecordBuilder(run)
     with tempfile.TemporaryFile(dir=run.folder) as spool:
         for frozen in freezer.entries():
             spool.write(frames.frame(msgspec.msgpack.encode(frozen)))
         spool.seek(0)
         payloads = frames.read_frames(cast(BinaryIO, spool))
-        entries = (msgspec.msgpack.decode(data or b"", type=Frozen) for _, data in payloads)
-        yield from chain([frozen_header(run)], freezer.events(), freezer.with_steps(entries))
+        entries = (msgspec.msgpack.decode(data or b"", type=SealRecord) for _, data in payloads)
+        yield from chain([header_record(run)], freezer.events(), freezer.with_steps(entries))
 
 
-def _batches(records: Iterable[Frozen]) -> Iterator[list[tuple[int, Frozen]]]:
+def _batches(records: Iterable[SealRecord]) -> Iterator[list[tuple[int, SealRecord]]]:
     batch, size = [], 0
     for index, frozen in enumerate(records):
         batch.append((index, frozen))

@@ -13,10 +13,10 @@ import msgspec
 from msgspec import Struct
 
 from stillframe._core.evidence.base.errors import BadInput, Damage
-from stillframe._core.evidence.base.parallel import across_cores, cores
+from stillframe._core.evidence.base.parallel import cpu_count, parallel_map
 from stillframe._core.evidence.seal.holes import utf8
 from stillframe._core.evidence.seal.roots import Outcome, seal_hash
-from stillframe._core.evidence.seal.sealed import Sealed, is_sealed, sealed
+from stillframe._core.evidence.seal.sealed import RunSeal, ensure_sealed, is_sealed
 from stillframe._core.evidence.store import Store, StoredRun, files, frames
 from stillframe._core.evidence.store.check import Problem
 
@@ -45,7 +45,7 @@ class Seal(Struct, frozen=True):
         return next((seal for seal in earlier if seal.root == root), None)
 
 
-def seal_of(store: Store, run: StoredRun) -> Seal:
+def ensure_series_sealed(store: Store, run: StoredRun) -> Seal:
     """The seal over a run: that of its whole series, if it has one. It is made where needed."""
     series = run.header.series
     if not series:
@@ -53,7 +53,7 @@ def seal_of(store: Store, run: StoredRun) -> Seal:
     members = store.lookup(series)
     # With few runs left to seal, the cores are better shared within each.
     unsealed = sum(not is_sealed(member) for member in members)
-    spread = across_cores if unsealed >= cores() else map
+    spread = parallel_map if unsealed >= cpu_count() else map
     present = list(spread(lambda index: _attempt(members[index]), range(len(members))))
     path = store.path / attempts_name(series)
     path.parent.mkdir(0o700, exist_ok=True)
@@ -67,7 +67,7 @@ def seal_of(store: Store, run: StoredRun) -> Seal:
 
 
 def _attempt(run: StoredRun) -> Attempt:
-    seal = sealed(run)
+    seal = ensure_sealed(run)
     return Attempt(run.header.id, run.header.position or 1, seal.hash, seal.outcome)
 
 
@@ -101,7 +101,7 @@ def read_attempts(path: files.Place) -> list[Attempt | None]:
 def check_seal(run: StoredRun) -> list[Problem]:
     """What is wrong with a run's seal, if it has one."""
     try:
-        for _ in Sealed(run).records() if is_sealed(run) else ():
+        for _ in RunSeal(run).records() if is_sealed(run) else ():
             pass
     except (Damage, BadInput) as error:
         return [Problem(run.header.label, None, str(error))]

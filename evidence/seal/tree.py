@@ -16,7 +16,7 @@ T = TypeVar("T")
 _compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 
-def spelled(value: Any) -> bytes:
+def canonical_json(value: Any) -> bytes:
     """The one spelling of a JSON value."""
     return _compact(value).encode(errors="backslashreplace")
 
@@ -84,7 +84,7 @@ def atom(value: Any) -> bytes | None:
         return b"true" if value else b"false"
     elif kind is str or (kind is dict and value):
         return None
-    text = spelled(value)
+    text = canonical_json(value)
     return None if b'"' in text else text
 
 

@@ -41,7 +41,7 @@ def check_run(run: StoredRun) -> list[Problem]:
         # 2. Every frame has its checksum and its place in the chain, every blob its hash.
         telling = {i: entry for i, entry in enumerate(run.read()) if _tells_of_outcome(entry)}
         if damage := {i: e.error for i, e in telling.items() if isinstance(e, Damaged)}:
-            steps = steps_of(run.events(), damage)
+            steps = steps_of(run.built_in_events(), damage)
             problems += dict.fromkeys(Problem(label, steps[i], text) for i, text in damage.items())
         # 3. The outcome in the head, which `ls` prints, is the journal's.
         elif run.head.last and not _same_outcome(run.head.summary, list(telling.values())):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from stillframe._core.evidence.base.errors import Damage
-from stillframe._core.evidence.base.scratch import Scratch
+from stillframe._core.evidence.base.scratch import ScratchDatabase
 from stillframe._core.evidence.store import blocks, files, index
 from stillframe._core.evidence.store.blobs import Blobs
 from stillframe._core.evidence.store.progress import Progress
@@ -46,7 +46,7 @@ class Repacking:
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
         self._folder = blobs.root / "blocks"
-        self._db = Scratch(_TABLES)
+        self._db = ScratchDatabase(_TABLES)
         self._sizes: dict[str, int] = {}
         self._opened: set[str] = set()
         self.damaged: set[Path] = set()

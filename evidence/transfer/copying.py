@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from stillframe._core.evidence.base.errors import BadInput, Damage
 from stillframe._core.evidence.base.limits import ARCHIVE
 from stillframe._core.evidence.run import Header
-from stillframe._core.evidence.seal.sealed import Sealed
+from stillframe._core.evidence.seal.sealed import RunSeal
 from stillframe._core.evidence.seal.series import attempts_name, read_attempts
 from stillframe._core.evidence.store import StoredRun, files, names
 from stillframe._core.evidence.store.check import Problem, check_run
@@ -253,5 +253,5 @@ def _has_good_names(header: Header) -> bool:
 
 
 def _check_seal(run: StoredRun) -> None:
-    for _ in Sealed(run).records():
+    for _ in RunSeal(run).records():
         pass

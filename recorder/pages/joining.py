@@ -10,12 +10,12 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
 
 from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.tls import upstream_context
 from stillframe._core.evidence.datamodel.entries import End, Message, Request, Traffic
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.lines import Connect, Line
 from stillframe._core.recorder.pages.devtools import DevTools, Refused
 from stillframe._core.recorder.provenance import ask
-from stillframe._core.recorder.trust import trust
 from stillframe._core.recorder.wire.peer import Deliver
 
 LAUNCHED = "chromium"
@@ -81,7 +81,7 @@ class Joining:
         secure = url.scheme in ("https", "wss")
         socket = await connect(
             f"{'wss' if secure else 'ws'}://{url.netloc}{target}",
-            ssl=trust() if secure else None,
+            ssl=upstream_context() if secure else None,
             proxy=None,
             compression=None,
             max_size=None,

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext
-from stillframe._core.evidence.base.content_encoding import decoded
+from stillframe._core.evidence.base.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import (
     End,
     Reply,
@@ -131,7 +131,7 @@ def _is_prompt(request: Request) -> bool:
 
 
 def _asking_for(model: str, request: Request) -> Request:
-    fields = jsontext.loads(decoded(request.body, request.headers))
+    fields = jsontext.loads(decompress(request.body, request.headers))
     body = jsontext.dumps(fields | {"model": model}).encode()
     headers = without(request.headers, "content-length", "content-encoding", "transfer-encoding")
     return replace(request, body=body, headers=(*headers, ("Content-Length", str(len(body)))))

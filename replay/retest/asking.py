@@ -15,12 +15,12 @@ from urllib3 import exceptions
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import BODY
+from stillframe._core.evidence.base.tls import upstream_context
 from stillframe._core.evidence.datamodel.entries import End, Reply, Request, Stated
 from stillframe._core.evidence.datamodel.events import Prompt, Response, from_entry, to_entry
 from stillframe._core.evidence.dialects import models
 from stillframe._core.evidence.dialects.calls import Call
-from stillframe._core.evidence.dialects.models.translate import carried
-from stillframe._core.recorder.trust import trust
+from stillframe._core.evidence.dialects.models.translate import translate_prompt
 from stillframe._core.redact.credentials import Scrubber
 from stillframe._core.redact.known_values import MASK
 from stillframe._core.replay.retest.endpoint import Endpoint
@@ -50,7 +50,7 @@ class Answer(Struct, frozen=True):
 def ask(endpoint: Endpoint, prompt: Prompt, patience: Patience) -> Answer:
     """Whatever goes wrong is the response's error. No key is left in what comes back."""
     try:
-        prompt, lost = carried(
+        prompt, lost = translate_prompt(
             replace(prompt, model=endpoint.name or prompt.model), endpoint.dialect
         )
         body = jsontext.dumps(models.request(prompt)).encode()
@@ -70,7 +70,7 @@ def get(endpoint: Endpoint, url: str) -> Any:
     """The JSON at another address of the same server, or None."""
     with suppress(exceptions.HTTPError):
         reply = _pool(endpoint).urlopen("GET", url, False, headers=endpoint.headers, timeout=2)
-        return jsontext.parsed(reply.data) if reply.status == 200 else None
+        return jsontext.try_loads(reply.data) if reply.status == 200 else None
     return None
 
 
@@ -159,5 +159,5 @@ def _connections(scheme: str, proxy: str | None, process: int) -> urllib3.PoolMa
     """A forked worker must not share its parent's sockets, so `process` is part of the key."""
     options: dict[str, Any] = {"maxsize": _MOST_CONNECTIONS, "retries": False}
     if scheme == "https":
-        options["ssl_context"] = trust()
+        options["ssl_context"] = upstream_context()
     return urllib3.ProxyManager(proxy, **options) if proxy else urllib3.PoolManager(**options)

@@ -8,6 +8,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
 
+from stillframe._core.evidence.base.spool import Spool
 from stillframe._core.evidence.datamodel.events import Prompt
 from stillframe._core.replay.retest.asking import Answer, Patience, ask
 from stillframe._core.replay.retest.cases import Case
@@ -15,7 +16,6 @@ from stillframe._core.replay.retest.columns import Column, Recorded
 from stillframe._core.replay.retest.endpoint import Endpoint
 from stillframe._core.replay.retest.lanes import Lanes
 from stillframe._core.replay.retest.ledger import Ledger
-from stillframe._core.replay.retest.shelf import Shelf
 
 
 class Options(NamedTuple):
@@ -54,7 +54,7 @@ class Panel:
         self,
         folder: Path,
         runs: Sequence[str],
-        shelf: Shelf[Case],
+        shelf: Spool[Case],
         options: Options,
         progress: Callable[[int, int | None], None],
     ) -> None:

@@ -31,7 +31,7 @@ class Example(Struct, frozen=True):
     detail: str
 
 
-class Row(Struct, frozen=True, kw_only=True):
+class Score(Struct, frozen=True, kw_only=True):
     model: str
     url: str
     device: str | None
@@ -72,9 +72,9 @@ class Comparison(Struct, frozen=True):
     right: Paired | None
 
 
-class Report(Struct, frozen=True, kw_only=True):
+class Retest(Struct, frozen=True, kw_only=True):
     run_count: int
-    models: list[Row]
+    models: list[Score]
     noise_floor: Rate | None
     """How often the recorded model, asked again, differed from its own recording."""
     comparisons: list[Comparison]
@@ -85,7 +85,7 @@ class Report(Struct, frozen=True, kw_only=True):
     skipped: list[str] = []
     """Runs that hold no prompt."""
 
-    def under(self, least: float) -> list[Row]:
+    def under(self, least: float) -> list[Score]:
         """The models that agreed in less than this share. Here an error counts against them."""
         return [r for r in self.models if not r.decisions or r.agreed / r.decisions < least]
 
@@ -169,14 +169,14 @@ class Tally:
             for what in ("agreed", "right"):
                 self._clusters[what, one, other].add(_pairs(named[one], named[other], what))
 
-    def report(self) -> Report:
+    def report(self) -> Retest:
         comparisons = [
             Comparison(one.model, other.model, agreed, self._compared("right", one, other))
             for one, other in combinations(self._sums, 2)
             if (agreed := self._compared("agreed", one, other))
         ]
         rows = [self._row(about, sums) for about, sums in self._sums.items()]
-        return Report(
+        return Retest(
             run_count=self._runs,
             models=rows,
             noise_floor=self._rate("noise"),
@@ -189,9 +189,9 @@ class Tally:
     def _compared(self, *key: object) -> Paired | None:
         return self._clusters[key].comparison(self._runs)
 
-    def _row(self, about: About, sums: _Sums) -> Row:
+    def _row(self, about: About, sums: _Sums) -> Score:
         kinds, agreement, totals = sums.kinds, self._rate("agreed", about), sums.totals
-        return Row(
+        return Score(
             model=about.model,
             url=about.url,
             device=about.device,

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.spool import Spool
 from stillframe._core.evidence.datamodel.entries import Entry
 from stillframe._core.evidence.run import Header, Run
 from stillframe._core.evidence.store import Store, retests
@@ -23,8 +24,7 @@ from stillframe._core.replay.retest.columns import Column, Recorded, still_there
 from stillframe._core.replay.retest.labels import Labels, vouched_by
 from stillframe._core.replay.retest.marks import Mark, Marker
 from stillframe._core.replay.retest.panel import Options, Panel
-from stillframe._core.replay.retest.report import Report, Tally
-from stillframe._core.replay.retest.shelf import Shelf
+from stillframe._core.replay.retest.report import Retest, Tally
 
 # A longer stretch would keep the cache a little warmer, but leave more to mark at the very end.
 _STRETCH = 16
@@ -52,13 +52,13 @@ def retest(
     options: Options,
     labels: Labels,
     progress: Callable[[int, int | None], None],
-) -> Report:
+) -> Retest:
     """`runs` is emptied as they are read, so that what each has cached is let go."""
     store.add(())  # A bundle can be retested where there is no store yet.
     names = stored.Names(store, [run.header for run in runs])
     with ExitStack() as held:
         files = (held.enter_context(tempfile.TemporaryFile(dir=store.path)) for _ in range(2))
-        shelf, written = Shelf[Case](next(files)), Shelf[list[Entry]](next(files))
+        shelf, written = Spool[Case](next(files)), Spool[list[Entry]](next(files))
         ids = [run.header.id for run in runs]
         panel = Panel(store.path / retests.FOLDER, ids, shelf, options, progress)
         held.callback(panel.close)
@@ -79,7 +79,7 @@ class _Retest:
     def __init__(
         self,
         panel: Panel,
-        shelf: Shelf[Case],
+        shelf: Spool[Case],
         options: Options,
         labels: Labels,
         names: stored.Names,
@@ -118,7 +118,7 @@ class _Retest:
         if not is_seated and (column := still_there(recorded)):
             self._panel.seat(column)
 
-    def whole_runs(self, written: Shelf[list[Entry]]) -> Iterator[WholeRun]:
+    def whole_runs(self, written: Spool[list[Entry]]) -> Iterator[WholeRun]:
         columns = [seat.column for seat in self._panel.seats]
         abouts = list(map(stored.about, columns))
         for index, parent in enumerate(self._parents):
@@ -135,7 +135,7 @@ class _Retest:
                     yield stored.whole_run(header, place, columns[number], sheet.marks, steps)
             written.clear()
 
-    def _sheets(self, index: int, written: Shelf[list[Entry]]) -> dict[int, list[_Sheet]]:
+    def _sheets(self, index: int, written: Spool[list[Entry]]) -> dict[int, list[_Sheet]]:
         """One run's, by column and repeat. Each step is marked as soon as its answers come."""
         parent, repeats = self._parents[index], range(self._options.repeat)
         sheets: dict[int, list[_Sheet]] = defaultdict(lambda: [_Sheet([], []) for _ in repeats])
@@ -154,7 +154,7 @@ class _Retest:
                     )
         return sheets
 
-    def report(self) -> Report:
+    def report(self) -> Retest:
         report, repeats = self._tally.report(), range(self._options.repeat)
         return replace(
             report,

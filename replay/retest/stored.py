@@ -21,7 +21,7 @@ from stillframe._core.replay.retest.asking import Answer
 from stillframe._core.replay.retest.cases import Case
 from stillframe._core.replay.retest.columns import TAP, Column
 from stillframe._core.replay.retest.marks import Mark
-from stillframe._core.replay.retest.report import About, Marks, Report, Tally
+from stillframe._core.replay.retest.report import About, Marks, Retest, Tally
 
 ORIGIN = "retest"
 
@@ -137,7 +137,7 @@ def retests_of(store: Store, runs: Iterable[Run]) -> list[Run]:
     return [r for r in store.runs() if r.header.origin == ORIGIN and r.header.parent in ids]
 
 
-def reports_of(retests: Iterable[Run], parents: Iterable[Run] = ()) -> list[Report]:
+def reports_of(retests: Iterable[Run], parents: Iterable[Run] = ()) -> list[Retest]:
     """The table of each retest that these runs belong to. `parents` give the examples names."""
     labels = {parent.header.id: parent.header.label for parent in parents}
     grouped: dict[str, dict[str, list[tuple[Place, Run]]]] = defaultdict(lambda: defaultdict(list))

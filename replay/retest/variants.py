@@ -49,7 +49,7 @@ def variant(text: str) -> Variant:
         if key == "system":
             system = _text_of(Path(value).expanduser())
             continue
-        parsed = jsontext.parsed(value)
+        parsed = jsontext.try_loads(value)
         settings[key] = value if parsed is None and value != "null" else parsed
         if key in _NUMBERS and not isinstance(settings[key], int | float | None):
             raise BadInput(f"In the variant {text!r}, {key} must be a number. {_EXAMPLE}")

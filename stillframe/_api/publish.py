@@ -12,19 +12,19 @@ from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.datamodel.events import Event
 from stillframe._core.evidence.lookup import find_run
 from stillframe._core.evidence.seal.roots import root_of
-from stillframe._core.evidence.seal.sealed import Sealed
-from stillframe._core.evidence.seal.series import Seal, seal_of
+from stillframe._core.evidence.seal.sealed import RunSeal
+from stillframe._core.evidence.seal.series import Seal, ensure_series_sealed
 from stillframe._core.evidence.store import Location, Store, StoredRun
-from stillframe._core.evidence.verify import Report, verify_anything
+from stillframe._core.evidence.verify import Verification, verify_anything
 from stillframe._core.redact.policy import Policy
-from stillframe._core.redact.redaction import Finding, Place, Progress, Redaction
+from stillframe._core.redact.redaction import Hidden, Place, Progress, Redaction
 from stillframe._core.redact.writing import Bundle, refuse_taken, write_bundle
 
 
 def seal(run: Reference, *, store: Location = None) -> Seal:
     """Seal a run or series. A run of a series has the root of the whole series."""
     opened = Store(store)
-    return seal_of(opened, _stored(opened, run)[0])
+    return ensure_series_sealed(opened, _stored(opened, run)[0])
 
 
 class Draft:
@@ -42,7 +42,7 @@ class Draft:
         if not self._runs:
             raise BadInput("Name at least one run to publish. See `stillframe ls`.")
         groups = {run.header.series or run.header.id: run for run in self._runs.values()}
-        self._seals = [seal_of(opened, run) for run in groups.values()]
+        self._seals = [ensure_series_sealed(opened, run) for run in groups.values()]
         self.seals, chosen = self._choose(policy or Policy())
         self.redaction = self._search(chosen, policy or Policy(), watch)
 
@@ -62,7 +62,7 @@ class Draft:
     def root(self) -> str:
         return root_of([bytes.fromhex(each.root) for each in self.seals])
 
-    def hidden(self) -> list[Finding]:
+    def hidden(self) -> list[Hidden]:
         """Each value that would be hidden, with its label, rule and places."""
         return self.redaction.findings()
 
@@ -82,7 +82,7 @@ class Draft:
 
     def _search(self, runs: list[StoredRun], policy: Policy, progress: Progress) -> Redaction:
         ancestors = _ancestors(self._store, runs)
-        return Redaction(list(map(Sealed, runs)), policy, progress, ancestors=ancestors)
+        return Redaction(list(map(RunSeal, runs)), policy, progress, ancestors=ancestors)
 
     def _choose(self, policy: Policy) -> tuple[list[Seal], list[StoredRun]]:
         seals = self._seals
@@ -130,7 +130,7 @@ def verify(
     cluster: str | None = None,
     store: Location = None,
     progress: bool = False,
-) -> Report:
+) -> Verification:
     """Check a stored run, a bundle, a folder that has a SHA256SUMS, or else the whole store."""
     roots = [expect] if isinstance(expect, str) else expect
     reference = None if target is None else as_text(target)

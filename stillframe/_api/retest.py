@@ -22,7 +22,7 @@ from stillframe._core.replay.retest.endpoint import Endpoint, endpoint
 from stillframe._core.replay.retest.labels import read_labels
 from stillframe._core.replay.retest.panel import Options
 from stillframe._core.replay.retest.remote import ask_on, refuse_loose_key
-from stillframe._core.replay.retest.report import Report
+from stillframe._core.replay.retest.report import Retest
 from stillframe._core.replay.retest.variants import variant
 from stillframe._core.replay.why import Why
 from stillframe._core.replay.why import why as find_why
@@ -42,7 +42,7 @@ def retest(
     cluster: str | None = None,
     store: Location = None,
     progress: bool = False,
-) -> Report:
+) -> Retest:
     """Put each recorded prompt to each model, and store the answers as runs.
 
     A model is URL[#NAME], or what `endpoint` makes of that with a dialect or a key.
@@ -65,7 +65,7 @@ def retest(
         return retesting.retest(opened, found, seated, options, rights, told)
 
 
-def retests(*runs: Reference, store: Location = None) -> list[Report]:
+def retests(*runs: Reference, store: Location = None) -> list[Retest]:
     """The table of each stored retest of these runs, oldest first. No model is asked."""
     opened = Store(store)
     parents = [each for run in runs for each in find(run, store=opened)]

@@ -7,14 +7,14 @@ from typing import Any, TextIO, TypeVar
 
 from stillframe._api.progress import Bars
 from stillframe._core.evidence.base import jsontext
-from stillframe._core.evidence.base.text import visible
+from stillframe._core.evidence.base.text import escape_controls
 
 T = TypeVar("T")
 
 
 def say(message: str) -> None:
     """Speak as stillframe, on stderr."""
-    _to_stderr(f"stillframe: {visible(message)}")
+    _to_stderr(f"stillframe: {escape_controls(message)}")
 
 
 def say_json(value: Any) -> None:
@@ -34,7 +34,7 @@ def discard(stream: TextIO) -> None:
 
 
 def show(line: str = "") -> None:
-    print(visible(line))
+    print(escape_controls(line))
 
 
 def show_json(value: Any) -> None:
@@ -64,14 +64,14 @@ def _json(value: Any) -> str:
     text = jsontext.dumps(value)
     if text.isprintable():
         return text
-    return "".join(c if visible(c) == c else f"\\u{ord(c):04x}" for c in text)
+    return "".join(c if escape_controls(c) == c else f"\\u{ord(c):04x}" for c in text)
 
 
 def show_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
     """Print aligned columns. Nothing is wrapped or cut, so that a pipe gets whole values."""
     from rich.cells import cell_len
 
-    cells = [["-" if cell is None else visible(str(cell)) for cell in row] for row in rows]
+    cells = [["-" if cell is None else escape_controls(str(cell)) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         padded = (c + " " * (width - cell_len(c)) for c, width in zip(row, widths, strict=True))

@@ -12,12 +12,12 @@ from textual.binding import BindingType
 from textual.screen import Screen
 
 from stillframe._core.evidence.base.errors import StillframeError
-from stillframe._core.evidence.base.text import visible
+from stillframe._core.evidence.base.text import escape_controls
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store, StoredRun
 from stillframe._core.evidence.store.check import Problem
-from stillframe._core.evidence.verify import Report, verify_anything
+from stillframe._core.evidence.verify import Verification, verify_anything
 from stillframe._core.redact.policy import Policy
 from stillframe.tui import looks
 from stillframe.tui.background import give_way, in_background
@@ -55,7 +55,7 @@ class Viewer(App[None]):
         """What to print once the screen is gone."""
         self._step, self._against, self._policy = step, against, policy
         self._choices: dict[str, Choices] = {}
-        self._reports: dict[Path, Report] = {}
+        self._reports: dict[Path, Verification] = {}
         self._verifying: set[Path] = set()
         self._one_verifier = threading.Lock()
 
@@ -93,7 +93,7 @@ class Viewer(App[None]):
             self.exit()
 
     def tell(self, words: str) -> None:
-        self.notify(visible(words), severity="error", timeout=10, markup=False)
+        self.notify(escape_controls(words), severity="error", timeout=10, markup=False)
 
     def last_words(self) -> list[str]:
         """Save the choices that were never published, and give what should outlast the screen."""
@@ -130,7 +130,7 @@ class Viewer(App[None]):
         is_member = self.opened.is_series and run.header.series == self.opened.name
         return self.opened.name if is_member else run.header.label
 
-    def verified(self, bundle: Path) -> Report:
+    def verified(self, bundle: Path) -> Verification:
         """Verify a bundle once. This can take long, so it is for work in the background."""
         with self._one_verifier:
             if bundle not in self._reports:
@@ -138,7 +138,7 @@ class Viewer(App[None]):
                     report = verify_anything(self.store, str(bundle.absolute()))
                 except (StillframeError, OSError) as error:
                     problems = [Problem(None, None, str(error))]
-                    report = Report(ok=False, of="bundle", problems=problems)
+                    report = Verification(ok=False, of="bundle", problems=problems)
                 self._reports[bundle] = report
             return self._reports[bundle]
 
@@ -155,5 +155,5 @@ class Viewer(App[None]):
             )
         return "verifying…", looks.FAINT
 
-    def _show_verdict(self, _: Report) -> None:
+    def _show_verdict(self, _: Verification) -> None:
         self.screen.post_message(events.ScreenResume())

@@ -19,7 +19,7 @@ from stillframe.tui.background import Job
 
 if TYPE_CHECKING:
     from stillframe._api.publish import Draft
-    from stillframe._core.redact.redaction import Finding
+    from stillframe._core.redact.redaction import Hidden
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ class Choices:
     def __init__(self, store: Store, reference: str, policy: Policy) -> None:
         """`reference` names the run or the series that would be published."""
         self.store, self.reference = store, reference
-        self.found: dict[str, Finding] = {}
+        self.found: dict[str, Hidden] = {}
         """By value, all that was found under any of the policies. A rejected one stays listed."""
         self._states = [_State(policy, frozenset(), "")]
         self._saved = policy
@@ -59,7 +59,7 @@ class Choices:
     def is_of_series(self) -> bool:
         return any(run.header.series for run in self.store.lookup(self.reference))
 
-    def verdict(self, finding: "Finding") -> Literal["accepted", "rejected", "open"]:
+    def verdict(self, finding: "Hidden") -> Literal["accepted", "rejected", "open"]:
         policy = self.policy
         if finding.value in policy.hide:
             return "accepted"
@@ -67,17 +67,17 @@ class Choices:
             return "rejected"
         return "accepted" if finding.value in self._states[-1].accepted else "open"
 
-    def listed(self) -> list["Finding"]:
+    def listed(self) -> list["Hidden"]:
         named = {*self.policy.hide, *self.policy.keep}
         return [f for f in self.found.values() if f.rule != "SECRET" or f.value in named]
 
-    def accept(self, finding: "Finding") -> None:
+    def accept(self, finding: "Hidden") -> None:
         policy = replace(self.policy, keep=tuple(k for k in self.policy.keep if k != finding.value))
         if finding.rule == "SECRET" or policy.spares(finding.rule, finding.value):
             policy = policy.hiding(finding.value)
         self._change(policy, f"accepting {finding.label}", finding.value)
 
-    def reject(self, finding: "Finding") -> None:
+    def reject(self, finding: "Hidden") -> None:
         self._change(self.policy.keeping(finding.value), f"rejecting {finding.label}")
 
     def hide(self, text: str) -> None:

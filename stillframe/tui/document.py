@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Self
 
-from stillframe._core.evidence.base.text import visible
+from stillframe._core.evidence.base.text import escape_controls
 from stillframe._core.evidence.seal.holes import HOLE, OPEN, unescaped
 from stillframe.tui import looks
 
@@ -61,7 +61,7 @@ class Document:
 
     def _append(self, text: str, style: str) -> Self:
         if text:
-            self._pieces.append(visible(text))
+            self._pieces.append(escape_controls(text))
             self._starts.append(self.size)
             self._styles.append(style)
             self.size += len(self._pieces[-1])

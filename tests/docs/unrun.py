@@ -7,7 +7,7 @@ ELSEWHERE = {
     "stillframe/test_demo.py": [r"\./dev demo"],
     "replay/retest/test_real_models.py": ["llama-quantize ", "llama-server -m ", "curl .*/health"],
     "recipes/test_recipes.py": [r".* docs/recipes/\w+\.", "firefox-esr "],
-    "evidence/test_cluster.py": ["dask ", "stillframe verify --cluster "],
+    "evidence/base/test_cluster.py": ["dask ", "stillframe verify --cluster "],
     "evidence/transfer/test_copying.py": ["stillframe (push|pull) .*s3://"],
 }
 NOWHERE = {

@@ -7,7 +7,7 @@ import pytest
 import zstandard
 from aiohttp import web
 
-from stillframe._core.evidence.base.content_encoding import decoded
+from stillframe._core.evidence.base.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import PAGES, Chunk, End, Message, Reply, Request
 from stillframe._core.redact.credentials import Scrubber
 from tests.fixtures.calls import whole_calls
@@ -152,9 +152,9 @@ def test_a_compressed_body_is_changed_only_if_it_is_whole_and_has_a_key(coding, 
     headers, body = (("Content-Encoding", coding),), compress(ECHO * 9)
     for chunks in [[body], [body[:10], body[10:]]][: 1 + (coding == "gzip")]:
         stored = b"".join(stored_chunks(*chunks, headers=headers))
-        assert decoded(stored, headers) == ECHO.replace(KEY, MASKED) * 9
+        assert decompress(stored, headers) == ECHO.replace(KEY, MASKED) * 9
     cut = b"".join(stored_chunks(body[:-1], body[-1:], headers=headers))
-    assert decoded(cut, headers).count(b"sorry") == 9
+    assert decompress(cut, headers).count(b"sorry") == 9
     assert stored_chunks(plain := compress(b"fine"), headers=headers) == [plain]
 
 

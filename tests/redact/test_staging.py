@@ -6,8 +6,9 @@ from stillframe import publish
 from stillframe._core.redact.staging import private_folder
 
 KILLED = """
-import os, signal, sys, redact.writing, stillframe
-redact.writing._check = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+import os, signal, sys, stillframe
+from stillframe._core.redact import writing
+writing._check = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 stillframe.publish("last", out=sys.argv[1], store=sys.argv[2])
 """
 

@@ -75,7 +75,7 @@ def from_yaml(text: str) -> Snapshot:
 
 
 def _unquoted(text: str) -> str:
-    value = jsontext.parsed(text) if text.startswith('"') else None
+    value = jsontext.try_loads(text) if text.startswith('"') else None
     return value if isinstance(value, str) else text
 
 

@@ -126,9 +126,9 @@ def _sought(page: Page, parts: list[dict[str, Any]]) -> Element | None:
     if engine == "aria-ref":
         return page.element(body)
     if engine in ("role", "internal:role") and (match := _ROLE_SELECTOR.match(body)):
-        return Element(role=match[1], name=jsontext.parsed(match[2] or '""') or "")
+        return Element(role=match[1], name=jsontext.try_loads(match[2] or '""') or "")
     if engine in _NAMING_ENGINES:
-        return Element(name=jsontext.parsed(name[0]) if (name := _QUOTED.search(body)) else body)
+        return Element(name=jsontext.try_loads(name[0]) if (name := _QUOTED.search(body)) else body)
     return None
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.tool_kinds import ToolKinds
 from stillframe._core.evidence.datamodel.entries import header
 from stillframe._core.evidence.datamodel.events import Effect, Event, Note, Snapshot
 from stillframe._core.evidence.dialects.browsers.page import Page
@@ -12,7 +13,6 @@ from stillframe._core.evidence.dialects.exchanges import Envelope, Exchange, Soc
 from stillframe._core.evidence.dialects.mcp import e2llm, playwright
 from stillframe._core.evidence.dialects.mcp.use import Use
 from stillframe._core.evidence.dialects.payloads import as_object, as_text, error_text, payloads
-from stillframe._core.evidence.dialects.tools import ToolKinds
 
 _METHOD = re.compile(
     r"initialize|ping|(completion|elicitation|logging|notifications|prompts|resources|roots"

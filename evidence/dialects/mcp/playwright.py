@@ -146,6 +146,6 @@ def _element(page: Page, given: Json, code: str = "") -> Element | None:
 def _evaluate(page: Page, use: Use) -> Iterator[Event]:
     """No script here is plumbing: one that does not plainly act was run for its result."""
     source, node = use.arguments["function"], use.argument("target", "ref")
-    value = jsontext.parsed(_result(use))
+    value = jsontext.try_loads(_result(use))
     events = list(scripts.read(page, scripts.Script(use.tool, source, [], node, value, use.error)))
     yield from events or [page.saw(Snapshot(how=use.tool, text=_result(use)))]

@@ -25,7 +25,7 @@ def value_of(text: str) -> Any:
         text = wrapped[2].strip()
     if fenced := _FENCE.fullmatch(text):
         text = fenced[1]
-    return _outline(text) if text.startswith("====") else jsontext.parsed(text)
+    return _outline(text) if text.startswith("====") else jsontext.try_loads(text)
 
 
 def snapshot(text: str, value: Any) -> Snapshot:
@@ -87,7 +87,7 @@ def _outline(text: str) -> Json:
         depth = -1 if key.startswith("=") else len(indent)
         while stack[-1][0] >= depth:
             stack.pop()
-        quoted = jsontext.parsed(rest) if rest.startswith('"') else None
+        quoted = jsontext.try_loads(rest) if rest.startswith('"') else None
         stack[-1][1][key] = value = (rest if quoted is None else quoted) if rest else {}
         if isinstance(value, dict):
             stack.append((depth, value))

@@ -116,7 +116,7 @@ def _add_stream(model: Model, answer: Answer, call: Call) -> None:
     for number, payload in enumerate(pieces, 1):
         if payload.strip() == "[DONE]":
             answer.complete = True
-        elif isinstance(piece := jsontext.parsed(payload), dict):
+        elif isinstance(piece := jsontext.try_loads(payload), dict):
             _add(model, answer, piece)
         elif number == 1 and not (call.broken or call.damaged):
             raise ValueError("neither JSON nor a stream")

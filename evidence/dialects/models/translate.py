@@ -39,7 +39,7 @@ _FORMATS = {"response_format", "output_format", "text", "output_config"}
 _SERVER_STATE = ("previous_response_id", "conversation")
 
 
-def carried(prompt: Prompt, dialect: str) -> tuple[Prompt, list[str]]:
+def translate_prompt(prompt: Prompt, dialect: str) -> tuple[Prompt, list[str]]:
     """The prompt as `dialect` can ask it, unstreamed, and what could not be carried over."""
     settings = {key: it for key, it in prompt.settings.items() if key not in _STREAMING}
     lost = ["history that the first server kept" for key in _SERVER_STATE if settings.pop(key, 0)]

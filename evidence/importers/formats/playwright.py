@@ -68,7 +68,7 @@ def read(file: Input, drafts: Drafts) -> None:
 def _lines(file: Input, name: str) -> Iterator[Line]:
     assert file.archive
     for number, text in file.archive.lines(name):
-        if isinstance(line := jsontext.parsed(text), dict):
+        if isinstance(line := jsontext.try_loads(text), dict):
             # Up to version 3, a call's fields are one level down.
             yield Source(f"{name} line {number}"), line.get("metadata", {}) | line
         elif text.strip():

@@ -14,7 +14,7 @@ from stillframe._core.evidence.importers.formats.spans import Span, nested
 
 def unpacked(value: Any) -> Any:
     """Attributes hold structure as JSON text, which an exporter may have cut short."""
-    return jsontext.parsed(value) if isinstance(value, str) else value
+    return jsontext.try_loads(value) if isinstance(value, str) else value
 
 
 def asked(span: Span) -> list[Turn]:

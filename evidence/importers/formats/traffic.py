@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stillframe._core.evidence.base.content_encoding import decoded
+from stillframe._core.evidence.base.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import (
     SWITCHING_PROTOCOLS,
     Chunk,
@@ -150,7 +150,7 @@ def _headers(side: Side, sized: bool = False) -> Headers:
         for line in value.splitlines() or [""]  # Browsers join repeated headers with newlines.
     )
     is_encoded = header(headers, "content-encoding") and not side.is_plain
-    if not is_encoded or (side.body and decoded(side.body, headers) == side.body):
+    if not is_encoded or (side.body and decompress(side.body, headers) == side.body):
         headers = without(headers, "content-encoding")
     if sized or side.body:
         headers = without(headers, "content-length", "transfer-encoding")

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.base.text import visible
+from stillframe._core.evidence.base.text import escape_controls
 from stillframe.cli.output import show
 
 
@@ -117,5 +117,5 @@ def command(
                 sys.stdout.flush()
     except AgentError as error:
         for line in str(error).splitlines():
-            print(f"agent: {visible(line)}", file=sys.stderr)
+            print(f"agent: {escape_controls(line)}", file=sys.stderr)
         raise typer.Exit(error.exit_code) from None

@@ -13,7 +13,7 @@ from stillframe.cli.output import progress, say, show, show_json, show_table
 
 if TYPE_CHECKING:
     from stillframe._core.redact.policy import Policy
-    from stillframe._core.redact.redaction import Finding
+    from stillframe._core.redact.redaction import Hidden
 
 Many = list[str] | None
 
@@ -92,7 +92,7 @@ def _values(given: list[str], files: list[str]) -> list[str]:
     return values
 
 
-def _list(findings: "list[Finding]") -> None:
+def _list(findings: "list[Hidden]") -> None:
     rows: list[tuple[object, ...]] = [("LABEL", "RULE", "HOLES", "VALUE", "WHERE")]
     for finding in findings:
         first, more = finding.places[0], len(finding.places) - 1
@@ -107,7 +107,7 @@ def _list(findings: "list[Finding]") -> None:
         show("Nothing would be hidden.")
 
 
-def _warn_of_unused(policy: "Policy", findings: "list[Finding]") -> None:
+def _warn_of_unused(policy: "Policy", findings: "list[Hidden]") -> None:
     found = {finding.value for finding in findings}
     for number, value in enumerate(policy.hide, 1):
         if value not in found:

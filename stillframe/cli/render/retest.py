@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from stillframe._core.evidence.analysis.statistics import Paired, Rate
 from stillframe._core.evidence.base.text import count, one_line
-from stillframe._core.replay.retest.report import Report, Row
+from stillframe._core.replay.retest.report import Retest, Score
 from stillframe.cli.output import show, show_table
 from stillframe.cli.render.format import duration
 
@@ -23,7 +23,7 @@ _EXAMPLES = 5
 _MOST_PAIRS = 6
 
 
-def as_text(report: Report) -> None:
+def as_text(report: Retest) -> None:
     show_table([_HEADINGS, *(_cells(row, report.noise_floor) for row in report.models)])
     show()
     for line in (*_readings(report), *_comparisons(report)):
@@ -36,7 +36,7 @@ def as_text(report: Report) -> None:
         show("\nThe same command asks again only where there was an error. --fresh starts over.")
 
 
-def _cells(row: Row, floor: Rate | None) -> tuple[object, ...]:
+def _cells(row: Score, floor: Rate | None) -> tuple[object, ...]:
     rates = {"floor": floor, "own": row.wavered}
     has_tokens = row.input_tokens is not None and row.output_tokens is not None
     return (
@@ -52,7 +52,7 @@ def _cells(row: Row, floor: Rate | None) -> tuple[object, ...]:
     )
 
 
-def _readings(report: Report) -> Iterator[str]:
+def _readings(report: Retest) -> Iterator[str]:
     if report.run_count > 1:
         yield f"{report.run_count:,} runs. In brackets: the 95% Wilson interval, clustered by run."
     else:
@@ -71,7 +71,7 @@ def _readings(report: Report) -> Iterator[str]:
         yield f"{count(report.resumed, 'answer')} came from an earlier, unfinished try."
 
 
-def _comparisons(report: Report) -> Iterator[str]:
+def _comparisons(report: Retest) -> Iterator[str]:
     pairs = report.comparisons
     if len(pairs) > _MOST_PAIRS:  # Twenty models make 190.
         pairs = [each for each in pairs if each.first == pairs[0].first]
@@ -97,7 +97,7 @@ def _compared(first: str, second: str, found: Paired, what: str) -> str:
     return f"{first} {what} {word} often than {second} ({alone})."
 
 
-def _details(row: Row) -> Iterator[str]:
+def _details(row: Score) -> Iterator[str]:
     for each in row.examples[:_EXAMPLES]:
         yield f"{each.run} step {each.step}, {each.kind}: {one_line(each.detail, 200)}"
     if (more := row.decisions - row.agreed - _EXAMPLES) > 0:

@@ -5,7 +5,7 @@ from stillframe._core.evidence.datamodel.describe import headline
 from stillframe._core.evidence.datamodel.entries import Output
 from stillframe._core.evidence.importers.origin import describe, origin_of
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.verify import Report
+from stillframe._core.evidence.verify import Verification
 from stillframe.cli.render.format import run_line
 from stillframe.cli.render.run import about
 from stillframe.tui import looks
@@ -45,7 +45,7 @@ class AboutScreen(TextScreen):
         return document
 
 
-def _proof(document: Document, report: Report) -> None:
+def _proof(document: Document, report: Verification) -> None:
     for problem in report.problems:
         document.line(f"✗ {problem.message}", looks.BAD)
     document.line("\n".join(report.notes), "" if report.ok else looks.BAD).line()

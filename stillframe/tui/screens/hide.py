@@ -9,7 +9,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input
 
-from stillframe._core.evidence.base.text import count, visible
+from stillframe._core.evidence.base.text import count, escape_controls
 from stillframe._core.redact.redaction import Place
 from stillframe.tui import looks
 from stillframe.tui.background import Job, in_background
@@ -81,4 +81,4 @@ class HideDialog(ModalScreen[str | None]):
 
 
 def _one_line(text: str) -> str:
-    return visible(text).replace("\n", "↵")
+    return escape_controls(text).replace("\n", "↵")

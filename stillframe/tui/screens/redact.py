@@ -6,7 +6,7 @@ from textual.binding import BindingType
 
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.run import Run
-from stillframe._core.redact.redaction import Finding, Place
+from stillframe._core.redact.redaction import Hidden, Place
 from stillframe.tui import looks
 from stillframe.tui.choices import PLACES, Choices
 from stillframe.tui.document import Document
@@ -44,7 +44,7 @@ class RedactScreen(Editing, Listing):
     def __init__(self, choices: Choices, run: Run | None = None) -> None:
         super().__init__()
         self._choices, self._run = choices, run
-        self._findings: list[Finding] = []
+        self._findings: list[Hidden] = []
         self._holed: set[str] = set()
 
     def on_mount(self) -> None:

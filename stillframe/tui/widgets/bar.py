@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.strip import Strip
 from textual.widget import Widget
 
-from stillframe._core.evidence.base.text import visible
+from stillframe._core.evidence.base.text import escape_controls
 
 Part = str | tuple[str, str]
 """Text, or text and its style."""
@@ -18,7 +18,7 @@ def joined(*parts: Part) -> Text:
     text = Text(no_wrap=True, end="")
     for part in parts:
         words, style = (part, "") if isinstance(part, str) else part
-        text.append(visible(words[:1000]).replace("\n", " ").replace("\t", " "), style)
+        text.append(escape_controls(words[:1000]).replace("\n", " ").replace("\t", " "), style)
     return text
 
 

@@ -13,7 +13,7 @@ from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
-from stillframe._core.evidence.base.text import one_line, visible
+from stillframe._core.evidence.base.text import escape_controls, one_line
 from stillframe.tui import looks
 from stillframe.tui.document import Document
 from stillframe.tui.widgets.bar import as_strip
@@ -52,7 +52,7 @@ class Pager(ScrollView, can_focus=True, inherit_bindings=False):
         self.document, self._wanted = document, document.opens_at
         self._is_centred = document.opens_at == document.chosen
         if title:
-            more = f"  {visible(one_line(detail, 200))}" if detail else ""
+            more = f"  {escape_controls(one_line(detail, 200))}" if detail else ""
             self.border_title = Content.assemble(" ", (title, "bold"), more, " ")
         self._wrap()
 

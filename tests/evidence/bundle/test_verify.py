@@ -17,7 +17,7 @@ from stillframe._core.evidence.datamodel.entries import Chunk, Message, Output, 
 from stillframe._core.evidence.datamodel.events import Check, Note, to_entry
 from stillframe._core.evidence.seal import tree
 from stillframe._core.evidence.seal.holes import TOKEN
-from stillframe._core.evidence.seal.sealed import Sealed
+from stillframe._core.evidence.seal.sealed import RunSeal
 from tests.fixtures.bundles import all_text, call, chat, fresh_derived, fresh_sums, records, socket
 from tests.fixtures.needs import ROOT
 
@@ -112,7 +112,7 @@ CHANGES = changed_word, changed_letter, changed_order, dropped_line, flipped, mo
 
 @pytest.mark.parametrize("seed", range(4))
 def test_any_change_fails_even_with_fresh_sums(series, tmp_path, seed, monkeypatch):
-    monkeypatch.setattr("stillframe._core.evidence.base.parallel.cores", lambda: 1)
+    monkeypatch.setattr("stillframe._core.evidence.base.parallel.cpu_count", lambda: 1)
     rng = random.Random(seed)
     folder, root = series(rng, runs="2")
     assert holds(folder, root)
@@ -182,7 +182,7 @@ def test_nothing_in_a_bundle_lets_a_reader_test_a_guess(published, store):
     assert not guessed(seeds)
     assert not [x for x in (body, pin.encode()) if sha256(x).hexdigest() in published_text]
     # The same attack works for whoever has the run's secret, so it is a fair one.
-    salts = tree.Salts(Sealed(next(store.runs())).secret)
+    salts = tree.Salts(RunSeal(next(store.runs())).secret)
     private = [salts.passage(pin), *tree.seeds(salts.passage(text), len(TOKEN.findall(text)))]
     assert len(guessed(private)) == 2
 

@@ -191,7 +191,7 @@ def test_no_traffic_raises_or_gives_an_event_that_cannot_be_written(data):
         elif how == "cut":
             entries[at] = replace(entry, body=entry.body[: data.draw(st.integers(0, 200))])
         else:
-            changed = with_a_value_changed(jsontext.parsed(entry.body), data.draw)
+            changed = with_a_value_changed(jsontext.try_loads(entry.body), data.draw)
             entries[at] = replace(entry, body=json.dumps(changed).encode())
     events = [event for step in grouped(numbered(read_events(entries))) for event in step.events]
     prompts, responses = (

@@ -12,7 +12,7 @@ from stillframe._core.evidence.datamodel.entries import Request
 from stillframe._core.evidence.datamodel.events import Image, Prompt, Tool, ToolCall, Turn
 from stillframe._core.evidence.dialects import models
 from stillframe._core.evidence.dialects.calls import Call
-from stillframe._core.evidence.dialects.models.translate import carried
+from stillframe._core.evidence.dialects.models.translate import translate_prompt
 
 CHATS = ["openai-chat", "openai-responses", "anthropic", "ollama-chat"]
 PICTURE = Image(url="data:image/png;base64,iVBORw0KGgo=", at=5)
@@ -36,7 +36,7 @@ def read(path, body):
 
 
 def there_and_back(prompt, dialect):
-    return read(models.BY_NAME[dialect].path, models.request(carried(prompt, dialect)[0]))
+    return read(models.BY_NAME[dialect].path, models.request(translate_prompt(prompt, dialect)[0]))
 
 
 def meaning(prompt):
@@ -70,7 +70,7 @@ def test_a_request_fits_the_vendors_own_types(dialect, shape):
         is_list = hasattr(value, "__iter__") and not isinstance(value, str)
         return [exhausted(item) for item in value] if is_list else value
 
-    body, adapter = models.request(carried(PROMPT, dialect)[0]), TypeAdapter(shape)
+    body, adapter = models.request(translate_prompt(PROMPT, dialect)[0]), TypeAdapter(shape)
     checked = exhausted(adapter.validate_python(body))
     assert checked | {"temperature": 0} == body
 
@@ -93,7 +93,7 @@ def test_real_requests_are_written_again_as_they_were_read(samples):
 def test_what_cannot_be_carried_over_is_named():
     settings = {"grammar": "root ::= x", "seed": 1, "stream": True}
     prompt = Prompt(dialect="openai-chat", messages=PROMPT.messages, settings=settings)
-    assert carried(prompt, "openai-chat")[1] == []
-    assert carried(prompt, "anthropic")[1] == ["a grammar", "the setting seed"]
-    assert carried(prompt, "llama.cpp")[1] == ["an image", "the roles of the messages"]
-    assert "stream" not in models.request(carried(prompt, "openai-chat")[0])
+    assert translate_prompt(prompt, "openai-chat")[1] == []
+    assert translate_prompt(prompt, "anthropic")[1] == ["a grammar", "the setting seed"]
+    assert translate_prompt(prompt, "llama.cpp")[1] == ["an image", "the roles of the messages"]
+    assert "stream" not in models.request(translate_prompt(prompt, "openai-chat")[0])

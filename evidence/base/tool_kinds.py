@@ -3,6 +3,9 @@
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
+TOPIC = "tool_kinds"
+"""The topic of the Facts entry in which a recording keeps the tool kinds that were configured."""
+
 
 class ToolKinds(NamedTuple):
     """Glob patterns for tool names."""

@@ -1,4 +1,4 @@
-"""Whose certificates a live service may have."""
+"""The TLS trust store for upstream connections."""
 
 import os
 import ssl
@@ -8,13 +8,13 @@ from pathlib import Path
 CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 
 
-def trust() -> ssl.SSLContext:
-    """The trust settings that stillframe was started with."""
-    return _trusting(*filter(None, map(os.environ.get, CA_VARIABLES)))
+def upstream_context() -> ssl.SSLContext:
+    """The system's certificates, and those that the usual variables name."""
+    return _context_with(*filter(None, map(os.environ.get, CA_VARIABLES)))
 
 
 @cache
-def _trusting(*bundles: str) -> ssl.SSLContext:
+def _context_with(*bundles: str) -> ssl.SSLContext:
     context = ssl.create_default_context()
     for bundle in filter(lambda name: Path(name).is_file(), set(bundles)):
         context.load_verify_locations(bundle)

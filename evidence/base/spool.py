@@ -9,7 +9,7 @@ T = TypeVar("T")
 _SIZE = struct.Struct("<Q")
 
 
-class Shelf(Generic[T]):
+class Spool(Generic[T]):
     """One thread puts, and any may take. The file has no name, so only we write what is read."""
 
     def __init__(self, file: IO[bytes]) -> None:
