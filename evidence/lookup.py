@@ -1,4 +1,4 @@
-"""What RUN on a command line stands for."""
+"""Resolves RUN on a command line: a run or series in the store, a .frames file, or a bundle."""
 
 from collections.abc import Sequence
 from os.path import isdir
@@ -17,8 +17,9 @@ def find_runs(store: Store, reference: str) -> Sequence[Run]:
         return runs
     if reference.endswith(SUFFIX) and Path(reference).is_file():
         return _found_at(reference, [SingleFileRun(Path(reference))])
-    if not (found := bundle_at(reference)):
-        return store.find(reference)
+    found = find_bundle(reference)
+    if not found:
+        return store.find(reference)  # This raises the error that suggests similar names.
     from stillframe._core.evidence.bundle.run import bundle_runs
 
     folder, number = found
@@ -29,28 +30,31 @@ def find_runs(store: Store, reference: str) -> Sequence[Run]:
 
 
 def _found_at(reference: str, runs: Sequence[Run]) -> Sequence[Run]:
-    place = shown(reference) if is_url(reference) else reference
+    location = shown(reference) if is_url(reference) else reference
     for number, run in enumerate(runs, 1):
-        run.found_at = f"{place.rstrip('/')}/{number}" if len(runs) > 1 else place
+        run.found_at = f"{location.rstrip('/')}/{number}" if len(runs) > 1 else location
     return runs
 
 
-def bundle_at(reference: str) -> tuple[Path, int | None] | None:
+def find_bundle(reference: str) -> tuple[Path, int | None] | None:
     """The folder of the bundle that a path names, and N for BUNDLE/N or BUNDLE/runs/N."""
     if is_url(reference):
-        return _fetched(reference)
+        return _fetch_bundle(reference)
     path = Path(reference)
-    options: list[tuple[Path, int | None]] = [(path, None)]
+    candidates: list[tuple[Path, int | None]] = [(path, None)]
     if path.name.isdecimal() and len(path.name) < 10:
-        options.append((path.parents[path.parent.name == "runs"], int(path.name)))
-    if not (options := [each for each in options if reference and isdir(each[0])]):  # noqa: PTH112
+        parent = path.parent.parent if path.parent.name == "runs" else path.parent
+        candidates.append((parent, int(path.name)))
+    # Unlike Path.is_dir, isdir does not raise for a name that is too long.
+    folders = [(folder, number) for folder, number in candidates if isdir(folder)]  # noqa: PTH112
+    if not reference or not folders:
         return None
     from stillframe._core.evidence.bundle.manifest import is_bundle
 
-    return next((each for each in options if is_bundle(each[0])), None)
+    return next(((folder, number) for folder, number in folders if is_bundle(folder)), None)
 
 
-def _fetched(url: str) -> tuple[Path, int | None]:
+def _fetch_bundle(url: str) -> tuple[Path, int | None]:
     from stillframe._core.evidence.bundle.manifest import is_bundle
     from stillframe._core.evidence.transfer.fetching import fetch
 
@@ -73,3 +77,6 @@ def find_run(store: Store, reference: str) -> Run:
 
 def is_series(reference: str, runs: Sequence[Run]) -> bool:
     return len(runs) > 1 or runs[0].header.series == reference
+
+
+bundle_at = find_bundle  # fmt: skip  # isort: skip  # FORWARD

@@ -4,18 +4,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, TypeVar
 
+import msgspec
 from msgspec import Struct
 
 from stillframe._core.evidence.base import config, jsontext
 from stillframe._core.evidence.datamodel.entries import Ending, Entry, Exit, Facts
 from stillframe._core.evidence.datamodel.events import Check, Event, Prompt, Response, Step
-from stillframe._core.evidence.datamodel.steps import grouped, numbered
+from stillframe._core.evidence.datamodel.provenance import Provenance, Telemetry
+from stillframe._core.evidence.datamodel.steps import group_into_steps, number_events
 from stillframe._core.evidence.dialects import read_events
 
 E = TypeVar("E", bound=Entry)
 
 
 class Tap(Struct, frozen=True, kw_only=True):
+    """A local address through which the agent reached one service."""
+
     name: str
     url: str
     """The service, without credentials."""
@@ -31,7 +35,7 @@ class Header(Struct, frozen=True, kw_only=True):
     name: str | None = None
     series: str | None = None
     position: int | None = None
-    """Its place in the series, from 1. Removing a run does not renumber the others."""
+    """Its position in the series, from 1. Removing a run does not renumber the others."""
     origin: str = "record"
     """The command that made it. Only what `record` stored is ever run again."""
     parent: str | None = None
@@ -71,15 +75,20 @@ class Summary(Struct, frozen=True, kw_only=True):
 
 
 def summarise(events: Iterable[Event], end: Exit, *, is_live: bool = False) -> Summary:
-    """A live replay may begin with recorded answers, so its model is the last that answered."""
-    checks, steps, asked, answered = [], 0, None, None
+    """Summarise a run. Its model is the first that answered, or else the first that was asked.
+
+    A live replay may begin with recorded answers, so its model is the last that answered.
+    """
+    checks = []
+    steps = 0
+    asked = answered = None
     for event in events:
         if isinstance(event, Check):
             checks.append(event)
         elif isinstance(event, Prompt):
             asked = asked or event.model
-        elif isinstance(event, Response):
-            answered = (event.model or answered) if is_live else (answered or event.model)
+        elif isinstance(event, Response) and event.model and (is_live or not answered):
+            answered = event.model
         steps = max(steps, event.step)
     return Summary(
         ending=end.ending,
@@ -92,7 +101,7 @@ def summarise(events: Iterable[Event], end: Exit, *, is_live: bool = False) -> S
 
 
 class Run(ABC):
-    """Read lazily: memory follows the largest body, not the run."""
+    """A run in a store, a bundle or a file. It is read lazily, one entry at a time."""
 
     header: Header
     found_at: str | None = None
@@ -109,25 +118,34 @@ class Run(ABC):
 
     @abstractmethod
     def entries(self) -> Iterator[Entry]:
-        """Every entry in order. An entry's index is its place here, from 0."""
+        """Every entry in order. An entry's index is its position here, from 0."""
 
     @abstractmethod
     def entry(self, index: int) -> Entry: ...
 
     def events(self) -> Iterator[Event]:
-        return numbered(read_events(self.entries(), config.tool_kinds(), plugins=True))
+        return number_events(read_events(self.entries(), config.tool_kinds(), plugins=True))
 
     def built_in_events(self) -> Iterator[Event]:
         """The events without the user's config and plug-ins. These are the ones that are sealed."""
-        return numbered(read_events(self.entries()))
+        return number_events(read_events(self.entries()))
 
     def steps(self) -> Iterator[Step]:
-        return grouped(self.events())
+        return group_into_steps(self.events())
 
     def entries_of(self, kind: type[E]) -> Iterator[E]:
-        """A store gives these without opening the bodies of the others."""
+        """The entries of one type. A store overrides this to skip the bodies of the others."""
         return (entry for entry in self.entries() if isinstance(entry, kind))
 
     def facts(self, topic: str) -> list[Any]:
         """What was noted under a topic, such as provenance or telemetry, oldest first."""
-        return [jsontext.loads(e.body) for e in self.entries_of(Facts) if e.topic == topic]
+        entries = self.entries_of(Facts)
+        return [jsontext.loads(entry.body) for entry in entries if entry.topic == topic]
+
+    def provenance(self) -> Provenance:
+        """The latest one: a service that was not up at the start is asked again at the end."""
+        recorded = self.facts("provenance")
+        return msgspec.convert(recorded[-1], Provenance) if recorded else Provenance()
+
+    def telemetry(self) -> list[Telemetry]:
+        return msgspec.convert(self.facts("telemetry"), list[Telemetry])

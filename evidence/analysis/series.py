@@ -1,4 +1,4 @@
-"""Figures of a series. What no run tells is None."""
+"""Aggregate figures of a series of runs. A figure that no run provides is None."""
 
 from collections.abc import Iterable, Sequence
 from math import isfinite
@@ -7,12 +7,11 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from stillframe._core.evidence.analysis.totals import Figures, Totals, figures
-from stillframe._core.evidence.datamodel.provenance import telemetry_of
+from stillframe._core.evidence.analysis.totals import RunFigures, Totals, run_figures
 from stillframe._core.evidence.run import Run, Summary
 
 
-class Timed(Protocol):
+class TimedOutcome(Protocol):
     @property
     def passed(self) -> bool | None: ...
 
@@ -35,12 +34,16 @@ class CheckCount(Struct, frozen=True):
 
 
 class Half(Struct, frozen=True):
+    """The first or second half of a series. Comparing them shows drift, as from throttling."""
+
     run_count: int
     passed: int
     median_seconds: float | None
 
 
 class Change(Struct, frozen=True):
+    """The first and the last reading of a sensor."""
+
     start: float
     end: float
 
@@ -53,7 +56,7 @@ class SeriesFigures(Struct, frozen=True, kw_only=True):
     seconds: Spread | None
     tokens_per_second: Spread | None
     time_shares: dict[str, float] | None
-    """Of the model, the browser and the agent, adding up to 1."""
+    """The shares of the model, the browser and the agent, which add up to 1."""
     halves: tuple[Half, Half] | None
     battery: Change | None
     temperature: Change | None
@@ -65,55 +68,66 @@ def spread(values: Iterable[float | None]) -> Spread | None:
 
 
 def series_figures(runs: Iterable[Run]) -> tuple[SeriesFigures, list[Totals]]:
-    """The figures of the whole, and each run's totals."""
-    summaries, each, readings, totals = [], [], [], Totals()
+    """The figures of the series, and each run's totals."""
+    summaries: list[Summary] = []
+    per_run: list[RunFigures] = []
+    readings = []
+    totals = Totals()
     for run in runs:
         summaries.append(run.summary)
-        each.append(figures(run))
-        readings += telemetry_of(run)
-        totals.add(each[-1].totals)
-    whole = SeriesFigures(
+        per_run.append(run_figures(run))
+        readings += run.telemetry()
+        totals.add(per_run[-1].totals)
+    figures = SeriesFigures(
         passed=sum(summary.passed is True for summary in summaries),
         off_the_recording=sum(summary.ending == "off the recording" for summary in summaries),
         checks=check_counts(summaries),
         totals=totals,
         seconds=spread(summary.seconds for summary in summaries),
-        tokens_per_second=spread(speed for one in each for speed in one.tokens_per_second),
-        time_shares=_shares(summaries, each),
+        tokens_per_second=spread(speed for run in per_run for speed in run.tokens_per_second),
+        time_shares=_time_shares(summaries, per_run),
         halves=halves(summaries),
         battery=change(reading.battery for reading in readings),
         temperature=change(reading.temperature for reading in readings),
     )
-    return whole, [one.totals for one in each]
+    return figures, [run.totals for run in per_run]
 
 
 def check_counts(summaries: Sequence[Summary]) -> list[CheckCount]:
     verdicts: dict[tuple[str, str], dict[int, bool]] = {}
     for position, summary in enumerate(summaries):
-        for check in summary.checks:  # One made several times in a run must hold each time.
+        for check in summary.checks:  # A repeated check must hold every time.
             by_run = verdicts.setdefault((check.name, check.by), {})
             by_run[position] = by_run.get(position, True) and check.ok
-    return [CheckCount(*key, sum(oks.values()), len(oks)) for key, oks in verdicts.items()]
+    return [
+        CheckCount(name, by, passed=sum(by_run.values()), run_count=len(by_run))
+        for (name, by), by_run in verdicts.items()
+    ]
 
 
-def _shares(summaries: Sequence[Summary], each: Sequence[Figures]) -> dict[str, float] | None:
-    timed = [(s.seconds, one) for s, one in zip(summaries, each, strict=True) if s.seconds]
-    model = sum(one.model_seconds for _, one in timed)
-    browser = sum(one.browser_seconds for _, one in timed)
+def _time_shares(
+    summaries: Sequence[Summary], per_run: Sequence[RunFigures]
+) -> dict[str, float] | None:
+    model = browser = total = 0.0
+    for summary, figures in zip(summaries, per_run, strict=True):
+        if summary.seconds:
+            model += figures.model_seconds
+            browser += figures.browser_seconds
+            total += summary.seconds
     if not model + browser:
         return None
-    total = max(sum(seconds for seconds, _ in timed), model + browser)
+    total = max(total, model + browser)
     agent = total - model - browser
     return {"model": model / total, "browser": browser / total, "agent": agent / total}
 
 
-def halves(runs: Sequence[Timed]) -> tuple[Half, Half] | None:
+def halves(runs: Sequence[TimedOutcome]) -> tuple[Half, Half] | None:
     """With an odd number of runs, the middle one is in neither."""
     size = len(runs) // 2
     return (_half(runs[:size]), _half(runs[-size:])) if size else None
 
 
-def _half(runs: Sequence[Timed]) -> Half:
+def _half(runs: Sequence[TimedOutcome]) -> Half:
     seconds = spread(run.seconds for run in runs)
     passed = sum(run.passed is True for run in runs)
     return Half(len(runs), passed, seconds.median if seconds else None)

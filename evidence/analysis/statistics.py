@@ -1,4 +1,4 @@
-"""Rates with 95% intervals, and whether two of them differ. Memory does not follow the data."""
+"""Success rates with 95% confidence intervals, and a paired significance test."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -7,13 +7,15 @@ from statistics import NormalDist
 
 from msgspec import Struct
 
-LEVEL = 0.05
-_Z = NormalDist().inv_cdf(1 - LEVEL / 2)
-# With more clusters that differ, the normal curve is as good as counting and far quicker.
-_MOST_COUNTED = 200
+SIGNIFICANCE_LEVEL = 0.05
+_Z = NormalDist().inv_cdf(1 - SIGNIFICANCE_LEVEL / 2)
+# Above this, the normal approximation is as good as the exact test and far quicker.
+_MAX_EXACT_CLUSTERS = 200
 
 
 class Rate(Struct, frozen=True):
+    """A success rate, with the bounds of its 95% confidence interval."""
+
     successes: int
     trials: int
     rate: float
@@ -24,7 +26,7 @@ class Rate(Struct, frozen=True):
         return f"{self.successes}/{self.trials} ({self.low:.0%} to {self.high:.0%})"
 
 
-class Paired(Struct, frozen=True):
+class PairedTest(Struct, frozen=True):
     only_first: int
     """Trials in which the first succeeded and the second did not."""
     only_second: int
@@ -33,58 +35,63 @@ class Paired(Struct, frozen=True):
     """False where the data cannot tell them apart, which does not make them equal."""
 
 
-def wilson(successes: int, trials: int) -> Rate | None:
-    """For independent trials, such as runs. None where there are none."""
+def wilson_rate(successes: int, trials: int) -> Rate | None:
+    """Wilson's score interval, for independent trials such as runs. None for no trials."""
     return _wilson(successes, trials, trials) if trials else None
 
 
-def clustered(clusters: Iterable[tuple[int, int]]) -> Rate | None:
-    """For trials that come in groups, such as the steps of runs: each (successes, trials).
+def clustered_rate(clusters: Iterable[tuple[int, int]]) -> Rate | None:
+    """The rate of trials that come in clusters of (successes, trials), such as the steps of runs.
 
-    Wilson's interval, on the number of independent trials that would vary as much as these do.
+    This is Wilson's interval on the effective sample size, from the cluster-robust variance.
     """
     sizes = Counter(cluster for cluster in clusters if cluster[1])
-    groups = sizes.total()
+    cluster_count = sizes.total()
     successes = sum(won * times for (won, _), times in sizes.items())
     trials = sum(tried * times for (_, tried), times in sizes.items())
     if not trials:
         return None
-    # The worst case: all trials of a group go the same way.
-    fewest = trials**2 / sum(tried**2 * times for (_, tried), times in sizes.items())
-    if groups == 1 or successes in (0, trials):  # Nothing shows how alike they are.
-        return _wilson(successes, trials, fewest)
+    # The worst case: all trials of a cluster go the same way.
+    min_effective = trials**2 / sum(tried**2 * times for (_, tried), times in sizes.items())
+    if cluster_count == 1 or successes in (0, trials):  # Nothing shows how alike they are.
+        return _wilson(successes, trials, min_effective)
     rate = successes / trials
     squares = sum((won - rate * tried) ** 2 * times for (won, tried), times in sizes.items())
-    variance = groups / (groups - 1) * squares / trials**2
+    variance = cluster_count / (cluster_count - 1) * squares / trials**2
     effective = rate * (1 - rate) / variance if variance else trials
-    return _wilson(successes, trials, min(max(effective, fewest), trials))
+    return _wilson(successes, trials, min(max(effective, min_effective), trials))
 
 
-def _wilson(successes: int, trials: int, effective: float) -> Rate:
-    rate, pull = successes / trials, _Z**2 / effective
-    middle = (rate + pull / 2) / (1 + pull)
-    half = sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
-    low, high = middle - half if successes else 0.0, middle + half if rate < 1 else 1.0
+def _wilson(successes: int, trials: int, effective_trials: float) -> Rate:
+    rate = successes / trials
+    weight = _Z**2 / effective_trials
+    centre = (rate + weight / 2) / (1 + weight)
+    margin = sqrt(weight * rate * (1 - rate) + weight**2 / 4) / (1 + weight)
+    low = centre - margin if successes else 0.0
+    high = centre + margin if rate < 1 else 1.0
     return Rate(successes, trials, rate, low, high)
 
 
-def paired(clusters: Iterable[tuple[int, int]]) -> Paired:
-    """Compare two on the same trials. Each cluster is (only the first won, only the second won).
+def paired_test(clusters: Iterable[tuple[int, int]]) -> PairedTest:
+    """A sign-flip permutation test of two models on the same trials.
 
-    If the two were alike, each cluster's lead would be as likely to go the other way. `p` is the
-    share of those ways with a total lead this large. With one trial a cluster, it is McNemar's.
+    Each cluster is (trials that only the first won, trials that only the second won). With one
+    trial in each cluster, this is McNemar's exact test.
     """
     first = second = 0
     leads: Counter[int] = Counter()
-    for one, other in clusters:
-        first, second = first + one, second + other
-        leads[abs(one - other)] += one != other
-    p = min(1.0, _chance_of_lead(abs(first - second), leads))
-    return Paired(first, second, p, p < LEVEL)
+    for first_wins, second_wins in clusters:
+        first += first_wins
+        second += second_wins
+        if first_wins != second_wins:
+            leads[abs(first_wins - second_wins)] += 1
+    p = min(1.0, _two_sided_p(abs(first - second), leads))
+    return PairedTest(first, second, p, p < SIGNIFICANCE_LEVEL)
 
 
-def _chance_of_lead(lead: int, leads: Counter[int]) -> float:
-    if leads.total() > _MOST_COUNTED:
+def _two_sided_p(lead: int, leads: Counter[int]) -> float:
+    """The chance of a total lead this large, if each cluster's lead had a random sign."""
+    if leads.total() > _MAX_EXACT_CLUSTERS:
         deviation = sqrt(sum(size**2 * times for size, times in leads.items()))
         return 2 * NormalDist(0, deviation).cdf(1 - lead)
     ways = Counter({0: 1})
@@ -94,3 +101,9 @@ def _chance_of_lead(lead: int, leads: Counter[int]) -> float:
             ways[total - size] += number
             ways[total + size] += number
     return sum(number for total, number in ways.items() if abs(total) >= lead) / ways.total()
+
+
+wilson = wilson_rate  # fmt: skip  # isort: skip  # FORWARD
+clustered = clustered_rate  # fmt: skip  # isort: skip  # FORWARD
+paired = paired_test  # fmt: skip  # isort: skip  # FORWARD
+Paired = PairedTest  # fmt: skip  # isort: skip  # FORWARD

@@ -1,4 +1,4 @@
-"""Figures of one run: what it asked of its model, and where its time went."""
+"""Figures of one run: its responses and tokens, and how its time was spent."""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,15 +8,15 @@ from stillframe._core.evidence.datamodel.entries import PAGES, End, Message, Req
 from stillframe._core.evidence.datamodel.events import Effect, Event, Response, Snapshot
 from stillframe._core.evidence.run import Run
 
-Span = tuple[float, float]
+Interval = tuple[float, float]
 
 
-def _plus(first: int | None, second: int | None) -> int | None:
+def _add_known(first: int | None, second: int | None) -> int | None:
     return None if first is None and second is None else (first or 0) + (second or 0)
 
 
 class Totals(Struct):
-    """A token count is None where no response gives one."""
+    """Counts over responses. A token count is None where no response gives one."""
 
     responses: int = 0
     errors: int = 0
@@ -26,65 +26,92 @@ class Totals(Struct):
 
     def add(self, other: "Totals") -> None:
         for name in self.__struct_fields__:
-            setattr(self, name, _plus(getattr(self, name), getattr(other, name)))
+            setattr(self, name, _add_known(getattr(self, name), getattr(other, name)))
 
-    def counting(self, events: Iterable[Event]) -> Iterator[Event]:
+    def count_events(self, events: Iterable[Event]) -> Iterator[Event]:
         """Pass events through, and add up their responses on the way."""
         for event in events:
             if isinstance(event, Response):
-                failed = bool(event.error)
-                tokens = event.input_tokens, event.output_tokens
-                self.add(Totals(int(not failed), int(failed), len(event.tool_calls), *tokens))
+                self._add_response(event)
             yield event
 
+    counting = count_events  # FORWARD
 
-class Figures(Struct, frozen=True):
+    def _add_response(self, response: Response) -> None:
+        if response.error:
+            self.errors += 1
+        else:
+            self.responses += 1
+        self.tool_calls += len(response.tool_calls)
+        self.input_tokens = _add_known(self.input_tokens, response.input_tokens)
+        self.output_tokens = _add_known(self.output_tokens, response.output_tokens)
+
+
+class RunFigures(Struct, frozen=True):
     totals: Totals
     model_seconds: float
     browser_seconds: float
     tokens_per_second: list[float]
 
 
-def figures(run: Run) -> Figures:
-    """The model's time is while a prompt is open. The browser's is any other pause that it ends."""
-    totals, speeds = Totals(), []
-    model: list[Span] = []
-    browser: list[Span] = []
+def run_figures(run: Run) -> RunFigures:
+    """Measure a run.
+
+    Model time is while a prompt awaits its response. Browser time is any other pause in the
+    traffic that a message from the browser ends.
+    """
+    totals = Totals()
+    speeds = []
+    model: list[Interval] = []
+    browser: list[Interval] = []
     browser_taps = set()
-    for event in totals.counting(run.events()):
-        is_model = isinstance(event, Response)
-        if isinstance(event, Snapshot | Effect):
+    for event in totals.count_events(run.events()):
+        if isinstance(event, Response):
+            model += _intervals_of(event)
+            if event.tokens_per_second:
+                speeds.append(event.tokens_per_second)
+        elif isinstance(event, Snapshot | Effect):
+            browser += _intervals_of(event)
             browser_taps.add(event.tap)
-        elif not is_model:
-            continue
-        if event.time is not None and event.seconds:
-            (model if is_model else browser).append((event.time - event.seconds, event.time))
-        if isinstance(event, Response) and event.tokens_per_second:
-            speeds.append(event.tokens_per_second)
-    if browser_taps - {""}:
+    if any(browser_taps):
         browser += _pauses_ended_by(run, browser_taps)
-    in_model = _length(model)
-    return Figures(totals, in_model, _length(model + browser) - in_model, speeds)
+    model_seconds = _union_length(model)
+    browser_seconds = _union_length(model + browser) - model_seconds
+    return RunFigures(totals, model_seconds, browser_seconds, speeds)
 
 
-def _pauses_ended_by(run: Run, taps: set[str]) -> Iterator[Span]:
-    calls, before, of_page = set(), 0.0, None
-    for entry in (entry for entry in run.entries() if isinstance(entry, Traffic)):
-        if isinstance(entry, Request) and entry.tap == PAGES:
-            of_page = entry.call  # Its entries are written together, and end no pause.
-        if entry.call == of_page:
+def _intervals_of(event: Event) -> list[Interval]:
+    """When the service was working on an event. Empty if that is not known."""
+    if event.time is None or not event.seconds:
+        return []
+    return [(event.time - event.seconds, event.time)]
+
+
+def _pauses_ended_by(run: Run, taps: set[str]) -> Iterator[Interval]:
+    """The gaps in the traffic that end with an entry from the service behind one of the taps."""
+    calls = set()
+    previous_time = 0.0
+    page_call = None
+    for entry in run.entries():
+        if not isinstance(entry, Traffic):
             continue
+        if isinstance(entry, Request) and entry.tap == PAGES:
+            page_call = entry.call  # Its entries are written together, and end no pause.
+        if entry.call == page_call:
+            continue
+        is_from_agent = isinstance(entry, Message | End) and entry.by == "agent"
         if isinstance(entry, Request):
-            calls |= {entry.call} if entry.tap in taps else set()
-        elif entry.call in calls and not (isinstance(entry, Message | End) and entry.by == "agent"):
-            yield before, entry.time
-        before = entry.time
+            if entry.tap in taps:
+                calls.add(entry.call)
+        elif entry.call in calls and not is_from_agent:
+            yield previous_time, entry.time
+        previous_time = entry.time
 
 
-def _length(spans: list[Span]) -> float:
-    """Of their union."""
-    total, reached = 0.0, float("-inf")
-    for start, end in sorted(spans):
+def _union_length(intervals: list[Interval]) -> float:
+    total = 0.0
+    reached = float("-inf")
+    for start, end in sorted(intervals):
         total += max(0.0, end - max(start, reached))
         reached = max(reached, end)
     return total

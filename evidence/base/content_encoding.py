@@ -1,4 +1,4 @@
-"""A body's Content-Encoding: undoing it within the limit on its size, and doing it again."""
+"""HTTP Content-Encoding: decompressing a body within the size limit, and recompressing it."""
 
 import gzip
 import io
@@ -10,33 +10,33 @@ import brotli
 import zstandard
 
 from stillframe._core.evidence.base.limits import BODY
-from stillframe._core.evidence.datamodel.entries import Headers, header
+from stillframe._core.evidence.datamodel.entries import Headers, header_value
 
 
-def _gzip(data: bytes, most: int) -> bytes:
+def _gzip(data: bytes, max_size: int) -> bytes:
     plain = b""
-    while data.startswith(b"\x1f\x8b") and len(plain) < most:
+    while data.startswith(b"\x1f\x8b") and len(plain) < max_size:
         member = zlib.decompressobj(wbits=31)
-        plain += member.decompress(data, most - len(plain))
+        plain += member.decompress(data, max_size - len(plain))
         data = member.unused_data
     return plain or data
 
 
-def _deflate(data: bytes, most: int) -> bytes:
+def _deflate(data: bytes, max_size: int) -> bytes:
     try:
-        return zlib.decompressobj().decompress(data, most)
+        return zlib.decompressobj().decompress(data, max_size)
     except zlib.error:  # Some servers leave out the zlib wrapper.
-        return zlib.decompressobj(wbits=-15).decompress(data, most)
+        return zlib.decompressobj(wbits=-15).decompress(data, max_size)
 
 
-def _brotli(data: bytes, most: int) -> bytes:
-    return bytes(brotli.Decompressor().process(data, output_buffer_limit=most))
+def _brotli(data: bytes, max_size: int) -> bytes:
+    return bytes(brotli.Decompressor().process(data, output_buffer_limit=max_size))
 
 
-def _zstd(data: bytes, most: int) -> bytes:
+def _zstd(data: bytes, max_size: int) -> bytes:
     reader = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True)
     plain = io.BytesIO()
-    while plain.tell() < most and (piece := reader.read(1 << 20)):
+    while plain.tell() < max_size and (piece := reader.read(1 << 20)):
         plain.write(piece)
     return plain.getvalue()
 
@@ -65,9 +65,9 @@ _ENCODERS: dict[str, tuple[Callable[[bytes], bytes], Callable[[bytes], bytes]]] 
 
 
 def recompress(body: bytes, headers: Headers, plain: bytes) -> bytes | None:
-    """`plain` in the encoding of a body that `decoded` took. None unless that body is whole."""
+    """Compress `plain` as `body` was. None if `body` is truncated, or not compressed."""
     try:
-        check, encode = _ENCODERS[header(headers, "content-encoding").lower().strip()]
+        check, encode = _ENCODERS[header_value(headers, "content-encoding").lower().strip()]
         check(body)
     except (KeyError, EOFError, OSError, zlib.error, brotli.error, zstandard.ZstdError):
         return None
@@ -75,8 +75,8 @@ def recompress(body: bytes, headers: Headers, plain: bytes) -> bytes | None:
 
 
 def decompress(body: bytes, headers: Headers) -> bytes:
-    """The body as its reader sees it. One that cannot be decoded is returned as it is."""
-    for coding in reversed(header(headers, "content-encoding").lower().split(",")):
+    """Undo the Content-Encoding. A body that cannot be decompressed is returned as it is."""
+    for coding in reversed(header_value(headers, "content-encoding").lower().split(",")):
         if body and (decode := _DECODERS.get(coding.strip())):
             try:
                 body = decode(body, BODY.value + 1)

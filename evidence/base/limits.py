@@ -1,4 +1,4 @@
-"""How much hostile input may cost. A flag sets each limit through its variable."""
+"""Limits on the size and depth of input. Each has a flag and an environment variable."""
 
 import os
 import sys
@@ -15,6 +15,8 @@ class TooLarge(BadInput):
 
 
 class Limit(NamedTuple):
+    """A limit that the user gives in `unit`. Its `value` is that number times `scale`."""
+
     flag: str
     default: int
     unit: str
@@ -32,8 +34,8 @@ class Limit(NamedTuple):
         return int(setting) * self.scale
 
     def refusal(self, what: str) -> TooLarge:
-        most = f"{self.value // self.scale} {self.unit}"
-        return TooLarge(f"{what} is over the limit of {most}. Raise it with {self.flag}.")
+        limit = f"{self.value // self.scale} {self.unit}"
+        return TooLarge(f"{what} is over the limit of {limit}. Raise it with {self.flag}.")
 
 
 BODY = Limit("--max-body", 256, "MB", 1 << 20)

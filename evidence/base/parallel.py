@@ -1,4 +1,4 @@
-"""Spreading pure work over the cores, where that is safe."""
+"""A parallel `map` over forked processes, which runs serially where forking is not safe."""
 
 import gc
 import multiprocessing
@@ -25,7 +25,7 @@ def cpu_count() -> int:
 
 @contextmanager
 def reduced_gc() -> Iterator[None]:
-    """Parsed JSON has no cycles, and looking through it for them costs a fifth of the time."""
+    """Collect garbage rarely: scanning parsed JSON for cycles costs a fifth of the time."""
     thresholds = gc.get_threshold()
     gc.set_threshold(500_000)
     try:
@@ -35,38 +35,38 @@ def reduced_gc() -> Iterator[None]:
 
 
 def parallel_map(job: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
-    """As `map`, with only a few items in flight."""
+    """Like `map`, in order, with only a few items in flight at a time."""
     global _job
     rest = iter(items)
     first = list(islice(rest, cpu_count()))
-    pool = _pool(len(first))
+    pool = _start_pool(len(first))
     if pool is None:
         yield from map(job, chain(first, rest))
         return
     _job = job
     try:
-        waiting: deque[Future[B]] = deque()
+        pending: deque[Future[B]] = deque()
         for item in chain(first, rest):
-            waiting.append(pool.submit(_work, item))
-            if len(waiting) > 2 * len(first):
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
+            pending.append(pool.submit(_run_job, item))
+            if len(pending) > 2 * len(first):
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
     finally:
         pool.shutdown(cancel_futures=True)
         _job = None
 
 
-def _pool(workers: int) -> ProcessPoolExecutor | None:
+def _start_pool(workers: int) -> ProcessPoolExecutor | None:
     # A fork among threads can deadlock, and a job that is on all cores has none to spare.
     if workers < 2 or _job or threading.active_count() > 1:
         return None
     try:
-        return ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _end_with_parent)
+        return ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _exit_with_parent)
     except (ImportError, NotImplementedError, OSError):  # Android has no semaphores.
         return None
 
 
-def _end_with_parent() -> None:
+def _exit_with_parent() -> None:
     def watch(parent: Any) -> None:
         parent.join()
         os._exit(1)
@@ -74,6 +74,6 @@ def _end_with_parent() -> None:
     threading.Thread(target=watch, args=[multiprocessing.parent_process()], daemon=True).start()
 
 
-def _work(item: Any) -> Any:
+def _run_job(item: Any) -> Any:
     assert _job
     return _job(item)

@@ -1,4 +1,4 @@
-"""A private database for lists that grow with a run or a store, so that memory stays flat.
+"""A temporary SQLite database for lists that grow with a run or a store, so memory stays flat.
 
 SQLite keeps a megabyte of it in memory, and the rest in a temporary file that has no name.
 """
@@ -13,7 +13,7 @@ from stillframe._core.evidence.base.errors import StillframeError
 
 
 class ScratchDatabase:
-    """Any thread may use it."""
+    """Any thread may call `execute`. The database is deleted with this object."""
 
     def __init__(self, tables: str) -> None:
         self._db = sqlite3.connect("", check_same_thread=False)
@@ -21,23 +21,25 @@ class ScratchDatabase:
         weakref.finalize(self, self._db.close)
         self._db.executescript(f"PRAGMA cache_size = -1024; PRAGMA journal_mode = OFF; {tables}")
 
-    def run(self, statement: str, *values: object) -> Any:
-        """Its first row, or None."""
+    def execute(self, statement: str, *values: object) -> Any:
+        """Run a statement, and return its first row or None."""
         try:
             with self._lock:
                 return self._db.execute(statement, values).fetchone()
         except sqlite3.OperationalError as error:
-            raise _no_room(error) from None
+            raise _disk_error(error) from None
+
+    run = execute  # FORWARD
 
     def rows(self, query: str, *values: object) -> Iterator[Any]:
-        """For one thread at a time."""
+        """Iterate over the rows of a query. This is not thread-safe."""
         try:
             yield from self._db.execute(query, values)
         except sqlite3.OperationalError as error:
-            raise _no_room(error) from None
+            raise _disk_error(error) from None
 
 
-def _no_room(error: sqlite3.OperationalError) -> StillframeError:
+def _disk_error(error: sqlite3.OperationalError) -> StillframeError:
     return StillframeError(
         f"Cannot write to the temporary folder: {error}. Free some space, or set TMPDIR."
     )

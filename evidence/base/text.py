@@ -1,4 +1,4 @@
-"""Recorded text is hostile. These make it fit to show, and keep it text."""
+"""Formats untrusted text for a terminal: escaping, shortening, and plurals."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""An event or an entry in words: on one line, or in full."""
+"""Formats events and entries as text: on one line, or in full."""
 
 from collections.abc import Iterator
 
@@ -33,68 +33,86 @@ CHECKED_BY = {
 }
 
 
-def _joined(*parts: object, by: str = " ") -> str:
-    return by.join(str(part) for part in parts if part)
+def _join(*parts: object, separator: str = " ") -> str:
+    """Join the parts that are not empty or None."""
+    return separator.join(str(part) for part in parts if part)
 
 
-def _call(call: ToolCall) -> str:
+def _format_call(call: ToolCall) -> str:
     return f"{call.name}({jsontext.dumps(call.arguments)})"
 
 
-def answer(response: Response) -> str:
-    return _joined(response.text, *map(_call, response.tool_calls), by="\n")
+def answer_text(response: Response) -> str:
+    """The text of a response, and then its tool calls."""
+    return _join(response.text, *map(_format_call, response.tool_calls), separator="\n")
 
 
 def headline(event: Event) -> str:
-    """What happened, in about a line."""
-    failure = getattr(event, "error", None)
-    error = failure and f"(error: {one_line(failure)})"
+    """Summarise an event on about one line."""
     match event:
         case Snapshot():
-            seen = (
-                count(len(event.elements), "element")
-                if event.elements
-                else one_line(event.text, 60)
-            )
-            place = _joined(event.title and f'"{one_line(event.title)}"', event.url) or event.how
-            return _joined(_joined(place, seen, event.image and "a screenshot", by=", "), error)
+            return _with_error(_snapshot_headline(event), event.error)
         case Prompt():
-            last = event.messages[-1].text if event.messages else ""
-            return f"{one_line(last)} ({count(len(event.messages), 'message')})"
+            last_text = event.messages[-1].text if event.messages else ""
+            return f"{one_line(last_text)} ({count(len(event.messages), 'message')})"
         case Response():
-            has_tokens = event.input_tokens is not None and event.output_tokens is not None
-            cost = _joined(
-                has_tokens and f"{event.input_tokens} + {event.output_tokens} tokens",
-                event.seconds and f"{event.seconds:.2f} s",
-                by=", ",
-            )
-            return _joined(one_line(answer(event), 200), cost and f"({cost})", error)
+            return _with_error(_response_headline(event), event.error)
         case Effect():
-            return _joined(event.action, event.element, one_line(event.value or ""), error)
+            action = _join(event.action, event.element, one_line(event.value or ""))
+            return _with_error(action, event.error)
         case Check():
             return f"{event.name}: {'passed' if event.ok else 'failed'} ({CHECKED_BY[event.by]})"
         case Note():
-            return _joined(event.by != "agent" and f"{event.by}:", one_line(event.text, 240))
+            author = "" if event.by == "agent" else f"{event.by}:"
+            return _join(author, one_line(event.text, 240))
+
+
+def _with_error(text: str, error: str | None) -> str:
+    return _join(text, f"(error: {one_line(error)})") if error else text
+
+
+def _snapshot_headline(snapshot: Snapshot) -> str:
+    title = f'"{one_line(snapshot.title)}"' if snapshot.title else ""
+    parts = [_join(title, snapshot.url) or snapshot.how]
+    if snapshot.elements:
+        parts.append(count(len(snapshot.elements), "element"))
+    else:
+        parts.append(one_line(snapshot.text, 60))
+    if snapshot.image:
+        parts.append("a screenshot")
+    return _join(*parts, separator=", ")
+
+
+def _response_headline(response: Response) -> str:
+    costs = []
+    if response.input_tokens is not None and response.output_tokens is not None:
+        costs.append(f"{response.input_tokens} + {response.output_tokens} tokens")
+    if response.seconds:
+        costs.append(f"{response.seconds:.2f} s")
+    text = one_line(answer_text(response), 200)
+    return _join(text, f"({', '.join(costs)})") if costs else text
 
 
 def full_text(event: Event) -> str:
     """All the text that an event holds."""
-    return "\n".join(part for part in _parts(event) if part)
+    return "\n".join(part for part in _text_parts(event) if part)
 
 
-def _parts(event: Event) -> Iterator[str | None]:
+def _text_parts(event: Event) -> Iterator[str | None]:
     match event:
         case Snapshot():
             yield from (event.title, event.url, event.text or "\n".join(map(str, event.elements)))
         case Prompt():
             for turn in event.messages:
                 pictures = turn.images and f"[{count(len(turn.images), 'image')}]"
-                yield _joined(f"[{turn.role}]", turn.text, pictures, *map(_call, turn.tool_calls))
+                yield _join(
+                    f"[{turn.role}]", turn.text, pictures, *map(_format_call, turn.tool_calls)
+                )
             yield from (f"[tool] {tool.name}: {tool.description}" for tool in event.tools)
         case Response():
-            yield from (event.reasoning and f"[reasoning] {event.reasoning}", answer(event))
+            yield from (event.reasoning and f"[reasoning] {event.reasoning}", answer_text(event))
         case Effect():
-            yield _joined(event.action, event.element, event.value)
+            yield _join(event.action, event.element, event.value)
         case Check():
             yield headline(event)
         case Note():
@@ -104,7 +122,7 @@ def _parts(event: Event) -> Iterator[str | None]:
 
 
 def entry_line(entry: Entry) -> str:
-    """An entry without its body."""
+    """Describe an entry on one line, without its body."""
     kind = type(entry).__name__.lower()
     match entry:
         case Request():
@@ -114,17 +132,18 @@ def entry_line(entry: Entry) -> str:
         case Message():
             return f"{kind} {entry.call} from the {entry.by}"
         case End():
-            return _joined(
-                f"{kind} {entry.call} by the {entry.by}", entry.code, entry.error, by=": "
+            return _join(
+                f"{kind} {entry.call} by the {entry.by}", entry.code, entry.error, separator=": "
             )
         case Output():
             return entry.stream
         case Facts():
             return entry.topic
         case Exit():
-            return _joined(
-                entry.ending, entry.code is not None and f"with {entry.code}", entry.error
-            )
+            return _join(entry.ending, entry.code is not None and f"with {entry.code}", entry.error)
         case Damaged():
             return f"{kind}: {entry.error}"
-    return _joined(kind, getattr(entry, "call", None))
+    return _join(kind, getattr(entry, "call", None))
+
+
+answer = answer_text  # fmt: skip  # isort: skip  # FORWARD

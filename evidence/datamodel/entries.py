@@ -18,7 +18,7 @@ Ending = Literal["exited", "killed", "interrupted", "aborted", "off the recordin
 SWITCHING_PROTOCOLS = 101
 PIPE = "PIPE"
 PAGES = "(pages)"
-"""In place of a tap's name, for what the browser loaded. The target is then a whole URL."""
+"""The tap name of requests that the browser itself made. Their target is a whole URL."""
 
 
 class _Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lower, gc=False):
@@ -28,7 +28,10 @@ class _Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lowe
 
 
 class Request(_Entry, frozen=True, kw_only=True):
+    """An HTTP request, with its whole body."""
+
     call: int = 0
+    """The number that all entries of one call share."""
     tap: str = ""
     method: str
     target: str
@@ -37,6 +40,8 @@ class Request(_Entry, frozen=True, kw_only=True):
 
 
 class Reply(_Entry, frozen=True, kw_only=True):
+    """The status and headers of an HTTP response, and the start of its body."""
+
     call: int = 0
     status: int
     reason: str = ""
@@ -50,6 +55,8 @@ class Chunk(_Entry, frozen=True, kw_only=True):
 
 
 class Message(_Entry, frozen=True, kw_only=True):
+    """One message on a WebSocket or a pipe."""
+
     call: int = 0
     by: Side
     binary: bool = False
@@ -67,15 +74,17 @@ class End(_Entry, frozen=True, kw_only=True):
 
 
 class Output(_Entry, frozen=True, kw_only=True):
+    """A piece of what the agent printed."""
+
     stream: Literal["stdout", "stderr"]
 
 
 class Stated(_Entry, frozen=True, kw_only=True):
-    """An event that was given whole and not derived, such as a check. The body is its JSON."""
+    """An event that is stored as such, not derived from traffic: a check, say. The body is JSON."""
 
 
 class Facts(_Entry, frozen=True, kw_only=True):
-    """Something known about the run as a whole. The body is JSON."""
+    """Metadata about the whole run, such as its provenance. The body is JSON."""
 
     topic: str
 
@@ -93,7 +102,7 @@ class Exit(_Entry, frozen=True, kw_only=True):
 
 
 class Damaged(_Entry, frozen=True, kw_only=True):
-    """Stands in, when a run is read, for an entry that is not what was written."""
+    """What a reader yields in place of a corrupt entry. It is never stored."""
 
     error: str
 
@@ -102,10 +111,14 @@ Traffic = Request | Reply | Chunk | Message | End
 Entry = Traffic | Output | Stated | Facts | Exit | Damaged
 
 
-def header(headers: Headers, name: str) -> str:
-    """The values of a header, joined. `name` is in lower case."""
+def header_value(headers: Headers, name: str) -> str:
+    """All values of a header, joined by commas. `name` must be in lower case."""
     return ", ".join([value for key, value in headers if key.lower() == name])
 
 
-def without(headers: Headers, *names: str) -> Headers:
+def without_headers(headers: Headers, *names: str) -> Headers:
     return tuple((key, value) for key, value in headers if key.lower() not in names)
+
+
+without = without_headers  # fmt: skip  # isort: skip  # FORWARD
+header = header_value  # fmt: skip  # isort: skip  # FORWARD

@@ -10,7 +10,7 @@ from stillframe._core.evidence.datamodel.entries import Stated
 
 
 class Element(Struct, frozen=True, kw_only=True):
-    """Something on a page."""
+    """An element of a page, such as a link or a text field."""
 
     id: str = ""
     """The browser's or the tool's own handle. It can change from one snapshot to the next."""
@@ -44,7 +44,7 @@ class Tool(Struct, frozen=True, kw_only=True):
     description: str = ""
     parameters: Any = None
     extra: dict[str, Any] | None = None
-    """All else that was sent about it, in the dialect's own words."""
+    """The other fields of its definition, as the API names them."""
 
 
 class Turn(Struct, frozen=True, kw_only=True):
@@ -58,11 +58,11 @@ class Turn(Struct, frozen=True, kw_only=True):
     """For a tool's result, the id of the call."""
     reasoning: str = ""
     extra: dict[str, Any] | None = None
-    """All else that was sent in it, in the dialect's own words. Other content is under `parts`."""
+    """Its other fields, as the API names them. Content of other types is under `parts`."""
 
 
 class Source(Struct, frozen=True):
-    """Where an imported event stands in the file that it was read from."""
+    """The location of an imported event in its source file."""
 
     place: str
     """Such as `line 12` or `/steps/3`."""
@@ -109,7 +109,7 @@ class Prompt(_Event, frozen=True, kw_only=True):
     schema: Any = None
     """The JSON schema that the answer was held to. `{}` asks for any JSON."""
     settings: dict[str, Any] = {}
-    """All else that was sent. Sampling settings go by OpenAI chat's names in every dialect."""
+    """The request's other fields. Sampling settings have OpenAI chat's names in every dialect."""
 
 
 class Response(_Event, frozen=True, kw_only=True):
@@ -120,7 +120,7 @@ class Response(_Event, frozen=True, kw_only=True):
     reasoning: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
     finish: str | None = None
-    """Why it stopped, in the service's own word."""
+    """The finish reason, as the API names it."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     tokens_per_second: float | None = None

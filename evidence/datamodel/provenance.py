@@ -1,16 +1,14 @@
-"""What made a run, and how the device fared. What was unavailable is None, never zero."""
+"""Provenance (the software and hardware of a run) and telemetry. Unknown is None, never zero."""
 
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 
 from stillframe._core.evidence.datamodel.entries import Facts
-from stillframe._core.evidence.run import Run
 
 
 class Service(Struct, frozen=True, kw_only=True):
-    """What the service behind a tap said of itself."""
+    """What the server behind a tap reports about itself."""
 
     kind: Literal["model", "browser"]
     version: str | None = None
@@ -44,21 +42,13 @@ class Telemetry(Struct, frozen=True, kw_only=True):
     """Degrees Celsius."""
 
 
-T = TypeVar("T", Provenance, Telemetry)
-
-
 def as_facts(value: Provenance | Telemetry, time: float = 0.0) -> Facts:
     return Facts.of(type(value).__name__.lower(), value, time)
 
 
-def provenance_of(run: Run) -> Provenance:
-    """The latest: a service that was not up at the start is asked again at the end."""
-    return [Provenance(), *_read(run, Provenance)][-1]
+def provenance_of(run: Any) -> Provenance:  # FORWARD
+    return run.provenance()  # type: ignore[no-any-return]
 
 
-def telemetry_of(run: Run) -> list[Telemetry]:
-    return _read(run, Telemetry)
-
-
-def _read(run: Run, kind: type[T]) -> list[T]:
-    return [msgspec.convert(facts, kind) for facts in run.facts(kind.__name__.lower())]
+def telemetry_of(run: Any) -> list[Telemetry]:  # FORWARD
+    return run.telemetry()  # type: ignore[no-any-return]

@@ -1,4 +1,4 @@
-"""Which step each event belongs to."""
+"""Assigns events to steps, and groups them by step."""
 
 from collections.abc import Iterable, Iterator
 
@@ -14,76 +14,92 @@ from stillframe._core.evidence.datamodel.events import (
 )
 
 # An agent can poll for hours. Snapshots this far ahead of a prompt stay with the step before.
-_MOST_HELD = 64
+_MAX_HELD = 64
 
 
-def numbered(events: Iterable[Event]) -> Iterator[Event]:
-    """Give each event its step, and keep their order. One that comes with a step keeps it.
+def number_events(events: Iterable[Event]) -> Iterator[Event]:
+    """Give each event its step number, in the same order. An event that has a number keeps it.
 
-    A snapshot's step is known only later: it leads either to the next prompt, or to one more
-    effect of this one.
+    A snapshot is held back until the next prompt or effect: it belongs either to the step that
+    the prompt begins, or to the current one.
     """
-    steps = _Steps()
+    counter = _StepCounter()
     held: list[Event] = []
     for event in events:
-        waits = isinstance(event, Snapshot) or (
-            bool(held) and not isinstance(event, Prompt | Effect)
-        )
+        follows_snapshot = bool(held) and not isinstance(event, Prompt | Effect)
+        must_wait = isinstance(event, Snapshot) or follows_snapshot
         if isinstance(event, Prompt):
-            steps.begin(event)
+            counter.begin_step(event)
         held.append(event)
-        if not waits or event.step:
-            yield from map(steps.place, held)
+        if not must_wait or event.step:
+            yield from map(counter.number, held)
             held.clear()
-        elif len(held) > _MOST_HELD:
-            yield steps.place(held.pop(0))
-    yield from map(steps.place, held)
+        elif len(held) > _MAX_HELD:
+            yield counter.number(held.pop(0))
+    yield from map(counter.number, held)
 
 
-class _Steps:
+class _StepCounter:
+    """Each prompt begins a step, unless it repeats the prompt that has just failed."""
+
     def __init__(self) -> None:
         self._current = 0
-        self._asked: dict[tuple[int, ...], tuple[int, Prompt]] = {}
+        # A prompt and its response have the same first entry: the request.
+        self._unanswered: dict[tuple[int, ...], tuple[int, Prompt]] = {}
         self._failed: Prompt | None = None
 
-    def begin(self, prompt: Prompt) -> None:
-        failed, self._failed = self._failed, None
-        is_retry = failed and (failed.model, failed.messages) == (prompt.model, prompt.messages)
-        self._current = prompt.step or self._current + (not is_retry)
-        if not prompt.step:
-            self._asked[prompt.entries[:1]] = self._current, prompt
+    def begin_step(self, prompt: Prompt) -> None:
+        if prompt.step:
+            self._current = prompt.step
+        else:
+            if not self._is_retry(prompt):
+                self._current += 1
+            self._unanswered[prompt.entries[:1]] = self._current, prompt
+        self._failed = None
 
-    def place(self, event: Event) -> Event:
+    def number(self, event: Event) -> Event:
         step = max(self._current, 1)
-        if isinstance(event, Response) and (asked := self._asked.pop(event.entries[:1], None)):
-            step, prompt = asked
+        if isinstance(event, Response) and event.entries[:1] in self._unanswered:
+            step, prompt = self._unanswered.pop(event.entries[:1])
             self._failed = prompt if event.error and step == self._current else None
         return event if event.step else replace(event, step=step)
 
+    def _is_retry(self, prompt: Prompt) -> bool:
+        if not self._failed:
+            return False
+        return (self._failed.model, self._failed.messages) == (prompt.model, prompt.messages)
 
-def grouped(events: Iterable[Event]) -> Iterator[Step]:
-    """Gather numbered events into steps. With prompts in parallel, a step waits for its answer."""
+
+def group_into_steps(events: Iterable[Event]) -> Iterator[Step]:
+    """Group numbered events. Where prompts run in parallel, a step waits for its response."""
     waiting: dict[int, list[Event]] = {}
     for event in events:
         waiting.setdefault(event.step, []).append(event)
-        while (first := min(waiting)) < event.step and _answered(waiting[first]):
+        while (first := min(waiting)) < event.step and _is_answered(waiting[first]):
             yield Step(first, tuple(waiting.pop(first)))
     for number in sorted(waiting):
         yield Step(number, tuple(waiting[number]))
 
 
-def _answered(events: list[Event]) -> bool:
+def _is_answered(events: list[Event]) -> bool:
     kinds = [event.kind for event in events]
     return kinds.count("response") >= kinds.count("prompt")
 
 
-def steps_of(events: Iterable[Event], indexes: Iterable[int]) -> dict[int, int]:
-    """The step of each of these entries: that of the first event which reaches to it or beyond."""
-    wanted, steps, step = sorted(indexes, reverse=True), {}, 1
+def steps_of_entries(events: Iterable[Event], indexes: Iterable[int]) -> dict[int, int]:
+    """Map entry indexes to steps. An entry goes with the first event that ends at or after it."""
+    remaining = sorted(indexes, reverse=True)
+    steps: dict[int, int] = {}
+    step = 1
     for event in events:
         step = event.step
-        while wanted and event.entries and wanted[-1] <= event.entries[-1]:
-            steps[wanted.pop()] = step
-        if not wanted:
+        while remaining and event.entries and remaining[-1] <= event.entries[-1]:
+            steps[remaining.pop()] = step
+        if not remaining:
             break
-    return steps | dict.fromkeys(wanted, step)
+    return steps | dict.fromkeys(remaining, step)
+
+
+numbered = number_events  # fmt: skip  # isort: skip  # FORWARD
+grouped = group_into_steps  # fmt: skip  # isort: skip  # FORWARD
+steps_of = steps_of_entries  # fmt: skip  # isort: skip  # FORWARD

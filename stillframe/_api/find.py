@@ -1,10 +1,10 @@
-"""What a caller can give as a run, and what kind of thing that stands for."""
+"""Resolves the run arguments of the API: a name, a path, or an open `Run`."""
 
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Literal
 
-from stillframe._core.evidence.lookup import bundle_at, find_runs
+from stillframe._core.evidence.lookup import find_bundle, find_runs
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Location, Store
 from stillframe._core.evidence.store.single_file import SUFFIX
@@ -12,7 +12,7 @@ from stillframe._core.evidence.store.single_file import SUFFIX
 AnyPath = str | PathLike[str]
 Reference = str | PathLike[str] | Run
 """What RUN is on the command line, or a run that is already open."""
-Kind = Literal["stored", "bundle", "folder", "frames", "file"]
+TargetKind = Literal["stored", "bundle", "folder", "frames", "file"]
 
 
 def find(run: Reference, *, store: Location = None) -> list[Run]:
@@ -20,18 +20,26 @@ def find(run: Reference, *, store: Location = None) -> list[Run]:
     return [run] if isinstance(run, Run) else list(find_runs(Store(store), fspath(run)))
 
 
-def as_text(run: Reference) -> str:
-    """An open run goes by its id, since another store may have another run of its name."""
-    return (run.found_at or run.header.id or run.reference) if isinstance(run, Run) else fspath(run)
+def reference_text(run: Reference) -> str:
+    """An open run is named by its id, since another store may have another run of its name."""
+    if isinstance(run, Run):
+        return run.found_at or run.header.id or run.reference
+    return fspath(run)
 
 
-def kind_of(store: Store, reference: str) -> Kind | None:
+def kind_of(store: Store, reference: str) -> TargetKind | None:
     """A name in the store wins over a path. A `file` is one that only an importer can read."""
     if store.lookup(reference):
         return "stored"
-    if bundle_at(reference):
+    if find_bundle(reference):
         return "bundle"
     path = Path(reference)
     if not (reference and path.exists()):
         return None
-    return "folder" if path.is_dir() else "frames" if path.suffix == SUFFIX else "file"
+    if path.is_dir():
+        return "folder"
+    return "frames" if path.suffix == SUFFIX else "file"
+
+
+as_text = reference_text  # fmt: skip  # isort: skip  # FORWARD
+Kind = TargetKind  # fmt: skip  # isort: skip  # FORWARD

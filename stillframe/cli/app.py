@@ -14,12 +14,13 @@ import typer
 
 from stillframe._core.evidence.base import limits
 from stillframe._core.evidence.base.errors import StillframeError
+from stillframe._core.evidence.base.log import logger
 from stillframe.cli import commands
 from stillframe.cli.options import LIMITS_PANEL, option
 from stillframe.cli.output import discard, say
 
 # Each shared option sets a variable, so that the Python API and worker processes obey it too.
-_SHARED = {
+_SHARED_OPTIONS = {
     "store": ("STILLFRAME_STORE", "DIR", "The store. Default: ./.stillframe"),
     **{
         limit.flag.removeprefix("--").replace("-", "_"): (
@@ -47,7 +48,7 @@ _PANELS = {
 def _with_shared_options(function: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(function)
     def wrapper(**arguments: Any) -> None:
-        for name, (variable, _, _) in _SHARED.items():
+        for name, (variable, _, _) in _SHARED_OPTIONS.items():
             if value := arguments.pop(name):
                 os.environ[variable] = value
         try:
@@ -61,7 +62,7 @@ def _with_shared_options(function: Callable[..., None]) -> Callable[..., None]:
 
     parameters = list(inspect.signature(function).parameters.values())
     wrapper.__annotations__ = dict(function.__annotations__)
-    for name, (_, metavar, text) in _SHARED.items():
+    for name, (_, metavar, text) in _SHARED_OPTIONS.items():
         shared = option(metavar, text, rich_help_panel=LIMITS_PANEL)
         wrapper.__annotations__[name] = annotation = Annotated[str | None, shared]
         kind = inspect.Parameter.KEYWORD_ONLY
@@ -86,32 +87,46 @@ def _stillframe(
     """Record a browser agent, and replay it with no model and no browser."""
 
 
-def build(wanted: str = "") -> typer.Typer:
+def build_app(wanted: str = "") -> typer.Typer:
     """The application. Only the wanted command is imported, which keeps start-up short."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_with_shared_options(_stillframe))
     modules = {m.name.rstrip("_"): m.name for m in pkgutil.iter_modules(commands.__path__)}
     panels = {name: title for title, names in _PANELS.items() for name in names}
-    for name in [wanted] if wanted in modules else dict.fromkeys([*panels, *modules]):
+    names = [wanted] if wanted in modules else list(panels | modules)
+    for name in names:
         module = importlib.import_module(f"{commands.__name__}.{modules[name]}")
-        settings, panel = getattr(module, "SETTINGS", None), panels.get(name, list(_PANELS)[-1])
-        add = app.command(name, context_settings=settings, rich_help_panel=panel)
-        add(_with_shared_options(module.command))
+        register = app.command(
+            name,
+            context_settings=getattr(module, "SETTINGS", None),
+            rich_help_panel=panels.get(name, list(_PANELS)[-1]),
+        )
+        register(_with_shared_options(module.command))
     return app
 
 
-def run(arguments: list[str]) -> None:
+def _reopen_closed_streams() -> None:
+    """After `>&-`, a file of ours would get the closed stream's descriptor, and its output."""
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
-        if getattr(sys, name) is None:  # Closed, as by `>&-`. No file of ours may take its number.
+        if getattr(sys, name) is None:
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
             os.set_inheritable(descriptor, True)
             setattr(sys, name, os.fdopen(descriptor, "w" if descriptor else "r"))
+
+
+def run(arguments: list[str]) -> None:
+    _reopen_closed_streams()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        build(*arguments[:1])(arguments, prog_name="stillframe")
+        build_app(*arguments[:1])(arguments, prog_name="stillframe")
     except StillframeError as error:
+        logger.debug("The command failed", exc_info=True)
         say(str(error))
         sys.exit(error.exit_code)
     except OSError as error:
+        logger.debug("The command failed", exc_info=True)
         say(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
         sys.exit(2)
+
+
+build = build_app  # fmt: skip  # isort: skip  # FORWARD

@@ -43,7 +43,7 @@ def option(metavar: str, text: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, **more)
 
 
-def named(given: Iterable[str], flag: str) -> dict[str, str | None]:
+def parse_assignments(given: Iterable[str], flag: str) -> dict[str, str | None]:
     """The values of an option of the form NAME[=VALUE]."""
     pairs: dict[str, str | None] = {}
     for name, sign, value in (item.partition("=") for item in given):
@@ -51,3 +51,6 @@ def named(given: Iterable[str], flag: str) -> dict[str, str | None]:
             raise BadInput(f"{flag} {name} is given twice. Keep one.")
         pairs[name] = value if sign else None
     return pairs
+
+
+named = parse_assignments  # fmt: skip  # isort: skip  # FORWARD

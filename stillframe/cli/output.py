@@ -1,11 +1,11 @@
-"""All that the commands print goes through here, so that recorded text stays text."""
+"""All output of the commands. Control characters in recorded text are escaped here."""
 
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TextIO, TypeVar
 
-from stillframe._api.progress import Bars
+from stillframe._api.progress import ProgressBars
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.text import escape_controls
 
@@ -13,18 +13,18 @@ T = TypeVar("T")
 
 
 def say(message: str) -> None:
-    """Speak as stillframe, on stderr."""
+    """Print a message of our own on stderr, with the program's name."""
     _to_stderr(f"stillframe: {escape_controls(message)}")
 
 
 def say_json(value: Any) -> None:
-    _to_stderr(_json(value))
+    _to_stderr(_to_json(value))
 
 
 def _to_stderr(line: str) -> None:
     try:
         print(line, file=sys.stderr, flush=True)
-    except BrokenPipeError:  # That nobody listens changes neither the work nor the exit code.
+    except BrokenPipeError:  # A closed stderr changes neither the work nor the exit code.
         discard(sys.stderr)
 
 
@@ -44,23 +44,23 @@ def show_json(value: Any) -> None:
     """
     write = sys.stdout.write
     if not isinstance(value, dict):
-        write(_json(value) + "\n")
+        write(_to_json(value) + "\n")
         return
     write("{")
     for position, (key, item) in enumerate(value.items()):
-        write(f"{',' if position else ''}\n{_json(key)}: ")
+        write(f"{',' if position else ''}\n{_to_json(key)}: ")
         if isinstance(item, Iterator):
             write("[")
             for index, element in enumerate(item):
-                write(f"{',' if index else ''}\n  {_json(element)}")
+                write(f"{',' if index else ''}\n  {_to_json(element)}")
             write("]")
         else:
-            write(_json(item() if callable(item) else item))
+            write(_to_json(item() if callable(item) else item))
     write("\n}\n")
 
 
-def _json(value: Any) -> str:
-    # `visible` writes \x9b where JSON needs \u009b, so controls are escaped here.
+def _to_json(value: Any) -> str:
+    # `escape_controls` writes \x9b where JSON needs \u009b, so its result cannot be used.
     text = jsontext.dumps(value)
     if text.isprintable():
         return text
@@ -79,4 +79,4 @@ def show_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
 
 
 def progress(items: Iterable[T], what: str, total: int | None = None) -> Iterable[T]:
-    return Bars(True).over(items, what, total)
+    return ProgressBars(is_wanted=True).track(items, what, total)

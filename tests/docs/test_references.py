@@ -6,7 +6,7 @@ from itertools import takewhile
 import pytest
 from typer.main import get_command
 
-from stillframe.cli.app import build
+from stillframe.cli.app import build_app
 from tests.docs import manual
 from tests.docs.manual import PAGES
 from tests.fixtures.needs import ROOT
@@ -20,7 +20,7 @@ def flags():
     """Those of each command, from the real parser."""
     return {
         name: {flag for it in command.params for flag in (*it.opts, *it.secondary_opts)}
-        for name, command in get_command(build()).commands.items()
+        for name, command in get_command(build_app()).commands.items()
     }
 
 

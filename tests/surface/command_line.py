@@ -2,11 +2,11 @@
 
 from typer.main import get_command
 
-from stillframe.cli.app import build
+from stillframe.cli.app import build_app
 
 
 def promises():
-    app = get_command(build())
+    app = get_command(build_app())
     shared = {line for each in app.params for line in _flags(each)}
     own = {name: list(_lines(name, command)) for name, command in app.commands.items()}
     everywhere = shared.intersection(*own.values())
@@ -18,7 +18,7 @@ def promises():
 
 def reporting():
     """The names of the commands that take --json."""
-    commands = get_command(build()).commands.items()
+    commands = get_command(build_app()).commands.items()
     return {name for name, it in commands if any("--json" in each.opts for each in it.params)}
 
 

@@ -8,7 +8,7 @@ from stillframe._core.evidence.lookup import find_run
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson, RunName
 from stillframe.cli.output import show, show_json, show_table
-from stillframe.cli.render.format import checks, outcome, run_fields
+from stillframe.cli.render.format import format_checks, format_outcome, run_fields
 
 if TYPE_CHECKING:
     from stillframe._core.replay.diff import StepDiff
@@ -28,7 +28,7 @@ def command(
     steps = list(diff(*runs))
     parted = next((step for step in steps if "decision" in step.differences), None)
     differing = [step for step in steps if step.differences]
-    outcomes = [(outcome(run.summary), checks(run.summary)) for run in runs]
+    outcomes = [(format_outcome(run.summary), format_checks(run.summary)) for run in runs]
     ended_alike = outcomes[0] == outcomes[1] or any(map(is_retest, runs))
     same = not differing and ended_alike
     if as_json:

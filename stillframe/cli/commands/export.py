@@ -4,8 +4,6 @@ from typing import Annotated
 
 import typer
 
-from stillframe._core.evidence.lookup import find_runs
-from stillframe._core.evidence.store import Store
 from stillframe.cli.options import RunName
 from stillframe.cli.output import say
 
@@ -20,13 +18,9 @@ def command(
     ] = None,
 ) -> None:
     """Write a run or a series in another format. An export is not redacted."""
-    from stillframe._api.report import html
-    from stillframe._core.evidence.exporters import EXPORTERS, export_to, exported
+    from stillframe._api.export import export
 
-    runs, known = find_runs(Store(), reference), EXPORTERS | {"html": html}
-    if out:
-        export_to(out, runs, format, known)
-    else:
-        sys.stdout.buffer.writelines(piece.encode() for piece in exported(runs, format, known))
-        sys.stdout.buffer.flush()
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    export(reference, format=format, out=out or sys.stdout)
+    sys.stdout.flush()
     say("This export is not redacted. To share a run, use `stillframe publish`.")

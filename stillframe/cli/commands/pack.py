@@ -4,7 +4,7 @@ import typer
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import progress, say, show, show_json
-from stillframe.cli.render.store import size
+from stillframe.cli.render.store import format_size
 
 
 def command(as_json: AsJson = False) -> None:
@@ -16,5 +16,7 @@ def command(as_json: AsJson = False) -> None:
     if as_json:
         show_json({"ok": not packed.damaged} | msgspec.structs.asdict(packed))
     else:
-        show(f"Packed {store.path} from {size(packed.before)} to {size(packed.after)}.")
-    raise typer.Exit(bool(packed.damaged))
+        show(
+            f"Packed {store.path} from {format_size(packed.before)} to {format_size(packed.after)}."
+        )
+    raise typer.Exit(1 if packed.damaged else 0)

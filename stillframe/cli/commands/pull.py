@@ -4,7 +4,7 @@ import typer
 
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson
-from stillframe.cli.render.store import report, say_if_due
+from stillframe.cli.render.store import show_copied, suggest_pack
 
 
 def command(
@@ -20,5 +20,5 @@ def command(
     from stillframe._api.transfer import pull
 
     copied = pull(source, *runs or (), progress=True)
-    say_if_due(Store())
-    report(copied, "Pulled", as_json)
+    suggest_pack(Store())
+    show_copied(copied, "Pulled", as_json)

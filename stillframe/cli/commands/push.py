@@ -5,7 +5,7 @@ import typer
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import say
-from stillframe.cli.render.store import report
+from stillframe.cli.render.store import show_copied
 
 
 def command(
@@ -29,4 +29,4 @@ def command(
         "A store is unredacted: whoever can read it sees every page, prompt and typed password. "
         "To share runs, use `stillframe publish`."
     )
-    report(push(*runs, to=target, all=everything, progress=True), "Pushed", as_json)
+    show_copied(push(*runs, to=target, all=everything, progress=True), "Pushed", as_json)

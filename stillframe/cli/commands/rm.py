@@ -4,7 +4,7 @@ from stillframe.cli.options import AsJson, RunNames
 from stillframe.cli.output import say, show, show_json
 from stillframe.cli.render.format import run_fields
 
-_MOST_NAMED = 10
+_MAX_NAMED = 10
 
 
 def command(
@@ -18,7 +18,7 @@ def command(
         say(f"Some of their data is still on disk, until the next `stillframe pack`. {obstacle}")
     if as_json:
         show_json({"runs": map(run_fields, runs.values()), "freed": not obstacle})
-    elif len(runs) > _MOST_NAMED:
+    elif len(runs) > _MAX_NAMED:
         show(f"Removed {count(len(runs), 'run')}.")
     else:
         show(f"Removed {', '.join(run.header.label for run in runs.values())}.")

@@ -7,18 +7,18 @@ def command(reference: RunName, as_json: AsJson = False) -> None:
     """Print the root of a run or series: the one hash that is safe to announce."""
     from stillframe._api.publish import seal
 
-    made = seal(reference)
-    passed = sum(bool(attempt and attempt.outcome.passed) for attempt in made.attempts)
-    removed = made.attempts.count(None)
+    result = seal(reference)
+    passed = sum(bool(attempt and attempt.outcome.passed) for attempt in result.attempts)
+    removed = result.attempts.count(None)
     if as_json:
-        counts = {"attempts": len(made.attempts), "passed": passed, "removed": removed}
-        show_json({"root": made.root, "series": made.series} | counts)
+        counts = {"attempts": len(result.attempts), "passed": passed, "removed": removed}
+        show_json({"root": result.root, "series": result.series} | counts)
         return
-    show(made.root)
-    if made.series:
+    show(result.root)
+    if result.series:
         gaps = f", {removed} removed before sealing" if removed else ""
         say(
-            f"This root covers all of the series {made.series} so far: "
-            f"{count(len(made.attempts), 'attempt')}, {passed} passed{gaps}."
+            f"This root covers all of the series {result.series} so far: "
+            f"{count(len(result.attempts), 'attempt')}, {passed} passed{gaps}."
         )
     say("Announce it now. A bundle that you publish later can be checked against it.")

@@ -19,13 +19,19 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Show a run step by step, or the figures of a series."""
-    from stillframe.cli.render import run, series
+    from stillframe.cli.render.run import show_entries, show_run, show_run_json
+    from stillframe.cli.render.series import show_series, show_series_json
 
-    store = Store()
-    runs = find_runs(store, reference) if not (step or raw) else [find_run(store, reference)]
-    if is_series(reference, runs) and not (step or raw):
-        (series.as_json if as_json else series.as_text)(reference, runs)
-    elif raw:
-        run.entries(runs[0], step, as_json=as_json)
+    needs_one_run = step or raw
+    runs = [find_run(Store(), reference)] if needs_one_run else find_runs(Store(), reference)
+    if raw:
+        show_entries(runs[0], step, as_json=as_json)
+    elif not needs_one_run and is_series(reference, runs):
+        if as_json:
+            show_series_json(reference, runs)
+        else:
+            show_series(reference, runs)
+    elif as_json:
+        show_run_json(runs[0], step)
     else:
-        (run.as_json if as_json else run.as_text)(runs[0], step)
+        show_run(runs[0], step)

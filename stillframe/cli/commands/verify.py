@@ -29,14 +29,16 @@ def command(
     """Check that evidence is what was written, and say what that proves. Exits 1 if it is not."""
     from stillframe._api.publish import verify
 
-    report = verify(reference, expect=expect or (), signer=signer, cluster=cluster, progress=True)
+    verification = verify(
+        reference, expect=expect or (), signer=signer, cluster=cluster, progress=True
+    )
     if as_json:
-        show_json(msgspec.structs.asdict(report))
+        show_json(msgspec.structs.asdict(verification))
     else:
-        for problem in report.problems:
+        for problem in verification.problems:
             step = f", step {problem.step}" if problem.step else ""
-            place = f"{problem.run or 'the store'}{step}: " if report.of == "store" else ""
-            show(place + problem.message)
-        for note in report.notes:
+            location = f"{problem.run or 'the store'}{step}: " if verification.of == "store" else ""
+            show(location + problem.message)
+        for note in verification.notes:
             show(note)
-    raise typer.Exit(not report.ok)
+    raise typer.Exit(0 if verification.ok else 1)

@@ -1,4 +1,4 @@
-"""How the commands speak of a run, to a person and to a script."""
+"""Formats a run for output: as a line, a table row, or --json fields."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -15,82 +15,91 @@ _ENDINGS = {
 }
 
 
-def outcome(summary: Summary) -> str:
+def format_outcome(summary: Summary) -> str:
     if summary.ending != "exited":
         return _ENDINGS.get(summary.ending, summary.ending)
     verdict = {True: "passed", False: "failed", None: "no outcome"}[summary.passed]
     return f"{verdict} (exit {summary.exit_code})" if summary.exit_code else verdict
 
 
-def checks(summary: Summary) -> str | None:
+def format_checks(summary: Summary) -> str | None:
     passed = sum(check.ok for check in summary.checks)
     return f"{passed}/{len(summary.checks)}" if summary.checks else None
 
 
-def duration(seconds: float | None) -> str | None:
+def format_duration(seconds: float | None) -> str | None:
     if seconds is None:
         return None
     return f"{seconds:.2f} s" if seconds < 120 else f"{seconds // 60:.0f} min {seconds % 60:.0f} s"
 
 
-def when(started: float | None) -> str | None:
+def format_timestamp(started: float | None) -> str | None:
     return None if started is None else f"{datetime.fromtimestamp(started):%Y-%m-%d %H:%M:%S}"
 
 
 def run_line(run: Run) -> str:
     header, summary = run.header, run.summary
-    parts = (
-        outcome(summary),
-        summary.checks and f"{checks(summary)} checks",
-        summary.steps is not None and count(summary.steps, "step"),
-        duration(summary.seconds),
-    )
+    parts = [format_outcome(summary)]
+    if summary.checks:
+        parts.append(f"{format_checks(summary)} checks")
+    if summary.steps is not None:
+        parts.append(count(summary.steps, "step"))
+    if duration := format_duration(summary.seconds):
+        parts.append(duration)
     name = header.id if header.label == header.id else f"{header.label} ({header.id})"
-    return f"{name}: {', '.join(part for part in parts if isinstance(part, str))}."
+    return f"{name}: {', '.join(parts)}."
 
 
 def totals_line(totals: Totals) -> str:
-    parts = (
-        count(totals.responses, "response"),
-        totals.errors and count(totals.errors, "error"),
-        totals.tool_calls and count(totals.tool_calls, "tool call"),
-        totals.input_tokens is not None and f"{totals.input_tokens:,} tokens in",
-        totals.output_tokens is not None and f"{totals.output_tokens:,} tokens out",
-    )
-    return ", ".join(part for part in parts if isinstance(part, str)) + "."
+    parts = [count(totals.responses, "response")]
+    if totals.errors:
+        parts.append(count(totals.errors, "error"))
+    if totals.tool_calls:
+        parts.append(count(totals.tool_calls, "tool call"))
+    if totals.input_tokens is not None:
+        parts.append(f"{totals.input_tokens:,} tokens in")
+    if totals.output_tokens is not None:
+        parts.append(f"{totals.output_tokens:,} tokens out")
+    return ", ".join(parts) + "."
 
 
 def run_rows(runs: Iterable[Run]) -> Iterator[tuple[object, ...]]:
     yield "ID", "NAME", "STARTED", "OUTCOME", "CHECKS", "STEPS", "TIME", "MODEL"
     for header, summary in ((run.header, run.summary) for run in runs):
-        place = f"{header.series}/{header.position}" if header.series else None
+        in_series = f"{header.series}/{header.position}" if header.series else None
         yield (
             header.id,
-            ", ".join(filter(None, (header.name, place))) or None,
-            when(header.started),
-            outcome(summary),
-            checks(summary),
+            ", ".join(filter(None, (header.name, in_series))) or None,
+            format_timestamp(header.started),
+            format_outcome(summary),
+            format_checks(summary),
             summary.steps,
-            duration(summary.seconds),
+            format_duration(summary.seconds),
             summary.model and one_line(summary.model.rpartition("/")[2], 40),
         )
 
 
 def run_fields(run: Run) -> dict[str, Any]:
-    """All that a script gets of a run without its entries being read."""
+    """The --json fields of a run that need none of its entries."""
     return fields_of(run.reference, run.header, run.summary)
 
 
 def fields_of(reference: str, header: Header, summary: Summary) -> dict[str, Any]:
     return {
         "run": reference,
-        **_picked(header, "id name series position origin parent started command"),
-        "taps": [_picked(tap, "name url proxied") for tap in header.taps],
-        **_picked(summary, "passed ending exit_code seconds steps model"),
-        "checks": [_picked(check, "name ok by step") for check in summary.checks],
+        **_pick_fields(header, "id name series position origin parent started command"),
+        "taps": [_pick_fields(tap, "name url proxied") for tap in header.taps],
+        **_pick_fields(summary, "passed ending exit_code seconds steps model"),
+        "checks": [_pick_fields(check, "name ok by step") for check in summary.checks],
     }
 
 
-def _picked(value: object, names: str) -> dict[str, Any]:
-    """The store's records can gain a field without that becoming a promise."""
+def _pick_fields(value: object, names: str) -> dict[str, Any]:
+    """Fields are picked by name, so that a new field of the store does not appear in --json."""
     return {name: getattr(value, name) for name in names.split()}
+
+
+outcome = format_outcome  # fmt: skip  # isort: skip  # FORWARD
+checks = format_checks  # fmt: skip  # isort: skip  # FORWARD
+duration = format_duration  # fmt: skip  # isort: skip  # FORWARD
+when = format_timestamp  # fmt: skip  # isort: skip  # FORWARD

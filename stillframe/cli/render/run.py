@@ -14,16 +14,15 @@ from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.datamodel.describe import entry_line, full_text, headline
 from stillframe._core.evidence.datamodel.entries import Entry, Exit, Output
 from stillframe._core.evidence.datamodel.events import Event, Step
-from stillframe._core.evidence.datamodel.provenance import provenance_of, telemetry_of
 from stillframe._core.evidence.importers.origin import describe, located, origin_of
 from stillframe._core.evidence.run import Run
 from stillframe.cli.output import show, show_json, show_table
-from stillframe.cli.render.format import run_fields, run_line, totals_line, when
+from stillframe.cli.render.format import format_timestamp, run_fields, run_line, totals_line
 
 _OUTPUT_LINES = 20
 
 
-def _step(run: Run, number: int) -> Step:
+def _find_step(run: Run, number: int) -> Step:
     last = 0
     for step in run.steps():
         if step.number == number:
@@ -32,27 +31,27 @@ def _step(run: Run, number: int) -> Step:
     raise BadInput(f"{run.reference} has no step {number}. Its last is step {last}.")
 
 
-def _output(run: Run) -> dict[str, str]:
+def _read_output(run: Run) -> dict[str, str]:
     streams = {"stdout": bytearray(), "stderr": bytearray()}
     for entry in run.entries_of(Output):
         streams[entry.stream] += entry.body
     return {name: data.decode(errors="backslashreplace") for name, data in streams.items()}
 
 
-def as_json(run: Run, step: int | None) -> None:
+def show_run_json(run: Run, step: int | None) -> None:
     totals = Totals()
-    events: Iterable[Event] = _step(run, step).events if step else located(run)
+    events: Iterable[Event] = _find_step(run, step).events if step else located(run)
     facts: dict[str, Any] = {
-        "provenance": provenance_of(run),
-        "telemetry": telemetry_of(run),
-    } | _output(run)
+        "provenance": run.provenance(),
+        "telemetry": run.telemetry(),
+    } | _read_output(run)
     facts["imported"] = origin_of(run)
-    show_json(run_fields(run) | facts | {"events": totals.counting(events), "totals": totals})
+    show_json(run_fields(run) | facts | {"events": totals.count_events(events), "totals": totals})
 
 
-def as_text(run: Run, number: int | None) -> None:
+def show_run(run: Run, number: int | None) -> None:
     if number:
-        for event in _step(run, number).events:
+        for event in _find_step(run, number).events:
             show(f"Step {number}, {event.kind}: {headline(event)}")
             if (text := full_text(event)) and text not in headline(event):
                 show(indent(text, "    "))
@@ -60,44 +59,49 @@ def as_text(run: Run, number: int | None) -> None:
     show(run_line(run))
     if origin := origin_of(run):
         show(indent("\n".join(describe(origin)), "  "))
-    show_table(((name, value) for name, value in about(run) if value), indent="  ")
+    show_table(((name, value) for name, value in provenance_rows(run) if value), indent="  ")
     totals = Totals()
     for step in run.steps():
         show(f"\nStep {step.number}")
-        for event in totals.counting(step.events):
+        for event in totals.count_events(step.events):
             show(f"  {event.kind:8}  {headline(event)}")
-    for name, text in _output(run).items():
-        if lines := text.splitlines():
-            is_long = len(lines) > _OUTPUT_LINES
-            show(
-                f"\n{name}" + is_long * f", the last {_OUTPUT_LINES} of {count(len(lines), 'line')}"
-            )
-            show(indent("\n".join(lines[-_OUTPUT_LINES:]), "  "))
+    for stream, text in _read_output(run).items():
+        _show_tail(stream, text.splitlines())
     show(f"\n{totals_line(totals)} See a step in full with --step STEP, or the traffic with --raw.")
 
 
-def about(run: Run) -> Iterator[tuple[str, str | None]]:
-    def joined(*parts: object) -> str:
+def _show_tail(stream: str, lines: list[str]) -> None:
+    if not lines:
+        return
+    if len(lines) > _OUTPUT_LINES:
+        show(f"\n{stream}, the last {_OUTPUT_LINES} of {count(len(lines), 'line')}")
+    else:
+        show(f"\n{stream}")
+    show(indent("\n".join(lines[-_OUTPUT_LINES:]), "  "))
+
+
+def provenance_rows(run: Run) -> Iterator[tuple[str, str | None]]:
+    def join(*parts: object) -> str:
         return ", ".join(str(part) for part in parts if part)
 
-    header, made = run.header, provenance_of(run)
-    yield "started", when(header.started)
+    header, provenance = run.header, run.provenance()
+    yield "started", format_timestamp(header.started)
     yield "parent", header.parent
     yield "command", shlex.join(header.command)
     yield from (("stopped", end.error) for end in run.entries_of(Exit))
     yield from (("tap", f"{tap.name} to {tap.url}") for tap in header.taps)
-    for service in made.services.values():
+    for service in provenance.services.values():
         digest = service.model_sha256 and f"SHA-256 {service.model_sha256}"
-        yield service.kind, joined(service.model, service.version, digest)
-    yield "device", joined(made.device, made.platform, made.cpu)
-    yield "git", joined(made.git_commit, made.git_dirty and "with changes")
+        yield service.kind, join(service.model, service.version, digest)
+    yield "device", join(provenance.device, provenance.platform, provenance.cpu)
+    yield "git", join(provenance.git_commit, provenance.git_dirty and "with changes")
 
 
-def entries(run: Run, step: int | None, *, as_json: bool) -> None:
+def show_entries(run: Run, step: int | None, *, as_json: bool) -> None:
     numbered: Iterable[tuple[int, Entry]] = enumerate(run.entries())
     if step:
-        places = [index for event in _step(run, step).events for index in event.entries]
-        span = range(min(places), max(places) + 1) if places else ()
+        indexes = [index for event in _find_step(run, step).events for index in event.entries]
+        span = range(min(indexes), max(indexes) + 1) if indexes else ()
         numbered = ((index, run.entry(index)) for index in span)
     if as_json:
         show_json({"entries": (_entry_fields(*pair) for pair in numbered)})
@@ -115,3 +119,6 @@ def _entry_fields(index: int, entry: Entry) -> dict[str, Any]:
         return fields | {"body": entry.body.decode()}
     except UnicodeDecodeError:
         return fields | {"body": None, "base64": b64encode(entry.body).decode()}
+
+
+about = provenance_rows  # fmt: skip  # isort: skip  # FORWARD

@@ -9,49 +9,57 @@ from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.datamodel.describe import CHECKED_BY
 from stillframe._core.evidence.run import Run
 from stillframe.cli.output import progress, show, show_json, show_table
-from stillframe.cli.render.format import duration, run_fields, run_rows, totals_line
+from stillframe.cli.render.format import format_duration, run_fields, run_rows, totals_line
 
 
-def as_json(name: str, runs: Sequence[Run]) -> None:
-    whole, totals = series_figures(progress(runs, "Reading"))
-    each = (run_fields(run) | {"totals": its} for run, its in zip(runs, totals, strict=True))
-    events = (
-        asdict(e) | {"kind": e.kind, "run": run.reference} for run in runs for e in run.events()
+def show_series_json(name: str, runs: Sequence[Run]) -> None:
+    figures, run_totals = series_figures(progress(runs, "Reading"))
+    run_objects = (
+        run_fields(run) | {"totals": totals} for run, totals in zip(runs, run_totals, strict=True)
     )
-    show_json({"series": name} | asdict(whole) | {"runs": each, "events": events})
+    events = (
+        asdict(event) | {"kind": event.kind, "run": run.reference}
+        for run in runs
+        for event in run.events()
+    )
+    show_json({"series": name} | asdict(figures) | {"runs": run_objects, "events": events})
 
 
-def as_text(name: str, runs: Sequence[Run]) -> None:
-    whole, _ = series_figures(progress(runs, "Reading"))
-    off = whole.off_the_recording
-    passed = f"{whole.passed} of {count(len(runs) - off, 'run')} passed"
+def show_series(name: str, runs: Sequence[Run]) -> None:
+    figures, _ = series_figures(progress(runs, "Reading"))
+    off = figures.off_the_recording
+    passed = f"{figures.passed} of {count(len(runs) - off, 'run')} passed"
     apart = f", and {off} more went off the recording" if off else ""
-    show(f"{name}: {passed}{apart}. {totals_line(whole.totals)}")
-    show_table(rows(whole), indent="  ")
+    show(f"{name}: {passed}{apart}. {totals_line(figures.totals)}")
+    show_table(figure_rows(figures), indent="  ")
     show()
     show_table(run_rows(runs))
 
 
-def _spread(spread: Spread, unit: str) -> str:
+def _format_spread(spread: Spread, unit: str) -> str:
     return ", ".join(f"{name} {value:.2f}{unit}" for name, value in asdict(spread).items())
 
 
-def rows(whole: SeriesFigures) -> Iterator[tuple[str, str]]:
-    for check in whole.checks:
+def figure_rows(figures: SeriesFigures) -> Iterator[tuple[str, str]]:
+    for check in figures.checks:
         yield f"check {check.name}", f"{check.passed}/{check.run_count} ({CHECKED_BY[check.by]})"
-    if whole.seconds:
-        yield "run time", _spread(whole.seconds, " s")
-    if whole.time_shares:
-        yield "time spent", ", ".join(f"{k} {share:.0%}" for k, share in whole.time_shares.items())
-    if whole.tokens_per_second:
-        yield "tokens a second", _spread(whole.tokens_per_second, "")
-    for name, half in zip(("first half", "second half"), whole.halves or (), strict=False):
+    if figures.seconds:
+        yield "run time", _format_spread(figures.seconds, " s")
+    if figures.time_shares:
         yield (
-            name,
-            f"{half.passed}/{half.run_count} passed, median {duration(half.median_seconds) or '-'}",
+            "time spent",
+            ", ".join(f"{k} {share:.0%}" for k, share in figures.time_shares.items()),
         )
+    if figures.tokens_per_second:
+        yield "tokens a second", _format_spread(figures.tokens_per_second, "")
+    for name, half in zip(("first half", "second half"), figures.halves or (), strict=False):
+        median = format_duration(half.median_seconds) or "-"
+        yield name, f"{half.passed}/{half.run_count} passed, median {median}"
     for name, change, unit in (
-        ("battery", whole.battery, "%"),
-        ("temperature", whole.temperature, " °C"),
+        ("battery", figures.battery, "%"),
+        ("temperature", figures.temperature, " °C"),
     ):
         yield name, f"{change.start:g}{unit} to {change.end:g}{unit}" if change else "unavailable"
+
+
+rows = figure_rows  # fmt: skip  # isort: skip  # FORWARD

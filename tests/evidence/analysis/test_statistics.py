@@ -7,19 +7,19 @@ from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
-from stillframe._core.evidence.analysis.statistics import clustered, paired, wilson
+from stillframe._core.evidence.analysis.statistics import clustered_rate, paired_test, wilson_rate
 
 
 @pytest.mark.parametrize(("won", "tried"), [(0, 1), (0, 10), (10, 10), (19, 20), (537, 560)])
 def test_wilson_is_scipys(won, tried):
-    rate = wilson(won, tried)
+    rate = wilson_rate(won, tried)
     assert (rate.low, rate.high) == pytest.approx(
         tuple(binomtest(won, tried).proportion_ci(method="wilson"))
     )
 
 
 def test_no_trials_give_no_rate():
-    assert wilson(0, 0) is clustered([(0, 0)]) is clustered([]) is None
+    assert wilson_rate(0, 0) is clustered_rate([(0, 0)]) is clustered_rate([]) is None
 
 
 def test_clusters_widen_the_interval_by_statsmodels_robust_variance():
@@ -31,26 +31,26 @@ def test_clusters_widen_the_interval_by_statsmodels_robust_variance():
     )
     mean = fit.params[0]
     effective = mean * (1 - mean) / fit.bse[0] ** 2
-    rate = clustered(runs)
+    rate = clustered_rate(runs)
     expected = proportion_confint(mean * effective, effective, method="wilson")
     assert (rate.low, rate.high) == pytest.approx(expected)
-    assert rate.low < wilson(rate.successes, rate.trials).low - 0.05
+    assert rate.low < wilson_rate(rate.successes, rate.trials).low - 0.05
 
 
 def test_runs_of_one_step_are_independent_trials():
-    assert clustered([(1, 1)] * 7 + [(0, 1)] * 3) == wilson(7, 10)
+    assert clustered_rate([(1, 1)] * 7 + [(0, 1)] * 3) == wilson_rate(7, 10)
 
 
 def test_ten_perfect_runs_count_as_ten_trials():
-    assert clustered([(50, 50)] * 10).low == pytest.approx(wilson(10, 10).low)
+    assert clustered_rate([(50, 50)] * 10).low == pytest.approx(wilson_rate(10, 10).low)
 
 
 def test_the_interval_covers_the_truth_where_the_plain_one_does_not():
     chance, covered, plainly = random.Random(1), 0, 0
     for _ in range(500):
         odds = [chance.betavariate(1.4, 0.6) for _ in range(10)]
-        rate = clustered((sum(chance.random() < p for _ in range(20)), 20) for p in odds)
-        plain = wilson(rate.successes, rate.trials)
+        rate = clustered_rate((sum(chance.random() < p for _ in range(20)), 20) for p in odds)
+        plain = wilson_rate(rate.successes, rate.trials)
         covered += rate.low <= 0.7 <= rate.high
         plainly += plain.low <= 0.7 <= plain.high
     assert covered >= 450 > 325 > plainly
@@ -58,7 +58,7 @@ def test_the_interval_covers_the_truth_where_the_plain_one_does_not():
 
 @pytest.mark.parametrize(("first", "second"), [(0, 0), (5, 0), (6, 0), (3, 12), (130, 100)])
 def test_single_steps_give_mcnemars_test(first, second):
-    found = paired([(1, 0)] * first + [(0, 1)] * second + [(0, 0)] * 9)
+    found = paired_test([(1, 0)] * first + [(0, 1)] * second + [(0, 0)] * 9)
     expected = mcnemar([[9, first], [second, 0]], exact=True).pvalue
     assert found.p == pytest.approx(expected, rel=0.01)
     assert found.differ == (expected < 0.05)
@@ -68,8 +68,8 @@ def test_runs_give_scipys_permutation_test():
     runs = [(4, 0), (1, 2), (3, 0), (0, 0), (5, 1), (2, 2), (0, 1), (6, 0)]
     leads = [one - other for one, other in runs]
     expected = permutation_test([leads], numpy.sum, permutation_type="samples").pvalue
-    assert paired(runs).p == pytest.approx(expected)
+    assert paired_test(runs).p == pytest.approx(expected)
 
 
 def test_one_lopsided_run_does_not_tell_two_models_apart():
-    assert not paired([(40, 0), (0, 0), (0, 0)]).differ
+    assert not paired_test([(40, 0), (0, 0), (0, 0)]).differ
