@@ -12,3 +12,12 @@ pytest.register_assert_rewrite("tests.fixtures")
 pytest_plugins = [
     f"tests.fixtures.{path.stem}" for path in sorted(Path(__file__).parent.glob("fixtures/*.py"))
 ]
+
+_REAL_SERVICES = {"browser", "chromium", "firefox_url", "garage", "llama", "model_file", "wheel"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _REAL_SERVICES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.e2e)

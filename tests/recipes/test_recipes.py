@@ -62,7 +62,7 @@ def test_the_openai_and_anthropic_libraries(recipe):
 
 @pytest.mark.parametrize(
     "browsers",
-    [{"CDP_URL": launchers.chromium}, pytest.param({}, marks=pytest.mark.slow)],
+    [{"CDP_URL": launchers.chromium}, {}],
     ids=["connect", "launch"],
 )
 def test_playwright(recipe, browsers):
@@ -70,14 +70,12 @@ def test_playwright(recipe, browsers):
     assert clicked(run) == CLICKS
 
 
-@pytest.mark.slow
 def test_browser_use(recipe):
     python = program(ROOT / ".tools/browser-use/bin/python")
     run = recipe(python, RECIPES / "browser_use_agent.py", "SITE", CDP_URL=launchers.chromium)
     assert {"snapshot", "prompt", "response", "effect"} <= {e["kind"] for e in run["events"]}
 
 
-@pytest.mark.slow
 def test_playwright_mcp_over_stdio(recipe):
     server = [program("playwright-mcp"), "--headless", "--isolated", "--no-sandbox"]
     server += "--executable-path", launchers.needs.CHROMIUM.find()
@@ -86,14 +84,12 @@ def test_playwright_mcp_over_stdio(recipe):
     assert clicked(run) == CLICKS
 
 
-@pytest.mark.slow
 def test_bidi_on_firefox(recipe):
     run = recipe(sys.executable, RECIPES / "bidi_agent.py", "SITE", BIDI_URL=firefox)
     assert clicked(run) == CLICKS
     assert run["provenance"]["services"]["BIDI_URL"]["version"].startswith("firefox/")
 
 
-@pytest.mark.slow
 def test_two_browsers_in_one_run(recipe):
     both = f"'{sys.executable}' '{RECIPES}'/$agent.py $0"
     command = "sh", "-ec", f"for agent in bidi_agent playwright_agent; do {both}; done", "SITE"
