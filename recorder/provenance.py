@@ -1,19 +1,19 @@
-"""Finding out what made a run: the code, the machine, the browser and the model."""
+"""Collects the provenance of a run: the code, the machine, the browser and the model."""
 
 import os
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
 from msgspec.structs import replace
+from urllib3.exceptions import HTTPError
 
-from stillframe._core.evidence.base import jsontext
-from stillframe._core.evidence.base.tls import upstream_context
+from stillframe._core.evidence.base import http, jsontext
+from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.bundle.checksums import file_hash
 from stillframe._core.evidence.datamodel.entries import (
     PAGES,
@@ -24,17 +24,24 @@ from stillframe._core.evidence.datamodel.entries import (
     header,
 )
 from stillframe._core.evidence.datamodel.provenance import Provenance, Service
+from stillframe._core.evidence.dialects.models.base.dialect import MODEL_PLACEHOLDER, FetchJson
+from stillframe._core.evidence.dialects.models.base.registry import ModelPluginError, model_dialects
+from stillframe._core.evidence.dialects.payloads import Json
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder import device
 
-_LARGEST_SCRIPT = 16 << 20
-_MODEL_PATH = re.compile(r"(/v1)?/(chat/completions|completions?|responses|messages)$")
-_OLLAMA_PATH = re.compile(r"/api/(chat|generate)$")
+_MAX_SCRIPT_BYTES = 16 << 20
+_MAX_REPLY_BYTES = 4 << 20
+_TIMEOUT_SECONDS = 2
+_MAX_BROWSER_MESSAGES = 200  # A browser gives its version early.
+_LOCAL_HOSTS = ("127.0.0.1", "localhost", "::1", "0.0.0.0")
+_BROWSER_PATH = re.compile(r"^/(session)?$|/json/version|/devtools/")
 _CDP_VERSION = re.compile(rb'"(?:product|Browser)": ?"(\w+/[\d.]+)"')
 _BIDI_VERSION = re.compile(rb'"browserName":"([^"]+)".*?"browserVersion":"([^"]+)"')
 
 
-def describe(command: Sequence[str]) -> Provenance:
+def collect_provenance(command: Sequence[str]) -> Provenance:
+    """Describe this machine, the git commit of the current folder, and the command's scripts."""
     from importlib.metadata import version  # Slow to import, and a replay does not need it.
 
     commit = device.output_of("git", "rev-parse", "--verify", "HEAD")
@@ -44,147 +51,170 @@ def describe(command: Sequence[str]) -> Provenance:
         stillframe=version("stillframe"),
         git_commit=commit or None,
         git_dirty=bool(changes) if commit else None,
-        scripts={name: file_hash(Path(name)) for name in script_files(command)},
+        scripts={name: file_hash(Path(name)) for name in find_script_files(command)},
     )
 
 
-def script_files(command: Sequence[str], folder: str | None = None) -> list[str]:
+def find_script_files(command: Sequence[str], folder: str | None = None) -> list[str]:
     """The words of a command that name a file, other than a compiled program."""
-    names = []
-    for name in (word.rpartition("=")[2] for word in command):
-        with suppress(OSError, ValueError):
-            path = Path(folder or "", name)
-            if path.is_file() and path.stat().st_size <= _LARGEST_SCRIPT:
-                with path.open("rb") as file:
-                    names += [name] * (b"\0" not in file.read(1024))
-    return names
+    names = [word.rpartition("=")[2] for word in command]
+    return [name for name in names if _is_script(Path(folder or "", name))]
 
 
-def model_hash(path: Path) -> str | None:
-    """Hashing gigabytes takes a phone minutes, so it is done once for each state of a file."""
+def _is_script(path: Path) -> bool:
+    with suppress(OSError, ValueError):  # Most words are no path at all.
+        if path.is_file() and path.stat().st_size <= _MAX_SCRIPT_BYTES:
+            with path.open("rb") as file:
+                return b"\0" not in file.read(1024)
+    return False
+
+
+def hash_model_file(path: Path) -> str | None:
+    """The SHA-256 of a model's weights. It is cached, as gigabytes take a phone minutes."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "stillframe", "hashes")
     digest = None
-    with suppress(OSError, ValueError):
-        found = path.stat()
-        kept = cache / f"{found.st_dev}-{found.st_ino}-{found.st_size}-{found.st_ctime_ns}"
-        if kept.exists() and len(digest := kept.read_text()) == 64:
-            return digest
-        digest = file_hash(path) if path.is_file() else None
-        cache.mkdir(parents=True, exist_ok=True)
-        kept.write_text(digest or "")
+    try:
+        stat = path.stat()
+        cached = cache / f"{stat.st_dev}-{stat.st_ino}-{stat.st_size}-{stat.st_ctime_ns}"
+        digest = cached.read_text() if cached.exists() else None
+        if digest is None or len(digest) != 64:
+            digest = file_hash(path) if path.is_file() else None
+            cache.mkdir(parents=True, exist_ok=True)
+            cached.write_text(digest or "")
+    except (OSError, ValueError):
+        logger.debug("Cannot hash %s, or cannot cache its hash", path, exc_info=True)
     return digest
 
 
-class Services:
-    """Watches traffic to learn which tap is what. A service is asked only once the run is over,
-    and only if the agent used it as a model or a browser, so that the agent meets it untouched.
+class ServiceObserver:
+    """Watches traffic to learn which taps lead to a model or a browser.
+
+    A service is asked about itself only once the run is over, and only if the agent used it as a
+    model or a browser, so that the agent meets it untouched.
     """
 
     def __init__(self) -> None:
-        self._taps: dict[int, str] = {}
-        self._models: dict[str, Request] = {}
-        self._browsers: dict[str, str | None] = {}
-        self._unseen = 200  # A browser names itself early.
+        self._dialects = model_dialects(plugins=True)
+        self._first_prompts: dict[str, Request] = {}
+        self._browser_versions: dict[str, str | None] = {}
+        self._tap_of_browser_call: dict[int, str] = {}
+        self._messages_left = _MAX_BROWSER_MESSAGES
 
     def __call__(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
             if isinstance(entry, Request) and entry.tap != PAGES:
-                self._see_request(entry)
-            elif isinstance(entry, Chunk | Message) and entry.call in self._taps and self._unseen:
-                self._unseen -= 1
-                start = entry.body[:4096]
-                if found := _CDP_VERSION.search(start) or _BIDI_VERSION.search(start):
-                    name = b"/".join(found.groups()).decode(errors="replace")
-                    self._browsers[self._taps.pop(entry.call)] = name
+                self._observe_request(entry)
+            elif self._messages_left and isinstance(entry, Chunk | Message):
+                self._observe_message(entry)
 
-    def _see_request(self, request: Request) -> None:
+    def _observe_request(self, request: Request) -> None:
         path = request.target.partition("?")[0]
         if request.method == "POST":
-            is_model = _MODEL_PATH.search(path) or _OLLAMA_PATH.search(path)
-            if is_model and request.tap not in self._models:
-                self._models[request.tap] = request
-        elif re.search(r"^/(session)?$|/json/version|/devtools/", path) and self._unseen:
-            self._taps[request.call] = request.tap
+            if request.tap not in self._first_prompts and any(self._dialects.match(path)):
+                self._first_prompts[request.tap] = request
+        elif self._messages_left and _BROWSER_PATH.search(path):
+            self._tap_of_browser_call[request.call] = request.tap
             if "/devtools/" in path:
-                self._browsers.setdefault(request.tap, None)
+                self._browser_versions.setdefault(request.tap, None)
 
-    def describe(self, live: Mapping[str, Tap]) -> dict[str, Service]:
-        """`live` has the taps whose service can be asked."""
+    def _observe_message(self, message: Chunk | Message) -> None:
+        if message.call not in self._tap_of_browser_call:
+            return
+        self._messages_left -= 1
+        start = message.body[:4096]
+        if version := _CDP_VERSION.search(start) or _BIDI_VERSION.search(start):
+            tap = self._tap_of_browser_call.pop(message.call)
+            self._browser_versions[tap] = b"/".join(version.groups()).decode(errors="replace")
+
+    def describe(self, live_taps: Mapping[str, Tap]) -> dict[str, Service]:
+        """The services by the name of their tap. Only those in `live_taps` can be asked."""
         services = {}
-        for name, said in self._browsers.items():
-            if not said and name in live:
-                said = ask(live[name].url, "/json/version").get("Browser")
-            services[name] = Service(kind="browser", version=said and str(said))
-        for name in self._models.keys() & live.keys():
-            request = self._models[name]
-            asked = jsontext.try_loads(request.body)
-            services[name] = describe_model(
-                live[name].url,
+        for name, version in self._browser_versions.items():
+            if not version and name in live_taps:
+                version = fetch_json(live_taps[name].url, "/json/version").get("Browser")
+            services[name] = Service(kind="browser", version=version and str(version))
+        for name in self._first_prompts.keys() & live_taps.keys():
+            request = self._first_prompts[name]
+            body = jsontext.try_loads(request.body)
+            services[name] = describe_model_server(
+                live_taps[name].url,
                 request.target,
-                asked.get("model") if isinstance(asked, dict) else None,
+                body.get("model") if isinstance(body, dict) else None,
                 header(request.headers, "authorization"),
             )
         return services
 
 
-def describe_model(url: str, target: str, model: object = None, authorization: str = "") -> Service:
-    """Ask a llama.cpp or Ollama server about itself. `target` is where prompts are posted."""
-    parts, path = urlsplit(url), target.partition("?")[0]
-    is_local = parts.hostname in ("127.0.0.1", "localhost", "::1", "0.0.0.0")
-    root = _OLLAMA_PATH.sub("", _MODEL_PATH.sub("", path))
-    facts: dict[str, Any] = {}
-    if is_local or parts.scheme == "http":  # A vendor's API has nothing to tell.
-        facts = _llama_cpp(ask(url, f"{root}/props", authorization)) or _ollama(url, root, model)
+def describe_model_server(
+    url: str, target: str, model: str | None = None, authorization: str = ""
+) -> Service:
+    """Ask a model's server about itself. `target` is the path to which prompts are posted."""
+    root = target.partition("?")[0]
+    if matched := next(model_dialects(plugins=True).match(root), None):
+        route, match = matched
+        is_prefixed = route.ending.startswith(route.dialect.prefix)
+        root = match.base if is_prefixed else match.base.removesuffix(route.dialect.prefix)
+        if match.model != MODEL_PLACEHOLDER:
+            model = model or match.model
+
+    def fetch(path: str, body: Json | None = None, *, authorize: bool = False) -> Json:
+        return fetch_json(url, root + path, authorization if authorize else "", body)
+
+    parts = urlsplit(url)
+    is_local = parts.hostname in _LOCAL_HOSTS
+    # A vendor's API has nothing to tell.
+    fields = _probe_server(fetch, model) if is_local or parts.scheme == "http" else {}
     try:
-        service = msgspec.convert({"kind": "model", "model": model} | facts, Service)
+        service = msgspec.convert({"model": model} | fields | {"kind": "model"}, Service)
     except msgspec.ValidationError:
+        logger.debug("The description of a model's server has the wrong types", exc_info=True)
         return Service(kind="model")
     if is_local and service.model_file and not service.model_sha256:
-        return replace(service, model_sha256=model_hash(Path(service.model_file)))
+        return replace(service, model_sha256=hash_model_file(Path(service.model_file)))
     return service
 
 
-def _llama_cpp(props: dict[str, Any]) -> dict[str, Any]:
-    if "model_path" not in props:
-        return {}
-    defaults = props.get("default_generation_settings")
-    defaults = defaults if isinstance(defaults, dict) else {}
-    return {
-        "version": f"llama.cpp {props['build_info']}" if "build_info" in props else None,
-        "model": props.get("model_alias") or Path(str(props["model_path"])).name,
-        "model_file": props["model_path"],
-        "context": defaults.get("n_ctx"),
-        "sampling": defaults.get("params"),
-    }
-
-
-def _ollama(url: str, root: str, model: object) -> dict[str, Any]:
-    if not (build := ask(url, f"{root}/api/version").get("version")):
-        return {}
-    shown = ask(url, f"{root}/api/show", posted={"model": model})
-    weights = re.search(r"(?m)^FROM (.*sha256[-:]([0-9a-f]{64}))$", str(shown.get("modelfile")))
-    settings = re.findall(r"(?m)^(\w+)\s+(-?[\d.]+)$", str(shown.get("parameters")))
-    return {
-        "version": f"Ollama {build}",
-        "model_file": weights and weights[1],
-        "model_sha256": weights and weights[2],
-        "sampling": {name: jsontext.try_loads(value) for name, value in settings} or None,
-    }
-
-
-def ask(url: str, path: str, authorization: str = "", posted: object = None) -> dict[str, Any]:
-    parts = urlsplit(url)
-    host = parts.netloc.rpartition("@")[2]
-    connection = (
-        HTTPSConnection(host, timeout=2, context=upstream_context())
-        if parts.scheme in ("https", "wss")
-        else HTTPConnection(host, timeout=2)
-    )
-    with closing(connection), suppress(OSError, HTTPException, ValueError):
-        headers = {"Authorization": authorization} if authorization else {}
-        body = jsontext.dumps(posted).encode() if posted else None
-        connection.request("POST" if posted else "GET", path, body, headers)
-        reply = connection.getresponse()
-        answer = jsontext.try_loads(reply.read(1 << 22)) if reply.status == 200 else None
-        return answer if isinstance(answer, dict) else {}
+def _probe_server(fetch: FetchJson, model: str | None) -> Json:
+    """Let every dialect try, since a server speaks other APIs besides its own."""
+    for dialect in model_dialects(plugins=True):
+        try:
+            if dialect.describe_server and (fields := dialect.describe_server(fetch, model)):
+                return fields
+        except ModelPluginError as error:  # The recording is worth more than this description.
+            warnings.warn(str(error), stacklevel=1)
     return {}
+
+
+def fetch_json(url: str, path: str, authorization: str = "", body: Json | None = None) -> Json:
+    """The JSON object at a path on the server of `url`, or `{}`. With a body, it is a POST."""
+    parts = urlsplit(url)
+    scheme = "https" if parts.scheme in ("https", "wss") else "http"
+    origin = f"{scheme}://{parts.netloc.rpartition('@')[2]}"
+    try:
+        # A pool apart from other requests', since its connection is closed after each use: left
+        # open, it would hold up a server that takes one client at a time.
+        pool = http.client(origin, use_proxy=False).connection_from_url(origin, {"maxsize": 1})
+        reply = pool.urlopen(
+            "POST" if body else "GET",
+            path,
+            body=jsontext.dumps(body).encode() if body else None,
+            headers={"Authorization": authorization} if authorization else {},
+            redirect=False,
+            timeout=_TIMEOUT_SECONDS,
+            preload_content=False,
+        )
+        with closing(reply.connection or reply), closing(reply):
+            value = (
+                jsontext.try_loads(reply.read(_MAX_REPLY_BYTES)) if reply.status == 200 else None
+            )
+    except (HTTPError, OSError, ValueError) as error:
+        # No traceback and no path: either could show a key in the query.
+        logger.debug("%s did not describe itself: %s", origin, type(error).__name__)
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+describe = collect_provenance  # fmt: skip  # isort: skip  # FORWARD
+script_files = find_script_files  # fmt: skip  # isort: skip  # FORWARD
+Services = ServiceObserver  # fmt: skip  # isort: skip  # FORWARD
+ask = fetch_json  # fmt: skip  # isort: skip  # FORWARD

@@ -1,59 +1,58 @@
-"""Reading a body as text, as one JSON value, or as a stream of them."""
+"""Reads the body of a request or reply as text, as one JSON object, or as a stream of them."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base import jsontext, sse
 
 Json = dict[str, Any]
 
-# Not str.splitlines, which also breaks at characters that JSON strings may hold.
-_LINE_END = re.compile("\r\n|\r|\n")
-_SSE_START = re.compile(r"\s*(data|event|id|retry|error)?:")
+_SSE_START = re.compile(r"\ufeff?\s*(data|event|id|retry|error)?:")
 
 
-def as_text(body: bytes) -> str:
-    """Bytes that are not UTF-8 become lone surrogates, from which they can be had back."""
+def decode_body(body: bytes) -> str:
+    """Decode UTF-8. Invalid bytes become lone surrogates, so that they can be encoded again."""
     return body.decode(errors="surrogateescape")
 
 
-def as_object(body: bytes) -> Json | None:
-    value = jsontext.try_loads(as_text(body).removeprefix("\ufeff"))
+def parse_json_object(body: bytes) -> Json | None:
+    """The JSON object that a body holds, or None if it holds anything else."""
+    value = jsontext.try_loads(decode_body(body).removeprefix("\ufeff"))
     return value if isinstance(value, dict) else None
 
 
-def as_written(value: Any) -> str:
-    """A text as it is, and any other value as JSON."""
+def text_or_json(value: Any) -> str:
+    """A string as it is, and any other value as JSON."""
     return value if isinstance(value, str) else jsontext.dumps(value)
 
 
-def payloads(body: bytes) -> Iterator[str]:
+def split_stream(body: bytes) -> Iterator[str]:
     """The data of each server-sent event, or each line of JSON Lines.
 
     Servers mislabel their streams, so the body decides and not its Content-Type.
     """
-    text = as_text(body).removeprefix("\ufeff")
-    lines = _LINE_END.split(text)
-    return _event_data(lines) if _SSE_START.match(text) else filter(str.strip, lines)
-
-
-def _event_data(lines: list[str]) -> Iterator[str]:
-    data: list[str] = []
-    for line in [*lines, ""]:
-        field, _, value = line.partition(":")
-        if field == "data":
-            data.append(value.removeprefix(" "))
-        elif field == "error":  # Older llama.cpp builds report a failure in a field of their own.
-            yield f'{{"error":{value}}}'
-        elif not line:
-            if any(data):
-                yield "\n".join(data)
-            data.clear()
+    text = decode_body(body)
+    if not _SSE_START.match(text):
+        yield from filter(str.strip, sse.LINE_END.split(text.removeprefix("\ufeff")))
+        return
+    for event in sse.parse(text):
+        # Older llama.cpp builds report a failure in a field of their own.
+        for error in event.values("error"):
+            yield f'{{"error": {error}}}'
+        data = event.values("data")
+        if any(data):
+            yield "\n".join(data)
 
 
 def error_text(error: Any) -> str:
     """The message in an error, however the service wrapped it."""
     while isinstance(error, dict) and (inner := error.get("message") or error.get("error")):
         error = inner
-    return as_written(error)
+    return text_or_json(error)
+
+
+as_text = decode_body  # fmt: skip  # isort: skip  # FORWARD
+as_object = parse_json_object  # fmt: skip  # isort: skip  # FORWARD
+as_written = text_or_json  # fmt: skip  # isort: skip  # FORWARD
+payloads = split_stream  # fmt: skip  # isort: skip  # FORWARD

@@ -1,20 +1,28 @@
-"""A stream as frames, with a model's deltas joined so that a split secret is one text again.
+"""Splits a streamed reply into the frames that are sealed, and joins a model's deltas.
 
-The result is frozen in the seal, so this may improve.
+A model streams a secret a few characters at a time. Only once the deltas are joined is it one
+text that can be found and hidden.
+
+The frames are hashed into the root, so everything here is frozen with format 1: which bodies are
+streams, which paths are a model's, and which fields are deltas. That is why this module does not
+ask the model dialects. They may improve, and plug-ins add to them, and neither may change a root.
+The stream of an API that is not listed here is sealed frame by frame, unjoined.
 """
 
 import re
-from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
+from stillframe._core.evidence.base import sse
 from stillframe._core.evidence.seal.values import Json, from_body
 
-_SSE = re.compile(rb"(\xef\xbb\xbf)?\s*(data|event|id|retry)?:")
-_LINE_END = re.compile(rb"\r\n|\r|\n")
-_MODEL = re.compile(
+_SSE_START = re.compile(rb"(\xef\xbb\xbf)?\s*(data|event|id|retry)?:")
+_JSON_LINE_BREAK = re.compile(rb"}\r?\n{")
+# The last is Gemini's, which no built-in dialect reads.
+_MODEL_PATH = re.compile(
     r"(/completions?|/messages|/responses|/api/(chat|generate)|:streamGenerateContent)$"
 )
-_DELTAS = frozenset(
+_DELTA_FIELDS = frozenset(
     [
         "content",
         "text",
@@ -29,8 +37,9 @@ _DELTAS = frozenset(
         "transcript",
     ]
 )
-_PER_TOKEN = frozenset({"logprobs", "tokens", "token_ids", "completion_probabilities"})
-_IDENTITY = (
+_PER_TOKEN_FIELDS = frozenset({"logprobs", "tokens", "token_ids", "completion_probabilities"})
+# These say which text of the reply a delta continues.
+_IDENTITY_FIELDS = (
     "type",
     "index",
     "item_id",
@@ -40,103 +49,126 @@ _IDENTITY = (
     "thought",
 )
 # These differ from one frame to the next, and say nothing that the last frame does not.
-_NOISE = frozenset({"created", "created_at", "sequence_number", "obfuscation", "tokens_predicted"})
+_VOLATILE_FIELDS = frozenset(
+    {"created", "created_at", "sequence_number", "obfuscation", "tokens_predicted"}
+)
 
 
 def is_sse(body: bytes) -> bool:
-    return bool(_SSE.match(body))
+    """Whether a body begins as server-sent events do."""
+    return bool(_SSE_START.match(body))
 
 
-def frames_of(body: bytes, path: str) -> list[Json] | None:
-    """None if the body is no stream."""
+def parse_frames(body: bytes, path: str) -> list[Json] | None:
+    """A frame for each server-sent event or JSON line. None if the body is not a text stream."""
     if is_sse(body):
-        frames = list(_events(body.removeprefix(b"\xef\xbb\xbf")))
-    elif body.startswith(b"{") and re.search(rb"}\r?\n{", body):
-        frames = [_frame(line) for line in _LINE_END.split(body) if line.strip()]
+        frames = [_event_frame(event) for event in sse.parse(body.decode(errors="surrogateescape"))]
+    elif body.startswith(b"{") and _JSON_LINE_BREAK.search(body):
+        frames = [_data_frame(line) for line in body.splitlines() if line.strip()]
         if not all("json" in frame for frame in frames[:-1]):
             return None
     else:
         return None
     if any("bytes" in frame for frame in frames):
         return None
-    return _joined(frames) if _MODEL.search(path) else frames
+    return _join_deltas(frames) if _MODEL_PATH.search(path) else frames
 
 
-def _frame(data: bytes) -> Json:
+def _data_frame(data: bytes) -> Json:
     frame = from_body(data) or {"text": ""}
     return {"json": frame["json"]} if "json" in frame else frame
 
 
-def _events(body: bytes) -> Iterator[Json]:
-    fields: list[str] = []
-    data: list[bytes] = []
-    for line in [*_LINE_END.split(body), b""]:
-        if line.startswith(b"data:"):
-            data.append(line[5:].removeprefix(b" "))
-        elif line:
-            fields.append(line.decode(errors="surrogateescape"))
-        elif fields or data:
-            yield {"fields": fields} | (_frame(b"\n".join(data)) if data else {})
-            fields, data = [], []
+def _event_frame(event: sse.ServerSentEvent) -> Json:
+    # Format 1 differs from the SSE standard here: a line `data` with no colon is not data.
+    frame: Json = {"fields": [line for line in event.lines if not line.startswith("data:")]}
+    data = [line[5:].removeprefix(" ") for line in event.lines if line.startswith("data:")]
+    if data:
+        frame |= _data_frame("\n".join(data).encode(errors="surrogateescape"))
+    return frame
 
 
-def _joined(frames: list[Json]) -> list[Json]:
-    channels = _Channels()
+def _join_deltas(frames: list[Json]) -> list[Json]:
+    """Join the deltas. Of a row of equal frames that this leaves empty, keep only the first."""
+    joiner = _DeltaJoiner()
     kept: list[Json] = []
-    last_emptied = None
+    previous_remainder = None
     for frame in frames:
-        channels.moved = channels.opened = False
-        channels.gather(frame.get("json"), (), per_token=False)
-        emptied = _without_noise(frame) if channels.moved and not channels.opened else None
-        if emptied is None or emptied != last_emptied:
+        is_emptied = joiner.add(frame.get("json"))
+        remainder = _without_volatile_fields(frame["json"]) if is_emptied else None
+        if remainder is None or remainder != previous_remainder:
             kept.append(frame)
-        last_emptied = emptied
-    channels.close()
+        previous_remainder = remainder
+    joiner.finish()
     return kept
 
 
-def _without_noise(frame: Json) -> Any:
-    data = frame["json"]
-    return {k: v for k, v in data.items() if k not in _NOISE} if type(data) is dict else data
+def _without_volatile_fields(data: Any) -> Any:
+    if type(data) is not dict:
+        return data
+    return {key: value for key, value in data.items() if key not in _VOLATILE_FIELDS}
 
 
-class _Channels:
-    """Moves each delta to the first frame that had one in the same place."""
+@dataclass(slots=True)
+class _Deltas:
+    """The deltas of one text or list, and the field of the first, where they will be joined."""
+
+    parent: Json
+    key: str
+    pieces: list[Any]
+
+
+class _DeltaJoiner:
+    """Moves each delta to the first frame that had one at the same path."""
 
     def __init__(self) -> None:
-        self._open: dict[tuple[Any, ...], tuple[Json, str, list[Any]]] = {}
-        self._all: list[tuple[Json, str, list[Any]]] = []
-        self.moved = self.opened = False
+        self._by_path: dict[tuple[Any, ...], _Deltas] = {}
+        self._all: list[_Deltas] = []
+        self._moves = 0
 
-    def gather(self, value: Any, place: tuple[Any, ...], per_token: bool) -> None:
+    def add(self, data: Any) -> bool:
+        """Take the deltas out of a frame. True if it had some, and all went to earlier frames."""
+        moves_before = self._moves
+        texts_before = len(self._all)
+        self._collect(data, (), per_token=False)
+        return self._moves > moves_before and len(self._all) == texts_before
+
+    def finish(self) -> None:
+        """Write the joined deltas into their first frames."""
+        for deltas in self._all:
+            if type(deltas.pieces[0]) is str:
+                deltas.parent[deltas.key] = "".join(deltas.pieces)
+            else:
+                deltas.parent[deltas.key] = [item for piece in deltas.pieces for item in piece]
+
+    def _collect(self, value: Any, path: tuple[Any, ...], per_token: bool) -> None:
         if type(value) is list:
             for item in value:
-                self.gather(item, place, per_token)
+                self._collect(item, path, per_token)
         if type(value) is not dict:
             return
         # OpenAI gives a tool call's `type` with its first delta only.
-        names = _IDENTITY[1:] if value.get("type") == "function" else _IDENTITY
-        place += tuple(repr(value[name]) for name in names if value.get(name))
+        names = _IDENTITY_FIELDS[1:] if value.get("type") == "function" else _IDENTITY_FIELDS
+        path += tuple(repr(value[name]) for name in names if value.get(name))
         if value.get("name"):  # Some servers give all tool calls one index. A name begins the next.
-            self._open.pop((*place, "arguments", str), None)
+            self._by_path.pop((*path, "arguments", str), None)
         for key, item in value.items():
-            counted = per_token or key in _PER_TOKEN
-            is_delta = (type(item) is str and key in _DELTAS) or (type(item) is list and counted)
-            if item and is_delta:
-                self._move(value, key, (*place, key, type(item)))
+            is_per_token = per_token or key in _PER_TOKEN_FIELDS
+            is_text_delta = type(item) is str and key in _DELTA_FIELDS
+            if item and (is_text_delta or (type(item) is list and is_per_token)):
+                self._move(value, key, (*path, key, type(item)))
             else:
-                self.gather(item, (*place, key), counted)
+                self._collect(item, (*path, key), is_per_token)
 
-    def _move(self, holder: Json, key: str, place: tuple[Any, ...]) -> None:
-        if place in self._open:
-            self._open[place][2].append(holder[key])
-            holder[key], self.moved = holder[key][:0], True
+    def _move(self, parent: Json, key: str, path: tuple[Any, ...]) -> None:
+        delta = parent[key]
+        if path in self._by_path:
+            self._by_path[path].pieces.append(delta)
+            parent[key] = delta[:0]
+            self._moves += 1
         else:
-            self._open[place] = holder, key, [holder[key]]
-            self._all.append(self._open[place])
-            self.opened = True
+            self._by_path[path] = _Deltas(parent, key, [delta])
+            self._all.append(self._by_path[path])
 
-    def close(self) -> None:
-        for holder, key, pieces in self._all:
-            is_text = type(pieces[0]) is str
-            holder[key] = "".join(pieces) if is_text else [x for piece in pieces for x in piece]
+
+frames_of = parse_frames  # fmt: skip  # isort: skip  # FORWARD

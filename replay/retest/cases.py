@@ -1,4 +1,4 @@
-"""Each recorded prompt with all that scoring it needs."""
+"""Reads the test cases of a run: each recorded prompt, with all that scoring an answer needs."""
 
 from collections.abc import Iterator
 from hashlib import sha256
@@ -11,36 +11,59 @@ from stillframe._core.evidence.datamodel.events import Prompt, Response, Snapsho
 from stillframe._core.evidence.datamodel.provenance import Service, provenance_of
 from stillframe._core.evidence.decisions import Scene, scenes
 from stillframe._core.evidence.run import Run
-from stillframe._core.replay.retest.columns import Recorded
 
 
-class Case(NamedTuple):
+class RecordedModel(NamedTuple):
+    """The model that answered a step when it was recorded."""
+
+    url: str | None
+    """None where the run is not the user's own recording: a stranger's address is never asked."""
+    dialect: str
+    name_in_request: str | None
+    name_in_response: str | None
+    file: str | None
+    sha256: str | None
+
+
+class RetestCase(NamedTuple):
+    """One step of a run that has a prompt."""
+
     step: int
     prompt: Prompt
     snapshots: list[Snapshot]
     response: Response | None
-    by: Recorded
+    model: RecordedModel
     digest: str
-    """Of the prompt, so that an answer is never taken for another's."""
+    """A hash of the prompt, so that a cached answer is never taken for another prompt's."""
 
     @property
     def scene(self) -> Scene:
         return Scene(self.prompt, self.snapshots)
 
 
-def cases(run: Run) -> Iterator[Case]:
+def read_cases(run: Run) -> Iterator[RetestCase]:
     services = provenance_of(run).services
     urls = {tap.name: tap.url for tap in run.header.taps if run.header.origin == "record"}
     for step, scene in scenes(run.steps()):
-        if not (prompt := step.prompt) or not prompt.messages:
+        prompt = step.prompt
+        if not prompt or not prompt.messages:
             continue
-        service = services.get(prompt.tap) or Service(kind="model")
-        names = prompt.model, step.response.model if step.response else None
-        # A server of several models was asked about the first only.
-        is_described = not prompt.model or not str(service.version).startswith("Ollama")
-        is_described |= service.model == prompt.model
-        weights = (service.model_file, service.model_sha256) if is_described else (None, None)
-        by = Recorded(urls.get(prompt.tap), prompt.dialect, *names, *weights)
+        service = services.get(prompt.tap)
+        if not service or not _describes_model(service, prompt.model):
+            service = Service(kind="model")
+        model = RecordedModel(
+            url=urls.get(prompt.tap),
+            dialect=prompt.dialect,
+            name_in_request=prompt.model,
+            name_in_response=step.response.model if step.response else None,
+            file=service.model_file,
+            sha256=service.model_sha256,
+        )
         snapshots = [replace(snapshot, image=None) for snapshot in scene.snapshots]
         digest = sha256(jsontext.dumps(prompt).encode()).hexdigest()[:16]
-        yield Case(step.number, prompt, snapshots, step.response, by, digest)
+        yield RetestCase(step.number, prompt, snapshots, step.response, model, digest)
+
+
+def _describes_model(service: Service, model: str | None) -> bool:
+    """Ollama serves several models, and the provenance describes only the first that was used."""
+    return not model or service.model == model or not str(service.version).startswith("Ollama")

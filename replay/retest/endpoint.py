@@ -1,49 +1,45 @@
-"""A model to ask: where it is, what it speaks, and its key."""
+"""Parses the URL of a model into an endpoint: where to post, in which dialect, with which key."""
 
 import ipaddress
 import os
+import posixpath
 import re
 from base64 import b64encode
 from dataclasses import dataclass, field, replace
-from urllib.parse import unquote, urlsplit, urlunsplit
+from urllib.parse import SplitResult, unquote, urlsplit, urlunsplit
 
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.dialects.models import BY_NAME
+from stillframe._core.evidence.dialects.models.base.dialect import (
+    MODEL_PLACEHOLDER,
+    ModelDialect,
+    PathMatch,
+    match_path,
+)
+from stillframe._core.evidence.dialects.models.base.registry import DEFAULT_DIALECT, model_dialects
 from stillframe._core.redact.credentials import without_credentials
-
-# Ends of a path that plainly tell the dialect. The first that fits wins.
-_TOLD = {
-    "/chat/completions": "openai-chat",
-    "/completions": "openai-completions",
-    "/responses": "openai-responses",
-    "/messages": "anthropic",
-    "/api/chat": "ollama-chat",
-    "/api/generate": "ollama-generate",
-    "/completion": "llama.cpp",
-    "/api": "ollama-chat",
-}
-_SHORT = {"openai": "openai-chat", "responses": "openai-responses", "ollama": "ollama-chat"}
-_OLLAMA_PORT = 11434
 
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A model that can be sent prompts. It holds plain values, so it can go to another process."""
+
     url: str = field(repr=False)
-    """Where prompts are posted."""
-    dialect: str = "openai-chat"
+    """Where prompts are posted. It has `{model}` where the dialect names the model in the path."""
+    dialect: str = DEFAULT_DIALECT
     name: str | None = None
     """What the server calls the model."""
     key: str = field(default="", repr=False)
     is_basic: bool = False
-    """The key is a user and password."""
+    """The key is a user and password, for HTTP basic authentication."""
     key_env: str | None = None
+    """The environment variable that the key came from."""
 
     def __str__(self) -> str:
         return without_credentials(self.url)
 
     @property
     def host(self) -> str:
-        """Empty for this machine."""
+        """The server's host, or an empty string if it is this machine."""
         host = urlsplit(self.url).hostname or ""
         try:
             address = ipaddress.ip_address(host)
@@ -53,63 +49,54 @@ class Endpoint:
 
     @property
     def headers(self) -> dict[str, str]:
-        is_anthropic = self.dialect == "anthropic"
-        headers = {"anthropic-version": "2023-06-01"} if is_anthropic else {}
+        """The headers that the dialect needs, and the key."""
+        dialect = get_dialect(self.dialect)
+        headers = dict(dialect.headers)
         if self.is_basic:
             headers["Authorization"] = f"Basic {b64encode(self.key.encode()).decode()}"
-        elif self.key and is_anthropic:
-            headers["x-api-key"] = self.key
-        elif self.key:
+        elif self.key and dialect.key_header.lower() == "authorization":
             headers["Authorization"] = f"Bearer {self.key}"
+        elif self.key:
+            headers[dialect.key_header] = self.key
         return headers
 
 
 def endpoint(model: str, *, dialect: str | None = None, key_env: str | None = None) -> Endpoint:
     """Read URL[#NAME]. The URL may be a server's root, its base such as /v1, or the whole path."""
-    try:
-        parts = urlsplit(model.strip())
-        port = parts.port
-        is_url = parts.scheme in ("http", "https") and parts.hostname and " " not in parts.netloc
-    except ValueError:
-        is_url = False
-    if not is_url:
-        raise BadInput(
-            f"{without_credentials(model)!r} is not the URL of a model. Give one such as "
-            "http://127.0.0.1:8080/v1, with #NAME after it if the server has several models."
-        )
+    parts = _parse_url(model)
     path = parts.path.rstrip("/")
-    end = next((end for end in _TOLD if path.endswith(end)), "")
-    if end == "/api" and port != _OLLAMA_PORT and not dialect:  # Many gateways have one too.
-        end = ""
-    guess = "ollama-chat" if port == _OLLAMA_PORT and not path else "openai-chat"
-    guess = _TOLD.get(end) or ("anthropic" if parts.hostname == "api.anthropic.com" else guess)
-    dialect = _dialect(dialect) if dialect else guess
-    if not (end and path.endswith(BY_NAME[dialect].path)):
-        path = _path(path.removesuffix(end), dialect)
-    login, _, place = parts.netloc.rpartition("@")
-    url = urlunsplit((parts.scheme, place, path, parts.query, ""))
-    found = Endpoint(url, dialect, unquote(parts.fragment) or None, unquote(login), bool(login))
+    path_dialect, match = _split_path(path, parts.port, has_dialect=bool(dialect))
+    chosen = get_dialect(dialect) if dialect else path_dialect or _guess_by_address(parts)
+    if own_match := match_path(chosen.path, path):
+        match = own_match
+        base = match.base
+    else:
+        base = _with_prefix(match.base, chosen)
+    login, _, address = parts.netloc.rpartition("@")
+    name_in_path = None if match.model == MODEL_PLACEHOLDER else match.model
+    parsed = Endpoint(
+        url=urlunsplit((parts.scheme, address, base + chosen.path, parts.query, "")),
+        dialect=chosen.name,
+        name=unquote(parts.fragment) or name_in_path,
+        key=unquote(login),
+        is_basic=bool(login),
+    )
     if key_env:
-        return replace(found, key=key_in(key_env), is_basic=False, key_env=key_env)
-    return found
+        return replace(parsed, key=read_key(key_env), is_basic=False, key_env=key_env)
+    return parsed
 
 
-def _path(base: str, dialect: str) -> str:
-    if dialect.startswith(("ollama", "llama.cpp")):
-        base = base.removesuffix("/v1")
-    elif not base or (dialect == "anthropic" and not base.endswith("/v1")):
-        base += "/v1"
-    return base + BY_NAME[dialect].path
+def get_dialect(name: str) -> ModelDialect:
+    """The dialect with this name or alias. Raises BadInput if there is none."""
+    dialects = model_dialects(plugins=True)
+    if found := dialects.find(name):
+        return found
+    names = ", ".join(sorted(dialect.name for dialect in dialects))
+    raise BadInput(f"{name!r} is not a dialect. Choose from {names}.")
 
 
-def _dialect(word: str) -> str:
-    name = _SHORT.get(word.lower(), word.lower())
-    if name not in BY_NAME:
-        raise BadInput(f"{word!r} is not a dialect. Choose from {', '.join(sorted(BY_NAME))}.")
-    return name
-
-
-def key_in(variable: str) -> str:
+def read_key(variable: str) -> str:
+    """The API key in an environment variable."""
     key = os.environ.get(variable, "").strip()
     if not key and not re.fullmatch("[A-Z_][A-Z0-9_]*", variable):  # It may be the key itself.
         raise BadInput("--key-env takes the name of a variable that holds the key, not the key.")
@@ -118,3 +105,50 @@ def key_in(variable: str) -> str:
     if not (key.isascii() and key.isprintable()):
         raise BadInput(f"{variable} holds characters that no API key has. Copy the key again.")
     return key
+
+
+def _parse_url(model: str) -> SplitResult:
+    try:
+        parts = urlsplit(model.strip())
+        _ = parts.port  # Raises if it is not a port.
+        if parts.scheme in ("http", "https") and parts.hostname and " " not in parts.netloc:
+            return parts
+    except ValueError:
+        pass
+    raise BadInput(
+        f"{without_credentials(model)!r} is not the URL of a model. Give one such as "
+        "http://127.0.0.1:8080/v1, with #NAME after it if the server has several models."
+    )
+
+
+def _split_path(
+    path: str, port: int | None, has_dialect: bool
+) -> tuple[ModelDialect | None, PathMatch]:
+    """The dialect that the end of a path plainly tells, if any, and the base before that end."""
+    dialects = model_dialects(plugins=True)
+    for route, match in dialects.match(path):
+        if route.ending == route.dialect.path:
+            return route.dialect, match
+    # Half a path, such as Ollama's /api, is not enough by itself: many gateways have one too.
+    for dialect in dialects:
+        could_be_its_server = dialect.port and (has_dialect or port == dialect.port)
+        if could_be_its_server and (half := match_path(posixpath.dirname(dialect.path), path)):
+            return dialect, half
+    return None, PathMatch(path)
+
+
+def _guess_by_address(parts: SplitResult) -> ModelDialect:
+    dialects = model_dialects(plugins=True)
+    matches = [dialect for dialect in dialects if dialect.host == parts.hostname]
+    if parts.port and not parts.path.rstrip("/"):
+        matches += [dialect for dialect in dialects if dialect.port == parts.port]
+    return matches[0] if matches else get_dialect(DEFAULT_DIALECT)
+
+
+def _with_prefix(base: str, dialect: ModelDialect) -> str:
+    """The base as the dialect's path needs it."""
+    if not dialect.prefix:  # A server's own API lies beside the /v1 of its OpenAI-compatible one.
+        return base.removesuffix("/v1")
+    if base and (dialect.base_url_has_prefix or base.endswith(dialect.prefix)):
+        return base
+    return base + dialect.prefix

@@ -1,4 +1,4 @@
-"""Which answers are right: by a file of labels, or else by the checks that the run passed."""
+"""Reads the file of `--labels`, which says what the right answer is at some steps."""
 
 import re
 from collections import defaultdict
@@ -12,58 +12,53 @@ from msgspec.structs import replace
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.datamodel.events import Response
 from stillframe._core.evidence.decisions import Action, Decision, Scene, decide
-from stillframe._core.evidence.dialects.payloads import as_written
-from stillframe._core.evidence.run import Header, Summary
+from stillframe._core.evidence.dialects.payloads import text_or_json
+from stillframe._core.evidence.run import Header
 
 _COLUMNS = ("run", "step", "right")
-_EXAMPLE = "Write it like this:\n  run,step,right\n  books/1,2,The Slow Ferry North"
+_HINT = "Write it like this:\n  run,step,right\n  books/1,2,The Slow Ferry North"
+_STEP_NUMBER = re.compile(r"0*([1-9]\d{0,8})(?:[.,]0+)?")  # A spreadsheet may save 2 as 2.0.
 
 
-class Label(NamedTuple):
-    right: str
+class AnswerLabel(NamedTuple):
+    """One right answer at one step."""
+
+    text: str
     """An element's name or id, a value, or a whole answer."""
-    place: str
+    location: str
+    """Its file and line, for messages."""
 
-    def decision(self, scene: Scene, recorded: Decision) -> Decision:
-        """A label is written for no agent, so it asks for no form of answer."""
-        right = decide(Response(text=self.right), scene)
-        is_choice = any(action.found for action in recorded.actions)
-        if (
-            is_choice
-            and right.form in ("bare", "prose")
-            and not any(a.found for a in right.actions)
-        ):
+    def to_decision(self, scene: Scene, recorded: Decision) -> Decision:
+        """A label is written for no agent, so its decision asks for no form of answer."""
+        decision = decide(Response(text=self.text), scene)
+        is_plain_text = decision.form in ("bare", "prose")
+        if is_plain_text and _names_element(recorded) and not _names_element(decision):
             raise BadInput(
-                f"{self.place}: {self.right!r} is not an element of that step's page. Give its "
+                f"{self.location}: {self.text!r} is not an element of that step's page. Give its "
                 "name or id as the prompt has it, or a whole answer in JSON."
             )
-        if right.is_free_text:
-            return Decision("bare", (Action(values={"value": self.right}),))
-        return replace(right, form="bare")
+        if decision.is_free_text:
+            return Decision("bare", (Action(values={"value": self.text}),))
+        return replace(decision, form="bare")
 
 
-Labels = dict[int, dict[int, list[Label]]]
-"""By the run's place among those retested, and then by step."""
+LabelsByRun = dict[int, dict[int, list[AnswerLabel]]]
+"""By the run's index among those retested, and then by step."""
 
 
-def vouched_by(summary: Summary) -> str | None:
-    """What says that a run's decisions were right. A failed run does not say which was wrong."""
-    if not (summary.passed and summary.checks):
-        return None
-    return "checks" if any(c.by != "agent" for c in summary.checks) else "the agent's own word"
-
-
-def read_labels(path: Path, headers: Iterable[Header]) -> Labels:
-    """Rows about other runs are passed over, so that one file can serve a whole store."""
-    places: dict[str, int] = {}
-    for place, header in enumerate(headers):
-        in_series = header.series and f"{header.series}/{header.position}"
-        places |= {name: place for name in (header.id, header.name, in_series) if name}
-    places = {name.casefold(): place for name, place in places.items()} | places
-    labels: Labels = defaultdict(lambda: defaultdict(list))
-    for run, step, label in _rows(path):
-        if (found := places.get(run, places.get(run.casefold()))) is not None:
-            labels[found][step].append(label)
+def read_labels(path: Path, headers: Iterable[Header]) -> LabelsByRun:
+    """Rows about other runs are skipped, so that one file can serve a whole store."""
+    index_by_name: dict[str, int] = {}
+    for index, header in enumerate(headers):
+        name_in_series = header.series and f"{header.series}/{header.position}"
+        index_by_name |= {name: index for name in (header.id, header.name, name_in_series) if name}
+    # Names match in any case, but an exact match comes first.
+    index_by_name = {name.casefold(): i for name, i in index_by_name.items()} | index_by_name
+    labels: LabelsByRun = defaultdict(lambda: defaultdict(list))
+    for run, step, label in _read_rows(path):
+        run_index = index_by_name.get(run, index_by_name.get(run.casefold()))
+        if run_index is not None:
+            labels[run_index][step].append(label)
     if not labels:
         raise BadInput(
             f"No row of {path} names one of these runs. Name them as `stillframe ls` does."
@@ -71,22 +66,31 @@ def read_labels(path: Path, headers: Iterable[Header]) -> Labels:
     return labels
 
 
-def _rows(path: Path) -> Iterator[tuple[str, int, Label]]:
+def _names_element(decision: Decision) -> bool:
+    return any(action.found for action in decision.actions)
+
+
+def _read_rows(path: Path) -> Iterator[tuple[str, int, AnswerLabel]]:
+    # The importers are slow to import, and most retests read no file.
     from stillframe._core.evidence.importers.mapped.tables import Table
     from stillframe._core.evidence.importers.records import Input
 
     if not path.is_file():
-        raise BadInput(f"There is no file of labels at {path}. {_EXAMPLE}")
-    with ExitStack() as held:
-        file = Input(path, held)
-        for record in file.json_records() if file.is_json else Table(file, _COLUMNS, ".").records():
-            given = record.fields if isinstance(record.fields, dict) else {}
-            fields = {key.strip().lower(): it for key, it in given.items() if it is not None}
-            run, step, right = (as_written(fields.get(key, "")).strip() for key in _COLUMNS)
-            if missing := next((key for key in _COLUMNS if fields.get(key, "") == ""), None):
-                raise file.refusal(record.place, f"there is no `{missing}`. {_EXAMPLE}")
-            if not (number := re.fullmatch(r"0*([1-9]\d{0,8})(?:[.,]0+)?", step)):
+        raise BadInput(f"There is no file of labels at {path}. {_HINT}")
+    with ExitStack() as stack:
+        file = Input(path, stack)
+        records = file.json_records() if file.is_json else Table(file, _COLUMNS, ".").records()
+        for record in records:
+            row = record.fields if isinstance(record.fields, dict) else {}
+            fields = {key.strip().lower(): value for key, value in row.items() if value is not None}
+            for column in _COLUMNS:
+                if fields.get(column, "") == "":
+                    raise file.refusal(record.place, f"there is no `{column}`. {_HINT}")
+            run, step, right = (text_or_json(fields[column]).strip() for column in _COLUMNS)
+            number = _STEP_NUMBER.fullmatch(step)
+            if not number:
                 raise file.refusal(record.place, f"{step!r} is not a step. Steps count from 1.")
-            yield run, int(number[1]), Label(right, f"{path}, {record.place}")
-        if torn := [warning for warning in file.warnings if "torn" in warning]:
-            raise file.refusal("", f"{torn[0]} Mend it, or remove it.")
+            yield run, int(number[1]), AnswerLabel(right, f"{path}, {record.place}")
+        for warning in file.warnings:
+            if "torn" in warning:
+                raise file.refusal("", f"{warning} Mend it, or remove it.")

@@ -1,22 +1,25 @@
-"""Adding up marks, a run at a time. Memory follows the number of models, not of runs."""
+"""The result of a retest, and how it is added up from the scores of single steps."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
+from typing import Literal
 
 from msgspec import Struct
 
 from stillframe._core.evidence.analysis.statistics import Paired, Rate, clustered, paired
 from stillframe._core.evidence.analysis.totals import Totals
 from stillframe._core.evidence.decisions.failures import ERROR, FAILURES, FREE_TEXT, UNANSWERED
-from stillframe._core.replay.retest.marks import Mark
+from stillframe._core.replay.retest.score import StepScore
 
-_EXAMPLES = 20
+_MAX_EXAMPLES = 20
 
 
-class About(Struct, frozen=True, kw_only=True):
+class ModelInfo(Struct, frozen=True, kw_only=True):
+    """What a report says about a model. A stored retest has it under these field names."""
+
     model: str
-    """The column's label."""
+    """Its label, with the name of its variant."""
     url: str = ""
     device: str | None = None
     variant: str | None = None
@@ -25,6 +28,8 @@ class About(Struct, frozen=True, kw_only=True):
 
 
 class Example(Struct, frozen=True):
+    """A step at which a model failed or gave an error."""
+
     run: str
     step: int
     kind: str
@@ -32,6 +37,8 @@ class Example(Struct, frozen=True):
 
 
 class Score(Struct, frozen=True, kw_only=True):
+    """How one model did over all the runs: a row of the report."""
+
     model: str
     url: str
     device: str | None
@@ -48,24 +55,28 @@ class Score(Struct, frozen=True, kw_only=True):
     wavered: Rate | None
     """How often a repeat differed from this model's own first answer."""
     failures: dict[str, int]
-    """The commonest first."""
+    """How often each kind of failure came, the commonest first."""
     free_text: int
+    """Steps whose recorded answer is free text, which is not scored."""
     unanswered: int
     """Steps that had no answer when recorded, and so nothing to agree with."""
     lost: dict[str, int]
+    """What the model's dialect could not express, and in how many prompts."""
     input_tokens: int | None
     output_tokens: int | None
     seconds: float | None
-    """The mean for one answer."""
+    """The mean time of an answer."""
     examples: list[Example]
     """The first few failures and errors. The stored retest has every one."""
     against_noise: Paired | None
-    """The recorded model asked again is the first, and this is the second."""
+    """A paired test of the recorded model, asked again (first), and this model (second)."""
     stored: list[str] = []
     """Its name in the store, for each repeat."""
 
 
 class Comparison(Struct, frozen=True):
+    """A paired test of two models, on the steps that both answered."""
+
     first: str
     second: str
     agreed: Paired
@@ -73,6 +84,8 @@ class Comparison(Struct, frozen=True):
 
 
 class Retest(Struct, frozen=True, kw_only=True):
+    """The report of a retest."""
+
     run_count: int
     models: list[Score]
     noise_floor: Rate | None
@@ -81,144 +94,179 @@ class Retest(Struct, frozen=True, kw_only=True):
     resumed: int = 0
     """Answers that an earlier, unfinished try had already got."""
     resumable: bool = False
-    """Some errors may pass. The same command asks again for those alone."""
+    """Some errors are transient. The same command asks again for those alone."""
     skipped: list[str] = []
     """Runs that hold no prompt."""
 
     def under(self, least: float) -> list[Score]:
         """The models that agreed in less than this share. Here an error counts against them."""
-        return [r for r in self.models if not r.decisions or r.agreed / r.decisions < least]
+        return [
+            row for row in self.models if not row.decisions or row.agreed / row.decisions < least
+        ]
 
 
-class _Clusters:
-    """Pairs of counts, by run. A single run has no others to vary from, so there it is by step."""
+_Measure = Literal["agreed", "right", "wavered"]
+"""A yes-or-no field of `StepScore`."""
+_ScoresByTrial = dict[tuple[int, int], StepScore]
+"""One model's scores for one run, by (repeat, step)."""
+
+
+class _ClusteredCounts:
+    """Pairs of counts for clustered statistics: (successes, trials), or each of two sides' wins.
+
+    A cluster is a run. A single run has no others to vary from, so there it is a step.
+    """
 
     def __init__(self) -> None:
         self._by_run: Counter[tuple[int, int]] = Counter()
         self._by_step: Counter[tuple[int, int]] = Counter()
 
-    def add(self, trials: Iterable[tuple[int, bool, bool]]) -> None:
-        """One run's trials: the step, and what each adds to the two counts."""
-        steps: dict[int, tuple[int, int]] = {}
-        for step, one, other in trials:
-            first, second = steps.get(step, (0, 0))
-            steps[step] = first + one, second + other
-        if steps:
-            self._by_step.update(steps.values())
-            self._by_run[sum(a for a, _ in steps.values()), sum(b for _, b in steps.values())] += 1
+    def add_run(self, trials: Iterable[tuple[int, bool, bool]]) -> None:
+        """Add one run's trials: the step of each, and what it adds to the two counts."""
+        by_step: dict[int, tuple[int, int]] = {}
+        for step, adds_to_first, adds_to_second in trials:
+            first, second = by_step.get(step, (0, 0))
+            by_step[step] = first + adds_to_first, second + adds_to_second
+        if by_step:
+            self._by_step.update(by_step.values())
+            firsts, seconds = zip(*by_step.values(), strict=True)
+            self._by_run[sum(firsts), sum(seconds)] += 1
 
-    def _counted(self, runs: int) -> Iterable[tuple[int, int]]:
-        return (self._by_run if runs > 1 else self._by_step).elements()
+    def rate(self, run_count: int) -> Rate | None:
+        return clustered(self._clusters(run_count))
 
-    def rate(self, runs: int) -> Rate | None:
-        return clustered(self._counted(runs))
+    def paired_test(self, run_count: int) -> Paired | None:
+        return paired(self._clusters(run_count)) if self._by_run else None
 
-    def comparison(self, runs: int) -> Paired | None:
-        return paired(self._counted(runs)) if self._by_run else None
+    def _clusters(self, run_count: int) -> Iterable[tuple[int, int]]:
+        return (self._by_run if run_count > 1 else self._by_step).elements()
 
 
-class _Sums:
+class _ModelTotals:
+    """What is added up for one model."""
+
     def __init__(self) -> None:
-        self.kinds: Counter[str] = Counter()
-        self.lost: Counter[str] = Counter()
-        self.right_by: set[str] = set()
-        self.totals = Totals()
-        self.seconds = 0.0
-        self.examples: list[Example] = []
+        self._kinds: Counter[str] = Counter()
+        self._lost: Counter[str] = Counter()
+        self._right_by: set[str] = set()
+        self._usage = Totals()
+        self._seconds = 0.0
+        self._examples: list[Example] = []
+        self._rates: dict[_Measure, _ClusteredCounts] = defaultdict(_ClusteredCounts)
+        self._against_noise = _ClusteredCounts()
 
-    def add(self, run: str, mark: Mark) -> None:
-        self.kinds[mark.kind] += 1
-        self.lost.update(mark.lost)
-        self.right_by |= {mark.right_by} if mark.right_by else set()
-        is_timed = mark.seconds is not None
-        self.totals.add(Totals(is_timed, 0, 0, mark.input_tokens, mark.output_tokens))
-        self.seconds += mark.seconds or 0
-        if (mark.agreed is False or mark.kind == ERROR) and len(self.examples) < _EXAMPLES:
-            self.examples.append(Example(run, mark.step, mark.kind, mark.detail))
+    def add_run(self, run: str, scores: _ScoresByTrial, floor: _ScoresByTrial) -> None:
+        for score in scores.values():
+            self._add_score(run, score)
+        for measure in ("agreed", "right", "wavered"):
+            self._rates[measure].add_run(_successes(scores, measure))
+        others = {trial: score for trial, score in scores.items() if not score.floor}
+        self._against_noise.add_run(_wins(floor, others, "agreed"))
 
+    def _add_score(self, run: str, score: StepScore) -> None:
+        self._kinds[score.kind] += 1
+        self._lost.update(score.lost)
+        if score.right_by:
+            self._right_by.add(score.right_by)
+        timed_responses = 0 if score.seconds is None else 1
+        self._usage.add(Totals(timed_responses, 0, 0, score.input_tokens, score.output_tokens))
+        self._seconds += score.seconds or 0
+        if (score.agreed is False or score.kind == ERROR) and len(self._examples) < _MAX_EXAMPLES:
+            self._examples.append(Example(run, score.step, score.kind, score.detail))
 
-Marks = Sequence[Sequence[Mark]]
-"""One column's marks for one run, by repeat and then by step."""
-
-
-class Tally:
-    def __init__(self) -> None:
-        self._runs = 0
-        self._sums: dict[About, _Sums] = defaultdict(_Sums)
-        self._clusters: dict[tuple[object, ...], _Clusters] = defaultdict(_Clusters)
-
-    def add(self, run: str, columns: Mapping[About, Marks]) -> None:
-        self._runs += 1
-        marked = {
-            about: {(repeat, m.step): m for repeat, marks in enumerate(repeats) for m in marks}
-            for about, repeats in columns.items()
-        }
-        floor = {key: m for marks in marked.values() for key, m in marks.items() if m.floor}
-        again = ((m.step, m.agreed is False, True) for m in floor.values() if m.agreed is not None)
-        self._clusters["noise",].add(again)
-        named = {about: marks for about, marks in marked.items() if about.named}
-        for about, marks in named.items():
-            for mark in marks.values():
-                self._sums[about].add(run, mark)
-            for what in ("agreed", "right", "wavered"):
-                known = ((m.step, getattr(m, what)) for m in marks.values())
-                self._clusters[what, about].add((s, it, True) for s, it in known if it is not None)
-            others = {key: mark for key, mark in marks.items() if not mark.floor}
-            self._clusters["noise", about].add(_pairs(floor, others, "agreed"))
-        for one, other in combinations(named, 2):
-            for what in ("agreed", "right"):
-                self._clusters[what, one, other].add(_pairs(named[one], named[other], what))
-
-    def report(self) -> Retest:
-        comparisons = [
-            Comparison(one.model, other.model, agreed, self._compared("right", one, other))
-            for one, other in combinations(self._sums, 2)
-            if (agreed := self._compared("agreed", one, other))
-        ]
-        rows = [self._row(about, sums) for about, sums in self._sums.items()]
-        return Retest(
-            run_count=self._runs,
-            models=rows,
-            noise_floor=self._rate("noise"),
-            comparisons=comparisons,
-        )
-
-    def _rate(self, *key: object) -> Rate | None:
-        return self._clusters[key].rate(self._runs)
-
-    def _compared(self, *key: object) -> Paired | None:
-        return self._clusters[key].comparison(self._runs)
-
-    def _row(self, about: About, sums: _Sums) -> Score:
-        kinds, agreement, totals = sums.kinds, self._rate("agreed", about), sums.totals
+    def build(self, info: ModelInfo, run_count: int) -> Score:
+        kinds = self._kinds
+        agreement = self._rates["agreed"].rate(run_count)
         return Score(
-            model=about.model,
-            url=about.url,
-            device=about.device,
-            variant=about.variant,
+            model=info.model,
+            url=info.url,
+            device=info.device,
+            variant=info.variant,
             decisions=kinds.total() - kinds[FREE_TEXT] - kinds[UNANSWERED],
             agreed=agreement.successes if agreement else 0,
             errors=kinds[ERROR],
             agreement=agreement,
-            right=self._rate("right", about),
-            right_by=sorted(sums.right_by),
-            wavered=self._rate("wavered", about),
+            right=self._rates["right"].rate(run_count),
+            right_by=sorted(self._right_by),
+            wavered=self._rates["wavered"].rate(run_count),
             failures={kind: times for kind, times in kinds.most_common() if kind in FAILURES},
             free_text=kinds[FREE_TEXT],
             unanswered=kinds[UNANSWERED],
-            lost=dict(sums.lost),
-            input_tokens=totals.input_tokens,
-            output_tokens=totals.output_tokens,
-            seconds=sums.seconds / totals.responses if totals.responses else None,
-            examples=sums.examples,
-            against_noise=self._compared("noise", about),
+            lost=dict(self._lost),
+            input_tokens=self._usage.input_tokens,
+            output_tokens=self._usage.output_tokens,
+            seconds=self._seconds / self._usage.responses if self._usage.responses else None,
+            examples=self._examples,
+            against_noise=self._against_noise.paired_test(run_count),
         )
 
 
-def _pairs(
-    first: dict[tuple[int, int], Mark], second: dict[tuple[int, int], Mark], what: str
-) -> Iterable[tuple[int, bool, bool]]:
-    for key in first.keys() & second.keys():
-        one, other = getattr(first[key], what), getattr(second[key], what)
-        if one is not None and other is not None:
-            yield first[key].step, one > other, other > one
+class RetestReportBuilder:
+    """Adds up scores a run at a time, so memory grows with the number of models and not of runs."""
+
+    def __init__(self) -> None:
+        self._run_count = 0
+        self._noise_floor = _ClusteredCounts()
+        self._totals: dict[ModelInfo, _ModelTotals] = defaultdict(_ModelTotals)
+        self._wins: dict[tuple[_Measure, ModelInfo, ModelInfo], _ClusteredCounts] = defaultdict(
+            _ClusteredCounts
+        )
+
+    def add_run(self, run: str, scores: Mapping[ModelInfo, Sequence[Sequence[StepScore]]]) -> None:
+        """Add one run's scores, which are by model, then by repeat, then by step."""
+        self._run_count += 1
+        by_model = {info: _by_trial(repeats) for info, repeats in scores.items()}
+        floor = {
+            trial: score
+            for trials in by_model.values()
+            for trial, score in trials.items()
+            if score.floor
+        }
+        self._noise_floor.add_run(
+            (step, not agreed, True) for step, agreed, _ in _successes(floor, "agreed")
+        )
+        named = [info for info in by_model if info.named]
+        for info in named:
+            self._totals[info].add_run(run, by_model[info], floor)
+        for first, second in combinations(named, 2):
+            for measure in ("agreed", "right"):
+                wins = _wins(by_model[first], by_model[second], measure)
+                self._wins[measure, first, second].add_run(wins)
+
+    def build(self) -> Retest:
+        comparisons = []
+        for first, second in combinations(self._totals, 2):
+            if agreed := self._wins["agreed", first, second].paired_test(self._run_count):
+                right = self._wins["right", first, second].paired_test(self._run_count)
+                comparisons.append(Comparison(first.model, second.model, agreed, right))
+        return Retest(
+            run_count=self._run_count,
+            models=[totals.build(info, self._run_count) for info, totals in self._totals.items()],
+            noise_floor=self._noise_floor.rate(self._run_count),
+            comparisons=comparisons,
+        )
+
+
+def _by_trial(repeats: Sequence[Sequence[StepScore]]) -> _ScoresByTrial:
+    return {
+        (repeat, score.step): score for repeat, scores in enumerate(repeats) for score in scores
+    }
+
+
+def _successes(scores: _ScoresByTrial, measure: _Measure) -> Iterator[tuple[int, bool, bool]]:
+    """For each trial where the measure is known: its step, the measure, and one trial."""
+    for score in scores.values():
+        value = getattr(score, measure)
+        if value is not None:
+            yield score.step, value, True
+
+
+def _wins(
+    first: _ScoresByTrial, second: _ScoresByTrial, measure: _Measure
+) -> Iterator[tuple[int, bool, bool]]:
+    """For each trial known on both sides: its step, and whether the first or the second won."""
+    for trial in first.keys() & second.keys():
+        first_value = getattr(first[trial], measure)
+        second_value = getattr(second[trial], measure)
+        if first_value is not None and second_value is not None:
+            yield first[trial].step, first_value > second_value, second_value > first_value

@@ -1,4 +1,4 @@
-"""Putting recorded prompts to other models, from Python."""
+"""The Python API for sending recorded prompts to other models: `retest`, `retests` and `why`."""
 
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -14,18 +14,21 @@ from stillframe._core.evidence.datamodel.events import Prompt, Response
 from stillframe._core.evidence.lookup import find_run
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Location, Store
-from stillframe._core.replay.retest import retesting, stored
-from stillframe._core.replay.retest.asking import Patience, ask
-from stillframe._core.replay.retest.cases import cases
-from stillframe._core.replay.retest.columns import columns
+from stillframe._core.replay.retest.cases import read_cases
+from stillframe._core.replay.retest.client import (
+    RetryPolicy,
+    check_cluster_credentials,
+    send_prompt,
+    send_prompt_on_cluster,
+)
 from stillframe._core.replay.retest.endpoint import Endpoint, endpoint
 from stillframe._core.replay.retest.labels import read_labels
-from stillframe._core.replay.retest.panel import Options
-from stillframe._core.replay.retest.remote import ask_on, refuse_loose_key
+from stillframe._core.replay.retest.model_config import parse_variant, probe_models
 from stillframe._core.replay.retest.report import Retest
-from stillframe._core.replay.retest.variants import variant
-from stillframe._core.replay.why import Why
-from stillframe._core.replay.why import why as find_why
+from stillframe._core.replay.retest.runner import run_retest
+from stillframe._core.replay.retest.scheduler import RetestOptions
+from stillframe._core.replay.retest.store import find_retests, load_reports
+from stillframe._core.replay.retest.why import Why, explain_decision
 
 
 def retest(
@@ -49,27 +52,32 @@ def retest(
     With `cluster`, the address of a dask scheduler, its workers do the asking.
     """
     _require_positive(repeat=repeat, jobs=jobs, timeout=timeout, retries=retries + 1)
-    endpoints = [_endpoint(m) for m in ([models] if isinstance(models, str | Endpoint) else models)]
-    changes = [variant(each) for each in ([variants] if isinstance(variants, str) else variants)]
+    if isinstance(models, str | Endpoint):
+        models = [models]
+    if isinstance(variants, str):
+        variants = [variants]
+    endpoints = [_to_endpoint(model) for model in models]
+    parsed_variants = [parse_variant(variant) for variant in variants]
     if not endpoints:
         raise BadInput("Name at least one model to retest, by its URL.")
-    for each in endpoints if cluster else ():
-        refuse_loose_key(each)
-    opened = Store(store)
-    found = deque(_with_prompts(opened, runs))
-    rights = read_labels(Path(labels), (run.header for run in found)) if labels else {}
-    with connected(cluster) as workers, Bars(progress).of_answers() as told:
-        asks = partial(ask_on, workers) if workers else ask
-        options = Options(repeat, jobs, Patience(timeout, retries), noise, fresh, asks)
-        seated = columns(endpoints, changes)
-        return retesting.retest(opened, found, seated, options, rights, told)
+    if cluster:
+        for model in endpoints:
+            check_cluster_credentials(model)
+    run_store = Store(store)
+    parents = deque(_find_runs_with_prompts(run_store, runs))
+    labels_by_run = read_labels(Path(labels), (run.header for run in parents)) if labels else {}
+    with connected(cluster) as workers, Bars(progress).of_answers() as on_progress:
+        send = partial(send_prompt_on_cluster, workers) if workers else send_prompt
+        options = RetestOptions(repeat, jobs, RetryPolicy(timeout, retries), noise, fresh, send)
+        configs = probe_models(endpoints, parsed_variants)
+        return run_retest(run_store, parents, configs, options, labels_by_run, on_progress)
 
 
 def retests(*runs: Reference, store: Location = None) -> list[Retest]:
     """The table of each stored retest of these runs, oldest first. No model is asked."""
-    opened = Store(store)
-    parents = [each for run in runs for each in find(run, store=opened)]
-    return stored.reports_of(stored.retests_of(opened, parents), parents)
+    run_store = Store(store)
+    parents = [run for reference in runs for run in find(reference, store=run_store)]
+    return load_reports(find_retests(run_store, parents), parents)
 
 
 def why(
@@ -87,49 +95,51 @@ def why(
     _require_positive(repeat=repeat, timeout=timeout)
     if max_calls < 3 * repeat:
         raise BadInput(f"{repeat} repeats need at least {3 * repeat} calls. Raise --max-calls.")
-    asked = _endpoint(model)
-    found = run if isinstance(run, Run) else find_run(Store(store), as_text(run))
-    if not (case := next((case for case in cases(found) if case.step == step), None)):
-        name = as_text(run)
+    model = _to_endpoint(model)
+    name = as_text(run)
+    parent = run if isinstance(run, Run) else find_run(Store(store), name)
+    case = next((case for case in read_cases(parent) if case.step == step), None)
+    if not case:
         raise BadInput(f"{name} has no prompt at step {step}. See `stillframe show {name}`.")
-    [column], calls = columns([asked]), count(1)
-    with Bars(progress).of_answers() as told:
+    [config] = probe_models([model])
+    call_numbers = count(1)
+    with Bars(progress).of_answers() as on_progress:
 
-        def answer(prompt: Prompt) -> Response:
-            response = ask(column.endpoint, prompt, Patience(timeout)).response
-            told(next(calls), None)
+        def ask(prompt: Prompt) -> Response:
+            response = send_prompt(config.endpoint, prompt, RetryPolicy(timeout)).response
+            on_progress(next(call_numbers), None)
             return response
 
-        return find_why(case.scene, case.response, answer, repeat, max_calls)
+        return explain_decision(case.scene, case.response, ask, repeat, max_calls)
 
 
-def _endpoint(model: str | Endpoint) -> Endpoint:
+def _to_endpoint(model: str | Endpoint) -> Endpoint:
     return endpoint(model) if isinstance(model, str) else model
 
 
 def _require_positive(**numbers: float) -> None:
     for name, number in numbers.items():
         if not 0 < number < 1e9:
-            raise BadInput(
-                f"{name} is out of range. Give a {'larger' if number <= 0 else 'smaller'} number."
-            )
+            direction = "larger" if number <= 0 else "smaller"
+            raise BadInput(f"{name} is out of range. Give a {direction} number.")
 
 
-def _with_prompts(store: Store, runs: Iterable[Reference]) -> Iterable[Run]:
+def _find_runs_with_prompts(store: Store, references: Iterable[Reference]) -> Iterable[Run]:
     """Each run once, however often it is named."""
     unique: dict[object, Run] = {}
-    for given in runs:
-        name, found = as_text(given), find(given, store=store)
-        events = (event for run in found for event in run.events())
+    for reference in references:
+        runs = find(reference, store=store)
+        events = (event for run in runs for event in run.events())
         if not any(isinstance(event, Prompt) and event.messages for event in events):
-            raise BadInput(f"{name} cannot be retested: it holds no prompts. {_why_not(found[0])}")
-        unique |= {run.header.id or id(run): run for run in found}
+            hint = _explain_missing_prompts(runs[0])
+            raise BadInput(f"{as_text(reference)} cannot be retested: it holds no prompts. {hint}")
+        unique |= {run.header.id or id(run): run for run in runs}
     if not unique:
         raise BadInput("Name at least one run to retest. See `stillframe ls`.")
     return unique.values()
 
 
-def _why_not(run: Run) -> str:
+def _explain_missing_prompts(run: Run) -> str:
     if run.header.origin == "publish":
         return "They were left out of the bundle. Ask its author for one that has them."
     if run.header.origin == "import":

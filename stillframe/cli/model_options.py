@@ -1,4 +1,4 @@
-"""What `retest` and `why` share: the options that name a model."""
+"""The options that name a model, which `retest` and `why` share."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +9,7 @@ from stillframe._core.evidence.base.errors import BadInput
 if TYPE_CHECKING:
     from stillframe._core.replay.retest.endpoint import Endpoint
 
-_WHICH = "With several models, say whose: MODEL is its NAME, its URL or its place from 1."
+_WHICH_MODEL = "With several models, say whose: MODEL is its NAME, its URL or its place from 1."
 Dialects = Annotated[
     list[str] | None,
     typer.Option(
@@ -21,35 +21,42 @@ Dialects = Annotated[
 KeyVariables = Annotated[
     list[str] | None,
     typer.Option(
-        "--key-env", metavar="[MODEL=]VARIABLE", help=f"The variable with an API key. {_WHICH}"
+        "--key-env",
+        metavar="[MODEL=]VARIABLE",
+        help=f"The variable with an API key. {_WHICH_MODEL}",
     ),
 ]
 Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="How long to wait for an answer.")]
 
 
-def endpoints(
+def parse_endpoints(
     models: list[str], dialects: list[str] | None, keys: list[str] | None
 ) -> "list[Endpoint]":
+    """An endpoint for each --model, with the --dialect and --key-env that are meant for it."""
     from stillframe._core.replay.retest.endpoint import endpoint
 
     if len(models) > 1 and any("=" not in key for key in keys or ()):
-        raise BadInput(f"A key goes to one model only. {_WHICH} Write --key-env 2=VARIABLE.")
-    spoken, named = _by_model(models, dialects, "--dialect"), _by_model(models, keys, "--key-env")
+        raise BadInput(f"A key goes to one model only. {_WHICH_MODEL} Write --key-env 2=VARIABLE.")
+    dialect_by_index = _assign_to_models(models, dialects, "--dialect")
+    key_by_index = _assign_to_models(models, keys, "--key-env")
     return [
-        endpoint(model, dialect=spoken.get(at), key_env=named.get(at))
-        for at, model in enumerate(models)
+        endpoint(model, dialect=dialect_by_index.get(index), key_env=key_by_index.get(index))
+        for index, model in enumerate(models)
     ]
 
 
-def _by_model(models: list[str], given: list[str] | None, option: str) -> dict[int, str]:
-    found: dict[int, str] = {}
-    for which, _, value in sorted(each.rpartition("=") for each in given or ()):
-        places = [
-            at
-            for at, model in enumerate(models)
-            if which in ("", str(at + 1), model, *model.split("#", 1))
+def _assign_to_models(models: list[str], values: list[str] | None, option: str) -> dict[int, str]:
+    """Read the [MODEL=]VALUE of an option into a value for each index of a model."""
+    by_index: dict[int, str] = {}
+    # Sorting puts a value for all models first, so that one for a named model overrides it.
+    for selector, _, value in sorted(text.rpartition("=") for text in values or ()):
+        indexes = [
+            index
+            for index, model in enumerate(models)
+            if selector in ("", str(index + 1), model, *model.split("#", 1))
         ]
-        if not places or (which and len({models[at].partition("#")[0] for at in places}) > 1):
-            raise BadInput(f"{option} does not name exactly one of the models. {_WHICH}")
-        found |= dict.fromkeys(places, value)
-    return found
+        urls = {models[index].partition("#")[0] for index in indexes}
+        if not indexes or (selector and len(urls) > 1):
+            raise BadInput(f"{option} does not name exactly one of the models. {_WHICH_MODEL}")
+        by_index |= dict.fromkeys(indexes, value)
+    return by_index

@@ -1,4 +1,5 @@
 import hashlib
+import threading
 
 import pytest
 from aiohttp import web
@@ -39,13 +40,13 @@ def test_a_model_file_is_hashed_once_until_it_changes(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     model = tmp_path / "model.gguf"
     model.write_bytes(b"one")
-    assert provenance.model_hash(model) == hashlib.sha256(b"one").hexdigest()
+    assert provenance.hash_model_file(model) == hashlib.sha256(b"one").hexdigest()
     [kept] = tmp_path.glob("stillframe/hashes/*")
     kept.write_text("0" * 64)
-    assert provenance.model_hash(model) == "0" * 64
+    assert provenance.hash_model_file(model) == "0" * 64
     model.write_bytes(b"other")
-    assert provenance.model_hash(model) == hashlib.sha256(b"other").hexdigest()
-    assert provenance.model_hash(tmp_path / "absent") is None
+    assert provenance.hash_model_file(model) == hashlib.sha256(b"other").hexdigest()
+    assert provenance.hash_model_file(tmp_path / "absent") is None
 
 
 def test_a_server_shaped_like_ollama_gives_its_models_hash(service):
@@ -56,7 +57,7 @@ def test_a_server_shaped_like_ollama_gives_its_models_hash(service):
     async def answer(request):
         return web.json_response(replies.get(request.path, {}))
 
-    found = provenance.describe_model(service.url, "/api/chat", "qwen3:0.6b")
+    found = provenance.describe_model_server(service.url, "/api/chat", "qwen3:0.6b")
     assert (found.version, found.model_sha256) == ("Ollama 0.9.0", "a" * 64)
     assert (found.model, found.sampling) == ("qwen3:0.6b", {"top_k": 20})
 
@@ -83,3 +84,11 @@ def test_linux_gives_what_it_has_and_never_zero_for_what_it_lacks(only_programs_
         {"thermal_zone0/temp": "41000", "thermal_zone1/temp": "52500"},
     )
     assert device.telemetry(tmp_path) == Telemetry(battery=0, temperature=52.5)
+
+
+def test_asking_a_server_leaves_no_connection_open(scripted_model):
+    server, closed = scripted_model(pages={"/props": {"a": 1}}), threading.Semaphore(0)
+    server.close_request = lambda connection: (connection.close(), closed.release())
+    for path, expected in [("/props", {"a": 1}), ("/absent", {})]:
+        assert provenance.fetch_json(server.root, path) == expected
+        assert closed.acquire(timeout=30)

@@ -1,82 +1,162 @@
-"""Ollama's /api/chat and /api/generate."""
+"""Ollama's /api/chat and /api/generate, and what its server says about itself."""
 
+import re
+
+from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.events import Prompt, Turn
-from stillframe._core.evidence.dialects.models import turns, writing
-from stillframe._core.evidence.dialects.models.answer import Answer, CallParts
+from stillframe._core.evidence.dialects.models.base import write
+from stillframe._core.evidence.dialects.models.base.dialect import (
+    LOCAL_SERVER_SETTINGS,
+    FetchJson,
+    ModelDialect,
+    ModelFeatures,
+)
+from stillframe._core.evidence.dialects.models.base.parse import (
+    parse_base64_images,
+    parse_tool_calls,
+    parse_tools,
+    parse_turn,
+    rename_keys,
+)
+from stillframe._core.evidence.dialects.models.base.response import (
+    ResponseBuilder,
+)
 from stillframe._core.evidence.dialects.payloads import Json
 
-_NANOSECONDS = 1e9
-_NOT_OPTIONS = {"think", "keep_alive", "raw", "template", "suffix", "context", "truncate", "shift"}
-_NOT_OPTIONS |= {"logprobs", "top_logprobs"}
+_NANOSECONDS_PER_SECOND = 1e9
+# Every other setting goes under `options`.
+_TOP_LEVEL_SETTINGS = {
+    "think",
+    "keep_alive",
+    "raw",
+    "template",
+    "suffix",
+    "context",
+    "truncate",
+    "shift",
+    "logprobs",
+    "top_logprobs",
+}
+_MODELFILE_WEIGHTS = re.compile(r"(?m)^FROM (?P<file>.*sha256[-:](?P<sha256>[0-9a-f]{64}))$")
+_NUMERIC_PARAMETER = re.compile(r"(?m)^(\w+)\s+(-?[\d.]+)$")
 
 
-def prompt(body: Json) -> Prompt:
+def _parse_request(body: Json) -> Prompt:
     if "messages" in body:
         messages = body.pop("messages")
     else:
         user = {"role": "user", "content": body.pop("prompt"), "images": body.pop("images", None)}
         system = body.pop("system", None)
         messages = [{"role": "system", "content": system}, user] if system else [user]
-    form = body.pop("format", None)
+    output_format = body.pop("format", None)
     body |= body.pop("options", None) or {}
-    turns.rename(body, num_predict="max_tokens")
+    rename_keys(body, num_predict="max_tokens")
     return Prompt(
-        messages=tuple(map(_turn, messages)),
-        tools=turns.tools(body.pop("tools", None)),
-        schema={} if form == "json" else form or None,
+        messages=tuple(map(_parse_message, messages)),
+        tools=parse_tools(body.pop("tools", None)),
+        schema={} if output_format == "json" else output_format or None,
     )
 
 
-def _turn(message: Json) -> Turn:
-    return turns.turn(
+def _parse_message(message: Json) -> Turn:
+    return parse_turn(
         message.pop("role"),
         message.pop("content", None),
-        images=turns.bare_images(message.pop("images", None)),
-        tool_calls=turns.function_calls(message.pop("tool_calls", None)),
+        images=parse_base64_images(message.pop("images", None)),
+        tool_calls=parse_tool_calls(message.pop("tool_calls", None)),
         answers=message.pop("tool_call_id", None),
         reasoning=message.pop("thinking", None) or "",
         extra=message,
     )
 
 
-def read(answer: Answer, piece: Json) -> None:
+def _parse_response(response: ResponseBuilder, piece: Json) -> None:
     message = piece.get("message") or piece
-    answer.text.append(message.get("content") or piece.get("response") or "")
-    answer.reasoning.append(message.get("thinking") or "")
-    for call in turns.function_calls(message.get("tool_calls")):
-        answer.calls[len(answer.calls)] = CallParts(call.id, call.name, call.arguments)
-    answer.count(piece.get("prompt_eval_count"), piece.get("eval_count"))
-    if piece.get("eval_count") and piece.get("eval_duration"):
-        answer.speed = piece["eval_count"] * _NANOSECONDS / piece["eval_duration"]
+    response.text.append(message.get("content") or piece.get("response") or "")
+    response.reasoning.append(message.get("thinking") or "")
+    for call in parse_tool_calls(message.get("tool_calls")):
+        response.add_tool_call(call.id, call.name, call.arguments)
+    output_tokens = piece.get("eval_count")
+    response.set_tokens(piece.get("prompt_eval_count"), output_tokens)
+    if output_tokens and piece.get("eval_duration"):
+        response.tokens_per_second = (
+            output_tokens * _NANOSECONDS_PER_SECOND / piece["eval_duration"]
+        )
     if piece.get("done"):
-        answer.stop(piece.get("done_reason"))
+        response.stop(piece.get("done_reason"))
 
 
-def request(prompt: Prompt) -> Json:
-    options = dict(prompt.settings)
-    turns.rename(options, max_tokens="num_predict")
-    body = {key: options.pop(key) for key in prompt.settings if key in _NOT_OPTIONS}
-    form = "json" if prompt.schema == {} else prompt.schema
-    body |= writing.given(options=options or None, format=form, stream=False)
-    if prompt.dialect == "ollama-chat":
-        messages = [_message(turn) for turn in prompt.messages]
-        return body | writing.given(messages=messages, tools=writing.functions(prompt))
-    system = "\n\n".join(turn.text for turn in prompt.messages if turn.role == "system")
-    others = tuple(turn for turn in prompt.messages if turn.role != "system")
-    body |= writing.given(system=system, images=_images(*others))
-    return body | {"prompt": writing.plain_text(others)}
+def _write_chat_request(prompt: Prompt) -> Json:
+    messages = [_write_message(turn) for turn in prompt.messages]
+    tools = write.function_tools(prompt)
+    return _write_settings(prompt) | write.non_empty(messages=messages, tools=tools)
 
 
-def _message(turn: Turn) -> Json:
+def _write_generate_request(prompt: Prompt) -> Json:
+    turns = [turn for turn in prompt.messages if turn.role != "system"]
+    body = _write_settings(prompt)
+    body |= write.non_empty(system=write.system_text(prompt), images=write.base64_images(*turns))
+    return body | {"prompt": write.completion_prompt(turns)}
+
+
+def _write_settings(prompt: Prompt) -> Json:
+    body = {key: value for key, value in prompt.settings.items() if key in _TOP_LEVEL_SETTINGS}
+    options = {key: value for key, value in prompt.settings.items() if key not in body}
+    rename_keys(options, max_tokens="num_predict")
+    output_format = "json" if prompt.schema == {} else prompt.schema
+    return body | write.non_empty(options=options or None, format=output_format, stream=False)
+
+
+def _write_message(turn: Turn) -> Json:
     calls = [
-        {"id": call.id, "function": {"name": call.name, "arguments": writing.arguments(call)}}
+        {"id": call.id, "function": {"name": call.name, "arguments": write.arguments_object(call)}}
         for call in turn.tool_calls
     ]
-    more = writing.given(
-        images=_images(turn), tool_calls=calls, tool_call_id=turn.answers, thinking=turn.reasoning
+    optional = write.non_empty(
+        images=write.base64_images(turn),
+        tool_calls=calls,
+        tool_call_id=turn.answers,
+        thinking=turn.reasoning,
     )
-    return {"role": turn.role, "content": turn.text} | more | writing.rest(turn)
+    return {"role": turn.role, "content": turn.text} | optional | write.extra_fields(turn)
 
 
-def _images(*shown: Turn) -> list[str]:
-    return [image.url.partition(",")[2] for turn in shown for image in turn.images]
+def _describe_server(fetch: FetchJson, model: str | None) -> Json:
+    version = fetch("/api/version").get("version")
+    if not version:
+        return {}
+    details = fetch("/api/show", {"model": model})
+    weights = _MODELFILE_WEIGHTS.search(str(details.get("modelfile")))
+    parameters = _NUMERIC_PARAMETER.findall(str(details.get("parameters")))
+    return {
+        "version": f"Ollama {version}",
+        "model_file": weights and weights["file"],
+        "model_sha256": weights and weights["sha256"],
+        "sampling": {name: jsontext.try_loads(value) for name, value in parameters} or None,
+    }
+
+
+OLLAMA_CHAT = ModelDialect(
+    name="ollama-chat",
+    aliases=("ollama",),
+    paths={"/api/chat": {"model", "messages"}},
+    parse_request=_parse_request,
+    parse_response=_parse_response,
+    write_request=_write_chat_request,
+    features=ModelFeatures(settings=LOCAL_SERVER_SETTINGS, image_urls=False),
+    url_variables=("OLLAMA_HOST",),
+    port=11434,
+    describe_server=_describe_server,
+)
+
+OLLAMA_GENERATE = ModelDialect(
+    name="ollama-generate",
+    paths={"/api/generate": {"model", "prompt"}},
+    parse_request=_parse_request,
+    parse_response=_parse_response,
+    write_request=_write_generate_request,
+    features=ModelFeatures(
+        settings=LOCAL_SERVER_SETTINGS, chat=False, tools=False, image_urls=False
+    ),
+    url_variables=("OLLAMA_HOST",),
+)

@@ -1,113 +1,170 @@
-"""OpenAI's /chat/completions, and the older /completions."""
+"""OpenAI's Chat Completions API and the older Completions API, which most local servers speak."""
 
 from stillframe._core.evidence.datamodel.events import Image, Prompt, Turn
-from stillframe._core.evidence.dialects.models import llama_cpp, turns, writing
-from stillframe._core.evidence.dialects.models.answer import Answer
+from stillframe._core.evidence.dialects.models.base import write
+from stillframe._core.evidence.dialects.models.base.dialect import (
+    LOCAL_SERVER_SETTINGS,
+    ModelDialect,
+    ModelFeatures,
+)
+from stillframe._core.evidence.dialects.models.base.parse import (
+    parse_completion_prompt,
+    parse_tool_calls,
+    parse_tools,
+    parse_turn,
+    pop_schema,
+)
+from stillframe._core.evidence.dialects.models.base.response import (
+    ResponseBuilder,
+)
+from stillframe._core.evidence.dialects.models.llama_cpp import LLAMA_CPP
 from stillframe._core.evidence.dialects.payloads import Json
 
 
-def prompt(body: Json) -> Prompt:
+def _parse_request(body: Json) -> Prompt:
     if "messages" in body:
-        messages = tuple(map(_turn, body.pop("messages")))
+        turns = tuple(map(_parse_message, body.pop("messages")))
     else:
-        messages = (turns.plain_turn(body.pop("prompt")),)
+        turns = (parse_completion_prompt(body.pop("prompt")),)
     return Prompt(
-        messages=messages,
-        tools=turns.tools(body.pop("tools", None) or body.pop("functions", None)),
-        schema=body.pop("json_schema", turns.take_schema(body.get("response_format"))),
+        messages=turns,
+        tools=parse_tools(body.pop("tools", None) or body.pop("functions", None)),
+        schema=body.pop("json_schema", pop_schema(body.get("response_format"))),
     )
 
 
-def _turn(message: Json) -> Turn:
-    return turns.turn(
+def _parse_message(message: Json) -> Turn:
+    return parse_turn(
         message.pop("role"),
         message.pop("content", None),
-        tool_calls=turns.function_calls(_take_calls(message)),
+        tool_calls=parse_tool_calls(_pop_tool_calls(message)),
         answers=message.pop("tool_call_id", None),
         reasoning=message.pop("reasoning_content", None) or "",
         extra=message,
     )
 
 
-def _take_calls(message: Json) -> list[Json]:
-    older = message.pop("function_call", None)
-    return message.pop("tool_calls", None) or ([{"function": older}] if older else [])
+def _pop_tool_calls(message: Json) -> list[Json]:
+    legacy_call = message.pop("function_call", None)
+    return message.pop("tool_calls", None) or ([{"function": legacy_call}] if legacy_call else [])
 
 
-def read(answer: Answer, piece: Json) -> None:
+def _parse_response(response: ResponseBuilder, piece: Json) -> None:
     # Of several choices, agents act on the first.
     for choice in piece.get("choices") or ():
         if not choice.get("index"):
-            _read_choice(answer, choice)
+            _add_choice(response, choice)
     if "content" in piece and "stop" in piece:  # llama.cpp's /completions without /v1 before it.
-        llama_cpp.read(answer, piece)
+        LLAMA_CPP.parse_response(response, piece)
     timings = piece.get("timings") or {}
     if usage := piece.get("usage"):
-        answer.count(usage.get("prompt_tokens"), usage.get("completion_tokens"))
+        response.set_tokens(usage.get("prompt_tokens"), usage.get("completion_tokens"))
     elif "prompt_n" in timings:
-        answer.count(timings["prompt_n"] + timings.get("cache_n", 0), timings.get("predicted_n"))
+        input_tokens = timings["prompt_n"] + timings.get("cache_n", 0)
+        response.set_tokens(input_tokens, timings.get("predicted_n"))
 
 
-def _read_choice(answer: Answer, choice: Json) -> None:
+def _add_choice(response: ResponseBuilder, choice: Json) -> None:
     message = choice.get("delta") or choice.get("message") or {}
     content = message.get("content") or message.get("refusal") or choice.get("text")
-    answer.text.append(turns.turn("assistant", content).text)
-    answer.refused |= bool(message.get("refusal"))
-    answer.reasoning.append(message.get("reasoning_content") or message.get("reasoning") or "")
-    for call in _take_calls(message):
-        _read_call(answer, call, whole="delta" not in choice)
+    response.text.append(parse_turn("assistant", content).text)
+    response.is_refusal |= bool(message.get("refusal"))
+    response.reasoning.append(message.get("reasoning_content") or message.get("reasoning") or "")
+    for call in _pop_tool_calls(message):
+        _add_tool_call(response, call, is_delta="delta" in choice)
     if choice.get("finish_reason") or "message" in choice:
-        answer.stop(choice.get("finish_reason"))
+        response.stop(choice.get("finish_reason"))
 
 
-def _read_call(answer: Answer, call: Json, whole: bool) -> None:
-    called = call.get("function") or call.get("custom") or {}
-    index, id, name = call.get("index"), call.get("id"), called.get("name")
-    key = next((key for key in reversed(answer.calls) if key[0] == index), None)
-    # Some servers give every call the same index or none. A new id, or a name again, parts them.
-    if (
-        whole
-        or not key
-        or (name and answer.calls[key].name and (not id or id != answer.calls[key].id))
-    ):
-        key = index, len(answer.calls)
-    parts = answer.calls[key]
-    parts.id, parts.name = id or parts.id, name or parts.name
-    if isinstance(arguments := called.get("arguments", called.get("input")), str):
-        parts.pieces.append(arguments)
+def _add_tool_call(response: ResponseBuilder, call: Json, is_delta: bool) -> None:
+    """Calls are kept under (the server's index, their own number), since indexes may repeat."""
+    function = call.get("function") or call.get("custom") or {}
+    index, id, name = call.get("index"), call.get("id"), function.get("name")
+    calls = response.tool_calls
+    builder = next((calls[key] for key in reversed(calls) if key[0] == index), None)
+    # Some servers give every call the same index or none. A second name then begins the next
+    # call, unless it comes with the same id.
+    begins_next = builder and builder.name and name and (not id or id != builder.id)
+    if not builder or not is_delta or begins_next:
+        builder = calls[index, len(calls)]
+    builder.id = id or builder.id
+    builder.name = name or builder.name
+    arguments = function.get("arguments", function.get("input"))
+    if isinstance(arguments, str):
+        builder.argument_pieces.append(arguments)
     elif arguments is not None:
-        parts.arguments = arguments
+        builder.arguments = arguments
 
 
-def request(prompt: Prompt) -> Json:
+def _write_chat_request(prompt: Prompt) -> Json:
+    body = _write_settings(prompt)
+    body["messages"] = [_write_message(turn) for turn in prompt.messages]
+    return body | write.non_empty(tools=write.function_tools(prompt))
+
+
+def _write_completions_request(prompt: Prompt) -> Json:
+    return _write_settings(prompt) | {"prompt": write.completion_prompt(prompt.messages)}
+
+
+def _write_settings(prompt: Prompt) -> Json:
     body = dict(prompt.settings)
     if prompt.schema == {}:
         body["response_format"] = {"type": "json_object"}
     elif prompt.schema is not None:
-        named = (body.get("response_format") or {}).get("json_schema") or {"name": "answer"}
-        form = named | {"schema": prompt.schema}
-        body["response_format"] = {"type": "json_schema", "json_schema": form}
-    if prompt.dialect == "openai-completions":
-        return body | {"prompt": writing.plain_text(prompt.messages)}
-    messages = [_message(turn) for turn in prompt.messages]
-    return body | {"messages": messages} | writing.given(tools=writing.functions(prompt))
+        wrapper = (body.get("response_format") or {}).get("json_schema") or {"name": "answer"}
+        json_schema = wrapper | {"schema": prompt.schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": json_schema}
+    return body
 
 
-def _message(turn: Turn) -> Json:
+def _write_message(turn: Turn) -> Json:
     calls = [
         {
             "id": call.id,
             "type": "function",
-            "function": {"name": call.name, "arguments": writing.arguments_text(call)},
+            "function": {"name": call.name, "arguments": write.arguments_text(call)},
         }
         for call in turn.tool_calls
     ]
-    said = {"role": turn.role, "content": writing.content(turn, "text", _image)}
-    more = writing.given(
+    message: Json = {"role": turn.role, "content": write.content(turn, "text", _write_image)}
+    message |= write.non_empty(
         tool_calls=calls, tool_call_id=turn.answers, reasoning_content=turn.reasoning
     )
-    return said | more | writing.rest(turn) | ({"role": "tool"} if turn.answers else {})
+    message |= write.extra_fields(turn)
+    if turn.answers:  # The legacy role `function` takes no call id.
+        message["role"] = "tool"
+    return message
 
 
-def _image(image: Image) -> Json:
-    return {"type": "image_url", "image_url": writing.given(url=image.url, detail=image.detail)}
+def _write_image(image: Image) -> Json:
+    return {"type": "image_url", "image_url": write.non_empty(url=image.url, detail=image.detail)}
+
+
+OPENAI_CHAT = ModelDialect(
+    name="openai-chat",
+    aliases=("openai",),
+    paths={"/chat/completions": {"messages"}},
+    parse_request=_parse_request,
+    parse_response=_parse_response,
+    write_request=_write_chat_request,
+    # OpenAI itself has no top_k or min_p, but the local servers that speak its dialect do.
+    features=ModelFeatures(
+        settings=LOCAL_SERVER_SETTINGS | {"tool_choice"}, tool_result_images=False
+    ),
+    prefix="/v1",
+    base_url_has_prefix=True,
+    url_variables=("OPENAI_BASE_URL", "OPENAI_API_BASE", "MLX_URL"),
+)
+
+OPENAI_COMPLETIONS = ModelDialect(
+    name="openai-completions",
+    paths={"/completions": {"prompt"}},
+    parse_request=_parse_request,
+    parse_response=_parse_response,
+    write_request=_write_completions_request,
+    features=ModelFeatures(
+        settings=LOCAL_SERVER_SETTINGS, chat=False, tools=False, images=False, raw_prompt=True
+    ),
+    prefix="/v1",
+    base_url_has_prefix=True,
+)

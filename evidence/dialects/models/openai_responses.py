@@ -1,133 +1,174 @@
-"""OpenAI's /responses."""
+"""OpenAI's Responses API."""
 
 from collections.abc import Iterator
 
 from stillframe._core.evidence.datamodel.events import Image, Prompt, Turn
-from stillframe._core.evidence.dialects.models import turns, writing
-from stillframe._core.evidence.dialects.models.answer import Answer, CallParts
+from stillframe._core.evidence.dialects.models.base import write
+from stillframe._core.evidence.dialects.models.base.dialect import (
+    BASIC_SETTINGS,
+    ModelDialect,
+    ModelFeatures,
+)
+from stillframe._core.evidence.dialects.models.base.parse import (
+    parse_tools,
+    parse_turn,
+    pop_schema,
+    rename_keys,
+)
+from stillframe._core.evidence.dialects.models.base.response import (
+    ResponseBuilder,
+    ToolCallBuilder,
+)
 from stillframe._core.evidence.dialects.payloads import Json, error_text
 
-_ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input", "computer_call": "action"}
-_LAST_PIECES = ("response.completed", "response.incomplete", "response.failed")
+# The types of item that are tool calls, and the field in which each has its arguments.
+_ARGUMENTS_FIELD = {
+    "function_call": "arguments",
+    "custom_tool_call": "input",
+    "computer_call": "action",
+}
+_TEXT_DELTAS = ("response.output_text.delta", "response.refusal.delta")
+_REASONING_DELTAS = ("response.reasoning_text.delta", "response.reasoning_summary_text.delta")
+_ARGUMENT_DELTAS = (
+    "response.function_call_arguments.delta",
+    "response.custom_tool_call_input.delta",
+)
+_FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
-def prompt(body: Json) -> Prompt:
-    system, given = body.pop("instructions", None), body.pop("input")
-    items = [{"role": "user", "content": given}] if isinstance(given, str) else given
-    turns.rename(body, max_output_tokens="max_tokens")
+def _parse_request(body: Json) -> Prompt:
+    system = body.pop("instructions", None)
+    items = body.pop("input")
+    if isinstance(items, str):
+        items = [{"role": "user", "content": items}]
+    turns = [Turn(role="system", text=system)] if system else []
+    turns += map(_parse_item, items)
+    rename_keys(body, max_output_tokens="max_tokens")
     return Prompt(
-        messages=(*([Turn(role="system", text=system)] if system else []), *_turns(items)),
-        tools=turns.tools(body.pop("tools", None)),
-        schema=turns.take_schema((body.get("text") or {}).get("format")),
+        messages=tuple(turns),
+        tools=parse_tools(body.pop("tools", None)),
+        schema=pop_schema((body.get("text") or {}).get("format")),
     )
 
 
-def _turns(items: list[Json]) -> Iterator[Turn]:
-    """A turn for each item, so the calls of one answer are as many turns."""
-    for item in items:
-        kind = item.get("type", "message")
-        if kind == "message":
-            item.pop("type", None)
-            yield turns.turn(item.pop("role"), item.pop("content"), item)
-        elif kind in _ARGUMENTS:
-            taken = "call_id", "name", _ARGUMENTS[kind]
-            rest = {key: value for key, value in item.items() if key not in taken}
-            yield Turn(role="assistant", tool_calls=(_call(item).tool_call(),), extra=rest)
-        elif kind.endswith("_call_output"):
-            yield turns.turn("tool", item.pop("output"), answers=item.pop("call_id"), extra=item)
-        else:
-            yield Turn(role="assistant", reasoning=_reasoning(item), extra=item)
+def _parse_item(item: Json) -> Turn:
+    """Each item is a turn, so several tool calls of one response are as many turns."""
+    kind = item.get("type", "message")
+    if kind == "message":
+        item.pop("type", None)
+        return parse_turn(item.pop("role"), item.pop("content"), item)
+    if kind in _ARGUMENTS_FIELD:
+        call_fields = "call_id", "name", _ARGUMENTS_FIELD[kind]
+        extra = {key: value for key, value in item.items() if key not in call_fields}
+        return Turn(role="assistant", tool_calls=(_parse_call(item).build(),), extra=extra)
+    if kind.endswith("_call_output"):
+        return parse_turn("tool", item.pop("output"), answers=item.pop("call_id"), extra=item)
+    return Turn(role="assistant", reasoning=_parse_reasoning(item), extra=item)
 
 
-def _call(item: Json) -> CallParts:
-    arguments = item.get(_ARGUMENTS[item["type"]], item.get("actions"))
-    return CallParts(item.get("call_id") or "", item.get("name", "computer"), arguments)
+def _parse_call(item: Json) -> ToolCallBuilder:
+    arguments = item.get(_ARGUMENTS_FIELD[item["type"]], item.get("actions"))
+    return ToolCallBuilder(item.get("call_id") or "", item.get("name", "computer"), arguments)
 
 
-def _reasoning(item: Json) -> str:
-    parts = item.get("content") or item.get("summary") if item["type"] == "reasoning" else None
-    return "\n\n".join(part["text"] for part in parts or ())
+def _parse_reasoning(item: Json) -> str:
+    if item["type"] != "reasoning":
+        return ""
+    return "\n\n".join(part["text"] for part in item.get("content") or item.get("summary") or ())
 
 
-def read(answer: Answer, piece: Json) -> None:
+def _parse_response(response: ResponseBuilder, piece: Json) -> None:
     kind = piece.get("type", "")
-    place = piece.get("output_index", piece.get("item_id"))
-    if kind in ("response.output_text.delta", "response.refusal.delta"):
-        answer.text.append(piece["delta"])
-        answer.refused |= "refusal" in kind
-    elif kind in ("response.reasoning_text.delta", "response.reasoning_summary_text.delta"):
-        answer.reasoning.append(piece["delta"])
-    elif kind.startswith("response.output_item.") and piece["item"]["type"] in _ARGUMENTS:
+    item_key = piece.get("output_index", piece.get("item_id"))
+    if kind in _TEXT_DELTAS:
+        response.text.append(piece["delta"])
+        response.is_refusal |= "refusal" in kind
+    elif kind in _REASONING_DELTAS:
+        response.reasoning.append(piece["delta"])
+    elif kind.startswith("response.output_item.") and piece["item"]["type"] in _ARGUMENTS_FIELD:
         item = piece["item"]
-        key = (item.get("id") or item.get("call_id")) if place is None else place
-        answer.calls[key] = _call(item)
-    elif kind in (
-        "response.function_call_arguments.delta",
-        "response.custom_tool_call_input.delta",
-    ):
-        if place in answer.calls:
-            answer.calls[place].pieces.append(piece["delta"])
+        if item_key is None:
+            item_key = item.get("id") or item.get("call_id")
+        response.tool_calls[item_key] = _parse_call(item)
+    elif kind in _ARGUMENT_DELTAS:
+        if item_key in response.tool_calls:
+            response.tool_calls[item_key].argument_pieces.append(piece["delta"])
     elif kind == "error":
-        answer.error = error_text(piece)
-    elif kind in _LAST_PIECES or "output" in piece:
-        _read_whole(answer, piece.get("response", piece))
+        response.error = error_text(piece)
+    elif kind in _FINAL_EVENTS or "output" in piece:
+        _add_final(response, piece.get("response", piece))
     else:
-        answer.model = piece.get("response", {}).get("model") or answer.model
+        response.model = piece.get("response", {}).get("model") or response.model
 
 
-def _read_whole(answer: Answer, response: Json) -> None:
-    """The last piece of a stream repeats the whole answer, though not on every server."""
-    if output := response.get("output"):
-        messages = [item for item in output if item["type"] == "message"]
-        answer.text = [
-            part.get("text") or part.get("refusal", "") for it in messages for part in it["content"]
-        ]
-        answer.refused = any(part.get("refusal") for it in messages for part in it["content"])
-        answer.reasoning = list(filter(None, map(_reasoning, output))) or answer.reasoning
-        answer.calls.clear()
-        answer.calls.update(enumerate(_call(it) for it in output if it["type"] in _ARGUMENTS))
-    if response.get("error"):
-        answer.error = error_text(response["error"])
-    usage = response.get("usage") or {}
-    answer.count(usage.get("input_tokens"), usage.get("output_tokens"))
-    answer.model = response.get("model") or answer.model
-    answer.stop((response.get("incomplete_details") or {}).get("reason") or response.get("status"))
+def _add_final(response: ResponseBuilder, final: Json) -> None:
+    """The last piece of a stream repeats the whole output, though not on every server."""
+    if output := final.get("output"):
+        parts = [part for item in output if item["type"] == "message" for part in item["content"]]
+        response.text = [part.get("text") or part.get("refusal", "") for part in parts]
+        response.is_refusal = any(part.get("refusal") for part in parts)
+        response.reasoning = list(filter(None, map(_parse_reasoning, output))) or response.reasoning
+        calls = [_parse_call(item) for item in output if item["type"] in _ARGUMENTS_FIELD]
+        response.tool_calls.clear()
+        response.tool_calls.update(enumerate(calls))
+    if final.get("error"):
+        response.error = error_text(final["error"])
+    usage = final.get("usage") or {}
+    response.set_tokens(usage.get("input_tokens"), usage.get("output_tokens"))
+    response.model = final.get("model") or response.model
+    response.stop((final.get("incomplete_details") or {}).get("reason") or final.get("status"))
 
 
-def request(prompt: Prompt) -> Json:
+def _write_request(prompt: Prompt) -> Json:
     body = dict(prompt.settings)
-    turns.rename(body, max_tokens="max_output_tokens")
+    rename_keys(body, max_tokens="max_output_tokens")
     match body.get("tool_choice"):
         case {"function": {"name": name}}:
             body["tool_choice"] = {"type": "function", "name": name}
     if prompt.schema is not None:
         text = body.get("text") or {}
-        named = text.get("format") or {"type": "json_schema", "name": "answer"}
-        form = named | {"schema": prompt.schema} if prompt.schema else {"type": "json_object"}
-        body["text"] = text | {"format": form}
-    tools = [{"type": "function"} | writing.function(tool) for tool in prompt.tools]
-    items = [item for turn in prompt.messages for item in _items(turn)]
-    return body | {"input": items} | writing.given(tools=tools)
+        wrapper = text.get("format") or {"type": "json_schema", "name": "answer"}
+        text_format = (
+            wrapper | {"schema": prompt.schema} if prompt.schema else {"type": "json_object"}
+        )
+        body["text"] = text | {"format": text_format}
+    body["input"] = [item for turn in prompt.messages for item in _write_items(turn)]
+    tools = [{"type": "function"} | write.tool_definition(tool) for tool in prompt.tools]
+    return body | write.non_empty(tools=tools)
 
 
-def _items(turn: Turn) -> Iterator[Json]:
-    rest = writing.rest(turn)
+def _write_items(turn: Turn) -> Iterator[Json]:
+    extra = write.extra_fields(turn)
     text_type = "output_text" if turn.role == "assistant" else "input_text"
-    content = writing.content(turn, text_type, _image)
+    content = write.content(turn, text_type, _write_image)
     if turn.role == "tool":
-        yield {"type": "function_call_output", "call_id": turn.answers, "output": content} | rest
-    elif "type" in rest and not turn.tool_calls:
-        yield rest
+        yield {"type": "function_call_output", "call_id": turn.answers, "output": content} | extra
+    elif "type" in extra and not turn.tool_calls:
+        yield extra
     elif content or not turn.tool_calls:
-        yield {"role": turn.role, "content": content} | rest
+        yield {"role": turn.role, "content": content} | extra
     for call in turn.tool_calls:
-        kind = rest.get("type", "function_call")
+        kind = extra.get("type", "function_call")
         if kind == "computer_call":
-            said = {"actions" if isinstance(call.arguments, list) else "action": call.arguments}
+            fields = {"actions" if isinstance(call.arguments, list) else "action": call.arguments}
         else:
-            said = {"name": call.name, _ARGUMENTS[kind]: writing.arguments_text(call)}
-        yield {"type": kind, "call_id": call.id} | said | rest
+            fields = {"name": call.name, _ARGUMENTS_FIELD[kind]: write.arguments_text(call)}
+        yield {"type": kind, "call_id": call.id} | fields | extra
 
 
-def _image(image: Image) -> Json:
+def _write_image(image: Image) -> Json:
     return {"type": "input_image", "image_url": image.url, "detail": image.detail or "auto"}
+
+
+OPENAI_RESPONSES = ModelDialect(
+    name="openai-responses",
+    aliases=("responses",),
+    paths={"/responses": {"input"}},
+    parse_request=_parse_request,
+    parse_response=_parse_response,
+    write_request=_write_request,
+    features=ModelFeatures(settings=BASIC_SETTINGS | {"tool_choice"}),
+    prefix="/v1",
+    base_url_has_prefix=True,
+    url_variables=("OPENAI_BASE_URL",),
+)

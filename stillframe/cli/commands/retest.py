@@ -1,3 +1,5 @@
+"""The `retest` command."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -54,13 +56,13 @@ def command(
 ) -> None:
     """Put each recorded prompt to other models, and tell whether they choose the same."""
     from stillframe._api.retest import retest
-    from stillframe.cli.render.retest import as_text
+    from stillframe.cli.render.retest import show_report
 
-    least = None if fail_under is None else _share(fail_under)
+    min_share = None if fail_under is None else _parse_share(fail_under)
     try:
         report = retest(
             *runs,
-            models=model_options.endpoints(models, dialects, keys),
+            models=model_options.parse_endpoints(models, dialects, keys),
             variants=variants or (),
             repeat=repeat,
             jobs=jobs,
@@ -75,23 +77,23 @@ def command(
     except KeyboardInterrupt:
         say("Stopped. The answers so far are kept, and the same command goes on from here.")
         raise typer.Exit(130) from None
-    under = [] if least is None else report.under(least)
+    failing = [] if min_share is None else report.under(min_share)
     if as_json:
-        show_json({"ok": not under} | asdict(report))
+        show_json({"ok": not failing} | asdict(report))
     else:
-        as_text(report)
-    for row in under:
-        say(
-            f"{row.model} agreed in {row.agreed} of {row.decisions}, under {(least or 0) * 100:g}%."
-        )
-    raise typer.Exit(bool(under))
+        show_report(report)
+    for row in failing:
+        percent = (min_share or 0) * 100
+        say(f"{row.model} agreed in {row.agreed} of {row.decisions}, under {percent:g}%.")
+    raise typer.Exit(1 if failing else 0)
 
 
-def _share(text: str) -> float:
+def _parse_share(text: str) -> float:
+    """Read 0.9, 90 or 90% as 0.9."""
     try:
         number = float(text.strip().removesuffix("%").replace(",", "."))
     except ValueError:
-        number = -1
-    if not 0 <= number <= 100:
+        number = None
+    if number is None or not 0 <= number <= 100:
         raise BadInput(f"--fail-under is {text!r}. Give a share such as 0.9 or 90%.")
     return number / 100 if number > 1 or "%" in text else number

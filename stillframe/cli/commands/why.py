@@ -1,3 +1,5 @@
+"""The `why` command."""
+
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +11,7 @@ from stillframe.cli.options import AsJson, RunName
 from stillframe.cli.output import show, show_json
 
 if TYPE_CHECKING:
-    from stillframe._core.replay.why import Why
+    from stillframe._core.replay.retest.why import Why
 
 
 def command(
@@ -32,35 +34,35 @@ def command(
     """Find the smallest part of a step's prompt that a model's decision depends on."""
     from stillframe._api.retest import why
 
-    [asked] = model_options.endpoints([model], dialects, keys)
-    found = why(
+    [endpoint] = model_options.parse_endpoints([model], dialects, keys)
+    result = why(
         run,
         step=step,
-        model=asked,
+        model=endpoint,
         repeat=repeat,
         max_calls=max_calls,
         timeout=timeout,
         progress=True,
     )
     if as_json:
-        show_json(found)
+        show_json(result)
     else:
-        show("\n".join(_lines(found)))
+        show("\n".join(_format_lines(result)))
 
 
-def _lines(found: "Why") -> Iterator[str]:
-    then = "as recorded" if found.agrees else f"recorded: {one_line(found.recorded)}"
-    yield f"The model decides: {one_line(found.decision)} ({then})"
-    if found.noise is not None:
-        yield f"To the same prompt it also answers: {one_line(found.noise)}"
+def _format_lines(result: "Why") -> Iterator[str]:
+    comparison = "as recorded" if result.agrees else f"recorded: {one_line(result.recorded)}"
+    yield f"The model decides: {one_line(result.decision)} ({comparison})"
+    if result.noise is not None:
+        yield f"To the same prompt it also answers: {one_line(result.noise)}"
         yield "That is noise, so no part can be held to account. Try a step at temperature 0."
         return
-    yield f"It needs {len(found.needed)} of the prompt's {count(found.parts, 'part')}."
-    for each in found.needed:
-        yield f"  {each.kind:11}  {one_line(each.text, 200)}"
-        if each.without is not None:
-            yield f"  {'':11}    without it: {one_line(each.without) or 'no answer'}"
-    yield f"With no more than that, it decided so in {found.held} of {found.repeat} fresh tries."
-    if not found.smallest:
+    yield f"It needs {len(result.needed)} of the prompt's {count(result.parts, 'part')}."
+    for part in result.needed:
+        yield f"  {part.kind:11}  {one_line(part.text, 200)}"
+        if part.without is not None:
+            yield f"  {'':11}    without it: {one_line(part.without) or 'no answer'}"
+    yield f"With no more than that, it decided so in {result.held} of {result.repeat} fresh tries."
+    if not result.smallest:
         yield "Fewer parts may do: errors or --max-calls left some untried."
-    yield f"{count(found.calls, 'call')}, {count(found.errors, 'error')}."
+    yield f"{count(result.calls, 'call')}, {count(result.errors, 'error')}."

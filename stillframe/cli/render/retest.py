@@ -1,4 +1,4 @@
-"""What `retest` prints."""
+"""Prints the report of a retest."""
 
 from collections.abc import Iterator
 
@@ -19,24 +19,25 @@ _HEADINGS = (
     "TOKENS",
     "TIME",
 )
-_EXAMPLES = 5
-_MOST_PAIRS = 6
+_MAX_EXAMPLES = 5
+_MAX_PAIRS = 6
 
 
-def as_text(report: Retest) -> None:
-    show_table([_HEADINGS, *(_cells(row, report.noise_floor) for row in report.models)])
+def show_report(report: Retest) -> None:
+    """Print the table, how to read it, the comparisons, and then the details of each model."""
+    show_table([_HEADINGS, *(_table_row(row, report.noise_floor) for row in report.models)])
     show()
-    for line in (*_readings(report), *_comparisons(report)):
+    for line in (*_legend_lines(report), *_comparison_lines(report)):
         show(line)
     for row in report.models:
         show(f"\n{row.model}: stored as {', '.join(row.stored)}")
-        for line in _details(row):
+        for line in _detail_lines(row):
             show(f"  {line}")
     if report.resumable:
         show("\nThe same command asks again only where there was an error. --fresh starts over.")
 
 
-def _cells(row: Score, floor: Rate | None) -> tuple[object, ...]:
+def _table_row(row: Score, floor: Rate | None) -> tuple[object, ...]:
     rates = {"floor": floor, "own": row.wavered}
     has_tokens = row.input_tokens is not None and row.output_tokens is not None
     return (
@@ -45,14 +46,14 @@ def _cells(row: Score, floor: Rate | None) -> tuple[object, ...]:
         row.agreement,
         row.right,
         row.errors,
-        ", ".join(f"{name} {it.rate:.0%}" for name, it in rates.items() if it) or None,
+        ", ".join(f"{name} {rate.rate:.0%}" for name, rate in rates.items() if rate) or None,
         next((f"{kind} ({times})" for kind, times in row.failures.items()), None),
         f"{row.input_tokens:,} + {row.output_tokens:,}" if has_tokens else None,
         duration(row.seconds),
     )
 
 
-def _readings(report: Retest) -> Iterator[str]:
+def _legend_lines(report: Retest) -> Iterator[str]:
     if report.run_count > 1:
         yield f"{report.run_count:,} runs. In brackets: the 95% Wilson interval, clustered by run."
     else:
@@ -71,17 +72,18 @@ def _readings(report: Retest) -> Iterator[str]:
         yield f"{count(report.resumed, 'answer')} came from an earlier, unfinished try."
 
 
-def _comparisons(report: Retest) -> Iterator[str]:
+def _comparison_lines(report: Retest) -> Iterator[str]:
     pairs = report.comparisons
-    if len(pairs) > _MOST_PAIRS:  # Twenty models make 190.
-        pairs = [each for each in pairs if each.first == pairs[0].first]
+    if len(pairs) > _MAX_PAIRS:  # Twenty models make 190.
+        pairs = [pair for pair in pairs if pair.first == pairs[0].first]
         yield f"Each is compared with {pairs[0].first}. --json has every pair."
-    for each in pairs:
-        yield _compared(each.first, each.second, each.agreed, "agreed")
-        if each.right and each.right != each.agreed:
-            yield _compared(each.first, each.second, each.right, "was right")
+    for pair in pairs:
+        yield _describe_test(pair.first, pair.second, pair.agreed, "agreed")
+        if pair.right and pair.right != pair.agreed:
+            yield _describe_test(pair.first, pair.second, pair.right, "was right")
     for row in report.models:
-        if (noise := row.against_noise) and row.failures:
+        noise = row.against_noise
+        if noise and row.failures:
             p = f"(p = {noise.p:.2g})"
             if noise.differ and noise.only_first > noise.only_second:
                 yield f"{row.model} differs from the recording by more than noise {p}."
@@ -89,18 +91,20 @@ def _comparisons(report: Retest) -> Iterator[str]:
                 yield f"What {row.model} did differently cannot be told from noise {p}."
 
 
-def _compared(first: str, second: str, found: Paired, what: str) -> str:
-    alone = f"where only one {what}: {found.only_first} to {found.only_second}, p = {found.p:.2g}"
-    if not found.differ:
-        return f"The data cannot tell {first} and {second} apart ({alone})."
-    word = "more" if found.only_first > found.only_second else "less"
-    return f"{first} {what} {word} often than {second} ({alone})."
+def _describe_test(first: str, second: str, test: Paired, verb: str) -> str:
+    figures = f"where only one {verb}: {test.only_first} to {test.only_second}, p = {test.p:.2g}"
+    if not test.differ:
+        return f"The data cannot tell {first} and {second} apart ({figures})."
+    direction = "more" if test.only_first > test.only_second else "less"
+    return f"{first} {verb} {direction} often than {second} ({figures})."
 
 
-def _details(row: Score) -> Iterator[str]:
-    for each in row.examples[:_EXAMPLES]:
-        yield f"{each.run} step {each.step}, {each.kind}: {one_line(each.detail, 200)}"
-    if (more := row.decisions - row.agreed - _EXAMPLES) > 0:
+def _detail_lines(row: Score) -> Iterator[str]:
+    for example in row.examples[:_MAX_EXAMPLES]:
+        detail = one_line(example.detail, 200)
+        yield f"{example.run} step {example.step}, {example.kind}: {detail}"
+    more = row.decisions - row.agreed - _MAX_EXAMPLES
+    if more > 0:
         yield f"and {more:,} more"
     if row.wavered:
         yield f"Its own noise: repeats differed from its first answer in {row.wavered}."

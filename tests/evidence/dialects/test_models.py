@@ -8,6 +8,7 @@ import yaml
 from stillframe._core.evidence.datamodel.entries import Chunk, Damaged, End
 from stillframe._core.evidence.datamodel.events import Image, Prompt, Response, Tool, ToolCall, Turn
 from stillframe._core.evidence.dialects import read_events
+from stillframe._core.evidence.dialects.models.base.registry import model_dialects
 from tests.evidence.dialects.traffic import Tape, encoded, http, sse
 
 CHAT = "/v1/chat/completions"
@@ -358,3 +359,36 @@ def test_ollama_streams_lines_and_gives_its_own_timings():
     assert ([turn.role for turn in prompt.messages], prompt.schema) == (["system", "user"], {})
     assert isinstance(response, Response)
     assert (response.text, response.reasoning, response.tokens_per_second) == ("Hi", "Hm", 60)
+
+
+def test_the_longest_path_is_tried_first_and_then_the_next_that_fits_the_body():
+    assert ask(CHAT, HELLO | {"prompt": "Hi"}, delta("stop"))[0].dialect == "openai-chat"
+    assert ask(CHAT, {"prompt": "Hi"}, delta("stop"))[0].dialect == "openai-completions"
+
+
+@pytest.mark.parametrize(
+    ("path", "found"),
+    [
+        ("/v1/chat/completions", ("OPENAI_BASE_URL", "/v1")),
+        ("/gate/responses", ("OPENAI_BASE_URL", "/gate")),
+        ("/gate/v1/messages", ("ANTHROPIC_BASE_URL", "/gate")),
+        ("/api/generate", ("OLLAMA_HOST", "")),
+        ("/inbox/messages", None),
+        ("/v1/completions", None),
+    ],
+)
+def test_a_path_tells_the_variable_and_base_that_its_client_had(path, found):
+    assert model_dialects(plugins=False).find_base_path(path) == found
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "url"),
+    [
+        ("OLLAMA_HOST", "box", "http://box:11434"),
+        ("OLLAMA_HOST", "box:1", "http://box:1"),
+        ("OLLAMA_HOST", "https://box", "https://box"),
+        ("OPENAI_BASE_URL", "box", "box"),
+    ],
+)
+def test_only_ollamas_variable_takes_a_bare_host(variable, value, url):
+    assert model_dialects(plugins=False).complete_url(variable, value) == url

@@ -10,10 +10,12 @@ from pydantic import TypeAdapter
 
 from stillframe._core.evidence.datamodel.entries import Request
 from stillframe._core.evidence.datamodel.events import Image, Prompt, Tool, ToolCall, Turn
-from stillframe._core.evidence.dialects import models
 from stillframe._core.evidence.dialects.calls import Call
-from stillframe._core.evidence.dialects.models.translate import translate_prompt
+from stillframe._core.evidence.dialects.models.base.read import read_prompt
+from stillframe._core.evidence.dialects.models.base.registry import model_dialects
+from stillframe._core.evidence.dialects.models.base.translate import translate_prompt, write_body
 
+DIALECTS = model_dialects(plugins=False)
 CHATS = ["openai-chat", "openai-responses", "anthropic", "ollama-chat"]
 PICTURE = Image(url="data:image/png;base64,iVBORw0KGgo=", at=5)
 PROMPT = Prompt(
@@ -32,11 +34,20 @@ PROMPT = Prompt(
 
 def read(path, body):
     request = Request(method="POST", target=path, body=json.dumps(body).encode())
-    return (models.asked(Call(request, 0, 0, 0)) or (None, None))[1]
+    return (read_prompt(Call(request, 0, 0, 0)) or (None, None))[1]
+
+
+def write(prompt, name):
+    dialect = DIALECTS.find(name)
+    return write_body(translate_prompt(prompt, dialect)[0], dialect)
+
+
+def lost(prompt, name):
+    return translate_prompt(prompt, DIALECTS.find(name))[1]
 
 
 def there_and_back(prompt, dialect):
-    return read(models.BY_NAME[dialect].path, models.request(translate_prompt(prompt, dialect)[0]))
+    return read(DIALECTS.find(dialect).path, write(prompt, dialect))
 
 
 def meaning(prompt):
@@ -70,7 +81,7 @@ def test_a_request_fits_the_vendors_own_types(dialect, shape):
         is_list = hasattr(value, "__iter__") and not isinstance(value, str)
         return [exhausted(item) for item in value] if is_list else value
 
-    body, adapter = models.request(translate_prompt(PROMPT, dialect)[0]), TypeAdapter(shape)
+    body, adapter = write(PROMPT, dialect), TypeAdapter(shape)
     checked = exhausted(adapter.validate_python(body))
     assert checked | {"temperature": 0} == body
 
@@ -93,7 +104,7 @@ def test_real_requests_are_written_again_as_they_were_read(samples):
 def test_what_cannot_be_carried_over_is_named():
     settings = {"grammar": "root ::= x", "seed": 1, "stream": True}
     prompt = Prompt(dialect="openai-chat", messages=PROMPT.messages, settings=settings)
-    assert translate_prompt(prompt, "openai-chat")[1] == []
-    assert translate_prompt(prompt, "anthropic")[1] == ["a grammar", "the setting seed"]
-    assert translate_prompt(prompt, "llama.cpp")[1] == ["an image", "the roles of the messages"]
-    assert "stream" not in models.request(translate_prompt(prompt, "openai-chat")[0])
+    assert lost(prompt, "openai-chat") == []
+    assert lost(prompt, "anthropic") == ["a grammar", "the setting seed"]
+    assert lost(prompt, "llama.cpp") == ["an image", "the roles of the messages"]
+    assert "stream" not in write(prompt, "openai-chat")

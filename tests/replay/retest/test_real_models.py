@@ -6,7 +6,7 @@ import pytest
 
 from stillframe import launchers
 from stillframe._core.evidence.datamodel.events import Prompt, ToolCall, Turn
-from stillframe._core.replay.retest.asking import Patience, ask
+from stillframe._core.replay.retest.client import RetryPolicy, send_prompt
 from stillframe._core.replay.retest.endpoint import endpoint
 from stillframe.agent.practice import BOOKS, checks_for, task_for
 
@@ -43,6 +43,6 @@ def test_llama_server_takes_a_prompt_in_each_dialect(llama, dialect):
         Turn(role="tool", text='link "Travel"'),
     )
     prompt = Prompt(messages=turns, settings={"max_tokens": 4, "temperature": 0})
-    response = ask(endpoint(llama, dialect=dialect), prompt, Patience()).response
+    response = send_prompt(endpoint(llama, dialect=dialect), prompt, RetryPolicy()).response
     assert response.error is None
     assert 0 < response.output_tokens <= 4

@@ -349,7 +349,7 @@ def test_removing_a_run_removes_the_answers_that_wait_for_it(store, shop_runs, s
 
 
 def test_a_retest_loads_no_event_loop():
-    script = "import sys, stillframe.retesting; print({'asyncio', 'websockets'} & {*sys.modules})"
+    script = "import sys, stillframe._api.retest; print({'asyncio', 'websockets'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 

@@ -4,10 +4,10 @@ import threading
 import pytest
 
 from stillframe._core.evidence.datamodel.events import Prompt, Turn
-from stillframe._core.replay.retest import asking
-from stillframe._core.replay.retest.asking import Patience, ask
+from stillframe._core.replay.retest import client
+from stillframe._core.replay.retest.client import RetryPolicy, send_prompt
 from stillframe._core.replay.retest.endpoint import endpoint
-from stillframe._core.replay.retest.lanes import Lanes
+from stillframe._core.replay.retest.scheduler import WorkQueue
 from tests.fixtures.retest import chat, goal_of
 
 PROMPT = Prompt(messages=(Turn(role="user", text="Go"),))
@@ -16,7 +16,7 @@ PROMPT = Prompt(messages=(Turn(role="user", text="Go"),))
 @pytest.fixture
 def pauses(monkeypatch):
     taken = []
-    monkeypatch.setattr(asking, "sleep", taken.append)
+    monkeypatch.setattr(client, "sleep", taken.append)
     return taken
 
 
@@ -53,7 +53,7 @@ def test_a_url_tells_where_to_post_and_in_which_dialect(given, dialect, url, spo
 def test_429_and_5xx_are_retried_with_back_off_and_retry_after(scripted_model, pauses):
     replies = iter([(503, {}), None, (429, {}, [("Retry-After", "7")]), "at last"])
     model = scripted_model(lambda body: next(replies))
-    assert ask(endpoint(model.url), PROMPT, Patience()).response.text == "at last"
+    assert send_prompt(endpoint(model.url), PROMPT, RetryPolicy()).response.text == "at last"
     assert pauses == [pytest.approx(0.57, abs=0.07), pytest.approx(1.13, abs=0.13), 7]
 
 
@@ -70,7 +70,7 @@ def test_429_and_5xx_are_retried_with_back_off_and_retry_after(scripted_model, p
 )
 def test_what_goes_wrong_is_an_error(scripted_model, pauses, reply, error, calls):
     model = scripted_model(lambda body: reply)
-    assert error in ask(endpoint(model.url), PROMPT, Patience()).response.error
+    assert error in send_prompt(endpoint(model.url), PROMPT, RetryPolicy()).response.error
     assert len(model.asked) == calls
 
 
@@ -104,21 +104,21 @@ def test_errors_are_counted_apart_and_the_other_steps_go_on(cli, shop_runs, scri
 
 
 def test_the_unit_of_work_can_be_sent_to_another_process(scripted_model):
-    work = ask, endpoint(scripted_model(lambda body: "hi").url), PROMPT, Patience()
+    work = send_prompt, endpoint(scripted_model(lambda body: "hi").url), PROMPT, RetryPolicy()
     function, *values = pickle.loads(pickle.dumps(work))
     assert pickle.loads(pickle.dumps(function(*values))).response.text == "hi"
 
 
 def test_a_worker_goes_down_one_run_in_order():
-    lanes, seen, together = Lanes(), {}, threading.Barrier(2, timeout=30)
+    queue, seen, together = WorkQueue(), {}, threading.Barrier(2, timeout=30)
     for run in "abcd":
-        lanes.add([(run, step) for step in range(3)])
-    lanes.close()
+        queue.add([(run, step) for step in range(3)])
+    queue.close()
 
     def do(item):
         seen.setdefault(item[0], []).append((threading.get_ident(), item[1]))
         together.wait()
 
-    lanes.work(do, pytest.fail, 2)
+    queue.run(do, pytest.fail, 2)
     assert len(seen) == 4
     assert all(its == [(its[0][0], step) for step in range(3)] for its in seen.values())

@@ -1,0 +1,1 @@
+"""What all model dialects share. A new API needs no change here."""
