@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 # Not str.splitlines, which also breaks at characters that JSON strings may hold.
 LINE_END = re.compile("\r\n|\r|\n")
-_DATA_LINE = re.compile("(?<![^\r\n])(data: ?)([^\r\n]*)")
+_DATA_LINE = re.compile(rb"(?<![^\r\n])(data: ?)([^\r\n]*)")
 
 
 class ServerSentEvent(NamedTuple):
@@ -39,6 +39,6 @@ def parse(text: str) -> Iterator[ServerSentEvent]:
         yield ServerSentEvent(lines)
 
 
-def replace_data(text: str, change: Callable[[str], str]) -> str:
-    """Pass the value of each `data:` line through `change`, and keep every other character."""
-    return _DATA_LINE.sub(lambda line: line[1] + change(line[2]), text)
+def replace_data(stream: bytes, change: Callable[[bytes], bytes]) -> bytes:
+    """Pass the value of each `data:` line through `change`, and keep every other byte."""
+    return _DATA_LINE.sub(lambda line: line[1] + change(line[2]), stream)

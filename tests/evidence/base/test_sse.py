@@ -29,6 +29,7 @@ def test_comments_unknown_fields_and_an_unfinished_event_are_kept():
     assert [event.lines for event in events] == [[": ping"], ["error: 1", "data: cut"]]
 
 
-def test_replacing_data_keeps_every_other_character():
-    text = "id: a\r\ndata: a\r\n: data: a\n\ndata:b\rdata: c"
-    assert sse.replace_data(text, str.upper) == "id: a\r\ndata: A\r\n: data: a\n\ndata:B\rdata: C"
+def test_replacing_data_keeps_every_other_byte():
+    stream = b"id: a\r\ndata: a\r\n: data: a\n\ndata:b\rdata: c"
+    changed = sse.replace_data(stream, bytes.upper)
+    assert changed == b"id: a\r\ndata: A\r\n: data: a\n\ndata:B\rdata: C"
