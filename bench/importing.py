@@ -40,34 +40,35 @@ RESULTS = '[run]\neach = true\npassed = { field = "type", equals = "action" }'
 RUNS = 100
 
 
-class Page(NamedTuple):
+class PageSize(NamedTuple):
     links: int
     words: int
 
 
-def step_records(chance: random.Random, words: list[str], page: Page) -> list[dict[str, object]]:
+def step_records(rng: random.Random, words: list[str], page: PageSize) -> list[dict[str, object]]:
     """A page, an answer and an action."""
 
     def text(length: int) -> str:
-        return " ".join(chance.choices(words, k=length))
+        return " ".join(rng.choices(words, k=length))
 
     elements = [{"id": f"a{n}", "role": "link", "name": text(3)} for n in range(page.links)]
-    usage = {"input_tokens": chance.randrange(9000), "output_tokens": chance.randrange(200)}
-    url = f"https://shop.example/{chance.choice(words)}"
+    usage = {"input_tokens": rng.randrange(9000), "output_tokens": rng.randrange(200)}
+    url = f"https://shop.example/{rng.choice(words)}"
     return [
         {"type": "page", "url": url, "text": text(page.words), "elements": elements},
         {"type": "llm", "text": text(10 + page.links), "usage": usage},
-        {"type": "action", "name": "click", "target": "a1", "success": chance.random() < 0.9},
+        {"type": "action", "name": "click", "target": "a1", "success": rng.random() < 0.9},
     ]
 
 
-def write_log(path: Path, megabytes: float, page: Page) -> int:
-    chance = random.Random(0)
-    words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(2, 9))) for _ in range(5000)]
+def write_log(path: Path, megabytes: float, page: PageSize) -> int:
+    rng = random.Random(0)
+    words = ["".join(rng.choices("etaoinshrdlu", k=rng.randint(2, 9))) for _ in range(5000)]
     # More text than a compressor's window holds, so that repeating it flatters nothing.
     steps = range(8_000_000 // (300 + 70 * page.links + 7 * page.words))
-    pool = [json.dumps(each)[1:] for _ in steps for each in step_records(chance, words, page)]
-    size, lines, total = 0, 0, megabytes * 1e6
+    pool = [json.dumps(record)[1:] for _ in steps for record in step_records(rng, words, page)]
+    total = megabytes * 1e6
+    size = lines = 0
     with path.open("w") as file:
         while size < total:
             start = f'{{"run": "r{int(RUNS * size / total)}", "ts": {1.77e9 + lines / 8}, '
@@ -80,11 +81,11 @@ def write_log(path: Path, megabytes: float, page: Page) -> int:
 
 def main(megabytes: float) -> None:
     cases = [
-        (f"{RUNS} runs", megabytes / 4, Page(30, 90), EVENTS),
-        (f"{RUNS} runs", megabytes, Page(30, 90), EVENTS),
-        (f"{RUNS} runs, pages of plain text", megabytes / 4, Page(0, 3000), EVENTS),
-        (f"{RUNS} runs, short lines", megabytes / 20, Page(0, 0), EVENTS),
-        ("a run a line", megabytes / 200, Page(30, 90), RESULTS),
+        (f"{RUNS} runs", megabytes / 4, PageSize(30, 90), EVENTS),
+        (f"{RUNS} runs", megabytes, PageSize(30, 90), EVENTS),
+        (f"{RUNS} runs, pages of plain text", megabytes / 4, PageSize(0, 3000), EVENTS),
+        (f"{RUNS} runs, short lines", megabytes / 20, PageSize(0, 0), EVENTS),
+        ("a run a line", megabytes / 200, PageSize(30, 90), RESULTS),
     ]
     print("| log | MB | lines | `json`, s | `import`, s | ratio | peak memory, MB |")
     print("|---|" + "---:|" * 6)

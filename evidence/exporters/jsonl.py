@@ -1,16 +1,16 @@
-"""JSON Lines: one event a line, with its run's name and exit code."""
+"""Exports JSON Lines: one event a line, with its run's name and exit code."""
 
 from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from stillframe._core.evidence.exporters.strict import dumps
-from stillframe._core.evidence.importers.origin import located
+from stillframe._core.evidence.exporters.strict_json import dumps
+from stillframe._core.evidence.importers.origin import events_with_source
 from stillframe._core.evidence.run import Run
 
 
-def write(runs: Sequence[Run]) -> Iterator[str]:
+def export_jsonl(runs: Sequence[Run]) -> Iterator[str]:
     for run in runs:
-        about = {"run": run.header.label, "exit_code": run.summary.exit_code}
-        for event in located(run):
-            yield dumps(about | msgspec.to_builtins(event)) + "\n"
+        run_fields = {"run": run.header.label, "exit_code": run.summary.exit_code}
+        for event in events_with_source(run):
+            yield dumps(run_fields | msgspec.to_builtins(event)) + "\n"

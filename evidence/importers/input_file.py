@@ -1,143 +1,184 @@
-"""A file as people save it: compressed, in UTF-16, with a byte-order mark or old line ends."""
+"""The file that an importer is given, and its records: JSON values, or the lines of a text log."""
 
-import bz2
-import codecs
-import gzip
-import hashlib
-import lzma
+import json
 import re
-import tempfile
-import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
-from functools import partial
-from pathlib import Path
-from typing import IO, Any
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from typing import Any
 
-import zstandard
+import msgspec
+from msgspec import Raw, Struct
 
-from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.base.limits import ARCHIVE, BODY
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.encoding import decode_any
+from stillframe._core.evidence.base.limits import BODY, DEPTH
+from stillframe._core.evidence.base.text import strip_ansi
+from stillframe._core.evidence.importers.decoded_file import DecodedFile
+from stillframe._core.evidence.importers.zip_archive import ZipArchive
 
-_PIECE = 1 << 22
-_HEAD = 1 << 16
-_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh\d1AY": bz2.open,
-    rb"\xfd7zXZ": lzma.open,
-    rb"\x28\xb5\x2f\xfd": lambda file: zstandard.ZstdDecompressor().stream_reader(
-        file, read_across_frames=True
-    ),
-}
-_ENCODINGS = {
-    rb"\xff\xfe\0\0|\0\0\xfe\xff": "utf-32",
-    rb"\xff\xfe|\xfe\xff": "utf-16",
-    rb"([^\0]\0){3}": "utf-16-le",
-    rb"(\0[^\0]){3}": "utf-16-be",
-}
+# A pasted document may have a code fence around it, or comments above it.
+_PREAMBLE = re.compile(r"(\s*+(```|//|#).*+)*+\s*+")
+_DOCUMENT_START = re.compile(_PREAMBLE.pattern.encode() + rb'(\{\s*["}]|\[\s*[{\]])')
+_SPACE = re.compile(r"\s*")
+# DOS ends a file with Ctrl-Z, and a power cut leaves NULs.
+_PADDING = " \t\r\n\x1a\0"
+_SAMPLE_LINES = 12
 
 
-class SavedFile:
-    """Its readers see UTF-8, however it was saved. `pieces` gives the bytes as they are."""
+class FileRecord(Struct, gc=False):
+    """One JSON value, row or log line of a file."""
 
-    def __init__(self, path: Path, held: ExitStack) -> None:
-        if not path.is_file():
-            problem = "is not a regular file" if path.exists() else "does not exist"
-            raise BadInput(f"{path} {problem}. Name the files to read, such as logs/*.json.")
-        self.path = path
-        self.warnings: list[str] = []
-        file = held.enter_context(path.open("rb"))
-        self.stream: IO[bytes] = file
-        self._held = held
-        self._start = 0
-        self._stamp = self._stat()
-        self.sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-        self.size = self.stream.tell()
-        self._make_plain()
+    place: str
+    """Such as `line 12` or `/3`."""
+    fields: Any
+    stored: Any
+    """What a run keeps of it: the fields with their types, or the line where it is strict JSON."""
+    raw: bytes = b""
 
-    @property
-    def head(self) -> bytes:
-        return self.rewound().read(_HEAD)
 
-    def rewound(self) -> IO[bytes]:
-        self.stream.seek(self._start)
-        return self.stream
+class InputFile(DecodedFile):
+    """A file to import, with what it takes to tell its format and to read its records."""
 
-    def whole(self) -> str:
-        """All the text, for a format that cannot be read in parts."""
-        if self.stream.seek(0, 2) > BODY.value:
-            raise BODY.refusal(f"{self.path}, which must be read whole,")
-        return self.text(self.rewound().read())
+    @cached_property
+    def archive(self) -> ZipArchive | None:
+        return ZipArchive(self) if self.head.startswith(b"PK\3\4") else None
 
-    def lines(self) -> Iterator[tuple[int, bytes]]:
-        """Each line with its end, numbered from 1."""
-        most = BODY.value
-        for number, line in enumerate(iter(partial(self.rewound().readline, most + 1), b""), 1):
-            if len(line) > most:
-                raise BODY.refusal(f"{self.path}, line {number},")
-            yield number, line
+    @cached_property
+    def is_json_lines(self) -> bool:
+        texts = (decode_any(line).text.strip(_PADDING) for _, line in self.byte_lines())
+        lines = list(islice(filter(None, texts), _SAMPLE_LINES))
+        if len(lines) < 2:
+            return False
+        is_object = [_is_json_object(line) for line in lines]
+        opening = next((index for index, line in enumerate(lines) if line[0] in "{["), 0)
+        if _DOCUMENT_START.match(self.head) and not is_object[opening]:
+            return False
+        # A title may stand above the records, and the last of them may be torn.
+        return is_object[0] or (any(is_object) and all(is_object[is_object.index(True) : -1]))
 
-    def text(self, data: bytes) -> str:
+    @cached_property
+    def is_json(self) -> bool:
+        return self.is_json_lines or bool(_DOCUMENT_START.match(self.head))
+
+    @cached_property
+    def first_record(self) -> dict[str, Any]:
+        """The fields of the first JSON record. Empty if the file does not begin with an object."""
+        record = next(self.json_records(), None) if self.is_json else None
+        return record.fields if record and isinstance(record.fields, dict) else {}
+
+    def json_records(self, skip: re.Pattern[str] | None = None) -> Iterator[FileRecord]:
+        """Each line of JSON Lines, each item of a list, or each of several documents."""
+        return self._json_lines(skip) if self.is_json_lines else iter(self._documents)
+
+    def log_records(self, continued: re.Pattern[str] | None = None) -> Iterator[FileRecord]:
+        """Each line of text, with the lines that continue it. No byte is left out of `raw`."""
+        max_size = BODY.value
+        first_number = size = 0
+        texts: list[str] = []
+        raw_lines: list[bytes] = []
+        for number, line in self.byte_lines():
+            text = strip_ansi(self.decode(line)).rstrip()
+            if text and texts and not (continued and continued.search(text)):
+                yield _log_record(first_number, texts, raw_lines)
+                texts, raw_lines = [], []
+                size = 0
+            size += len(line)
+            if size > max_size:
+                raise BODY.refusal(f"{self.path}, from line {first_number} on,")
+            raw_lines.append(line)
+            if text:
+                if not texts:
+                    first_number = number
+                texts.append(text)
+        if texts:
+            yield _log_record(first_number, texts, raw_lines)
+
+    @cached_property
+    def _documents(self) -> list[FileRecord]:
+        text = self.read_text().rstrip("\x1a\0` \r\n")
+        documents = list(self._parse_documents(text))
+        if len(documents) != 1:
+            return [FileRecord(f"line {number}", value, value) for number, value in documents]
+        [(_, value)] = documents
+        if isinstance(value, list):
+            return [FileRecord(f"/{index}", item, item) for index, item in enumerate(value)]
+        return [FileRecord("", value, value)]
+
+    def _parse_documents(self, text: str) -> Iterator[tuple[int, Any]]:
+        """Each JSON value of a text, with the number of the line on which it begins."""
         try:
-            return data.decode()
-        except UnicodeDecodeError as error:
-            if error.reason == "unexpected end of data":
-                return data.decode(errors="replace")
-            self.warn("Some text is not UTF-8, and was read as Windows-1252.")
-            return data.decode("cp1252", errors="replace")
+            yield 1, jsontext.loads(text)
+            return
+        except ValueError:
+            start = _skip(_PREAMBLE, text, 0)
+        number = text.count("\n", 0, start) + 1
+        while start < len(text):
+            try:
+                _, end = json.JSONDecoder().raw_decode(text, start)
+            except json.JSONDecodeError as error:
+                problem = f"this is not JSON ({error.msg}). Mend it, or get a whole copy."
+                raise self.error(f"line {error.lineno}, column {error.colno}", problem) from None
+            except RecursionError:
+                raise DEPTH.refusal(f"The nesting of {self.path}") from None
+            yield number, jsontext.loads(text[start:end])
+            end = _skip(_SPACE, text, end)
+            number += text.count("\n", start, end)
+            start = end
 
-    def pieces(self) -> Iterator[bytes]:
-        with self.path.open("rb") as file:
-            yield from iter(partial(file.read, _PIECE), b"")
-        if self._stat() != self._stamp:
-            raise BadInput(f"{self.path} changed while it was read. Import a copy of it.")
+    def _json_lines(self, skip: re.Pattern[str] | None) -> Iterator[FileRecord]:
+        # A line that msgspec accepts is strict JSON, and is stored without being encoded again.
+        parse_strictly = msgspec.json.Decoder(dict).decode
+        max_depth = DEPTH.value
+        has_begun = False
+        broken_line: int | None = None
+        fields: dict[str, Any] | None
+        stored: Any
+        for number, line in self.byte_lines():
+            if skip and skip.search(self.decode(line)):
+                continue
+            try:
+                fields, stored = parse_strictly(line), Raw(line)
+                if len(line) > 2 * max_depth and line.count(b"{") + line.count(b"[") > max_depth:
+                    jsontext.loads(line)  # Refuses it if it does nest that deep.
+            except (ValueError, RecursionError):
+                text = decode_any(line).text.strip(_PADDING)
+                if not text:
+                    continue
+                fields = stored = self._parse_leniently(line) if text.endswith("}") else None
+            if broken_line:
+                problem = "this is not a JSON object. Mend it, or leave it out with a map's `skip`."
+                raise self.error(f"line {broken_line}", problem)
+            if fields is not None:
+                has_begun = True
+                yield FileRecord(f"line {number}", fields, stored, line)
+            elif has_begun:
+                broken_line = number
+            else:
+                self.warn(f"Line {number} stands above the records, and was left out.")
+        if broken_line:
+            self.warn(f"The last line, {broken_line}, is torn. The lines before it were read.")
 
-    def warn(self, warning: str) -> None:
-        if warning not in self.warnings[-50:]:
-            self.warnings.append(warning)
-
-    def refusal(self, place: str, problem: object) -> BadInput:
-        return BadInput(f"{self.path}{', ' if place else ''}{place}: {problem}")
-
-    def _stat(self) -> tuple[int, int]:
-        stat = self.path.stat()
-        return stat.st_size, stat.st_mtime_ns
-
-    def _make_plain(self) -> None:
-        if unpack := self._told(_UNPACKERS):
-            self._rewrite(self._unpacked(unpack(self.rewound())))
-        if encoding := self._told(_ENCODINGS):
-            texts = codecs.iterdecode(self._chunks(), encoding, errors="replace")
-            self._rewrite(text.encode() for text in texts)
-        head = self.head
-        if b"\r" in head and b"\n" not in head and not re.match(rb"PK\x03\x04|\d+:\d+:", head):
-            self._rewrite(chunk.replace(b"\r", b"\n") for chunk in self._chunks())
-        self._start = len(head) - len(re.sub(rb"\A(\xef\xbb\xbf)+", b"", head))
-
-    def _told(self, table: dict[bytes, Any]) -> Any:
-        head = self.head
-        return next((value for start, value in table.items() if re.match(start, head)), None)
-
-    def _chunks(self) -> Iterator[bytes]:
-        return iter(partial(self.rewound().read, _PIECE), b"")
-
-    def _unpacked(self, file: Any) -> Iterator[bytes]:
-        room, line = ARCHIVE.value, 0
+    def _parse_leniently(self, line: bytes) -> dict[str, Any] | None:
         try:
-            while piece := file.read1(_PIECE):
-                if (room := room - len(piece)) < 0:
-                    raise ARCHIVE.refusal(f"{self.path}, when unpacked,")
-                # No reader would take such a line, so the disk is not filled with the rest of it.
-                line = len(piece) if b"\n" in piece or b"\r" in piece else line + len(piece)
-                if line > BODY.value + _PIECE:
-                    raise BODY.refusal(f"A line of {self.path}")
-                yield piece
-        except EOFError:
-            self.warn("The compressed file is cut short. It was read up to the cut.")
-        except (OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError) as error:
-            raise self.refusal("", f"it cannot be unpacked ({error}). Get another copy.") from None
+            value = jsontext.loads(self.decode(line).strip(_PADDING))
+        except ValueError:
+            return None
+        return value if isinstance(value, dict) else None
 
-    def _rewrite(self, pieces: Iterable[bytes]) -> None:
-        plain = self._held.enter_context(tempfile.TemporaryFile(buffering=1 << 20))  # noqa: SIM115
-        plain.writelines(pieces)
-        self.stream = plain
+
+def _skip(pattern: re.Pattern[str], text: str, offset: int) -> int:
+    match = pattern.match(text, offset)
+    return match.end() if match else offset
+
+
+def _is_json_object(line: str) -> bool:
+    return line.startswith("{") and isinstance(jsontext.try_loads(line), dict)
+
+
+def _log_record(number: int, texts: list[str], raw_lines: list[bytes]) -> FileRecord:
+    fields = {"line": "\n".join(texts)}
+    return FileRecord(f"line {number}", fields, fields, b"".join(raw_lines))
+
+
+from stillframe._core.evidence.importers.decoded_file import DecodedFile as SavedFile  # noqa  # fmt: skip  # isort: skip  # FORWARD

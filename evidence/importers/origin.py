@@ -1,4 +1,4 @@
-"""What an imported run says of itself: its file, what it can do, and what the file claims."""
+"""Where an imported run came from: its file, what can be done with it, and the file's claims."""
 
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -7,7 +7,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stillframe._core.evidence.datamodel.entries import Facts
 from stillframe._core.evidence.datamodel.events import Event, Source
 from stillframe._core.evidence.run import Run
 
@@ -18,7 +17,7 @@ ABILITIES = ("viewed", "audited", "retested", "replayed", "published")
 
 
 class Origin(Struct, frozen=True, kw_only=True):
-    """Holds no recorded text, so that it can be published."""
+    """The file that a run was imported from. It holds no recorded text, and can be published."""
 
     file: str
     sha256: str
@@ -27,14 +26,16 @@ class Origin(Struct, frozen=True, kw_only=True):
     place: str = ""
     """Where in the file this run begins."""
     part_sha256: str | None = None
-    """Of this run's own lines, where a text log is cut into runs."""
+    """The hash of this run's own lines, where a text log is cut into runs."""
     can: tuple[str, ...] = ()
+    """Those of ABILITIES that the run has."""
     lacks: tuple[str, ...] = ()
+    """What a recorded run has and this one does not, such as "prompts"."""
     warnings: tuple[str, ...] = ()
     """About the whole file, such as a torn last line."""
 
 
-class Claimed(Struct, frozen=True, kw_only=True):
+class ClaimedFigure(Struct, frozen=True, kw_only=True):
     """A figure that the source states about itself."""
 
     figure: str
@@ -47,8 +48,9 @@ class Claimed(Struct, frozen=True, kw_only=True):
 
 
 def origin_of(run: Run) -> Origin | None:
-    found = run.facts("origin") if run.header.origin == "import" else []
-    return msgspec.convert(found[0], Origin) if found else None
+    """None for a run that was not imported."""
+    facts = run.facts("origin") if run.header.origin == "import" else []
+    return msgspec.convert(facts[0], Origin) if facts else None
 
 
 def record_of(run: Run) -> Any:
@@ -56,34 +58,45 @@ def record_of(run: Run) -> Any:
     return next(iter(run.facts("record")), None)
 
 
-def claimed_by(run: Run) -> list[Claimed]:
-    return [msgspec.convert(claim, Claimed) for found in run.facts("claimed") for claim in found]
+def claimed_figures(run: Run) -> list[ClaimedFigure]:
+    return [
+        msgspec.convert(figure, ClaimedFigure) for facts in run.facts("claimed") for figure in facts
+    ]
 
 
-def located(run: Run) -> Iterator[Event]:
-    """The run's events, with a `source` also on those that dialects read from traffic."""
+def events_with_source(run: Run) -> Iterator[Event]:
+    """The run's events, with a `source` also on those that dialects read from imported traffic."""
     is_traffic = run.header.origin == "import" and run.header.taps
     places = next(iter(run.facts("places")), None) if is_traffic else None
     for event in run.events():
         call = getattr(run.entry(event.entries[0]), "call", 0) if places and event.entries else 0
-        yield replace(event, source=Source(places[call - 1])) if places and call else event
+        if places and call:
+            yield replace(event, source=Source(places[call - 1]))
+        else:
+            yield event
 
 
-def source_of(run: Run) -> Iterator[bytes]:
-    """The kept file in pieces. Of the runs from one file, the first holds it."""
-    return (e.body for e in run.entries() if isinstance(e, Facts) and e.topic == SOURCE)
-
-
-def describe(origin: Origin) -> list[str]:
+def describe_origin(origin: Origin) -> list[str]:
     """Lines to print about an imported run."""
     place = f", from {origin.place}" if origin.place else ""
     lines = [f"Imported from {origin.file} ({origin.format}){place}", f"SHA-256 {origin.sha256}"]
     if origin.part_sha256:
         lines.append(f"SHA-256 of this run's lines {origin.part_sha256}")
-    return [*lines, *abilities(origin), *origin.warnings]
+    return [*lines, *describe_abilities(origin), *origin.warnings]
 
 
-def abilities(origin: Origin) -> list[str]:
-    cannot = " or ".join(ability for ability in ABILITIES if ability not in origin.can)
-    can = f"Can be {', '.join(origin.can)}." + (f" Cannot be {cannot}." if cannot else "")
-    return [can, *([f"Lacks {'; '.join(origin.lacks)}."] if origin.lacks else [])]
+def describe_abilities(origin: Origin) -> list[str]:
+    """Lines that say what can be done with a run, and what it lacks."""
+    summary = f"Can be {', '.join(origin.can)}."
+    cannot = [ability for ability in ABILITIES if ability not in origin.can]
+    if cannot:
+        summary += f" Cannot be {' or '.join(cannot)}."
+    if origin.lacks:
+        return [summary, f"Lacks {'; '.join(origin.lacks)}."]
+    return [summary]
+
+
+Claimed = ClaimedFigure  # fmt: skip  # isort: skip  # FORWARD
+claimed_by = claimed_figures  # fmt: skip  # isort: skip  # FORWARD
+located = events_with_source  # fmt: skip  # isort: skip  # FORWARD
+describe = describe_origin  # fmt: skip  # isort: skip  # FORWARD

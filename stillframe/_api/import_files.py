@@ -1,19 +1,21 @@
-"""Other people's files as runs, with credentials taken out of their traffic."""
+"""Importing other tools' files as runs, with credentials taken out of their traffic."""
 
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from stillframe._api.find import AnyPath
 from stillframe._api.progress import Bars
+from stillframe._core.evidence.importers.file_run import FileRun
+from stillframe._core.evidence.importers.files import read_files, store_runs
 from stillframe._core.evidence.importers.origin import Origin
-from stillframe._core.evidence.importers.reading import read_files, store_runs
-from stillframe._core.evidence.importers.spool import FileRun
 from stillframe._core.evidence.run import Header, Summary
 from stillframe._core.evidence.store import Location, Store
 from stillframe._core.redact.credentials import Scrubber
 
 
 class Imported(NamedTuple):
+    """A run that `import_files` has stored."""
+
     header: Header
     summary: Summary
     origin: Origin
@@ -38,12 +40,15 @@ def import_files(
     store: Location = None,
     progress: bool = False,
 ) -> list[Imported]:
-    """Store the runs in some files, all or none. With no `name`, each file gives its own."""
-    store, paths = Store(store), Bars(progress).over(files, "Reading")
+    """Store the runs in some files, all or none. With no `name`, each file's name is used."""
+    store = Store(store)
+    paths = Bars(progress).over(files, "Reading")
     if name is not None:
         store.check_name(name)
     with read_files(
         paths, map=map, passed=passed, name=name, scrub=Scrubber().entry, is_taken=store.is_taken
     ) as runs:
-        store_runs(store, runs)
-        return [Imported(run.header, run.summary, run.origin) for run in runs]
+        headers = store_runs(store, runs)
+    return [
+        Imported(header, run.summary, run.origin) for header, run in zip(headers, runs, strict=True)
+    ]

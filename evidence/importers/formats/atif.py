@@ -1,4 +1,4 @@
-"""The Agent Trajectory Interchange Format, from v1.0 on."""
+"""Imports the Agent Trajectory Interchange Format (ATIF), from v1.0 on."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,98 +15,113 @@ from stillframe._core.evidence.datamodel.events import (
 from stillframe._core.evidence.dialects.models.answer import tool_call
 from stillframe._core.evidence.dialects.models.turns import tools, turn
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.importers.chat import REBUILT, as_turn, text_of
-from stillframe._core.evidence.importers.draft import Draft, Drafts
-from stillframe._core.evidence.importers.origin import Claimed
-from stillframe._core.evidence.importers.records import Input
-from stillframe._core.evidence.importers.values import moment
+from stillframe._core.evidence.importers.importer import Importer
+from stillframe._core.evidence.importers.input_file import InputFile
+from stillframe._core.evidence.importers.origin import ClaimedFigure
+from stillframe._core.evidence.importers.parsers.chat import LACKS_SENT_PROMPTS, to_text, to_turn
+from stillframe._core.evidence.importers.parsers.values import parse_time
+from stillframe._core.evidence.importers.run_builder import RunBuilder, RunCollector, Where
 
 _TOTALS = {"total_prompt_tokens": "input_tokens", "total_completion_tokens": "output_tokens"}
-_ELSEWHERE = "steps that are in other files (a continuation or a sub-agent)"
+_LACKS_OTHER_FILES = "steps that are in other files (a continuation or a sub-agent)"
 
 
-def recognises(file: Input) -> bool:
-    return str(file.first.get("schema_version")).startswith("ATIF-")
+def recognises(file: InputFile) -> bool:
+    return str(file.first_record.get("schema_version")).startswith("ATIF-")
 
 
-def read(file: Input, drafts: Drafts) -> None:
+def read(file: InputFile, runs: RunCollector) -> None:
     for record in file.json_records():
-        trajectory, draft = record.fields, drafts.begin(record.place)
+        trajectory = record.fields
+        run = runs.begin(record.place)
         if not trajectory["schema_version"].startswith("ATIF-v1."):
             problem = "it is newer than ATIF v1, which this stillframe reads. Upgrade stillframe."
-            raise file.refusal(record.place, problem)
-        _Trajectory(trajectory, record.place, draft).read()
+            raise file.error(record.place, problem)
+        _TrajectoryReader(trajectory, record.place, run).read()
+        # ATIF has no outcome, so `export` writes it under `extra`.
         outcome = (trajectory.get("extra") or {}).get("stillframe") or {}
-        draft.exit_code = outcome.get("exit_code")
+        run.exit_code = outcome.get("exit_code")
         source = Source(f"{record.place}/extra/stillframe")
         for check in outcome.get("checks") or ():
-            draft.add(Check(name=check["name"], ok=check["ok"], by=check["by"], source=source))
+            run.add(Check(name=check["name"], ok=check["ok"], by=check["by"], source=source))
         about = {k: v for k, v in trajectory.items() if k not in ("steps", "subagent_trajectories")}
-        draft.describe(about, _claims(trajectory, record.place, _ELSEWHERE not in draft.lacks))
+        is_whole = _LACKS_OTHER_FILES not in run.lacks
+        run.describe(about, _claimed_totals(trajectory, record.place, is_whole))
 
 
-def _claims(trajectory: Json, place: str, whole: bool) -> Iterator[Claimed]:
+IMPORTER = Importer("ATIF", recognises, read, order=10)
+
+
+def _claimed_totals(trajectory: Json, place: str, is_whole: bool) -> Iterator[ClaimedFigure]:
+    metrics = trajectory.get("final_metrics") or {}
     for key, figure in _TOTALS.items():
-        if (value := (trajectory.get("final_metrics") or {}).get(key)) is not None:
-            at = f"{place}/final_metrics/{key}"
-            yield Claimed(figure=figure, value=value, place=at, whole=whole)
+        if metrics.get(key) is not None:
+            pointer = f"{place}/final_metrics/{key}"
+            yield ClaimedFigure(figure=figure, value=metrics[key], place=pointer, whole=is_whole)
 
 
-class _Trajectory:
-    def __init__(self, trajectory: Json, place: str, draft: Draft) -> None:
-        self._trajectory, self._place, self._draft = trajectory, place, draft
+class _TrajectoryReader:
+    """Adds the steps of a trajectory, and of its embedded sub-agents, to one run."""
+
+    def __init__(self, trajectory: Json, place: str, run: RunBuilder) -> None:
+        self._trajectory = trajectory
+        self._place = place
+        self._run = run
         self._agent = trajectory.get("agent") or {}
-        self._tools = tools(
-            [dict(tool) for tool in self._agent.pop("tool_definitions", None) or ()]
-        )
-        self._turns: list[Turn] = []
-        self._subagents = {
-            inner.get("trajectory_id", i): _Trajectory(
-                inner, f"{place}/subagent_trajectories/{i}", draft
+        # Popped, because the prompts hold them and the run's record need not.
+        definitions = self._agent.pop("tool_definitions", None) or ()
+        self._tools = tools([dict(tool) for tool in definitions])
+        self._conversation: list[Turn] = []
+        self._unread_subagents = {
+            subagent.get("trajectory_id", index): _TrajectoryReader(
+                subagent, f"{place}/subagent_trajectories/{index}", run
             )
-            for i, inner in enumerate(trajectory.get("subagent_trajectories") or ())
+            for index, subagent in enumerate(trajectory.get("subagent_trajectories") or ())
         }
 
     def read(self) -> None:
         if self._trajectory.get("continued_trajectory_ref"):
-            self._draft.lacks.append(_ELSEWHERE)
-        before: object = None
+            self._run.lacks.append(_LACKS_OTHER_FILES)
+        previous_id: object = None
         for index, step in enumerate(self._trajectory["steps"]):
-            source, now = Source(f"{self._place}/steps/{index}"), step.get("step_id")
-            self._step(step, source)
-            if type(before) is int and type(now) is int and now != before + 1:
-                gap = f"step_id {now} follows {before}"
-                self._draft.add(Note(text=gap, by="damage", source=source))
-            before = now
-        for subagent in self._subagents.values():
+            source = Source(f"{self._place}/steps/{index}")
+            step_id = step.get("step_id")
+            self._read_step(step, source)
+            if type(previous_id) is int and type(step_id) is int and step_id != previous_id + 1:
+                gap = f"step_id {step_id} follows {previous_id}"
+                self._run.add(Note(text=gap, by="damage", source=source))
+            previous_id = step_id
+        for subagent in self._unread_subagents.values():
             subagent.read()
 
-    def _step(self, step: Json, source: Source) -> None:
-        draft, extra = self._draft, step.get("extra") or {}
+    def _read_step(self, step: Json, source: Source) -> None:
+        run = self._run
+        extra = step.get("extra") or {}
+        # Copied context joins the conversation, but did not happen in this run.
         is_copy = bool(step.get("is_copied_context"))
-        where: Json = {"source": source, "time": None}
+        where: Where = {"source": source, "time": None}
         if not is_copy:
-            where["time"] = draft.at(moment(step.get("timestamp")))
+            where["time"] = run.elapsed(parse_time(step.get("timestamp")))
         elif not extra.get("stillframe"):
-            draft.lacks.append(_ELSEWHERE)
+            run.lacks.append(_LACKS_OTHER_FILES)
         if step["source"] not in ("system", "user", "agent"):
             raise ValueError(f"the source of {source.place} is not system, user or agent")
-        said = _turn(step["source"], step.get("message"))
+        message = _parse_turn(step["source"], step.get("message"))
         if (extra.get("context_management") or {}).get("boundary") == "replace":
-            self._turns = []
+            self._conversation = []
         elif step["source"] != "agent":
-            self._turns.append(said)
+            self._conversation.append(message)
         else:
-            response = self._response(step, said.text, where)
+            response = self._parse_response(step, message.text, where)
             if not is_copy:
-                self._decide(step, response, where)
-            self._turns.append(as_turn(response))
+                self._add_decision(step, response, where)
+            self._conversation.append(to_turn(response))
         if step["source"] != "agent" and not is_copy:
-            draft.add(Note(text=said.text, data={"role": said.role}, **where))
+            run.add(Note(text=message.text, data={"role": message.role}, **where))
         for result in (step.get("observation") or {}).get("results") or ():
-            self._observe(result, None if is_copy else where)
+            self._read_observation(result, where, is_copy)
 
-    def _response(self, step: Json, text: str, where: Json) -> Response:
+    def _parse_response(self, step: Json, text: str, where: Where) -> Response:
         metrics = step.get("metrics") or {}
         return Response(
             model=step.get("model_name") or self._agent.get("model_name"),
@@ -121,43 +136,42 @@ class _Trajectory:
             **where,
         )
 
-    def _decide(self, step: Json, response: Response, where: Json) -> None:
-        draft = self._draft
-        if (calls := step.get("llm_call_count")) == 0:
-            draft.add(Note(text=response.text, data={"role": "agent"}, **where))
+    def _add_decision(self, step: Json, response: Response, where: Where) -> None:
+        run = self._run
+        model_calls = step.get("llm_call_count")
+        if model_calls == 0:
+            run.add(Note(text=response.text, data={"role": "agent"}, **where))
         else:
-            if any(each.role == "user" for each in self._turns):
-                messages = tuple(self._turns)
-                draft.add(
-                    Prompt(model=response.model, messages=messages, tools=self._tools, **where)
-                )
-                draft.lacks.append(REBUILT)
-            draft.add(response)
-        if (calls or 0) > 1:
-            draft.lacks.append("the single calls of steps that made several")
+            if any(message.role == "user" for message in self._conversation):
+                messages = tuple(self._conversation)
+                run.add(Prompt(model=response.model, messages=messages, tools=self._tools, **where))
+                run.lacks.append(LACKS_SENT_PROMPTS)
+            run.add(response)
+        if (model_calls or 0) > 1:
+            run.lacks.append("the single calls of steps that made several")
         for call in response.tool_calls:
-            draft.add(Effect(action=call.name, value=text_of(call.arguments), **where))
+            run.add(Effect(action=call.name, value=to_text(call.arguments), **where))
 
-    def _observe(self, result: Json, where: Json | None) -> None:
+    def _read_observation(self, result: Json, where: Where, is_copy: bool) -> None:
         for reference in result.get("subagent_trajectory_ref") or ():
-            if subagent := self._subagents.pop(reference.get("trajectory_id"), None):
+            if subagent := self._unread_subagents.pop(reference.get("trajectory_id"), None):
                 subagent.read()
             else:
-                self._draft.lacks.append(_ELSEWHERE)
+                self._run.lacks.append(_LACKS_OTHER_FILES)
         if result.get("content") is not None:
-            call = result.get("source_call_id")
-            seen = _turn("tool" if call else "user", result["content"], answers=call)
-            self._turns.append(seen)
-            if where:
-                self._draft.add(Note(text=seen.text, data={"role": "tool"}, **where))
+            call_id = result.get("source_call_id")
+            message = _parse_turn("tool" if call_id else "user", result["content"], answers=call_id)
+            self._conversation.append(message)
+            if not is_copy:
+                self._run.add(Note(text=message.text, data={"role": "tool"}, **where))
 
 
-def _turn(role: str, content: Any, **fields: Any) -> Turn:
-    parts = [_part(part) for part in content] if isinstance(content, list) else content
+def _parse_turn(role: str, content: Any, **fields: Any) -> Turn:
+    parts = [_parse_part(part) for part in content] if isinstance(content, list) else content
     return turn(role, parts, **fields)
 
 
-def _part(part: Json) -> Json:
+def _parse_part(part: Json) -> Json:
     """A picture that is only a path beside the file stays a path. It is never opened."""
     path = part["source"]["path"] if part.get("type") == "image" else ""
     return {"image_url": path} if path.startswith(("data:", "http:", "https:")) else part

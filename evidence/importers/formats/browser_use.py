@@ -1,7 +1,8 @@
-"""browser-use's agent history: its three JSON shapes, and the object as it is printed."""
+"""Imports browser-use's agent history: its three JSON shapes, and the object as it is printed."""
 
 import html
 import re
+from itertools import chain, repeat
 from typing import Any
 
 from stillframe._core.evidence.base import jsontext
@@ -18,12 +19,13 @@ from stillframe._core.evidence.datamodel.events import (
 from stillframe._core.evidence.dialects.browsers import markup
 from stillframe._core.evidence.dialects.models.turns import bare_images
 from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.importers.chat import text_of
-from stillframe._core.evidence.importers.draft import Draft, Drafts
-from stillframe._core.evidence.importers.formats.python_repr import printed_object
-from stillframe._core.evidence.importers.records import Input
+from stillframe._core.evidence.importers.importer import Importer
+from stillframe._core.evidence.importers.input_file import InputFile
+from stillframe._core.evidence.importers.parsers.chat import to_text
+from stillframe._core.evidence.importers.parsers.python_repr import parse_repr
+from stillframe._core.evidence.importers.run_builder import RunBuilder, RunCollector, Where
 
-_PRINTED = "AgentHistoryList(all_results="
+_REPR_START = "AgentHistoryList(all_results="
 _ACTIONS = {
     **dict.fromkeys(["go_to_url", "search_google", "search"], "navigate"),
     **dict.fromkeys(["click_element", "click_element_by_index"], "click"),
@@ -35,41 +37,46 @@ _ACTIONS = {
     "close_tab": "close",
     "evaluate": "script",
 }
-_VALUES = ("url", "query", "text", "keys", "code")
+_VALUE_KEYS = ("url", "query", "text", "keys", "code")
 _TAG = re.compile(r"<([\w-]+)([^>]*)>([^<]*)")
 _ATTRIBUTE = re.compile(r'([\w-]{1,50})="([^"]*)"')
 
 
-def recognises(file: Input) -> bool:
+def recognises(file: InputFile) -> bool:
     if not file.is_json:
-        return _PRINTED.encode() in file.head
-    steps = file.first.get("history", [file.first])
+        return _REPR_START.encode() in file.head
+    steps = file.first_record.get("history", [file.first_record])
     first = steps[0] if steps and isinstance(steps, list) else None
     return isinstance(first, dict) and {"model_output", "result", "state"} <= first.keys()
 
 
-def read(file: Input, drafts: Drafts) -> None:
+def read(file: InputFile, runs: RunCollector) -> None:
     if not file.is_json:
-        _read_printed(file.whole(), drafts.begin())
-    elif "history" not in file.first:
-        draft = drafts.begin()
+        _read_repr(file.read_text(), runs.begin())
+    elif "history" not in file.first_record:
+        run = runs.begin()
         for record in file.json_records():
-            _read_step(record.fields, Source(record.place), draft)
+            _read_step(record.fields, Source(record.place), run)
     else:
         for record in file.json_records():
-            draft = drafts.begin(record.place)
+            run = runs.begin(record.place)
             for index, step in enumerate(record.fields["history"]):
-                _read_step(step, Source(f"{record.place}/history/{index}"), draft)
+                _read_step(step, Source(f"{record.place}/history/{index}"), run)
 
 
-def _read_step(step: Json, source: Source, draft: Draft) -> None:
-    state, metadata = step.get("state") or {}, step.get("metadata") or {}
-    where: Json = {"source": source, "time": draft.at(metadata.get("step_start_time"))}
-    page = _snapshot(state, step.get("state_message"), where)
-    draft.add(page)
-    results = _listed(step.get("result"))
+# After the binary formats, whose recorded bodies may quote a printed history.
+IMPORTER = Importer("a browser-use history", recognises, read, order=70)
+
+
+def _read_step(step: Json, source: Source, run: RunBuilder) -> None:
+    state = step.get("state") or {}
+    metadata = step.get("metadata") or {}
+    where: Where = {"source": source, "time": run.elapsed(metadata.get("step_start_time"))}
+    page = _parse_snapshot(state, step.get("state_message"), where)
+    run.add(page)
+    results = _to_list(step.get("result"))
     if output := step.get("model_output"):
-        calls = [call for action in _listed(output.get("action")) for call in _calls(action)]
+        calls = [call for action in _to_list(output.get("action")) for call in _parse_calls(action)]
         response = Response(
             text=jsontext.dumps({key: value for key, value in output.items() if key != "action"}),
             reasoning=output.get("thinking") or "",
@@ -77,89 +84,96 @@ def _read_step(step: Json, source: Source, draft: Draft) -> None:
             input_tokens=metadata.get("input_tokens"),
             **where,
         )
-        draft.add(response)
-        touched = [*(state.get("interacted_element") or ()), *[None] * len(calls)]
+        run.add(response)
+        targets = chain(state.get("interacted_element") or (), repeat(None))
         # An action with no result was never carried out: the page changed before its turn.
-        for call, result, element in zip(calls, results, touched, strict=False):
-            _add_effect(draft, call, _element(call, element, page), result, where)
+        for call, result, target in zip(calls, results, targets, strict=False):
+            _add_effect(run, call, _find_element(call, target, page), result, where)
     else:
         error = next((result["error"] for result in results if result.get("error")), None)
-        draft.add(Response(error=error or "the history holds no answer", **where))
-    where["time"] = draft.at(metadata.get("step_end_time"))
+        run.add(Response(error=error or "the history holds no answer", **where))
+    where["time"] = run.elapsed(metadata.get("step_end_time"))
     for result in results:
-        _add_result(draft, result, where)
+        _add_result(run, result, where)
 
 
-def _read_printed(text: str, draft: Draft) -> None:
-    start = text.index(_PRINTED)
-    history, line = printed_object(text[start:]), text.count("\n", 0, start) + 1
-    draft.lacks.append("which actions came in one answer (each counts as a response)")
+def _read_repr(text: str, run: RunBuilder) -> None:
+    start = text.index(_REPR_START)
+    history = parse_repr(text[start:])
+    line = text.count("\n", 0, start) + 1
+    run.lacks.append("which actions came in one answer (each counts as a response)")
     for index, action in enumerate(history["all_model_outputs"]):
-        where: Json = {"source": Source(f"line {line}/all_model_outputs/{index}")}
-        for call in _calls(action):
-            draft.add(Response(tool_calls=(call,), **where))
-            element = _element(call, action.get("interacted_element"), Snapshot())
-            _add_effect(draft, call, element, {}, where)
+        where: Where = {"source": Source(f"line {line}/all_model_outputs/{index}")}
+        for call in _parse_calls(action):
+            run.add(Response(tool_calls=(call,), **where))
+            element = _find_element(call, action.get("interacted_element"), Snapshot())
+            _add_effect(run, call, element, {}, where)
     for index, result in enumerate(history["all_results"]):
-        _add_result(draft, result, {"source": Source(f"line {line}/all_results/{index}")})
+        _add_result(run, result, {"source": Source(f"line {line}/all_results/{index}")})
 
 
-def _snapshot(state: Json, message: str | None, where: Json) -> Snapshot:
+def _parse_snapshot(state: Json, message: str | None, where: Where) -> Snapshot:
     items = state.get("items") or ()
-    tags = [(item, _TAG.match(item["text"])) for item in items if not item.get("is_text_only")]
+    elements = []
+    for item in items:
+        if not item.get("is_text_only") and (match := _TAG.match(item["text"])):
+            tag, attributes, text = match.groups()
+            parsed = dict(_ATTRIBUTE.findall(attributes))
+            elements.append(markup.element(str(item["index"]), tag, parsed, html.unescape(text)))
+    screenshots = bare_images([state["screenshot"]]) if state.get("screenshot") else ()
     return Snapshot(
         how="browser-use",
         url=state.get("url"),
         title=state.get("title"),
         text=message or "\n".join(item["text"] for item in items),
-        elements=tuple(
-            markup.element(
-                str(item["index"]), tag[1], dict(_ATTRIBUTE.findall(tag[2])), html.unescape(tag[3])
-            )
-            for item, tag in tags
-            if tag
-        ),
-        image=next(iter(bare_images(filter(None, [state.get("screenshot")]))), None),
+        elements=tuple(elements),
+        image=next(iter(screenshots), None),
         **where,
     )
 
 
-def _calls(action: Json) -> list[ToolCall]:
-    named = ((name, value) for name, value in action.items() if name != "interacted_element")
-    return [ToolCall(name=name, arguments=value) for name, value in named if value is not None]
+def _parse_calls(action: Json) -> list[ToolCall]:
+    return [
+        ToolCall(name=name, arguments=arguments)
+        for name, arguments in action.items()
+        if name != "interacted_element" and arguments is not None
+    ]
 
 
-def _element(call: ToolCall, touched: Json | None, page: Snapshot) -> Element | None:
-    if not isinstance(call.arguments, dict) or not (id := text_of(call.arguments.get("index"))):
+def _find_element(call: ToolCall, target: Json | None, page: Snapshot) -> Element | None:
+    """The element that a call names. `target` is the history's own description of it, if any."""
+    id = to_text(call.arguments.get("index")) if isinstance(call.arguments, dict) else ""
+    if not id:
         return None
-    if touched:
-        tag = (touched.get("node_name") or touched.get("tag_name") or "").lower()
-        return markup.element(
-            id, tag, touched.get("attributes") or {}, touched.get("ax_name") or ""
-        )
+    if target:
+        tag = (target.get("node_name") or target.get("tag_name") or "").lower()
+        return markup.element(id, tag, target.get("attributes") or {}, target.get("ax_name") or "")
     return next((element for element in page.elements if element.id == id), Element(id=id))
 
 
 def _add_effect(
-    draft: Draft, call: ToolCall, element: Element | None, result: Json, where: Json
+    run: RunBuilder, call: ToolCall, element: Element | None, result: Json, where: Where
 ) -> None:
-    if call.name != "done":
-        arguments = call.arguments if isinstance(call.arguments, dict) else {}
-        value = next((text_of(arguments[key]) for key in _VALUES if key in arguments), None)
-        action, error = _ACTIONS.get(call.name, call.name), result.get("error")
-        draft.add(Effect(action=action, element=element, value=value, error=error, **where))
+    if call.name == "done":
+        return
+    arguments = call.arguments if isinstance(call.arguments, dict) else {}
+    value = next((to_text(arguments[key]) for key in _VALUE_KEYS if key in arguments), None)
+    action = _ACTIONS.get(call.name, call.name)
+    run.add(Effect(action=action, element=element, value=value, error=result.get("error"), **where))
 
 
-def _add_result(draft: Draft, result: Json, where: Json) -> None:
+def _add_result(run: RunBuilder, result: Json, where: Where) -> None:
     if text := result.get("error") or result.get("extracted_content"):
         data = {key: result.get(key) for key in ("is_done", "error")}
-        draft.add(Note(text=text, data=data, **where))
+        run.add(Note(text=text, data=data, **where))
     if result.get("is_done") and result.get("success") is not None:
-        draft.add(Check(name="success", ok=result["success"], by="agent", **where))
+        run.add(Check(name="success", ok=result["success"], by="agent", **where))
     if judgement := result.get("judgement"):
-        draft.add(Check(name="judgement", ok=judgement["verdict"], by="script", **where))
+        run.add(Check(name="judgement", ok=judgement["verdict"], by="script", **where))
 
 
-def _listed(value: Any) -> list[Json]:
+def _to_list(value: Any) -> list[Json]:
     """The oldest shape has one action and one result a step, outside any list."""
-    return value if isinstance(value, list) else [value] if value else []
+    if isinstance(value, list):
+        return value
+    return [value] if value else []

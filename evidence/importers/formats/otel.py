@@ -1,7 +1,7 @@
-"""OpenTelemetry and OpenInference spans. Each trace is a run."""
+"""Imports OpenTelemetry and OpenInference spans. Each trace is a run."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from stillframe._core.evidence.datamodel.events import (
@@ -13,21 +13,26 @@ from stillframe._core.evidence.datamodel.events import (
     Source,
     Turn,
 )
-from stillframe._core.evidence.dialects.payloads import Json
-from stillframe._core.evidence.importers.chat import text_of
-from stillframe._core.evidence.importers.draft import Draft, Drafts
-from stillframe._core.evidence.importers.formats import span_messages
-from stillframe._core.evidence.importers.formats.spans import Span, spans_in
-from stillframe._core.evidence.importers.records import Input
-from stillframe._core.evidence.importers.values import whole
+from stillframe._core.evidence.importers.importer import Importer
+from stillframe._core.evidence.importers.input_file import InputFile
+from stillframe._core.evidence.importers.parsers.chat import to_text
+from stillframe._core.evidence.importers.parsers.span_messages import (
+    input_messages,
+    offered_tools,
+    output_message,
+    parse_attribute,
+)
+from stillframe._core.evidence.importers.parsers.spans import TraceSpan, find_spans
+from stillframe._core.evidence.importers.parsers.values import parse_integer
+from stillframe._core.evidence.importers.run_builder import RunBuilder, RunCollector, Where
 
-# The attributes that can hold each thing, the newest convention first.
-_NAMES = {
+# The attributes that can hold each field, the newest convention first.
+_ATTRIBUTES = {
     "kind": "openinference.span.kind gen_ai.operation.name llm.request.type traceloop.span.kind",
-    "asked": "gen_ai.request.model llm.model_name",
-    "model": "gen_ai.response.model llm.model_name gen_ai.request.model",
-    "input": "gen_ai.usage.input_tokens gen_ai.usage.prompt_tokens llm.token_count.prompt",
-    "output": "gen_ai.usage.output_tokens gen_ai.usage.completion_tokens "
+    "request_model": "gen_ai.request.model llm.model_name",
+    "response_model": "gen_ai.response.model llm.model_name gen_ai.request.model",
+    "input_tokens": "gen_ai.usage.input_tokens gen_ai.usage.prompt_tokens llm.token_count.prompt",
+    "output_tokens": "gen_ai.usage.output_tokens gen_ai.usage.completion_tokens "
     "llm.token_count.completion",
     "finish": "gen_ai.response.finish_reasons gen_ai.completion.0.finish_reason llm.finish_reason",
     "tool": "gen_ai.tool.name tool.name traceloop.entity.name",
@@ -36,117 +41,137 @@ _NAMES = {
     "result": "gen_ai.tool.call.result gen_ai.output gcp.vertex.agent.tool_response "
     "output.value traceloop.entity.output",
 }
-_MODEL_CALLS = ("llm", "chat", "completion", "text_completion", "generate_content", "call_llm")
-_TOOL_CALLS = ("tool", "execute_tool")
+_MODEL_KINDS = ("llm", "chat", "completion", "text_completion", "generate_content", "call_llm")
+_TOOL_KINDS = ("tool", "execute_tool")
 _SETTINGS = (
     *("temperature", "top_p", "top_k", "max_tokens", "max_completion_tokens", "seed", "stop"),
     *("frequency_penalty", "presence_penalty", "reasoning_effort"),
 )
 
 
-def recognises(file: Input) -> bool:
-    return next(spans_in(file.first, ""), None) is not None
+def recognises(file: InputFile) -> bool:
+    return next(find_spans(file.first_record, ""), None) is not None
 
 
-def read(file: Input, drafts: Drafts) -> None:
-    traces: dict[str, dict[str, Span]] = {}
+def read(file: InputFile, runs: RunCollector) -> None:
+    traces: dict[str, dict[str, TraceSpan]] = {}
     for record in file.json_records():
-        for span in spans_in(record.fields, record.place):
-            if span.id in traces.setdefault(span.trace, {}):
+        for span in find_spans(record.fields, record.place):
+            trace = traces.setdefault(span.trace_id, {})
+            if span.id in trace:
                 file.warn("Some spans were exported twice. Each counts once.")
-            traces[span.trace][span.id] = span
-    ordered = [sorted(spans.values(), key=_start) for spans in traces.values()]
-    for spans in sorted(ordered, key=lambda spans: _start(spans[0])):
-        draft = drafts.begin(spans[0].place)
-        _read_trace(spans, draft)
-        draft.describe({"trace_id": spans[0].trace, "name": spans[0].name, "spans": len(spans)})
+            trace[span.id] = span
+    ordered = [sorted(trace.values(), key=_start_time) for trace in traces.values()]
+    for spans in sorted(ordered, key=lambda spans: _start_time(spans[0])):
+        first = spans[0]
+        run = runs.begin(first.place)
+        _read_trace(spans, run)
+        run.describe({"trace_id": first.trace_id, "name": first.name, "spans": len(spans)})
 
 
-def _start(span: Span) -> float:
+IMPORTER = Importer("OpenTelemetry spans", recognises, read, order=60)
+
+
+def _start_time(span: TraceSpan) -> float:
     return span.began or 0
 
 
-def _get(span: Span, what: str) -> Any:
-    found = (span.attributes.get(name) for name in _NAMES[what].split())
-    return next((value for value in found if value is not None), None)
+def _get(field: str, *spans: TraceSpan) -> Any:
+    """A field of _ATTRIBUTES, from the first of the spans that has it."""
+    values = (span.attributes.get(name) for span in spans for name in _ATTRIBUTES[field].split())
+    return next((value for value in values if value is not None), None)
 
 
-def _is_model_call(span: Span) -> bool:
-    if kind := _get(span, "kind"):
-        return kind.lower() in _MODEL_CALLS
-    return _get(span, "output") is not None
+def _is_model_call(span: TraceSpan) -> bool:
+    if kind := _get("kind", span):
+        return kind.lower() in _MODEL_KINDS
+    return _get("output_tokens", span) is not None
 
 
-def _read_trace(spans: list[Span], draft: Draft) -> None:
-    by_id = {span.id: span for span in spans}
-    # Frameworks wrap a client's span in spans of their own, and each reports the same call.
-    wrappers = {
-        span.id: [outer for outer in _ancestors(span, by_id) if _is_model_call(outer)]
-        for span in spans
-        if _is_model_call(span)
-    }
-    outer_ids = {outer.id for outers in wrappers.values() for outer in outers}
-    calls = {id: outers for id, outers in wrappers.items() if id not in outer_ids}
-    calls_within = Counter(outer.id for outers in calls.values() for outer in outers)
+def _read_trace(spans: list[TraceSpan], run: RunBuilder) -> None:
+    model_calls = _group_model_calls(spans)
     for span in spans:
-        where: Json = {"source": Source(span.place), "time": draft.at(span.began)}
-        draft.at(span.ended)
+        where: Where = {"source": Source(span.place), "time": run.elapsed(span.began)}
+        run.elapsed(span.ended)
         seconds = span.ended - span.began if span.began and span.ended else None
-        events: Iterator[Event] | list[Event]
-        if span.id in calls:
-            own = [outer for outer in calls[span.id] if calls_within[outer.id] == 1]
-            events = _model_call([span, *own], where, seconds)
-        elif str(_get(span, "kind")).lower() in _TOOL_CALLS:
-            events = _tool_call(span, where, seconds)
+        events: Iterable[Event]
+        if span.id in model_calls:
+            events = _parse_model_call(model_calls[span.id], where, seconds)
+        elif str(_get("kind", span)).lower() in _TOOL_KINDS:
+            events = _parse_tool_call(span, where, seconds)
         else:
             text = f"{span.name}: {span.error}" if span.error else span.name
             events = [Note(text=text, seconds=seconds, **where)]
         for event in events:
-            draft.add(event)
+            run.add(event)
 
 
-def _ancestors(span: Span, by_id: dict[str, Span]) -> Iterator[Span]:
+def _group_model_calls(spans: list[TraceSpan]) -> dict[str, list[TraceSpan]]:
+    """The spans of each model call, innermost first, by the id of the innermost.
+
+    Frameworks wrap a client's span in spans of their own, and each reports the same call.
+    A wrapper around several calls belongs to none of them.
+    """
+    by_id = {span.id: span for span in spans}
+    wrappers = {
+        span.id: [ancestor for ancestor in _ancestors(span, by_id) if _is_model_call(ancestor)]
+        for span in spans
+        if _is_model_call(span)
+    }
+    wrapper_ids = {wrapper.id for chain in wrappers.values() for wrapper in chain}
+    innermost = {id: chain for id, chain in wrappers.items() if id not in wrapper_ids}
+    calls_within = Counter(wrapper.id for chain in innermost.values() for wrapper in chain)
+    return {
+        id: [by_id[id], *(wrapper for wrapper in chain if calls_within[wrapper.id] == 1)]
+        for id, chain in innermost.items()
+    }
+
+
+def _ancestors(span: TraceSpan, by_id: dict[str, TraceSpan]) -> Iterator[TraceSpan]:
     seen = {span.id}
-    while span.parent in by_id and span.parent not in seen:
-        seen.add(span.parent)
-        yield (span := by_id[span.parent])
+    while span.parent_id in by_id and span.parent_id not in seen:
+        seen.add(span.parent_id)
+        span = by_id[span.parent_id]
+        yield span
 
 
-def _model_call(views: list[Span], where: Json, seconds: float | None) -> Iterator[Event]:
-    """`views` are the spans of this one call, the innermost first. Each fills the others' gaps."""
-
-    def get(what: str) -> Any:
-        return next((value for view in views if (value := _get(view, what)) is not None), None)
-
-    span = views[0]
-    if messages := next(filter(None, map(span_messages.asked, views)), None):
-        given = span_messages.unpacked(span.attributes.get("llm.invocation_parameters")) or {}
-        given |= {key.removeprefix("gen_ai.request."): v for key, v in span.attributes.items()}
+def _parse_model_call(
+    spans: list[TraceSpan], where: Where, seconds: float | None
+) -> Iterator[Event]:
+    """The prompt and response of one call. Each of its spans fills the others' gaps."""
+    innermost = spans[0]
+    messages = next(filter(None, map(input_messages, spans)), None)
+    if messages:
+        attributes = innermost.attributes
+        sent = parse_attribute(attributes.get("llm.invocation_parameters")) or {}
+        sent |= {key.removeprefix("gen_ai.request."): value for key, value in attributes.items()}
         yield Prompt(
-            model=get("asked"),
+            model=_get("request_model", *spans),
             messages=tuple(messages),
-            tools=next(filter(None, map(span_messages.offered, views)), ()),
-            settings={name: given[name] for name in _SETTINGS if name in given},
+            tools=next(filter(None, map(offered_tools, spans)), ()),
+            settings={name: sent[name] for name in _SETTINGS if name in sent},
             **where,
         )
-    said = next(filter(None, map(span_messages.answered, views)), Turn(role="assistant"))
-    finish = span_messages.unpacked(get("finish")) or get("finish")
+    message = next(filter(None, map(output_message, spans)), Turn(role="assistant"))
+    finish = _get("finish", *spans)
+    finish = parse_attribute(finish) or finish
     yield Response(
-        model=get("model"),
-        text=said.text,
-        reasoning=said.reasoning,
-        tool_calls=said.tool_calls,
+        model=_get("response_model", *spans),
+        text=message.text,
+        reasoning=message.reasoning,
+        tool_calls=message.tool_calls,
         finish=next(iter(finish), None) if isinstance(finish, list) else finish,
-        input_tokens=whole(get("input")),
-        output_tokens=whole(get("output")),
-        error=span.error,
+        input_tokens=parse_integer(_get("input_tokens", *spans)),
+        output_tokens=parse_integer(_get("output_tokens", *spans)),
+        error=innermost.error,
         seconds=seconds,
         **where,
     )
 
 
-def _tool_call(span: Span, where: Json, seconds: float | None) -> Iterator[Event]:
-    action, value = _get(span, "tool") or span.name, text_of(_get(span, "arguments"))
+def _parse_tool_call(span: TraceSpan, where: Where, seconds: float | None) -> Iterator[Event]:
+    action = _get("tool", span) or span.name
+    value = to_text(_get("arguments", span))
     yield Effect(action=action, value=value, error=span.error, seconds=seconds, **where)
-    if result := text_of(_get(span, "result")):
+    if result := to_text(_get("result", span)):
         yield Note(text=result, data={"role": "tool"}, **where)

@@ -1,16 +1,29 @@
-"""Playwright's traces. One zip is one run, whatever number of traces it holds."""
+"""Imports Playwright's traces. One zip is one run, whatever number of traces it holds."""
 
+import math
 from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.entries import Request
-from stillframe._core.evidence.datamodel.events import Check, Effect, Element, Event, Note, Source
-from stillframe._core.evidence.dialects.browsers import markup
+from stillframe._core.evidence.datamodel.events import (
+    Check,
+    Effect,
+    Element,
+    Event,
+    Note,
+    Snapshot,
+    Source,
+)
+from stillframe._core.evidence.dialects.browsers import dom, markup
+from stillframe._core.evidence.dialects.browsers.page import Page
 from stillframe._core.evidence.dialects.payloads import Json, error_text
-from stillframe._core.evidence.importers.chat import text_of
-from stillframe._core.evidence.importers.draft import Drafts
-from stillframe._core.evidence.importers.formats.playwright_pages import Pages
-from stillframe._core.evidence.importers.records import Input
+from stillframe._core.evidence.importers.importer import Importer
+from stillframe._core.evidence.importers.input_file import InputFile
+from stillframe._core.evidence.importers.parsers.chat import to_text
+from stillframe._core.evidence.importers.run_builder import RunBuilder, RunCollector, Where
 
 _ACTIONS = {
     **dict.fromkeys(["goto", "reload", "goBack", "goForward", "setContent"], "navigate"),
@@ -26,81 +39,117 @@ _ACTIONS = {
     "setInputFiles": "upload",
     "dragAndDrop": "drag",
 }
-_VALUES = ("url", "value", "text", "key", "expression", "options")
+_VALUE_KEYS = ("url", "value", "text", "key", "expression", "options")
+_ELEMENT_NODE, _TEXT_NODE = 1, 3
+# A few references to references could otherwise stand for billions of nodes.
+_MAX_NODES = 2_000_000
 
-Line = tuple[Source, Json]
+
+class _TimedLine(NamedTuple):
+    milliseconds: float
+    source: Source
+    line: Json
+    end: Json
+    """For the start of a call, the line that ends it, if the trace holds one."""
 
 
-def recognises(file: Input) -> bool:
+def recognises(file: InputFile) -> bool:
     return bool(file.archive and any(name.endswith(".trace") for name in file.archive.names))
 
 
-def read(file: Input, drafts: Drafts) -> None:
+def read(file: InputFile, runs: RunCollector) -> None:
+    run = runs.begin()
+    snapshots = _DomSnapshots()
+    timeline, epoch_offset = _read_timeline(file, run, snapshots)
+    actions = 0
+    for milliseconds, source, line, end in timeline:
+        time = (
+            None if line["type"] == "error" else run.elapsed((milliseconds + epoch_offset) / 1000)
+        )
+        is_call = line["type"] in ("before", "action")
+        if is_call and _action_of(line):
+            actions += 1
+        where: Where = {"source": source, "time": time, "step": max(actions, 1)}
+        if is_call:
+            run.elapsed((end.get("endTime", milliseconds) + epoch_offset) / 1000)
+            run.add(_parse_call(line, end, snapshots, where))
+        elif line["type"] != "context-options":
+            for event in _parse_other_line(line, snapshots, runs, where):
+                run.add(event)
+
+
+IMPORTER = Importer("a Playwright trace", recognises, read, order=30)
+
+
+def _read_timeline(
+    file: InputFile, run: RunBuilder, snapshots: "_DomSnapshots"
+) -> tuple[list[_TimedLine], float]:
+    """The lines of all traces in order of time, and what to add to their clock to get the date."""
     assert file.archive
-    draft, offset, effects = drafts.begin(), 0.0, 0
-    timed: list[tuple[float, Source, Json, Json]] = []
-    pages = Pages()
-    for name in (name for name in file.archive.names if name.endswith((".trace", ".network"))):
-        lines = list(_lines(file, name))
+    timeline = []
+    epoch_offset = 0.0
+    for name in file.archive.names:
+        if not name.endswith((".trace", ".network")):
+            continue
+        lines = list(_read_lines(file, name))
         ends = {line["callId"]: line for _, line in lines if line["type"] == "after"}
         for source, line in lines:
-            draft.latest = source.place
-            if (clock := _clock(line)) is not None:
-                offset = offset or (line["wallTime"] - clock if "wallTime" in line else 0.0)
-                timed.append((clock, source, line, ends.get(line.get("callId"), {})))
+            run.latest_place = source.place
+            milliseconds = _monotonic_time(line)
+            if milliseconds is not None:
+                if not epoch_offset and "wallTime" in line:
+                    epoch_offset = line["wallTime"] - milliseconds
+                # Older traces give a call's start and end in one line.
+                end = line if line["type"] == "action" else ends.get(line.get("callId"), {})
+                timeline.append(_TimedLine(milliseconds, source, line, end))
             if line["type"] == "frame-snapshot":
-                pages.remember(line["snapshot"])
-            elif line["type"] == "error":
-                timed.append((float("inf"), source, line, {}))
-    for clock, source, line, end in sorted(timed, key=lambda item: item[0]):
-        time = None if line["type"] == "error" else draft.at((clock + offset) / 1000)
-        where: Json = {"source": source, "time": time}
-        if line["type"] in ("before", "action"):
-            end = line if line["type"] == "action" else end
-            effects += _action(line) is not None
-            draft.at((end.get("endTime", clock) + offset) / 1000)
-            draft.add(_call(line, end, pages, where | {"step": max(effects, 1)}))
-        elif line["type"] != "context-options":
-            for event in _others(line, pages, drafts, where | {"step": max(effects, 1)}):
-                draft.add(event)
+                snapshots.add(line["snapshot"])
+            elif line["type"] == "error":  # A test's error has no time, and comes last.
+                timeline.append(_TimedLine(math.inf, source, line, {}))
+    return sorted(timeline, key=lambda timed: timed.milliseconds), epoch_offset
 
 
-def _lines(file: Input, name: str) -> Iterator[Line]:
+def _read_lines(file: InputFile, name: str) -> Iterator[tuple[Source, Json]]:
     assert file.archive
-    for number, text in file.archive.lines(name):
-        if isinstance(line := jsontext.try_loads(text), dict):
+    for number, text in file.archive.byte_lines(name):
+        line = jsontext.try_loads(text)
+        if isinstance(line, dict):
             # Up to version 3, a call's fields are one level down.
             yield Source(f"{name} line {number}"), line.get("metadata", {}) | line
         elif text.strip():
             file.warn(f"Line {number} of a trace is torn, and was left out.")
 
 
-def _clock(line: Json) -> float | None:
-    """Milliseconds on the clock that all traces of a zip share. None for what is not read."""
-    inner = line.get("snapshot") or {}
-    clocks: dict[str, float | None] = {
+def _monotonic_time(line: Json) -> float | None:
+    """Milliseconds on the clock that all traces of a zip share. None for what is not imported."""
+    snapshot = line.get("snapshot") or {}
+    by_type: dict[str, float | None] = {
         "context-options": line.get("monotonicTime"),
         "before": line.get("startTime"),
         "action": line.get("startTime"),
-        "frame-snapshot": inner.get("timestamp"),
-        "resource-snapshot": inner.get("_monotonicTime"),
+        "frame-snapshot": snapshot.get("timestamp"),
+        "resource-snapshot": snapshot.get("_monotonicTime"),
         "console": line.get("time"),
     }
-    return clocks.get(line["type"])
+    return by_type.get(line["type"])
 
 
-def _action(call: Json) -> str | None:
+def _action_of(call: Json) -> str | None:
     return None if call.get("class") == "Test" else _ACTIONS.get(call.get("method", ""))
 
 
-def _call(call: Json, end: Json, pages: Pages, where: Json) -> Event:
-    params, failure = call.get("params") or {}, end.get("error")
-    error = error_text(failure) if failure else None if end else "the trace does not hold its end"
+def _parse_call(call: Json, end: Json, snapshots: "_DomSnapshots", where: Where) -> Event:
+    error = None
+    if not end:
+        error = "the trace does not hold its end"
+    elif end.get("error"):
+        error = error_text(end["error"])
     seconds = (end["endTime"] - call["startTime"]) / 1000 if end.get("endTime") else None
-    if action := _action(call):
+    if action := _action_of(call):
+        params = call.get("params") or {}
         element = markup.selected(params["selector"]) if "selector" in params else None
-        value = next((text_of(params[key]) for key in _VALUES if key in params), None)
-        if action == "type" and value and pages.is_password(value):
+        value = next((to_text(params[key]) for key in _VALUE_KEYS if key in params), None)
+        if action == "type" and value and snapshots.is_password(value):
             element = Element(id=params.get("selector", ""), secret=True)
         return Effect(
             action=action, element=element, value=value, error=error, seconds=seconds, **where
@@ -110,12 +159,15 @@ def _call(call: Json, end: Json, pages: Pages, where: Json) -> Event:
     return Note(text=text, data={"call": name, "error": error}, seconds=seconds, **where)
 
 
-def _others(line: Json, pages: Pages, drafts: Drafts, where: Json) -> Iterator[Event]:
+def _parse_other_line(
+    line: Json, snapshots: "_DomSnapshots", runs: RunCollector, where: Where
+) -> Iterator[Event]:
     if line["type"] == "frame-snapshot":
-        yield pages.snapshot(line["snapshot"], where)
+        yield snapshots.to_event(line["snapshot"], where)
     elif line["type"] == "resource-snapshot":
-        request, status = line["snapshot"]["request"], line["snapshot"]["response"]["status"]
-        clean = drafts.scrub(Request(method=request["method"], target=request["url"]))
+        request = line["snapshot"]["request"]
+        status = line["snapshot"]["response"]["status"]
+        clean = runs.scrub(Request(method=request["method"], target=request["url"]))
         assert isinstance(clean, Request)
         outcome = status if status > 0 else "no reply"
         yield Note(by="raw", text=f"{clean.method} {clean.target} → {outcome}", **where)
@@ -124,3 +176,76 @@ def _others(line: Json, pages: Pages, drafts: Drafts, where: Json) -> Iterator[E
     else:
         yield Note(text=error_text(line), **where)
         yield Check(name="the test ran without error", ok=False, by="script", **where)
+
+
+class _DomSnapshots:
+    """A trace's DOM snapshots.
+
+    A node is a text, `[TAG, ATTRIBUTES, *CHILDREN]`, or `[[BACK, NUMBER]]`, which refers to a node
+    of the snapshot that was taken BACK snapshots earlier in the same frame.
+    """
+
+    def __init__(self) -> None:
+        self._frames: dict[str, list[list[Any]]] = {}
+        """For each snapshot of each frame, its own nodes, children before their parent."""
+        self._node_count = 0
+        self._passwords: set[str] = set()
+
+    def add(self, snapshot: Json) -> None:
+        history = self._frames.setdefault(snapshot["frameId"], [])
+        snapshot["index"] = len(history)
+        nodes: list[Any] = []
+        _collect_nodes(snapshot["html"], nodes)
+        history.append(nodes)
+        self._passwords.update(filter(None, map(_password_in, nodes)))
+
+    def is_password(self, typed: str) -> bool:
+        """Whether a password field held this. A selector seldom tells, and a keyboard has none."""
+        return any(
+            typed == password or (len(typed) >= 4 and typed in password)
+            for password in self._passwords
+        )
+
+    def to_event(self, snapshot: Json, where: Where) -> Snapshot:
+        self._node_count = 0
+        history = self._frames[snapshot["frameId"]]
+        root = self._to_cdp_node(snapshot["html"], history, snapshot["index"])
+        event = dom.from_nodes(Page(), [root])
+        # These numbers are not the browser's, and mean nothing outside this snapshot.
+        elements = tuple(replace(element, id="") for element in event.elements)
+        return replace(event, how="trace", url=snapshot.get("frameUrl"), elements=elements, **where)
+
+    def _to_cdp_node(self, node: Any, history: list[list[Any]], index: int) -> Json:
+        self._node_count += 1
+        if self._node_count > _MAX_NODES:
+            raise ValueError(f"a snapshot has more than {_MAX_NODES:,} nodes")
+        ids = {"nodeId": self._node_count, "backendNodeId": self._node_count}
+        if isinstance(node, str) or not node:
+            return ids | {"nodeType": _TEXT_NODE, "nodeName": "#text", "nodeValue": node or ""}
+        if isinstance(node[0], list):
+            back, number = node[0]
+            return self._to_cdp_node(history[index - back][number], history, index - back)
+        attributes = node[1] if len(node) > 1 else {}
+        return ids | {
+            "nodeType": _ELEMENT_NODE,
+            "nodeName": node[0],
+            "localName": node[0].lower(),
+            "attributes": [part for pair in attributes.items() for part in pair],
+            "children": [self._to_cdp_node(child, history, index) for child in node[2:]],
+        }
+
+
+def _collect_nodes(node: Any, nodes: list[Any]) -> None:
+    if isinstance(node, str):
+        nodes.append(node)
+    elif node and isinstance(node[0], str):
+        for child in node[2:]:
+            _collect_nodes(child, nodes)
+        nodes.append(node)
+
+
+def _password_in(node: Any) -> str | None:
+    match node:
+        case ["INPUT", {"type": str(kind), "__playwright_value_": str(value)}, *_]:
+            return value if kind.lower() == "password" else None
+    return None

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+_MAX_PATH_DOTS = 4
 
-def folded(name: str) -> str:
+
+def fold_name(name: str) -> str:
+    """A field's name as it is compared: `Wall Time` and `wall_time` are the same."""
     return re.sub(r"[\s_-]+", "", name).casefold()
 
 
@@ -16,9 +19,10 @@ def lookup(value: Any, path: str) -> Any:
         if type(value) is dict:
             if path in value:
                 return value[path]
-            if not (found := _step(tuple(value), path)):
+            split = _split_first_key(tuple(value), path)
+            if not split:
                 return None
-            key, path = found
+            key, path = split
             value = value[key]
         elif type(value) is list:
             index, _, path = path.partition(".")
@@ -32,28 +36,36 @@ def lookup(value: Any, path: str) -> Any:
 
 
 @lru_cache(4096)
-def _step(keys: tuple[str, ...], path: str) -> tuple[str, str] | None:
+def _split_first_key(keys: tuple[str, ...], path: str) -> tuple[str, str] | None:
     """The key with which a path begins, and the rest of it. A key may itself hold dots."""
     parts = path.split(".")
-    for spell in (str, folded):
-        for cut in range(len(parts), 0, -1):
-            start = spell(".".join(parts[:cut]))
-            if found := [key for key in keys if spell(key) == start]:
-                if len(found) > 1:
-                    raise ValueError(f"{path} could be {' or '.join(found)}. Spell it exactly.")
-                return found[0], ".".join(parts[cut:])
+    for normalise in (str, fold_name):
+        for length in range(len(parts), 0, -1):
+            prefix = normalise(".".join(parts[:length]))
+            matches = [key for key in keys if normalise(key) == prefix]
+            if len(matches) > 1:
+                raise ValueError(f"{path} could be {' or '.join(matches)}. Spell it exactly.")
+            if matches:
+                return matches[0], ".".join(parts[length:])
     return None
 
 
-def leaves(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def leaf_fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The path and value of each field, with nested objects flattened."""
     for key, value in record.items():
-        if isinstance(value, dict) and value and prefix.count(".") < 4:
-            yield from leaves(value, f"{prefix}{key}.")
+        if isinstance(value, dict) and value and prefix.count(".") < _MAX_PATH_DOTS:
+            yield from leaf_fields(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
 
 
-def lists_in(record: dict[str, Any]) -> list[str]:
+def find_record_lists(record: dict[str, Any]) -> list[str]:
     """The paths that lead to lists of records."""
-    lists = ((path, value) for path, value in leaves(record) if isinstance(value, list))
-    return [path for path, items in lists if items and all(isinstance(i, dict) for i in items)]
+    return [
+        path
+        for path, value in leaf_fields(record)
+        if isinstance(value, list) and value and all(isinstance(item, dict) for item in value)
+    ]
+
+
+leaves = leaf_fields  # fmt: skip  # isort: skip  # FORWARD

@@ -1,4 +1,4 @@
-"""For a file with no map: the fields that it has, and a map to start from."""
+"""For a file with no map: lists the fields that it has, and guesses a map to start from."""
 
 import json
 import re
@@ -10,16 +10,25 @@ from typing import Any
 
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.text import one_line
-from stillframe._core.evidence.importers import values
-from stillframe._core.evidence.importers.chat import text_of
-from stillframe._core.evidence.importers.mapped.fields import folded, leaves, lists_in
-from stillframe._core.evidence.importers.mapped.maps import Map
-from stillframe._core.evidence.importers.mapped.shapes import TEXT, shape_of
-from stillframe._core.evidence.importers.records import Input
+from stillframe._core.evidence.importers.input_file import InputFile
+from stillframe._core.evidence.importers.mapped.fields import (
+    find_record_lists,
+    fold_name,
+    leaf_fields,
+)
+from stillframe._core.evidence.importers.mapped.map_file import ImportMap
+from stillframe._core.evidence.importers.mapped.shapes import TEXT, detect_shape
+from stillframe._core.evidence.importers.parsers.chat import to_text
+from stillframe._core.evidence.importers.parsers.values import (
+    parse_duration,
+    parse_integer,
+    parse_verdict,
+)
 
-_SAMPLE = 500
-_MOST_SHOWN = 40
-_KINDS = {
+_SAMPLE_RECORDS = 500
+_MAX_FIELDS_SHOWN = 40
+_MAX_RULES = 12
+_KIND_PATTERNS = {
     "prompt": "prompt|request",
     "response": "response|assistant|llm|model|completion|answer",
     "snapshot": "snapshot|observ|page|capture",
@@ -27,108 +36,138 @@ _KINDS = {
 }
 
 Columns = dict[str, list[Any]]
+"""The values of each field in the first records of a file."""
 
 
-class NoMap(BadInput):
+class MapNeeded(BadInput):
+    """A file is of no known format, and no map was given."""
+
     def __init__(self, message: str, starter: str) -> None:
         super().__init__(message)
         self.starter = starter
         """The text of a map that reads the file, as far as its names tell."""
 
 
-def no_map(file: Input, known: list[str]) -> NoMap:
+def suggest_map(file: InputFile, formats: list[str]) -> MapNeeded:
+    """The error for a file that has none of the formats."""
     is_wrapper = file.is_json and not file.is_json_lines and len(list(file.json_records())) == 1
-    lists = lists_in(file.first) if is_wrapper else []
-    map = Map(records=lists[0] if lists else None)
-    shape, columns = _columns(file, map)
-    lines = _for_text(columns.get("line", [])) if shape == TEXT else _for_fields(columns)
-    top = [f"records = {_quoted(map.records)}"] if map.records else []
-    return NoMap(
-        f"{file.path} is {shape}, and none of: {', '.join(known)}. {field_list(file, map)}\n"
+    lists = find_record_lists(file.first_record) if is_wrapper else []
+    map = ImportMap(records=lists[0] if lists else None)
+    shape, columns = _sample_columns(file, map)
+    lines = ["# A starting map, guessed from names. See docs/import.md."]
+    if map.records:
+        lines.append(f"records = {_toml_string(map.records)}")
+    lines += _guess_text_map(columns.get("line", [])) if shape == TEXT else _guess_map(columns)
+    return MapNeeded(
+        f"{file.path} is {shape}, and none of: {', '.join(formats)}. {describe_fields(file, map)}\n"
         "Save a map that says what they mean, such as the one that `import` prints, then run:\n"
         f"  stillframe import {shlex.quote(str(file.path))} --map map.toml",
-        "\n".join(["# A starting map, guessed from names. See docs/import.md.", *top, *lines, ""]),
+        "\n".join(lines) + "\n",
     )
 
 
-def field_list(file: Input, map: Map) -> str:
-    shape, columns = _columns(file, map)
+def describe_fields(file: InputFile, map: ImportMap) -> str:
+    """The file's fields, each with an example. For a text log, how its lines begin."""
+    shape, columns = _sample_columns(file, map)
     if shape == TEXT:
-        rows = [f"{times:5}  {start}" for start, times in _starts(columns.get("line", []))]
+        rows = [f"{times:5}  {word}" for word, times in _first_words(columns.get("line", []))]
         return "\n  ".join(["Its first lines most often begin:", *rows])
-    names = list(columns)[:_MOST_SHOWN]
-    width = min(max([0, *(len(name) for name in names)]), 40)
-    rows = [f"{name:{width}}  {one_line(text_of(columns[name][0]), 50)}" for name in names]
-    more = [f"and {len(columns) - len(names)} more"] * (len(columns) > len(names))
-    return "\n  ".join(["Its fields are:", *rows, *more])
+    names = list(columns)[:_MAX_FIELDS_SHOWN]
+    width = min(max((len(name) for name in names), default=0), 40)
+    rows = [f"{name:{width}}  {one_line(to_text(columns[name][0]), 50)}" for name in names]
+    if len(columns) > len(names):
+        rows.append(f"and {len(columns) - len(names)} more")
+    return "\n  ".join(["Its fields are:", *rows])
 
 
-def _columns(file: Input, map: Map) -> tuple[str, Columns]:
-    shape = shape_of(file, map)
+def _sample_columns(file: InputFile, map: ImportMap) -> tuple[str, Columns]:
+    """The name of the file's shape, and its columns."""
+    shape = detect_shape(file, map)
     columns: Columns = {}
-    for record in islice(shape.records, _SAMPLE):
-        for path, value in leaves(record.fields):
+    for record in islice(shape.records, _SAMPLE_RECORDS):
+        for path, value in leaf_fields(record.fields):
             if value is not None:
                 columns.setdefault(path, []).append(value)
     return shape.name, columns
 
 
-def _for_fields(columns: Columns) -> Iterator[str]:
-    def guess(key: str, names: str, check: Callable[[Any], Any] = str) -> list[str]:
-        return [f"{key} = {_quoted(path)}" for path in _likely(columns, names, check)[:1]]
+def _guess_map(columns: Columns) -> Iterator[str]:
+    """The lines of a map for records with fields."""
 
-    kind = next(iter(_likely(columns, "^(event)?(kind|type|event|role)$", str)), None)
-    by = guess("by", "^(run|session|trace|episode|trial|task)(id)?$") if kind else []
+    def guess(key: str, pattern: str, parse: Callable[[Any], Any] = str) -> list[str]:
+        """The line that sets a key, if some column fits it."""
+        path = _find_column(columns, pattern, parse)
+        return [f"{key} = {_toml_string(path)}"] if path else []
+
+    kind_column = _find_column(columns, "^(event)?(kind|type|event|role)$", str)
     yield from guess("time", "^(time(stamp)?|ts|date(time)?|(created|started)(at)?)$")
     yield "\n[run]"
-    yield from by or (["# The whole file is one run."] if kind else ["each = true"])
-    yield from guess("passed", "pass|success|^ok$|correct|outcome|result|status", values.verdict)
-    yield from guess("seconds", "(seconds|secs|duration|elapsed)s?$", values.duration)
-    yield from guess("model", "^model(name)?$") + guess("device", "^device$")
+    if kind_column:
+        by = guess("by", "^(run|session|trace|episode|trial|task)(id)?$")
+        yield from by or ["# The whole file is one run."]
+    else:
+        yield "each = true"
+    yield from guess("passed", "pass|success|^ok$|correct|outcome|result|status", parse_verdict)
+    yield from guess("seconds", "(seconds|secs|duration|elapsed)s?$", parse_duration)
+    yield from guess("model", "^model(name)?$")
+    yield from guess("device", "^device$")
     text = guess("text", "^(text|content|message|response|answer)$|^(?!.*tokens).*output$")
-    tokens = guess("input_tokens", "^(input|prompt)tokens$", values.whole)
-    tokens += guess("output_tokens", "^(output|completion)tokens$", values.whole)
-    if not kind:
-        yield from ['\n[[event]]\nkind = "response"', *text, *tokens] if text or tokens else []
+    tokens = guess("input_tokens", "^(input|prompt)tokens$", parse_integer)
+    tokens += guess("output_tokens", "^(output|completion)tokens$", parse_integer)
+    if not kind_column:
+        if text or tokens:
+            yield from ['\n[[event]]\nkind = "response"', *text, *tokens]
         return
-    for value in list(dict.fromkeys(map(text_of, columns[kind])))[:12]:
-        likely = _kind(value)
-        yield f'\n[[event]]\nkind = "{likely}"\nwhen = {{ {_quoted(kind)} = {_quoted(value)} }}'
-        if likely == "effect":
-            yield from guess("action", "^(action|tool)$") or [f"action = {_quoted(kind)}"]
+    column = _toml_string(kind_column)
+    for value in list(dict.fromkeys(map(to_text, columns[kind_column])))[:_MAX_RULES]:
+        kind = _guess_kind(value)
+        yield f'\n[[event]]\nkind = "{kind}"\nwhen = {{ {column} = {_toml_string(value)} }}'
+        if kind == "effect":
+            yield from guess("action", "^(action|tool)$") or [f"action = {column}"]
+        elif kind == "response":
+            yield from text + tokens
         else:
-            yield from text + tokens * (likely == "response")
+            yield from text
 
 
-def _likely(columns: Columns, names: str, check: Callable[[Any], Any]) -> list[str]:
-    def holds(path: str) -> bool:
-        try:
-            return any([check(value) is not None for value in columns[path]])  # noqa: C419
-        except ValueError:
-            return False
+def _find_column(columns: Columns, pattern: str, parse: Callable[[Any], Any]) -> str | None:
+    """The first column whose name matches, and whose values all parse and are not all missing."""
+    for path, values in columns.items():
+        if re.search(pattern, fold_name(path.rpartition(".")[2])):
+            try:
+                parsed = [parse(value) for value in values]
+            except ValueError:
+                continue
+            if any(value is not None for value in parsed):
+                return path
+    return None
 
-    return [p for p in columns if re.search(names, folded(p.rpartition(".")[2])) and holds(p)]
 
-
-def _for_text(lines: list[str]) -> Iterator[str]:
+def _guess_text_map(lines: list[str]) -> Iterator[str]:
+    """The lines of a map for a text log."""
     yield "\n[run]\n# ends = '^the last line of each run'"
-    for start, _ in _starts(lines):
-        kind = _kind(start)
+    for word, _ in _first_words(lines):
+        kind = _guess_kind(word)
         group = "value" if kind == "effect" else "text"
-        when = _quoted(rf"^[^A-Za-z]*{start}\b\W*(?P<{group}>.*)")
+        when = _toml_string(rf"^[^A-Za-z]*{word}\b\W*(?P<{group}>.*)")
         yield f'\n[[event]]\nkind = "{kind}"\nwhen = {when}'
 
 
-def _starts(lines: list[str]) -> list[tuple[str, int]]:
-    words = (re.match(r"[^A-Za-z]*([A-Za-z]\w{0,40})\b", line) for line in lines)
-    return Counter(word[1] for word in words if word).most_common(8)
+def _first_words(lines: list[str]) -> list[tuple[str, int]]:
+    """The words with which lines most often begin, and how often."""
+    matches = (re.match(r"[^A-Za-z]*([A-Za-z]\w{0,40})\b", line) for line in lines)
+    return Counter(match[1] for match in matches if match).most_common(8)
 
 
-def _kind(word: str) -> str:
-    return next((kind for kind, names in _KINDS.items() if re.search(names, word.lower())), "note")
+def _guess_kind(word: str) -> str:
+    kinds = (kind for kind, pattern in _KIND_PATTERNS.items() if re.search(pattern, word.lower()))
+    return next(kinds, "note")
 
 
-def _quoted(text: str) -> str:
+def _toml_string(text: str) -> str:
     if "\\" in text and "'" not in text and text.isprintable():
         return f"'{text}'"
     return json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+NoMap = MapNeeded  # fmt: skip  # isort: skip  # FORWARD

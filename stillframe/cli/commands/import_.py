@@ -1,3 +1,5 @@
+"""The `import` command."""
+
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -27,14 +29,15 @@ def command(
 ) -> None:
     """Store runs from other tools' files. The format is told from the content."""
     from stillframe._api.import_files import import_files
-    from stillframe._core.evidence.importers.mapped.starter import NoMap
+    from stillframe._core.evidence.importers.mapped.starter import MapNeeded
 
     try:
         runs = import_files(*files, name=name, map=map, passed=passed, progress=True)
-    except NoMap as error:
+    except MapNeeded as error:
         show(error.starter.rstrip())
         raise
-    for file, warning in dict.fromkeys((r.origin.file, w) for r in runs for w in r.origin.warnings):
+    warnings = ((run.origin.file, warning) for run in runs for warning in run.origin.warnings)
+    for file, warning in dict.fromkeys(warnings):
         say(f"{file}: {warning}")
     say_if_due(Store())
     if as_json:
@@ -45,13 +48,13 @@ def command(
         show_json({"runs": rows})
         return
     for label, group in groupby(runs, lambda run: run.header.series or run.header.label):
-        _report(label, list(group))
+        _show_summary(label, list(group))
 
 
-def _report(label: str, runs: "list[Imported]") -> None:
+def _show_summary(label: str, runs: "list[Imported]") -> None:
     from msgspec.structs import replace
 
-    from stillframe._core.evidence.importers.origin import ABILITIES, abilities
+    from stillframe._core.evidence.importers.origin import ABILITIES, describe_abilities
 
     origins = [run.origin for run in runs]
     files = list(dict.fromkeys((origin.file, origin.sha256) for origin in origins))
@@ -60,7 +63,8 @@ def _report(label: str, runs: "list[Imported]") -> None:
     verdicts = [run.summary.passed for run in runs if run.summary.passed is not None]
     outcome = f" {sum(verdicts):,} of {len(verdicts):,} passed." if verdicts else ""
     show(f"Imported {label}: {count(len(runs), 'run')} from {source} ({formats}).{outcome}")
-    can = tuple(each for each in ABILITIES if any(each in origin.can for origin in origins))
-    lacks = tuple(each for each in origins[0].lacks if all(each in o.lacks for o in origins))
-    for line in abilities(replace(origins[0], can=can, lacks=lacks)):
+    # A series can do what any of its runs can, and lacks only what they all lack.
+    can = tuple(name for name in ABILITIES if any(name in origin.can for origin in origins))
+    lacks = tuple(gap for gap in origins[0].lacks if all(gap in origin.lacks for origin in origins))
+    for line in describe_abilities(replace(origins[0], can=can, lacks=lacks)):
         show(f"  {line}")

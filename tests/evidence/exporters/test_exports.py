@@ -17,7 +17,7 @@ from stillframe._core.evidence.datamodel.events import (
     Turn,
     to_entry,
 )
-from stillframe._core.evidence.exporters import export_to, exported
+from stillframe._core.evidence.exporters.export import export_text, export_to
 from stillframe._core.evidence.run import Tap
 from tests.fixtures.calls import whole_calls
 from tests.fixtures.importing import events_of, totals
@@ -42,7 +42,7 @@ def conversations(runs):
 @pytest.mark.parametrize("name", SAMPLES)
 def test_an_export_keeps_prompts_totals_and_outcome(samples, imported, name, format):
     runs = imported(samples / name)
-    text = "".join(exported(runs, format))
+    text = "".join(export_text(runs, format))
     if format == "atif":
         assert len([Trajectory.model_validate_json(line) for line in text.splitlines()]) == len(
             runs
@@ -61,7 +61,7 @@ def test_atif_takes_odd_calls_and_failed_ones(stored):
         Response(step=2, tool_calls=(ToolCall(name="f", arguments="{not json"),)),
         Check(step=2, name="c", ok=False, by="script"),
     ]
-    [line] = exported([stored(*map(to_entry, events))], "atif")
+    [line] = export_text([stored(*map(to_entry, events))], "atif")
     steps = Trajectory.model_validate_json(line).steps
     assert "503" in steps[0].message
     assert [step.tool_calls[0].arguments for step in steps[1:]] == [
@@ -107,7 +107,7 @@ def test_a_har_keeps_bodies_errors_and_messages(traffic, imported):
             (c.request.target, c.request.body, c.body, c.broken) for c in whole_calls(run.entries())
         ]
 
-    [again] = imported("".join(exported([traffic], "har")))
+    [again] = imported("".join(export_text([traffic], "har")))
     assert calls(again) == calls(traffic)
     assert [e.body for e in again.entries() if isinstance(e, Message)] == [b"\0\xff"]
 

@@ -13,7 +13,11 @@ import zstandard
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import ARCHIVE, BODY, TooLarge
 from stillframe._core.evidence.datamodel.entries import Message, header
-from stillframe._core.evidence.importers.origin import claimed_by, located, origin_of
+from stillframe._core.evidence.importers.origin import (
+    claimed_figures,
+    events_with_source,
+    origin_of,
+)
 from tests.fixtures.calls import whole_calls
 from tests.fixtures.importing import events_of, totals
 
@@ -59,7 +63,7 @@ def test_atif_counts_embedded_subagents_and_no_step_without_a_call(imported):
     )
     assert totals(runs) == (2, 0, 10, None)
     assert events_of(runs, "response")[1].source.place == "/subagent_trajectories/0/steps/1"
-    assert claimed_by(runs[0])[0].whole
+    assert claimed_figures(runs[0])[0].whole
 
 
 @pytest.mark.parametrize(
@@ -205,7 +209,7 @@ def test_har_calls_overlap_as_they_did_and_lose_their_credentials(imported):
     )
     calls = [(c.request.target, c.body, c.broken) for c in whole_calls(run.entries())]
     assert calls == [("/%C3%A9", b"", "net::ERR"), ("/", b"\xff", "")]
-    assert [e.source.place for e in located(run)] == ["/log/entries/0", "/log/entries/1"]
+    assert [e.source.place for e in events_with_source(run)] == ["/log/entries/0", "/log/entries/1"]
     assert "s3cr3t" not in repr([e for e in run.entries() if hasattr(e, "call")])
     assert "credentials" in origin_of(run).warnings[0]
 

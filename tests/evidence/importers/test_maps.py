@@ -6,8 +6,8 @@ import pytest
 import zstandard
 
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.importers import values
 from stillframe._core.evidence.importers.origin import origin_of, record_of
+from stillframe._core.evidence.importers.parsers import values
 from tests.fixtures.importing import events_of
 
 EACH = '[run]\neach = true\npassed = "ok"\nseconds = "wall time"\n'
@@ -17,6 +17,9 @@ SAVED = {
     "clean": str.encode,
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
+    "two marks": lambda text: f"\ufeff{text}".encode("utf-8-sig"),
+    "joined files": lambda text: text.replace("\n", "\n\ufeff").encode("utf-8-sig"),
+    "utf-32": lambda text: text.encode("utf-32"),
     "utf-16 with no mark": lambda text: text.encode("utf-16-be"),
     "windows-1252": lambda text: text.encode("cp1252"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
@@ -74,7 +77,7 @@ def test_other_separators_and_spellings(imported, text):
     ],
 )
 def test_spellings_of_a_time(text):
-    assert values.moment(text) == 1774560780
+    assert values.parse_time(text) == 1774560780
 
 
 @pytest.mark.parametrize(
@@ -105,8 +108,8 @@ def test_what_is_unclear_is_refused_by_name(imported, store, text, map, message)
 def test_a_map_settles_what_is_ambiguous(imported):
     map = f'time = "at"\ndates = "%d/%m/%Y"\ndecimal = ","\n{EACH}'
     [run] = imported("at;ok;wall_time\n01/02/2026;yes;1,234\n", map)
-    assert (run.header.started, run.summary.seconds) == (values.moment("2026-02-01"), 1.234)
-    assert values.moment("46054.5", "spreadsheet") == values.moment("2026-02-01 12:00")
+    assert (run.header.started, run.summary.seconds) == (values.parse_time("2026-02-01"), 1.234)
+    assert values.parse_time("46054.5", "spreadsheet") == values.parse_time("2026-02-01 12:00")
 
 
 @pytest.mark.parametrize("text", [LINES + '{"task":"c","o', TABLE + "c,tr"])
@@ -114,6 +117,19 @@ def test_a_torn_last_line_is_reported_and_the_rest_is_read(imported, text):
     runs = imported(text, EACH)
     assert len(runs) == 2
     assert "is torn" in origin_of(runs[0]).warnings[0]
+
+
+def test_a_line_in_windows_1252_is_reported_and_does_not_spoil_the_others(imported):
+    data = "task,ok\n日本,yes\n".encode() + "“£5”,no\n".encode("cp1252")
+    runs = imported(data, passed="ok")
+    assert [record_of(run)["task"] for run in runs] == ["日本", "“£5”"]
+    assert "Windows-1252" in origin_of(runs[0]).warnings[0]
+
+
+def test_a_record_torn_within_a_character_is_only_called_torn(imported):
+    runs = imported(f'{LINES}{{"task":"日'.encode()[:-1], EACH)
+    [warning] = origin_of(runs[0]).warnings
+    assert "is torn" in warning
 
 
 def test_a_missing_verdict_is_not_a_fail(imported):

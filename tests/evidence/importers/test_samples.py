@@ -10,15 +10,14 @@ import pytest
 from stillframe._api.import_files import open_files
 from stillframe._core.evidence.datamodel.provenance import provenance_of, telemetry_of
 from stillframe._core.evidence.importers.origin import (
-    claimed_by,
-    located,
+    claimed_figures,
+    events_with_source,
     origin_of,
     record_of,
-    source_of,
 )
 from stillframe._core.evidence.store.check import check_run
 from tests.fixtures.calls import whole_calls
-from tests.fixtures.importing import events_of, totals
+from tests.fixtures.importing import events_of, kept_file, totals
 
 
 @pytest.fixture
@@ -29,10 +28,10 @@ def each(samples, imported):
         assert names
         for name in names:
             runs = imported(samples / name)
-            assert sha256(b"".join(source_of(runs[0]))).hexdigest() == listed[name]["sha256"]
+            assert sha256(kept_file(runs[0])).hexdigest() == listed[name]["sha256"]
             assert {origin_of(run).sha256 for run in runs} == {listed[name]["sha256"]}
             assert not check_run(runs[0])
-            assert all(event.source.place for event in located(runs[0]))
+            assert all(event.source.place for event in events_with_source(runs[0]))
             yield listed[name]["facts"], runs
 
     return of
@@ -46,7 +45,7 @@ def test_atif(each):
     for facts, runs in each("atif/"):
         assert totals(runs) == figures(facts)
         assert runs[0].summary.passed is None
-        claims = claimed_by(runs[0])
+        claims = claimed_figures(runs[0])
         assert [claim.value for claim in claims] == facts.get("claim", {}).get("claimed", [])
         if facts["copied_context_steps"]:
             assert not any(claim.whole for claim in claims)
@@ -57,7 +56,7 @@ def test_inspect(each):
         # The sample with a mock model reports no usage, which its facts sum to 0.
         assert tuple(figure or 0 for figure in totals(runs)) == figures(facts)
         assert len(runs) == facts["samples"]
-        claimed = {claim.figure: claim.value for claim in claimed_by(runs[0])}
+        claimed = {claim.figure: claim.value for claim in claimed_figures(runs[0])}
         tokens = [claimed.get(figure, 0) for figure in ("input_tokens", "output_tokens")]
         assert tokens == facts["header_tokens"]
         [claim] = facts["claims"]

@@ -6,11 +6,12 @@ import pytest
 
 from stillframe._api.import_files import import_files, open_files
 from stillframe._core.evidence.base.errors import BadInput, StillframeError
-from stillframe._core.evidence.importers import spool
-from stillframe._core.evidence.importers.origin import describe, origin_of, source_of
-from stillframe._core.evidence.importers.reading import read_files, store_runs
+from stillframe._core.evidence.importers import file_run
+from stillframe._core.evidence.importers.files import read_files, store_runs
+from stillframe._core.evidence.importers.origin import describe_origin, origin_of
 from stillframe._core.evidence.store import batch
 from stillframe._core.evidence.store.check import check_run
+from tests.fixtures.importing import kept_file
 
 
 @pytest.fixture
@@ -32,8 +33,8 @@ def test_the_command_names_runs_after_their_file(cli, store, table):
     assert [run.summary.passed for run in store.find("results")] == [False, True, True]
     assert not [problem for run in store.runs() for problem in check_run(run)]
     first = store.find("results/1")[0]
-    assert b"".join(source_of(first)) == table.read_bytes()
-    assert "Cannot be retested or replayed" in "\n".join(describe(origin_of(first)))
+    assert kept_file(first) == table.read_bytes()
+    assert "Cannot be retested or replayed" in "\n".join(describe_origin(origin_of(first)))
 
 
 def test_one_bad_file_of_several_stores_nothing(cli, store, table):
@@ -64,7 +65,7 @@ def test_a_file_that_changes_while_it_is_read_is_refused(store, table):
 
 
 def test_a_run_reads_the_same_in_a_store_and_out_of_one(store, table, tmp_path, monkeypatch):
-    monkeypatch.setattr(spool, "_MOST_HELD", 12_000)
+    monkeypatch.setattr(file_run, "_MAX_BUFFERED_BYTES", 12_000)
     (map := tmp_path / "map.toml").write_text('[run]\npassed = "ok"')
     import_files(table, map=map, store=store)
     with open_files(table, map=map) as [run]:

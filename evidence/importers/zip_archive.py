@@ -13,17 +13,25 @@ from typing import IO
 import zstandard
 
 from stillframe._core.evidence.base.limits import ARCHIVE, BODY
-from stillframe._core.evidence.importers.input_file import SavedFile
+from stillframe._core.evidence.importers.decoded_file import DecodedFile
 
-_ZSTANDARD = 93
-_BROKEN = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, zstandard.ZstdError, EOFError, OSError)
+_ZIP_ZSTANDARD = 93
+_READ_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    zstandard.ZstdError,
+    EOFError,
+    OSError,
+    RuntimeError,  # What zipfile raises for a missing password.
+)
 
 
-class Archive:
-    def __init__(self, file: SavedFile) -> None:
+class ZipArchive:
+    def __init__(self, file: DecodedFile) -> None:
         self._file = file
-        with self._reading(""):
-            self._zip = zipfile.ZipFile(file.rewound())
+        with self._report_errors(""):
+            self._zip = zipfile.ZipFile(file.rewind())
         # A member is never read past the size that it declares, so this sum can be trusted.
         if sum(member.file_size for member in self._zip.infolist()) > ARCHIVE.value:
             raise ARCHIVE.refusal(f"{file.path}, when unpacked,")
@@ -33,14 +41,15 @@ class Archive:
         size = self._zip.getinfo(name).file_size
         if size > BODY.value:
             raise BODY.refusal(f"{name} in {self._file.path}")
-        with self._reading(name), self._open(name) as member:
+        with self._report_errors(name), self._open(name) as member:
             return member.read(size + 1)
 
-    def lines(self, name: str) -> Iterator[tuple[int, bytes]]:
-        most = BODY.value
-        with self._reading(name), self._open(name) as member:
-            for number, line in enumerate(iter(partial(member.readline, most + 1), b""), 1):
-                if len(line) > most:
+    def byte_lines(self, name: str) -> Iterator[tuple[int, bytes]]:
+        """Each line of a member with its line end, numbered from 1."""
+        max_size = BODY.value
+        with self._report_errors(name), self._open(name) as member:
+            for number, line in enumerate(iter(partial(member.readline, max_size + 1), b""), 1):
+                if len(line) > max_size:
                     raise BODY.refusal(f"{self._file.path}, {name} line {number},")
                 yield number, line
 
@@ -49,24 +58,29 @@ class Archive:
         if member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             return self._zip.open(member)
         # zipfile unpacks the other methods with no bound on memory, and zstd only from 3.14 on.
-        if member.compress_type != _ZSTANDARD:
+        if member.compress_type != _ZIP_ZSTANDARD:
             raise zipfile.BadZipFile("only deflate and zstd are supported")
         if member.file_size > BODY.value:
             raise BODY.refusal(f"{name} in {self._file.path}")
-        packed = copy.copy(member)
-        packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
-        del packed.CRC
-        unpacker = zstandard.ZstdDecompressor()
-        with unpacker.stream_reader(self._zip.open(packed), read_across_frames=True) as reader:
+        return io.BytesIO(self._read_zstandard(member))
+
+    def _read_zstandard(self, member: zipfile.ZipInfo) -> bytes:
+        # Described as stored, the member is handed over as its compressed bytes.
+        stored = copy.copy(member)
+        stored.compress_type = zipfile.ZIP_STORED
+        stored.file_size = member.compress_size
+        del stored.CRC
+        decompressor = zstandard.ZstdDecompressor()
+        with decompressor.stream_reader(self._zip.open(stored), read_across_frames=True) as reader:
             data = reader.read(member.file_size)
         if zlib.crc32(data) != member.CRC:
             raise zipfile.BadZipFile("its checksum is wrong")
-        return io.BytesIO(data)
+        return data
 
     @contextmanager
-    def _reading(self, name: str) -> Iterator[None]:
+    def _report_errors(self, name: str) -> Iterator[None]:
         try:
             yield
-        except (*_BROKEN, RuntimeError) as error:  # zipfile's word for a missing password.
+        except _READ_ERRORS as error:
             problem = f"the zip cannot be read ({error}). Get another copy, or pack it again."
-            raise self._file.refusal(name, problem) from None
+            raise self._file.error(name, problem) from None

@@ -1,4 +1,4 @@
-"""What the formats that hold conversations have in common."""
+"""Chat messages and tool calls, for the formats that hold conversations."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,21 +8,21 @@ from stillframe._core.evidence.dialects.models.answer import tool_call
 from stillframe._core.evidence.dialects.models.turns import turn
 from stillframe._core.evidence.dialects.payloads import as_written
 
-REBUILT = "the prompts as they were sent (they are rebuilt from the conversation)"
+LACKS_SENT_PROMPTS = "the prompts as they were sent (they are rebuilt from the conversation)"
 
 
-def openai_turn(message: dict[str, Any]) -> Turn:
+def parse_openai_turn(message: dict[str, Any]) -> Turn:
     content = message.get("content")
     return turn(
         message.get("role") or "user",
         content if isinstance(content, list | str | None) else as_written(content),
-        tool_calls=tool_calls(message.get("tool_calls") or ()),
+        tool_calls=parse_tool_calls(message.get("tool_calls") or ()),
         answers=message.get("tool_call_id"),
     )
 
 
-def tool_calls(calls: Iterable[dict[str, Any]]) -> tuple[ToolCall, ...]:
-    """Calls as OpenAI nests them, or flat with a `name`."""
+def parse_tool_calls(calls: Iterable[dict[str, Any]]) -> tuple[ToolCall, ...]:
+    """Tool calls as OpenAI nests them, or flat with a `name`."""
     flat = (call | call.get("function", {}) for call in calls)
     return tuple(
         tool_call(call.get("id"), call["name"], call.get("arguments", call.get("args")))
@@ -30,9 +30,11 @@ def tool_calls(calls: Iterable[dict[str, Any]]) -> tuple[ToolCall, ...]:
     )
 
 
-def as_turn(response: Response) -> Turn:
+def to_turn(response: Response) -> Turn:
+    """A response as the next prompt would repeat it."""
     return Turn(role="assistant", text=response.text, tool_calls=response.tool_calls)
 
 
-def text_of(value: Any) -> str:
+def to_text(value: Any) -> str:
+    """A text as it is, None as the empty text, and any other value as JSON."""
     return "" if value is None else as_written(value)
