@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 ALNUM = string.ascii_letters + string.digits
 HEX = "0123456789abcdef"
-EACH = 12
+CASES_PER_KIND = 12
 
 
 class Case(NamedTuple):
@@ -22,7 +22,7 @@ class Case(NamedTuple):
 
     def is_in(self, found):
         """Whether what was found covers the value. In harmless text, anything found counts."""
-        return any(self.group == "harmless" or self.value in each for each in found)
+        return any(self.group == "harmless" or self.value in secret for secret in found)
 
 
 def planted(rng):
@@ -98,6 +98,6 @@ def planted(rng):
     }
     for group, makers in kinds.items():
         for make, settings in makers:
-            for _ in range(EACH):
+            for _ in range(CASES_PER_KIND):
                 text = rng.choice(settings).format(value := make())
                 yield Case(group, rng.choice([text, json.dumps({"content": text})]), value)

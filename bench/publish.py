@@ -25,7 +25,7 @@ from stillframe._core.evidence.base.parallel import cpu_count
 from stillframe._core.evidence.datamodel.entries import Chunk, End, Exit, Reply, Request
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.store import Store
-from stillframe._core.redact.finding import Finder
+from stillframe._core.redact.detect.finder import SecretFinder
 
 PEER_SECONDS = 60
 
@@ -45,7 +45,7 @@ def model_call(number, request, response):
 
 
 def found_in(bodies):
-    finder = Finder()
+    finder = SecretFinder()
     for body in bodies:
         finder.add_body(body)
     return finder.secrets()

@@ -1,10 +1,8 @@
 """A policy: all of an author's choices for a bundle, as a value and as a TOML file."""
 
-import codecs
 import json
 import re
 import tomllib
-from collections.abc import Iterator
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from math import isfinite
@@ -16,6 +14,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from stillframe._core.evidence.base import encoding
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.bundle.manifest import KINDS, Kind, Slice
 from stillframe._core.evidence.seal.holes import CLASSES
@@ -24,14 +23,19 @@ from stillframe._core.evidence.store import files
 _RANGE = re.compile(r"(\d+(?:\.\d+)?)? *([:-]|\.\.|$) *(\d+(?:\.\d+)?)?")
 
 
-class Mistake(BadInput):
+class PolicyError(BadInput):
+    """A wrong setting. `key` and `item` locate it in a policy file."""
+
     def __init__(self, key: str, problem: str, item: str = "") -> None:
         super().__init__(f"{key}: {problem}")
         self.key, self.item = key, item
 
 
 class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a bundle hides, keeps and leaves out."""
+
     hide: tuple[str, ...] = ()
+    """Values to hide, whatever the rules find."""
     patterns: tuple[str, ...] = ()
     """Regular expressions. Where one has a group, that is the secret."""
     fields: tuple[str, ...] = ()
@@ -42,7 +46,7 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     keep: tuple[str, ...] = ()
     """Exceptions: values and field names, or globs for them."""
     off: tuple[str, ...] = ()
-    """Rules not to apply."""
+    """Hole classes not to hide, such as PHONE."""
     runs: str = ":"
     steps: str = ":"
     seconds: str = ":"
@@ -53,58 +57,68 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Whether the bundle has a report."""
 
     def __post_init__(self) -> None:
-        for mistake in self._mistakes():
-            raise mistake
-        _bounds("runs", self.runs)
+        self._validate()
+        _parse_range("runs", self.runs)
         self.slice()
 
-    def _mistakes(self) -> Iterator[Mistake]:
+    def _validate(self) -> None:
         for key in ("hide", "patterns", "fields", "hosts", "keep", "off", "kinds"):
-            if isinstance(items := getattr(self, key), str):
-                yield Mistake(key, "give a list of texts, and not one text.")
+            items = getattr(self, key)
+            if isinstance(items, str):
+                raise PolicyError(key, "give a list of texts, and not one text.")
             if not all(item.strip() for item in items):
-                yield Mistake(key, "an item is empty. Is a variable not set?")
+                raise PolicyError(key, "an item is empty. Is a variable not set?")
         for pattern in self.patterns:
             try:
                 re.compile(pattern)
             except (re.error, RecursionError, OverflowError) as error:
-                yield Mistake("patterns", f"this is no regular expression ({error}).", pattern)
+                raise PolicyError(
+                    "patterns", f"this is no regular expression ({error}).", pattern
+                ) from None
         for key, known in ("off", CLASSES), ("kinds", KINDS):
             for item in set(getattr(self, key)).difference(known):
-                yield Mistake(key, f"{item!r} is not one of {', '.join(known)}.", item)
+                raise PolicyError(key, f"{item!r} is not one of {', '.join(known)}.", item)
         for host in self.hosts:
             if not re.fullmatch(r"[\w.-]+(:\d+)?", host):
-                yield Mistake("hosts", f"give only a name, such as example.com, not {host}.", host)
+                raise PolicyError(
+                    "hosts", f"give only a name, such as example.com, not {host}.", host
+                )
 
     def slice(self) -> Slice:
-        steps, ms = _bounds("steps", self.steps), _bounds("seconds", self.seconds, 1000)
-        return Slice(steps, ms, tuple(kind for kind in KINDS if kind in self.kinds))
+        steps = _parse_range("steps", self.steps)
+        milliseconds = _parse_range("seconds", self.seconds, scale=1000)
+        return Slice(steps, milliseconds, tuple(kind for kind in KINDS if kind in self.kinds))
 
     def has_run(self, position: int) -> bool:
-        low, high = _bounds("runs", self.runs)
+        low, high = _parse_range("runs", self.runs)
         return (low or 0) <= position <= (position if high is None else high)
 
-    def spares(self, rule: str, value: str) -> bool:
-        """Whether an exception covers what a rule found. None covers a value in `hide`."""
-        if rule in self.off:
-            return rule != "SECRET"
-        low = value.lower()
-        kept = (keep.lower() for keep in self.keep)
-        return rule != "SECRET" and any(low == keep or fnmatchcase(low, keep) for keep in kept)
+    def spares(self, hole_class: str, value: str) -> bool:
+        """Whether `off` or `keep` exempts what a rule found. Nothing exempts a value in `hide`."""
+        if hole_class == "SECRET":
+            return False
+        if hole_class in self.off:
+            return True
+        value = value.lower()
+        return any(value == glob or fnmatchcase(value, glob) for glob in map(str.lower, self.keep))
 
     def hiding(self, value: str) -> Self:
-        """With this value hidden, and no exception for it."""
+        """A copy with this value hidden, and no exception for it."""
         keep = tuple(item for item in self.keep if item != value)
         return replace(self, hide=tuple(dict.fromkeys((*self.hide, value))), keep=keep)
 
     def keeping(self, value: str) -> Self:
-        """With an exception for this value."""
+        """A copy with an exception for this value."""
         hide = tuple(item for item in self.hide if item != value)
         return replace(self, keep=tuple(dict.fromkeys((*self.keep, value))), hide=hide)
 
     def to_toml(self) -> str:
         default = asdict(Policy())
-        lines = [f"{k} = {_toml(v)}\n" for k, v in asdict(self).items() if v != default[k]]
+        lines = [
+            f"{key} = {_to_toml_value(value)}\n"
+            for key, value in asdict(self).items()
+            if value != default[key]
+        ]
         return "".join(["# This file names secrets. Keep it private.\n", *lines])
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -113,52 +127,68 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        text = saved_text(Path(path).read_bytes(), path)
+        text = decode_secrets_file(Path(path).read_bytes(), path)
         try:
             settings = tomllib.loads(text)
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             hint = " Put a pattern in 'single quotes'." if "\\" in str(error) else ""
             raise BadInput(f"{path} is not TOML: {error}.{hint}") from None
         try:
-            return cls(**{key.lower(): _setting(key, value) for key, value in settings.items()})
-        except Mistake as mistake:
-            raise BadInput(f"{path}, line {_line_of(mistake, text)}, {mistake}") from None
+            return cls(
+                **{key.lower(): _parse_setting(key, value) for key, value in settings.items()}
+            )
+        except PolicyError as error:
+            raise BadInput(f"{path}, line {_find_line_number(error, text)}, {error}") from None
 
 
-def saved_text(data: bytes, name: object) -> str:
-    """A text file, however it was saved."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+def decode_secrets_file(data: bytes, name: object) -> str:
+    """The text of a policy or a list of values: UTF-8, or UTF-16 with a byte-order mark."""
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        # Unicode only: a guess at another encoding could leave a secret unhidden.
+        text = encoding.decode(data, encoding.UNICODE)
+        _refuse_guess(data, text)  # FORWARD
     except UnicodeError:
-        text = "\0"
-    if "\0" in text:  # A guess at its encoding could leave a secret unhidden.
-        raise BadInput(f"{name} is not UTF-8 text. Save it as UTF-8.")
+        raise BadInput(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
     return re.sub("\r\n?", "\n", text)
 
 
-def _bounds(key: str, text: str, scale: int = 1) -> tuple[int | None, int | None]:
-    found = _RANGE.fullmatch(text.strip())
-    ends = [found[1], found[3] if found[2] else found[1]] if found else []
-    numbers = [float(end) * scale for end in ends if end]
-    if not text or not ends or not all(isfinite(n) and (scale > 1 or n % 1 == 0) for n in numbers):
-        raise Mistake(key, f"{text!r} is no range. Write 3:7, 3:, :7 or 3.")
+def _refuse_guess(data: bytes, text: str) -> None:  # FORWARD: until `decode` never guesses
+    marked = [f"\ufeff{text}".encode(codec) for codec in ("utf-8", "utf-16-le", "utf-16-be")]
+    if data not in [text.encode(), *marked] or "\0" in text:
+        raise UnicodeError
+
+
+def _parse_range(key: str, text: str, scale: int = 1) -> tuple[int | None, int | None]:
+    """The ends of a range such as 3:7, times `scale`. Unscaled, they are whole and count from 1."""
+    not_a_range = PolicyError(key, f"{text!r} is no range. Write 3:7, 3:, :7 or 3.")
+    match = _RANGE.fullmatch(text.strip())
+    if not text or not match:
+        raise not_a_range
+    first, separator, last = match.groups()
+    low, high = (
+        float(end) * scale if end else None for end in (first, last if separator else first)
+    )
+    numbers = [end for end in (low, high) if end is not None]
+    if not all(isfinite(end) and (scale > 1 or end.is_integer()) for end in numbers):
+        raise not_a_range
     if numbers != sorted(numbers) or (scale == 1 and 0 in numbers):
-        raise Mistake(key, f"{text} is out of order. Count from 1, and put the lower end first.")
-    low, high = (round(float(end) * scale) if end else None for end in ends)
-    return low, high
+        raise PolicyError(
+            key, f"{text} is out of order. Count from 1, and put the lower end first."
+        )
+    return (None if low is None else round(low)), (None if high is None else round(high))
 
 
-def _setting(key: str, value: Any) -> Any:
+def _parse_setting(key: str, value: Any) -> Any:
     types = {field.name: field.type for field in msgspec.structs.fields(Policy)}
-    if (name := key.lower()) not in types:
+    name = key.lower()
+    if name not in types:
         close = get_close_matches(name, types, 1)
         hint = f"Did you mean {close[0]}?" if close else f"Use {', '.join(types)}."
-        raise Mistake(key, f"there is no such setting. {hint}")
+        raise PolicyError(key, f"there is no such setting. {hint}")
     if isinstance(getattr(Policy(), name), tuple):
         items = value if isinstance(value, list) else [value]
         if not all(type(item) in (str, int) for item in items):
-            raise Mistake(key, 'give a list of texts, such as ["a", "b"].')
+            raise PolicyError(key, 'give a list of texts, such as ["a", "b"].')
         case = {"off": str.upper, "kinds": str.lower}.get(name, str)
         return tuple(case(str(item)) for item in items)
     if name in ("runs", "steps", "seconds"):
@@ -166,18 +196,18 @@ def _setting(key: str, value: Any) -> Any:
     try:
         return msgspec.convert(value, types[name])
     except msgspec.ValidationError as error:
-        raise Mistake(key, f"{error}.") from None
+        raise PolicyError(key, f"{error}.") from None
 
 
-def _line_of(mistake: Mistake, text: str) -> int:
-    key = re.search(rf"(?im)^[ \t\[\"']*{re.escape(mistake.key)}\b", text)
+def _find_line_number(error: PolicyError, text: str) -> int:
+    key = re.search(rf"(?im)^[ \t\[\"']*{re.escape(error.key)}\b", text)
     start = key.start() if key else 0
-    return text.count("\n", 0, max(start, text.find(mistake.item, start))) + 1
+    return text.count("\n", 0, max(start, text.find(error.item, start))) + 1
 
 
-def _toml(value: Any) -> str:
+def _to_toml_value(value: Any) -> str:
     if isinstance(value, tuple):
-        return "[\n" + "".join(f"    {_toml(item)},\n" for item in value) + "]"
-    # TOML has no way to write half of an emoji. What is left of such a value still matches.
+        return "[\n" + "".join(f"    {_to_toml_value(item)},\n" for item in value) + "]"
+    # TOML has no way to write a lone surrogate. What is left of such a value still matches.
     text = json.dumps(value, ensure_ascii=False).encode(errors="ignore").decode()
     return text.replace("\x7f", "\\u007f")

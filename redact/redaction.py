@@ -1,17 +1,16 @@
-"""Some runs under a policy: what would be hidden, and what would be left."""
+"""Applies a policy to some sealed runs: finds their secrets, and gives their redacted records."""
 
 import socket
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.base.limits import allow_depth
+from stillframe._core.evidence.base.limits import deep_recursion
 from stillframe._core.evidence.bundle.fitting import as_event
 from stillframe._core.evidence.datamodel.events import Event
 from stillframe._core.evidence.run import Run
@@ -19,20 +18,28 @@ from stillframe._core.evidence.seal.records import SealRecord
 from stillframe._core.evidence.seal.roots import ENTRY, RUN
 from stillframe._core.evidence.seal.sealed import RunSeal
 from stillframe._core.evidence.seal.values import Json
-from stillframe._core.redact.finding import Finder
-from stillframe._core.redact.hiding import Hider
-from stillframe._core.redact.matching import BINARY, DOTS, Matcher, Secret
-from stillframe._core.redact.names import DEFAULT_MODEL, Names
-from stillframe._core.redact.passwords import typed_in
-from stillframe._core.redact.places import FRAME, Places
+from stillframe._core.redact.apply.field_rules import STRUCTURAL_FIELDS, FieldRules
+from stillframe._core.redact.apply.matcher import BINARY, PASSWORD_DOTS, Matcher, Secret
+from stillframe._core.redact.apply.redactor import Covers, Redactor
+from stillframe._core.redact.detect import typed_passwords, unmasked_credentials
+from stillframe._core.redact.detect.finder import SecretFinder
+from stillframe._core.redact.detect.person_names import DEFAULT_MODEL, NameRecognizer
+from stillframe._core.redact.detect.scan import RunScan
+from stillframe._core.redact.detect.secret_rule import plugin_rules
 from stillframe._core.redact.policy import Policy
-from stillframe._core.redact.scan import Covers, Scan
 
-Progress = Callable[[Sequence[RunSeal], str], Iterable[RunSeal]]
-_OF_A_SITE_STAYS = FRAME | {"tap", "method", "dialect", "action", "how", "model", "finish"}
+SealProgress = Callable[[Sequence[RunSeal], str], Iterable[RunSeal]]
+"""Wraps a loop over runs, to show its progress under a title."""
+
+_SHOWN_ON_HIDDEN_SITES = {
+    *STRUCTURAL_FIELDS,
+    *("tap", "method", "dialect", "action", "how", "model", "finish"),
+}
 
 
 class Place(Struct, frozen=True):
+    """Where in a bundle a value is."""
+
     run: str
     step: int
     kind: str
@@ -40,167 +47,224 @@ class Place(Struct, frozen=True):
 
 
 class Hidden(Struct, frozen=True):
+    """A value that a bundle hides."""
+
     label: str
     rule: str
+    """The hole class, such as EMAIL."""
     value: str
     """The secret, or the name of the field. `Policy.keeping(value)` rejects the finding."""
     count: int
     places: tuple[Place, ...]
 
 
-class Published(NamedTuple):
+class RedactedRecord(NamedTuple):
+    """A sealed record, with its original and its public JSON. Those are None outside the slice."""
+
     number: int
-    frozen: SealRecord
+    sealed: SealRecord
     hash: bytes
-    record: Json | None = None
+    original: Json | None = None
     public: Json | None = None
-    """None outside the slice."""
+
+
+class _SearchResult(NamedTuple):
+    scans: list[RunScan]
+    secrets: list[Secret]
+    plugin_secrets: list[Secret]
+
+
+def no_progress(seals: Sequence[RunSeal], title: str) -> Iterable[RunSeal]:
+    return seals
 
 
 class Redaction:
+    """Some runs under one policy. They are searched for secrets when it is made."""
+
+    @deep_recursion()
     def __init__(
         self,
         seals: Sequence[RunSeal],
         policy: Policy,
-        progress: Progress = lambda seals, _: seals,
-        earlier: "Redaction | None" = None,
+        progress: SealProgress = no_progress,
         ancestors: Sequence[Run] = (),
+        search: _SearchResult | None = None,
     ) -> None:
         """`ancestors` are the runs that these were made from, whose text they may repeat."""
-        allow_depth()
-        self.seals, self.policy, self.progress = seals, policy, progress
+        self.seals = seals
+        self.policy = policy
+        self.progress = progress
         self._ancestors = ancestors
-        self._scans: list[Scan]
-        self._found: dict[str, str]
-        if earlier and _search_of(earlier.policy) == _search_of(policy):
-            self._scans, self._found = earlier._scans, earlier._found
-        else:
-            model = DEFAULT_MODEL if policy.names is True else policy.names
-            finder = Finder(policy.patterns, Names(model) if model else None)
-            self._scans = [Scan(seal, finder, policy) for seal in progress(seals, "Searching")]
-            for password in chain.from_iterable(map(typed_in, ancestors)):
-                finder.add("PASSWORD", password)
-            for rule, value in _of_this_machine():
-                finder.add(rule, value)
-            self._found = finder.secrets()
-        self.values = self._values()
+        self._search = search or _search_runs(seals, ancestors, policy, progress)
+        self.values = _select_values(self._search, policy)
         """Each text that must not be published."""
-        unasked = [secret for secret in (BINARY, DOTS) if not policy.spares(*secret)]
-        self._matcher = Matcher(self.values.items(), unasked)
+        by_appearance = [secret for secret in (BINARY, PASSWORD_DOTS) if not policy.spares(*secret)]
+        self._matcher = Matcher(self.values.items(), by_appearance)
         # A script's hash would let a reader test guesses at a secret that is written in it.
-        in_scripts = any(secret.rule not in ("HOME", "HOST") for secret in self.values.values())
-        self._places = Places(policy, hides_scripts=in_scripts)
-        self._covers = [scan.covers(self._matcher, policy) for scan in self._scans]
+        classes = {secret.hole_class for secret in self.values.values()}
+        self._field_rules = FieldRules(policy, hides_scripts=bool(classes - {"HOME", "HOST"}))
+        self._covers = [scan.find_covers(self._matcher, policy) for scan in self._search.scans]
 
-    def _values(self) -> dict[str, Secret]:
-        values = {value: Secret("SECRET", value) for value in self.policy.hide}
-        for value, rule in self._found.items():
-            if value not in values and not self.policy.spares(rule, value):
-                values[value] = Secret(rule, value)
-        for scan in self._scans:
-            for value, host in scan.sites.values.items():
-                values.setdefault(value, Secret("SITE", host))
-        return values
-
-    def under(self, policy: Policy) -> "Redaction":
+    def with_policy(self, policy: Policy) -> "Redaction":
         """The same runs under another policy. They are searched again only if that is needed."""
-        return Redaction(self.seals, policy, self.progress, self, self._ancestors)
+        is_same_search = _search_settings(policy) == _search_settings(self.policy)
+        search = self._search if is_same_search else None
+        return Redaction(self.seals, policy, self.progress, self._ancestors, search)
 
-    def hider(self) -> Hider:
-        return Hider(self._matcher, self._places)
+    under = with_policy  # FORWARD
 
-    def published(
-        self, seal: RunSeal, hider: Hider, step: int | None = None
-    ) -> Iterator[Published]:
-        """Each record of a run. `hider` tells of its holes until the next is asked for."""
-        which, bounds = self.seals.index(seal), self.policy.slice()
-        sites = self._scans[which].sites
-        for index, (frozen, its_hash) in enumerate(seal.records()):
-            if not bounds.holds(frozen.skeleton) or step not in (None, frozen.skeleton.step):
-                yield Published(index, frozen, its_hash)
+    def new_redactor(self) -> Redactor:
+        return Redactor(self._matcher, self._field_rules)
+
+    def redact_run(
+        self, seal: RunSeal, redactor: Redactor, step: int | None = None
+    ) -> Iterator[RedactedRecord]:
+        """Each record of a run. `redactor` knows a record's holes until the next is asked for.
+
+        The caller must be inside `deep_recursion()`.
+        """
+        run_index = self.seals.index(seal)
+        sites = self._search.scans[run_index].sites
+        bounds = self.policy.slice()
+        for index, (sealed, record_hash) in enumerate(seal.records()):
+            if not bounds.holds(sealed.skeleton) or step not in (None, sealed.skeleton.step):
+                yield RedactedRecord(index, sealed, record_hash)
                 continue
-            record = frozen.record(seal.run)
-            covers = self._covers[which].get(index, {})
-            if self.policy.hosts and (host := sites.host_of(frozen.skeleton.step, record)):
-                covers = _all_of(record, Secret("SITE", host))
-            yield Published(index, frozen, its_hash, record, hider.public(record, covers))
+            original = sealed.record(seal.run)
+            covers = self._covers[run_index].get(index, {})
+            if self.policy.hosts and (host := sites.find_host(sealed.skeleton.step, original)):
+                covers = _cover_all_content(original, Secret("SITE", host))
+            public = redactor.redact(original, covers)
+            yield RedactedRecord(index, sealed, record_hash, original, public)
 
-    @cached_property
-    def _tally(self) -> tuple[Hider, list[Hidden]]:
-        hider, tally = self.hider(), Tally()
-        for seal in self.progress(self.seals, "Counting"):
-            for each in self.published(seal, hider):
-                tally.add(seal, each, hider)
-        return hider, tally.findings(hider)
-
-    def findings(self) -> list[Hidden]:
+    def list_hidden(self) -> list[Hidden]:
         """All that the bundle would hide, under the labels that it would have."""
-        return self._tally[1]
+        _, hidden = self._dry_run
+        return hidden
 
-    def places(self, text: str) -> Counter[Place]:
+    findings = list_hidden  # FORWARD
+
+    @deep_recursion()
+    def locate(self, text: str) -> Counter[Place]:
         """Where in the slice a text is, in any encoding, and how often."""
         if not text.strip():
             raise BadInput("There is nothing to look for. Select some text.")
         matcher = Matcher([(text, Secret("SECRET", text))])
-        hider = Hider(matcher, Places(Policy(off=("DERIVED", "COOKIE")), hides_scripts=False))
-        found, bounds = Counter[Place](), self.policy.slice()
-        for scan in self._scans:
-            covers = scan.covers(matcher, Policy(off=("DERIVED",)))
-            for index, (frozen, _) in enumerate(scan.seal.records()):
-                if bounds.holds(frozen.skeleton):
-                    hider.public(frozen.record(scan.seal.run), covers.get(index, {}))
-                    found[_place(scan.seal, frozen)] += hider.holes.total()
-        return +found
+        no_field_rules = FieldRules(Policy(off=("DERIVED", "COOKIE")), hides_scripts=False)
+        redactor = Redactor(matcher, no_field_rules)
+        bounds = self.policy.slice()
+        counts = Counter[Place]()
+        for scan in self._search.scans:
+            covers = scan.find_covers(matcher, Policy(off=("DERIVED",)))
+            for index, (sealed, _) in enumerate(scan.seal.records()):
+                if bounds.holds(sealed.skeleton):
+                    redactor.redact(sealed.record(scan.seal.run), covers.get(index, {}))
+                    if redactor.holes:
+                        counts[_to_place(scan.seal, sealed)] += redactor.holes.total()
+        return counts
 
-    def preview(self, run: str, step: int) -> list[Event]:
-        """A step's events as the bundle would show them. `run` is the run's id."""
-        seal = next(seal for seal in self.seals if seal.run.header.id == run)
+    @deep_recursion()
+    def preview(self, run_id: str, step: int) -> list[Event]:
+        """A step's events as the bundle would show them."""
+        seal = next(seal for seal in self.seals if seal.run.header.id == run_id)
+        redactor, _ = self._dry_run
         return [
-            as_event(each.public)
-            for each in self.published(seal, self._tally[0], step)
-            if each.public and each.frozen.skeleton.kind not in (RUN, ENTRY)
+            as_event(record.public)
+            for record in self.redact_run(seal, redactor, step)
+            if record.public and record.sealed.skeleton.kind not in (RUN, ENTRY)
         ]
 
+    @cached_property
+    def _dry_run(self) -> tuple[Redactor, list[Hidden]]:
+        """Redact everything once, since labels are numbered in order of appearance."""
+        redactor = self.new_redactor()
+        counter = HoleCounter(redactor)
+        with deep_recursion():
+            for seal in self.progress(self.seals, "Counting"):
+                for record in self.redact_run(seal, redactor):
+                    counter.add(seal, record)
+        return redactor, counter.list_hidden()
 
-class Tally:
-    def __init__(self) -> None:
+
+class HoleCounter:
+    """Counts the holes that a redactor makes, and notes where they are."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._places = defaultdict[str, dict[Place, None]](dict)
         self.counts = Counter[str]()
-        self._places: defaultdict[str, dict[Place, None]] = defaultdict(dict)
 
-    def add(self, seal: RunSeal, record: Published, hider: Hider) -> None:
-        if record.public and hider.holes:
-            self.counts.update(hider.holes)
-            place = _place(seal, record.frozen)
-            for label in hider.holes:
+    def add(self, seal: RunSeal, record: RedactedRecord) -> None:
+        """Count the record that the redactor has just made."""
+        holes = self._redactor.holes
+        if record.public and holes:
+            self.counts.update(holes)
+            place = _to_place(seal, record.sealed)
+            for label in holes:
                 self._places[label][place] = None
 
-    def findings(self, hider: Hider) -> list[Hidden]:
+    def list_hidden(self) -> list[Hidden]:
         return [
-            Hidden(label, *hider.secrets[label], count, tuple(self._places[label]))
+            Hidden(label, *self._redactor.secrets[label], count, tuple(self._places[label]))
             for label, count in self.counts.items()
         ]
 
 
-def _place(seal: RunSeal, frozen: SealRecord) -> Place:
-    return Place(seal.run.header.label, frozen.skeleton.step, frozen.skeleton.kind)
+def _search_runs(
+    seals: Sequence[RunSeal], ancestors: Sequence[Run], policy: Policy, progress: SealProgress
+) -> _SearchResult:
+    model = DEFAULT_MODEL if policy.names is True else policy.names
+    finder = SecretFinder(policy.patterns, NameRecognizer(model) if model else None, plugin_rules())
+    scans = [RunScan(seal, finder, policy) for seal in progress(seals, "Searching")]
+    for ancestor in ancestors:
+        for password in typed_passwords.find_in_run(ancestor):
+            finder.add_secret("PASSWORD", password)
+        for credential in unmasked_credentials.find_in_run(ancestor):
+            finder.add_secret("KEY", credential)
+    for secret in _find_machine_secrets():
+        finder.add_secret(*secret)
+    secrets = [Secret(hole_class, value) for value, hole_class in finder.secrets().items()]
+    return _SearchResult(scans, secrets, finder.plugin_secrets())
 
 
-def _all_of(record: Json, secret: Secret) -> Covers:
-    return {
-        (key,): secret
-        for key, value in record.items()
-        if value and key not in _OF_A_SITE_STAYS and type(value) in (str, list, dict)
-    }
-
-
-def _search_of(policy: Policy) -> object:
+def _search_settings(policy: Policy) -> object:
+    """The settings that a search depends on. The others only choose among what it found."""
     return policy.patterns, policy.fields, policy.hosts, policy.names
 
 
-def _of_this_machine() -> Iterator[tuple[str, str]]:
-    if len(home := str(Path.home())) > 1:
-        yield "HOME", home
+def _select_values(search: _SearchResult, policy: Policy) -> dict[str, Secret]:
+    """The texts to hide. The first source that names a text gives it its class."""
+    values = {value: Secret("SECRET", value) for value in policy.hide}
+    for secret in search.secrets:
+        if not policy.spares(*secret):
+            values.setdefault(secret.value, secret)
+    for scan in search.scans:
+        for value, host in scan.sites.values.items():
+            values.setdefault(value, Secret("SITE", host))
+    for secret in search.plugin_secrets:
+        if not policy.spares(*secret):
+            values.setdefault(secret.value, secret)
+    return values
+
+
+def _find_machine_secrets() -> Iterator[Secret]:
+    """The home folder and the host name of the machine that publishes."""
+    home = str(Path.home())
+    if len(home) > 1:
+        yield Secret("HOME", home)
     host = socket.gethostname()
     names = {host, host.partition(".")[0]} - {"localhost"}
     # Two letters tell nothing of anyone, and are on many pages by chance.
-    yield from (("HOST", name) for name in names if len(name) > 2)
+    yield from (Secret("HOST", name) for name in names if len(name) > 2)
+
+
+def _to_place(seal: RunSeal, record: SealRecord) -> Place:
+    return Place(seal.run.header.label, record.skeleton.step, record.skeleton.kind)
+
+
+def _cover_all_content(record: Json, secret: Secret) -> Covers:
+    return {
+        (key,): secret
+        for key, value in record.items()
+        if value and key not in _SHOWN_ON_HIDDEN_SITES and type(value) in (str, list, dict)
+    }

@@ -1,9 +1,6 @@
-"""What a log supports. See docs/audit.md.
+"""Auditing: what a run's record supports, and what it does not. See docs/audit.md.
 
-`audit_run` is pure, and both it and its result can be pickled. `findings` is its short form.
+A new check is one file in `checks/`. What several checks need to know of a run is in `context/`.
 """
 
-from stillframe._core.evidence.audit.one_run import RunAudit, audit_run, findings
-from stillframe._core.evidence.audit.results import Finding
-
-__all__ = ["Finding", "RunAudit", "audit_run", "findings"]
+from stillframe._core.evidence.audit.one_run import findings as findings  # fmt: skip  # isort: skip  # FORWARD

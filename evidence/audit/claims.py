@@ -1,12 +1,13 @@
-"""Published figures as SQL in a TOML file, and whether the records give them."""
+"""Reads claims, which are published figures with SQL, and compares them with recomputed ones."""
 
 import math
 import re
 import tomllib
+from collections.abc import Iterable
 from contextlib import ExitStack
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -16,20 +17,30 @@ from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.importers.input_file import SavedFile
 
 _FIGURE = re.compile(r"[$£€¥₹]?\s*([-+]?(?:\d{1,3}(?:,\d{3})+|\d*)(?:\.\d+)?)\s*%?")
-_FORM = "Each [[claim]] has `text`, `query` and `equals`. See docs/audit.md."
+_FORMAT_HINT = "Each [[claim]] has `text`, `query` and `equals`. See docs/audit.md."
 
 
 class ClaimQuery(Struct, frozen=True, forbid_unknown_fields=True):
+    """One `[[claim]]` table of a file of claims."""
+
     text: str
     query: str
     equals: Any
 
 
-class _File(Struct, forbid_unknown_fields=True):
+class _ClaimsFile(Struct, forbid_unknown_fields=True):
     claim: list[ClaimQuery]
 
 
+class LocatedClaim(NamedTuple):
+    place: str
+    """The file and the claim's number in it."""
+    claim: ClaimQuery
+
+
 class Claim(Struct, frozen=True, kw_only=True):
+    """A published figure, beside the one that the records give."""
+
     text: str
     claimed: str
     recomputed: float | str | None
@@ -41,59 +52,69 @@ class Claim(Struct, frozen=True, kw_only=True):
     @property
     def message(self) -> str:
         if self.verdict == "fails":
-            told = f"claimed {self.claimed}, recomputed {self.shown}"
-            return f"{self.text}: {told}. This log does not support it."
-        told = f"recomputed {self.shown}" if self.shown else "and the records give no figure"
-        return f"{self.text}: claimed {self.claimed}, {told}."
+            detail = f"claimed {self.claimed}, recomputed {self.shown}"
+            return f"{self.text}: {detail}. This log does not support it."
+        detail = f"recomputed {self.shown}" if self.shown else "and the records give no figure"
+        return f"{self.text}: claimed {self.claimed}, {detail}."
+
+
+def read_claim_files(paths: Iterable[Path]) -> list[LocatedClaim]:
+    return [
+        LocatedClaim(f"{path}, claim {number}", claim)
+        for path in paths
+        for number, claim in enumerate(read_claims(path), 1)
+    ]
 
 
 def read_claims(path: Path) -> list[ClaimQuery]:
     if not path.exists() or path.is_dir():
-        raise BadInput(f"There is no file of claims at {path}. Name a TOML file. {_FORM}")
-    with ExitStack() as held:
-        text = SavedFile(path, held).whole()
+        raise BadInput(f"There is no file of claims at {path}. Name a TOML file. {_FORMAT_HINT}")
+    with ExitStack() as stack:
+        text = SavedFile(path, stack).whole()
     try:
         # As a Decimal, 0.50 keeps the precision that it was written with.
-        claims = msgspec.convert(tomllib.loads(text, parse_float=Decimal), _File).claim
+        claims = msgspec.convert(tomllib.loads(text, parse_float=Decimal), _ClaimsFile).claim
     except (ValueError, ArithmeticError, RecursionError) as error:
-        raise BadInput(f"{path} is not a file of claims: {error}. {_FORM}") from None
+        raise BadInput(f"{path} is not a file of claims: {error}. {_FORMAT_HINT}") from None
     for number, claim in enumerate(claims, 1):
-        is_odd = isinstance(claim.equals, Decimal) and not math.isfinite(claim.equals)
-        if is_odd or not isinstance(claim.equals, str | int | Decimal):
+        is_not_finite = isinstance(claim.equals, Decimal) and not math.isfinite(claim.equals)
+        if is_not_finite or not isinstance(claim.equals, str | int | Decimal):
             raise BadInput(f"{path}, claim {number}: make `equals` one number or text.")
     if not claims:
-        raise BadInput(f"{path} holds no claim. {_FORM}")
+        raise BadInput(f"{path} holds no claim. {_FORMAT_HINT}")
     return claims
 
 
-def compared(
+def compare_claim(
     text: str, claimed: str | int | Decimal, value: float | str | None, place: str
 ) -> Claim:
-    """A bare whole number must be met exactly, and any other figure to its last digit."""
-    figure, found = _number(claimed), _number(value)
+    """Judge a claim. A bare integer must be met exactly, and any other figure to its last digit."""
+    expected = _parse_number(claimed)
+    actual = _parse_number(value)
     shown = None if value is None else str(value)
     holds = shown is not None and shown.strip() == str(claimed).strip()
-    if figure is not None and found is not None and found.is_finite():
-        places = max(-int(figure.as_tuple().exponent), 0)
+    if expected is not None and actual is not None and actual.is_finite():
+        decimals = max(-int(expected.as_tuple().exponent), 0)
         # Half a unit either way: 86.5 is published as 86 by some and as 87 by others.
-        leeway = 0 if isinstance(claimed, int) else Decimal(5).scaleb(-places - 1)
-        noise = abs(figure).scaleb(-12) if isinstance(value, float) else 0
-        holds = abs(found - figure) <= leeway + noise
-        shown = f"{found:.{min(places, 17)}f}"
-        if holds != (Decimal(shown) == figure):  # Rounded, it would seem to say the opposite.
-            shown = f"{float(found):.12g}"
+        tolerance = 0 if isinstance(claimed, int) else Decimal(5).scaleb(-decimals - 1)
+        float_error = abs(expected).scaleb(-12) if isinstance(value, float) else 0
+        holds = abs(actual - expected) <= tolerance + float_error
+        shown = f"{actual:.{min(decimals, 17)}f}"
+        if holds != (Decimal(shown) == expected):  # Rounded, it would seem to say the opposite.
+            shown = f"{float(actual):.12g}"
+    verdict: Verdict = "holds" if holds else "fails"
     return Claim(
         text=text,
         claimed=str(claimed).lower() if isinstance(claimed, bool) else str(claimed),
         recomputed=value,
         shown=shown,
-        verdict="holds" if holds else "cannot be checked" if value is None else "fails",
+        verdict="cannot be checked" if value is None else verdict,
         place=place,
     )
 
 
-def _number(value: object) -> Decimal | None:
+def _parse_number(value: object) -> Decimal | None:
     if isinstance(value, str):
-        found = _FIGURE.fullmatch(value.strip())
-        return Decimal(found[1].replace(",", "")) if found and found[1].strip("+-") else None
+        match = _FIGURE.fullmatch(value.strip())
+        return Decimal(match[1].replace(",", "")) if match and match[1].strip("+-") else None
     return Decimal(value) if isinstance(value, int | float | Decimal) else None

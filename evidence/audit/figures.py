@@ -1,4 +1,4 @@
-"""The figures that people publish, worked out again from the runs."""
+"""Recomputes from the runs the figures that people publish: pass rates, times and tokens."""
 
 import re
 from collections import Counter, defaultdict
@@ -18,17 +18,19 @@ from stillframe._core.evidence.importers.mapped.fields import leaves, lookup
 from stillframe._core.evidence.importers.origin import record_of
 from stillframe._core.evidence.run import Run
 
-_SECONDS = re.compile(
+_DURATION_FIELD = re.compile(
     r"(?i)(?:^|\.)(?:(?:wall\w*|total|run|elapsed|duration)[_ ])?(?:time[_ ])?(?:seconds|secs?)$"
     r"|(?:^|\.)(?:elapsed|duration|wall\w*|(?:total_|run_?)?time)_s$"
 )
-_NO_MEASURE = re.compile(r"(?i)(?:^|[._])(?:id|run|trial|seed|epoch|index|ts|timestamp|attempt)$")
-_MOST_FIELDS = 24
-_OWN_FIELDS = ("model", "device", "series")
+_NOT_A_MEASUREMENT = re.compile(
+    r"(?i)(?:^|[._])(?:id|run|trial|seed|epoch|index|ts|timestamp|attempt)$"
+)
+_MAX_FIELDS = 24
+_BUILT_IN_FIELDS = ("model", "device", "series")
 
 
-class Row(Struct, frozen=True, kw_only=True):
-    """What the figures need of one run."""
+class RunFigures(Struct, frozen=True, kw_only=True):
+    """The measurements of one run."""
 
     passed: bool | None
     seconds: float | None
@@ -40,101 +42,106 @@ class Row(Struct, frozen=True, kw_only=True):
     temperature: Change | None
 
 
-class Group(Struct, frozen=True, kw_only=True):
-    """What no run tells is None."""
+class GroupFigures(Struct, frozen=True, kw_only=True):
+    """The figures of several runs together. A figure that no run gives is None."""
 
     name: str | None
     run_count: int
     passed: int
     rate: Rate | None
-    """Of the runs that have an outcome."""
+    """The pass rate among the runs that have an outcome."""
     seconds: Spread | None
     seconds_field: str | None
     """Where the times come from, if that was guessed from a field's name."""
     totals: Totals
     means: dict[str, float]
-    """Of each number in the runs' source records."""
+    """The mean of each numeric field of the runs' source records."""
     battery: Change | None
     temperature: Change | None
     halves: tuple[Half, Half] | None
 
 
-def row_of(run: Run, totals: Totals, by: str | None = None) -> Row:
-    record, readings = record_of(run), telemetry_of(run)
+def measure_run(run: Run, totals: Totals, by: str | None = None) -> RunFigures:
+    """`by` names the field that runs are grouped by."""
+    record = record_of(run)
+    readings = telemetry_of(run)
     fields = leaves(record) if isinstance(record, dict) else ()
     numbers = {
         path: float(value)
         for path, value in fields
-        if type(value) in (int, float) and abs(value) < 1e100 and not _NO_MEASURE.search(path)
+        if type(value) in (int, float)
+        and abs(value) < 1e100
+        and not _NOT_A_MEASUREMENT.search(path)
     }
-    timed = [path for path in numbers if _SECONDS.search(path)]
-    field = timed[0] if len(timed) == 1 and run.summary.seconds is None else None
-    return Row(
+    durations = [path for path in numbers if _DURATION_FIELD.search(path)]
+    field = durations[0] if len(durations) == 1 and run.summary.seconds is None else None
+    return RunFigures(
         passed=run.summary.passed,
         seconds=numbers[field] if field else run.summary.seconds,
         seconds_field=field,
-        group=_group_of(run, record, by) if by else None,
+        group=_find_group_name(run, record, by) if by else None,
         totals=totals,
-        numbers=dict(list(numbers.items())[:_MOST_FIELDS]),
-        battery=change([it.battery for it in readings]),
-        temperature=change([it.temperature for it in readings]),
+        numbers=dict(list(numbers.items())[:_MAX_FIELDS]),
+        battery=change([reading.battery for reading in readings]),
+        temperature=change([reading.temperature for reading in readings]),
     )
 
 
-def _group_of(run: Run, record: Any, by: str) -> str | None:
+def _find_group_name(run: Run, record: Any, by: str) -> str | None:
     try:
         value = lookup(record, by)
     except ValueError as error:
         raise BadInput(f"--by {error}") from None
     if value is None and by.lower() == "device":
-        made = provenance_of(run)
-        value = made.device or made.cpu
+        provenance = provenance_of(run)
+        value = provenance.device or provenance.cpu
     elif value is None:
         value = {"model": run.summary.model, "series": run.header.series}.get(by.lower())
     return value if isinstance(value, str | None) else jsontext.dumps(value)
 
 
-def no_such_field(by: str, run: Run) -> BadInput:
+def unknown_field_error(by: str, run: Run) -> BadInput:
     record = record_of(run)
     fields = [path for path, _ in leaves(record)] if isinstance(record, dict) else []
-    known = [name for name in dict.fromkeys([*_OWN_FIELDS, *fields]) if name != by][:40]
+    known = [name for name in dict.fromkeys([*_BUILT_IN_FIELDS, *fields]) if name != by][:40]
     return BadInput(f"No run has a value for --by {by}. Try one of: {', '.join(known)}.")
 
 
-def groups_of(rows: Sequence[Row]) -> list[Group]:
-    """In order of first appearance. Runs with no value make a group with no name.
+def summarize_groups(runs: Sequence[RunFigures]) -> list[GroupFigures]:
+    """The figures of each group, in order of first appearance. Runs with no value have no name.
 
     Values that differ only in letter case or outer spaces are one, under its first spelling.
     """
-    members = defaultdict[str | None, list[Row]](list)
-    for row in rows:
-        members[row.group and row.group.strip().casefold()].append(row)
-    return [group_of(each, each[0].group) for each in members.values()]
+    members = defaultdict[str | None, list[RunFigures]](list)
+    for run in runs:
+        members[run.group and run.group.strip().casefold()].append(run)
+    return [summarize_runs(group, group[0].group) for group in members.values()]
 
 
-def group_of(rows: Sequence[Row], name: str | None = None) -> Group:
+def summarize_runs(runs: Sequence[RunFigures], name: str | None = None) -> GroupFigures:
     totals = Totals()
-    for row in rows:
-        totals.add(row.totals)
-    verdicts = [row.passed for row in rows if row.passed is not None]
-    fields = Counter(path for row in rows for path in row.numbers).most_common(_MOST_FIELDS)
-    return Group(
+    for run in runs:
+        totals.add(run.totals)
+    verdicts = [run.passed for run in runs if run.passed is not None]
+    fields = Counter(path for run in runs for path in run.numbers).most_common(_MAX_FIELDS)
+    return GroupFigures(
         name=name,
-        run_count=len(rows),
+        run_count=len(runs),
         passed=sum(verdicts),
         rate=wilson(sum(verdicts), len(verdicts)),
-        seconds=spread(row.seconds for row in rows),
-        seconds_field=next((row.seconds_field for row in rows if row.seconds_field), None),
+        seconds=spread(run.seconds for run in runs),
+        seconds_field=next((run.seconds_field for run in runs if run.seconds_field), None),
         totals=totals,
         means={
-            path: fmean(row.numbers[path] for row in rows if path in row.numbers)
+            path: fmean(run.numbers[path] for run in runs if path in run.numbers)
             for path, _ in fields
         },
-        battery=_across([row.battery for row in rows]),
-        temperature=_across([row.temperature for row in rows]),
-        halves=halves(rows),
+        battery=_overall_change([run.battery for run in runs]),
+        temperature=_overall_change([run.temperature for run in runs]),
+        halves=halves(runs),
     )
 
 
-def _across(changes: list[Change | None]) -> Change | None:
-    return change([value for it in changes if it for value in (it.start, it.end)])
+def _overall_change(changes: list[Change | None]) -> Change | None:
+    """The change from the first run's start to the last run's end."""
+    return change([value for span in changes if span for value in (span.start, span.end)])

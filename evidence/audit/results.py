@@ -1,12 +1,12 @@
-"""What an audit tests, and how it keeps count."""
+"""The questions that an audit answers, and the verdicts and findings that it collects."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from msgspec import Struct
 
 from stillframe._core.evidence.base.text import one_line
-from stillframe._core.evidence.datamodel.events import Event
 
 Verdict = Literal["holds", "fails", "cannot be checked"]
 
@@ -16,33 +16,30 @@ QUESTIONS = {
     "story": "Does the story hang together?",
     "numbers": "Do the published numbers follow from the records?",
 }
-LINKS = {
-    "offered": "the prompt's candidates were on the page",
-    "chosen": "the model chose one of them",
-    "done": "the effect is the one that the model chose",
-    "reported": "a reported fact is on a page that was seen",
-    "reply": "a reply is not the sent text echoed",
-    "sent": "a send was not repeated",
-    "visible": "a person could see what the model was shown",
-}
-"""The parts of the story."""
 
-_MOST_KEPT = 100
+_MAX_FINDINGS_PER_TOPIC = 100
+
+
+def question_of(about: str) -> str:
+    """The question that a check answers. One that is not named after a question is the story's."""
+    return about if about in QUESTIONS else "story"
 
 
 class Finding(Struct, frozen=True, kw_only=True):
+    """Something that the record does not support, or a remark on it."""
+
     run: str | None = None
-    """As the command line names it."""
+    """The run, as the command line names it."""
     step: int | None = None
     message: str
     about: str
-    """A key of QUESTIONS or of LINKS."""
+    """A key of QUESTIONS, or the name of a check."""
     place: str | None = None
-    """In the file that the run was imported from."""
+    """The location in the file that the run was imported from."""
 
     @property
     def question(self) -> str:
-        return "story" if self.about in LINKS else self.about
+        return question_of(self.about)
 
     @property
     def where(self) -> str:
@@ -50,76 +47,91 @@ class Finding(Struct, frozen=True, kw_only=True):
         return ", ".join(filter(None, (self.run, step, self.place)))
 
 
-class Tally(Struct):
+class VerdictCounts(Struct):
+    """How often a check held, failed, or could not be made."""
+
     held: int = 0
     failed: int = 0
     unchecked: int = 0
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "VerdictCounts") -> None:
         self.held += other.held
         self.failed += other.failed
         self.unchecked += other.unchecked
 
     @property
     def verdict(self) -> Verdict:
-        return "fails" if self.failed else "holds" if self.held else "cannot be checked"
+        if self.failed:
+            return "fails"
+        return "holds" if self.held else "cannot be checked"
 
 
-class Sheet:
-    """Counts every test, and keeps the first findings of each kind, so that memory stays flat.
+class Results:
+    """Counts every verdict, but keeps only the first findings of each topic, to bound memory.
 
-    A remark is worth knowing, and is no finding.
+    A topic (`about`) is a question or a check. A remark is worth knowing, and is not a failure.
     """
 
-    def __init__(self, run: str | None = None) -> None:
-        self._run = run
-        self._kept = Counter[tuple[str, bool]]()
-        self.tallies = defaultdict[str, Tally](Tally)
+    def __init__(self) -> None:
+        self.tallies = defaultdict[str, VerdictCounts](VerdictCounts)
         self.findings: list[Finding] = []
         self.remarks: list[Finding] = []
+        self._finding_counts = Counter[str]()
+        self._remark_counts = Counter[str]()
 
     def holds(self, about: str) -> None:
         self.tallies[about].held += 1
 
-    def cannot_tell(self, about: str) -> None:
+    def not_checked(self, about: str) -> None:
         self.tallies[about].unchecked += 1
 
-    def fails(self, about: str, message: str, at: Event | int | None = None) -> None:
-        self.add(self._finding(about, message, at))
+    def fails(self, about: str, message: str) -> None:
+        self.add_finding(Finding(message=message, about=about))
 
-    def add(self, finding: Finding) -> None:
+    def remark(self, about: str, message: str) -> None:
+        self.add_remark(Finding(message=message, about=about))
+
+    def add_finding(self, finding: Finding) -> None:
         self.tallies[finding.about].failed += 1
-        self.keep(finding)
+        self._keep_finding(finding)
 
-    def merge(self, tallies: dict[str, Tally], found: list[Finding], said: list[Finding]) -> None:
-        for about, tally in tallies.items():
-            self.tallies[about].add(tally)
-        for finding in found:
-            self.keep(finding)
-        for remark in said:
-            self.keep(remark, is_remark=True)
+    def add_remark(self, remark: Finding) -> None:
+        self._remark_counts[remark.about] += 1
+        if self._remark_counts[remark.about] <= _MAX_FINDINGS_PER_TOPIC:
+            self.remarks.append(remark)
 
-    def remark(self, about: str, message: str, at: Event | int | None = None) -> None:
-        self.keep(self._finding(about, message, at), is_remark=True)
+    def merge(
+        self,
+        tallies: Mapping[str, VerdictCounts],
+        findings: Iterable[Finding] = (),
+        remarks: Iterable[Finding] = (),
+    ) -> None:
+        """Add the results of one run. Its tallies already count its findings."""
+        for about, counts in tallies.items():
+            self.tallies[about].add(counts)
+        for finding in findings:
+            self._keep_finding(finding)
+        for remark in remarks:
+            self.add_remark(remark)
 
-    def keep(self, finding: Finding, is_remark: bool = False) -> None:
-        self._kept[key := (finding.about, is_remark)] += 1
-        if self._kept[key] <= _MOST_KEPT:
-            (self.remarks if is_remark else self.findings).append(finding)
+    def summarize(self, check_names: Iterable[str]) -> dict[str, VerdictCounts]:
+        """The counts of each question, then of each check. The story's are its checks' sum."""
+        tallies = {about: self.tallies[about] for about in (*QUESTIONS, *check_names)}
+        story = VerdictCounts()
+        for about, counts in tallies.items():
+            if about not in QUESTIONS:
+                story.add(counts)
+        return tallies | {"story": story}
 
-    def summed(self) -> dict[str, Tally]:
-        """The tally of each question and link. The story's is the sum of its links'."""
-        story = Tally()
-        for link in LINKS:
-            story.add(self.tallies[link])
-        return {key: self.tallies[key] for key in (*QUESTIONS, *LINKS)} | {"story": story}
-
-    def _finding(self, about: str, message: str, at: Event | int | None) -> Finding:
-        if isinstance(at, int | None):
-            return Finding(run=self._run, step=at, message=message, about=about)
-        place = at.source.place if at.source else None
-        return Finding(run=self._run, step=at.step, message=message, about=about, place=place)
+    def _keep_finding(self, finding: Finding) -> None:
+        self._finding_counts[finding.about] += 1
+        if self._finding_counts[finding.about] <= _MAX_FINDINGS_PER_TOPIC:
+            self.findings.append(finding)
 
 
-def quoted(text: str) -> str:
+def quote(text: str) -> str:
+    """Recorded text as a finding's message shows it: short, on one line, in quotes."""
     return f'"{one_line(text, 120)}"'
+
+
+Sheet = Results  # fmt: skip  # isort: skip  # FORWARD

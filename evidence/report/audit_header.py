@@ -1,21 +1,29 @@
-"""What the publisher's audit found, as a bundle's report states it."""
+"""Writes the first lines of a bundle's report, which state what the publisher's audit found."""
 
 from pathlib import Path
 
 from stillframe._core.evidence.audit.one_run import audit_run
-from stillframe._core.evidence.audit.results import Sheet
+from stillframe._core.evidence.audit.registry import built_in_checks
+from stillframe._core.evidence.audit.results import Results
 from stillframe._core.evidence.bundle.manifest import Manifest
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.report import NAME
 from stillframe._core.evidence.report.v1.from_bundle import first_lines
 
 
-def begin_report(folder: Path, manifest: Manifest) -> None:
-    """Write the lines from which the recipe goes on. Only the bundle's own files are read."""
-    sheet, found = Sheet(), []
+def write_audit_header(folder: Path, manifest: Manifest) -> None:
+    """Audit the bundle's own files, and begin the report with the result.
+
+    Only built-in checks run, so that a bundle's bytes do not depend on what is installed.
+    """
+    checks, results = built_in_checks(), Results()
+    findings = []
     for number, attempt in enumerate(manifest.published, 1):
-        one = audit_run(BundleRun(folder, manifest, attempt))
-        sheet.merge(one.tallies, [], [])
-        found += [(number, it.step or 0, it.about) for it in one.findings]
-    tallies = {key: (it.held, it.failed, it.unchecked) for key, it in sheet.summed().items()}
-    (folder / NAME).write_bytes(first_lines(tallies, found).encode())
+        audit = audit_run(BundleRun(folder, manifest, attempt), checks)
+        results.merge(audit.tallies)
+        findings += [(number, finding.step or 0, finding.about) for finding in audit.findings]
+    tallies = {
+        about: (counts.held, counts.failed, counts.unchecked)
+        for about, counts in results.summarize(check.name for check in checks).items()
+    }
+    (folder / NAME).write_bytes(first_lines(tallies, findings).encode())

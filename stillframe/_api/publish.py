@@ -1,4 +1,4 @@
-"""Sealing, publishing and verifying."""
+"""`seal()`, `publish()` and `verify()`, and the `Draft` on which a bundle's choices are made."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,14 +17,14 @@ from stillframe._core.evidence.seal.series import Seal, ensure_series_sealed
 from stillframe._core.evidence.store import Location, Store, StoredRun
 from stillframe._core.evidence.verify import Verification, verify_anything
 from stillframe._core.redact.policy import Policy
-from stillframe._core.redact.redaction import Hidden, Place, Progress, Redaction
-from stillframe._core.redact.writing import Bundle, refuse_taken, write_bundle
+from stillframe._core.redact.publish import Bundle, require_empty_folder, write_bundle
+from stillframe._core.redact.redaction import Hidden, Place, Redaction, SealProgress, no_progress
 
 
 def seal(run: Reference, *, store: Location = None) -> Seal:
     """Seal a run or series. A run of a series has the root of the whole series."""
     opened = Store(store)
-    return ensure_series_sealed(opened, _stored(opened, run)[0])
+    return ensure_series_sealed(opened, _find_stored_runs(opened, run)[0])
 
 
 class Draft:
@@ -35,16 +35,19 @@ class Draft:
         *runs: Reference,
         policy: Policy | None = None,
         store: Location = None,
-        watch: Progress = lambda seals, _: seals,
+        watch: SealProgress = no_progress,
     ) -> None:
-        self._store = opened = Store(store)
-        self._runs = {run.header.id: run for name in runs for run in _stored(opened, name)}
+        policy = policy or Policy()
+        self._store = Store(store)
+        self._runs = {
+            run.header.id: run for name in runs for run in _find_stored_runs(self._store, name)
+        }
         if not self._runs:
             raise BadInput("Name at least one run to publish. See `stillframe ls`.")
-        groups = {run.header.series or run.header.id: run for run in self._runs.values()}
-        self._seals = [ensure_series_sealed(opened, run) for run in groups.values()]
-        self.seals, chosen = self._choose(policy or Policy())
-        self.redaction = self._search(chosen, policy or Policy(), watch)
+        one_per_series = {run.header.series or run.header.id: run for run in self._runs.values()}
+        self._seals = [ensure_series_sealed(self._store, run) for run in one_per_series.values()]
+        self.seals, chosen = self._select_runs(policy)
+        self.redaction = self._search(chosen, policy, watch)
 
     @property
     def policy(self) -> Policy:
@@ -52,39 +55,41 @@ class Draft:
 
     @policy.setter
     def policy(self, policy: Policy) -> None:
-        self.seals, chosen = self._choose(policy)
-        if chosen == [each.run for each in self.redaction.seals]:
-            self.redaction = self.redaction.under(policy)
+        self.seals, chosen = self._select_runs(policy)
+        if chosen == [seal.run for seal in self.redaction.seals]:
+            self.redaction = self.redaction.with_policy(policy)
         else:
             self.redaction = self._search(chosen, policy, self.redaction.progress)
 
     @property
     def root(self) -> str:
-        return root_of([bytes.fromhex(each.root) for each in self.seals])
+        return root_of([bytes.fromhex(seal.root) for seal in self.seals])
 
     def hidden(self) -> list[Hidden]:
         """Each value that would be hidden, with its label, rule and places."""
-        return self.redaction.findings()
+        return self.redaction.list_hidden()
 
     def places(self, text: str) -> Counter[Place]:
         """How often any text is at each place."""
-        return self.redaction.places(text)
+        return self.redaction.locate(text)
 
     def preview(self, run: Reference, step: int) -> list[Event]:
         """A step's events as they would be published. Outside the slice it has none."""
-        wanted = find_run(self._store, as_text(run)).header.id
-        is_in = any(each.run.header.id == wanted for each in self.redaction.seals)
-        return list(self.redaction.preview(wanted, step)) if is_in else []
+        run_id = find_run(self._store, as_text(run)).header.id
+        is_published = any(seal.run.header.id == run_id for seal in self.redaction.seals)
+        return self.redaction.preview(run_id, step) if is_published else []
 
     def write(self, out: AnyPath, *, sign: AnyPath | None = None) -> Bundle:
+        """Write the bundle into a new or empty folder. `sign` is a private SSH key."""
         key = Path(sign).expanduser() if sign else None
         return write_bundle(self.seals, self.redaction, Path(out), key)
 
-    def _search(self, runs: list[StoredRun], policy: Policy, progress: Progress) -> Redaction:
-        ancestors = _ancestors(self._store, runs)
+    def _search(self, runs: list[StoredRun], policy: Policy, progress: SealProgress) -> Redaction:
+        ancestors = _find_ancestors(self._store, runs)
         return Redaction(list(map(RunSeal, runs)), policy, progress, ancestors=ancestors)
 
-    def _choose(self, policy: Policy) -> tuple[list[Seal], list[StoredRun]]:
+    def _select_runs(self, policy: Policy) -> tuple[list[Seal], list[StoredRun]]:
+        """The seals that the bundle's root covers, and the runs that it shows."""
         seals = self._seals
         if policy.root:
             earlier = seals[0].as_of(policy.root.strip().lower()) if len(seals) == 1 else None
@@ -93,7 +98,7 @@ class Draft:
                     f"These runs never had the root {policy.root}. See `stillframe seal`."
                 )
             seals = [earlier]
-        attempts = [attempt for each in seals for attempt in each.attempts if attempt]
+        attempts = [attempt for seal in seals for attempt in seal.attempts if attempt]
         chosen = [
             self._runs[attempt.id]
             for attempt in attempts
@@ -101,9 +106,12 @@ class Draft:
         ]
         if not chosen:
             raise BadInput(f"No run is left to publish in runs {policy.runs}. See `stillframe ls`.")
-        first, _ = policy.slice().steps
-        if (first or 1) > (most := max(run.summary.steps or first or 1 for run in chosen)):
-            raise BadInput(f"The last step is {most}, so steps {policy.steps} would show nothing.")
+        first_step = policy.slice().steps[0] or 1
+        last_step = max(run.summary.steps or first_step for run in chosen)
+        if first_step > last_step:
+            raise BadInput(
+                f"The last step is {last_step}, so steps {policy.steps} would show nothing."
+            )
         return seals, chosen
 
 
@@ -116,7 +124,7 @@ def publish(
     progress: bool = False,
 ) -> Bundle:
     """Write a bundle of these runs and series into the new or empty folder `out`."""
-    refuse_taken(Path(out))
+    require_empty_folder(Path(out))
     if sign and not Path(sign).expanduser().is_file():
         raise BadInput(f"There is no key at {sign}. Give the file of a private SSH key.")
     return Draft(*runs, policy=policy, store=store, watch=Bars(progress).over).write(out, sign=sign)
@@ -135,20 +143,24 @@ def verify(
     roots = [expect] if isinstance(expect, str) else expect
     reference = None if target is None else as_text(target)
     with connected(cluster) as workers:
-        shown = partial(Bars(progress).over, what="Verifying")
-        return verify_anything(Store(store), reference, roots, signer, shown, workers)
+        show_progress = partial(Bars(progress).over, what="Verifying")
+        return verify_anything(Store(store), reference, roots, signer, show_progress, workers)
 
 
-def _stored(store: Store, run: Reference) -> list[StoredRun]:
-    if kind_of(store, reference := as_text(run)) == "bundle":
+def _find_stored_runs(store: Store, run: Reference) -> list[StoredRun]:
+    reference = as_text(run)
+    if kind_of(store, reference) == "bundle":
         raise BadInput(f"{reference} is a bundle already. Name a run in the store.")
     return store.find(reference)
 
 
-def _ancestors(store: Store, runs: list[StoredRun]) -> list[StoredRun]:
-    family, known = list(runs), {run.header.id for run in runs}
+def _find_ancestors(store: Store, runs: list[StoredRun]) -> list[StoredRun]:
+    """The runs that these were made from, by a retest or a live replay, at any remove."""
+    family = list(runs)
+    known = {run.header.id for run in runs}
     for run in family:  # It grows as parents are found.
-        if (parent := run.header.parent) and parent not in known:
+        parent = run.header.parent
+        if parent and parent not in known:
             known.add(parent)
             family += store.lookup(parent)
     return family[len(runs) :]

@@ -15,10 +15,10 @@ from stillframe._api.publish import Draft, Policy, publish
 from stillframe._core.evidence.datamodel.events import Check, Effect, Element, Note, to_entry
 from stillframe._core.evidence.datamodel.provenance import Provenance, Service, as_facts
 from stillframe._core.evidence.run import Tap
-from stillframe._core.redact.leaks import leaks
-from stillframe._core.redact.matching import Matcher
+from stillframe._core.redact.apply.matcher import Matcher
+from stillframe._core.redact.leak_scan import find_leaks
+from stillframe._core.redact.publish import Leak
 from stillframe._core.redact.redaction import Place
-from stillframe._core.redact.writing import Leak
 from tests.fixtures.bundles import all_text, call, chat, records, timed
 
 
@@ -154,7 +154,7 @@ def test_a_signature_names_its_key(series, cli, tmp_path):
 
 
 def test_a_redactor_that_misses_is_caught_by_the_last_scan(series, store, tmp_path, monkeypatch):
-    monkeypatch.setattr(Matcher, "spans", lambda *_: [])
+    monkeypatch.setattr(Matcher, "find_spans", lambda *_: [])
     with pytest.raises(Leak, match="EMAIL in runs/1/"):
         publish("s", out=tmp_path / "new/out", store=store.path)
     assert [path.name for path in tmp_path.iterdir()] == [".stillframe"]
@@ -187,7 +187,7 @@ SECRET = 'p&ss "wörd" 42'
 )
 def test_the_last_scan_sees_through_encodings(tmp_path, texts):
     (tmp_path / "events.jsonl").write_text("".join(json.dumps({"a": t}) + "\n" for t in texts))
-    assert leaks(tmp_path, {SECRET: False, "not there": False}, ()) == {SECRET: "events.jsonl"}
+    assert find_leaks(tmp_path, {SECRET: False, "not there": False}, ()) == {SECRET: "events.jsonl"}
 
 
 def test_choices_made_on_a_draft_give_the_command_the_same_bundle(series, store, cli, tmp_path):

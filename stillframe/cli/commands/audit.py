@@ -1,3 +1,5 @@
+"""The `audit` command."""
+
 import os
 import shlex
 from pathlib import Path
@@ -49,10 +51,10 @@ def command(
     from msgspec.structs import asdict
 
     from stillframe._api.audit import audit
-    from stillframe._core.evidence.audit.tables import MEMORY, SECONDS
-    from stillframe.cli.render.audit import as_text
+    from stillframe._core.evidence.audit.claim_queries import CLAIM_MEMORY, CLAIM_SECONDS
+    from stillframe.cli.render.audit import show_audit
 
-    for limit, value in (SECONDS, max_claim_seconds), (MEMORY, max_claim_memory):
+    for limit, value in (CLAIM_SECONDS, max_claim_seconds), (CLAIM_MEMORY, max_claim_memory):
         if value:
             os.environ[limit.variable] = value
     result = audit(
@@ -65,16 +67,16 @@ def command(
         progress=True,
     )
     if as_json:
-        show_json({name: it for name, it in asdict(result).items() if name != "is_imported"})
+        show_json({name: value for name, value in asdict(result).items() if name != "is_imported"})
     else:
-        as_text(target, result, by)
-        if first := next((it for it in result.findings if it.step), None):
-            lone = target if result.run_count == 1 else _run_in(target, first.run)
-            show(f"Look at it:  stillframe view {shlex.quote(lone)} --step {first.step}")
-    raise typer.Exit(not result.ok)
+        show_audit(target, result, by)
+        if first := next((finding for finding in result.findings if finding.step), None):
+            run = target if result.run_count == 1 else _view_argument(target, first.run)
+            show(f"Look at it:  stillframe view {shlex.quote(run)} --step {first.step}")
+    raise typer.Exit(0 if result.ok else 1)
 
 
-def _run_in(target: str, run: str | None) -> str:
+def _view_argument(target: str, run: str | None) -> str:
     """What `view` takes for one of the target's runs. A file of runs opens only as a whole."""
     from stillframe._api.find import kind_of
     from stillframe._core.evidence.store import Store

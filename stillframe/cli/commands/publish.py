@@ -1,3 +1,5 @@
+"""The `publish` command."""
+
 import shlex
 import sys
 from pathlib import Path
@@ -15,15 +17,17 @@ if TYPE_CHECKING:
     from stillframe._core.redact.policy import Policy
     from stillframe._core.redact.redaction import Hidden
 
-Many = list[str] | None
+Repeatable = list[str] | None
 
 
 def command(
     references: RunNames,
     out: Annotated[Path | None, option("DIR", "A new or empty folder for the bundle.")] = None,
-    hide: Annotated[Many, option("VALUE", "Hide this too. `-` reads values from stdin.")] = None,
-    hide_from: Annotated[Many, option("FILE", "Hide each line of a file, or of `-`.")] = None,
-    keep: Annotated[Many, option("VALUE", "Do not hide this value or field.")] = None,
+    hide: Annotated[
+        Repeatable, option("VALUE", "Hide this too. `-` reads values from stdin.")
+    ] = None,
+    hide_from: Annotated[Repeatable, option("FILE", "Hide each line of a file, or of `-`.")] = None,
+    keep: Annotated[Repeatable, option("VALUE", "Do not hide this value or field.")] = None,
     binary: Annotated[bool, typer.Option("--binary", help="Keep pictures and files.")] = False,
     names: Annotated[bool, typer.Option("--names", help="Hide people's names too.")] = False,
     runs: Annotated[str | None, option("A:B", "Only these runs of a series.")] = None,
@@ -44,71 +48,79 @@ def command(
     from stillframe._core.redact.policy import Policy
 
     policy = Policy.load(policy_file) if policy_file else Policy()
-    chosen = kinds and tuple(kind.strip().lower() for kind in kinds.split(","))
-    given = {"runs": runs, "steps": steps, "seconds": seconds, "kinds": chosen, "root": root}
+    kind_list = kinds and tuple(kind.strip().lower() for kind in kinds.split(","))
+    given = {"runs": runs, "steps": steps, "seconds": seconds, "kinds": kind_list, "root": root}
     policy = replace(
         policy,
-        hide=(*policy.hide, *_values(hide or [], hide_from or [])),
+        hide=(*policy.hide, *_read_values_to_hide(hide or [], hide_from or [])),
         keep=(*policy.keep, *(keep or ())),
-        off=policy.off + ("BINARY",) * binary,
+        off=(*policy.off, "BINARY") if binary else policy.off,
         names=policy.names or names,
         html=policy.html or html,
         **{name: value for name, value in given.items() if value is not None},
     )
     if dry_run:
         draft = Draft(*references, policy=policy, watch=progress)
-        findings = draft.hidden()
+        found = draft.hidden()
         if as_json:
-            show_json({"root": draft.root, "hidden": findings})
+            show_json({"root": draft.root, "hidden": found})
         else:
-            _list(findings)
+            _show_hidden(found)
             say("Nothing was published. This list shows the secrets, so keep it private.")
-        _warn_of_unused(policy, findings)
+        _warn_of_unused(policy, found)
         return
     if out is None:
         raise BadInput("Give the bundle's folder with --out DIR, or look first with --dry-run.")
     bundle = publish(*references, out=out, policy=policy, sign=sign, progress=True)
     _warn_of_unused(policy, bundle.hidden)
-    hidden = [{"label": f.label, "rule": f.rule, "count": f.count} for f in bundle.hidden]
+    # Without the values, which only --dry-run shows.
+    hidden = [
+        {"label": item.label, "rule": item.rule, "count": item.count} for item in bundle.hidden
+    ]
     if as_json:
         show_json(asdict(bundle) | {"folder": str(out), "hidden": hidden})
         return
-    holes = count(sum(finding.count for finding in bundle.hidden), "hole")
+    holes = count(sum(item.count for item in bundle.hidden), "hole")
     show(f"Published {bundle.run_count} of {count(bundle.attempts, 'attempt')} in {out}.")
     show(f"Hidden: {count(len(hidden), 'value')}, in {holes}. --dry-run lists them.")
     show(f"Readers check it with: stillframe verify {shlex.quote(str(out))} --expect {bundle.root}")
 
 
-def _values(given: list[str], files: list[str]) -> list[str]:
-    from stillframe._core.redact.policy import saved_text
+def _read_values_to_hide(given: list[str], files: list[str]) -> list[str]:
+    """The values of --hide, then the lines of each --hide-from file. `-` is the standard input."""
+    from stillframe._core.redact.policy import decode_secrets_file
 
     values = [value for value in given if value != "-"]
-    for name in dict.fromkeys(files + ["-"] * ("-" in given)):
+    if "-" in given:
+        files = [*files, "-"]
+    for name in dict.fromkeys(files):
         data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
         source = "The standard input" if name == "-" else name
-        if not (lines := list(filter(None, map(str.strip, saved_text(data, source).split("\n"))))):
+        lines = [
+            line.strip() for line in decode_secrets_file(data, source).split("\n") if line.strip()
+        ]
+        if not lines:
             raise BadInput(f"{source} has no value to hide. Put one on each line.")
         values += lines
     return values
 
 
-def _list(findings: "list[Hidden]") -> None:
+def _show_hidden(hidden: "list[Hidden]") -> None:
     rows: list[tuple[object, ...]] = [("LABEL", "RULE", "HOLES", "VALUE", "WHERE")]
-    for finding in findings:
-        first, more = finding.places[0], len(finding.places) - 1
+    for item in hidden:
+        first, *others = item.places
         where = f"{first.run}, " + (f"step {first.step}, {first.kind}" if first.step else "header")
-        where += f" and {count(more, 'more place')}" * bool(more)
-        rows.append(
-            (finding.label, finding.rule, finding.count, one_line(finding.value, 48), where)
-        )
-    if findings:
+        if others:
+            where += f" and {count(len(others), 'more place')}"
+        rows.append((item.label, item.rule, item.count, one_line(item.value, 48), where))
+    if hidden:
         show_table(rows)
     else:
         show("Nothing would be hidden.")
 
 
-def _warn_of_unused(policy: "Policy", findings: "list[Hidden]") -> None:
-    found = {finding.value for finding in findings}
+def _warn_of_unused(policy: "Policy", hidden: "list[Hidden]") -> None:
+    found = {item.value for item in hidden}
     for number, value in enumerate(policy.hide, 1):
         if value not in found:
             say(f"Value {number} to hide has no hole of its own. Check how it is spelled.")

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from stillframe._api.audit import audit
 from stillframe._api.publish import Policy, publish
-from stillframe._core.evidence.audit import audit_run, findings
+from stillframe._core.evidence.audit.one_run import audit_run, findings
 from stillframe._core.evidence.datamodel.entries import Chunk, Message, Output, Request
 from stillframe._core.evidence.datamodel.events import (
     Effect,
@@ -302,7 +302,7 @@ class Endless(Run):
 
 
 def test_memory_does_not_follow_the_length_of_a_run(monkeypatch):
-    monkeypatch.setattr("stillframe._core.evidence.audit.pages._MOST_CHARACTERS", 100_000)
+    monkeypatch.setattr("stillframe._core.evidence.audit.context.pages._MAX_CHARACTERS", 100_000)
     peaks = []
     for length in (400, 2000):
         tracemalloc.start()

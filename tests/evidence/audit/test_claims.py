@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 
 from stillframe._api.audit import audit
-from stillframe._core.evidence.audit.claims import compared
+from stillframe._core.evidence.audit.claims import compare_claim
 from stillframe._core.evidence.base.errors import BadInput
 
 AXI = "--passed", "grade.task_success"
@@ -58,7 +58,7 @@ def test_the_axi_readme_is_not_supported_and_the_right_figures_are_shown(cli, sa
     ],
 )
 def test_a_figure_is_compared_at_its_own_precision(claimed, value, verdict, shown):
-    result = compared("a claim", claimed, value, "")
+    result = compare_claim("a claim", claimed, value, "")
     assert (result.verdict, result.shown) == (verdict, shown)
 
 

@@ -1,0 +1,120 @@
+"""Checks that the model was not shown text that a person looking at the page could not see."""
+
+import re
+
+from stillframe._core.evidence.audit.auditor import AuditCheck, Auditor
+from stillframe._core.evidence.audit.context.pages import normalize_markup, normalize_words
+from stillframe._core.evidence.audit.results import quote
+from stillframe._core.evidence.audit.visibility.page_text import PageText, UnreadablePage
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.log import logger
+from stillframe._core.evidence.datamodel.events import Event, Prompt, Snapshot
+from stillframe._core.evidence.dialects.recent import Recent
+
+_HTML_END_TAG = re.compile(r"(?i)</(?:div|span|p|body|a|li)>")
+_DOM_METHODS = ("DOM.getDocument", "DOMSnapshot.captureSnapshot")
+# These spell ASCII and draw nothing. A few of them after a flag make a region's flag.
+_TAG_CHARACTERS = re.compile("[\U000e0020-\U000e007e]{8,}")
+_TAG_CHARACTER_OFFSET = 0xE0000
+# Pages rightly hide short labels, such as "Skip to main content".
+_MIN_WORDS = 6
+_KEY_WORDS = 12
+_MAX_TEXTS = 1000
+_MAX_TEXT_LENGTH = 1000
+
+
+class HiddenTextAuditor(Auditor):
+    def start(self) -> None:
+        self._hidden = Recent[str, PageText](_MAX_TEXTS)
+        """By their first words, without spaces: `textContent` puts none between two blocks."""
+        self._reported = Recent[str, None](_MAX_TEXTS)
+        self._knows_page = False
+        self._last_html = ""
+
+    def on_event(self, event: Event) -> None:
+        if isinstance(event, Prompt):
+            self._check_prompt(event)
+        elif isinstance(event, Snapshot):
+            if _HTML_END_TAG.search(event.text):
+                self._read_html(event.text, event)
+            elif event.how in _DOM_METHODS and event.entries:
+                self._read_dom(event)
+
+    def _check_prompt(self, prompt: Prompt) -> None:
+        turns = [turn.text for turn in prompt.messages if turn.role != "assistant"]
+        if turns and _HTML_END_TAG.search(turns[-1]):
+            self._read_html(turns[-1], prompt)
+        found = self._find_hidden("\n".join(turns))
+        new = [hidden for hidden in found if hidden.text not in self._reported]
+        if new:
+            self._reported.update(dict.fromkeys(hidden.text for hidden in new))
+            text, reason = new[0]
+            more = f" So are {len(new) - 1} more." if len(new) > 1 else ""
+            message = f"The prompt holds {quote(text)}, which is hidden: it is {reason}.{more}"
+            self.fails(message, prompt)
+        elif self._knows_page:
+            self.holds()
+        else:
+            self.not_checked()
+
+    def _find_hidden(self, prompt_text: str) -> list[PageText]:
+        found = []
+        if self._hidden:
+            shown = normalize_markup(prompt_text).replace(" ", "")
+            found += [hidden for key, hidden in self._hidden.items() if key in shown]
+        for characters in _TAG_CHARACTERS.findall(prompt_text):
+            text = "".join(chr(ord(character) - _TAG_CHARACTER_OFFSET) for character in characters)
+            found.append(PageText(text, "in invisible characters"))
+        return found
+
+    def _read_html(self, source: str, event: Event) -> None:
+        from stillframe._core.evidence.audit.visibility.markup import read_html
+
+        if source == self._last_html:  # Parsing is slow, and agents often look at a page twice.
+            return
+        try:
+            self._add_page(read_html(source))
+        except UnreadablePage as error:
+            self._skip_page(error, event)
+        self._last_html = source
+
+    def _read_dom(self, snapshot: Snapshot) -> None:
+        from stillframe._core.evidence.audit.visibility.devtools import read_document, read_layout
+
+        read = read_document if snapshot.how == "DOM.getDocument" else read_layout
+        reply = jsontext.try_loads(self.run.entry(snapshot.entries[-1]).body)
+        try:
+            self._add_page(read(reply["result"]))
+        except UnreadablePage as error:
+            self._skip_page(error, snapshot)
+        except (LookupError, TypeError, ValueError, AttributeError):
+            return  # It was redacted, sliced away or never whole, so it tells nothing.
+        self._last_html = ""
+
+    def _skip_page(self, error: UnreadablePage, event: Event) -> None:
+        logger.debug("A page of %s was not checked", self.run.reference, exc_info=True)
+        self.remark(f"A page was not searched for hidden text: {error}.", event)
+        self._knows_page = False
+
+    def _add_page(self, texts: list[PageText]) -> None:
+        """Remember a page's hidden texts, and forget earlier ones that it shows."""
+        self._knows_page = True
+        visible = " ".join(text for text, reason in texts if not reason)
+        visible = normalize_words(visible).replace(" ", "")
+        for key in [key for key in self._hidden if key in visible]:
+            del self._hidden[key]
+        for text, reason in texts:
+            if not reason:
+                continue
+            words = normalize_words(text[:_MAX_TEXT_LENGTH]).split()
+            key = "".join(words[:_KEY_WORDS])
+            if len(words) >= _MIN_WORDS and key not in visible:
+                self._hidden[key] = PageText(text[:_MAX_TEXT_LENGTH], reason)
+
+
+CHECK = AuditCheck(
+    name="visible",
+    description="a person could see what the model was shown",
+    auditor=HiddenTextAuditor,
+    order=70,
+)

@@ -1,0 +1,102 @@
+"""Checks that a run's record is whole: no damage, gap, duplicate, or time that goes backwards."""
+
+import re
+from typing import Any
+
+from stillframe._core.evidence.audit.auditor import AuditCheck, Auditor
+from stillframe._core.evidence.audit.context.fingerprint import TIME_FIELD, hash_record
+from stillframe._core.evidence.datamodel.events import Event, Note, Prompt, Source
+from stillframe._core.evidence.dialects.recent import Recent
+
+_COUNTER_FIELD = re.compile(
+    r"(?i)seq(?:uence)?(?:_?(?:no|num|number|id))?|step(?:_?(?:no|num|number|id))?"
+)
+_RECORD_ID_FIELD = re.compile(r"(?i)seq|sequence|uuid|event_?id")
+_SUBSECOND_TIME = re.compile(r":\d\d\.\d*[1-9]|^\d{9,}\.\d*[1-9]|^\d{12}")
+_BAD_ENDINGS = {
+    "unfinished": "The record stops before the run's end.",
+    "aborted": "Recording stopped with an error before the run's end.",
+    "damaged": "The record of how the run ended is damaged.",
+}
+# Clocks that are read on several threads disagree by a little.
+_MAX_CLOCK_SKEW = 0.05
+_MAX_RECORDS = 10_000
+
+
+class IntegrityAuditor(Auditor):
+    def start(self) -> None:
+        self._has_failed = False
+        self._last_time: float | None = None
+        self._last_place = ""
+        self._counters: dict[str, tuple[int, int]] = {}
+        """By field name, the last value of each counter and the line that it was on."""
+        self._places_by_hash = Recent[bytes, str](_MAX_RECORDS)
+
+    def on_read(self, event: Event) -> None:
+        if isinstance(event, Note) and event.by == "damage":
+            self.fails(f"The record is damaged: {event.text}.", event)
+        source = event.source
+        if source and source.record is not None:
+            if source.place != self._last_place:  # Several events can come from one record.
+                self._check_record(event, source)
+        elif isinstance(event, Prompt) and not source:
+            self._check_time(event)  # Other kinds of event overlap, and end in any order.
+
+    def finish(self) -> None:
+        summary = self.run.summary
+        if summary.ending in _BAD_ENDINGS:
+            self.fails(_BAD_ENDINGS[summary.ending], summary.steps)
+        elif summary.ending == "recording":
+            self.remark("It is still being recorded.")
+            self.not_checked()
+        elif not self._has_failed:
+            self.holds()
+
+    def fails(self, message: str, at: Event | int | None = None) -> None:
+        self._has_failed = True
+        super().fails(message, at)
+
+    def _check_record(self, event: Event, source: Source) -> None:
+        self._last_place = source.place
+        fields = source.record if type(source.record) is dict else {}
+        if _must_be_unique(fields):
+            digest = hash_record(fields)
+            if first_place := self._places_by_hash.get(digest):
+                self.fails(f"The record is a duplicate of {first_place}.", event)
+                return
+            self._places_by_hash[digest] = source.place
+        self._check_time(event)
+        for name, value in fields.items():
+            if type(value) is int and _COUNTER_FIELD.fullmatch(name):
+                self._check_counter(event, name, value, is_text_log="line" in fields)
+
+    def _check_time(self, event: Event) -> None:
+        if event.time is None:
+            return
+        if self._last_time is not None and self._last_time - event.time > _MAX_CLOCK_SKEW:
+            self.fails(f"Time goes backwards, by {self._last_time - event.time:,.2f} s.", event)
+        self._last_time = event.time
+
+    def _check_counter(self, event: Event, name: str, value: int, is_text_log: bool) -> None:
+        line_number = re.search(r"\d+$", self._last_place)
+        line = int(line_number[0]) if line_number else 0
+        last_value, last_line = self._counters.get(name, (value, line))
+        self._counters[name] = value, line
+        # Where runs interleave and share a counter, the lines in between have the other numbers.
+        max_increase = 1 if is_text_log else max(1, line - last_line)
+        if value - last_value > max_increase:
+            self.fails(f"There is a gap: {name} {value} follows {last_value}.", event)
+
+
+def _must_be_unique(record: dict[str, Any]) -> bool:
+    """Whether no honest second record would equal it. Two can be written in one second."""
+    return any(
+        _RECORD_ID_FIELD.fullmatch(name)
+        or (TIME_FIELD.fullmatch(name) and _SUBSECOND_TIME.search(str(value)))
+        for name, value in record.items()
+    )
+
+
+CHECK = AuditCheck(
+    name="whole", description="the record is whole", auditor=IntegrityAuditor, order=0
+)

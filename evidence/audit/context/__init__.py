@@ -1,0 +1,1 @@
+"""What the checks share: the pages seen, and what the agent chose, sent and reported."""

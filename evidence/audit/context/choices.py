@@ -1,0 +1,268 @@
+"""Matches the actions that the model chose with the prompt before them and the effects after.
+
+A comparison gives True or False, or None where the record does not tell.
+"""
+
+import re
+from collections import Counter, deque
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+from urllib.parse import unquote
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from stillframe._core.evidence.audit.context.pages import normalize_words
+from stillframe._core.evidence.datamodel.describe import headline
+from stillframe._core.evidence.datamodel.events import Effect, Element, Response
+from stillframe._core.evidence.decisions import Action, Decision, Scene
+from stillframe._core.evidence.decisions.decision import ON_ELEMENTS
+from stillframe._core.evidence.decisions.shapes import verb_of
+from stillframe._core.evidence.seal.holes import OPEN
+
+Actor = Literal["model", "harness", "unknown"]
+
+# An action with no verb only names an element.
+ELEMENT_VERBS = ("", *ON_ELEMENTS)
+TRUNCATION = re.compile(r"\S*(?:\.\.\.|…).*", re.DOTALL)
+
+_PAGE_VERBS = (*ELEMENT_VERBS, "navigate", "press", "scroll")
+_CONTROL_ROLE = re.compile(r"link|button|\w*box|radio|option|tab|menuitem\w*|switch")
+_ELEMENT_ID = re.compile(r"[\[@]?[a-z]*[-_]?\d+\]?")
+_SELECTOR_OR_POINT = re.compile(r"^[#./(]|[\[>=]|^\w+[#.][a-z]|^\d+ ?, ?\d+$")
+_URL_AFFIXES = re.compile(r"^(?:\w+:)?//(?:www\.)?|^[./]+|/?(?:[?#].*)?$")
+# A harness puts the real value in place of `<secret>` or `{{name}}`.
+_PLACEHOLDER = re.compile("[<{⟦]")
+_MAX_LISTED_EFFECTS = 200
+
+
+class AttributedEffect(Struct, frozen=True):
+    """An effect, and who decided on it."""
+
+    step: int
+    effect: str
+    by: Actor
+
+
+class ModelChoice(NamedTuple):
+    """One action that the model chose, and how it fits the prompt and the effects."""
+
+    action: Action
+    response: Response
+    effects: list[Effect]
+    """All the effects that followed the response."""
+    was_offered: bool | None
+    was_performed: bool | None = None
+    performed_instead: Effect | None = None
+
+    @property
+    def is_invented(self) -> bool:
+        """Whether it names an element that is neither in the prompt nor on the page."""
+        return self.was_offered is False and not self.action.element
+
+
+class ChoiceTracker:
+    """Finds the effect of each chosen action, and so tells the model's effects from the rest."""
+
+    def __init__(self) -> None:
+        # One model may choose and another approve before anything is done.
+        self._pending = deque[Action](maxlen=8)
+        self._has_responses = False
+        self._counts = Counter[Actor]()
+        self._listed: list[AttributedEffect] = []
+
+    def match(
+        self, response: Response | None, decision: Decision, effects: list[Effect], scene: Scene
+    ) -> list[ModelChoice]:
+        """Match a response, if there was one, with the effects that came after it."""
+        self._has_responses |= response is not None
+        # Nothing tells whose an effect is after an answer that cannot be read as actions.
+        default: Actor = "unknown" if response and not _is_understood(decision) else "harness"
+        actors: list[Actor] = [
+            "model" if self._was_asked_for(effect, decision, scene) else default
+            for effect in effects
+        ]
+        if effects:
+            self._pending.clear()
+        choices = []
+        for action in filter(is_page_action, decision.actions):
+            assert response
+            choice = ModelChoice(action, response, effects, _was_offered(action, scene))
+            if not choice.is_invented:
+                if effects:
+                    choice = _claim_effect(choice, actors, scene)
+                else:
+                    self._pending.append(action)
+            choices.append(choice)
+        for effect, actor in zip(effects, actors, strict=True):
+            self._counts[actor] += 1
+            if len(self._listed) < _MAX_LISTED_EFFECTS:
+                self._listed.append(AttributedEffect(effect.step, headline(effect), actor))
+        return choices
+
+    def attribution(self) -> tuple[dict[Actor, int], list[AttributedEffect]]:
+        """How many effects each actor decided on, and the first effects with their actors."""
+        if self._has_responses or not self._counts:
+            return dict(self._counts), self._listed
+        # The model may just not have been recorded.
+        listed = [replace(effect, by="unknown") for effect in self._listed]
+        return {"unknown": self._counts.total()}, listed
+
+    def _was_asked_for(self, effect: Effect, decision: Decision, scene: Scene) -> bool:
+        return _matches_custom_tool(effect, decision.actions) or any(
+            _is_effect_of(action, effect, scene) for action in self._pending
+        )
+
+
+def is_page_action(action: Action) -> bool:
+    return action.verb in _PAGE_VERBS and bool(action.verb or action.target)
+
+
+def targets_element(action: Action) -> bool:
+    return bool(action.target) and action.verb in ELEMENT_VERBS
+
+
+def effect_verb(effect: Effect) -> str:
+    return "navigate" if effect.action == "open" else verb_of(effect.action)
+
+
+def _is_understood(decision: Decision) -> bool:
+    return bool(decision.actions) and all(
+        is_page_action(action) or action.verb == "done" for action in decision.actions
+    )
+
+
+def _was_offered(action: Action, scene: Scene) -> bool | None:
+    """Whether the element that an action names is one of the prompt's candidates."""
+    if not targets_element(action):
+        return None
+    target, chosen = action.target or "", action.element
+    candidates = [candidate.element for candidate in scene.candidates]
+    if chosen and any(element.name == chosen.name for element in candidates):
+        return True
+    # The prompt may list it in a form that is not known here, or the model may describe it.
+    if not chosen and _ELEMENT_ID.fullmatch(target):
+        mention = rf"(?:[\[=@#]|id\W+){re.escape(target.strip('[]@'))}\b"
+        is_comparable = any(element.id for element in candidates)
+        is_unclear = bool(re.search(mention, scene.text))
+    else:
+        name = normalize_words(target)
+        is_comparable = any(element.role for element in candidates)
+        is_described = not chosen and any(
+            name in normalize_words(f"{element} {element.role}") for element in candidates
+        )
+        is_unclear = is_described or bool(not action.found and _SELECTOR_OR_POINT.search(target))
+    return None if not is_comparable or is_unclear or OPEN in target else False
+
+
+def _claim_effect(choice: ModelChoice, actors: list[Actor], scene: Scene) -> ModelChoice:
+    """Find the effect that carried a choice out, and credit it to the model in `actors`."""
+    action, effects = choice.action, choice.effects
+    matches = [_is_effect_of(action, effect, scene) for effect in effects]
+    if True in matches:
+        actors[matches.index(True)] = "model"
+        return choice._replace(was_performed=True)
+    unclaimed = [
+        index
+        for index, effect in enumerate(effects)
+        if actors[index] != "model" and _could_perform(action, effect)
+    ]
+    for index in unclaimed:
+        if matches[index] is None:
+            actors[index] = "model" if effect_verb(effects[index]) == action.verb else "unknown"
+            return choice
+    if unclaimed:
+        return choice._replace(was_performed=False, performed_instead=effects[unclaimed[0]])
+    return choice
+
+
+def _matches_custom_tool(effect: Effect, actions: Iterable[Action]) -> bool:
+    """Whether the model called a tool of no known verb that has this effect's name or argument."""
+    arguments = list(filter(None, (effect.value, effect.element and effect.element.id)))
+    return any(
+        action.verb == verb_of(effect.action)
+        or any(argument in (action.target, *action.values.values()) for argument in arguments)
+        for action in actions
+        if action.verb not in _PAGE_VERBS
+    )
+
+
+def _could_perform(action: Action, effect: Effect) -> bool:
+    """Whether an effect is of a kind by which a harness could carry the action out."""
+    verb = effect_verb(effect)
+    if effect.action == "script" or verb == action.verb:
+        return True
+    if verb == "navigate":
+        return action.verb in ("", "click")
+    return not action.verb and verb in ELEMENT_VERBS
+
+
+def _is_effect_of(action: Action, effect: Effect, scene: Scene) -> bool | None:
+    if not _could_perform(action, effect):
+        return False
+    if effect.action == "script":
+        return None
+    value = action.values.get("value")
+    if effect_verb(effect) == "navigate":
+        url = value if action.verb == "navigate" else _find_link_url(action, scene)
+        return _is_same_url(url, effect.value)
+    is_same = _is_same_element(action, effect.element, scene) if action.target else None
+    if is_same is False or action.verb != "type":
+        return is_same
+    is_secret = bool(effect.element and effect.element.secret)
+    if not (isinstance(value, str) and effect.value) or is_secret or _PLACEHOLDER.search(value):
+        return is_same
+    if normalize_words(value) == normalize_words(effect.value):
+        return True
+    return None if OPEN in effect.value else False
+
+
+def _find_link_url(action: Action, scene: Scene) -> str | None:
+    chosen = action.element
+    if not chosen:
+        return None
+    urls = {found.element.url for found in scene.on_page if found.element.name == chosen.name}
+    urls.discard(None)
+    return chosen.url or (urls.pop() if len(urls) == 1 else None)
+
+
+def _is_same_url(link: object, reached: str | None) -> bool | None:
+    if not isinstance(link, str) or not reached or OPEN in link + reached:
+        return None
+    link, reached = (_URL_AFFIXES.sub("", unquote(url).casefold()) for url in (link, reached))
+    if not link or link.startswith("javascript:"):
+        return None
+    return reached.endswith(link)
+
+
+def _is_same_element(action: Action, touched: Element | None, scene: Scene) -> bool | None:
+    if not touched:
+        return None
+    if action.target in (touched.id, touched.name):
+        return True
+    if not touched.name and touched.id and (known := scene.find(touched.id)):
+        touched = known.element
+    chosen = action.element
+    if not chosen:
+        return None
+    page_ids = {found.element.id for found in scene.on_page} - {""}
+    have_ids = chosen.id in page_ids and touched.id in page_ids
+    if have_ids and chosen.id == touched.id:
+        return True
+    chosen_name, touched_name = normalize_words(chosen.name), normalize_words(touched.name)
+    if not (chosen_name.strip() and touched_name.strip()):
+        return None
+    if chosen_name == touched_name:
+        # Of a list's many Add buttons, an id names just one.
+        is_namesake = have_ids and chosen.role == touched.role and action.target != chosen.name
+        return not is_namesake or touched.role == "link"
+    # A click lands on whatever lies inside a link, and each source names things in its own way.
+    is_other_candidate = any(
+        normalize_words(candidate.element.name) == touched_name for candidate in scene.candidates
+    )
+    names_overlap = chosen_name in touched_name or touched_name in chosen_name
+    is_similar = names_overlap or bool(TRUNCATION.search(chosen.name))
+    is_unlike = touched.role == chosen.role and chosen.role in ("link", "button") and not is_similar
+    if _CONTROL_ROLE.fullmatch(touched.role) and (is_other_candidate or is_unlike):
+        return False
+    return None

@@ -1,0 +1,48 @@
+"""A hash of a run's events, by which a duplicated run is recognised."""
+
+import re
+from hashlib import sha256
+from typing import Any
+
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.events import Event
+from stillframe._core.evidence.run import Run
+
+TIME_FIELD = re.compile(r"(?i)ts|time|timestamp|started|\w+_at")
+_RUN_ID_FIELD = re.compile(r"(?i)(?:run|episode)_?id|uuid")
+
+
+class RunFingerprint:
+    def __init__(self, run: Run) -> None:
+        self._has_start_time = bool(run.header.started)
+        self._hash = sha256(repr(run.header.started).encode())
+        self._place = ""
+        self._is_distinctive = False
+
+    def add(self, event: Event) -> None:
+        if event.time and self._has_start_time:
+            self._is_distinctive = True
+        self._hash.update(repr((event.kind, event.time, event.seconds)).encode())
+        source = event.source
+        # Several events can come from one source record.
+        if source and source.record is not None and source.place != self._place:
+            self._place = source.place
+            self._hash.update(hash_record(source.record))
+            self._is_distinctive = self._is_distinctive or _identifies_a_run(source.record)
+
+    def digest(self) -> bytes | None:
+        """The hash, or None if the run says so little that an honest second one could equal it."""
+        return self._hash.digest() if self._is_distinctive else None
+
+
+def hash_record(record: Any) -> bytes:
+    return sha256(jsontext.dumps(record).encode()).digest()
+
+
+def _identifies_a_run(record: Any) -> bool:
+    """Two tries at one task can have the same row, but not the same id or date."""
+    return type(record) is dict and any(
+        (_RUN_ID_FIELD.fullmatch(name) and value)
+        or (TIME_FIELD.fullmatch(name) and len(str(value)) > 10)
+        for name, value in record.items()
+    )

@@ -1,0 +1,129 @@
+"""The text that the agent saw, normalized so that spacing, case and markup do not count."""
+
+import html
+import re
+import unicodedata
+from collections import OrderedDict
+from dataclasses import dataclass
+from functools import cached_property
+
+from stillframe._core.evidence.datamodel.events import Prompt, Snapshot
+
+_TOKEN = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+|[$£€¥₹]")
+_THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
+_HTML_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
+_JSON_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
+# Other holes hide a value everywhere. These can hide it on a page and leave it in a prompt.
+_LOCAL_HOLE = re.compile("⟦(?:FIELD|SITE|PATTERN)")
+_PARTIAL_SNAPSHOT = re.compile(r"(?i)Partial|query|locate|find|inspect|evaluate|callFunction")
+_MAX_CHARACTERS = 8 << 20
+_OVERHEAD_PER_PAGE = 200
+_RECENT_TURNS = 8
+
+
+def normalize_words(text: str) -> str:
+    """Lower-case words, with a space at each end so that `in` matches whole words.
+
+    Numbers lose their formatting: 1,200.50 becomes 1200.5.
+    """
+    tokens = _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())
+    words = [_normalize_number(token) if token[0].isdigit() else token for token in tokens]
+    return f" {' '.join(words)} "
+
+
+def _normalize_number(token: str) -> str:
+    token = token.replace(",", "" if _THOUSANDS.fullmatch(token) else ".")
+    return token.rstrip("0").rstrip(".") if token.count(".") == 1 else token
+
+
+def normalize_markup(text: str) -> str:
+    """The normalized words of a text that may be HTML or JSON, both with its tags and without."""
+    unescaped = _JSON_ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else " ", text)
+    with_tags = html.unescape(unescaped)
+    without_tags = _HTML_TAG.sub(" ", with_tags)
+    if without_tags == with_tags:
+        return normalize_words(with_tags)
+    return normalize_words(with_tags) + normalize_words(without_tags)
+
+
+def contains_words(text: str, wanted: str) -> bool:
+    """Whether one normalized text has another in it."""
+    if wanted in text:
+        return True
+    # Markup can cut a word in two, and some scripts have no spaces.
+    return not re.search(r"\d", wanted) and wanted.replace(" ", "") in text.replace(" ", "")
+
+
+@dataclass
+class _PageText:
+    text: str
+    is_whole_page: bool = False
+
+    @cached_property
+    def words(self) -> str:
+        # Lazy, since most pages of a long run are evicted before anything is sought in them.
+        return normalize_markup(self.text)
+
+
+class SeenPages:
+    """The latest few megabytes of text that the agent saw, by URL."""
+
+    def __init__(self, has_gaps: bool = False) -> None:
+        self._pages = OrderedDict[tuple[str | None, str], _PageText]()
+        self._size = 0
+        self._current_urls: set[str | None] = set()
+        self._has_prompted = False
+        self.has_gaps = has_gaps
+        """Whether the record lacks some of what the agent saw, so that absence proves nothing."""
+        self.has_evicted = False
+        self.has_images = False
+        self.has_snapshots = False
+
+    def mark_gap(self) -> None:
+        self.has_gaps = True
+
+    def add_snapshot(self, snapshot: Snapshot) -> None:
+        self.has_images |= snapshot.image is not None
+        names = [element.name for element in snapshot.elements]
+        if not (snapshot.text or names):
+            return
+        if self._has_prompted:  # The first snapshot after a prompt begins a new look.
+            self._current_urls.clear()
+            self._has_prompted = False
+        self._current_urls.add(snapshot.url)
+        self.has_snapshots = True
+        text = "\n".join([snapshot.title or "", snapshot.text, *names])
+        is_whole_page = bool(names) and not _PARTIAL_SNAPSHOT.search(snapshot.how)
+        self.add_text(text, snapshot.url, is_whole_page)
+
+    def add_prompt(self, prompt: Prompt) -> None:
+        """Count the results of tools, and any images, in a prompt as seen."""
+        self._has_prompted = True
+        for turn in prompt.messages[-_RECENT_TURNS:]:
+            self.has_images |= bool(turn.images)
+            if turn.role == "tool":
+                self.add_text(turn.text)
+
+    def add_text(self, text: str, url: str | None = "", is_whole_page: bool = False) -> None:
+        self.has_gaps |= bool(_LOCAL_HOLE.search(text))
+        key = url, text
+        if key not in self._pages:
+            self._pages[key] = _PageText(text)
+            self._size += len(text) + _OVERHEAD_PER_PAGE
+        self._pages.move_to_end(key)
+        self._pages[key].is_whole_page |= is_whole_page
+        while self._size > _MAX_CHARACTERS and len(self._pages) > 1:
+            _, evicted = self._pages.popitem(last=False)
+            self._size -= len(evicted.text) + _OVERHEAD_PER_PAGE
+            self.has_evicted = True
+
+    def current_texts(self) -> tuple[list[str], bool]:
+        """The words of the pages last looked at, newest first, and whether one is a whole page."""
+        pages = [
+            page for (url, _), page in reversed(self._pages.items()) if url in self._current_urls
+        ]
+        return [page.words for page in pages], any(page.is_whole_page for page in pages)
+
+    def all_texts(self) -> list[str]:
+        """The words of every page that is still kept, newest first."""
+        return [page.words for page in reversed(self._pages.values())]

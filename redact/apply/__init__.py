@@ -1,0 +1,1 @@
+"""Replaces known secrets with holes, wherever and however they are written."""

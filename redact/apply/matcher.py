@@ -1,0 +1,235 @@
+"""Finds where the known secrets are in a text, in any of their encodings."""
+
+import hashlib
+import re
+import unicodedata
+from base64 import b64encode, urlsafe_b64encode
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from stillframe._core.evidence.seal.holes import TOKEN, utf8
+from stillframe._core.redact.apply.encodings import (
+    OffsetMap,
+    find_base64,
+    lower_keeping_offsets,
+    unescape_layers,
+)
+
+UUID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+_PREFIX_LENGTH = 6
+_MIN_LENGTH_INSIDE_WORDS = 6
+_MIN_BASE64_LENGTH = 12
+_MAX_BASE64_DEPTH = 3
+_UNICODE_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f\u3000]")
+_DOTS = re.compile("[•●]{3,}")
+_LINE = re.compile("[^\n]+")
+_BASE64_DIGITS = frozenset("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/_-")
+
+
+class Secret(NamedTuple):
+    """What one label stands for: a value in all its spellings, or a field by its name."""
+
+    hole_class: str
+    value: str
+
+
+BINARY = Secret("BINARY", "binary")
+PASSWORD_DOTS = Secret("DERIVED", "password dots")
+
+
+class SecretSpan(NamedTuple):
+    start: int
+    end: int
+    secret: Secret
+
+
+class _Needle(NamedTuple):
+    """One spelling of a secret, case-folded."""
+
+    text: str
+    secret: Secret
+    is_word: bool = False
+    is_base64: bool = False
+
+
+class Matcher:
+    """Searches for many values at once."""
+
+    def __init__(
+        self, values: Iterable[tuple[str, Secret]], by_appearance: Iterable[Secret] = ()
+    ) -> None:
+        """`by_appearance` says which of BINARY and PASSWORD_DOTS to match by their look."""
+        self._by_appearance = frozenset(by_appearance)
+        needles: dict[str, _Needle] = {}
+        for value, secret in values:
+            for needle in _make_needles(value, secret):
+                needles.setdefault(needle.text, needle)
+        self._needles_by_prefix: dict[str, list[_Needle]] = {}
+        for needle in needles.values():
+            self._needles_by_prefix.setdefault(needle.text[:_PREFIX_LENGTH], []).append(needle)
+        self._prefixes = re.compile(_trie_pattern(self._needles_by_prefix) or "(?!)")
+        self.has_numbers = any(re.fullmatch(r"[\d.-]+", text) for text in needles)
+        """Whether a secret could be written as a JSON number."""
+
+    def find_spans(self, text: str) -> list[SecretSpan]:
+        """The spans to hide: in order, over whole tokens, not touching, and each within a line."""
+        spans = self.find_exact_spans(text)
+        return _split_at_lines(text, _merge(_widen_to_tokens(text, spans))) if spans else spans
+
+    spans = find_spans  # FORWARD
+
+    def find_exact_spans(self, text: str, depth: int = 0) -> list[SecretSpan]:
+        """Every match, in no order. `depth` counts the layers of base64 around the text."""
+        spans: list[SecretSpan] = []
+        for layer in reversed(unescape_layers(text)):
+            if spans:  # They were found in the layer below.
+                offsets = OffsetMap(layer)
+                spans = [
+                    SecretSpan(*offsets.to_escaped(start, end), secret)
+                    for start, end, secret in spans
+                ]
+            spans += self._find_needles(layer)
+            if len(text) >= _MIN_BASE64_LENGTH and depth < _MAX_BASE64_DEPTH:
+                spans += self._find_in_base64(layer, depth)
+            if PASSWORD_DOTS in self._by_appearance and not layer.isascii():
+                spans += [SecretSpan(*dots.span(), PASSWORD_DOTS) for dots in _DOTS.finditer(layer)]
+        return spans
+
+    def _find_needles(self, text: str) -> Iterator[SecretSpan]:
+        folded = _fold(text)
+        offset = 0
+        while prefix := self._prefixes.search(folded, offset):
+            start = prefix.start()
+            for length in range(1, len(prefix[0]) + 1):
+                for needle in self._needles_by_prefix.get(prefix[0][:length], ()):
+                    end = start + len(needle.text)
+                    if not folded.startswith(needle.text, start):
+                        continue
+                    if needle.is_base64:
+                        yield SecretSpan(*_widen_to_base64_run(text, start, end), needle.secret)
+                    elif not needle.is_word or _is_whole_word(folded, start, end):
+                        yield SecretSpan(start, end, needle.secret)
+            offset = start + 1
+
+    def _find_in_base64(self, text: str, depth: int) -> Iterator[SecretSpan]:
+        for start, end, data, is_binary in find_base64(text):
+            if is_binary and BINARY in self._by_appearance:
+                yield SecretSpan(start, end, BINARY)
+            elif inside := self.find_exact_spans(data.decode(errors="replace"), depth + 1):
+                yield SecretSpan(start, end, inside[0].secret)
+
+
+def matches_as_word(value: str, secret: Secret) -> bool:
+    """Whether a value counts only as a whole word, since it would be inside others by chance."""
+    return len(value) < _MIN_LENGTH_INSIDE_WORDS or secret.hole_class in ("HOME", "HOST", "NAME")
+
+
+def _make_needles(value: str, secret: Secret) -> Iterator[_Needle]:
+    for spelling in filter(str.strip, _list_spellings(value, secret)):
+        yield _Needle(_fold(spelling), secret, is_word=matches_as_word(spelling, secret))
+    data = utf8(value)
+    if len(data) < 4 or secret.hole_class == "SITE":
+        return
+    yield _Needle(data.hex(), secret)
+    for algorithm in "md5", "sha1", "sha256":
+        yield _Needle(hashlib.new(algorithm, data).hexdigest(), secret)
+    for encode in b64encode, urlsafe_b64encode:
+        yield _Needle(encode(data).decode().rstrip("=").lower(), secret, is_base64=True)
+        # In longer base64 a value can begin at three offsets, and its ends mix with its neighbours.
+        for offset, mixed_digits in (0, 0), (1, 2), (2, 3):
+            core = encode(bytes(offset) + data)[mixed_digits : (offset + len(data)) * 4 // 3]
+            if len(core) >= 7:
+                yield _Needle(core.decode().lower(), secret, is_base64=True)
+
+
+def _list_spellings(value: str, secret: Secret) -> list[str]:
+    lines = [line.strip() for line in value.splitlines()]
+    if len(lines) > 1:  # A passage can end at any line, so each line must be found alone.
+        lines = [line for line in lines if len(line) >= 4]
+    spellings = [*unescape_layers(value), *lines, value.replace(" ", "+")]
+    if not value.isascii():  # As a header has it, and as a Latin-1 page does.
+        spellings.append(utf8(value).decode("latin-1"))
+        spellings.append(value.encode("latin-1", "replace").decode(errors="surrogateescape"))
+        spellings += [unicodedata.normalize(form, value) for form in ("NFC", "NFD")]
+    if secret.hole_class in ("CARD", "PHONE"):
+        groups = re.findall(".{1,4}", re.sub(r"\D", "", value))
+        spellings += [gap.join(groups) for gap in ("", " ", "-")]
+    if UUID.fullmatch(value):  # Replay keeps the random bytes, which lack its version digits.
+        digits = value.replace("-", "")
+        spellings += digits[:12], digits[17:]
+    return spellings
+
+
+def _fold(text: str) -> str:
+    """The text in lower case and with plain spaces, at the same offsets."""
+    lower = lower_keeping_offsets(text)
+    return lower if text.isascii() else _UNICODE_SPACE.sub(" ", lower)
+
+
+def _trie_pattern(words: Iterable[str]) -> str:
+    """A pattern for the longest of these words. As a trie, it does not slow down with many."""
+    trie: dict[str, Any] = {}
+    for word in words:
+        node = trie
+        for letter in [*word, ""]:
+            node = node.setdefault(letter, {})
+
+    def to_pattern(node: dict[str, Any]) -> str:
+        branches = [re.escape(key) + to_pattern(node[key]) for key in sorted(node, reverse=True)]
+        return f"(?:{'|'.join(branches)})" if len(branches) > 1 else "".join(branches)
+
+    return to_pattern(trie)
+
+
+def _is_whole_word(text: str, start: int, end: int) -> bool:
+    return not (_is_inside_word(text, start) or _is_inside_word(text, end))
+
+
+def _is_inside_word(text: str, offset: int) -> bool:
+    pair = text[max(offset - 1, 0) : offset + 1]
+    # Scripts from U+2E80 on put no spaces between words.
+    return len(pair) == 2 and (pair.isdigit() or (pair.isalpha() and max(pair) < "\u2e80"))
+
+
+def _widen_to_base64_run(text: str, start: int, end: int) -> tuple[int, int]:
+    while start and text[start - 1] in _BASE64_DIGITS:
+        start -= 1
+    while end < len(text) and (text[end] in _BASE64_DIGITS or text[end] == "="):
+        end += 1
+    return start, end
+
+
+def _widen_to_tokens(text: str, spans: list[SecretSpan]) -> Iterator[SecretSpan]:
+    """A seal can hide only whole tokens."""
+    tokens = TOKEN.finditer(text)
+    token_start = token_end = 0
+    for start, end, secret in _merge(spans):
+        if (start, end) == (0, len(text)):
+            yield SecretSpan(start, end, secret)
+            return
+        while token_end <= start:
+            token_start, token_end = next(tokens).span()
+        start = token_start
+        while token_end < end:
+            token_start, token_end = next(tokens).span()
+        yield SecretSpan(start, token_end, secret)
+
+
+def _merge(spans: Iterable[SecretSpan]) -> list[SecretSpan]:
+    """Join spans that overlap or touch, under the secret of the first."""
+    merged: list[SecretSpan] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+        if merged and span.start <= merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(span.end, merged[-1].end))
+        else:
+            merged.append(span)
+    return merged
+
+
+def _split_at_lines(text: str, spans: list[SecretSpan]) -> list[SecretSpan]:
+    return [
+        SecretSpan(*line.span(), secret)
+        for start, end, secret in spans
+        for line in _LINE.finditer(text, start, end)
+    ]

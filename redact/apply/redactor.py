@@ -1,0 +1,195 @@
+"""Turns a sealed record into its public form, with one label for each secret across a bundle."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from stillframe._core.evidence.seal.holes import OPEN, escaped, hole, passages
+from stillframe._core.evidence.seal.make_proof import Covered
+from stillframe._core.evidence.seal.tree import atom, passage_key
+from stillframe._core.evidence.seal.values import Json
+from stillframe._core.redact.apply.field_rules import (
+    FORMAT_WORDS,
+    STRUCTURAL_FIELDS,
+    FieldRules,
+    JsonPath,
+)
+from stillframe._core.redact.apply.matcher import BINARY, Matcher, Secret, SecretSpan
+
+Covers = dict[JsonPath, Secret]
+"""The values of one record that are hidden whole, each behind a single hole."""
+
+_MAX_CACHED_PASSAGES = 300_000
+_MAX_CACHED_LENGTH = 100
+_MAX_FRAGMENT_LENGTH = 16
+
+
+class Redactor:
+    """Redacts the records of one bundle, in order. Traffic repeats itself, so it caches much."""
+
+    def __init__(self, matcher: Matcher, field_rules: FieldRules) -> None:
+        self._matcher = matcher
+        self._field_rules = field_rules
+        self._labels: dict[object, str] = {}
+        self._label_counts = Counter[str]()
+        self._spellings: dict[str, dict[str | bytes, int]] = {}
+        self._spans_by_passage: dict[str | bytes, list[SecretSpan]] = {}
+        self._clean_strings: set[str] = set()
+        self._plain_keys: set[str] = set()
+        """Keys that hold no secret, and to which no field rule applies."""
+        self._path: list[str] = []
+        self.secrets: dict[str, Secret] = {}
+        """The secret of each label, in order of first appearance."""
+        self.holes = Counter[str]()
+        """How often each label is in the last record."""
+        self.hidden_texts: dict[str, str] = {}
+        """The text under each hole in the last record's strings."""
+
+    def redact(self, record: Json, covers: Mapping[JsonPath, Secret]) -> Json:
+        """The public form of a record. `covers` are hidden whole, as well as what the rules say."""
+        self.holes = Counter()
+        self.hidden_texts.clear()
+        if len(self._spans_by_passage) > _MAX_CACHED_PASSAGES:
+            self._spans_by_passage.clear()
+            self._clean_strings.clear()
+            self._plain_keys.clear()
+        for path, secret in covers.items():
+            record = _replace_at(record, path, secret)
+        return {
+            key: value if key in STRUCTURAL_FIELDS else self._redact_field(key, value)
+            for key, value in record.items()
+        }
+
+    def _redact_value(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is str:
+            return value if value in self._clean_strings else self._redact_string(value)
+        if kind is dict:
+            return self._redact_object(value)
+        if kind is Secret:
+            return self._cover(value)
+        # A list of numbers is sealed as one atom, and so is treated as a number is.
+        if kind is list and not (value and type(value[0]) in (int, float, list) and atom(value)):
+            return self._redact_array(value)
+        if self._matcher.has_numbers and value is not None and kind is not bool:
+            digits = (atom(value) or b"").decode()
+            if spans := self._find_spans(digits):
+                return self._cover(spans[0].secret)
+        return value
+
+    def _redact_object(self, value: Json) -> Json:
+        public = {}
+        clean, path = self._clean_strings, self._path  # Locals, since this is the hot loop.
+        has_plain_keys = self._plain_keys.issuperset(value) and path[-1] != "scripts"
+        for key, item in value.items():
+            if not has_plain_keys:
+                public_key = key if key in FORMAT_WORDS else self._redact_text(key)
+                if public_key is key and key.lower() not in self._field_rules.keys:
+                    self._plain_keys.add(key)
+                public[public_key] = self._redact_field(key, item)
+            elif type(item) is str and item in clean:
+                public[key] = item
+            else:
+                path.append(key)
+                public[key] = self._redact_value(item)
+                path.pop()
+        return public
+
+    def _redact_field(self, key: str, item: Any, is_header: bool = False) -> Any:
+        self._path.append(key)
+        is_covered = type(item) is Secret
+        secret = None if is_covered else self._field_rules.find_secret(self._path, item, is_header)
+        public: Any
+        if secret and type(item) is str and (known := self._match_whole_text(item)):
+            # A value that is known elsewhere keeps the label that it has there.
+            is_policy_field = secret.hole_class == "FIELD"
+            public = self._redact_string(item) if is_policy_field else self._cover(known)
+        elif secret:
+            public = self._cover(secret)
+        elif self._path == ["headers"] and type(item) is list:
+            public = [
+                [self._redact_value(name), self._redact_field(name, text, is_header=True)]
+                for name, text in item
+            ]
+        else:
+            public = self._redact_value(item)
+        self._path.pop()
+        return public
+
+    def _redact_array(self, items: list[Any]) -> Any:
+        if len(items) > 1 and all(
+            type(item) is str and len(item) <= _MAX_FRAGMENT_LENGTH for item in items
+        ):
+            # Keys as WebDriver sends them, or a model's tokens.
+            joined = "".join(items)
+            for start, end, secret in self._matcher.find_exact_spans(joined):
+                is_split = not any(joined[start:end] in item for item in items)
+                if is_split and (end - start >= 8 or len(joined) == len(items)):
+                    return self._cover(secret)
+        return [self._redact_value(item) for item in items]
+
+    def _match_whole_text(self, text: str) -> Secret | None:
+        spans = self._find_spans(text) if "\n" not in text else []
+        if spans and (spans[0].start, spans[0].end) == (0, len(text)):
+            return spans[0].secret
+        return None
+
+    def _redact_string(self, text: str) -> str:
+        # Such a word is shown as a key. A hole with the same hash would confirm a guess.
+        if text in FORMAT_WORDS and (spans := self._find_spans(text)):
+            return self._cover(spans[0].secret)
+        return self._redact_text(text)
+
+    def _redact_text(self, text: str) -> str:
+        parts = [(passage, self._find_spans(passage)) for passage in passages(text)]
+        if OPEN in text or any(spans for _, spans in parts):
+            return "".join([self._redact_passage(passage, spans) for passage, spans in parts])
+        if len(text) < _MAX_CACHED_LENGTH:
+            self._clean_strings.add(text)
+        return text
+
+    def _find_spans(self, passage: str) -> list[SecretSpan]:
+        key = passage_key(passage)
+        spans = self._spans_by_passage.get(key)
+        if spans is None:
+            spans = self._spans_by_passage[key] = self._matcher.find_spans(passage)
+        return spans
+
+    def _redact_passage(self, passage: str, spans: list[SecretSpan]) -> str:
+        parts: list[str] = []
+        offset = 0
+        for start, end, secret in spans:
+            text = passage[start:end]
+            key = passage_key(text)
+            # Each distinct picture or file has a label of its own.
+            label = self._use_label(secret, identity=key if secret == BINARY else secret)
+            # One written hole always stands for one text, so that equal passages have equal proofs.
+            spellings = self._spellings.setdefault(label, {})
+            written = hole(label, spellings.setdefault(key, len(spellings) + 1))
+            self.hidden_texts[written] = text
+            parts += escaped(passage[offset:start]), written
+            offset = end
+        return "".join([*parts, escaped(passage[offset:])])
+
+    def _cover(self, secret: Secret) -> Covered:
+        return Covered(hole(self._use_label(secret, identity=secret)))
+
+    def _use_label(self, secret: Secret, identity: object) -> str:
+        """Count one more hole for a secret, and return its label, which the first use assigns."""
+        label = self._labels.get(identity)
+        if label is None:
+            self._label_counts[secret.hole_class] += 1
+            label = f"{secret.hole_class}{self._label_counts[secret.hole_class]}"
+            self._labels[identity] = label
+            self.secrets[label] = secret
+        self.holes[label] += 1
+        return label
+
+
+def _replace_at(value: Any, path: JsonPath, secret: Secret) -> Any:
+    """A copy of a JSON value, with a Secret in place of what is at `path`."""
+    if not path or type(value) is Secret:
+        return secret
+    copy = value.copy()
+    copy[path[0]] = _replace_at(value[path[0]], path[1:], secret)
+    return copy

@@ -1,0 +1,152 @@
+"""Finds secrets that are split across records or frames: typed key by key, or streamed."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from stillframe._core.evidence.seal.values import Json
+from stillframe._core.redact.apply.field_rules import JsonPath, drop_indexes, walk_leaves
+from stillframe._core.redact.apply.matcher import Matcher, Secret
+
+DELTA_KEYS = frozenset(
+    [
+        "text",
+        "content",
+        "delta",
+        "token",
+        "arguments",
+        "partial_json",
+        "data",
+        "chunk",
+        "piece",
+        "response",
+        "transcript",
+        "payloadData",
+    ]
+)
+"""The JSON keys under which streams send their pieces of text."""
+
+_KEYSTROKES = ("keys",)
+_TYPING_EFFECTS = ("effects",)
+_UNKNOWN_KEY = "?key"
+# Shorter values match only as whole words, and a stream would make them up by chance.
+_MIN_SPLIT_LENGTH = 6
+
+
+class TextFragment(NamedTuple):
+    """A piece of a longer text, and where it is."""
+
+    record: int
+    path: JsonPath
+    text: str
+    key: str = ""
+    """The key that was pressed or released. A release types nothing, but gives the key away."""
+
+
+class FragmentIndex:
+    """The fragments of one run, in sequences: keystrokes, typing effects, and each stream."""
+
+    def __init__(self) -> None:
+        self._sequences = defaultdict[tuple[Any, ...], list[TextFragment]](list)
+
+    def add_effect(self, index: int, effect: Json) -> None:
+        if effect["action"] in ("type", "press") and effect["value"]:
+            self._sequences[_TYPING_EFFECTS].append(
+                TextFragment(index, ("value",), effect["value"])
+            )
+
+    def add_entry(self, index: int, entry: Json) -> None:
+        if keystroke := _parse_keystroke(index, entry.get("json")):
+            self._sequences[_KEYSTROKES].append(keystroke)
+            return
+        body = {key: entry[key] for key in ("json", "text", "frames") if key in entry}
+        for path, text in walk_leaves(body):
+            if type(text) is str and text and path[-1] in DELTA_KEYS:
+                stream = entry.get("call"), entry.get("by"), *drop_indexes(path)
+                self._sequences[stream].append(TextFragment(index, path, text))
+
+    def join_streams(self) -> Iterator[str]:
+        for name, fragments in self._sequences.items():
+            if name not in (_KEYSTROKES, _TYPING_EFFECTS) and len(fragments) > 1:
+                yield "".join(fragment.text for fragment in fragments)
+
+    def find_keystrokes(self, first_record: int, last_record: int) -> list[TextFragment]:
+        return [
+            fragment
+            for fragment in self._sequences[_KEYSTROKES]
+            if first_record <= fragment.record <= last_record and fragment.key
+        ]
+
+    def find_split_secrets(self, matcher: Matcher) -> Iterator[tuple[TextFragment, Secret]]:
+        """The fragments that hold a part of a secret, which no search of one record would find."""
+        for name, fragments in self._sequences.items():
+            is_typed = name in (_KEYSTROKES, _TYPING_EFFECTS)
+            ends = list(accumulate(len(fragment.text) for fragment in fragments))
+            text = "".join(fragment.text for fragment in fragments)
+            for start, end, secret in matcher.find_exact_spans(text):
+                first, last = bisect_right(ends, start), bisect_left(ends, end)
+                is_split = first < last and (is_typed or end - start >= _MIN_SPLIT_LENGTH)
+                if is_split or fragments[first].key:
+                    for fragment in _widen_to_key_events(fragments, first, last):
+                        yield fragment, secret
+            if name == _KEYSTROKES:
+                yield from _find_short_secrets(fragments, matcher)
+
+
+def _find_short_secrets(
+    keystrokes: list[TextFragment], matcher: Matcher
+) -> Iterator[tuple[TextFragment, Secret]]:
+    """A short secret matches only as a word, and keystrokes have no gap between two fields."""
+    typed = [index for index, keystroke in enumerate(keystrokes) if len(keystroke.text) == 1]
+    text = "".join(keystrokes[index].text for index in typed)
+    for length in range(2, _MIN_SPLIT_LENGTH):
+        for offset in range(len(text) - length + 1):
+            for start, end, secret in matcher.find_exact_spans(text[offset : offset + length]):
+                if end - start == length:
+                    first, last = typed[offset], typed[offset + length - 1]
+                    for keystroke in _widen_to_key_events(keystrokes, first, last):
+                        yield keystroke, secret
+
+
+def _widen_to_key_events(
+    fragments: list[TextFragment], first: int, last: int
+) -> list[TextFragment]:
+    """A range of fragments, with the press before its first character and the release after."""
+    while first > 0 and _is_silent_key_event(fragments[first - 1]):
+        first -= 1
+    while last + 1 < len(fragments) and _is_silent_key_event(fragments[last + 1]):
+        last += 1
+    return fragments[first : last + 1]
+
+
+def _is_silent_key_event(fragment: TextFragment) -> bool:
+    """Whether it types nothing, and yet tells which character was typed."""
+    return not fragment.text and (len(fragment.key) == 1 or fragment.key in ("Shift", _UNKNOWN_KEY))
+
+
+def _parse_keystroke(index: int, message: Any) -> TextFragment | None:
+    match message:
+        case {"method": "Input.insertText", "params": {"text": str(text)}}:
+            return TextFragment(index, ("json", "params"), text, text if len(text) == 1 else "")
+        case {"method": "Input.dispatchKeyEvent", "params": dict(params)}:
+            typed = params.get("text") if params.get("type") in ("keyDown", "char") else ""
+            key = str(params.get("key") or _UNKNOWN_KEY)
+            return TextFragment(index, ("json", "params"), str(typed or ""), key)
+        case {"params": {"actions": list(sources)}} | {"actions": list(sources)}:  # WebDriver
+            keys = [str(value) for path, value in walk_leaves(sources) if path[-1] == "value"]
+            pressed = "".join(_find_pressed_keys(sources))
+            path = ("json", "params") if "params" in message else ("json", "actions")
+            return TextFragment(index, path, pressed, keys[0]) if keys else None
+    return None
+
+
+def _find_pressed_keys(value: Any) -> Iterator[str]:
+    match value:
+        # WebDriver writes keys such as Shift as private-use characters.
+        case {"type": "keyDown", "value": str(key)} if not "\ue000" <= key <= "\uf8ff":
+            yield key
+        case {"actions": list(items)} | list(items):
+            for item in items:
+                yield from _find_pressed_keys(item)

@@ -1,0 +1,1 @@
+"""Masks credentials as traffic is recorded, before anything is stored."""

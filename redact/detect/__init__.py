@@ -1,0 +1,1 @@
+"""Finds the values in a run that must not be published."""

@@ -1,0 +1,169 @@
+"""The first pass over a run, which learns all that must be known before any of it is hidden."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from stillframe._core.evidence.seal.records import SealRecord
+from stillframe._core.evidence.seal.roots import ENTRY
+from stillframe._core.evidence.seal.sealed import RunSeal
+from stillframe._core.evidence.seal.values import Json, from_body, is_binary, parse
+from stillframe._core.redact.apply.field_rules import (
+    FieldRules,
+    JsonPath,
+    drop_indexes,
+    walk_leaves,
+)
+from stillframe._core.redact.apply.matcher import Matcher, Secret
+from stillframe._core.redact.apply.redactor import Covers
+from stillframe._core.redact.apply.sites import SiteTracker
+from stillframe._core.redact.apply.split_secrets import DELTA_KEYS, FragmentIndex, TextFragment
+from stillframe._core.redact.detect import typed_passwords, unmasked_credentials
+from stillframe._core.redact.detect.finder import SecretFinder
+from stillframe._core.redact.policy import Policy
+
+_RAW_TRAFFIC = Secret("DERIVED", "raw traffic")
+_SOURCE_FILE = Secret("DERIVED", "source file")
+_SOURCE_FILE_KEYS = ("sha256", "part_sha256", "size")
+_MAX_FRAGMENT_BYTES = 4096
+_MIN_FIELD_LENGTH = 4
+_FRAGMENT_MARKERS = {
+    *(key.encode() for key in DELTA_KEYS),
+    *(b"Input.dispatchKeyEvent", b"keyDown", b"keyUp"),
+}
+_DERIVED_KEYS = {b"logprobs", b"tokens", b"token_ids", b"context", b"embedding", b"embeddings"}
+
+
+class RunScan:
+    """Reads a sealed run once. It gives the text to `finder`, and notes what to hide whole."""
+
+    def __init__(self, seal: RunSeal, finder: SecretFinder, policy: Policy) -> None:
+        self.seal = seal
+        self.sites = SiteTracker(policy.hosts)
+        self._finder = finder
+        self._policy = policy
+        self._field_rules = FieldRules(policy, hides_scripts=False)
+        self._field_keys = [field.rpartition(".")[2].lower().encode() for field in policy.fields]
+        self._fragments = FragmentIndex()
+        self._password_effects: list[Json] = []
+        self._raw_notes: dict[int, list[int]] = {}
+        """By the index of a raw note's record, the entries that it quotes."""
+        self._unquotable: list[int] = []
+        """The records that a raw note cannot quote safely: streams, binary bodies and the like."""
+        self._source_file_paths: list[tuple[int, JsonPath]] = []
+        """An imported file's hashes and size, by which a reader could test guesses at its text."""
+        self._first_entry = 1
+        """The index of the first entry's record. The header and the events come before it."""
+        self._add_credentials(unmasked_credentials.find_in_header(seal.run.header))
+        for index, (record, _) in enumerate(seal.records()):
+            self._add_record(index, record)
+        for text in self._fragments.join_streams():
+            finder.add_stream(text)
+        self._passwords = typed_passwords.find_in_effects(self._password_effects)
+        for password in self._passwords:
+            finder.add_secret("PASSWORD", password.value)
+
+    def find_covers(self, matcher: Matcher, policy: Policy) -> dict[int, Covers]:
+        """By the index of a record, the values in it to hide whole."""
+        covers = defaultdict[int, Covers](dict)
+        for fragment, secret in self._find_secret_fragments(matcher):
+            covers[fragment.record][fragment.path] = secret
+        unquotable = set(covers)
+        if not policy.spares(*_RAW_TRAFFIC):
+            unquotable.update(self._unquotable)
+        for index in self._find_notes_quoting(sorted(unquotable)):
+            covers[index][("text",)] = _RAW_TRAFFIC
+        if not policy.spares(*_SOURCE_FILE):
+            for index, path in self._source_file_paths:
+                covers[index][path] = _SOURCE_FILE
+        return covers
+
+    def _find_secret_fragments(self, matcher: Matcher) -> Iterator[tuple[TextFragment, Secret]]:
+        yield from self._fragments.find_split_secrets(matcher)
+        for password in self._passwords:
+            if password.entries and (spans := matcher.find_spans(password.value)):
+                for keystroke in self._fragments.find_keystrokes(*self._to_range(password.entries)):
+                    yield keystroke, spans[0].secret
+
+    def _find_notes_quoting(self, sorted_records: list[int]) -> Iterator[int]:
+        for index, entries in self._raw_notes.items():
+            first, last = self._to_range(entries)
+            position = bisect_left(sorted_records, first)
+            if position < len(sorted_records) and sorted_records[position] <= last:
+                yield index
+
+    def _to_range(self, entries: list[int]) -> tuple[int, int]:
+        """The indexes of the records of the first and the last of some entries."""
+        return entries[0] + self._first_entry, entries[-1] + self._first_entry
+
+    def _add_record(self, index: int, record: SealRecord) -> None:
+        kind = record.skeleton.kind
+        body = record.body(self.seal.run)
+        strings = self._finder.add_json(record.fields) | self._finder.add_body(body)
+        if kind != ENTRY:
+            self._first_entry = index + 1
+        if kind in ("effect", "note"):
+            self._add_event(index, parse(record.fields))
+        elif kind == ENTRY:
+            self._add_entry(index, record, body, strings)
+        # Parsing is slow, so the bytes decide whether a record needs it.
+        may_have_field = any(key in (record.fields + body).lower() for key in self._field_keys)
+        if may_have_field or self._policy.hosts:
+            parsed = parse(record.fields) | from_body(body)
+            if may_have_field:
+                self._add_policy_fields(index, parsed)
+            if self._policy.hosts:
+                self.sites.add(kind, parsed)
+
+    def _add_entry(self, index: int, record: SealRecord, body: bytes, strings: set[bytes]) -> None:
+        if b"request" in strings or b"reply" in strings:
+            fields = parse(record.fields)
+            target, headers = fields.get("target", ""), fields.get("headers", ())
+            self._add_credentials(unmasked_credentials.find_in_http(target, headers))
+        is_stream = b'"frames":[' in record.fields or (body[:2] == b"[{" and b"chunk" in strings)
+        is_json = body.startswith((b"{", b"["))
+        if is_stream or not strings.isdisjoint(_DERIVED_KEYS) or (not is_json and is_binary(body)):
+            self._unquotable.append(index)
+        if b"part_sha256" in strings and parse(record.fields).get("topic") == "origin":
+            origin = parse(body)
+            paths = [("json", key) for key in _SOURCE_FILE_KEYS if origin[key]]
+            self._source_file_paths += [(index, path) for path in paths]
+        is_message = b"message" in strings or b"keyDown" in strings
+        is_small_message = is_message and 0 < len(body) < _MAX_FRAGMENT_BYTES
+        may_have_fragment = not is_json or not strings.isdisjoint(_FRAGMENT_MARKERS)
+        if is_stream or (is_small_message and may_have_fragment):
+            self._fragments.add_entry(index, parse(record.fields) | from_body(body))
+
+    def _add_event(self, index: int, event: Json) -> None:
+        if event["kind"] == "note":
+            if event["by"] == "raw" and event["entries"]:
+                self._raw_notes[index] = event["entries"]
+            return
+        self._fragments.add_effect(index, event)
+        if (event["element"] or {}).get("secret"):
+            self._password_effects.append(event)
+
+    def _add_credentials(self, values: Iterable[str]) -> None:
+        for value in values:
+            self._finder.add_secret("KEY", value)
+
+    def _add_policy_fields(self, index: int, record: Json) -> None:
+        """Learn the text of a policy's fields, so that it is hidden wherever else it turns up."""
+        for path, value in _expand_inner_json(walk_leaves(record)):
+            keys = drop_indexes(path)
+            prefixes = (keys[:end] for end in range(1, len(keys) + 1))
+            if any(map(self._field_rules.find_policy_field, prefixes)):
+                self._unquotable.append(index)
+                if type(value) in (str, int) and len(str(value).strip()) >= _MIN_FIELD_LENGTH:
+                    self._finder.add_secret("FIELD", str(value))
+
+
+def _expand_inner_json(
+    leaves: Iterable[tuple[JsonPath, object]],
+) -> Iterator[tuple[JsonPath, object]]:
+    """Add the leaves of each string that is JSON itself, as a tool call's arguments are."""
+    for path, value in leaves:
+        yield path, value
+        if type(value) is str and value.startswith(("{", "[")):
+            inner = from_body(value.encode(errors="replace")).get("json")
+            yield from _expand_inner_json(walk_leaves(inner, path))

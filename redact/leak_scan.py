@@ -1,0 +1,166 @@
+"""Searches a finished bundle for any secret that is still in it.
+
+It shares no code with the redactor, on purpose: a blind spot of one should not be the other's too.
+"""
+
+import base64
+import html
+import json
+import re
+import unicodedata
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, unquote_plus
+
+_RECORD_FILES = ("run.json", "events.jsonl", "entries.jsonl")
+_HOLE = re.compile("⟦[A-Z]+[0-9.]+⟧")
+_JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+_BASE64_OR_HEX = re.compile(r"[A-Za-z0-9+/_-]{12,}")
+_PRINTABLE = re.compile(rb"(?:[\t\n\r -~]|[\xc2-\xf4][\x80-\xbf]{1,3}){8,}")
+# Hashes and the fixed text of a bundle would hold any shorter value by chance.
+_MIN_LENGTH_OUTSIDE_RECORDS = 12
+_TAG = re.compile("</?[a-z][^<>\0]*>")
+# Two lines or table cells would make up a shorter value by chance.
+_MIN_CUT_LENGTH = 8
+# So would short strings of many records, once they are joined.
+_MIN_JOINED_LENGTH = 10
+_BATCH_SIZE = 1 << 22
+_MAX_SEEN = 1_000_000
+
+
+def find_leaks(folder: Path, values: Mapping[str, bool], exempt: Collection[str]) -> dict[str, str]:
+    """For each value that is still there, a file that has it.
+
+    `values` says of each whether it counts only as a whole word. A string that is in `exempt` is
+    one of the format's own.
+    """
+    found: dict[str, str] = {}
+    seen: set[int] = set()
+    for path in sorted(path for path in folder.rglob("*") if path.is_file()):
+        is_records = path.name in _RECORD_FILES
+        wanted = {
+            value: is_word
+            for value, is_word in values.items()
+            if is_records or len(value) >= _MIN_LENGTH_OUTSIDE_RECORDS
+        }
+        batches = _read_records(path, exempt, seen) if is_records else _read_plain_file(path)
+        for text, min_length in batches:
+            for value in _find_values(text, wanted, can_be_cut=is_records):
+                if len(value) >= min_length:
+                    found.setdefault(value, path.relative_to(folder).as_posix())
+    return found
+
+
+def _read_plain_file(path: Path) -> Iterator[tuple[str, int]]:
+    """The text of a file that holds no records, in the form of `_read_records`."""
+    with path.open(encoding="utf-8", errors="replace", newline="\n") as file:
+        while lines := file.readlines(_BATCH_SIZE):
+            yield _HOLE.sub("\0", "".join(lines)), 0
+
+
+def _read_records(path: Path, exempt: Collection[str], seen: set[int]) -> Iterator[tuple[str, int]]:
+    """A record file's strings, in batches, with the shortest value that counts in each."""
+    new: list[str] = []
+    pieces: defaultdict[str, list[str]] = defaultdict(list)
+    size = 0
+    with path.open("rb") as file:
+        for line in file:
+            record = json.loads(line)
+            in_pieces = len(line) < 2048 or "frames" in record
+            for text in set(_collect_strings(record, pieces if in_pieces else None)).difference(
+                exempt
+            ):
+                if hash(text) not in seen:
+                    seen.add(hash(text))
+                    new.append(text)
+                    size += len(text)
+            if size > _BATCH_SIZE:
+                yield from ((text, 0) for text in _decode_repeatedly(new))
+                new, size = [], 0
+            if len(seen) > _MAX_SEEN:
+                seen.clear()
+    yield from ((text, 0) for text in _decode_repeatedly(new))
+    yield (
+        _HOLE.sub("\0", "\0".join("".join(parts) for parts in pieces.values())),
+        _MIN_JOINED_LENGTH,
+    )
+
+
+def _collect_strings(record: Any, pieces: defaultdict[str, list[str]] | None) -> list[str]:
+    """Keys, strings and long numbers. Short strings are also added to `pieces`, by their key."""
+    found: list[str] = []
+
+    def visit(value: Any, name: str) -> None:
+        if type(value) is dict:
+            found.extend(value)
+            for key, item in value.items():
+                visit(item, key)
+        elif type(value) is list:
+            for item in value:
+                visit(item, name)
+        elif type(value) is str:
+            found.append(value)
+            if pieces is not None and len(value) < 40:
+                pieces[f"{name} {record.get('by')}"].append(value)
+        elif type(value) is int and abs(value) > 99_999 and name not in ("entries", "call"):
+            found.append(str(value))
+
+    visit(record, "")
+    return found
+
+
+def _decode_repeatedly(strings: list[str]) -> Iterator[str]:
+    """The strings as one text, and again after each round of decoding."""
+    texts = [_HOLE.sub("\0", text).replace("⟦⟧", "⟦") for text in strings]
+    known = set(texts)
+    for _ in range(4):
+        yield "\0".join(texts)
+        texts = list({other for text in texts for other in _decode_once(text)} - known)
+        known.update(texts)
+
+
+def _decode_once(text: str) -> Iterator[str]:
+    if "%" in text or "+" in text:
+        yield from (unquote(text), unquote_plus(text))
+    if "&" in text:
+        yield html.unescape(text)
+    if "\\" in text:
+        yield _JSON_ESCAPES.sub(lambda escapes: str(json.loads(f'"{escapes[0]}"')), text)
+    for run in _BASE64_OR_HEX.findall(text) if len(text) >= 12 else ():
+        # Base64 may begin at any of four offsets in the run.
+        for start in range(4 if len(run) < 4096 else 1):
+            with suppress(ValueError, zlib.error):
+                data = base64.urlsafe_b64decode(run[start:] + "A===")
+                if data[:2] == b"\x1f\x8b":
+                    data = zlib.decompressobj(31).decompress(data, 1 << 25)
+                yield from (part.decode(errors="replace") for part in _PRINTABLE.findall(data))
+        with suppress(ValueError):
+            yield bytes.fromhex(run).decode()
+
+
+def _find_values(text: str, values: Mapping[str, bool], can_be_cut: bool) -> Iterator[str]:
+    """The values in a text. With `can_be_cut`, also those that a tag or a line break divides."""
+    normalized = _normalize(text)
+    yield from _find_uncut(normalized, values)
+    long = {value: is_word for value, is_word in values.items() if len(value) >= _MIN_CUT_LENGTH}
+    if can_be_cut and long:
+        parts = list(filter(None, map(str.strip, _TAG.sub("\n", normalized).split("\n"))))
+        for gap in "", " ":
+            yield from _find_uncut(gap.join(parts), long)
+
+
+def _find_uncut(normalized: str, values: Mapping[str, bool]) -> Iterator[str]:
+    for value, is_word in values.items():
+        needle = _normalize(value)
+        if needle not in normalized:
+            continue
+        if not is_word or re.search(rf"(?<![^\W_]){re.escape(needle)}(?![^\W_])", normalized):
+            yield value
+
+
+def _normalize(text: str) -> str:
+    return unicodedata.normalize("NFC", text).lower().replace("\xa0", " ")

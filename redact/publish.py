@@ -1,0 +1,207 @@
+"""Writes a bundle: all of it, verified and scanned for leaks, or nothing.
+
+The bundle is built in a private staging folder, and moved into place only once it has passed.
+"""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from stillframe._core.evidence import report
+from stillframe._core.evidence.base.errors import BadInput, Damage, StillframeError
+from stillframe._core.evidence.base.limits import deep_recursion
+from stillframe._core.evidence.base.parallel import reduced_gc
+from stillframe._core.evidence.bundle import checksums, signature
+from stillframe._core.evidence.bundle.derived import ALWAYS, derived_files
+from stillframe._core.evidence.bundle.manifest import (
+    NAME,
+    PROOFS,
+    RUN_FILES,
+    Listed,
+    Manifest,
+    file_of,
+)
+from stillframe._core.evidence.bundle.reading import Invalid
+from stillframe._core.evidence.bundle.verify import verify_bundle
+from stillframe._core.evidence.report.audit_header import write_audit_header
+from stillframe._core.evidence.seal.make_proof import Prover, encoded
+from stillframe._core.evidence.seal.roots import root_of
+from stillframe._core.evidence.seal.sealed import RunSeal
+from stillframe._core.evidence.seal.series import Attempt, Seal
+from stillframe._core.evidence.seal.tree import canonical_json
+from stillframe._core.evidence.store.files import Lock
+from stillframe._core.redact.apply.field_rules import FORMAT_WORDS
+from stillframe._core.redact.apply.matcher import matches_as_word
+from stillframe._core.redact.apply.redactor import Redactor
+from stillframe._core.redact.leak_scan import find_leaks
+from stillframe._core.redact.redaction import Hidden, HoleCounter, Redaction
+
+_STAGING_PREFIX = ".stillframe-draft-"
+_MAX_LEAKS_SHOWN = 10
+
+
+class Leak(StillframeError):
+    """The last scan found what should have been hidden."""
+
+    exit_code = 1
+
+
+class Bundle(Struct, frozen=True):
+    """A bundle that has been written."""
+
+    folder: Path
+    root: str
+    run_count: int
+    attempts: int
+    hidden: list[Hidden]
+    sums: dict[str, str]
+    """The SHA-256 of each file, by its name."""
+
+
+def require_empty_folder(out: Path) -> None:
+    """Raise unless `out` is an empty folder, or is not there yet."""
+    if (out.exists() or out.is_symlink()) and (not out.is_dir() or any(out.iterdir())):
+        raise BadInput(f"{out} is there already and is not an empty folder. Choose another --out.")
+
+
+@reduced_gc()
+@deep_recursion()
+def write_bundle(
+    seals: Sequence[Seal], redaction: Redaction, out: Path, signing_key: Path | None = None
+) -> Bundle:
+    require_empty_folder(out)
+    target = out.resolve()
+    with staging_folder(next(parent for parent in target.parents if parent.is_dir())) as staging:
+        staged = staging / "bundle"
+        manifest, hidden = _write_files(staged, seals, redaction)
+        sums = {name: checksums.file_hash(staged / name) for name in sorted(manifest.files())}
+        (staged / checksums.NAME).write_bytes(checksums.written(sums))
+        _verify(staged)
+        _scan_for_leaks(staged, redaction, hidden)
+        if signing_key:
+            signature.sign(staged, signing_key)
+        require_empty_folder(out)
+        _move_into_place(staged, target)
+    return Bundle(out, manifest.root, len(redaction.seals), len(manifest.attempts), hidden, sums)
+
+
+def _write_files(
+    folder: Path, seals: Sequence[Seal], redaction: Redaction
+) -> tuple[Manifest, list[Hidden]]:
+    redactor = redaction.new_redactor()
+    counter = HoleCounter(redactor)
+    run_numbers: dict[str, int] = {}
+    for number, seal in enumerate(redaction.progress(redaction.seals, "Writing"), 1):
+        run_numbers[seal.run.header.id] = number
+        _write_run(folder / "runs" / str(number), seal, redaction, redactor, counter)
+
+    def to_listed(attempt: Attempt) -> Listed:
+        number = run_numbers.get(attempt.id)
+        return Listed(attempt.outcome, number, None if number else encoded(attempt.hash))
+
+    manifest = Manifest(
+        root=root_of([bytes.fromhex(seal.root) for seal in seals]),
+        slice=redaction.policy.slice(),
+        seals=[
+            [to_listed(attempt) if attempt else None for attempt in seal.attempts] for seal in seals
+        ],
+        hidden=dict(counter.counts),
+        derived=ALWAYS | ({report.NAME: report.VERSION} if redaction.policy.html else {}),
+    )
+    if redaction.policy.html:
+        write_audit_header(folder, manifest)
+    for name, content in ({NAME: manifest.written()} | derived_files(folder, manifest)).items():
+        (folder / name).write_bytes(content)
+    return manifest, counter.list_hidden()
+
+
+def _write_run(
+    folder: Path, seal: RunSeal, redaction: Redaction, redactor: Redactor, counter: HoleCounter
+) -> None:
+    """Write a proof for every record, and the public form of those in the slice."""
+    folder.mkdir(parents=True)
+    prover = Prover(seal.secret, redactor.hidden_texts)
+    with ExitStack() as stack:
+        files = {name: stack.enter_context((folder / name).open("wb")) for name in RUN_FILES}
+        for record in redaction.redact_run(seal, redactor):
+            row = record.sealed.skeleton._asdict()
+            if record.public is None:
+                row["hash"] = encoded(record.hash)
+            else:
+                proof = prover.prove(record.number, record.original, record.public)
+                row["proof"], row["texts"] = proof
+                files[file_of(row["kind"])].write(canonical_json(record.public) + b"\n")
+                counter.add(seal, record)
+            files[PROOFS].write(canonical_json(row) + b"\n")
+
+
+def _verify(folder: Path) -> None:
+    try:
+        verify_bundle(folder)
+    except Invalid as error:
+        raise Damage(
+            f"The bundle would not verify, so nothing was published: {error}. See whether the "
+            "store is damaged, with `stillframe verify`."
+        ) from None
+
+
+def _scan_for_leaks(folder: Path, redaction: Redaction, hidden: list[Hidden]) -> None:
+    values = {value: matches_as_word(value, secret) for value, secret in redaction.values.items()}
+    files_by_value = find_leaks(folder, values, FORMAT_WORDS)
+    if not files_by_value:
+        return
+    labels = {item.value: item.label for item in hidden}
+    leaks = []
+    for value, file in files_by_value.items():
+        label = labels.get(value) or f"a value of rule {redaction.values[value].hole_class}"
+        leaks.append(f"{label} in {file}")
+    raise Leak(
+        f"The last scan still found {', '.join(leaks[:_MAX_LEAKS_SHOWN])}, so nothing was "
+        "published. Hide the field that holds it with `fields` in a policy, or slice it out. If a "
+        "line break or a tag cuts it, --hide its parts."
+    )
+
+
+def _move_into_place(staged: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if target.is_dir():  # It may be somebody's working directory, so it stays.
+        # The manifest goes last: until it is there, the folder is not a bundle.
+        for path in sorted(staged.iterdir(), key=lambda path: path.name == NAME):
+            shutil.move(path, target)
+    else:
+        staged.rename(target)
+
+
+@contextmanager
+def staging_folder(parent: Path) -> Iterator[Path]:
+    """A new owner-only folder, locked while in use. Those that nobody has locked are removed."""
+    for leftover in list(parent.glob(_STAGING_PREFIX + "[0-9a-f]" * 16)):
+        _remove_if_abandoned(leftover)
+    with ExitStack() as stack:
+        while True:
+            folder = _new_staging_path(parent)
+            folder.mkdir(0o700)
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            with suppress(OSError):  # Where there are no locks, nothing is removed either.
+                stack.enter_context(closing(Lock(folder)))
+            if folder.exists():  # Until it was locked, another process could take it for abandoned.
+                break
+        (folder / ".gitignore").write_text("*\n")
+        yield folder
+
+
+def _remove_if_abandoned(folder: Path) -> None:
+    with suppress(OSError):  # It is locked, or another process has just removed it.
+        if folder.is_dir() and not folder.is_symlink() and folder.stat().st_uid == os.geteuid():
+            with closing(Lock(folder, wait=False)):
+                # A lock may not reach another machine. Its writer must lose all, and never a part.
+                shutil.rmtree(folder.rename(_new_staging_path(folder.parent)))
+
+
+def _new_staging_path(parent: Path) -> Path:
+    return parent / f"{_STAGING_PREFIX}{secrets.token_hex(8)}"
