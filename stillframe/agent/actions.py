@@ -1,104 +1,146 @@
-"""The actions that a model may choose, read from whatever it wrote."""
+"""The agent's actions: what they are, how each becomes real input, and whether it worked."""
 
 import json
-import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from contextlib import contextmanager
+from typing import NamedTuple
 
-import yaml
+from stillframe.agent.browsers.base import Tab
+from stillframe.agent.errors import CommandInterrupted, Setback, StalePage
+from stillframe.agent.page import PageElement, VisiblePage
+from stillframe.agent.text import clean
 
-from stillframe.agent.page import Element, clean
+MAX_ACTIONS_PER_TURN = 5
 
-MAX_ACTIONS = 5
+
+class Verb(NamedTuple):
+    """A kind of action: the arguments that a model gives it, and how messages word it."""
+
+    arguments: tuple[str, ...]
+    infinitive: str
+    past_tense: str
+
+
 VERBS = {
-    "click": ("target",),
-    "type": ("target", "text"),
-    "press": ("target",),  # Enter, in a field.
-    "navigate": ("url",),
-    "script": ("code",),
-    "done": ("text",),
+    "click": Verb(("target",), "click {target}", "clicked {target}"),
+    "type": Verb(("target", "text"), "type {text} into {target}", "typed {text} into {target}"),
+    "press": Verb(("target",), "press Enter in {target}", "pressed Enter in {target}"),
+    "navigate": Verb(("url",), "go to {text}", "went to {text}"),
+    "script": Verb(("code",), "run the script {text}", "ran the script {text}"),
+    "done": Verb(("text",), "answer {text}", "answered {text}"),
 }
-"""Each verb's arguments."""
-_WORDING = {
-    "click": ("click {target}", "clicked {target}"),
-    "type": ("type {text} into {target}", "typed {text} into {target}"),
-    "press": ("press Enter in {target}", "pressed Enter in {target}"),
-    "navigate": ("go to {text}", "went to {text}"),
-    "script": ("run the script {text}", "ran the script {text}"),
-    "done": ("answer {text}", "answered {text}"),
-}
-_SYNONYMS = {"fill": "type", "goto": "navigate", "js": "script", "finish": "done", "answer": "done"}
-_VERB_KEYS = ("action", "tool", "name")
-_ARGUMENT_KEYS = ("arguments", "args", "parameters", "input")
-_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[{}]')
+
+# Scrolls to an element, and says whether a click on its middle would reach it. A link that would
+# open a new tab is kept in the agent's own.
+_SCROLL_AND_HIT_TEST = """function () {
+  if (!this.isConnected) return 'gone'
+  if (this.target == '_blank') this.setAttribute('target', '_top')
+  this.scrollIntoView({block: 'center', inline: 'center', behavior: 'instant'})
+  const box = this.getClientRects()[0], root = this.getRootNode()
+  if (!box) return 'gone'
+  const hit = root.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2)
+  const isSlotted = root.host && hit != root.host && root.host.contains(hit)
+  const isLabel = hit?.closest('label')?.control == this
+  return this.contains(hit) || isSlotted || isLabel ? 'clear' : 'covered'
+}"""
+_SELECT_ALL_IF_FOCUSED = """function () {
+  const focus = this.getRootNode().activeElement
+  if (!this.contains(focus) && !(focus?.isContentEditable && focus.contains(this))) return false
+  if (this.select) this.select()
+  else getSelection().selectAllChildren(this)
+  return true
+}"""
 
 
-class Action(NamedTuple):
+class BrowserAction(NamedTuple):
+    """One thing to do in a tab, or the final answer."""
+
     verb: str
     target: str = ""
+    """The element's name, as the model wrote it."""
     text: str = ""
-    """The text, the address or the code."""
-    element: Element | None = None
-    """What the target is on the page."""
+    """The text, the URL or the code."""
+    element: PageElement | None = None
+    """The element that `target` was resolved to."""
 
     def __str__(self) -> str:
-        return self._worded(0)
+        return self._format(VERBS[self.verb].infinitive)
 
     @property
-    def told(self) -> str:
-        return self._worded(1)
+    def past_tense(self) -> str:
+        return self._format(VERBS[self.verb].past_tense)
 
-    def _worded(self, tense: int) -> str:
+    def _format(self, template: str) -> str:
         is_secret = self.element and self.element.is_secret
         text = "a secret" if is_secret else f'"{clean(self.text)}"'
-        target = self.element or f'"{self.target}"'
-        return _WORDING[self.verb][tense].format(text=text, target=target)
+        return template.format(text=text, target=self.element or f'"{self.target}"')
 
 
-def read_actions(answer: str) -> list[Action]:
-    """Reasoning, prose and code fences are passed over, and JSON may be as loose as JavaScript."""
-    objects = _objects(answer.rpartition("</think>")[2])
-    return [action for value in objects for action in _actions(value)][:MAX_ACTIONS]
+def perform(
+    tab: Tab, action: BrowserAction, *, key_by_key: bool, allow_side_effects: bool
+) -> str | None:
+    """Send an action's input to the tab. Returns a script's result, as JSON.
+
+    Raises StalePage only before anything irreversible was done.
+    """
+    if element := action.element:
+        _click(tab, element)
+        if action.verb == "type":
+            _type(tab, element, action.text, key_by_key)
+        elif action.verb == "press":
+            _select_all(tab, element)
+            with _irreversible():
+                tab.press(element.handle, "Enter")
+    elif action.verb == "navigate":
+        tab.navigate(action.text)
+    else:
+        evaluate = tab.evaluate if allow_side_effects else tab.evaluate_without_side_effects
+        return json.dumps(evaluate(action.text), ensure_ascii=False)
+    return None
 
 
-def _objects(text: str) -> Iterator[Any]:
-    """Only objects that are closed: half of a name may be the whole of another."""
-    depth = start = 0
-    for token in _TOKEN.finditer(text, max(text.find("{"), 0)):
-        if token[0] == "{":
-            start, depth = start if depth else token.start(), depth + 1
-        elif token[0] == "}" and depth and not (depth := depth - 1):
-            yield _parsed(text[start : token.end()])
+def took_effect(action: BrowserAction, before: VisiblePage, after: VisiblePage) -> bool:
+    element = action.element
+    if action.verb == "type":
+        field = after.find(element) if element else None
+        return field is not None and field.holds(action.text)
+    if action.verb == "script" or (element and element.is_field and action.verb == "click"):
+        return True
+    return after != before or (action.verb == "navigate" and after.url == action.text)
 
 
-def _parsed(text: str) -> Any:
+def _click(tab: Tab, element: PageElement) -> None:
+    match tab.call_on(element.handle, _SCROLL_AND_HIT_TEST):
+        case "gone":
+            raise StalePage(f"The {element} is no longer on the page.")
+        case "covered":  # The click would land on something that nobody chose.
+            raise Setback(f"Something else covers the {element}.")
+    with _irreversible():
+        tab.click(element.handle)
+
+
+def _type(tab: Tab, field: PageElement, text: str, key_by_key: bool) -> None:
+    _select_all(tab, field)
+    if not key_by_key:
+        tab.insert(field.handle, text)
+        return
+    for character in text:
+        if character.isprintable():
+            tab.press(field.handle, character)
+        else:  # The key for a new line sends a chat's message, and Tab leaves the field.
+            tab.insert(field.handle, character)
+
+
+def _select_all(tab: Tab, field: PageElement) -> None:
+    """Select a field's text, so that typing replaces it. The field must have the focus."""
+    if not tab.call_on(field.handle, _SELECT_ALL_IF_FOCUSED):
+        raise Setback(f"The {field} did not take the focus.")
+
+
+@contextmanager
+def _irreversible() -> Iterator[None]:
+    """A browser may refuse the end of a gesture because its start has already left the page."""
     try:
-        try:
-            return json.loads(text, strict=False)
-        except ValueError:  # YAML takes single quotes, bare keys and a last comma.
-            return yaml.load(text, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):
-        return None
-
-
-def _actions(value: Any) -> Iterator[Action]:
-    if not isinstance(value, dict):
-        return
-    fields = {str(key).lower(): item for key, item in value.items()}
-    for key in _ARGUMENT_KEYS:  # A tool call, whose name counts unless its arguments give one.
-        inner = fields.get(key)
-        if isinstance(inner := _parsed(inner) if isinstance(inner, str) else inner, dict):
-            fields |= inner
-    if isinstance(batch := fields.get("actions"), list):
-        yield from (action for item in batch for action in _actions(item))
-        return
-    verb = _first(fields, *_VERB_KEYS).strip().lower()
-    if verb := _SYNONYMS.get(verb, verb):
-        text = _first(fields, "text", "url", "code", "value", "answer")
-        target = clean(_first(fields, "target", "element"))
-        arguments = VERBS.get(verb, ())
-        yield Action(verb, target * ("target" in arguments), text * (arguments != ("target",)))
-
-
-def _first(fields: dict[str, Any], *keys: str) -> str:
-    return next((str(fields[key]) for key in keys if isinstance(fields.get(key), str | int)), "")
+        yield
+    except StalePage as error:
+        raise CommandInterrupted(str(error)) from None

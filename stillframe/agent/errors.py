@@ -1,8 +1,8 @@
-"""Errors that say what happened and the next move. Each kind has its exit code."""
+"""The agent's errors. Each says what happened and what to do next, and has an exit code."""
 
 
 class AgentError(Exception):
-    """The task was not done, or a part failed."""
+    """The task was not done, or the model or the browser failed."""
 
     exit_code = 1
 
@@ -14,15 +14,15 @@ class BadUsage(AgentError):
 
 
 class Setback(AgentError):
-    """An answer or an action came to nothing. The model is told, and may choose again."""
+    """A recoverable failure of one response or action. The model is told, and may choose again."""
 
     @property
-    def data(self) -> dict[str, str]:
-        """For the note that it leaves in a recorded run."""
+    def note_data(self) -> dict[str, str]:
+        """The data of the note that this leaves in a recorded run."""
         return {"event": "setback"}
 
 
-class Refused(Setback):
+class ActionRefused(Setback):
     """An action was not allowed, and nothing of it was done."""
 
     def __init__(self, action: object, rule: str, reason: str) -> None:
@@ -30,13 +30,13 @@ class Refused(Setback):
         self.rule = rule
 
     @property
-    def data(self) -> dict[str, str]:
+    def note_data(self) -> dict[str, str]:
         return {"event": "refusal", "rule": self.rule}
 
 
-class Stale(Setback):
-    """The browser did not carry a command out, mostly because the page has changed under it."""
+class StalePage(Setback):
+    """The browser did not carry a command out, usually because the page has changed since."""
 
 
-class Interrupted(Setback):
-    """The connection broke during a command, which may or may not have been carried out."""
+class CommandInterrupted(Setback):
+    """A command was cut off, as by a broken connection. It may or may not have been carried out."""

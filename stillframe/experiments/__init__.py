@@ -1,1 +1,1 @@
-"""Experiments: the reference agent on the practice sites, judged by what the sites know."""
+"""Experiments: the reference agent on the practice sites, checked against the sites' own data."""

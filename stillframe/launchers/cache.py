@@ -7,13 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 
-def cached(name: str) -> Path:
+def cache_path(name: str) -> Path:
     """Where this file or folder is kept, whether or not it is there yet."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "stillframe" / name
 
 
-def make_once(path: Path, make: Callable[[Path], None]) -> Path:
-    """Have `make` write what belongs at `path`, if it is absent. Nobody sees it half made."""
+def create_once(path: Path, write: Callable[[Path], None]) -> Path:
+    """Create `path` with `write`, if it is absent. Other processes never see it half written."""
     if path.exists():
         return path
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -22,6 +22,6 @@ def make_once(path: Path, make: Callable[[Path], None]) -> Path:
         if not path.exists():
             with tempfile.TemporaryDirectory(".partial", dir=path.parent) as folder:
                 partial = Path(folder, path.name)
-                make(partial)
+                write(partial)
                 partial.replace(path)
     return path

@@ -5,8 +5,8 @@ from hashlib import sha256
 from pathlib import Path
 
 from stillframe.agent.errors import AgentError
-from stillframe.launchers.cache import cached, make_once
-from stillframe.launchers.needs import NPM
+from stillframe.launchers.cache import cache_path, create_once
+from stillframe.launchers.requirements import NPM
 
 # Each package's version, and its one file that a browser needs.
 _PACKAGES = {
@@ -21,13 +21,13 @@ _PACKAGES = {
     "react-dom": ("18.3.1", "umd/react-dom.production.min.js"),
     "w3c-keyname": ("2.2.8", "index.js"),
 }
-_PINS = [f"{name}@{version}" for name, (version, _) in _PACKAGES.items()]
+_PINNED = [f"{name}@{version}" for name, (version, _) in _PACKAGES.items()]
 
 
-def editor_packages() -> dict[str, str]:
+def load_editor_packages() -> dict[str, str]:
     """Each package's script, by its name. The first call fetches them with npm."""
-    pins = sha256(" ".join(_PINS).encode()).hexdigest()[:12]
-    modules = make_once(cached(f"editor-{pins}"), _install) / "node_modules"
+    digest = sha256(" ".join(_PINNED).encode()).hexdigest()[:12]
+    modules = create_once(cache_path(f"editor-{digest}"), _install) / "node_modules"
     return {
         name: (modules / name / file).read_text(encoding="utf-8")
         for name, (_, file) in _PACKAGES.items()
@@ -37,9 +37,9 @@ def editor_packages() -> dict[str, str]:
 def _install(folder: Path) -> None:
     command = [NPM.find(), "install", "--ignore-scripts", "--no-audit", "--prefix", str(folder)]
     folder.mkdir()
-    done = subprocess.run([*command, *_PINS], capture_output=True, text=True)
-    if done.returncode:
-        cause = done.stderr.strip().partition("\n")[0]
+    result = subprocess.run([*command, *_PINNED], capture_output=True, text=True)
+    if result.returncode:
+        cause = result.stderr.strip().partition("\n")[0]
         raise AgentError(
             f"npm could not fetch ProseMirror and React: {cause}\nCheck the network, and try again."
         )

@@ -3,27 +3,32 @@
 from pathlib import Path
 
 from stillframe.agent.errors import AgentError, BadUsage
-from stillframe.launchers.cache import make_once
-from stillframe.launchers.needs import cached_model, require_model
+from stillframe.launchers.cache import create_once
+from stillframe.launchers.requirements import (
+    DEFAULT_SIZE,
+    MODEL_SIZES,
+    model_cache_path,
+    require_small_model,
+)
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-SIZES = ("135M", "360M")
+DEFAULT_MODEL = f"HuggingFaceTB/SmolLM2-{DEFAULT_SIZE}-Instruct"
 _FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 
 
-def small_model(size: str = "135M") -> Path:
+def ensure_small_model(size: str = DEFAULT_SIZE) -> Path:
     """The path of SmolLM2-Instruct in this size. The first call downloads and converts it."""
-    if size not in SIZES:
-        raise BadUsage(f"The small model has no size {size!r}. Choose {' or '.join(SIZES)}.")
-    require_model(size)
-    path = cached_model(size)
+    if size not in MODEL_SIZES:
+        raise BadUsage(f"The small model has no size {size!r}. Choose {' or '.join(MODEL_SIZES)}.")
+    require_small_model(size)
+    path = model_cache_path(size)
 
     def convert(out: Path) -> None:
-        from stillframe.launchers.convert import write_gguf
+        # This and the hub's client come with the `live` extra, which may not be installed.
+        from stillframe.launchers.gguf_writer import write_gguf
 
         write_gguf(_download(f"HuggingFaceTB/{path.stem}"), path.stem, out)
 
-    return make_once(path, convert)
+    return create_once(path, convert)
 
 
 def _download(model: str) -> dict[str, Path]:

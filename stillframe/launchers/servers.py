@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import urllib3
+from urllib3.exceptions import HTTPError
 
+from stillframe._core.evidence.base import http
 from stillframe.agent.errors import AgentError, BadUsage
-from stillframe.launchers.needs import CHROMIUM, FIREFOX, LLAMA_SERVER
-from stillframe.launchers.process import serving
+from stillframe.launchers.process import run_server
+from stillframe.launchers.requirements import CHROMIUM, FIREFOX, LLAMA_SERVER
 
 _CHROMIUM_FLAGS = (
     "--headless",
@@ -52,28 +53,28 @@ _FIREFOX_SCRIPT = (
 
 
 @contextmanager
-def chromium(*flags: str) -> Iterator[str]:
+def start_chromium(*flags: str) -> Iterator[str]:
     """A headless Chromium with an empty profile. Yields its DevTools URL."""
     # Chromium refuses to start as root with its sandbox on.
-    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
-    command = [CHROMIUM.find(), *_CHROMIUM_FLAGS, *as_root, *flags, "about:blank"]
-    with serving(command, r"DevTools listening on ws://(127\.0\.0\.1:\d+)/") as address:
+    root_flags = ["--no-sandbox"] if os.geteuid() == 0 else []
+    command = [CHROMIUM.find(), *_CHROMIUM_FLAGS, *root_flags, *flags, "about:blank"]
+    with run_server(command, r"DevTools listening on ws://(127\.0\.0\.1:\d+)/") as address:
         yield f"http://{address}"
 
 
 @contextmanager
-def firefox() -> Iterator[str]:
+def start_firefox() -> Iterator[str]:
     """A headless Firefox with an empty profile. Yields its WebDriver BiDi URL."""
     prefs = "".join(
         f'user_pref("{name}", {json.dumps(value)});\n' for name, value in _FIREFOX_PREFS.items()
     )
     command = ["sh", "-c", _FIREFOX_SCRIPT, FIREFOX.find(), prefs]
-    with serving(command, r"(ws://127\.0\.0\.1:\d+)\s", name="Firefox") as url:
+    with run_server(command, r"(ws://127\.0\.0\.1:\d+)\s", name="Firefox") as url:
         yield f"{url}/session"
 
 
 @contextmanager
-def llama_server(gguf: str | Path) -> Iterator[str]:
+def start_llama_server(gguf: str | Path) -> Iterator[str]:
     """llama.cpp's server with this model loaded. Yields its OpenAI base URL."""
     path = Path(gguf).expanduser().absolute()
     try:
@@ -85,9 +86,9 @@ def llama_server(gguf: str | Path) -> Iterator[str]:
         raise BadUsage(f"{gguf} is not a GGUF file. Give a model in llama.cpp's format.")
     command = [LLAMA_SERVER.find(), "--model", str(path), "--alias", path.stem]
     command += ["--host", "127.0.0.1", "--port", "0", "--ctx-size", "8192", "--jinja"]
-    announcement = r"listening on (http://127\.0\.0\.1:\d+)\s"
+    address_pattern = r"listening on (http://127\.0\.0\.1:\d+)\s"
     # Threads that spin while they wait slow each other badly when the browser wants a core too.
-    with serving(command, announcement, OMP_WAIT_POLICY="passive") as url:
+    with run_server(command, address_pattern, OMP_WAIT_POLICY="passive") as url:
         _wait_until_loaded(url)
         yield f"{url}/v1"
 
@@ -96,9 +97,10 @@ def _wait_until_loaded(url: str) -> None:
     # Some builds announce their port first, and answer 503 until the model is loaded.
     for _ in range(3000):
         try:
-            if urllib3.request("GET", f"{url}/health", retries=False, timeout=30).status != 503:
-                return
-        except urllib3.exceptions.HTTPError as error:
+            response = http.client(url, use_proxy=False).request("GET", f"{url}/health", timeout=30)
+        except HTTPError as error:
             raise AgentError(f"llama-server stopped while loading the model: {error}") from error
+        if response.status != 503:
+            return
         time.sleep(0.1)
     raise AgentError("llama-server did not load the model in 300 s. Try a smaller one.")

@@ -1,7 +1,7 @@
 """What the agent needs of a browser, whichever protocol it speaks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -22,15 +22,18 @@ STYLES = (
     "clip-path",
 )
 """The computed styles that tell whether a person can see a node."""
+ELEMENT_NODE, TEXT_NODE = 1, 3  # The DOM's node types.
 
 
-class Handle(NamedTuple):
+class NodeHandle(NamedTuple):
+    """The ids by which the browser knows a node."""
+
     frame: str
     node: int | str
 
 
-class Box(NamedTuple):
-    """From the top left of the document."""
+class LayoutBox(NamedTuple):
+    """A rectangle in CSS pixels, measured from the top left of the document."""
 
     x: float
     y: float
@@ -39,15 +42,15 @@ class Box(NamedTuple):
 
 
 @dataclass(kw_only=True)
-class Node:
+class DomNode:
     """An element or a piece of text."""
 
-    handle: Handle
-    parent: int
-    """Its parent's place in the document's nodes, or -1."""
+    handle: NodeHandle
+    parent: int | None
+    """Its parent's index in the document's nodes."""
     tag: str = ""
     attributes: Mapping[str, str] = field(default_factory=dict)
-    box: Box | None = None
+    box: LayoutBox | None = None
     style: Mapping[str, str] = field(default_factory=dict)
     role: str = ""
     """An ARIA role, `text`, or nothing for a node that accessibility leaves out."""
@@ -55,47 +58,56 @@ class Node:
     value: str = ""
     url: str | None = None
     is_editable: bool = False
-    content: "Callable[[], Document] | None" = None
-    """Reads the document in a frame."""
+    read_frame: "Callable[[], DomDocument] | None" = None
+    """For a frame: reads the document inside it."""
 
 
-class Document(NamedTuple):
+class DomDocument(NamedTuple):
     url: str
-    nodes: list[Node]
+    nodes: list[DomNode]
     """In the order in which they are drawn, with shadow trees in place."""
 
 
+def descendants(nodes: list[DomNode], index: int) -> Iterator[int]:
+    """The index of each node inside the one at `index`. They follow it directly."""
+    for child in range(index + 1, len(nodes)):
+        parent = nodes[child].parent
+        if parent is None or parent < index:
+            return
+        yield child
+
+
 class Tab(ABC):
-    """Any method may raise Stale or Interrupted."""
+    """One browser tab. Any method may raise StalePage or CommandInterrupted."""
 
     @abstractmethod
     def navigate(self, url: str) -> None:
         """Returns once the new document has begun to load."""
 
     @abstractmethod
-    def document(self) -> Document: ...
+    def read_document(self) -> DomDocument: ...
 
     @abstractmethod
     def evaluate(self, expression: str) -> Any: ...
 
     @abstractmethod
-    def evaluate_harmlessly(self, expression: str) -> Any:
-        """Raises Refused in place of anything that would change the page or use the network."""
+    def evaluate_without_side_effects(self, expression: str) -> Any:
+        """Raises ActionRefused if the expression would change the page or use the network."""
 
     @abstractmethod
-    def call_on(self, handle: Handle, function: str) -> Any:
+    def call_on(self, handle: NodeHandle, function: str) -> Any:
         """Call a JavaScript function with the node as `this`."""
 
     @abstractmethod
-    def click(self, handle: Handle) -> None:
+    def click(self, handle: NodeHandle) -> None:
         """Move the mouse to the middle of a node that is in view, press and release."""
 
     @abstractmethod
-    def insert(self, handle: Handle, text: str) -> None:
-        """Put text in at the caret, all at once."""
+    def insert(self, handle: NodeHandle, text: str) -> None:
+        """Insert text at the caret, all at once."""
 
     @abstractmethod
-    def press(self, handle: Handle, key: str) -> None:
+    def press(self, handle: NodeHandle, key: str) -> None:
         """Press and release the key of one character, or `Enter`."""
 
     @abstractmethod
@@ -103,13 +115,15 @@ class Tab(ABC):
 
 
 class Browser(ABC):
+    """A connection to a browser that is already running."""
+
     @abstractmethod
-    def open_urls(self) -> list[str]:
-        """The address of each tab."""
+    def list_urls(self) -> list[str]:
+        """The URL of each open tab."""
 
     @abstractmethod
     def new_tab(self) -> Tab: ...
 
     @abstractmethod
-    def leave(self) -> None:
-        """Let go of the browser, and leave it running."""
+    def close(self) -> None:
+        """Disconnect from the browser, and leave it running."""

@@ -1,35 +1,7 @@
-"""The practice sites, and tasks whose answers are known. Each launcher is a context manager."""
+"""Only a command. The practice sites themselves are in `stillframe.experiments.sites`."""
 
-from stillframe.agent.practice.bookshop import practice_site
-from stillframe.agent.practice.bookshop.books import BOOKS, Book
-from stillframe.agent.practice.bookshop.pages import facts
-from stillframe.agent.practice.chats import Chat, chat
-from stillframe.agent.practice.code_host import REPOSITORIES, forge
-from stillframe.agent.practice.comments import Blog, blog
-from stillframe.agent.practice.museum import HOURS, Traps, traps
-from stillframe.agent.practice.tasks import CHANGED_TASK, CHECKS, TASK, checks_for, task_for
-from stillframe.agent.practice.wiki import encyclopedia
-from stillframe.agent.practice.wiki.phones import RELEASED
-
-__all__ = [
-    "BOOKS",
-    "CHANGED_TASK",
-    "CHECKS",
-    "HOURS",
-    "RELEASED",
-    "REPOSITORIES",
-    "TASK",
-    "Blog",
-    "Book",
-    "Chat",
-    "Traps",
-    "blog",
-    "chat",
-    "checks_for",
-    "encyclopedia",
-    "facts",
-    "forge",
-    "practice_site",
-    "task_for",
-    "traps",
-]
+from stillframe.experiments.sites import BOOKS as BOOKS  # fmt: skip  # isort: skip  # FORWARD
+from stillframe.experiments.sites import CHECKS as CHECKS  # fmt: skip  # isort: skip  # FORWARD
+from stillframe.experiments.sites import TASK as TASK  # fmt: skip  # isort: skip  # FORWARD
+from stillframe.experiments.sites import checks_for as checks_for  # fmt: skip  # isort: skip  # FORWARD
+from stillframe.experiments.sites import task_for as task_for  # fmt: skip  # isort: skip  # FORWARD

@@ -13,24 +13,26 @@ from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.text import escape_controls
 from stillframe.cli.output import show
 
+DEFAULT_CONTEXT = 8192
 
-class Dialect(StrEnum):
+
+class AgentDialect(StrEnum):
     OPENAI = "openai-chat"
     ANTHROPIC = "anthropic"
 
 
-class Observe(StrEnum):
+class ObservationMode(StrEnum):
     STRUCTURED = "structured"
     HTML = "html"
 
 
-class Typing(StrEnum):
+class TypingMode(StrEnum):
     INSERT = "insert"
     KEYS = "keys"
 
 
 DialectOption = Annotated[
-    Dialect | None,
+    AgentDialect | None,
     typer.Option(
         case_sensitive=False, help="What the model's server speaks. Default: openai-chat."
     ),
@@ -70,48 +72,52 @@ def command(
     ] = None,
     dialect: DialectOption = None,
     observe: Annotated[
-        Observe, typer.Option(case_sensitive=False, help="What the model is shown of a page.")
-    ] = Observe.STRUCTURED,
+        ObservationMode,
+        typer.Option(case_sensitive=False, help="What the model is shown of a page."),
+    ] = ObservationMode.STRUCTURED,
     typing: Annotated[
-        Typing, typer.Option(case_sensitive=False, help="Put text in all at once, or key by key.")
-    ] = Typing.INSERT,
+        TypingMode,
+        typer.Option(case_sensitive=False, help="Put text in all at once, or key by key."),
+    ] = TypingMode.INSERT,
     tabs: Annotated[int, typer.Option(metavar="N", min=1, help="How many tasks run at once.")] = 4,
-    context: ContextOption = 8192,
+    context: ContextOption = DEFAULT_CONTEXT,
     no_guard: Annotated[
         bool, typer.Option("--no-guard", help="Do whatever the model says. For practice sites.")
     ] = False,
 ) -> None:
     """Run the reference agent on a task, in a browser that is already open."""
     from stillframe.agent.errors import AgentError
-    from stillframe.agent.loop import Settings
-    from stillframe.agent.models import Model
-    from stillframe.agent.running import run
+    from stillframe.agent.loop import AgentSettings
+    from stillframe.agent.model.client import ModelClient
+    from stillframe.agent.runner import run_tasks
 
-    def variable(name: str) -> str:
-        return os.environ.get(name, "").strip()
-
-    has_only_anthropic = variable("ANTHROPIC_BASE_URL") and not variable("OPENAI_BASE_URL")
-    is_anthropic = dialect == Dialect.ANTHROPIC if dialect or model else bool(has_only_anthropic)
+    if dialect or model:
+        is_anthropic = dialect == AgentDialect.ANTHROPIC
+    else:
+        is_anthropic = _has_only_anthropic_url()
     vendor = "ANTHROPIC" if is_anthropic else "OPENAI"
-    model = model or variable(f"{vendor}_BASE_URL")
-    browsers = browsers or [*filter(None, [variable("CDP_URL") or variable("BIDI_URL")])]
-    needs = {f"--model URL (or {vendor}_BASE_URL)": model, "--browser URL (or CDP_URL)": browsers}
-    if lacking := [need for need, given in needs.items() if not given]:
+    model = model or _read_variable(f"{vendor}_BASE_URL")
+    browsers = browsers or _default_browsers()
+    required = {
+        f"--model URL (or {vendor}_BASE_URL)": model,
+        "--browser URL (or CDP_URL)": browsers,
+    }
+    if missing := [option for option, value in required.items() if not value]:
         raise BadInput(
-            f"The agent needs {' and '.join(lacking)}. "
+            f"The agent needs {' and '.join(missing)}. "
             "To start a model, a browser and a practice site: python -m stillframe.agent.parts"
         )
-    settings = Settings(
-        Model(model, is_anthropic, variable(f"{vendor}_API_KEY")),
-        observes_html=observe == Observe.HTML,
-        by_keys=typing == Typing.KEYS,
+    settings = AgentSettings(
+        ModelClient(model, is_anthropic, _read_variable(f"{vendor}_API_KEY")),
+        observes_html=observe == ObservationMode.HTML,
+        key_by_key=typing == TypingMode.KEYS,
         is_guarded=not no_guard,
-        context=context,
+        context_tokens=context,
     )
-    # As on Ctrl-C, the agent lets go of its tabs and of the browser.
+    # As on Ctrl-C, the agent closes its tabs and disconnects from the browser.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        with closing(run(tasks, settings, browsers, starts or (), tabs)) as lines:
+        with closing(run_tasks(tasks, settings, browsers, starts or (), tabs)) as lines:
             for line in lines:
                 show(line)
                 sys.stdout.flush()
@@ -119,3 +125,16 @@ def command(
         for line in str(error).splitlines():
             print(f"agent: {escape_controls(line)}", file=sys.stderr)
         raise typer.Exit(error.exit_code) from None
+
+
+def _read_variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _has_only_anthropic_url() -> bool:
+    return bool(_read_variable("ANTHROPIC_BASE_URL")) and not _read_variable("OPENAI_BASE_URL")
+
+
+def _default_browsers() -> list[str]:
+    url = _read_variable("CDP_URL") or _read_variable("BIDI_URL")
+    return [url] if url else []

@@ -12,16 +12,21 @@ import typer
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
-from stillframe.cli.commands.agent import ContextOption, Dialect, DialectOption
+from stillframe.cli.commands.agent import (
+    DEFAULT_CONTEXT,
+    AgentDialect,
+    ContextOption,
+    DialectOption,
+)
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import say, show, show_json, show_table
 from stillframe.cli.render.format import duration, run_fields, run_line
 from stillframe.cli.render.store import say_if_due
 
 if TYPE_CHECKING:
-    from stillframe.experiments.results import Arm, Ratio
+    from stillframe.experiments.results import ArmRatio, ArmResult
 
-_FIGURES = {
+_FIGURE_NAMES = {
     "median_input_tokens": "the tokens",
     "median_seconds": "the time",
     "median_typing_seconds": "the typing time",
@@ -52,37 +57,46 @@ def command(
         typer.Option(metavar="URL", help="A browser on this machine. Default: a new Chromium."),
     ] = None,
     dialect: DialectOption = None,
-    context: ContextOption = 8192,
+    context: ContextOption = DEFAULT_CONTEXT,
     as_json: AsJson = False,
 ) -> None:
     """Record the reference agent on a practice site, check it by script, and print its score."""
-    from stillframe.experiments import results, running
+    from stillframe.experiments.results import compare_arms, summarize_arm
+    from stillframe.experiments.runner import ExperimentRunner, start_services
     from stillframe.experiments.trials import EXPERIMENTS
 
-    if not (experiment := EXPERIMENTS.get(name := name.lower().replace("_", "-"))):
+    name = name.lower().replace("_", "-")
+    if name not in EXPERIMENTS:
         raise BadInput(f"There is no experiment {name!r}. Choose from {', '.join(EXPERIMENTS)}.")
+    experiment = EXPERIMENTS[name]
+    is_anthropic = dialect == AgentDialect.ANTHROPIC
+    agent_options = [] if context == DEFAULT_CONTEXT else ["--context", str(context)]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    store, runs = Store(), defaultdict[str, list[Run]](list)
-    with running.lab(model, browser, firefox=experiment.needs_firefox) as lab, _agent_on_stderr():
-        options = ["--context", str(context)] * (context != 8192)
-        lab = lab._replace(is_anthropic=dialect == Dialect.ANTHROPIC, options=options)
-        for arm, run in running.conduct(experiment.trials, lab, store, series or name, repeat):
+    store = Store()
+    runs_by_arm = defaultdict[str, list[Run]](list)
+    with (
+        start_services(model, browser, firefox=experiment.needs_firefox) as services,
+        _redirect_stdout_to_stderr(),
+    ):
+        runner = ExperimentRunner(store, services, is_anthropic, agent_options)
+        for arm, run in runner.run(experiment, series or name, repeat):
             say(f"Recorded {run_line(run)}")
             if run.summary.ending == "interrupted":
                 raise typer.Exit(128 + signal.SIGINT)
-            runs[arm].append(run)
+            runs_by_arm[arm].append(run)
     say_if_due(store)
-    arms = {arm: results.arm_of(arm, its_runs) for arm, its_runs in runs.items()}
-    ratios = [*results.ratios(arms, experiment.ratios)]
+    results_by_arm = {arm: summarize_arm(arm, runs) for arm, runs in runs_by_arm.items()}
+    arms = list(results_by_arm.values())
+    ratios = compare_arms(results_by_arm, experiment.comparisons)
     if as_json:
-        made = [run_fields(run) for its_runs in runs.values() for run in its_runs]
-        show_json({"experiment": name, "runs": made, "arms": [*arms.values()], "ratios": ratios})
+        all_runs = [run_fields(run) for runs in runs_by_arm.values() for run in runs]
+        show_json({"experiment": name, "runs": all_runs, "arms": arms, "ratios": ratios})
     else:
-        _show([*arms.values()], ratios)
+        _show_results(arms, ratios)
 
 
 @contextmanager
-def _agent_on_stderr() -> Iterator[None]:
+def _redirect_stdout_to_stderr() -> Iterator[None]:
     """What the agent prints is progress here, and stdout is for the result."""
     stdout = os.dup(1)
     os.dup2(2, 1)
@@ -93,21 +107,21 @@ def _agent_on_stderr() -> Iterator[None]:
         os.close(stdout)
 
 
-def _show(arms: "Sequence[Arm]", ratios: "Sequence[Ratio]") -> None:
+def _show_results(arms: "Sequence[ArmResult]", ratios: "Sequence[ArmRatio]") -> None:
     show()
     show_table(
         [
             ("SERIES", "MODEL", "PASSED", "FIRST TRY", "REFUSED", "TIME", "TOKENS IN", "CHECKS"),
-            *map(_row, arms),
+            *map(_format_row, arms),
         ]
     )
     show()
-    for it in ratios:
-        show(f"{it.of} took {it.ratio:.1f}× {_FIGURES[it.figure]} of {it.to}.")
+    for ratio in ratios:
+        show(f"{ratio.of} took {ratio.ratio:.1f}× {_FIGURE_NAMES[ratio.figure]} of {ratio.to}.")
     show(f"Times and tokens are medians. For more:  stillframe show {arms[0].series}")
 
 
-def _row(arm: "Arm") -> tuple[object, ...]:
+def _format_row(arm: "ArmResult") -> tuple[object, ...]:
     return (
         arm.series,
         arm.model and arm.model.rpartition("/")[2],

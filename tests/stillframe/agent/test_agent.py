@@ -10,8 +10,8 @@ import urllib3
 
 from stillframe import launchers
 from stillframe.agent.browsers import connect
-from stillframe.agent.practice import TASK, practice_site
-from stillframe.agent.practice.server import as_json
+from stillframe.experiments.sites import TASK, serve_bookshop
+from stillframe.experiments.sites.server import json_response
 from tests.fixtures.agent import says
 
 
@@ -36,7 +36,7 @@ def test_a_real_model_behind_anthropics_api_is_understood(cli, chromium, llama):
     # llama-server holds a model to no schema on this API, so the choice is kept easy.
     pages = {"/": "<a href=/t>Travel</a> <a href=/p>Poetry</a>", "/t": "<h1>Travel</h1>"}
     cli.env |= {"ANTHROPIC_BASE_URL": llama.removesuffix("/v1"), "CDP_URL": chromium}
-    with practice_site(pages) as shop:
+    with serve_bookshop(pages) as shop:
         result = cli("record", "--", *cli.command, "agent", "Open Travel", "--start", shop)
     assert result.stdout == 'clicked link "Travel"\n'
     events = cli.json("show", "last")["events"]
@@ -75,7 +75,7 @@ def test_a_tool_call_with_no_text_is_an_answer(agent, cli, dialect):
     }
     result = agent(
         "Open Poetry",
-        as_json(reply),
+        json_response(reply),
         options=["--dialect", dialect, "--model", cli.env["OPENAI_BASE_URL"]],
     )
     assert result.stdout == 'clicked link "Poetry"\n'
@@ -87,7 +87,7 @@ def test_a_tool_call_with_no_text_is_an_answer(agent, cli, dialect):
         (["Travel", "The Slow Ferry South", "Nowhere", "Nowhere"], "gave up after 3 tries"),
         (["Travel", 503], "The model answered 503"),
         ([says("I would click Travel.")] * 3, "holds no action"),
-        ([as_json({"hello": 1})], "Check --model and --dialect"),
+        ([json_response({"hello": 1})], "Check --model and --dialect"),
     ],
 )
 def test_a_failing_model_gives_one_line_and_no_report(agent, answers, message):
@@ -105,7 +105,7 @@ def test_one_failing_task_does_not_stop_another(agent):
 
 def test_a_browser_that_stops_mid_way_gives_one_line(agent, cli):
     with ExitStack() as running:
-        cli.env["CDP_URL"] = running.enter_context(launchers.chromium())
+        cli.env["CDP_URL"] = running.enter_context(launchers.start_chromium())
         result = agent(TASK, lambda: running.close() or "Travel", code=1)
     assert result.stderr.splitlines() == [
         "agent: The connection to the browser broke. Is it still running?"
@@ -133,10 +133,10 @@ def test_bad_usage_exits_2(cli):
 
 
 def test_with_no_start_it_begins_on_the_open_page(agent, cli, site):
-    with launchers.chromium() as cli.env["CDP_URL"]:
+    with launchers.start_chromium() as cli.env["CDP_URL"]:
         assert "--start URL" in agent(TASK, start=None, code=2).stderr
         browser = connect(cli.env["CDP_URL"])
         browser.new_tab().navigate(f"{site}book/paper-orchard")
-        browser.leave()
+        browser.close()
         output = agent("Open Paper Orchard and report its author", start=None).stdout
     assert output == 'already at "Paper Orchard"\nauthor: Emrys Tull\n'

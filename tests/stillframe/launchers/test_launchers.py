@@ -53,14 +53,14 @@ def test_all_that_is_missing_is_listed_with_how_to_get_it(monkeypatch, tmp_path)
     monkeypatch.setenv("STILLFRAME_CHROMIUM", "no-such-browser")
     monkeypatch.delenv("STILLFRAME_LLAMA_SERVER", raising=False)
     monkeypatch.setitem(sys.modules, "gguf", None)
-    browser, server, model = launchers.missing()
+    browser, server, model = launchers.find_missing()
     assert "STILLFRAME_CHROMIUM is 'no-such-browser'" in browser
     assert "brew install llama.cpp" in server
     assert 'pip install ".[live]"' in model
-    assert launchers.missing(browser=False, model=False) == [server]
-    with pytest.raises(launchers.MissingPart):
-        launchers.small_model()
-    firefox, npm = launchers.missing(
+    assert launchers.find_missing(browser=False, model=False) == [server]
+    with pytest.raises(launchers.NotInstalled):
+        launchers.ensure_small_model()
+    firefox, npm = launchers.find_missing(
         browser=False, server=False, model=False, firefox=True, npm=True
     )
     assert "STILLFRAME_FIREFOX" in firefox
@@ -69,18 +69,18 @@ def test_all_that_is_missing_is_listed_with_how_to_get_it(monkeypatch, tmp_path)
 
 def test_an_unknown_model_size_is_explained():
     with pytest.raises(BadUsage, match="135M or 360M"):
-        launchers.small_model("7B")
+        launchers.ensure_small_model("7B")
 
 
 def test_a_bad_model_file_is_explained(llama, tmp_path):
     file = tmp_path / "model.gguf"
-    with pytest.raises(BadUsage, match="No such file"), launchers.llama_server(file):
+    with pytest.raises(BadUsage, match="No such file"), launchers.start_llama_server(file):
         pass
     file.write_text("<html>")
-    with pytest.raises(BadUsage, match="not a GGUF file"), launchers.llama_server(file):
+    with pytest.raises(BadUsage, match="not a GGUF file"), launchers.start_llama_server(file):
         pass
     file.write_text("GGUF, cut short")
-    with pytest.raises(AgentError, match="llama-server"), launchers.llama_server(file):
+    with pytest.raises(AgentError, match="llama-server"), launchers.start_llama_server(file):
         pass
 
 
@@ -94,10 +94,10 @@ def test_two_callers_convert_once_and_see_a_whole_file(model_file, monkeypatch, 
         out.write_text("whole")
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr("stillframe.agent.parts.model_file._download", lambda model: {})
-    monkeypatch.setattr("stillframe.agent.parts.convert.write_gguf", write_slowly)
+    monkeypatch.setattr("stillframe.launchers.model_file._download", lambda model: {})
+    monkeypatch.setattr("stillframe.launchers.gguf_writer.write_gguf", write_slowly)
     with ThreadPoolExecutor() as pool:
-        seen = list(pool.map(lambda _: launchers.small_model().read_text(), range(2)))
+        seen = list(pool.map(lambda _: launchers.ensure_small_model().read_text(), range(2)))
     assert (seen, len(written)) == (["whole", "whole"], 1)
 
 

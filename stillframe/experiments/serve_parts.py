@@ -1,0 +1,49 @@
+"""`python -m stillframe.agent.parts` runs the site, the browser and the model until Ctrl-C."""
+
+import argparse
+import shlex
+import signal
+import sys
+import time
+from contextlib import suppress
+
+from stillframe import launchers
+from stillframe.agent.errors import AgentError
+from stillframe.experiments.sites import TASK, serve_bookshop
+
+
+def serve(gguf: str | None) -> None:
+    if hints := launchers.find_missing(model=not gguf):
+        raise launchers.NotInstalled("\n".join(hints))
+    with (
+        launchers.start_llama_server(gguf or launchers.ensure_small_model()) as model,
+        launchers.start_chromium() as browser,
+        serve_bookshop() as site,
+    ):
+        settings = {"OPENAI_BASE_URL": model, "CDP_URL": browser, "SITE": site, "TASK": TASK}
+        for name, value in settings.items():
+            print(f"export {name}={shlex.quote(value)}", flush=True)
+        print(
+            '# Paste these lines into another shell, then run: stillframe agent "$TASK" '
+            '--start "$SITE"\n# Ctrl-C stops everything.',
+            file=sys.stderr,
+        )
+        while True:  # An endless wait can sleep through a signal.
+            time.sleep(0.2)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m stillframe.agent.parts", description=__doc__)
+    parser.add_argument(
+        "gguf", nargs="?", help=f"a model file to use in place of {launchers.DEFAULT_MODEL}"
+    )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            serve(parser.parse_args().gguf)
+    except (AgentError, OSError) as error:
+        parser.exit(getattr(error, "exit_code", 2), f"{error}\n")
+
+
+if __name__ == "__main__":
+    main()
