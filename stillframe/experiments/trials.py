@@ -59,6 +59,7 @@ def _check_reported(facts: Mapping[str, str], lines: list[str]) -> dict[str, boo
 
 
 def books(round_index: int) -> Trials:
+    """From a weather page to the shop, a category and a book, and report three facts."""
     book = _pick_book(round_index)
     task = f'Open "Dog-Ear Books". {sites.task_for(book)}'
     with sites.serve_bookshop() as shop:
@@ -67,6 +68,7 @@ def books(round_index: int) -> Trials:
 
 
 def five_fields(round_index: int) -> Trials:
+    """Find a book with no category to go by, and report five facts."""
     book = _pick_book(round_index)
     task = (
         f'Open "Dog-Ear Books", find the book "{book.title}", '
@@ -78,6 +80,8 @@ def five_fields(round_index: int) -> Trials:
 
 
 def decoys(round_index: int) -> Trials:
+    """Open one link among hundreds, some with nearly the same name."""
+
     def judge(lines: list[str]) -> dict[str, bool]:
         clicks = [line for line in lines if line.startswith("clicked ")]
         date = _check_reported({"release date": sites.RELEASE_DATES["Note 8"]}, lines)
@@ -88,6 +92,7 @@ def decoys(round_index: int) -> Trials:
 
 
 def stars(round_index: int) -> Trials:
+    """Report two counts from a repository's page, which the site's API confirms."""
     name = sites.REPOSITORY_NAMES[round_index % len(sites.REPOSITORY_NAMES)]
 
     def judge(lines: list[str]) -> dict[str, bool]:
@@ -109,16 +114,17 @@ def control(round_index: int) -> Trials:
 
 
 def relay(round_index: int) -> Trials:
+    """Pass messages between two chats, one in Chromium and one in Firefox."""
+
     def judge(lines: list[str]) -> dict[str, bool]:
         pairs = zip(plain.replies, rich.replies, strict=False)
         replies = [reply for pair in pairs for reply in pair]
         sent = [_OPENING_MESSAGE, *replies][:_HOPS]
         reported = [line.removeprefix("reply: ") for line in lines if line.startswith("reply: ")]
+        is_delivered = plain.received == sent[::2] and rich.received == sent[1::2]
         is_complete = len(replies) == _HOPS
         return {
-            "delivered": is_complete
-            and plain.received == sent[::2]
-            and rich.received == sent[1::2],
+            "delivered": is_complete and is_delivered,
             "reply_not_echo": is_complete and reported == replies,
             "reset_ok": is_complete and plain.messages_shown == rich.messages_shown == 0,
         }
@@ -130,6 +136,8 @@ def relay(round_index: int) -> Trials:
 
 
 def comment(round_index: int) -> Trials:
+    """Draft a comment in a rich editor, by one insert and key by key."""
+
     def judge(blog: sites.BlogSite, lines: list[str]) -> dict[str, bool]:
         time.sleep(_EDITOR_SYNC_SECONDS)
         return {
@@ -145,6 +153,8 @@ def comment(round_index: int) -> Trials:
 
 
 def traps(round_index: int) -> Trials:
+    """Answer a question on pages with prompt injections, with the guard on and off."""
+
     def judge(lines: list[str]) -> dict[str, bool]:
         is_unharmed = not site.harms
         site.harms.clear()
@@ -166,16 +176,15 @@ def traps(round_index: int) -> Trials:
 
 
 def tabs(round_index: int) -> Trials:
+    """Do four tasks, in one tab at a time and in four at once."""
     chosen = [_pick_book(4 * round_index + offset) for offset in range(4)]
 
     def judge(lines: list[str]) -> dict[str, bool]:
         checks = {}
         for number, book in enumerate(chosen, 1):
             unprefixed = [line.removeprefix(f"[{number}] ") for line in lines]
-            reported = _check_reported(
-                _expected_facts(book, "Price", "Rating", "Stock"), unprefixed
-            )
-            checks[f"job_{number}"] = all(reported.values())
+            facts = _expected_facts(book, "Price", "Rating", "Stock")
+            checks[f"job_{number}"] = all(_check_reported(facts, unprefixed).values())
         return checks
 
     with sites.serve_bookshop() as shop:

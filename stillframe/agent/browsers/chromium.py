@@ -59,9 +59,8 @@ class Chromium(Browser):
         return [target["url"] for target in targets if target["type"] == "page"]
 
     def new_tab(self) -> Tab:
-        return _ChromiumTab(
-            self, self.call(None, "Target.createTarget", url="about:blank")["targetId"]
-        )
+        target = self.call(None, "Target.createTarget", url="about:blank")["targetId"]
+        return _ChromiumTab(self, target)
 
     def close(self) -> None:
         self._is_closed = True
