@@ -41,12 +41,12 @@ OPENINGS, STEPS, PAGES = 5, 9, 40
 PAGE_DOWN, END = b"\x1b[6~", b"\x1b[F"
 
 
-def page(size: int) -> str:
+def make_page(size: int) -> str:
     line = '  - link "Item {0} of the catalogue, £{0}.99" [ref=e{0}]'
     return "\n".join(line.format(number) for number in range(size // 60)) + "\nlastline"
 
 
-def step(number: int, text: str) -> list[Entry]:
+def make_step(number: int, text: str) -> list[Entry]:
     message = {"role": "user", "content": f"Step {number}\n{text}"}
     choice = {"message": {"role": "assistant", "content": f"answer{number}z"}}
     reply = {"choices": [choice], "usage": {"prompt_tokens": number, "completion_tokens": 9}}
@@ -61,11 +61,11 @@ def step(number: int, text: str) -> list[Entry]:
     ]
 
 
-def put(store: Store, name: str, steps: int, page_size: int) -> None:
-    text = page(page_size)
+def store_run(store: Store, name: str, steps: int, page_size: int) -> None:
+    text = make_page(page_size)
     with store.begin(Header(name=name)) as writer:
         for number in range(1, steps + 1):
-            writer.append(*step(number, text))
+            writer.append(*make_step(number, text))
         writer.finish(Exit(code=0), Summary(ending="exited", exit_code=0, steps=steps))
 
 
@@ -78,7 +78,7 @@ class Terminal:
         self.process = subprocess.Popen([sys.executable, *arguments], **streams)
         os.close(inside)
 
-    def until(self, text: str, keys: bytes = b"") -> float:
+    def time_until(self, text: str, keys: bytes = b"") -> float:
         """Milliseconds from the keys, or with none from the start, until the text is drawn."""
         if keys:
             while select.select([self.screen], [], [], 0.05)[0]:
@@ -95,7 +95,7 @@ class Terminal:
             seen = seen[-100:] + new
         return 1000 * (time.perf_counter() - self.began)
 
-    def megabytes(self) -> float:
+    def stop_and_measure_memory(self) -> float:
         """End the process, and give its peak of resident memory."""
         self.process.terminate()
         usage = os.wait4(self.process.pid, 0)[2]
@@ -104,56 +104,63 @@ class Terminal:
 
 
 @contextmanager
-def terminal(*arguments: str) -> Iterator[Terminal]:
-    opened = Terminal(*arguments)
+def open_terminal(*arguments: str) -> Iterator[Terminal]:
+    terminal = Terminal(*arguments)
     try:
-        yield opened
+        yield terminal
     finally:
-        opened.process.kill()
-        opened.process.wait()
-        os.close(opened.screen)
+        terminal.process.kill()
+        terminal.process.wait()
+        os.close(terminal.screen)
 
 
-def fill(large_steps: int) -> None:
+def fill_store(large_steps: int) -> None:
     store = Store()
-    put(store, "short", 10, 2000)
-    put(store, "long", 10_000, 2000)
-    put(store, "wide", 1, 5_000_000)
-    put(store, "large", large_steps, 500_000)
+    store_run(store, "short", 10, 2000)
+    store_run(store, "long", 10_000, 2000)
+    store_run(store, "wide", 1, 5_000_000)
+    store_run(store, "large", large_steps, 500_000)
 
 
 def main(gigabytes: float, row: Callable[..., None]) -> None:
-    with ProcessPoolExecutor(1) as apart:  # A child's peak of memory starts at its parent's.
-        apart.submit(fill, steps := int(gigabytes * 1000)).result()
+    steps = int(gigabytes * 1000)
+    with ProcessPoolExecutor(1) as pool:  # A child's peak of memory starts at its parent's.
+        pool.submit(fill_store, steps).result()
     view = "-m", "stillframe", "view"
     apps = {"empty": ("-c", EMPTY_APP), "short": (*view, "short"), "long": (*view, "long")}
-    opens, draws = ({name: [] for name in apps} for _ in range(2))
+    opens = {name: [] for name in apps}
+    draws = {name: [] for name in apps}
     for _ in range(OPENINGS):
         for name, arguments in apps.items():
-            with terminal(*arguments) as it:
-                opens[name].append(it.until("answer1z"))
-                draws[name] += [it.until(f"answer{n + 2}z", b"j") for n in range(STEPS)]
+            with open_terminal(*arguments) as terminal:
+                opens[name].append(terminal.time_until("answer1z"))
+                draws[name] += [terminal.time_until(f"answer{n + 2}z", b"j") for n in range(STEPS)]
     for what, times in ("Open", opens), ("Draw the next step", draws):
         empty, short, long = (median(times[name]) for name in apps)
         row(f"{what}, 10 steps", f"{short:.0f} ms", f"{empty:.0f} ms")
         row(f"{what}, 10,000 steps", f"{long:.0f} ms ({long / short:.2f}× that of 10)")
-    with terminal(*apps["long"]) as it:
-        it.until("answer1z")
-        row("Reach step 10,000, just after opening", f"{it.until('answer10000z', b'G'):,.0f} ms")
-        back = [it.until(f"answer{9999 - n}z", b"k") for n in range(STEPS)]
+    with open_terminal(*apps["long"]) as terminal:
+        terminal.time_until("answer1z")
+        row(
+            "Reach step 10,000, just after opening",
+            f"{terminal.time_until('answer10000z', b'G'):,.0f} ms",
+        )
+        back = [terminal.time_until(f"answer{9999 - n}z", b"k") for n in range(STEPS)]
         row("Draw a step there", f"{median(back):.0f} ms")
-    with terminal(*view, "wide") as it:
-        row("Open a step with a 5 MB page and prompt", f"{it.until('answer1z'):,.0f} ms")
-        turns = [it.until("catalogue", PAGE_DOWN) for _ in range(PAGES)]
+    with open_terminal(*view, "wide") as terminal:
+        row("Open a step with a 5 MB page and prompt", f"{terminal.time_until('answer1z'):,.0f} ms")
+        turns = [terminal.time_until("catalogue", PAGE_DOWN) for _ in range(PAGES)]
         row("Turn a page in it", f"{median(turns):.0f} ms, at worst {max(turns):.0f} ms")
-        row("Jump to its last line", f"{it.until('lastline', END):.0f} ms")
-    with terminal(*apps["empty"]) as it:
-        it.until("answer1z")
-        floor = it.megabytes()
-    with terminal(*view, "large") as it:
-        row(f"Open a run of {gigabytes:g} GB", f"{it.until('answer1z'):,.0f} ms")
-        row("Reach its last step", f"{it.until(f'answer{steps}z', b'G') / 1000:.1f} s")
-        row("Peak memory by then", f"{it.megabytes():.0f} MB", f"{floor:.0f} MB")
+        row("Jump to its last line", f"{terminal.time_until('lastline', END):.0f} ms")
+    with open_terminal(*apps["empty"]) as terminal:
+        terminal.time_until("answer1z")
+        floor = terminal.stop_and_measure_memory()
+    with open_terminal(*view, "large") as terminal:
+        row(f"Open a run of {gigabytes:g} GB", f"{terminal.time_until('answer1z'):,.0f} ms")
+        row("Reach its last step", f"{terminal.time_until(f'answer{steps}z', b'G') / 1000:.1f} s")
+        row(
+            "Peak memory by then", f"{terminal.stop_and_measure_memory():.0f} MB", f"{floor:.0f} MB"
+        )
 
 
 if __name__ == "__main__":

@@ -1,64 +1,78 @@
-"""A run beside another, or beside its retests, as rows of one shape."""
+"""Compares a run with another run, or with its retests, as one row for each step."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.store import Store
 from stillframe._core.replay.diff import diff
 from stillframe._core.replay.differences import as_lines
-from stillframe._core.replay.retest.stored import marks_of
-from stillframe.tui.step_index import in_words
+from stillframe.tui.step_index import describe_step
 
-_MOST_DIFFERENCES = 30
+_MAX_DIFFERENCES = 30
 
 
-class Said(NamedTuple):
-    words: str
+class ComparisonCell(NamedTuple):
+    """What one run decided at one step."""
+
+    text: str
     agrees: bool | None = None
-    """None for the run that the others are compared with, and where nothing is scored."""
+    """None for the run that the others are compared with, and where nothing was scored."""
 
 
-class Compared(NamedTuple):
+class ComparisonRow(NamedTuple):
     step: int
-    said: list[Said]
-    """One for each run, in their order."""
-    aspects: dict[str, list[str]]
-    """What differs, in lines."""
+    cells: list[ComparisonCell]
+    """One for each run, starting with the run that the others are compared with."""
+    differences: dict[str, list[str]]
+    """Lines that show what differs, by aspect, such as "decision"."""
 
     @property
     def disagrees(self) -> bool:
-        return any(said.agrees is False for said in self.said)
+        return any(cell.agrees is False for cell in self.cells)
 
 
-def compare(run: Run, others: Sequence[Run]) -> Iterator[Compared]:
-    if all(is_retest(other, run) for other in others):
-        return _with_retests(run, others)
-    return _with_another(run, others[0])
+def compare(run: Run, others: Sequence[Run]) -> Iterator[ComparisonRow]:
+    """Compare with all of `others` if they are the run's retests, and else with the first."""
+    if all(is_retest_of(other, run) for other in others):
+        return _compare_with_retests(run, others)
+    return _compare_with_run(run, others[0])
 
 
-def is_retest(other: Run, run: Run) -> bool:
-    return other.header.origin == "retest" and other.header.parent == run.header.id
+def is_retest_of(candidate: Run, run: Run) -> bool:
+    return candidate.header.origin == "retest" and candidate.header.parent == run.header.id
 
 
-def _with_another(run: Run, other: Run) -> Iterator[Compared]:
-    names = run.header.label, other.header.label
+def find_retests(store: Store, run: Run) -> list[Run]:
+    # The retest package is slow to import, and the first screen does not need it.
+    from stillframe._core.replay.retest.stored import retests_of
+
+    return retests_of(store, [run]) if run.header.id else []
+
+
+def _compare_with_run(run: Run, other: Run) -> Iterator[ComparisonRow]:
+    labels = run.header.label, other.header.label
     for step in diff(run, other):
-        ours, theirs = ("(no such step)" if it is None else it for it in step.decisions)
-        aspects = {
-            aspect: list(as_lines(found, names, _MOST_DIFFERENCES))
+        ours, theirs = ("(no such step)" if text is None else text for text in step.decisions)
+        differences = {
+            aspect: list(as_lines(found, labels, _MAX_DIFFERENCES))
             for aspect, found in step.differences.items()
         }
-        yield Compared(step.step, [Said(ours), Said(theirs, "decision" not in aspects)], aspects)
+        cells = [ComparisonCell(ours), ComparisonCell(theirs, "decision" not in differences)]
+        yield ComparisonRow(step.step, cells, differences)
 
 
-def _with_retests(run: Run, retests: Sequence[Run]) -> Iterator[Compared]:
-    columns = [{mark.step: mark for mark in marks_of(retest)} for retest in retests]
+def _compare_with_retests(run: Run, retests: Sequence[Run]) -> Iterator[ComparisonRow]:
+    from stillframe._core.replay.retest.stored import marks_of  # Slow to import, as above.
+
+    columns = [{score.step: score for score in marks_of(retest)} for retest in retests]
     for step in run.steps():
-        said = [Said(in_words(step))]
-        for mark in (column.get(step.number) for column in columns):
-            if mark is None:
-                said.append(Said("(not asked)"))
+        cells = [ComparisonCell(describe_step(step))]
+        for scores in columns:
+            score = scores.get(step.number)
+            if score is None:
+                cells.append(ComparisonCell("(not asked)"))
             else:
-                words = mark.detail if mark.agreed else f"{mark.kind}: {mark.detail}"
-                said.append(Said(words, mark.agreed))
-        yield Compared(step.number, said, {})
+                text = score.detail if score.agreed else f"{score.kind}: {score.detail}"
+                cells.append(ComparisonCell(text, score.agreed))
+        yield ComparisonRow(step.number, cells, {})

@@ -1,4 +1,4 @@
-"""A run that tells how far it has been read, so that any long work on it has progress."""
+"""A wrapper that reports how far a run has been read, so that any job on it shows progress."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -8,26 +8,28 @@ from stillframe._core.evidence.datamodel.events import Event
 from stillframe._core.evidence.run import Run, Summary
 
 
-class Watched(Run):
-    """`tell` is given the place in words. It may raise, to stop the work."""
+class ProgressRun(Run):
+    """Calls `on_progress` with a text such as "step 3 of 10". It may raise, to stop the reading."""
 
-    def __init__(self, run: Run, tell: Callable[[str], None]) -> None:
-        self.header, self.found_at = run.header, run.found_at
-        self._run, self._tell = run, tell
+    def __init__(self, run: Run, on_progress: Callable[[str], None]) -> None:
+        self.header = run.header
+        self.found_at = run.found_at
+        self._run = run
+        self._on_progress = on_progress
 
     @property
     def summary(self) -> Summary:
         return self._run.summary
 
     def events(self) -> Iterator[Event]:
-        of = f" of {self.summary.steps:,}" if self.summary.steps else ""
+        of_total = f" of {self.summary.steps:,}" if self.summary.steps else ""
         for event in self._run.events():
-            self._tell(f"step {event.step:,}{of}")
+            self._on_progress(f"step {event.step:,}{of_total}")
             yield event
 
     def entries(self) -> Iterator[Entry]:
         for index, entry in enumerate(self._run.entries()):
-            self._tell(f"entry {index:,}")
+            self._on_progress(f"entry {index:,}")
             yield entry
 
     def entry(self, index: int) -> Entry:

@@ -1,20 +1,20 @@
-"""Any step of a run at once, though a run can only be read in order.
+"""An index that gives random access to the steps of a run, which can only be read in order.
 
-Steps wait compressed in a private temporary file, and memory holds one short line for each.
+The steps are spooled, compressed, to a temporary file. Memory holds a short summary of each.
 """
 
-import os
 import pickle
 import tempfile
 from bisect import bisect_left
 from collections.abc import Iterator
+from contextlib import suppress
 
 import zstandard
 from msgspec import Struct
 
 from stillframe._core.evidence.analysis.totals import Totals
 from stillframe._core.evidence.base.errors import StillframeError
-from stillframe._core.evidence.base.limits import allow_depth
+from stillframe._core.evidence.base.spool import Spool
 from stillframe._core.evidence.base.text import one_line
 from stillframe._core.evidence.datamodel.describe import answer, headline
 from stillframe._core.evidence.datamodel.entries import End
@@ -22,105 +22,112 @@ from stillframe._core.evidence.datamodel.events import Check, Event, Note, Respo
 from stillframe._core.evidence.decisions.chosen_element import effects_chosen, with_content
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store, StoredRun
-from stillframe._core.evidence.store.files import write_all
 
 
-class Line(Struct, frozen=True, gc=False):
-    """A step in brief."""
+class StepSummary(Struct, frozen=True, gc=False):
+    """What the step list and the timeline show of a step."""
 
     number: int
-    words: str
-    events: int
+    description: str
+    event_count: int
     seconds: float | None
     """How long the model and the browser took."""
     input_tokens: int | None
     output_tokens: int | None
     failure: str | None
-    damaged: bool
-    last_entry: int
-    """Of this step or an earlier one. -1 where none names an entry."""
-    last_page: int | None
-    """The index of the latest step with a page, up to this one."""
-    last_prompt: int | None
+    is_damaged: bool
+    entries_end: int
+    """One more than the highest entry index that this step or an earlier one refers to."""
+    latest_page_index: int | None
+    """The index of the latest step, up to this one, that has a page."""
+    latest_prompt_index: int | None
+    """The same for a prompt."""
 
 
-class Outline:
-    """One thread may `read` while another looks at the steps that have their line."""
+class StepIndex:
+    """One thread may `read` while another loads the steps that already have a summary.
+
+    A step's *index* is its position here, from 0. Its *number* is the one that people see, which
+    in a slice does not start at 1.
+    """
 
     def __init__(self, run: Run) -> None:
-        allow_depth()
         self.run = run
-        self.lines: list[Line] = []
-        self.size = 0
-        """About how many bytes the steps would take in memory."""
-        self._places: list[tuple[int, int]] = []
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        self._journal_size = -1
+        self.summaries: list[StepSummary] = []
+        self.uncompressed_bytes = 0
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._spool = Spool[bytes](self._file)
+        self._spool_offsets: list[int] = []
+        self._journal_size: int | None = None
 
     def __del__(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # On a full disk, closing repeats the write that `read` reported.
+            self._file.close()
 
     @property
     def is_live(self) -> bool:
         return self.run.summary.ending == "recording"
 
-    def read(self) -> Iterator[Line]:
-        """Read the run from its start. Of a live run, this adds what has come since last time."""
+    def read(self) -> Iterator[StepSummary]:
+        """Index the run from its start. For a live run, call it again to add what is new."""
         if self.is_live and isinstance(self.run, StoredRun):
-            self._journal_size = (self.run.folder / "journal").stat().st_size
+            self._journal_size = _journal_size(self.run)
             self.run = Store(self.run.folder.parents[1]).find(self.run.header.id)[0]
-        before = None
-        for index, step in enumerate(self._steps()):
-            line = before = _line(step, index, before)
-            if self.lines[index : index + 1] != [line]:
-                self._keep(index, step, line)
-            yield line
+        summary = None
+        for index, step in enumerate(self._read_steps()):
+            summary = _summarize(step, index, previous=summary)
+            if index >= len(self.summaries) or self.summaries[index] != summary:
+                self._store(index, step, summary)
+            yield summary
 
     def has_changed(self) -> bool:
         """Whether a live run has grown or ended since it was read."""
         if not (self.is_live and isinstance(self.run, StoredRun)):
             return False
-        size = (self.run.folder / "journal").stat().st_size
-        return size != self._journal_size or not self.run.is_being_recorded()
+        return _journal_size(self.run) != self._journal_size or not self.run.is_being_recorded()
 
-    def step(self, index: int) -> Step:
-        packed = os.pread(self._file.fileno(), *self._places[index])
-        step: Step = pickle.loads(zstandard.decompress(packed))  # No other process has this file.
+    def load_step(self, index: int) -> Step:
+        compressed = self._spool[self._spool_offsets[index]]
+        step: Step = pickle.loads(zstandard.decompress(compressed))  # Only we write the spool.
         return step
 
     def index_of(self, number: int) -> int:
-        """Where a step is, or else the next after it. A slice does not begin at step 1."""
-        return bisect_left(self.lines, number, key=lambda line: line.number)
+        """Return the index of the step with this number, or else of the next step after it."""
+        return bisect_left(self.summaries, number, key=lambda summary: summary.number)
 
-    def entries(self, index: int) -> range:
-        """The indexes of a step's entries, and of those before it that no event names."""
-        after = self.lines[index - 1].last_entry + 1 if index else 0
-        own = [place for event in self.step(index).events for place in event.entries]
-        return range(min([after, *own]), max(own, default=-1) + 1)
+    def entry_indexes(self, index: int) -> range:
+        """Return the indexes of a step's entries, and of those before it that are in no event."""
+        previous_end = self.summaries[index - 1].entries_end if index else 0
+        own = [entry for event in self.load_step(index).events for entry in event.entries]
+        if not own:
+            return range(0)
+        return range(min(previous_end, *own), max(own) + 1)
 
-    def _steps(self) -> Iterator[Step]:
+    def _read_steps(self) -> Iterator[Step]:
+        """Yield the run's steps. If reading fails, one more step says why."""
         number = 0
         try:
             for step in self.run.steps():
                 number = step.number
-                yield Step(number, tuple(e for e in step.events if not self._is_awaited(e)))
+                events = [event for event in step.events if not self._is_in_flight(event)]
+                yield Step(number, tuple(events))
         except (StillframeError, OSError) as error:
-            lost = Note(step=number + 1, by="damage", text=f"The rest cannot be read. {error}")
-            yield Step(number + 1, (lost,))
+            note = Note(step=number + 1, by="damage", text=f"The rest cannot be read. {error}")
+            yield Step(number + 1, (note,))
 
-    def _is_awaited(self, event: Event) -> bool:
-        """A call that is still open reads as one that broke off."""
+    def _is_in_flight(self, event: Event) -> bool:
+        """Whether this is the response to a call that is still open, which reads as an error."""
         if not (self.is_live and isinstance(event, Response) and event.error and event.tap):
             return False
         return not isinstance(self.run.entry(event.entries[-1]), End)
 
-    def _keep(self, index: int, step: Step, line: Line) -> None:
-        plain = pickle.dumps(step)
-        packed, self.size = zstandard.compress(plain, 1), self.size + len(plain)
-        offset = self._file.tell()
-        write_all(self._file.fileno(), packed)
-        self._places[index : index + 1] = [(len(packed), offset)]
-        self.lines[index : index + 1] = [line]
+    def _store(self, index: int, step: Step, summary: StepSummary) -> None:
+        pickled = pickle.dumps(step)
+        self.uncompressed_bytes += len(pickled)
+        offset = self._spool.put(zstandard.compress(pickled, 1))
+        # These replace or append. The summary is last, since it shows the step to other threads.
+        self._spool_offsets[index : index + 1] = [offset]
+        self.summaries[index : index + 1] = [summary]
 
 
 def is_damage(event: Event) -> bool:
@@ -132,31 +139,40 @@ def is_failure(event: Event) -> bool:
     return has_error or is_damage(event) or (isinstance(event, Check) and not event.ok)
 
 
-def _line(step: Step, index: int, before: Line | None) -> Line:
-    totals = Totals()
-    events = list(totals.counting(step.events))
-    times = [event.seconds for event in events if event.seconds is not None]
-    failures = sorted(filter(is_failure, events), key=is_damage, reverse=True)
-    entries = [place for event in events for place in event.entries]
-    return Line(
-        number=step.number,
-        words=in_words(step),
-        events=len(events),
-        seconds=sum(times) if times else None,
-        input_tokens=totals.input_tokens,
-        output_tokens=totals.output_tokens,
-        failure=one_line(headline(failures[0]), 200) if failures else None,
-        damaged=any(map(is_damage, failures)),
-        last_entry=max([before.last_entry if before else -1, *entries]),
-        last_page=index if with_content(step.snapshots) else before.last_page if before else None,
-        last_prompt=index if step.prompt else before.last_prompt if before else None,
-    )
-
-
-def in_words(step: Step) -> str:
-    """What a step came to."""
+def describe_step(step: Step) -> str:
+    """Return one line on a step: the effect that was chosen, the response, or the last event."""
     if effects := effects_chosen(step):
         return one_line(headline(effects[0]))
     if step.response:
         return one_line(answer(step.response) or headline(step.response))
     return one_line(headline(step.events[-1])) if step.events else ""
+
+
+def _journal_size(run: StoredRun) -> int:
+    return (run.folder / "journal").stat().st_size
+
+
+def _summarize(step: Step, index: int, previous: StepSummary | None) -> StepSummary:
+    totals = Totals()
+    events = list(totals.counting(step.events))
+    durations = [event.seconds for event in events if event.seconds is not None]
+    failures = sorted(filter(is_failure, events), key=is_damage, reverse=True)
+    entry_ends = [entry + 1 for event in events for entry in event.entries]
+    page_index = prompt_index = None
+    if previous:
+        entry_ends.append(previous.entries_end)
+        page_index = previous.latest_page_index
+        prompt_index = previous.latest_prompt_index
+    return StepSummary(
+        number=step.number,
+        description=describe_step(step),
+        event_count=len(events),
+        seconds=sum(durations) if durations else None,
+        input_tokens=totals.input_tokens,
+        output_tokens=totals.output_tokens,
+        failure=one_line(headline(failures[0]), 200) if failures else None,
+        is_damaged=any(map(is_damage, failures)),
+        entries_end=max(entry_ends, default=0),
+        latest_page_index=index if with_content(step.snapshots) else page_index,
+        latest_prompt_index=index if step.prompt else prompt_index,
+    )

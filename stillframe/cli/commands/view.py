@@ -1,3 +1,5 @@
+"""`stillframe view`: checks the arguments, then opens the terminal viewer."""
+
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -28,25 +30,28 @@ def command(
     passed: PassedField = None,
 ) -> None:
     """Read, compare, redact and publish runs in the terminal. ? lists the keys."""
+    # Every command imports this module at start-up, so what only `view` needs is imported here.
     from stillframe._core.redact.policy import Policy
-    from stillframe.tui.opening import opened
+    from stillframe.tui.target import open_target
 
-    store, policy = Store(), Policy.load(policy_file) if policy_file else None
-    with ExitStack() as held:
-        first = held.enter_context(opened(store, reference, map=map, passed=passed))
-        other = held.enter_context(opened(store, against)) if against else None
-        for each in filter(None, [first, other] if step or other else []):
-            if not each.runs or each.is_series:
-                raise BadInput("--step and --against need single runs. Name one, as in SERIES/1.")
-        if step and first.runs and step > (last := first.runs[0].summary.steps or step):
-            raise BadInput(f"{first.name} has no step {step}. Its last is step {last}.")
+    store = Store()
+    policy = Policy.load(policy_file) if policy_file else None
+    with ExitStack() as stack:
+        target = stack.enter_context(open_target(store, reference, map=map, passed=passed))
+        other = stack.enter_context(open_target(store, against)) if against else None
+        run = target.single_run
+        if ((step or other) and not run) or (other and not other.single_run):
+            raise BadInput("--step and --against need single runs. Name one, as in SERIES/1.")
+        last_step = run.summary.steps if run and step else None
+        if step and last_step and step > last_step:
+            raise BadInput(f"{target.name} has no step {step}. Its last is step {last_step}.")
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise BadInput("view needs a terminal. In a pipe or a script, use `stillframe show`.")
         from stillframe.tui.app import Viewer
 
-        others = other.runs if other and other.runs else ()
-        viewer = Viewer(store, first, step=step, against=others, policy=policy)
+        other_runs = other.runs if other and other.runs else ()
+        viewer = Viewer(store, target, step=step, against=other_runs, policy=policy)
         viewer.run()
-    for line in viewer.last_words():
+    for line in viewer.workspace.close():
         say(line)
     raise typer.Exit(viewer.return_code or 0)

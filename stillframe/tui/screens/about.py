@@ -1,4 +1,4 @@
-"""All that is known of a run beside its steps."""
+"""The screen about a run: its checks, provenance and output, and whether its bundle verifies."""
 
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.datamodel.describe import headline
@@ -8,44 +8,48 @@ from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.verify import Verification
 from stillframe.cli.render.format import run_line
 from stillframe.cli.render.run import about
-from stillframe.tui import looks
-from stillframe.tui.background import Job
-from stillframe.tui.document import Document
+from stillframe.tui import styles
+from stillframe.tui.background import BackgroundJob
+from stillframe.tui.bundle_verifier import BundleVerifier
 from stillframe.tui.screens.text import TextScreen
+from stillframe.tui.styled_document import StyledDocument
 
 
 class AboutScreen(TextScreen):
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, verifier: BundleVerifier) -> None:
         super().__init__(f"About {run.header.label}")
         self._run = run
+        self._verifier = verifier
 
     def on_mount(self) -> None:
-        self.work("Reading", self._describe, self.pager.show)
+        self.start_job("Reading", self._build_document, self.pager.show)
 
-    def _describe(self, job: Job) -> Document:
+    def _build_document(self, job: BackgroundJob) -> StyledDocument:
         run = self._run
-        document = Document(has_holes=isinstance(run, BundleRun))
+        document = StyledDocument(has_holes=isinstance(run, BundleRun))
         if isinstance(run, BundleRun):
-            _proof(document, self.viewer.verified(run.bundle))
-        document.line(run_line(run))
+            _add_verification(document, self._verifier.verify(run.bundle))
+        document.add_line(run_line(run))
         for check in run.summary.checks:
-            sign, style = looks.of_outcome(check.ok)
-            document.add(f"{sign} ", style).line(headline(check))
-        document.line()
+            sign, style = styles.OUTCOME_SIGNS[check.ok]
+            document.add(f"{sign} ", style).add_line(headline(check))
+        document.add_line()
         for name, value in about(run):
-            document.field(name, value, width=8)
+            document.add_field(name, value, width=8)
         if origin := origin_of(run):
-            document.line().line("\n".join(describe(origin)))
+            document.add_line().add_line("\n".join(describe(origin)))
         streams: dict[str, bytearray] = {}
         for output in run.entries_of(Output):
-            job.tell()
+            job.checkpoint()
             streams.setdefault(output.stream, bytearray()).extend(output.body)
         for name, data in streams.items():
-            document.line().line(name, looks.LABEL).add(data.decode(errors="backslashreplace"))
+            document.add_line().add_line(name, styles.LABEL)
+            document.add(data.decode(errors="backslashreplace"))
         return document
 
 
-def _proof(document: Document, report: Verification) -> None:
-    for problem in report.problems:
-        document.line(f"✗ {problem.message}", looks.BAD)
-    document.line("\n".join(report.notes), "" if report.ok else looks.BAD).line()
+def _add_verification(document: StyledDocument, verification: Verification) -> None:
+    for problem in verification.problems:
+        document.add_line(f"✗ {problem.message}", styles.BAD)
+    document.add_line("\n".join(verification.notes), "" if verification.ok else styles.BAD)
+    document.add_line()

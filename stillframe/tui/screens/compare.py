@@ -1,4 +1,4 @@
-"""Two runs, or a run and its retests, step by step."""
+"""The screen that compares two runs, or a run and its retests, step by step."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -8,102 +8,125 @@ from textual.binding import BindingType
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.run import Run
 from stillframe.cli.render.format import outcome
-from stillframe.tui import looks
-from stillframe.tui.background import Job
-from stillframe.tui.comparison import Compared, Said, compare, is_retest
-from stillframe.tui.document import Document
-from stillframe.tui.progress_run import Watched
-from stillframe.tui.screens.frame import key
-from stillframe.tui.screens.listing import Listing
-from stillframe.tui.widgets.bar import Part
-from stillframe.tui.widgets.table import Column
+from stillframe.tui import styles
+from stillframe.tui.background import BackgroundJob
+from stillframe.tui.bindings import bind
+from stillframe.tui.comparison import ComparisonRow, compare, is_retest_of
+from stillframe.tui.progress_run import ProgressRun
+from stillframe.tui.screens.base import StepsScreenFactory
+from stillframe.tui.screens.table import TableScreen
+from stillframe.tui.styled_document import StyledDocument
+from stillframe.tui.styles import TextPart
+from stillframe.tui.widgets.virtual_table import TableColumn
 
-_SIGNS = {True: ("= ", ""), False: ("≠ ", looks.ODD), None: ("  ", looks.FAINT)}
+_AGREEMENT_SIGNS = {True: ("= ", ""), False: ("≠ ", styles.NOTICE), None: ("  ", styles.FAINT)}
+_ROWS_PER_REDRAW = 100
 
 
-class CompareScreen(Listing):
-    """Gives the number of the step to go to, if one is chosen."""
+class CompareScreen(TableScreen):
+    """Its result is the number of the step to go to in `run`, if the user chooses one."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("x", "next", "Next step at which they disagree", "Next ≠"),
-        key("l", "leave", "Go to this step of the first run (also Enter)", "This run", "⏎"),
-        key("o", "other", "Open this step of the run that disagrees", "The other"),
+        bind("x", "next_disagreement", "Next step at which they disagree", "Next ≠"),
+        bind("l", "go_to_step", "Go to this step of the first run (also Enter)", "This run", "⏎"),
+        bind("o", "open_other", "Open this step of the run that disagrees", "The other"),
     ]
 
-    def __init__(self, run: Run, others: Sequence[Run]) -> None:
-        super().__init__()
-        self._runs, self._rows = [run, *others], list[Compared]()
-        self._are_retests = is_retest(others[0], run)
-        # A retest's name begins with that of its run, which would fill a narrow column.
-        names = (other.header.label.removeprefix(f"{run.header.label}@") for other in others)
-        self.COLUMNS = [
-            Column("Step", 5, right=True),
-            Column(run.header.label, least=80),
-            *(Column(f"  {name}") for name in names),
-            *([] if self._are_retests else [Column("Also differs", 12, optional=True)]),
+    def __init__(
+        self, run: Run, others: Sequence[Run], make_steps_screen: StepsScreenFactory
+    ) -> None:
+        are_retests = is_retest_of(others[0], run)
+        columns = [
+            TableColumn("Step", 5, align_right=True),
+            TableColumn(run.header.label, preferred_width=80),
         ]
+        for other in others:
+            # A retest's name begins with that of its run, which would fill a narrow column.
+            name = other.header.label.removeprefix(f"{run.header.label}@")
+            columns.append(TableColumn(f"  {name}"))
+        if not are_retests:
+            columns.append(TableColumn("Also differs", 12, optional=True))
+        super().__init__(columns)
+        self._runs = [run, *others]
+        self._are_retests = are_retests
+        self._make_steps_screen = make_steps_screen
+        self._rows: list[ComparisonRow] = []
 
     def on_mount(self) -> None:
-        self._draw_head("")
-        self.work("Comparing", self._compare, self._compared)
+        self._draw_title()
+        self.start_job("Comparing", self._compare, self._show_result)
 
-    def _compare(self, job: Job) -> None:
-        for row in compare(Watched(self._runs[0], job.tell), self._runs[1:]):
+    def _compare(self, job: BackgroundJob) -> None:
+        run, *others = self._runs
+        for index, row in enumerate(compare(ProgressRun(run, job.checkpoint), others)):
             self._rows.append(row)
-            if len(self._rows) % 100 == 1:
-                job.send(self.show_rows, len(self._rows))
+            if index % _ROWS_PER_REDRAW == 0:
+                job.call_on_ui_thread(self.show_rows, len(self._rows))
 
-    def _compared(self, _: None) -> None:
-        parted = [index for index, row in enumerate(self._rows) if row.disagrees]
-        self.table.empty = "There is no step to compare."
-        self.show_rows(len(self._rows), parted[0] if parted and not self.table.cursor else None)
+    def _show_result(self, _: None) -> None:
+        disagreements = self._find_disagreements(len(self._rows))
+        has_moved = self.table.cursor > 0
+        cursor = disagreements[0] if disagreements and not has_moved else None
+        self.table.set_empty_message("There is no step to compare.")
+        self.show_rows(len(self._rows), cursor)
         steps = count(len(self._rows), "step")
-        self._draw_head(f"≠ at {len(parted):,} of {steps}" if parted else f"no ≠ in {steps}")
+        if disagreements:
+            self._draw_title(f"≠ at {len(disagreements):,} of {steps}")
+        else:
+            self._draw_title(f"no ≠ in {steps}")
         if not self._are_retests:
-            self.say(";  ".join(f"{r.header.label}: {outcome(r.summary)}" for r in self._runs))
+            outcomes = [f"{run.header.label}: {outcome(run.summary)}" for run in self._runs]
+            self.show_status(";  ".join(outcomes))
 
-    def _draw_head(self, result: str) -> None:
+    def _find_disagreements(self, row_count: int) -> list[int]:
+        return [index for index in range(row_count) if self._rows[index].disagrees]
+
+    def _draw_title(self, result: str = "") -> None:
         first, *others = (run.header.label for run in self._runs)
         other = f"its {count(len(others), 'retest')}" if self._are_retests else others[0]
-        self.head.show((first, looks.STRONG), " beside ", (other, looks.STRONG), right=(result,))
+        self.title_bar.show(
+            (first, styles.STRONG), " beside ", (other, styles.STRONG), right=[result]
+        )
 
-    def row(self, index: int) -> list[Part]:
+    def get_row(self, index: int) -> list[TextPart]:
         row = self._rows[index]
-        cells = [f"{row.step:,}", row.said[0].words, *map(_marked, row.said[1:])]
-        also = ", ".join(aspect for aspect in row.aspects if aspect != "decision")
-        return cells if self._are_retests else [*cells, (also, looks.FAINT)]
+        cells: list[TextPart] = [f"{row.step:,}", row.cells[0].text]
+        for cell in row.cells[1:]:
+            sign, style = _AGREEMENT_SIGNS[cell.agrees]
+            cells.append((sign + cell.text, style))
+        if not self._are_retests:
+            aspects = [aspect for aspect in row.differences if aspect != "decision"]
+            cells.append((", ".join(aspects), styles.FAINT))
+        return cells
 
-    def describe(self, index: int) -> None:
-        row, document = self._rows[index], Document()
-        for run, said in zip(self._runs, row.said, strict=True):
-            sign, style = _SIGNS[said.agrees]
-            document.add(sign, style).add(f"{run.header.label}  ", looks.LABEL).line(said.words)
-        for aspect, lines in row.aspects.items():
-            document.line().line(f"The {aspect} differs", looks.STRONG).line("\n".join(lines))
+    def show_detail(self, index: int) -> None:
+        row = self._rows[index]
+        document = StyledDocument()
+        for run, cell in zip(self._runs, row.cells, strict=True):
+            document.add(*_AGREEMENT_SIGNS[cell.agrees])
+            document.add(f"{run.header.label}  ", styles.LABEL).add_line(cell.text)
+        for aspect, lines in row.differences.items():
+            document.add_line().add_line(f"The {aspect} differs", styles.STRONG)
+            document.add_line("\n".join(lines))
         self.detail.show(document, "Step", f"{row.step:,}")
 
-    def action_next(self) -> None:
-        here, total = self.table.cursor, self.table.count
-        onward = ((here + by) % total for by in range(1, total + 1))
-        if (found := next((i for i in onward if self._rows[i].disagrees), None)) is not None:
-            self.table.move_to(found)
+    def action_next_disagreement(self) -> None:
+        disagreements = self._find_disagreements(self.table.row_count)
+        if disagreements:
+            later = (index for index in disagreements if index > self.table.cursor)
+            self.table.move_cursor_to(next(later, disagreements[0]))
 
-    def on_table_chosen(self) -> None:
-        self.action_leave()
+    def on_virtual_table_row_selected(self) -> None:
+        self.action_go_to_step()
 
-    def action_leave(self) -> None:
-        if self.table.count:
+    def action_go_to_step(self) -> None:
+        if self.table.row_count:
             self.dismiss(self._rows[self.table.cursor].step)
 
-    def action_other(self) -> None:
-        from stillframe.tui.screens.steps import StepsScreen
-
-        if self.table.count:
+    def action_open_other(self) -> None:
+        """Open the first run that disagrees at this step, or else the second run."""
+        if self.table.row_count:
             row = self._rows[self.table.cursor]
-            which = next((n for n, said in enumerate(row.said) if said.agrees is False), 1)
-            self.app.push_screen(StepsScreen(self._runs[which], row.step))
-
-
-def _marked(said: Said) -> Part:
-    sign, style = _SIGNS[said.agrees]
-    return sign + said.words, style
+            disagreeing = (index for index, cell in enumerate(row.cells) if cell.agrees is False)
+            other = self._runs[next(disagreeing, 1)]
+            self.app.push_screen(self._make_steps_screen(other, row.step))

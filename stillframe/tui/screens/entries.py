@@ -1,4 +1,4 @@
-"""The raw entries of a step, each with the SHA-256 of its body."""
+"""The screen that lists a step's raw entries, each with the SHA-256 of its body."""
 
 import re
 from contextlib import suppress
@@ -14,80 +14,90 @@ from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.datamodel.describe import entry_line
 from stillframe._core.evidence.datamodel.entries import Damaged, Entry, Facts
 from stillframe._core.evidence.run import Run
-from stillframe.tui import looks
-from stillframe.tui.document import Document
-from stillframe.tui.screens.listing import Listing
-from stillframe.tui.widgets.bar import Part
-from stillframe.tui.widgets.table import Column
+from stillframe.tui import styles
+from stillframe.tui.screens.table import TableScreen
+from stillframe.tui.styled_document import StyledDocument
+from stillframe.tui.styles import TextPart
+from stillframe.tui.widgets.virtual_table import TableColumn
 
-_MOST_INDENTED = 1 << 20
+_MAX_INDENTED_BYTES = 1 << 20
+_COLUMNS = (
+    TableColumn("Entry", 6, align_right=True),
+    TableColumn("Time", 8, align_right=True, optional=True),
+    TableColumn("", preferred_width=45),
+    TableColumn("Bytes", 9, align_right=True),
+    TableColumn("SHA-256", 12),
+)
 
 
-class _Read(NamedTuple):
+class _LoadedEntry(NamedTuple):
     entry: Entry
     data: bytes
-    """The body. In a bundle it is the published line, which has the holes."""
-    is_line: bool = False
+    """What is shown and hashed: the body, or in a bundle the published line with its holes."""
+    is_published_line: bool = False
 
 
-class EntriesScreen(Listing):
-    COLUMNS = (
-        Column("Entry", 6, right=True),
-        Column("Time", 8, right=True, optional=True),
-        Column("", least=45),
-        Column("Bytes", 9, right=True),
-        Column("SHA-256", 12),
-    )
-
-    def __init__(self, run: Run, step: int, indexes: range, sought: re.Pattern[str] | None) -> None:
-        super().__init__()
-        self._run, self._indexes, self._sought = run, indexes, sought
-        self._cells = lru_cache(256)(self._read_cells)
-        title = f"  step {step:,}, {count(len(indexes), 'entry', 'entries')}"
-        self.head.show((run.header.label, looks.STRONG), title)
+class EntriesScreen(TableScreen):
+    def __init__(
+        self, run: Run, step: int, entry_indexes: range, search_pattern: re.Pattern[str] | None
+    ) -> None:
+        super().__init__(_COLUMNS)
+        self._run = run
+        self._entry_indexes = entry_indexes
+        self._search_pattern = search_pattern
+        self._get_cells = lru_cache(256)(self._build_cells)
+        subtitle = f"  step {step:,}, {count(len(entry_indexes), 'entry', 'entries')}"
+        self.title_bar.show((run.header.label, styles.STRONG), subtitle)
 
     def on_mount(self) -> None:
-        self.table.empty = "This step comes from no entry."
-        self.detail.highlights = [(self._sought, looks.MATCH)] if self._sought else []
-        self.show_rows(len(self._indexes))
+        self.table.set_empty_message("This step comes from no entry.")
+        self.show_rows(len(self._entry_indexes))
 
-    def row(self, index: int) -> tuple[Part, ...]:
-        return self._cells(self._indexes[index])
+    def get_row(self, index: int) -> tuple[TextPart, ...]:
+        return self._get_cells(self._entry_indexes[index])
 
-    def _read(self, number: int) -> _Read:
+    def show_detail(self, index: int) -> None:
+        entry_index = self._entry_indexes[index]
+        entry, data, is_published_line = self._load_entry(entry_index)
+        document = StyledDocument(has_holes=is_published_line)
+        document.add_line(entry_line(entry), styles.STRONG)
+        if data:
+            document.add_field("SHA-256", sha256(data).hexdigest(), width=0)
+        if not is_published_line:  # That has the headers in it.
+            for name, value in getattr(entry, "headers", ()):
+                document.add(f"{name}: ", styles.FAINT).add_line(value)
+        document.add(_format_body(data))
+        pattern = self._search_pattern
+        highlights = [(pattern, styles.MATCH)] if pattern else []
+        self.detail.show(document, "Entry", f"{entry_index:,}", highlights)
+        if pattern:
+            self.detail.scroll_to_match(pattern)
+
+    def _load_entry(self, entry_index: int) -> _LoadedEntry:
         try:
-            entry = self._run.entry(number)
-            is_out = isinstance(entry, Facts) and entry.topic == "outside the slice"
-            if isinstance(self._run, BundleRun) and not is_out:
-                return _Read(entry, self._run.line(number), is_line=True)
+            entry = self._run.entry(entry_index)
+            is_outside_slice = isinstance(entry, Facts) and entry.topic == "outside the slice"
+            if isinstance(self._run, BundleRun) and not is_outside_slice:
+                return _LoadedEntry(entry, self._run.line(entry_index), is_published_line=True)
         except (StillframeError, OSError, IndexError) as error:
             entry = Damaged(error=str(error))
-        return _Read(entry, entry.body)
+        return _LoadedEntry(entry, entry.body)
 
-    def _read_cells(self, number: int) -> tuple[Part, ...]:
-        entry, data, _ = self._read(number)
-        start = one_line(entry.body[:200].decode(errors="replace"))
+    def _build_cells(self, entry_index: int) -> tuple[TextPart, ...]:
+        entry, data, _ = self._load_entry(entry_index)
+        preview = one_line(entry.body[:200].decode(errors="replace"))
         return (
-            f"{number:,}",
-            (f"{entry.time:.3f}", looks.FAINT),
-            (f"{entry_line(entry)}  {start}", looks.BAD if isinstance(entry, Damaged) else ""),
+            f"{entry_index:,}",
+            (f"{entry.time:.3f}", styles.FAINT),
+            (f"{entry_line(entry)}  {preview}", styles.BAD if isinstance(entry, Damaged) else ""),
             f"{len(data):,}" if data else "",
-            (sha256(data).hexdigest()[:12] if data else "", looks.FAINT),
+            (sha256(data).hexdigest()[:12] if data else "", styles.FAINT),
         )
 
-    def describe(self, index: int) -> None:
-        entry, data, is_line = self._read(self._indexes[index])
-        document = Document(has_holes=is_line).line(entry_line(entry), looks.STRONG)
-        document.field("SHA-256", data and sha256(data).hexdigest(), width=0)
-        for name, value in () if is_line else getattr(entry, "headers", ()):
-            document.add(f"{name}: ", looks.FAINT).line(value)
-        self.detail.show(document.add(_readable(data)), "Entry", f"{self._indexes[index]:,}")
-        if self._sought:
-            self.detail.reveal(self._sought)
 
-
-def _readable(data: bytes) -> str:
-    """JSON is indented, and else left as it was spelled."""
-    with suppress(ValueError, RecursionError):
-        data = msgspec.json.format(data, indent=2) if len(data) < _MOST_INDENTED else data
+def _format_body(data: bytes) -> str:
+    """Indent JSON, without changing how its values are spelled. Leave anything else as it is."""
+    if len(data) < _MAX_INDENTED_BYTES:
+        with suppress(ValueError, RecursionError):
+            data = msgspec.json.format(data, indent=2)
     return data.decode(errors="backslashreplace")

@@ -1,94 +1,109 @@
-"""Publishing in the background, and then the root and the hash of every file."""
+"""The screen that writes a bundle, and then shows its root and the hash of each file."""
 
 import os
 import re
 import shlex
-from itertools import count as counting
 from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Input, Label
 
+from stillframe._core.evidence.base.naming import free_name
 from stillframe._core.evidence.base.text import count
 from stillframe._core.redact.writing import Bundle, refuse_taken
-from stillframe.tui import looks
-from stillframe.tui.background import Job
-from stillframe.tui.choices import Choices
-from stillframe.tui.document import Document
+from stillframe.tui import styles
+from stillframe.tui.background import BackgroundJob
+from stillframe.tui.publish_state import PublishState
 from stillframe.tui.screens.text import TextScreen
+from stillframe.tui.styled_document import StyledDocument
+from stillframe.tui.workspace import Workspace
 
-PUBLISHING = "Publishing"
+_FIND_JOB = "Finding secrets"
+_PUBLISH_JOB = "Publishing"
 
 
 class PublishScreen(TextScreen):
     AUTO_FOCUS = "Input"
 
-    def __init__(self, choices: Choices) -> None:
-        super().__init__(f"Publish {choices.reference}")
-        self._choices = choices
+    def __init__(self, workspace: Workspace, state: PublishState) -> None:
+        super().__init__(f"Publish {state.reference}")
+        self._workspace = workspace
+        self._state = state
 
-    def body(self) -> ComposeResult:
-        folder = Input(_free_folder(self._choices.reference), compact=True)
+    @property
+    def is_publishing(self) -> bool:
+        return self.is_busy(_PUBLISH_JOB)
+
+    def compose_body(self) -> ComposeResult:
+        folder = Input(_suggest_folder(self._state.reference), compact=True)
         yield Horizontal(Label("Folder"), folder, id="folder")
         yield self.pager
 
     def on_mount(self) -> None:
-        self.say("Enter publishes into that folder, which must be new or empty.")
-        self.work("Finding secrets", self._choices.find, self._plan)
-
-    def _plan(self, holed: set[str]) -> None:
-        choices = self._choices
-        hidden = [finding for finding in choices.listed() if finding.value in holed]
-        unseen = sum(choices.verdict(finding) == "open" for finding in hidden)
-        holes = count(sum(finding.count for finding in hidden), "hole")
-        document = Document().field("slice", choices.slice_in_words() or "all of it")
-        document.field("hidden", f"{count(len(hidden), 'value')}, in {holes}")
-        document.field("unreviewed", unseen and f"{unseen:,} of those. They stay hidden.")
-        document.field("shown", ", ".join(choices.policy.keep), looks.BAD)
-        self.pager.show(document)
+        self.show_status("Enter publishes into that folder, which must be new or empty.")
+        self.start_job(_FIND_JOB, self._state.find_secrets, self._show_plan)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return not (action == "back" and self.is_busy(PUBLISHING))
+        return not (action == "back" and self.is_publishing)
 
-    def on_input_submitted(self, submitted: Input.Submitted) -> None:
-        if self.is_busy(PUBLISHING) or not submitted.value.strip():
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if self.is_publishing or not event.value.strip():
             return
-        out = Path(os.path.expanduser(submitted.value.strip()))  # noqa: PTH111
+        # Unlike Path.expanduser, this does not raise for an unknown user.
+        folder = Path(os.path.expanduser(event.value.strip()))  # noqa: PTH111
 
-        def publish(job: Job) -> tuple[Bundle, Path]:
-            refuse_taken(out)
-            with self._choices.drafted(job) as draft:
-                policy = self._choices.save()
-                return draft.write(out), policy
+        def publish(job: BackgroundJob) -> tuple[Bundle, Path]:
+            refuse_taken(folder)
+            with self._state.lock_draft(job) as draft:
+                policy_file = self._state.save_policy()
+                return draft.write(folder), policy_file
 
-        self.say()
-        self.stop("Finding secrets")
-        self.work(PUBLISHING, publish, self._published)
+        self.show_status()
+        self.cancel_job(_FIND_JOB)
+        self.start_job(_PUBLISH_JOB, publish, lambda result: self._show_bundle(*result))
 
-    def _published(self, result: tuple[Bundle, Path]) -> None:
-        bundle, policy = result
-        holes = count(sum(finding.count for finding in bundle.hidden), "hole")
-        what = f"{bundle.run_count} of {count(bundle.attempts, 'attempt')} in {bundle.folder}"
-        check = shlex.join(["stillframe", "verify", str(bundle.folder), "--expect", bundle.root])
+    def _show_plan(self, hidden_values: set[str]) -> None:
+        state = self._state
+        hidden = [secret for secret in state.list_secrets() if secret.value in hidden_values]
+        unreviewed = sum(state.review_status(secret) == "open" for secret in hidden)
+        holes = count(sum(secret.count for secret in hidden), "hole")
+        document = StyledDocument()
+        document.add_field("slice", state.describe_slice() or "all of it")
+        document.add_field("hidden", f"{count(len(hidden), 'value')}, in {holes}")
+        if unreviewed:
+            document.add_field("unreviewed", f"{unreviewed:,} of those. They stay hidden.")
+        document.add_field("shown", ", ".join(state.policy.keep), styles.BAD)
+        self.pager.show(document)
+
+    def _show_bundle(self, bundle: Bundle, policy_file: Path) -> None:
+        holes = count(sum(secret.count for secret in bundle.hidden), "hole")
+        summary = f"{bundle.run_count} of {count(bundle.attempts, 'attempt')} in {bundle.folder}"
+        verify = shlex.join(["stillframe", "verify", str(bundle.folder), "--expect", bundle.root])
         # A series may grow, and then only its earlier root gives the same bytes.
-        as_now = ("--root", bundle.root) if self._choices.is_of_series else ()
-        again = self._choices.command("publish", policy, *as_now, "--out", "DIR")
-        document = Document().line(f"✓ Published {what}, with {holes}.", looks.GOOD)
-        document.field("root", bundle.root, looks.STRONG, width=0).line()
-        document.line("Readers check it with:", looks.LABEL).line(check).line()
-        document.line("This makes the same bytes. Keep the policy private:", looks.LABEL)
-        document.line(again).line().line("SHA-256 of each file:", looks.LABEL)
+        root_option = ("--root", bundle.root) if self._state.is_in_series else ()
+        republish = self._state.format_command("publish", policy_file, *root_option, "--out", "DIR")
+
+        document = StyledDocument()
+        document.add_line(f"✓ Published {summary}, with {holes}.", styles.GOOD)
+        document.add_field("root", bundle.root, styles.STRONG, width=0).add_line()
+        document.add_line("Readers check it with:", styles.LABEL)
+        document.add_line(verify).add_line()
+        document.add_line("This makes the same bytes. Keep the policy private:", styles.LABEL)
+        document.add_line(republish).add_line()
+        document.add_line("SHA-256 of each file:", styles.LABEL)
         for name, digest in bundle.sums.items():
             document.add(f"{name:20} " if self.size.width > 90 else f"{name}\n  ")
-            document.line(digest, looks.FAINT)
+            document.add_line(digest, styles.FAINT)
+
         self.query_one("#folder").display = False
         self.pager.show(document)
         self.pager.focus()
-        self.viewer.parting += [f"Published {what}. Check it with: {check}", f"Again: {again}"]
+        self._workspace.print_on_exit(
+            f"Published {summary}. Check it with: {verify}", f"Again: {republish}"
+        )
 
 
-def _free_folder(reference: str) -> str:
-    stem = re.sub(r"\W+", "-", reference).strip("-") + "-evidence"
-    names = (f"{stem}-{number}" if number > 1 else stem for number in counting(1))
-    return next(name for name in names if not Path(name).exists())
+def _suggest_folder(reference: str) -> str:
+    name = re.sub(r"\W+", "-", reference).strip("-") + "-evidence"
+    return free_name(name, lambda candidate: Path(candidate).exists())

@@ -1,4 +1,4 @@
-"""Going through what was found. All of it is hidden until it is rejected."""
+"""The screen for reviewing the secrets that were found. Each is hidden unless it is rejected."""
 
 from typing import ClassVar
 
@@ -7,114 +7,141 @@ from textual.binding import BindingType
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.run import Run
 from stillframe._core.redact.redaction import Hidden, Place
-from stillframe.tui import looks
-from stillframe.tui.choices import PLACES, Choices
-from stillframe.tui.document import Document
-from stillframe.tui.screens.editing import Editing
-from stillframe.tui.screens.frame import key
-from stillframe.tui.screens.listing import Listing
-from stillframe.tui.widgets.bar import Part
-from stillframe.tui.widgets.table import Column
+from stillframe.tui import styles
+from stillframe.tui.bindings import bind
+from stillframe.tui.publish_state import NON_EVENT_KINDS, PublishState
+from stillframe.tui.screens.base import StepsScreenFactory
+from stillframe.tui.screens.publish_actions import PublishActions
+from stillframe.tui.screens.table import TableScreen
+from stillframe.tui.styled_document import StyledDocument
+from stillframe.tui.styles import TextPart
+from stillframe.tui.widgets.virtual_table import TableColumn
+from stillframe.tui.workspace import Workspace
 
-_VERDICTS = {
+_COLUMNS = (
+    TableColumn("", 6),
+    TableColumn("Label", 12),
+    TableColumn("Holes", 6, align_right=True),
+    TableColumn("Value"),
+)
+_STATUS_CELLS = {
     "open": ("? hide", ""),
-    "accepted": ("✓ hide", looks.GOOD),
-    "rejected": ("✗ SHOW", looks.BAD),
+    "accepted": ("✓ hide", styles.GOOD),
+    "rejected": ("✗ SHOW", styles.BAD),
 }
-_WHY = {
+_RULE_EXPLANATIONS = {
     "SECRET": "You chose to hide it.",
     "BINARY": "Pictures and other binary bodies, which no rule can read.",
     "DERIVED": "A field that could give a hidden value away, such as a length or a hash.",
 }
 
 
-class RedactScreen(Editing, Listing):
-    """Gives the number of a step of `run` to go to, if one is chosen."""
+class RedactScreen(TableScreen):
+    """Its result is the number of the step to go to in `run`, if the user chooses one."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("y", "decide(True)", "Accept: hide this value", "Hide"),
-        key("n", "decide(False)", "Reject: publish this value as it is", "Show"),
-        key("l", "look", "Look at its first place (also Enter)", "Look", "⏎"),
-        key("h", "hide", "Hide the selected text, or a text that you type", "Add"),
-        key("u", "undo", "Undo the last choice", "Undo"),
-        key("p", "publish", "Publish a bundle", "Publish"),
+        bind("y", "review(True)", "Accept: hide this value", "Hide"),
+        bind("n", "review(False)", "Reject: publish this value as it is", "Show"),
+        bind("l", "go_to_secret", "Look at its first place (also Enter)", "Look", "⏎"),
+        bind("h", "hide", "Hide the selected text, or a text that you type", "Add"),
+        bind("u", "undo", "Undo the last choice", "Undo"),
+        bind("p", "publish", "Publish a bundle", "Publish"),
     ]
-    COLUMNS = Column("", 6), Column("Label", 12), Column("Holes", 6, right=True), Column("Value")
 
-    def __init__(self, choices: Choices, run: Run | None = None) -> None:
-        super().__init__()
-        self._choices, self._run = choices, run
-        self._findings: list[Hidden] = []
-        self._holed: set[str] = set()
+    def __init__(
+        self,
+        workspace: Workspace,
+        state: PublishState,
+        make_steps_screen: StepsScreenFactory,
+        run: Run | None = None,
+    ) -> None:
+        """`run` is the run whose steps are on the screen under this one, if there is one."""
+        super().__init__(_COLUMNS)
+        self._state = state
+        self._make_steps_screen = make_steps_screen
+        self._run_label = run.header.label if run else None
+        self._publish_actions = PublishActions(self, workspace, lambda: state, self._reload)
+        self._secrets: list[Hidden] = []
+        self._hidden_values: set[str] = set()
 
     def on_mount(self) -> None:
-        self.changed()
+        self._reload()
 
-    def choices(self) -> Choices:
-        return self._choices
+    def _reload(self) -> None:
+        """Show the choices at once, and the holes that they make once those have been found."""
+        self._draw_secrets()
+        self.start_job("Finding secrets", self._state.find_secrets, self._show_found)
 
-    def changed(self) -> None:
-        self._show()
-        self.work("Finding secrets", self._choices.find, self._found)
+    def _show_found(self, hidden_values: set[str]) -> None:
+        self._hidden_values = hidden_values
+        self.table.set_empty_message("Nothing was found. h hides any other text.")
+        self._draw_secrets()
 
-    def _found(self, holed: set[str]) -> None:
-        self._holed = holed
-        self.table.empty = "Nothing was found. h hides any other text."
-        self._show()
+    def _draw_secrets(self) -> None:
+        self._secrets = self._state.list_secrets()
+        statuses = [self._state.review_status(secret) for secret in self._secrets]
+        tally = f"{statuses.count('open'):,} to review, {statuses.count('rejected'):,} rejected"
+        title = f"Redact {self._state.reference}", styles.STRONG
+        self.title_bar.show(title, f"  {count(len(self._secrets), 'finding')}", right=[tally])
+        self.show_rows(len(self._secrets))
 
-    def _show(self) -> None:
-        choices = self._choices
-        self._findings = choices.listed()
-        verdicts = [choices.verdict(finding) for finding in self._findings]
-        tally = f"{verdicts.count('open'):,} to review, {verdicts.count('rejected'):,} rejected"
-        title = f"Redact {choices.reference}", looks.STRONG
-        self.head.show(title, f"  {count(len(verdicts), 'finding')}", right=(tally,))
-        self.show_rows(len(verdicts))
+    def get_row(self, index: int) -> tuple[TextPart, ...]:
+        secret = self._secrets[index]
+        status = _STATUS_CELLS[self._state.review_status(secret)]
+        # Labels are numbered anew under each policy, so a value with no hole has only its rule.
+        if secret.value not in self._hidden_values:
+            return status, (secret.rule, styles.FAINT), ("0", styles.FAINT), secret.value
+        return status, secret.label, f"{secret.count:,}", secret.value
 
-    def row(self, index: int) -> tuple[Part, ...]:
-        finding = self._findings[index]
-        verdict = _VERDICTS[self._choices.verdict(finding)]
-        # Labels are numbered anew under each policy, so one with no hole has only its rule.
-        if finding.value not in self._holed:
-            return verdict, (finding.rule, looks.FAINT), ("0", looks.FAINT), finding.value
-        return verdict, finding.label, f"{finding.count:,}", finding.value
-
-    def describe(self, index: int) -> None:
-        finding = self._findings[index]
-        document = Document().line(finding.value, looks.SECRET)
-        document.line(_WHY.get(finding.rule, f"Found by the rule {finding.rule}."), looks.FAINT)
-        by_step: dict[tuple[str, int], list[str]] = {}
-        for place in finding.places:
-            kind = PLACES.get(place.kind, place.kind)
-            by_step.setdefault((place.run, place.step), []).append(kind)
-        for (run, step), kinds in by_step.items():
-            document.field(f"{run}, step {step:,}" if step else run, ", ".join(kinds), width=0)
+    def show_detail(self, index: int) -> None:
+        secret = self._secrets[index]
+        explanation = _RULE_EXPLANATIONS.get(secret.rule, f"Found by the rule {secret.rule}.")
+        document = StyledDocument()
+        document.add_line(secret.value, styles.SECRET).add_line(explanation, styles.FAINT)
+        kinds_by_step: dict[tuple[str, int], list[str]] = {}
+        for place in secret.places:
+            kind = NON_EVENT_KINDS.get(place.kind, place.kind)
+            kinds_by_step.setdefault((place.run, place.step), []).append(kind)
+        for (run, step), kinds in kinds_by_step.items():
+            document.add_field(f"{run}, step {step:,}" if step else run, ", ".join(kinds), width=0)
         self.detail.show(document, "Where")
 
-    def action_decide(self, is_accepted: bool) -> None:
-        if self._findings:
-            finding = self._findings[self.table.cursor]
-            (self._choices.accept if is_accepted else self._choices.reject)(finding)
-            self.table.action_move(1)
-            self.say()
-            self.changed()
+    def action_review(self, is_accepted: bool) -> None:
+        if not self._secrets:
+            return
+        secret = self._secrets[self.table.cursor]
+        if is_accepted:
+            self._state.accept(secret)
+        else:
+            self._state.reject(secret)
+        self.table.action_move(1)
+        self.show_status()
+        self._reload()
 
-    def on_table_chosen(self) -> None:
-        self.action_look()
+    def on_virtual_table_row_selected(self) -> None:
+        self.action_go_to_secret()
 
-    def action_look(self) -> None:
-        from stillframe.tui.screens.steps import StepsScreen
-
-        places = self._findings[self.table.cursor].places if self._findings else ()
-        here = self._run and self._run.header.label
+    def action_go_to_secret(self) -> None:
+        """Go to a step that has the secret: in an event if possible, and then in the open run."""
+        places = self._secrets[self.table.cursor].places if self._secrets else ()
+        if not places:
+            return
 
         def rank(place: Place) -> tuple[bool, bool]:
-            return place.kind in PLACES, place.run != here
+            return place.kind in NON_EVENT_KINDS, place.run != self._run_label
 
-        if not (place := min(places, key=rank, default=None)):
-            return
-        if place.run == here:
+        place = min(places, key=rank)
+        if place.run == self._run_label:
             self.dismiss(place.step or 1)
         else:
-            run = self._choices.store.find(place.run)[0]
-            self.app.push_screen(StepsScreen(run, place.step), lambda _: self.changed())
+            run = self._state.store.find(place.run)[0]
+            self.app.push_screen(self._make_steps_screen(run, place.step), lambda _: self._reload())
+
+    def action_hide(self) -> None:
+        self._publish_actions.hide()
+
+    def action_undo(self) -> None:
+        self._publish_actions.undo()
+
+    def action_publish(self) -> None:
+        self._publish_actions.publish()

@@ -1,112 +1,150 @@
-"""The runs of the store, of a series, of a bundle or of a file."""
+"""The screen that lists the runs of the store, a series, a bundle or a file."""
 
-from collections.abc import Sequence
-from typing import ClassVar, Literal
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import ClassVar
 
 from textual.binding import BindingType
 
 from stillframe._core.evidence.analysis.series import series_figures
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.run import Run
-from stillframe.tui import looks
-from stillframe.tui.background import Job
-from stillframe.tui.choices import Choices
-from stillframe.tui.progress_run import Watched
-from stillframe.tui.screens.editing import EDITING_KEYS, Editing
-from stillframe.tui.screens.frame import key
-from stillframe.tui.screens.run_list import RunList
+from stillframe.tui import styles
+from stillframe.tui.background import BackgroundJob
+from stillframe.tui.bindings import bind
+from stillframe.tui.progress_run import ProgressRun
+from stillframe.tui.publish_state import PublishState, SliceBound
+from stillframe.tui.screens.pick_run import PickRunScreen
+from stillframe.tui.screens.publish_actions import PUBLISH_BINDINGS, PublishActions
+from stillframe.tui.screens.redact import RedactScreen
+from stillframe.tui.screens.run_table import RunTableScreen
 from stillframe.tui.screens.steps import StepsScreen
-from stillframe.tui.summary import Figures, summary
-from stillframe.tui.widgets.bar import Part
+from stillframe.tui.series_summary import SeriesTotals, summarize_series
+from stillframe.tui.styles import TextPart
+from stillframe.tui.workspace import Workspace, why_not_publishable
 
 
-class RunsScreen(Editing, RunList):
+class RunsScreen(RunTableScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("o", "open", "Open this run (also Enter)", "Open", "⏎"),
-        key("c", "compare", "Compare this run with another, or with its retests", "Compare"),
-        key("r", "redact", "Go through the secrets that were found", "Redact"),
-        key("left_square_bracket", "slice(0)", "Begin a series' slice at this run, or unset that"),
-        key("right_square_bracket", "slice(1)", "End a series' slice at this run, or unset that"),
-        *EDITING_KEYS,
+        bind("o", "open", "Open this run (also Enter)", "Open", "⏎"),
+        bind("c", "compare", "Compare this run with another, or with its retests", "Compare"),
+        bind("r", "redact", "Go through the secrets that were found", "Redact"),
+        bind("[", "slice('first')", "Begin a series' slice at this run, or unset that"),
+        bind("]", "slice('last')", "End a series' slice at this run, or unset that"),
+        *PUBLISH_BINDINGS,
     ]
 
-    _summed: Sequence[Run] = ()
-    _figures: Figures | None = None
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace.target.name)
+        self._workspace = workspace
+        self._publish_actions = PublishActions(
+            self, workspace, self._request_publish_state, self.draw_runs
+        )
+        self._series_runs: Sequence[Run] = ()
+        """The runs of the series that the lower pane last showed."""
+        self._series_totals: SeriesTotals | None = None
+
+    def find_runs(self) -> Iterable[Run]:
+        return self._workspace.target.runs or self._workspace.list_stored_runs()
 
     def on_screen_resume(self) -> None:
-        if self.every:
-            self.show_runs()
+        if self.all_runs:
+            self.draw_runs()
 
-    def badges(self) -> tuple[Part, ...]:
-        if isinstance(run := self.run, BundleRun):
-            return (self.viewer.verdict(run.bundle),)
-        choices = run and self.viewer.opened.is_series and self.viewer.choices_made(run)
-        bounds = choices and choices.slice_in_words()
-        return ((f"[{bounds}]", looks.ODD),) if bounds else ()
+    def get_badges(self) -> list[TextPart]:
+        run = self.current_run
+        if isinstance(run, BundleRun):
+            return [self._workspace.verifier.request_badge(run.bundle, self.app)]
+        if run and self._workspace.target.is_series:
+            state = self._workspace.find_publish_state(run)
+            if state and state.describe_slice():
+                return [(f"[{state.describe_slice()}]", styles.NOTICE)]
+        return []
 
-    def cells(self, run: Run) -> list[Part]:
-        cells, choices = super().cells(run), self.viewer.choices_made(run)
-        if choices and not choices.policy.has_run(run.header.position or 1):
-            cells[0] = run.header.label, f"{looks.FAINT} strike"
+    def get_cells(self, run: Run) -> list[TextPart]:
+        cells = super().get_cells(run)
+        state = self._workspace.find_publish_state(run)
+        if state and not state.policy.has_run(run.header.position or 1):
+            cells[0] = run.header.label, styles.OUTSIDE_SLICE
         return cells
 
-    def describe(self, index: int) -> None:
-        name = self.runs[index].header.series
-        members = [run for run in self.every if name and run.header.series == name]
-        members.sort(key=lambda run: run.header.position or 0)
-        members = self.every if self.viewer.opened.is_series else members
-        if len(members) < 2:
-            super().describe(index)
+    def show_detail(self, index: int) -> None:
+        """Show the summary of the run's series, or else the run's own details."""
+        series = self.filtered_runs[index].header.series
+        runs = self._find_series_runs(series)
+        if len(runs) < 2:
+            super().show_detail(index)
             return
-        if members != self._summed:
-            self._summed, self._figures = list(members), None
-            self.work("Summing up", self._sum_up, self._summed_up)
-        self.detail.show(summary(members, self._figures, self.size.width), "Series", name or "")
+        if runs != self._series_runs:
+            self._series_runs = list(runs)
+            self._series_totals = None
+            self.start_job("Summing up", self._compute_totals, self._show_totals)
+        document = summarize_series(runs, self._series_totals, self.size.width)
+        self.detail.show(document, "Series", series or "")
 
-    def _sum_up(self, job: Job) -> Figures:
-        def watched(run: Run) -> Run:
-            return Watched(run, lambda _: job.tell(run.header.label))
+    def _find_series_runs(self, series: str | None) -> list[Run]:
+        if self._workspace.target.is_series:
+            return self.all_runs
+        runs = [run for run in self.all_runs if series and run.header.series == series]
+        return sorted(runs, key=lambda run: run.header.position or 0)
 
-        return series_figures(map(watched, self._summed))
+    def _compute_totals(self, job: BackgroundJob) -> SeriesTotals:
+        def with_progress(run: Run) -> Run:
+            return ProgressRun(run, lambda _: job.checkpoint(run.header.label))
 
-    def _summed_up(self, figures: Figures) -> None:
-        self._figures = figures
-        self.on_table_moved()
+        return series_figures(map(with_progress, self._series_runs))
 
-    def on_table_chosen(self) -> None:
+    def _show_totals(self, totals: SeriesTotals) -> None:
+        self._series_totals = totals
+        self.refresh_detail()
+
+    def on_virtual_table_row_selected(self) -> None:
         self.action_open()
 
     def action_open(self) -> None:
-        if self.run:
-            self.app.push_screen(StepsScreen(self.run))
+        if self.current_run:
+            self.app.push_screen(StepsScreen(self._workspace, self.current_run))
 
     def action_compare(self) -> None:
-        from stillframe.tui.screens.pick import PickScreen
+        run = self.current_run
+        if run is None:
+            return
 
-        def picked(others: Sequence[Run] | None) -> None:
-            if run and others:
-                self.app.push_screen(StepsScreen(run, against=others))
+        def open_comparison(others: Sequence[Run] | None) -> None:
+            if others:
+                self.app.push_screen(StepsScreen(self._workspace, run, against=others))
 
-        if run := self.run:
-            self.app.push_screen(PickScreen(run), picked)
+        self.app.push_screen(PickRunScreen(self._workspace, run), open_comparison)
 
-    def choices(self) -> Choices | None:
-        if why := self.run and self.viewer.why_not_publish(self.run):
-            self.warn(why)
-        return self.viewer.choices_for(self.run) if self.run and not why else None
+    def _request_publish_state(self) -> PublishState | None:
+        """Return the choices for the current run, or tell the user why it cannot be published."""
+        run = self.current_run
+        if run is None:
+            return None
+        if reason := why_not_publishable(run):
+            self.show_error(reason)
+            return None
+        return self._workspace.ensure_publish_state(run)
 
-    def changed(self) -> None:
-        self.show_runs()
-
-    def action_slice(self, end: Literal[0, 1]) -> None:
-        if not self.viewer.opened.is_series:
-            self.say("Open a run to slice its steps. `stillframe view SERIES` slices by run.")
-        elif self.run and (choices := self.choices()):
-            choices.set_end("runs", end, self.run.header.position or 1)
-            self.changed()
+    def action_slice(self, bound: SliceBound) -> None:
+        if not self._workspace.target.is_series:
+            self.show_status(
+                "Open a run to slice its steps. `stillframe view SERIES` slices by run."
+            )
+        elif self.current_run and (state := self._request_publish_state()):
+            state.toggle_slice_bound("runs", bound, self.current_run.header.position or 1)
+            self.draw_runs()
 
     def action_redact(self) -> None:
-        from stillframe.tui.screens.redact import RedactScreen
+        if state := self._request_publish_state():
+            make_steps_screen = partial(StepsScreen, self._workspace)
+            self.app.push_screen(RedactScreen(self._workspace, state, make_steps_screen))
 
-        if choices := self.choices():
-            self.app.push_screen(RedactScreen(choices))
+    def action_hide(self) -> None:
+        self._publish_actions.hide()
+
+    def action_undo(self) -> None:
+        self._publish_actions.undo()
+
+    def action_publish(self) -> None:
+        self._publish_actions.publish()

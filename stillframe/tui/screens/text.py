@@ -1,22 +1,22 @@
-"""A screen that is one document."""
+"""The base of the screens that show one document."""
 
 from textual.app import ComposeResult
 
-from stillframe.tui import looks
-from stillframe.tui.document import Document
-from stillframe.tui.screens.frame import Frame
-from stillframe.tui.widgets.pager import LonePager
+from stillframe.tui import styles
+from stillframe.tui.screens.base import BaseScreen
+from stillframe.tui.styled_document import StyledDocument
+from stillframe.tui.widgets.standalone_pager import StandalonePager
 
 
-class TextScreen(Frame):
-    def __init__(self, title: str, document: Document | None = None) -> None:
+class TextScreen(BaseScreen):
+    def __init__(self, title: str, document: StyledDocument | None = None) -> None:
         super().__init__()
-        self.pager = LonePager(classes="plain")
-        self.head.show((title, looks.STRONG))
-        self._document = document or Document()
+        self.title_bar.show((title, styles.STRONG))
+        self.pager = StandalonePager(classes="plain")
+        self._initial_document = document or StyledDocument()
 
-    def body(self) -> ComposeResult:
+    def compose_body(self) -> ComposeResult:
         yield self.pager
 
     def on_mount(self) -> None:
-        self.pager.show(self._document)
+        self.pager.show(self._initial_document)

@@ -1,1 +1,1 @@
-"""One widget a file. None of them reads markup, so recorded text stays text."""
+"""The viewer's widgets, one to a file. None of them parses markup, so recorded text stays text."""

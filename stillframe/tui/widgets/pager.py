@@ -1,4 +1,4 @@
-"""A document of any length. Only the rows in sight are drawn."""
+"""A scrolling view of a document of any length. Only the visible rows are drawn."""
 
 import re
 from collections.abc import Sequence
@@ -14,20 +14,25 @@ from textual.selection import Selection
 from textual.strip import Strip
 
 from stillframe._core.evidence.base.text import escape_controls, one_line
-from stillframe.tui import looks
-from stillframe.tui.document import Document
-from stillframe.tui.widgets.bar import as_strip
-from stillframe.tui.wrapping import Rows
+from stillframe.tui import styles
+from stillframe.tui.styled_document import StyledDocument
+from stillframe.tui.widgets.text_bar import to_strip
+from stillframe.tui.wrapped_text import WrappedText
 
 Highlight = tuple[re.Pattern[str], str]
+"""A pattern, and the style for its matches."""
 
-_AT_A_TIME = 1000
-_GUTTER = 1
+_ROWS_PER_BATCH = 1000
+_GUTTER_WIDTH = 1
+_SCROLLBAR_WIDTH = 1
 _WORD = re.compile(r"[\w@%+-]+(?:[.'][\w@%+-]+)*")
-_LONGEST_MATCH = 200
+_MAX_MATCH_LENGTH = 200
+"""How far beyond a row to look for a highlight or a word that reaches into it."""
 
 
 class Pager(ScrollView, can_focus=True, inherit_bindings=False):
+    """It wraps the visible rows at once, and the rest in batches between redraws."""
+
     DEFAULT_CSS = """
     Pager { overflow: hidden auto; scrollbar-size-vertical: 1; scrollbar-gutter: stable; }
     """
@@ -40,101 +45,129 @@ class Pager(ScrollView, can_focus=True, inherit_bindings=False):
         Binding("end", "last_row", show=False),
     ]
 
-    document = Document()
-    highlights: Sequence[Highlight] = ()
-    _rows = Rows("", 0)
-    _wanted: int | None = None
-    """An offset to keep in sight through changes of size, until the reader scrolls."""
-    _placed = 0
-    _is_centred = _is_wrapping = False
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self._document = StyledDocument()
+        self._highlights: Sequence[Highlight] = ()
+        self._rows = WrappedText("", 0)
+        self._is_wrapping = False
+        self._pinned_offset: int | None = None
+        """A character to keep visible through changes of size, until the user scrolls."""
+        self._is_pin_centred = False
+        self._pinned_scroll_y = 0
 
-    def show(self, document: Document, title: str = "", detail: str = "") -> None:
-        self.document, self._wanted = document, document.opens_at
-        self._is_centred = document.opens_at == document.chosen
+    def show(
+        self,
+        document: StyledDocument,
+        title: str = "",
+        subtitle: str = "",
+        highlights: Sequence[Highlight] = (),
+    ) -> None:
+        self._document = document
+        self._highlights = highlights
+        self._pin(document.initial_offset, centre=document.initial_offset == document.chosen_offset)
         if title:
-            more = f"  {escape_controls(one_line(detail, 200))}" if detail else ""
-            self.border_title = Content.assemble(" ", (title, "bold"), more, " ")
-        self._wrap()
+            suffix = f"  {escape_controls(one_line(subtitle, 200))}" if subtitle else ""
+            self.border_title = Content.assemble(" ", (title, "bold"), suffix, " ")
+        self._rewrap()
 
-    def reveal(self, pattern: re.Pattern[str], *, further: bool = False) -> bool:
-        """Bring a match into sight, if there is one: the first, or the first further down."""
-        last = min(self.scroll_offset.y + self.size.height, len(self._rows)) - 1
-        start = self._rows[last][1] if further and last >= 0 else 0
-        if found := pattern.search(self.document.text, start):
-            self._wanted, self._is_centred = found.start(), True
-            self._place()
-        return bool(found)
+    def scroll_to_match(self, pattern: re.Pattern[str], *, below_view: bool = False) -> bool:
+        """Scroll to the first match, or the first below the visible rows. False if it has none."""
+        last_visible = min(self.scroll_offset.y + self.size.height, len(self._rows)) - 1
+        start = self._rows[last_visible].end if below_view and last_visible >= 0 else 0
+        match = pattern.search(self._document.text, start)
+        if match:
+            self._pin(match.start(), centre=True)
+            self._scroll_to_pin()
+        return bool(match)
 
     def on_resize(self) -> None:
-        if self._rows.width == self._room:
-            self._place()
+        if self._rows.width == self._text_width:
+            self._scroll_to_pin()
             return
-        if self._wanted is None and self.scroll_offset.y < len(self._rows):
-            self._wanted, self._is_centred = self._rows[self.scroll_offset.y][0], False
-        self._wrap()
+        if self._pinned_offset is None and self.scroll_offset.y < len(self._rows):
+            self._pin(self._rows[self.scroll_offset.y].start, centre=False)
+        self._rewrap()
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
-        if round(new_value) not in (self._placed, self.max_scroll_y):
-            self._wanted = None
+        if round(new_value) not in (self._pinned_scroll_y, self.max_scroll_y):
+            self._pinned_offset = None
 
     def action_last_row(self) -> None:
-        self._wanted = self.document.size
-        self._place()
+        self._pinned_offset = self._document.size
+        self._scroll_to_pin()
 
     @property
-    def _room(self) -> int:
-        return self.size.width - _GUTTER - 1
+    def _text_width(self) -> int:
+        return self.size.width - _GUTTER_WIDTH - _SCROLLBAR_WIDTH
 
-    def _wrap(self) -> None:
-        self._rows = Rows(self.document.text if self.size.width else "", self._room)
-        self._rows.extend(self.app.size.height)
-        self._place()
+    def _rewrap(self) -> None:
+        self._rows = WrappedText(self._document.text if self.size.width else "", self._text_width)
+        self._rows.wrap_more(self.app.size.height)
+        self._scroll_to_pin()
         self.refresh()
-        if not (self._rows.is_whole or self._is_wrapping):
+        if not (self._rows.is_complete or self._is_wrapping):
             self._is_wrapping = True
-            self.call_after_refresh(self._wrap_more)
+            self.call_after_refresh(self._wrap_next_batch)
 
-    def _wrap_more(self) -> None:
-        self._rows.extend(_AT_A_TIME)
-        self._is_wrapping = not self._rows.is_whole
+    def _wrap_next_batch(self) -> None:
+        self._rows.wrap_more(_ROWS_PER_BATCH)
+        self._is_wrapping = not self._rows.is_complete
         self.virtual_size = Size(0, len(self._rows))
         if self._is_wrapping:
-            self.set_timer(0.002, self._wrap_more)
+            self.set_timer(0.002, self._wrap_next_batch)
 
-    def _place(self) -> None:
-        wanted = self._wanted
-        if wanted is None:
+    def _pin(self, offset: int, *, centre: bool) -> None:
+        self._pinned_offset = offset
+        self._is_pin_centred = centre
+
+    def _scroll_to_pin(self) -> None:
+        if self._pinned_offset is None:
             return
-        row, height = self._rows.row_of(wanted), self.size.height
-        self._rows.extend(row + height - len(self._rows))
+        row = self._rows.find_row(self._pinned_offset)
+        height = self.size.height
+        self._rows.wrap_more(row + height - len(self._rows))
         self.virtual_size = Size(0, len(self._rows))
-        top = row if not self._is_centred else 0 if row < height - 1 else row - height // 2
-        self._placed = max(0, min(top, len(self._rows) - height))
-        self.scroll_target_y = self.scroll_y = self.vertical_scrollbar.position = self._placed
+        if not self._is_pin_centred:
+            top = row
+        elif row < height - 1:  # It is visible without scrolling.
+            top = 0
+        else:
+            top = row - height // 2
+        top = self._pinned_scroll_y = max(0, min(top, len(self._rows) - height))
+        self.scroll_target_y = self.scroll_y = self.vertical_scrollbar.position = top
 
     def render_line(self, y: int) -> Strip:
         row = self.scroll_offset.y + y
         if row >= len(self._rows):
-            return as_strip(Text(), self, self.size.width)
+            return to_strip(Text(), self)
         start, end, indent = self._rows[row]
-        text, chosen = self._rows.text, self.document.chosen
-        line = Text(text[start:end].replace("\t", " "), end="")
-        spans = list(self.document.styles(start, end))
-        for pattern, style in self.highlights:
-            near = pattern.finditer(text, max(0, start - _LONGEST_MATCH), end + _LONGEST_MATCH)
-            spans += [(*match.span(), style) for match in near]
-        if self.text_selection:
-            spans.append((*self._selected(self.text_selection), f"not bold {looks.SELECTED}"))
-        for first, last, style in spans:
-            if first < end and last > start:
-                line.stylize(style, max(0, first - start), last - start)
+        line = Text(self._rows.text[start:end].replace("\t", " "), end="")
+        for span_start, span_end, style in self._find_spans(start, end):
+            if span_start < end and span_end > start:
+                line.stylize(style, max(0, span_start - start), span_end - start)
+        chosen = self._document.chosen_offset
         pointer = "▶" if chosen is not None and start <= chosen < end else " "
-        line = Text.assemble((pointer, looks.GOOD), " " * indent, line, end="")
-        return as_strip(line, self, self.size.width).apply_offsets(0, row)
+        line = Text.assemble((pointer, styles.GOOD), " " * indent, line, end="")
+        return to_strip(line, self).apply_offsets(0, row)
+
+    def _find_spans(self, start: int, end: int) -> list[tuple[int, int, str]]:
+        """Return the styled spans near a row: the document's, the highlights, the selection."""
+        spans = list(self._document.styled_spans(start, end))
+        for pattern, style in self._highlights:
+            spans += [(*match.span(), style) for match in self._match_near(pattern, start, end)]
+        if self.text_selection:
+            spans.append((*self._to_span(self.text_selection), f"not bold {styles.SELECTED}"))
+        return spans
+
+    def _match_near(self, pattern: re.Pattern[str], start: int, end: int) -> list[re.Match[str]]:
+        first = max(0, start - _MAX_MATCH_LENGTH)
+        return list(pattern.finditer(self._rows.text, first, end + _MAX_MATCH_LENGTH))
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
-        return self._rows.text[slice(*self._selected(selection))], "\n"
+        start, end = self._to_span(selection)
+        return self._rows.text[start:end], "\n"
 
     def selection_updated(self, selection: Selection | None) -> None:
         self.refresh()
@@ -144,37 +177,30 @@ class Pager(ScrollView, can_focus=True, inherit_bindings=False):
         if event.chain < 2:
             return
         event.prevent_default().stop()
-        _, place = self.screen.get_widget_and_offset_at(*event.screen_offset)
-        if place is None:
+        _, position = self.screen.get_widget_and_offset_at(*event.screen_offset)
+        if position is None:
             return
-        at, text = self._offset(place), self._rows.text
-        for word in _WORD.finditer(text, max(0, at - _LONGEST_MATCH), at + _LONGEST_MATCH):
-            if word.start() <= at < word.end():
-                self.screen.selections = {self: Selection(*map(self._position, word.span()))}
+        offset = self._to_offset(position)
+        for word in self._match_near(_WORD, offset, offset):
+            if word.start() <= offset < word.end():
+                selection = Selection(*map(self._to_position, word.span()))
+                self.screen.selections = {self: selection}
 
-    def _selected(self, selection: Selection) -> tuple[int, int]:
+    def _to_span(self, selection: Selection) -> tuple[int, int]:
         start, end = selection
         return (
-            0 if start is None else self._offset(start),
-            len(self._rows.text) if end is None else self._offset(end),
+            0 if start is None else self._to_offset(start),
+            len(self._rows.text) if end is None else self._to_offset(end),
         )
 
-    def _offset(self, position: Offset) -> int:
+    def _to_offset(self, position: Offset) -> int:
+        """Convert a column and a row to an offset in the text."""
         if position.y >= len(self._rows):
             return len(self._rows.text)
         start, end, indent = self._rows[position.y]
-        return min(end, start + max(0, position.x - _GUTTER - indent))
+        return min(end, start + max(0, position.x - _GUTTER_WIDTH - indent))
 
-    def _position(self, offset: int) -> Offset:
-        row = self._rows.row_of(offset)
+    def _to_position(self, offset: int) -> Offset:
+        row = self._rows.find_row(offset)
         start, _, indent = self._rows[row]
-        return Offset(offset - start + _GUTTER + indent, row)
-
-
-class LonePager(Pager):
-    """One that has the screen to itself, and so the arrows too."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("j,down", "scroll_down", show=False),
-        Binding("k,up", "scroll_up", show=False),
-    ]
+        return Offset(offset - start + _GUTTER_WIDTH + indent, row)

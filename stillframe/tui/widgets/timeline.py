@@ -1,9 +1,10 @@
-"""The time and the tokens of every step, and under them the marks and the current step."""
+"""The timeline: sparklines of each step's time and tokens, above a row of markers."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
+from typing import NamedTuple
 
 from rich.text import Text
 from textual import events
@@ -12,15 +13,28 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from stillframe.cli.render.format import duration
-from stillframe.tui import looks
-from stillframe.tui.sparks import bars, shares
-from stillframe.tui.step_index import Line
-from stillframe.tui.widgets.bar import as_strip
+from stillframe.tui import styles
+from stillframe.tui.sparkline import sparkline, split_into_buckets
+from stillframe.tui.step_index import StepSummary
+from stillframe.tui.styles import StyledText
+from stillframe.tui.widgets.text_bar import to_strip
 
-Sign = tuple[str, str]
+_ROW_LABELS = "time", "tokens", ""
+_PADDING = 1
+_LABEL_WIDTH = 7
+_CAPTION_WIDTH = 23
+_MAX_SLOT_WIDTH = 4
 
-_ROWS = "time", "tokens", ""
-_LABEL, _FIGURE, _WIDEST_STEP = 7, 23, 4
+
+class _TimelinePlot(NamedTuple):
+    """The part that is slow to compute, and is the same whichever step is current."""
+
+    width: int
+    buckets: list[range]
+    """The indexes of the steps that each bar stands for."""
+    time_bars: str
+    token_bars: str
+    signs: list[StyledText]
 
 
 class Timeline(Widget):
@@ -31,77 +45,105 @@ class Timeline(Widget):
     class Clicked(Message):
         index: int
 
-    _lines: Sequence[Line] = ()
-    _signs: Mapping[int, Sign] = {}
-    _slice = range(0)
-    _index = 0
-    _drawn: tuple[int, str, str, list[Sign]] | None = None
-    """The costly part, which stays as it is from step to step: a width, two rows, the marks."""
+    def __init__(self) -> None:
+        super().__init__()
+        self._summaries: Sequence[StepSummary] = ()
+        self._signs: Mapping[int, StyledText] = {}
+        self._in_slice = range(0)
+        self._current = 0
+        self._cached_plot: _TimelinePlot | None = None
 
-    def show(self, lines: Sequence[Line], signs: Mapping[int, Sign], kept: range) -> None:
-        """`signs` and `kept` go by a step's index."""
-        self._lines, self._signs, self._slice, self._drawn = list(lines), signs, kept, None
+    def show_steps(
+        self, summaries: Sequence[StepSummary], signs: Mapping[int, StyledText], in_slice: range
+    ) -> None:
+        """`signs` and `in_slice` go by a step's index."""
+        self._summaries = list(summaries)  # A copy, since another thread is adding to them.
+        self._signs = signs
+        self._in_slice = in_slice
+        self._cached_plot = None
         self.refresh()
 
     def point_at(self, index: int) -> None:
-        self._index = index
+        self._current = index
         self.refresh()
 
-    @property
-    def _room(self) -> int:
-        return max(1, self.size.width - _LABEL - _FIGURE)
-
-    @property
-    def _each(self) -> int:
-        return max(1, min(_WIDEST_STEP, self._room // max(1, len(self._lines))))
-
     def on_click(self, event: events.Click) -> None:
-        parts = shares(len(self._lines), self._room)
-        if 0 <= (bar := (event.x - 1 - _LABEL) // self._each) < len(parts):
-            marked = (index for index in parts[bar] if index in self._signs)
-            self.post_message(self.Clicked(next(marked, parts[bar].start)))
+        """Go to the first marked step under the bar, or else to its first step."""
+        buckets = self._get_plot().buckets
+        bar = (event.x - _PADDING - _LABEL_WIDTH) // self._slot_width
+        if 0 <= bar < len(buckets):
+            marked = (index for index in buckets[bar] if index in self._signs)
+            self.post_message(self.Clicked(next(marked, buckets[bar].start)))
 
     def render_line(self, y: int) -> Strip:
-        row, room = Text(end=""), self._room
-        if self._index < len(self._lines) and y < len(_ROWS):
-            parts, line = shares(len(self._lines), room), self._lines[self._index]
-            if not self._drawn or self._drawn[0] != room:
-                self._drawn = room, *self._draw(parts)
-            _, times, tokens, signs = self._drawn
-            cells = self._marks(parts, signs) if y == 2 else self._bars(parts, (times, tokens)[y])
-            row.append(f"{_ROWS[y]:{_LABEL}}", looks.FAINT)
-            for style, alike in groupby(cells, key=itemgetter(1)):
-                row.append("".join(cell for cell, _ in alike), style)
-            row.append(" " + (duration(line.seconds) or "not recorded", _tokens(line), "")[y])
-        return as_strip(row, self, self.size.width)
+        line = Text(end="")
+        if self._current >= len(self._summaries) or y >= len(_ROW_LABELS):
+            return to_strip(line, self)
+        plot, step, label = self._get_plot(), self._summaries[self._current], _ROW_LABELS[y]
+        if label == "time":
+            slots = self._format_bars(plot.buckets, plot.time_bars)
+            caption = duration(step.seconds) or "not recorded"
+        elif label == "tokens":
+            slots = self._format_bars(plot.buckets, plot.token_bars)
+            caption = _describe_tokens(step) or "not recorded"
+        else:
+            slots = self._format_markers(plot)
+            caption = ""
+        line.append(f"{label:{_LABEL_WIDTH}}", styles.FAINT)
+        for style, same_style in groupby(slots, key=itemgetter(1)):
+            line.append("".join(text for text, _ in same_style), style)
+        line.append(f" {caption}")
+        return to_strip(line, self)
 
-    def _bars(self, parts: list[range], heights: str) -> Iterator[Sign]:
-        each, kept = self._each, self._slice
-        for part, bar in zip(parts, heights, strict=True):
-            is_kept = part.start < kept.stop and part.stop > kept.start
-            style = looks.STRONG if self._index in part else looks.LABEL if is_kept else looks.FAINT
-            yield ((bar if is_kept else "┄") * max(1, each - 1)).ljust(each), style
+    @property
+    def _plot_width(self) -> int:
+        return max(1, self.size.width - _LABEL_WIDTH - _CAPTION_WIDTH)
 
-    def _marks(self, parts: list[range], signs: list[Sign]) -> Iterator[Sign]:
-        each = self._each
-        wide = max(1, each - 1)
-        for part, (sign, style) in zip(parts, signs, strict=True):
-            mark = ("▲" + sign)[:wide] if self._index in part else sign
-            yield mark.center(wide).ljust(each), style or looks.STRONG
+    @property
+    def _slot_width(self) -> int:
+        """The cells that each bar has. With more than one, the last is left as a gap."""
+        return max(1, min(_MAX_SLOT_WIDTH, self._plot_width // max(1, len(self._summaries))))
 
-    def _draw(self, parts: list[range]) -> tuple[str, str, list[Sign]]:
-        tokens = [
-            None
-            if line.input_tokens is None and line.output_tokens is None
-            else (line.input_tokens or 0) + (line.output_tokens or 0)
-            for line in self._lines
-        ]
-        signs = [next((self._signs[i] for i in p if i in self._signs), ("", "")) for p in parts]
-        times = bars([line.seconds for line in self._lines], self._room)
-        return times, bars(tokens, self._room), signs
+    def _get_plot(self) -> _TimelinePlot:
+        width = self._plot_width
+        if self._cached_plot is None or self._cached_plot.width != width:
+            buckets = split_into_buckets(len(self._summaries), width)
+            self._cached_plot = _TimelinePlot(
+                width,
+                buckets,
+                time_bars=sparkline([step.seconds for step in self._summaries], width),
+                token_bars=sparkline([_total_tokens(step) for step in self._summaries], width),
+                signs=[self._first_sign(bucket) for bucket in buckets],
+            )
+        return self._cached_plot
+
+    def _first_sign(self, bucket: range) -> StyledText:
+        return next((self._signs[index] for index in bucket if index in self._signs), ("", ""))
+
+    def _format_bars(self, buckets: list[range], bars: str) -> Iterator[StyledText]:
+        slot_width = self._slot_width
+        bar_width = max(1, slot_width - 1)
+        for bucket, bar in zip(buckets, bars, strict=True):
+            is_in_slice = bucket.start < self._in_slice.stop and bucket.stop > self._in_slice.start
+            glyph, style = (bar, styles.LABEL) if is_in_slice else ("┄", styles.FAINT)
+            if self._current in bucket:
+                style = styles.STRONG
+            yield (glyph * bar_width).ljust(slot_width), style
+
+    def _format_markers(self, plot: _TimelinePlot) -> Iterator[StyledText]:
+        slot_width = self._slot_width
+        bar_width = max(1, slot_width - 1)
+        for bucket, (sign, style) in zip(plot.buckets, plot.signs, strict=True):
+            text = f"▲{sign}"[:bar_width] if self._current in bucket else sign
+            yield text.center(bar_width).ljust(slot_width), style or styles.STRONG
 
 
-def _tokens(line: Line) -> str:
-    known = {"in": line.input_tokens, "out": line.output_tokens}
-    told = [f"{count:,} {way}" for way, count in known.items() if count is not None]
-    return ", ".join(told) or "not recorded"
+def _total_tokens(step: StepSummary) -> int | None:
+    if step.input_tokens is None and step.output_tokens is None:
+        return None
+    return (step.input_tokens or 0) + (step.output_tokens or 0)
+
+
+def _describe_tokens(step: StepSummary) -> str:
+    counts = {"in": step.input_tokens, "out": step.output_tokens}
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count is not None)

@@ -17,30 +17,30 @@ def test_redact_slice_and_publish_end_in_a_bundle_that_verifies(shop, view, cli,
     shop(name="books")
 
     @view("books")
-    async def closed(it):
-        await it.press("r")
-        await it.press("y", "n")
-        await it.looks_like("redact")
-        await it.press("escape", "j")
-        await it.pilot.double_click(offset=it.place("Ferry"))
-        await it.press("h")
-        await it.until("places")
-        await it.looks_like("hide")
-        await it.press("enter", "]", "u", "[", "v")
-        assert "Ferry" not in it.text
-        assert "⟦SECRET1⟧" in it.text
-        await it.press("k")
-        assert "outside the slice" in it.text
-        await it.press("G")
-        await it.looks_like("steps-public")
-        await it.press("v")
-        assert it.marked("underline") == [EMAIL] * 2
-        await it.press("p")
-        await it.looks_like("publish")
-        await it.press("enter")
-        await it.looks_like("published")
+    async def closed(screen):
+        await screen.press("r")
+        await screen.press("y", "n")
+        await screen.looks_like("redact")
+        await screen.press("escape", "j")
+        await screen.pilot.double_click(offset=screen.locate("Ferry"))
+        await screen.press("h")
+        await screen.until("places")
+        await screen.looks_like("hide")
+        await screen.press("enter", "]", "u", "[", "v")
+        assert "Ferry" not in screen.text
+        assert "⟦SECRET1⟧" in screen.text
+        await screen.press("k")
+        assert "outside the slice" in screen.text
+        await screen.press("G")
+        await screen.looks_like("steps-public")
+        await screen.press("v")
+        assert screen.marked("underline") == [EMAIL] * 2
+        await screen.press("p")
+        await screen.looks_like("publish")
+        await screen.press("enter")
+        await screen.looks_like("published")
 
-    check, again = map(command_in, closed.last_words())
+    check, again = map(command_in, closed.workspace.close())
     assert "The bundle verifies" in cli(*check).stdout
     bundle = tmp_path / "books-evidence"
     text = all_text(bundle)
@@ -55,12 +55,12 @@ def test_a_series_is_sliced_by_run_and_can_be_made_again_after_it_grows(shop, vi
         shop(series="nightly")
 
     @view("nightly")
-    async def closed(it):
-        await it.press("j", "[", "p", "enter")
-        assert "Published 2 of 3 attempts" in it.text
+    async def closed(screen):
+        await screen.press("j", "[", "p", "enter")
+        assert "Published 2 of 3 attempts" in screen.text
 
     shop(series="nightly")
-    cli(*command_in(closed.last_words()[1])[:-1], "again")
+    cli(*command_in(closed.workspace.close()[1])[:-1], "again")
     assert files(tmp_path / "again") == files(tmp_path / "nightly-evidence")
 
 
@@ -68,21 +68,21 @@ def test_a_dragged_selection_is_hidden_and_unpublished_choices_are_kept(shop, vi
     shop(name="books")
 
     @view("books", step=2)
-    async def closed(it):
-        x, y = it.place("Slow Ferry")
-        await it.pilot.mouse_down(offset=(x, y))
-        await it.pilot.hover(offset=(x + 9, y))
-        await it.pilot.mouse_up(offset=(x + 9, y))
-        await it.press("h", "enter", "r", "j", "n")
+    async def closed(screen):
+        x, y = screen.locate("Slow Ferry")
+        await screen.pilot.mouse_down(offset=(x, y))
+        await screen.pilot.hover(offset=(x + 9, y))
+        await screen.pilot.mouse_up(offset=(x + 9, y))
+        await screen.press("h", "enter", "r", "j", "n")
 
-    [resume] = map(command_in, closed.last_words())
+    [resume] = map(command_in, closed.workspace.close())
     policy = Policy.load(tmp_path / resume[3])
     assert (policy.hide, policy.keep) == (("Slow Ferry",), (EMAIL,))
 
     @view("books", policy=policy)
-    async def _(it):
-        await it.press("r")
-        assert "1 rejected" in it.text
+    async def _(screen):
+        await screen.press("r")
+        assert "1 rejected" in screen.text
 
 
 def test_a_folder_that_is_taken_is_left_alone(shop, view, tmp_path):
@@ -91,11 +91,11 @@ def test_a_folder_that_is_taken_is_left_alone(shop, view, tmp_path):
     (tmp_path / "mine/notes").write_text("keep")
 
     @view("books", size=(100, 24))
-    async def _(it):
-        await it.press("p")
-        await it.type("mine")
-        await it.press("enter")
-        assert "mine is there already" in it.text
+    async def _(screen):
+        await screen.press("p")
+        await screen.type("mine")
+        await screen.press("enter")
+        assert "mine is there already" in screen.text
 
     assert list(files(tmp_path / "mine").values()) == [b"keep"]
 
@@ -105,17 +105,17 @@ def test_a_bundle_shows_its_holes_and_whether_it_verifies(shop, store, view, tmp
     publish("books", out=tmp_path / "out", policy=Policy(steps="2:"), store=store.path)
 
     @view("out")
-    async def _(it):
-        assert "step 2 of 3" in it.text
-        await it.press("j")
-        await it.looks_like("steps-bundle")
-        await it.press("e", "G", "g", "escape", "r")
-        assert "This is a bundle already" in it.text
+    async def _(screen):
+        assert "step 2 of 3" in screen.text
+        await screen.press("j")
+        await screen.looks_like("steps-bundle")
+        await screen.press("e", "G", "g", "escape", "r")
+        assert "This is a bundle already" in screen.text
 
     edit(tmp_path / "out/runs/1/events.jsonl", "Buy", "Pay")
 
     @view("out")
-    async def _(it):
-        assert "DOES NOT VERIFY" in it.text
-        await it.press("i")
-        assert "events.jsonl" in it.text
+    async def _(screen):
+        assert "DOES NOT VERIFY" in screen.text
+        await screen.press("i")
+        assert "events.jsonl" in screen.text

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import sys
 
 import pytest
 
@@ -10,6 +11,7 @@ from stillframe._core.evidence.datamodel.entries import Exit, Output
 from stillframe._core.evidence.datamodel.events import Image, Note, Snapshot, to_entry
 from stillframe._core.evidence.run import Header
 from stillframe.demo import SHIPPED
+from stillframe.tui.app import Viewer
 from tests.fixtures.needs import lacking
 from tests.fixtures.viewer import asking, shopping
 
@@ -18,43 +20,43 @@ def test_a_narrow_terminal_stacks_the_panes_and_the_keys_step(shop, view):
     shop(name="books")
 
     @view("books")
-    async def _(it):
-        await it.looks_like("steps")
+    async def _(screen):
+        await screen.looks_like("steps")
         for key, step in ("j", 2), ("down", 3), ("j", 3), ("k", 2), ("up", 1), ("G", 3), ("g", 1):
-            await it.press(key)
-            assert f"step {step} of 3" in it.text
-        await it.press("?")
-        await it.looks_like("help")
-        await it.press("escape", "e", "j", "j")
-        await it.looks_like("entries")
-        await it.press("escape", "i")
-        await it.looks_like("about")
-        await it.press("q")
-        assert it.app._exit
+            await screen.press(key)
+            assert f"step {step} of 3" in screen.text
+        await screen.press("?")
+        await screen.looks_like("help")
+        await screen.press("escape", "e", "j", "j")
+        await screen.looks_like("entries")
+        await screen.press("escape", "i")
+        await screen.looks_like("about")
+        await screen.press("q")
+        assert screen.app.return_code == 0
 
 
 def test_a_wide_terminal_has_the_panes_side_by_side_and_takes_the_mouse(shop, view):
     shop(name="books")
 
     @view("books", size=(160, 24), step=2)
-    async def _(it):
-        await it.looks_like("steps-wide")
-        await it.pilot.click(offset=it.place('click link "Buy"'))
-        await it.until("step 3 of 3")
-        await it.pilot.click(offset=(9, 1))
-        await it.until("step 1 of 3")
-        await it.pilot.resize_terminal(80, 24)
-        await it.settle()
-        await it.looks_like("steps")
+    async def _(screen):
+        await screen.looks_like("steps-wide")
+        await screen.pilot.click(offset=screen.locate('click link "Buy"'))
+        await screen.until("step 3 of 3")
+        await screen.pilot.click(offset=(9, 1))
+        await screen.until("step 1 of 3")
+        await screen.pilot.resize_terminal(80, 24)
+        await screen.settle()
+        await screen.looks_like("steps")
 
 
 def test_the_page_as_a_difference_and_the_prompt_as_what_is_new(shop, view):
     shop(name="books")
 
     @view("books", size=(100, 24), step=3)
-    async def _(it):
-        await it.press("d", "o")
-        await it.looks_like("steps-changes")
+    async def _(screen):
+        await screen.press("d", "o")
+        await screen.looks_like("steps-changes")
 
 
 def test_without_colour_the_chosen_element_still_stands_out(shop, view, monkeypatch):
@@ -62,24 +64,24 @@ def test_without_colour_the_chosen_element_still_stands_out(shop, view, monkeypa
     monkeypatch.setenv("NO_COLOR", "1")
 
     @view("books")
-    async def _(it):
-        assert it.app.no_color
-        await it.looks_like("steps")
+    async def _(screen):
+        assert screen.app.no_color
+        await screen.looks_like("steps")
 
 
 def test_the_palette_runs_a_command_by_its_name(shop, view):
     shop(name="books")
 
     @view("books")
-    async def _(it):
-        await it.press("ctrl+p")
-        await it.type("Last step")
-        await it.until("follow a run")
-        await it.until("key G")
-        while "key k" in it.text or "key i" in it.text:
-            await it.settle()
-        await it.press("enter")
-        await it.until("step 3 of 3")
+    async def _(screen):
+        await screen.press("ctrl+p")
+        await screen.type("Last step")
+        await screen.until("follow a run")
+        await screen.until("key G")
+        while "key k" in screen.text or "key i" in screen.text:
+            await screen.settle()
+        await screen.press("enter")
+        await screen.until("step 3 of 3")
 
 
 def test_the_store_is_a_list_to_filter_and_a_series_has_its_summary(shop, view):
@@ -88,33 +90,33 @@ def test_the_store_is_a_list_to_filter_and_a_series_has_its_summary(shop, view):
         shop(series="nightly", ok=seconds < 50, seconds=seconds)
 
     @view()
-    async def _(it):
-        await it.looks_like("runs")
-        await it.press("/")
-        await it.type("pixel failed")
-        await it.looks_like("runs-filter")
-        await it.press("enter", "enter")
-        assert "nightly/3  step 1 of 3" in it.text
-        await it.press("escape")
-        assert "1 of 4 runs" in it.text
+    async def _(screen):
+        await screen.looks_like("runs")
+        await screen.press("/")
+        await screen.type("pixel failed")
+        await screen.looks_like("runs-filter")
+        await screen.press("enter", "enter")
+        assert "nightly/3  step 1 of 3" in screen.text
+        await screen.press("escape")
+        assert "1 of 4 runs" in screen.text
 
 
 def test_an_empty_store_says_how_to_begin(view):
     @view()
-    async def _(it):
-        await it.press("j", "enter", "r", "p", "c")
-        assert "There is no run. Try `stillframe demo`." in it.text
+    async def _(screen):
+        await screen.press("j", "enter", "r", "p", "c")
+        assert "There is no run. Try `stillframe demo`." in screen.text
 
 
 def test_a_run_with_no_step_says_so(stored, view):
     stored(Output(stream="stdout", body=b"only this"), name="quiet")
 
     @view("quiet")
-    async def _(it):
-        await it.press("j", "G", "e", "s", "f", "[", "d")
-        assert "This run has no step" in it.text
-        await it.press("i")
-        assert "only this" in it.text
+    async def _(screen):
+        await screen.press("j", "G", "e", "s", "f", "[", "d")
+        assert "This run has no step" in screen.text
+        await screen.press("i")
+        assert "only this" in screen.text
 
 
 def test_search_and_jumps_reach_the_whole_run(shop, view):
@@ -123,24 +125,24 @@ def test_search_and_jumps_reach_the_whole_run(shop, view):
     shop(*shopping(route, error="the button is covered"), printed, name="books")
 
     @view("books")
-    async def _(it):
-        await it.press("/")
-        await it.type("ferry south")
-        await it.press("enter")
-        await it.looks_like("steps-search")
-        await it.press("escape", "f")
-        assert "step 3 of 3" in it.text
-        assert "✗ the button is covered" in it.text
-        await it.press("a")
-        assert "step 2 of 3" in it.text
-        assert "\n ! " in it.text
+    async def _(screen):
+        await screen.press("/")
+        await screen.type("ferry south")
+        await screen.press("enter")
+        await screen.looks_like("steps-search")
+        await screen.press("escape", "f")
+        assert "step 3 of 3" in screen.text
+        assert "✗ the button is covered" in screen.text
+        await screen.press("a")
+        assert "step 2 of 3" in screen.text
+        assert "\n ! " in screen.text
         for text, told in ("receipt", "In stdout: receipt 77"), ("Ferry south", "is nowhere"):
-            await it.press("/")
-            await it.type(text)
-            await it.press("enter")
-            assert told in it.text
-        await it.press(":", "9", "enter")
-        assert "There is no step 9" in it.text
+            await screen.press("/")
+            await screen.type(text)
+            await screen.press("enter")
+            assert told in screen.text
+        await screen.press(":", "9", "enter")
+        assert "There is no step 9" in screen.text
 
 
 def test_a_run_that_is_being_recorded_is_followed_to_its_end(store, view):
@@ -149,36 +151,36 @@ def test_a_run_that_is_being_recorded_is_followed_to_its_end(store, view):
         writer.append(*asking(1, "first question", "first answer"))
 
         @view("live")
-        async def _(it):
-            await it.press("G")
-            assert "recording, following" in it.text
+        async def _(screen):
+            await screen.press("G")
+            assert "recording, following" in screen.text
             writer.append(request)
-            await it.until("Waiting for the model")
-            assert "✗" not in it.text
+            await screen.until("Waiting for the model")
+            assert "✗" not in screen.text
             writer.append(*reply)
-            await it.until("second answer")
-            await it.press("k")
+            await screen.until("second answer")
+            await screen.press("k")
             writer.append(*asking(3, "third question", "third answer"))
             writer.finish(Exit(code=0))
-            await it.until("✓ passed")
-            await it.until("step 1 of 3")
+            await screen.until("✓ passed")
+            await screen.until("step 1 of 3")
 
 
 def test_a_file_opens_with_no_store(samples, view, tmp_path):
     @view(str(samples / "inspect/browser.json"), step=2)
-    async def _(it):
-        assert any('link "Work"' in text for text in it.marked())
-        await it.press("p")
-        assert "stillframe import" in it.text
+    async def _(screen):
+        assert any('link "Work"' in text for text in screen.marked())
+        await screen.press("p")
+        assert "stillframe import" in screen.text
 
     assert not (tmp_path / ".stillframe").exists()
 
 
 def test_the_demo_recording_opens_with_its_response_in_sight(view):
     @view(str(SHIPPED))
-    async def _(it):
-        assert '"target": "Travel"' in it.text
-        assert 'link "Travel"' in it.marked()
+    async def _(screen):
+        assert '"target": "Travel"' in screen.text
+        assert 'link "Travel"' in screen.marked()
 
 
 def test_a_screenshot_is_drawn_and_never_fetched(shop, view):
@@ -193,13 +195,13 @@ def test_a_screenshot_is_drawn_and_never_fetched(shop, view):
     shop(*(to_entry(Snapshot(image=Image(url=url))) for url in urls), name="seen")
 
     @view("seen", size=(80, 8))
-    async def _(it):
-        await it.press("s")
-        await it.looks_like("picture")
-        await it.press("j")
-        assert "This picture is damaged" in it.text
-        await it.press("j")
-        assert "only this picture's address" in it.text
+    async def _(screen):
+        await screen.press("s")
+        await screen.looks_like("picture")
+        await screen.press("j")
+        assert "This picture is damaged" in screen.text
+        await screen.press("j")
+        assert "only this picture's address" in screen.text
 
 
 HOSTILE = {
@@ -219,27 +221,27 @@ def test_hostile_text_shows_as_that_text_on_every_screen(shop, view):
     shop(name="plain")
 
     @view("[bold]odd", size=(260, 24))
-    async def _(it):
-        await it.press("l")
-        assert it.text.count(shown) == 6  # Title, address, page, prompt, response and note.
-        assert "[bold]odd" in it.text
+    async def _(screen):
+        await screen.press("l")
+        assert screen.text.count(shown) == 6  # Title, address, page, prompt, response and note.
+        assert "[bold]odd" in screen.text
         for keys in ["i"], ["escape", "c", "enter"], ["escape", "e", "j"]:
-            await it.press(*keys)
-            assert "[bold]x[/bold] [@click=app.quit]y[/]" in it.text
-            assert it.text.replace("\n", "").isprintable()
-        await it.press("escape", "/", "[", "/", "enter")
-        assert "In the snapshot: [/ [bold]" in it.text
+            await screen.press(*keys)
+            assert "[bold]x[/bold] [@click=app.quit]y[/]" in screen.text
+            assert screen.text.replace("\n", "").isprintable()
+        await screen.press("escape", "/", "[", "/", "enter")
+        assert "In the snapshot: [/ [bold]" in screen.text
 
 
 def test_a_hole_that_a_page_wrote_is_not_shown_as_one(shop, view):
     shop(to_entry(Snapshot(text="mail ⟦EMAIL1⟧")), name="forged")
 
     @view("forged")
-    async def _(it):
+    async def _(screen):
         for keys in [], ["v"]:
-            await it.press(*keys)
-            assert "mail ⟦EMAIL1⟧" in it.text
-            assert "⟦EMAIL1⟧" not in it.marked()
+            await screen.press(*keys)
+            assert "mail ⟦EMAIL1⟧" in screen.text
+            assert "⟦EMAIL1⟧" not in screen.marked()
 
 
 @pytest.mark.parametrize("filler", ["a line of the page\n", "one-endless-line-"])
@@ -247,10 +249,10 @@ def test_a_field_of_five_megabytes_is_not_cut(shop, view, filler):
     shop(to_entry(Snapshot(text=filler * (5_000_000 // len(filler)) + " THE END")), name="big")
 
     @view("big")
-    async def _(it):
-        assert "THE END" not in it.text
-        await it.press("end")
-        assert "END" in it.text
+    async def _(screen):
+        assert "THE END" not in screen.text
+        await screen.press("end")
+        assert "END" in screen.text
 
 
 def test_a_damaged_step_shows_as_damaged_and_the_others_open(shop, store, view):
@@ -260,18 +262,20 @@ def test_a_damaged_step_shows_as_damaged_and_the_others_open(shop, store, view):
     blob.unlink()
 
     @view("hurt")
-    async def _(it):
-        assert "first" in it.text
-        assert "DAMAGED" not in it.text
-        await it.press("f")
-        assert "step 2 of 3" in it.text
-        assert "DAMAGED" in it.marked()
-        await it.press("j")
-        assert "third" in it.text
+    async def _(screen):
+        assert "first" in screen.text
+        assert "DAMAGED" not in screen.text
+        await screen.press("f")
+        assert "step 2 of 3" in screen.text
+        assert "DAMAGED" in screen.marked()
+        await screen.press("j")
+        assert "third" in screen.text
 
 
-def test_the_zoom_follows_the_focus_and_ctrl_c_says_how_to_quit(shop, view):
+def test_the_zoom_follows_the_focus_and_ctrl_c_says_how_to_quit(shop, view, monkeypatch):
     shop(name="books")
+    toasts = []
+    monkeypatch.setattr(Viewer, "notify", lambda _, message: toasts.append(message))
 
     @view("books")
     async def _(screen):
@@ -281,4 +285,20 @@ def test_the_zoom_follows_the_focus_and_ctrl_c_says_how_to_quit(shop, view):
         assert "Prompt" in screen.text and "Response" not in screen.text
         await screen.press("escape", "ctrl+c")
         assert "Page" in screen.text and "Response" in screen.text
-        assert [note.message[:8] for note in screen.app._notifications] == ["q quits."]
+        assert [message[:8] for message in toasts] == ["q quits."]
+
+
+def test_deeply_nested_json_opens_and_the_recursion_limit_is_given_back(shop, view):
+    nested = json.loads("[" * 500 + '"the core"' + "]" * 500)
+    shop(to_entry(Note(text="nested", data=nested)), name="deep")
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(1000)
+    try:
+
+        @view("deep")
+        async def _(screen):
+            assert "note nested" in screen.text
+
+        assert sys.getrecursionlimit() == 1000
+    finally:
+        sys.setrecursionlimit(limit)

@@ -13,26 +13,26 @@ from stillframe._core.evidence.datamodel.events import (
 )
 from stillframe._core.evidence.decisions import Candidate
 from stillframe._core.evidence.decisions.chosen_element import chosen, place_of
-from stillframe.tui.changes import changes, new_turns
-from stillframe.tui.step_index import Outline
+from stillframe.tui.step_index import StepIndex
+from stillframe.tui.text_diff import diff_lines, diff_turns
 from tests.fixtures.viewer import asking
 
 
 def test_any_step_comes_back_as_it_was_read(shop):
-    outline = Outline(run := shop(ok=False))
-    lines = list(outline.read())
-    assert [outline.step(index) for index in (2, 1, 0)] == list(run.steps())[::-1]
-    assert [line.input_tokens for line in lines] == [100, 200, 300]
-    assert [bool(line.failure) for line in lines] == [False, False, True]
-    assert [n for index in range(3) for n in outline.entries(index)] == list(range(20))
+    steps = StepIndex(run := shop(ok=False))
+    summaries = list(steps.read())
+    assert [steps.load_step(index) for index in (2, 1, 0)] == list(run.steps())[::-1]
+    assert [summary.input_tokens for summary in summaries] == [100, 200, 300]
+    assert [bool(summary.failure) for summary in summaries] == [False, False, True]
+    assert [n for index in range(3) for n in steps.entry_indexes(index)] == list(range(20))
 
 
 def test_the_first_step_is_there_before_the_rest_is_read_and_memory_stays_flat(shop):
     run = shop(*(entry for n in range(1, 41) for entry in asking(n, "word " * 100_000, "ok")))
-    outline = Outline(run)
-    reading = outline.read()
+    steps = StepIndex(run)
+    reading = steps.read()
     next(reading)
-    assert (len(outline.lines), outline.step(0).response.text) == (1, "ok")
+    assert (len(steps.summaries), steps.load_step(0).response.text) == (1, "ok")
     tracemalloc.start()
     try:
         assert len(list(reading)) == 39
@@ -74,12 +74,12 @@ def test_with_no_effect_the_response_tells_what_was_chosen():
 def test_a_difference_keeps_every_line_of_a_short_page_and_a_long_one(size):
     old = [str(number) for number in range(size)]
     new = [*old[:3], "new", *old[4:]]
-    found = list(changes("\n".join(old), "\n".join(new)))
+    found = list(diff_lines("\n".join(old), "\n".join(new)))
     assert [line for change, lines in found if change != "removed" for line in lines] == new
     assert {c: lines for c, lines in found if c != "same"} == {"added": ["new"], "removed": ["3"]}
 
 
 def test_history_that_a_prompt_repeats_is_not_new():
     rules, first, second = (Turn(role="user", text=text) for text in ("rules", "one", "two"))
-    found = new_turns(Prompt(messages=(rules, first)), Prompt(messages=(rules, first, second)))
+    found = diff_turns(Prompt(messages=(rules, first)), Prompt(messages=(rules, first, second)))
     assert list(found) == [None, None, (second, "")]

@@ -1,22 +1,35 @@
-"""Every style. They use the terminal's own colours, so they suit a light one and a dark one.
+"""The viewer's text styles and theme. They use the terminal's own colours, light or dark.
 
-Nothing is told by colour alone: each meaning also has a sign, or reverse or underlined text.
+Colour alone never carries a meaning: each also has a sign, or reversed or underlined text.
 """
 
 from textual.theme import Theme
+
+StyledText = tuple[str, str]
+"""A text and its Rich style."""
+TextPart = str | StyledText
 
 FAINT = "dim"
 STRONG = "bold"
 LABEL = "cyan"
 GOOD = "green"
 BAD = "bold red"
+ALARM = "reverse bold red"
 REMOVED = "red"
-ODD = "bold magenta"
+NOTICE = "bold magenta"
 CHOSEN = "bold reverse green"
 HOLE = "reverse magenta"
 SECRET = "underline magenta"
 MATCH = "bold underline black on bright_yellow"
 SELECTED = "reverse"
+OUTSIDE_SLICE = "dim strike"
+
+OUTCOME_SIGNS: dict[bool | None, StyledText] = {
+    True: ("✓", GOOD),
+    False: ("✗", BAD),
+    None: ("·", FAINT),
+}
+"""By whether a run or a check passed. None is for an unknown outcome."""
 
 THEME = Theme(
     name="terminal",
@@ -50,8 +63,3 @@ THEME = Theme(
         "scrollbar-background-active": "ansi_default",
     },
 )
-
-
-def of_outcome(passed: bool | None) -> tuple[str, str]:
-    """A sign and its style."""
-    return {True: ("✓", GOOD), False: ("✗", BAD), None: ("·", FAINT)}[passed]
