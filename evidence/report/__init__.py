@@ -1,8 +1,9 @@
-"""The HTML report, a package for each version of its look.
+"""The HTML report, with one package for each version of its look.
 
-`verify` makes a bundle's report.html again and compares the bytes, so a version that has been
-released never changes. To change the look, copy the newest package to the next number, add it to
-RECIPES, and point VERSION and stillframe.report at it.
+`verify` renders a bundle's report.html again and compares the bytes, so the output of a released
+version never changes. To change the look, copy the newest package to the next number, add it to
+`RECIPES` in `bundle/derived.py`, and point `VERSION` and `stillframe/_api/report.py` at it.
 """
 
-NAME, VERSION = "report.html", 1
+NAME = "report.html"
+VERSION = 1

@@ -1,8 +1,8 @@
-"""The recipe of a bundle's report.html.
+"""Renders a bundle's report.html from the bundle's own files.
 
-All of it follows from the bundle's records, but for the audit. That improves from one release to
-the next, so its result is the publisher's word, on the report's second line. Like a hole's label,
-it is in a closed grammar and cannot carry prose.
+All of it follows from the records, except the audit. Audits improve from one release to the next,
+so the result is taken on the publisher's word, from a comment on the report's second line. Like a
+hole's label, that line has a closed grammar and cannot carry prose.
 """
 
 import json
@@ -14,7 +14,6 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from stillframe._core.evidence.analysis.statistics import Rate, clustered
 from stillframe._core.evidence.bundle.manifest import (
     ENTRIES,
     EVENTS,
@@ -26,111 +25,144 @@ from stillframe._core.evidence.bundle.manifest import (
 )
 from stillframe._core.evidence.bundle.reading import lines, loaded
 from stillframe._core.evidence.report import NAME
-from stillframe._core.evidence.report.v1 import DOCTYPE, page
-from stillframe._core.evidence.report.v1.markup import counted
-from stillframe._core.evidence.report.v1.subject import Found, Shown, Subject, items, text
-from stillframe._core.evidence.report.v1.summary import LINKS
+from stillframe._core.evidence.report.v1.data import (
+    ReportData,
+    ReportFinding,
+    ReportRun,
+    get_list,
+    get_text,
+)
+from stillframe._core.evidence.report.v1.document import DOCTYPE, render_page
+from stillframe._core.evidence.report.v1.intervals import RateInterval, clustered_interval
+from stillframe._core.evidence.report.v1.markup import format_count
+from stillframe._core.evidence.report.v1.summary import STORY_LINKS
 
 _Count = Annotated[int, Meta(ge=0, le=10**12)]
 _Tallies = dict[str, tuple[_Count, _Count, _Count]]
-_Places = list[tuple[_Count, _Count, str]]
+_StatedFindings = list[tuple[_Count, _Count, str]]
+"""Each finding's run, its step or 0, and its key in `_AUDIT_STATEMENTS`."""
 
-_OPEN, _CLOSE = "<!-- audit ", " -->\n"
-_TESTS = {"whole": "The record is whole", "story": ""} | LINKS
-_UNSCORED = ("", "free text", "error", "not answered when recorded")
-_NOTE = (
+_COMMENT_START = "<!-- audit "
+_COMMENT_END = " -->\n"
+_AUDIT_STATEMENTS = {"whole": "The record is whole", "story": ""} | STORY_LINKS
+"""The tallies that the comment states. "story" has no finding of its own: its links do."""
+_UNSCORED_KINDS = ("", "free text", "error", "not answered when recorded")
+_AUDIT_NOTE = (
     '<p class="dim">This section is the publisher’s word, which <code>verify</code> does not work '
     "out again. <code>stillframe audit .</code> does, and explains each finding.</p>"
 )
 
 
-def first_lines(tallies: Mapping[str, tuple[int, int, int]], found: _Places) -> str:
-    """Each finding is its run, its step or 0, and what it is about."""
-    stated = {key: tallies.get(key, (0, 0, 0)) for key in _TESTS}, found
-    return DOCTYPE + _OPEN + json.dumps(stated, separators=(",", ":")) + _CLOSE
+def render_preamble(tallies: Mapping[str, tuple[int, int, int]], findings: _StatedFindings) -> str:
+    """Return the report's first two lines: the doctype, and the comment that states the audit."""
+    audit = json.dumps([_complete_tallies(tallies), findings], separators=(",", ":"))
+    return DOCTYPE + _COMMENT_START + audit + _COMMENT_END
 
 
-def report(folder: Path, manifest: Manifest) -> str:
-    runs = [_shown(folder / "runs" / str(it.run), it) for it in manifest.published]
-    tallies, places = _stated(folder / NAME, len(runs))
-    subject = Subject(
+def render_report(folder: Path, manifest: Manifest) -> str:
+    """The folder must have a report.html already, with at least its preamble."""
+    runs = [_load_run(folder, attempt) for attempt in manifest.published]
+    tallies, findings = _read_stated_audit(folder / NAME, len(runs))
+    data = ReportData(
         runs=runs,
-        notice=_notice(manifest),
+        notice=_render_notice(manifest),
         tallies=tallies,
         findings=[
-            Found(run, step, about, f"This log does not support: “{_TESTS[about]}”.")
-            for run, step, about in places
+            ReportFinding(run, step, key, f"This log does not support: “{_AUDIT_STATEMENTS[key]}”.")
+            for run, step, key in findings
         ],
-        audit_note=_NOTE,
-        rates=_rates(runs),
+        audit_note=_AUDIT_NOTE,
+        rates=_compute_retest_rates(runs),
         has_holes=True,
-        is_part=len(runs) < len(manifest.attempts),
+        is_partial=len(runs) < len(manifest.attempts),
         is_slice=manifest.slice != Slice(),
     )
-    return "".join([first_lines(tallies, places), *page(subject)])
+    return "".join([render_preamble(tallies, findings), *render_page(data)])
 
 
-def _stated(path: Path, runs: int) -> tuple[_Tallies, _Places]:
-    """What is not in the grammar is dropped, so that the report then differs from its recipe's."""
-    line = next(lines(path, len(DOCTYPE)), b"").removeprefix(_OPEN.encode())
+def _complete_tallies(tallies: Mapping[str, tuple[int, int, int]]) -> _Tallies:
+    return {key: tallies.get(key, (0, 0, 0)) for key in _AUDIT_STATEMENTS}
+
+
+def _read_stated_audit(path: Path, run_count: int) -> tuple[_Tallies, _StatedFindings]:
+    """Drop whatever is not in the grammar. The report then renders differently, and fails."""
+    line = next(lines(path, len(DOCTYPE)), b"")
+    audit = line.removeprefix(_COMMENT_START.encode())[: -len(_COMMENT_END)]
     try:
-        tallies, places = msgspec.json.decode(line[: -len(_CLOSE)], type=tuple[_Tallies, _Places])
+        tallies, findings = msgspec.json.decode(audit, type=tuple[_Tallies, _StatedFindings])
     except (ValueError, RecursionError):
-        tallies, places = {}, []
-    kept = [it for it in places if 0 < it[0] <= runs and _TESTS.get(it[2])]
-    return {key: tallies.get(key, (0, 0, 0)) for key in _TESTS}, kept
+        tallies, findings = {}, []
+    valid_findings = [
+        (run, step, key)
+        for run, step, key in findings
+        if 0 < run <= run_count and _AUDIT_STATEMENTS.get(key)
+    ]
+    return _complete_tallies(tallies), valid_findings
 
 
-def _records(path: Path, start: bytes = b"") -> Iterator[Any]:
-    return (loaded(line, path) for line in lines(path) if line.startswith(start))
+def _read_records(path: Path, prefix: bytes = b"") -> Iterator[Any]:
+    return (loaded(line, path) for line in lines(path) if line.startswith(prefix))
 
 
-def _shown(folder: Path, attempt: Listed) -> Shown:
-    def telemetry() -> Iterator[Any]:
-        facts = _records(folder / ENTRIES, b'{"type":"facts"')
-        return (it.get("json") for it in facts if it.get("topic") == "telemetry")
+def _load_run(bundle: Path, attempt: Listed) -> ReportRun:
+    folder = bundle / "runs" / str(attempt.run)
 
-    record, outcome = next(_records(folder / HEADER), None), attempt.outcome
-    names = dict(enumerate(items(record, "checks")))
-    return Shown(
+    def read_telemetry() -> Iterator[Any]:
+        for facts in _read_records(folder / ENTRIES, b'{"type":"facts"'):
+            if facts.get("topic") == "telemetry":
+                yield facts.get("json")
+
+    record = next(_read_records(folder / HEADER), None)
+    outcome = attempt.outcome
+    names = dict(enumerate(get_list(record, "checks")))
+    return ReportRun(
         number=attempt.run or 0,
         record=record,
         passed=outcome.passed,
         ending=outcome.ending,
         exit_code=outcome.exit_code,
         steps=outcome.steps if 0 <= (outcome.steps or 0) < 10**15 else None,
-        checks=[(names.get(at), it.ok, it.by) for at, it in enumerate(outcome.checks)],
-        events=lambda: _records(folder / EVENTS),
-        telemetry=telemetry,
+        checks=[(names.get(i), check.ok, check.by) for i, check in enumerate(outcome.checks)],
+        events=lambda: _read_records(folder / EVENTS),
+        telemetry=read_telemetry,
     )
 
 
-def _notice(manifest: Manifest) -> str:
-    attempts, holes = manifest.attempts, sum(manifest.hidden.values())
-    hidden = f"It has {counted(holes, 'hole')}." if holes else "It has no holes."
-    sliced = " It is a slice: EVIDENCE.md gives the bounds." * (manifest.slice != Slice())
+def _render_notice(manifest: Manifest) -> str:
+    attempts = manifest.attempts
+    holes = sum(manifest.hidden.values())
+    omissions = f"It has {format_count(holes, 'hole')}." if holes else "It has no holes."
+    if manifest.slice != Slice():
+        omissions += " It is a slice: EVIDENCE.md gives the bounds."
     return (
-        f"<p><b>Published evidence.</b> The seal lists {counted(len(attempts), 'attempt')} "
+        f"<p><b>Published evidence.</b> The seal lists {format_count(len(attempts), 'attempt')} "
         f"({outcomes(attempts)}), and this report shows {len(manifest.published):,}. "
-        f"{hidden}{sliced}</p><p>To check it, run <code>stillframe verify . --expect ROOT"
+        f"{omissions}</p><p>To check it, run <code>stillframe verify . --expect ROOT"
         "</code> in its folder, with the root that the author announced. This file claims "
         f"<code>{manifest.root}</code>.</p>"
     )
 
 
-def _rates(runs: Iterable[Shown]) -> list[tuple[str, Rate]]:
-    """Of the runs that are retests. A series is clustered by run, and a lone run by step."""
+def _compute_retest_rates(runs: Iterable[ReportRun]) -> list[tuple[str, RateInterval]]:
+    """How often each retest agreed. A series is clustered by run, and a single run by step."""
     by_name = defaultdict[str, list[list[bool]]](list)
     for run in runs:
         if run.is_retest:
-            kinds = (text(event, "data.retest.kind") for event in run.events())
-            marks = [
-                kind == "agreed" for kind in kinds if kind not in _UNSCORED and "⟦" not in kind
-            ]
-            by_name[text(run.record, "header.series") or run.name].append(marks)
+            name = get_text(run.record, "header.series") or run.name
+            by_name[name].append(_list_agreements(run))
     rates = []
-    for name, each in by_name.items():
-        groups = each if len(each) > 1 else [[mark] for mark in each[0]]
-        if rate := clustered((sum(group), len(group)) for group in groups):
+    for name, by_run in by_name.items():
+        clusters = by_run if len(by_run) > 1 else [[agreed] for agreed in by_run[0]]
+        if rate := clustered_interval((sum(cluster), len(cluster)) for cluster in clusters):
             rates.append((name, rate))
     return rates
+
+
+def _list_agreements(retest: ReportRun) -> list[bool]:
+    """Whether it agreed at each step that was scored, unless a hole hides the score."""
+    kinds = (get_text(event, "data.retest.kind") for event in retest.events())
+    return [kind == "agreed" for kind in kinds if kind not in _UNSCORED_KINDS and "⟦" not in kind]
+
+
+first_lines = render_preamble  # fmt: skip  # isort: skip  # FORWARD
+report = render_report  # fmt: skip  # isort: skip  # FORWARD

@@ -1,126 +1,156 @@
-"""Plots as inline SVG. Places are in per cent, so that their text keeps its size on a phone."""
+"""Renders the plots as inline SVG. Positions are percentages, so text keeps its size on a phone."""
 
 from collections.abc import Iterator, Sequence
 from math import fsum
 
-from stillframe._core.evidence.analysis.statistics import Rate
-from stillframe._core.evidence.report.v1.markup import Markup, anchor, duration, kind_of, plain
-from stillframe._core.evidence.report.v1.measures import Measures
-from stillframe._core.evidence.report.v1.subject import Shown, Subject
+from stillframe._core.evidence.report.v1.data import ReportData, ReportRate, ReportRun
+from stillframe._core.evidence.report.v1.markup import (
+    OUTCOME_CLASSES,
+    OUTCOME_LABELS,
+    HtmlEscaper,
+    anchor_id,
+    escape_plain,
+    format_duration,
+)
+from stillframe._core.evidence.report.v1.metrics import RunMetrics
 
 _HEIGHT = 120
-_SPENT = {"model": "model", "browser": "browser commands", "rest": "the agent, and waiting"}
-_READINGS = {"battery": ("Battery", "%"), "temperature": ("Temperature", " °C")}
+_ACTIVITY_LABELS = {
+    "model": "model",
+    "browser": "browser commands",
+    "rest": "the agent, and waiting",
+}
+_TELEMETRY_TITLES_AND_UNITS = {"battery": ("Battery", "%"), "temperature": ("Temperature", " °C")}
 
 
-def plots(subject: Subject, measures: list[Measures], safe: Markup) -> Iterator[str]:
+def render_plots(
+    data: ReportData, metrics: Sequence[RunMetrics], escaper: HtmlEscaper
+) -> Iterator[str]:
+    """`metrics` are those of `data.attempts`. A plot with no data is left out."""
+    runs = data.attempts
     # A slice lacks some calls, and a retest's snapshots took their time in another run.
-    is_timed = not subject.is_slice and not subject.attempts[0].is_retest
+    has_all_timings = not data.is_slice and not runs[0].is_retest
     figures = [
-        _run_times(subject.attempts),
-        _time_spent(subject.attempts, measures) if is_timed else "",
-        *(_telemetry(name, subject.attempts, measures) for name in _READINGS),
-        _rates(subject.rates, safe),
+        _plot_run_times(runs),
+        _plot_time_spent(runs, metrics) if has_all_timings else "",
+        *(_plot_telemetry(name, runs, metrics) for name in _TELEMETRY_TITLES_AND_UNITS),
+        _plot_retest_rates(data.rates, escaper),
     ]
     if any(figures):
         yield f'<section id="plots"><h2>Plots</h2><div class="plots">{"".join(figures)}</div>'
         yield "</section>\n"
 
 
-def _figure(title: str, inner: str, *under: str) -> str:
-    legend = "".join(f"<span>{each}</span>" for each in under)
-    return f'<figure><figcaption>{title}</figcaption>{inner}<p class="axis">{legend}</p></figure>\n'
+def _render_figure(caption: str, body: str, *axis_labels: str) -> str:
+    axis = "".join(f"<span>{label}</span>" for label in axis_labels)
+    return f'<figure><figcaption>{caption}</figcaption>{body}<p class="axis">{axis}</p></figure>\n'
 
 
-def _svg(label: str, height: int, shapes: str, more: str = "") -> str:
-    return f'<svg aria-label="{label}" width="100%" height="{height}"{more}>{shapes}</svg>'
+def _render_svg(label: str, height: int, shapes: str, attributes: str = "") -> str:
+    return f'<svg aria-label="{label}" width="100%" height="{height}"{attributes}>{shapes}</svg>'
 
 
-def _key(kind: str, words: str) -> str:
-    return f'<i class="key {kind}"></i>{words}'
+def _render_legend_key(css_class: str, label: str) -> str:
+    return f'<i class="key {css_class}"></i>{label}'
 
 
-def _run_times(runs: Sequence[Shown]) -> str:
+def _plot_run_times(runs: Sequence[ReportRun]) -> str:
+    """A bar for each run, coloured by its outcome and linked to its section."""
     longest = max([0, *(run.seconds or 0 for run in runs)])
     if len(runs) < 2 or not longest:
         return ""
-    shapes, width = [], 100 / len(runs)
+    shapes = [f'<line x2="100%" y1="20" y2="20"/><text y="13">{format_duration(longest)}</text>']
+    slot_width = 100 / len(runs)
     for index, run in enumerate(runs):
         height = max((run.seconds or 0) / longest * (_HEIGHT - 20), 1)
-        told = duration(run.seconds) if run.seconds else "no time"
+        time = format_duration(run.seconds) if run.seconds else "no time"
         shapes.append(
-            f'<a href="#{anchor(run.number)}"><rect class="{kind_of(run.passed)}" '
-            f'x="{(index + 0.1) * width:.3f}%" y="{_HEIGHT - height:.1f}" '
-            f'width="{0.8 * width:.3f}%" height="{height:.1f}">'
-            f"<title>{plain(run.name)}: {told}</title></rect></a>"
+            f'<a href="#{anchor_id(run.number)}"><rect class="{OUTCOME_CLASSES[run.passed]}" '
+            f'x="{(index + 0.1) * slot_width:.3f}%" y="{_HEIGHT - height:.1f}" '
+            f'width="{0.8 * slot_width:.3f}%" height="{height:.1f}">'
+            f"<title>{escape_plain(run.name)}: {time}</title></rect></a>"
         )
-    top = f'<line x2="100%" y1="20" y2="20"/><text y="13">{duration(longest)}</text>'
-    outcomes = {True: "passed", False: "failed", None: "no outcome"}
-    present = {run.passed for run in runs}
-    keys = " ".join(_key(kind_of(it), words) for it, words in outcomes.items() if it in present)
-    svg = _svg("The time of each run", _HEIGHT, top + "".join(shapes))
-    return _figure(f'Run time <span class="dim">{keys}</span>', svg, "run 1", f"run {len(runs):,}")
+    outcomes = {run.passed for run in runs}
+    legend = " ".join(
+        _render_legend_key(OUTCOME_CLASSES[outcome], label)
+        for outcome, label in OUTCOME_LABELS.items()
+        if outcome in outcomes
+    )
+    svg = _render_svg("The time of each run", _HEIGHT, "".join(shapes))
+    caption = f'Run time <span class="dim">{legend}</span>'
+    return _render_figure(caption, svg, "run 1", f"run {len(runs):,}")
 
 
-def _time_spent(runs: Sequence[Shown], measures: Sequence[Measures]) -> str:
-    spent = {name: fsum(it.spent[name] for it in measures) for name in ("model", "browser")}
+def _plot_time_spent(runs: Sequence[ReportRun], metrics: Sequence[RunMetrics]) -> str:
+    """One stacked bar: the model, the browser and the rest."""
+    spent = {
+        activity: fsum(measured.seconds[activity] for measured in metrics)
+        for activity in ("model", "browser")
+    }
     if not fsum(spent.values()):
         return ""
-    rest = (
-        max((r.seconds or 0) - fsum(m.spent.values()), 0)
-        for r, m in zip(runs, measures, strict=True)
+    spent["rest"] = fsum(
+        max((run.seconds or 0) - fsum(measured.seconds.values()), 0)
+        for run, measured in zip(runs, metrics, strict=True)
     )
-    spent["rest"] = fsum(rest)
-    total, left, shapes, rows = fsum(spent.values()), 0.0, "", ""
-    for name, seconds in spent.items():
+    total = fsum(spent.values())
+    left = 0.0
+    shapes = rows = ""
+    for activity, seconds in spent.items():
         if seconds:
             share = seconds / total
-            shapes += f'<rect class="{name}" x="{left:.2%}" width="{share:.2%}" height="28"/>'
-            rows += f"<tr><td>{_key(name, _SPENT[name])}<td>{duration(seconds)}<td>{share:.0%}"
+            key = _render_legend_key(activity, _ACTIVITY_LABELS[activity])
+            shapes += f'<rect class="{activity}" x="{left:.2%}" width="{share:.2%}" height="28"/>'
+            rows += f"<tr><td>{key}<td>{format_duration(seconds)}<td>{share:.0%}"
             left += share
-    table = f'<table class="legend">{rows}</table>'
-    return _figure("Where the time went", _svg("Shares of the time", 28, shapes) + table)
+    svg = _render_svg("Shares of the time", 28, shapes)
+    return _render_figure("Where the time went", f'{svg}<table class="legend">{rows}</table>')
 
 
-def _telemetry(name: str, runs: Sequence[Shown], measures: Sequence[Measures]) -> str:
-    """Runs stand end to end. Where readings have no times, they stand evenly in their order."""
-    points, start = [], 0.0
-    for run, each in zip(runs, measures, strict=True):
-        own = each.readings.get(name, [])
-        points += [(start + time, value) for time, value in own]
-        start += max([run.seconds or 0, *(time for time, _ in own)])
-    if len(points) < 2:
+def _plot_telemetry(name: str, runs: Sequence[ReportRun], metrics: Sequence[RunMetrics]) -> str:
+    """A line through the runs, laid end to end. Readings with no times are spaced evenly."""
+    times, values = [], []
+    elapsed = 0.0
+    for run, measured in zip(runs, metrics, strict=True):
+        readings = measured.telemetry.get(name, [])
+        times += [elapsed + time for time, _ in readings]
+        values += [value for _, value in readings]
+        elapsed += max([run.seconds or 0, *(time for time, _ in readings)])
+    if len(values) < 2:
         return ""
-    (title, unit), values = _READINGS[name], [value for _, value in points]
+    if elapsed:
+        xs = [time / elapsed for time in times]
+        axis_labels = "0 s", format_duration(elapsed)
+    else:
+        xs = [index / (len(times) - 1) for index in range(len(times))]
+        axis_labels = "first reading", "last reading"
     low, high = min(values), max(values)
-    places = [
-        time / start if start else at / (len(points) - 1) for at, (time, _) in enumerate(points)
-    ]
-    heights = [(high - value) / (high - low) if high > low else 0.5 for value in values]
-    line = " ".join(
-        f"{x * 1000:.0f},{20 + y * 80:.1f}" for x, y in zip(places, heights, strict=True)
-    )
-    stretched = f' viewBox="0 0 1000 {_HEIGHT}" preserveAspectRatio="none"'
+    ys = [(high - value) / (high - low) if high > low else 0.5 for value in values]
+    points = " ".join(f"{x * 1000:.0f},{20 + y * 80:.1f}" for x, y in zip(xs, ys, strict=True))
+    title, unit = _TELEMETRY_TITLES_AND_UNITS[name]
+    stretch = f' viewBox="0 0 1000 {_HEIGHT}" preserveAspectRatio="none"'
     shapes = (
         '<line x2="100%" y1="20" y2="20"/><line x2="100%" y1="100" y2="100"/>'
         f'<text y="13">{high:g}{unit}</text><text y="115">{low:g}{unit}</text>'
-        + _svg(title, _HEIGHT, f'<polyline points="{line}"/>', stretched)
+        + _render_svg(title, _HEIGHT, f'<polyline points="{points}"/>', stretch)
     )
-    ends = ("0 s", duration(start)) if start else ("first reading", "last reading")
     caption = f'{title} <span class="dim">{values[0]:g}{unit} to {values[-1]:g}{unit}</span>'
-    return _figure(caption, _svg(title, _HEIGHT, shapes), *ends)
+    return _render_figure(caption, _render_svg(title, _HEIGHT, shapes), *axis_labels)
 
 
-def _rates(rates: Sequence[tuple[str, Rate]], safe: Markup) -> str:
+def _plot_retest_rates(rates: Sequence[tuple[str, ReportRate]], escaper: HtmlEscaper) -> str:
+    """For each retest, a dot at its rate of agreement on a line for its interval."""
+    if not rates:
+        return ""
     rows = ""
-    for label, it in rates:
-        told = f"{it.successes:,} of {it.trials:,} ({it.low:.0%} to {it.high:.0%})"
+    for name, rate in rates:
+        label = f"{rate.successes:,} of {rate.trials:,} ({rate.low:.0%} to {rate.high:.0%})"
         shapes = (
             '<line x2="100%" y1="8" y2="8"/>'
-            f'<line class="interval" x1="{it.low:.1%}" x2="{it.high:.1%}" y1="8" y2="8"/>'
-            f'<circle class="model" cx="{it.rate:.1%}" cy="8" r="6"/>'
+            f'<line class="interval" x1="{rate.low:.1%}" x2="{rate.high:.1%}" y1="8" y2="8"/>'
+            f'<circle class="model" cx="{rate.rate:.1%}" cy="8" r="6"/>'
         )
-        rows += f'<p class="axis"><b>{safe(label)}</b><span>{told}</span></p>'
-        rows += _svg(told, 16, shapes)
+        rows += f'<p class="axis"><b>{escaper.inline(name)}</b><span>{label}</span></p>'
+        rows += _render_svg(label, 16, shapes)
     caption = 'Retests <span class="dim">the same choice as recorded, with 95% intervals</span>'
-    return _figure(caption, rows, "0%", "50%", "100%") if rates else ""
+    return _render_figure(caption, rows, "0%", "50%", "100%")

@@ -1,39 +1,40 @@
-"""The top of a report, and of each run in it."""
+"""Renders the summaries: the tiles, the audit, the table of runs, and each run's details."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from statistics import median
 
-from stillframe._core.evidence.analysis.statistics import wilson
+from stillframe._core.evidence.report.v1.data import (
+    ReportData,
+    ReportFinding,
+    ReportRun,
+    get_list,
+    get_number,
+    get_text,
+    get_value,
+)
+from stillframe._core.evidence.report.v1.intervals import wilson_interval
 from stillframe._core.evidence.report.v1.markup import (
-    Markup,
-    anchor,
-    checked_by,
-    chip,
-    counted,
-    duration,
-    folded,
-    kind_of,
-    outcome,
+    CHECK_SOURCES,
+    OUTCOME_CLASSES,
+    HtmlEscaper,
+    anchor_id,
+    format_count,
+    format_duration,
+    render_chip,
+    render_details,
+    render_dim,
+    render_outcome,
 )
-from stillframe._core.evidence.report.v1.measures import Measures
-from stillframe._core.evidence.report.v1.subject import (
-    Found,
-    Shown,
-    Subject,
-    items,
-    member,
-    number,
-    text,
-)
+from stillframe._core.evidence.report.v1.metrics import TOKEN_FIELDS, RunMetrics
 
-QUESTIONS = {
+AUDIT_QUESTIONS = {
     "files": "Are the files the ones that the checksums name?",
     "whole": "Is the record whole?",
     "story": "Does the story hang together?",
     "numbers": "Do the published numbers follow from the records?",
 }
-LINKS = {
+STORY_LINKS = {
     "offered": "The prompt’s candidates were on the page",
     "chosen": "The model chose one of the candidates",
     "done": "The effect is the one that the model chose",
@@ -42,130 +43,190 @@ LINKS = {
     "sent": "A send was not repeated",
     "visible": "A person could see what the model was shown",
 }
-_ORIGINS = {
+"""The checks that together answer the question "story"."""
+_ORIGIN_NOTES = {
     "import": "Imported from another tool’s log.",
     "retest": "A retest: the pages and prompts are another run’s, and only the answers are new.",
 }
-_PROVENANCE = {"device": "Device", "platform": "Platform", "cpu": "CPU", "git_commit": "Commit"}
+_PROVENANCE_LABELS = {
+    "device": "Device",
+    "platform": "Platform",
+    "cpu": "CPU",
+    "git_commit": "Commit",
+}
 
 
-def _tile(label: str, value: str, under: str = "") -> str:
-    return f"<div><span>{label}</span><b>{value}</b><span>{under}</span></div>"
+def render_tiles(data: ReportData, metrics: Sequence[RunMetrics]) -> list[str]:
+    """`metrics` are those of `data.attempts`. A tile with no data is an empty string."""
+    return [
+        _render_outcome_tile(data),
+        _render_time_tile(data.attempts, metrics),
+        _render_responses_tile(metrics, data.is_slice),
+        _render_audit_tile(data),
+    ]
 
 
-def tiles(subject: Subject, measures: Sequence[Measures]) -> Iterator[str]:
-    runs = subject.attempts
-    verdicts = [run.passed for run in runs if run.passed is not None]
+def _render_tile(label: str, value: str, caption: str) -> str:
+    return f"<div><span>{label}</span><b>{value}</b><span>{caption}</span></div>"
+
+
+def _render_outcome_tile(data: ReportData) -> str:
+    runs = data.attempts
     if len(runs) == 1:
-        held = sum(ok for _, ok, _ in runs[0].checks)
-        checks = f"{held} of {counted(len(runs[0].checks), 'check')}" * bool(runs[0].checks)
-        yield _tile("Outcome", outcome(runs[0]), checks)
-    elif rate := wilson(sum(verdicts), len(verdicts)):
-        rest = f"; {len(runs) - rate.trials:,} with no outcome" * (len(runs) > rate.trials)
-        under = f"95% interval {rate.low:.0%} to {rate.high:.0%}{rest}"
-        label = "Passed, of those shown" if subject.is_part else "Passed"
-        yield _tile(label, f"{rate.successes:,} of {rate.trials:,}", under)
+        checks = runs[0].checks
+        held = sum(ok for _, ok, _ in checks)
+        caption = f"{held} of {format_count(len(checks), 'check')}" if checks else ""
+        return _render_tile("Outcome", render_outcome(runs[0]), caption)
+    outcomes = [run.passed for run in runs if run.passed is not None]
+    rate = wilson_interval(sum(outcomes), len(outcomes))
+    if rate is None:
+        return _render_tile("Runs", f"{len(runs):,}", "with no outcome")
+    caption = f"95% interval {rate.low:.0%} to {rate.high:.0%}"
+    if len(runs) > rate.trials:
+        caption += f"; {len(runs) - rate.trials:,} with no outcome"
+    label = "Passed, of those shown" if data.is_partial else "Passed"
+    return _render_tile(label, f"{rate.successes:,} of {rate.trials:,}", caption)
+
+
+def _render_time_tile(runs: Sequence[ReportRun], metrics: Sequence[RunMetrics]) -> str:
+    times = [run.seconds for run in runs if run.seconds]
+    if not times:
+        return ""
+    if len(times) == 1:
+        steps = format_count(sum(measured.steps for measured in metrics), "step")
+        return _render_tile("Time", format_duration(times[0]), steps)
+    spread = f"{format_duration(min(times))} to {format_duration(max(times))}"
+    return _render_tile("Median time", format_duration(median(times)), spread)
+
+
+def _render_responses_tile(metrics: Sequence[RunMetrics], is_slice: bool) -> str:
+    responses = sum(measured.responses for measured in metrics)
+    if not responses:
+        return ""
+    totals = []
+    for direction in TOKEN_FIELDS:
+        counts = [int(run.tokens[direction]) for run in metrics if direction in run.tokens]
+        if counts:
+            totals.append(f"{sum(counts):,} {direction}")
+    label = "Responses in the slice" if is_slice else "Responses"
+    return _render_tile(label, f"{responses:,}", f"tokens: {', '.join(totals)}" if totals else "")
+
+
+def _render_audit_tile(data: ReportData) -> str:
+    failures = sum(failed for key, (_, failed, _) in data.tallies.items() if key in AUDIT_QUESTIONS)
+    if failures:
+        chip = render_chip("bad", format_count(failures, "finding"))
     else:
-        yield _tile("Runs", f"{len(runs):,}", "with no outcome")
-    steps = counted(sum(it.steps for it in measures), "step")
-    if len(times := [run.seconds for run in runs if run.seconds]) > 1:
-        spread = f"{duration(min(times))} to {duration(max(times))}"
-        yield _tile("Median time", duration(median(times)), spread)
-    elif times:
-        yield _tile("Time", duration(times[0]), steps)
-    if responses := sum(it.responses for it in measures):
-        known = [
-            (way, [it.tokens[way] for it in measures if way in it.tokens]) for way in ("in", "out")
-        ]
-        tokens = ", ".join(f"{sum(map(int, each)):,} {way}" for way, each in known if each)
-        label = "Responses in the slice" if subject.is_slice else "Responses"
-        yield _tile(label, f"{responses:,}", tokens and f"tokens: {tokens}")
-    failed = sum(subject.tallies[key][1] for key in QUESTIONS if key in subject.tallies)
-    verdict = chip("bad", counted(failed, "finding")) if failed else chip("none", "no finding")
-    yield _tile(
-        "Audit",
-        f'<a href="#audit">{verdict}</a>',
-        "the publisher’s word" * bool(subject.audit_note),
-    )
+        chip = render_chip("none", "no finding")
+    caption = "the publisher’s word" if data.audit_note else ""
+    return _render_tile("Audit", f'<a href="#audit">{chip}</a>', caption)
 
 
-def _verdict(held: int, failed: int) -> str:
-    if failed:
-        return chip("bad", "fails")
-    return chip("good", "holds") if held else chip("none", "not checked")
-
-
-def audit(subject: Subject, safe: Markup) -> Iterator[str]:
-    yield f'<section id="audit"><h2>Audit</h2>{subject.audit_note}<ul class="verdicts">\n'
-    for key, question in QUESTIONS.items():
-        if key not in subject.tallies:
+def render_audit(data: ReportData, escaper: HtmlEscaper) -> Iterator[str]:
+    yield f'<section id="audit"><h2>Audit</h2>{data.audit_note}<ul class="verdicts">\n'
+    for key, question in AUDIT_QUESTIONS.items():
+        if key not in data.tallies:
             continue
-        yield f"<li>{_verdict(*subject.tallies[key][:2])}<div>{question}"
+        held, failed, _ = data.tallies[key]
+        yield f"<li>{_render_verdict(held, failed)}<div>{question}"
         if key == "story":
-            yield _links(subject)
-        found = [
-            it for it in subject.findings if key == ("story" if it.about in LINKS else it.about)
-        ]
-        yield from (_finding(it, subject.runs, safe) for it in found)
-        if (more := subject.tallies[key][1] - len(found)) > 0:
-            yield f'<p class="dim">And {more:,} more.</p>'
+            yield _render_story_links(data)
+        findings = [finding for finding in data.findings if _question_of(finding) == key]
+        for finding in findings:
+            yield _render_finding(finding, data.runs, escaper)
+        if failed > len(findings):
+            yield render_dim(f"And {failed - len(findings):,} more.")
         yield "</div></li>\n"
     yield "</ul></section>\n"
 
 
-def _links(subject: Subject) -> str:
+def _question_of(finding: ReportFinding) -> str:
+    return "story" if finding.about in STORY_LINKS else finding.about
+
+
+def _render_verdict(held: int, failed: int) -> str:
+    if failed:
+        return render_chip("bad", "fails")
+    return render_chip("good", "holds") if held else render_chip("none", "not checked")
+
+
+def _render_story_links(data: ReportData) -> str:
     rows = ""
-    for key, link in LINKS.items():
-        tally = subject.tallies.get(key, (0, 0, 0))
-        parts = zip(tally, ("held", "failed", "not checked"), strict=True)
-        told = ", ".join(f"{times:,} {what}" for times, what in parts if times)
-        rows += f'<li>{_verdict(*tally[:2])}<div>{link} <span class="dim">{told}</span></div></li>'
-    return folded("Link by link", f'<ul class="verdicts">{rows}</ul>')
+    for key, statement in STORY_LINKS.items():
+        held, failed, unchecked = data.tallies.get(key, (0, 0, 0))
+        counts = {"held": held, "failed": failed, "not checked": unchecked}
+        tally = ", ".join(f"{count:,} {label}" for label, count in counts.items() if count)
+        verdict = _render_verdict(held, failed)
+        rows += f'<li>{verdict}<div>{statement} <span class="dim">{tally}</span></div></li>'
+    return render_details("Link by link", f'<ul class="verdicts">{rows}</ul>')
 
 
-def _finding(found: Found, runs: Sequence[Shown], safe: Markup) -> str:
-    name = safe(runs[found.run - 1].name) if found.run else ""
-    place = f"{name}, step {found.step}" if found.step else name
-    link = f'<a href="#{anchor(found.run, found.step)}">{place}</a>: ' * bool(found.run)
-    return f'<p class="finding">{link}{safe(found.message)}</p>'
+def _render_finding(finding: ReportFinding, runs: Sequence[ReportRun], escaper: HtmlEscaper) -> str:
+    link = ""
+    if finding.run:
+        label = escaper.inline(runs[finding.run - 1].name)
+        if finding.step:
+            label += f", step {finding.step}"
+        link = f'<a href="#{anchor_id(finding.run, finding.step)}">{label}</a>: '
+    return f'<p class="finding">{link}{escaper.inline(finding.message)}</p>'
 
 
-def run_list(subject: Subject, measures: Sequence[Measures], safe: Markup) -> Iterator[str]:
+def render_run_table(
+    data: ReportData, metrics: Sequence[RunMetrics], escaper: HtmlEscaper
+) -> Iterator[str]:
+    """`metrics` are those of `data.runs`."""
     yield '<section id="runs"><h2>Runs</h2><div class="runs"><table>'
     yield '<tr><th>Run<th>Outcome<th>Steps<th>Time<th class="wide">Model\n'
-    for at, (run, its) in enumerate(zip(subject.runs, measures, strict=True), 1):
+    for number, (run, measured) in enumerate(zip(data.runs, metrics, strict=True), 1):
+        time = format_duration(run.seconds) if run.seconds else ""
         yield (
-            f'<tr><td><a href="#{anchor(at)}">{safe(run.name) or at}</a><td>{outcome(run)}'
-            f"<td>{its.steps:,}<td>{duration(run.seconds) if run.seconds else ''}"
-            f'<td class="wide">{safe(text(run.record, "model"))}\n'
+            f'<tr><td><a href="#{anchor_id(number)}">{escaper.inline(run.name) or number}</a>'
+            f"<td>{render_outcome(run)}<td>{measured.steps:,}<td>{time}"
+            f'<td class="wide">{escaper.inline(run.model)}\n'
         )
     yield "</table></div></section>\n"
 
 
-def about(run: Shown, safe: Markup) -> str:
-    """Its checks and its provenance."""
-    record, started = run.record, number(run.record, "header.started")
-    services = member(record, "provenance.services")
-    rows = {
-        "Model": text(record, "model"),
-        "Origin": text(record, "header.origin"),
-        "Started": f"{datetime.fromtimestamp(started, UTC):%Y-%m-%d %H:%M:%S} UTC"
-        if started and 0 < started < 1e11
-        else "",
-        "Command": " ".join(it for it in items(record, "header.command") if isinstance(it, str)),
-        **{label: text(record, f"provenance.{key}") for key, label in _PROVENANCE.items()},
-        **{
-            name: " ".join(filter(None, (text(it, "version"), text(it, "model_sha256"))))
-            for name, it in (services.items() if isinstance(services, dict) else ())
-        },
-    }
-    listed = "".join(f"<dt>{safe(k)}<dd>{safe(value)}" for k, value in rows.items() if value)
-    checks = "".join(
-        f"<li>{chip(kind_of(ok), safe(name) if isinstance(name, str) else 'a check')} "
-        f'<span class="dim">{checked_by(by)}</span>'
-        for name, ok, by in run.checks
+def render_run_details(run: ReportRun, escaper: HtmlEscaper) -> str:
+    """Render where a run came from, its checks and its provenance."""
+    html = render_dim(_ORIGIN_NOTES.get(get_text(run.record, "header.origin"), ""))
+    checks = ""
+    for name, ok, by in run.checks:
+        label = escaper.inline(name) if isinstance(name, str) else "a check"
+        chip = render_chip(OUTCOME_CLASSES[ok], label)
+        checks += f'<li>{chip} <span class="dim">{CHECK_SOURCES.get(by, "")}</span>'
+    if checks:
+        html += f'<ul class="checks">{checks}</ul>'
+    provenance = "".join(
+        f"<dt>{escaper.inline(label)}<dd>{escaper.inline(value)}"
+        for label, value in _describe_provenance(run).items()
+        if value
     )
-    made = folded("Provenance", listed and f"<dl>{listed}</dl>")
-    origin = _ORIGINS.get(text(record, "header.origin"), "")
-    told = origin and f'<p class="dim">{origin}</p>'
-    return told + (checks and f'<ul class="checks">{checks}</ul>') + made
+    if provenance:
+        html += render_details("Provenance", f"<dl>{provenance}</dl>")
+    return html
+
+
+def _describe_provenance(run: ReportRun) -> dict[str, str]:
+    record = run.record
+    command = [word for word in get_list(record, "header.command") if isinstance(word, str)]
+    rows = {
+        "Model": run.model,
+        "Origin": get_text(record, "header.origin"),
+        "Started": _format_timestamp(get_number(record, "header.started")),
+        "Command": " ".join(command),
+    }
+    for key, label in _PROVENANCE_LABELS.items():
+        rows[label] = get_text(record, f"provenance.{key}")
+    services = get_value(record, "provenance.services")
+    if isinstance(services, dict):
+        for name, service in services.items():
+            parts = get_text(service, "version"), get_text(service, "model_sha256")
+            rows[name] = " ".join(filter(None, parts))
+    return rows
+
+
+def _format_timestamp(seconds: float | None) -> str:
+    if seconds is None or not 0 < seconds < 1e11:  # Much later would be beyond the year 9999.
+        return ""
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"

@@ -300,4 +300,4 @@ def test_version_1_depends_only_on_what_the_format_fixes():
     sources = (ast.parse(it.read_text("utf-8")) for it in ROOT.glob("evidence/report/v1/*.py"))
     used = {n.module for tree in sources for n in ast.walk(tree) if isinstance(n, ast.ImportFrom)}
     ours = {name for name in used if name.startswith("stillframe") and not name.startswith(fixed)}
-    assert ours == {"stillframe._core.evidence.analysis.statistics"}
+    assert ours == set()
