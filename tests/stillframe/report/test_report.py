@@ -111,8 +111,13 @@ def opened(chromium):
 
     def open(path, fragment="", **options):
         page = browser.new_page(**options)
-        page.on("request", lambda it: it.url.startswith(path.as_uri()) or strays.append(it.url))
-        page.on("console", lambda it: strays.append(it.text))
+
+        def note_if_stray(request):
+            if not request.url.startswith(path.as_uri()):
+                strays.append(request.url)
+
+        page.on("request", note_if_stray)
+        page.on("console", lambda message: strays.append(message.text))
         page.goto(path.as_uri() + fragment)
         return page
 
@@ -153,9 +158,9 @@ def test_a_series_has_its_plots_findings_and_pictures(cli, shop, opened):
     assert "not redacted" in said
     page = opened(cli.folder / "shop.html")
     assert "2 of 3" in page.inner_text(".tiles")
-    figures = {it.inner_text().split()[0]: it for it in page.locator("figure").all()}
+    figures = {figure.inner_text().split()[0]: figure for figure in page.locator("figure").all()}
     assert list(figures) == ["Run", "Where", "Battery", "Temperature", "Retests"]
-    bars = [it.bounding_box()["height"] for it in figures["Run"].locator("rect").all()]
+    bars = [bar.bounding_box()["height"] for bar in figures["Run"].locator("rect").all()]
     assert [round(10 * bar / bars[2]) for bar in bars] == [6, 8, 10]
     assert "model\t9.00 s\t38%" in figures["Where"].inner_text()
     rate = shop.agreement
@@ -188,7 +193,7 @@ def test_recorded_text_stays_text(store, stored, server, opened, exported, tmp_p
     call = ToolCall(name=text, arguments={text: text})
     turn = Turn(role=text, text=text, images=tuple(pictures), tool_calls=(call,))
     events = [
-        *(Snapshot(how=text, url=text, title=text, text=text, image=it) for it in pictures),
+        *(Snapshot(how=text, url=text, title=text, text=text, image=image) for image in pictures),
         Prompt(messages=(turn,), tools=(Tool(name=text, description=text),)),
         Response(model=text, text=text, reasoning=text, tool_calls=(call,)),
         Effect(action=text, element=Element(role=text, name=text), value=text, error=text),
@@ -297,7 +302,7 @@ def test_version_1_depends_only_on_what_the_format_fixes():
         "stillframe._core.evidence.bundle.manifest",
         "stillframe._core.evidence.bundle.reading",
     )
-    sources = (ast.parse(it.read_text("utf-8")) for it in ROOT.glob("evidence/report/v1/*.py"))
+    sources = (ast.parse(path.read_text("utf-8")) for path in ROOT.glob("evidence/report/v1/*.py"))
     used = {n.module for tree in sources for n in ast.walk(tree) if isinstance(n, ast.ImportFrom)}
     ours = {name for name in used if name.startswith("stillframe") and not name.startswith(fixed)}
     assert ours == set()
