@@ -1,26 +1,31 @@
-"""What a response decided, whatever its spelling. Pure: values in, values out.
+"""What a model's response decided, however it was written, and whether two decisions agree.
 
-for step, scene in scenes(run.steps()):
-    decision = decide(step.response, scene)
-    verdict = judge(decide(another_response, scene), decision, scene)
+for step, context in with_contexts(run.steps()):
+    recorded = parse_decision(step.response, context)
+    judgement = judge(parse_decision(another_response, context), recorded, context)
 """
 
-from stillframe._core.evidence.decisions.candidates import Candidate, offered
-from stillframe._core.evidence.decisions.comparing import agree
-from stillframe._core.evidence.decisions.decision import Action, Decision, decide
-from stillframe._core.evidence.decisions.failures import FAILURES, Verdict, judge
-from stillframe._core.evidence.decisions.scene import Scene, scenes
+from stillframe._core.evidence.decisions.agreement import agree
+from stillframe._core.evidence.decisions.candidates import Candidate, find_candidates
+from stillframe._core.evidence.decisions.context import DecisionContext, with_contexts
+from stillframe._core.evidence.decisions.decision import Decision, ModelAction, parse_decision
+from stillframe._core.evidence.decisions.failures import FAILURES, Judgement, judge
 
 __all__ = [
     "FAILURES",
-    "Action",
     "Candidate",
     "Decision",
-    "Scene",
-    "Verdict",
+    "DecisionContext",
+    "Judgement",
+    "ModelAction",
     "agree",
-    "decide",
+    "find_candidates",
     "judge",
-    "offered",
-    "scenes",
+    "parse_decision",
+    "with_contexts",
 ]
+Action = ModelAction  # fmt: skip  # isort: skip  # FORWARD
+Scene = DecisionContext  # fmt: skip  # isort: skip  # FORWARD
+decide = parse_decision  # fmt: skip  # isort: skip  # FORWARD
+offered = find_candidates  # fmt: skip  # isort: skip  # FORWARD
+scenes = with_contexts  # fmt: skip  # isort: skip  # FORWARD

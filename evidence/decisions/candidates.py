@@ -1,4 +1,4 @@
-"""The elements that a prompt offers, in the ways that agents list them."""
+"""Finds the elements that a prompt offers the model, in the formats in which agents list them."""
 
 import html
 import re
@@ -8,42 +8,45 @@ from typing import Any, NamedTuple
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.events import Element, Prompt
-from stillframe._core.evidence.decisions.spans import json_spans
-from stillframe._core.evidence.dialects.browsers import markup
+from stillframe._core.evidence.decisions.json_spans import find_json_spans
+from stillframe._core.evidence.dialects.page.markup import element_from_tag
 
 _ROLES = (
     "link|button|textbox|searchbox|combobox|checkbox|radio|option|tab|menuitem|listbox|switch"
     "|slider|spinbutton|heading|img|image|input|select|textarea"
 )
 _ID = r"[a-z]{0,12}[-_]?\d[\w-]{0,12}"
-_LEAD = (
-    rf"(?:\[(?:\w+=)?(?P<a>{_ID})\]:?|(?:@|u?id=|ref=)(?P<b>{_ID}):?"
-    rf"|(?P<c>{_ID})(?:\[:\]|[:.)]| ?[|=]| -|(?=\t| (?:{_ROLES})\b)))"
+# The id that a line starts with: `[12]`, `uid=12` or `12:`.
+_LEADING_ID = (
+    rf"(?:\[(?:\w+=)?(?P<id>{_ID})\]:?|(?:@|u?id=|ref=)(?P<prefixed_id>{_ID}):?"
+    rf"|(?P<bare_id>{_ID})(?:\[:\]|[:.)]| ?[|=]| -|(?=\t| (?:{_ROLES})\b)))"
 )
-_NAME = r"""(?:"(?P<name>.*?)"|'(?P<single>.*?)')(?=$|[\s:,])"""
-_LINES = [
+_NAME = r"""(?:"(?P<name>.*?)"|'(?P<single_quoted_name>.*?)')(?=$|[\s:,])"""
+_LINE_FORMATS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         # - link "Travel" [ref=e12]
-        rf"(?P<role>\w+)(?: {_NAME})?(?: \[[^\]]*\])*? \[ref=(?P<a>[\w-]+)\]",
+        rf"(?P<role>\w+)(?: {_NAME})?(?: \[[^\]]*\])*? \[ref=(?P<id>[\w-]+)\]",
         # [12]<a title="Travel">Travel</a>
-        rf"{_LEAD} ?<(?P<tag>\w+)(?P<attributes>[^>]*)>(?P<text>[^<]*?)(?:/>|<|$)",
+        rf"{_LEADING_ID} ?<(?P<tag>\w+)(?P<attributes>[^>]*)>(?P<text>[^<]*?)(?:/>|<|$)",
         # a12: link "Travel"
-        rf"{_LEAD} *\[?(?P<role>\w+)\]? {_NAME}",
+        rf"{_LEADING_ID} *\[?(?P<role>\w+)\]? {_NAME}",
         # link "Travel"
-        rf"(?P<role>{_ROLES}) {_NAME}(?: *[\[(](?:u?id[=:] ?)?(?P<a>{_ID})[\])])?",
+        rf"(?P<role>{_ROLES}) {_NAME}(?: *[\[(](?:u?id[=:] ?)?(?P<id>{_ID})[\])])?",
         # 0: Travel
-        rf"{_LEAD}\s+(?:{_NAME}|(?P<text>\S.*))",
+        rf"{_LEADING_ID}\s+(?:{_NAME}|(?P<text>\S.*))",
     )
 ]
 _TAG = re.compile(r"<(a|button|input|select|textarea|option)\b([^<>]*)>([^<]*)", re.IGNORECASE)
 _ATTRIBUTE = re.compile(r"""([\w-]{1,40})=(?:"([^"]*)"|'([^']*)'|([^\s/>]+))""")
 _ID_KEYS = ("id", "ref", "uid", "index", "bid", "data-id")
 _NAME_KEYS = ("name", "text", "label", "title", "aria-label")
-_LONGEST_LINE = 1000
+_MAX_LINE_LENGTH = 1000
 
 
 class Candidate(NamedTuple):
+    """An element that the model could choose."""
+
     element: Element
     nth: int = 0
     """How many of the same role and name come before it, as with a list's Add buttons."""
@@ -52,71 +55,84 @@ class Candidate(NamedTuple):
         return f"{self.element} (number {self.nth + 1})" if self.nth else str(self.element)
 
 
-def offered(prompt: Prompt) -> list[Candidate]:
-    """Those of the latest message first, since a fresh snapshot may give an old id to another."""
+def find_candidates(prompt: Prompt) -> list[Candidate]:
+    """The elements that a prompt lists.
+
+    Those of the latest message come first, since a fresh snapshot may reuse an old id.
+    """
     return [
-        found
+        candidate
         for turn in reversed(prompt.messages)
         if turn.role != "assistant"
-        for found in numbered(listed(turn.text))
-        if found.element.role or turn.role != "system"  # Numbered rules are not candidates.
+        for candidate in to_candidates(parse_elements(turn.text))
+        if candidate.element.role or turn.role != "system"  # Numbered rules are not candidates.
     ]
 
 
-def numbered(elements: Iterable[Element]) -> Iterator[Candidate]:
+def to_candidates(elements: Iterable[Element]) -> Iterator[Candidate]:
+    """Drop repeated elements, and number those that share a role and a name."""
     seen: set[Element] = set()
-    namesakes: Counter[tuple[str, str]] = Counter()
+    counts: Counter[tuple[str, str]] = Counter()
     for element in elements:
         if element not in seen:
             seen.add(element)
-            yield Candidate(element, namesakes[element.role, element.name])
-            namesakes[element.role, element.name] += 1
+            yield Candidate(element, counts[element.role, element.name])
+            counts[element.role, element.name] += 1
 
 
-def listed(text: str) -> Iterator[Element]:
-    """The elements in a text: a line each, as JSON, or as HTML."""
+def parse_elements(text: str) -> Iterator[Element]:
+    """The elements that a text lists: one on each line, as HTML, or as JSON."""
     lines = text.split("\n")
-    for line, below in zip(lines, [*lines[1:], ""], strict=True):
-        if element := _on_line(line[:_LONGEST_LINE], below):
+    for line, next_line in zip(lines, [*lines[1:], ""], strict=True):
+        if element := _parse_line(line[:_MAX_LINE_LENGTH], next_line):
             yield element
         else:
-            yield from (_tagged("", *tag) for tag in _TAG.findall(line))
-    for start, end in json_spans(text):
-        yield from _in_json(jsontext.try_loads(text[start:end]))
+            yield from (_parse_tag("", *tag) for tag in _TAG.findall(line))
+    for start, end in find_json_spans(text):
+        yield from _find_in_json(jsontext.try_loads(text[start:end]))
 
 
-def _on_line(line: str, below: str) -> Element | None:
-    bare = line.lstrip(" \t-*").rstrip()
-    if not (match := next(filter(None, (form.match(bare) for form in _LINES)), None)):
+def _parse_line(line: str, next_line: str) -> Element | None:
+    line = line.lstrip(" \t-*").rstrip()
+    match = next(filter(None, (pattern.match(line) for pattern in _LINE_FORMATS)), None)
+    if not match:
         return None
-    found = {key: value for key, value in match.groupdict().items() if value}
-    id, text = found.get("a") or found.get("b") or found.get("c", ""), found.get("text", "")
-    if "tag" in found:
+    groups = {key: value for key, value in match.groupdict().items() if value}
+    id = groups.get("id") or groups.get("prefixed_id") or groups.get("bare_id", "")
+    text = groups.get("text", "")
+    if "tag" in groups:
         # browser-use puts an element's text on the next line, indented.
-        inner = below if below.startswith("\t") and "]<" not in below else ""
-        return _tagged(id, found["tag"], found.get("attributes", ""), text.strip() or inner)
-    name = found.get("name") or found.get("single") or text
-    return Element(id=id, role=found.get("role", "").lower(), name=name.replace('\\"', '"'))
+        text_below = next_line if next_line.startswith("\t") and "]<" not in next_line else ""
+        attributes = groups.get("attributes", "")
+        return _parse_tag(id, groups["tag"], attributes, text.strip() or text_below)
+    name = groups.get("name") or groups.get("single_quoted_name") or text
+    return Element(id=id, role=groups.get("role", "").lower(), name=name.replace('\\"', '"'))
 
 
-def _tagged(id: str, tag: str, attributes: str, text: str) -> Element:
-    given = {key: html.unescape("".join(value)) for key, *value in _ATTRIBUTE.findall(attributes)}
-    id = id or _first(given, _ID_KEYS)
-    return markup.element(id, tag.lower(), given, html.unescape(text).strip())
+def _parse_tag(id: str, tag: str, attribute_text: str, text: str) -> Element:
+    attributes = {
+        name: html.unescape("".join(value)) for name, *value in _ATTRIBUTE.findall(attribute_text)
+    }
+    id = id or _first_value(attributes, _ID_KEYS)
+    return element_from_tag(id, tag.lower(), attributes, html.unescape(text).strip())
 
 
-def _in_json(value: Any) -> Iterator[Element]:
+def _find_in_json(value: Any) -> Iterator[Element]:
     pending = [value]
     while pending:
         item = pending.pop()
         if isinstance(item, list):
             pending += reversed(item)
         elif isinstance(item, dict):
-            id, name = _first(item, _ID_KEYS), _first(item, _NAME_KEYS)
+            id = _first_value(item, _ID_KEYS)
+            name = _first_value(item, _NAME_KEYS)
             if id and name and "action" not in item:  # An example of an answer offers nothing.
-                yield Element(id=id, role=_first(item, ("role",)), name=name)
+                yield Element(id=id, role=_first_value(item, ("role",)), name=name)
             pending += reversed(item.values())
 
 
-def _first(fields: dict[str, Any], keys: Iterable[str]) -> str:
+def _first_value(fields: dict[str, Any], keys: Iterable[str]) -> str:
     return next((str(fields[key]) for key in keys if isinstance(fields.get(key), str | int)), "")
+
+
+listed = parse_elements  # fmt: skip  # isort: skip  # FORWARD

@@ -1,84 +1,114 @@
-"""The page on which a step was decided, the element that was chosen, and where a text names it."""
+"""Finds the page on which a step was decided, the chosen element, and the line that lists it."""
 
 import re
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile, islice, takewhile
+from typing import NamedTuple
 
-from stillframe._core.evidence.datamodel.events import (
-    Effect,
-    Element,
-    Prompt,
-    Response,
-    Snapshot,
-    Step,
-)
-from stillframe._core.evidence.decisions import Candidate, Scene, decide
-from stillframe._core.evidence.decisions.candidates import numbered
+from stillframe._core.evidence.datamodel.events import Effect, Prompt, Response, Snapshot, Step
+from stillframe._core.evidence.decisions.candidates import Candidate, to_candidates
+from stillframe._core.evidence.decisions.context import DecisionContext
+from stillframe._core.evidence.decisions.decision import parse_decision
+
+_MAX_LINE_REACH = 300
+"""How far from a match the ends of its line are looked for."""
+_NAME_PREFIX_LENGTH = 20
 
 
-def with_content(snapshots: Iterable[Snapshot]) -> list[Snapshot]:
+class _LineSearch(NamedTuple):
+    """One way to find the line that lists an element."""
+
+    pattern: str
+    skip: int = 0
+    """How many matching lines come first, for elements of the same name."""
+    also: str = ""
+    """A second pattern that the line must hold."""
+
+
+def snapshots_with_content(snapshots: Iterable[Snapshot]) -> list[Snapshot]:
     return [snapshot for snapshot in snapshots if snapshot.text or snapshot.elements]
 
 
-def page_text(page: Snapshot) -> str:
-    return page.text or "\n".join(f"[{e.id}] {e}" if e.id else str(e) for e in page.elements)
+def snapshot_text(snapshot: Snapshot) -> str:
+    """A snapshot's text, or else a line for each of its elements."""
+    return snapshot.text or "\n".join(
+        f"[{element.id}] {element}" if element.id else str(element) for element in snapshot.elements
+    )
 
 
-def page_before(step: Step) -> Snapshot | None:
-    """The last that the agent saw in this step before it turned to the model."""
+def snapshot_before_prompt(step: Step) -> Snapshot | None:
+    """The last snapshot with content that the agent took in this step before it asked the model."""
     before = takewhile(lambda event: not isinstance(event, Prompt | Response), step.events)
-    return next(reversed(with_content(e for e in before if isinstance(e, Snapshot))), None)
+    snapshots = snapshots_with_content(event for event in before if isinstance(event, Snapshot))
+    return snapshots[-1] if snapshots else None
 
 
-def effects_chosen(step: Step) -> list[Effect]:
-    """Those that follow the response. Any before it are the agent setting out."""
+def effects_after_response(step: Step) -> list[Effect]:
+    """The effects that the response led to. Any before it are the agent's own first moves."""
+    if not step.response:
+        return step.effects
     events = dropwhile(lambda event: not isinstance(event, Response), step.events)
-    return [e for e in events if isinstance(e, Effect)] if step.response else step.effects
+    return [event for event in events if isinstance(event, Effect)]
 
 
-def chosen(step: Step, page: Snapshot | None) -> Candidate | None:
+def find_chosen_element(step: Step, page: Snapshot | None) -> Candidate | None:
     """The element that the browser acted on, or else the one that the response names."""
-    if acted_on := next((e.element for e in effects_chosen(step) if e.element), None):
-        on_page = numbered(page.elements if page and acted_on.id else ())
-        return next((it for it in on_page if it.element.id == acted_on.id), Candidate(acted_on))
-    decision = decide(step.response, Scene(step.prompt or Prompt(), [page] if page else []))
-    return next((action.found for action in decision.actions if action.found), None)
+    effects = effects_after_response(step)
+    if acted_on := next((effect.element for effect in effects if effect.element), None):
+        on_page = to_candidates(page.elements if page and acted_on.id else ())
+        matching = (candidate for candidate in on_page if candidate.element.id == acted_on.id)
+        return next(matching, Candidate(acted_on))
+    context = DecisionContext(step.prompt or Prompt(), [page] if page else [])
+    decision = parse_decision(step.response, context)
+    return next((action.candidate for action in decision.actions if action.candidate), None)
 
 
-def place_of(choice: Candidate, text: str) -> tuple[int, int] | None:
+def find_element_span(candidate: Candidate, text: str) -> tuple[int, int] | None:
     """The start and end of the line that lists an element. None where no line surely does."""
-    for pattern, skipped, beside in _ways(choice.element, choice.nth):
-        lines = (_line_around(text, match) for match in re.finditer(pattern, text))
-        fitting = (line for line in lines if re.search(beside, text[slice(*line)]))
-        if found := next(islice(fitting, skipped, None), None):
-            return found
+    for search in _line_searches(candidate):
+        spans = (_line_span(text, match) for match in re.finditer(search.pattern, text))
+        matching = ((start, end) for start, end in spans if re.search(search.also, text[start:end]))
+        if span := next(islice(matching, search.skip, None), None):
+            return span
     return None
 
 
-def _ways(element: Element, nth: int) -> Iterator[tuple[str, int, str]]:
-    """A pattern, how many namesakes come first, and another that the line must hold."""
-    id, name = re.escape(element.id), re.escape(element.name[:200])
-    # The id comes first in the pattern, which lets the search skip ahead to it.
-    marked = rf"{id}(?<![^\s\[=@\"]{id})(?=[\]:\"]|\s)"
+def _line_searches(candidate: Candidate) -> Iterator[_LineSearch]:
+    """The searches to try, the most reliable first."""
+    element = candidate.element
+    id = re.escape(element.id)
+    name = re.escape(element.name[:200])
     if id and name:
-        yield (
-            marked,
-            0,
-            rf"{name}(?!\w)" if len(element.name) <= 20 else re.escape(element.name[:20]),
-        )
+        # The id comes first in the pattern, which lets the search skip ahead to it.
+        delimited_id = rf"{id}(?<![^\s\[=@\"]{id})(?=[\]:\"]|\s)"
+        if len(element.name) <= _NAME_PREFIX_LENGTH:
+            yield _LineSearch(delimited_id, also=rf"{name}(?!\w)")
+        else:  # A listing may have cut a long name short.
+            yield _LineSearch(delimited_id, also=re.escape(element.name[:_NAME_PREFIX_LENGTH]))
     if name:
-        yield from ((it, nth, "") for it in (re.escape(str(element)), f'"{name}"', f">{name}<"))
+        for pattern in (re.escape(str(element)), f'"{name}"', f">{name}<"):
+            yield _LineSearch(pattern, skip=candidate.nth)
     if id:
-        yield rf"{id}(?<=[\[=]{id})\]|(?m:^)\s?{id}(?=[:\[])", 0, ""
+        yield _LineSearch(rf"{id}(?<=[\[=]{id})\]|(?m:^)\s?{id}(?=[:\[])")
     if element.url and not element.url.endswith("#"):
-        yield re.escape(f'href="{element.url}"'), 0, ""
+        yield _LineSearch(re.escape(f'href="{element.url}"'))
 
 
-def _line_around(text: str, match: re.Match[str]) -> tuple[int, int]:
-    """A page can be one long line, and then the match alone is its place."""
-    start = text.rfind("\n", max(0, match.start() - 300), match.start() + 1) + 1
-    end = text.find("\n", match.end(), match.end() + 300)
-    if (not start and match.start() > 300) or (end < 0 and len(text) > match.end() + 300):
+def _line_span(text: str, match: re.Match[str]) -> tuple[int, int]:
+    """The span of a match's line, without its indent. A very long line gives only the match."""
+    earliest = max(0, match.start() - _MAX_LINE_REACH)
+    latest = match.end() + _MAX_LINE_REACH
+    start = text.rfind("\n", earliest, match.start() + 1) + 1
+    end = text.find("\n", match.end(), latest)
+    if (start == 0 and earliest > 0) or (end < 0 and len(text) > latest):
         return match.span()
-    line = text[start : len(text) if end < 0 else end]
+    line = text[start:] if end < 0 else text[start:end]
     return start + len(line) - len(line.lstrip()), start + len(line)
+
+
+with_content = snapshots_with_content  # fmt: skip  # isort: skip  # FORWARD
+page_text = snapshot_text  # fmt: skip  # isort: skip  # FORWARD
+page_before = snapshot_before_prompt  # fmt: skip  # isort: skip  # FORWARD
+effects_chosen = effects_after_response  # fmt: skip  # isort: skip  # FORWARD
+chosen = find_chosen_element  # fmt: skip  # isort: skip  # FORWARD
+place_of = find_element_span  # fmt: skip  # isort: skip  # FORWARD

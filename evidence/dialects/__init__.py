@@ -1,4 +1,8 @@
-"""Dialects: pure functions from one protocol's entries to events."""
+"""Dialects, which turn recorded traffic into events. They do no I/O.
+
+A model API has its home in models/, and a browser protocol in browsers/. reader.py hands each
+entry to the right one.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,19 +10,18 @@ from stillframe._core.evidence.base.tool_kinds import NO_TOOLS, ToolKinds
 from stillframe._core.evidence.datamodel.entries import Entry
 from stillframe._core.evidence.datamodel.events import Event
 
-__all__ = ["ToolKinds", "read_events"]
-
 
 def read_events(
     entries: Iterable[Entry], tools: ToolKinds = NO_TOOLS, *, plugins: bool = False
 ) -> Iterator[Event]:
     """The events that a run's entries mean, in order, and not yet numbered by step.
 
-    With the defaults, the result depends on the entries alone. `tools` overrides the tool kinds
-    that were recorded with the run, and `plugins` adds the dialects of installed packages.
+    With the defaults, the result depends on the entries alone, so it can be sealed. `tools`
+    overrides the tool kinds that were recorded with the run. `plugins` adds what depends on this
+    installation: the dialects of installed packages, and the message of a dialect's exception.
     """
     # Listing runs imports this package and reads no events, so it does not pay for the dialects.
-    from stillframe._core.evidence.dialects.gestures import merged
-    from stillframe._core.evidence.dialects.reader import Reader
+    from stillframe._core.evidence.dialects.gestures import merge_gestures
+    from stillframe._core.evidence.dialects.reader import EventReader
 
-    return merged(Reader(tools).read(entries))
+    return merge_gestures(EventReader(tools, plugins).read(entries))

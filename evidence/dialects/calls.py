@@ -1,4 +1,4 @@
-"""Putting entries together into whole HTTP calls."""
+"""Assembles a run's entries into whole HTTP calls."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -23,13 +23,13 @@ from stillframe._core.evidence.datamodel.events import Event
 
 @dataclass
 class Call:
-    """A request and what came back. A socket is a call too, but its messages are not kept."""
+    """An HTTP request and its reply. A socket is a call too, but its messages are not kept."""
 
     request: Request
-    first: int
+    first_entry: int
     """The index of the request among the run's entries."""
-    last: int
-    ended: float
+    last_entry: int
+    end_time: float
     """The time of its last entry."""
     reply: Reply | None = None
     chunks: list[Chunk] = field(default_factory=list)
@@ -37,22 +37,27 @@ class Call:
     damaged: bool = False
     """An entry was lost while it was open, and may have been one of its own."""
 
+    @property
+    def method(self) -> str:
+        return self.request.method
+
+    @property
+    def path(self) -> str:
+        """The request's path, without its query or a trailing slash."""
+        return self.request.target.partition("?")[0].rstrip("/")
+
     @cached_property
     def request_body(self) -> bytes:
-        """Without its Content-Encoding. Raises TooLarge past the limit, as `body` does."""
+        """The request's body, decompressed. Raises TooLarge past the limit, as `body` does."""
         return decompress(self.request.body, self.request.headers)
 
     @cached_property
     def body(self) -> bytes:
-        """The reply's body without its Content-Encoding."""
+        """The reply's body, decompressed."""
         if not self.reply:
             return b""
         pieces = [self.reply.body, *(chunk.body for chunk in self.chunks)]
         return decompress(b"".join(pieces), self.reply.headers)
-
-    @property
-    def path(self) -> str:
-        return self.request.target.partition("?")[0].rstrip("/")
 
     @property
     def status(self) -> int | None:
@@ -60,46 +65,63 @@ class Call:
 
     @property
     def is_socket(self) -> bool:
-        return self.request.method == PIPE or self.status == SWITCHING_PROTOCOLS
+        return self.method == PIPE or self.status == SWITCHING_PROTOCOLS
 
     @property
     def seconds(self) -> float:
-        return self.ended - self.request.time
+        return self.end_time - self.request.time
 
     @property
-    def broken(self) -> str:
-        """Why the call did not end properly. Empty if it did."""
+    def error(self) -> str:
+        """Why the call broke off. Empty if it ended properly, whatever its status."""
         if not self.end:
             return "the recording does not hold the end of this call"
-        return self.end.error or ("the connection was reset" if self.end.reset else "")
+        if self.end.reset and not self.end.error:
+            return "the connection was reset"
+        return self.end.error
 
-    def placed(self, event: Event) -> Event:
-        """The event, as one that this whole call stands for."""
-        where = self.first, self.last
+    def stamp(self, event: Event) -> Event:
+        """A copy of the event with this call's time, duration, tap and entries."""
         return replace(
-            event, time=self.ended, seconds=self.seconds, tap=self.request.tap, entries=where
+            event,
+            time=self.end_time,
+            seconds=self.seconds,
+            tap=self.request.tap,
+            entries=(self.first_entry, self.last_entry),
         )
+
+    first = property(lambda self: self.first_entry)  # FORWARD
+    last = property(lambda self: self.last_entry)  # FORWARD
+    ended = property(lambda self: self.end_time)  # FORWARD
+    placed = stamp  # FORWARD
+
+    @property  # FORWARD
+    def broken(self) -> str:  # FORWARD
+        return self.error  # FORWARD
 
 
 class OpenCalls:
-    """The calls that have begun and not ended. Memory holds nothing else."""
+    """The calls that have begun and not ended. No other call is kept in memory."""
 
     def __init__(self) -> None:
-        self._calls: dict[int, Call] = {}
+        self._calls: dict[int | tuple[str, int], Call] = {}
+        """By number. A call whose number is used again before it ends moves to a key of its own."""
 
     def add(self, index: int, entry: Entry) -> Call | None:
-        """The call that this entry belongs to. None if it has none, or the request was lost."""
+        """Add an entry to its call, and return the call. None if it is not part of a known one."""
         if isinstance(entry, Damaged):
-            for each in self:
-                each.damaged = True
+            for open_call in self:
+                open_call.damaged = True
         if isinstance(entry, Request):
-            if unended := self._calls.get(entry.call):  # Its number is being used again.
-                self._calls[~unended.first] = unended
+            if unended := self._calls.get(entry.call):
+                self._calls["superseded", unended.first_entry] = unended
             self._calls[entry.call] = Call(entry, index, index, entry.time)
         elif not isinstance(entry, Message | Chunk | Reply | End):
             return None
-        if call := self._calls.get(entry.call):
-            call.last, call.ended = index, entry.time
+        call = self._calls.get(entry.call)
+        if call:
+            call.last_entry = index
+            call.end_time = entry.time
             if isinstance(entry, Chunk):
                 call.chunks.append(entry)
             elif isinstance(entry, Reply):

@@ -1,73 +1,31 @@
-"""Pairing commands with their replies, as CDP, BiDi and MCP all need."""
+"""Pairs the commands on a socket with their replies."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
 
-import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw
 
-from stillframe._core.evidence.base import jsontext
-from stillframe._core.evidence.datamodel.events import Event
-from stillframe._core.evidence.dialects.payloads import Json, as_object, error_text
-
-_NOTHING = Raw(b"{}")
-
-
-class Envelope(Struct, gc=False):
-    """The outside of a message. Most messages are housekeeping, so the inside stays unparsed."""
-
-    id: int | str | None = None
-    method: str = ""
-    session: str = msgspec.field(default="", name="sessionId")
-    jsonrpc: str = ""
-    params: Raw = _NOTHING
-    result: Raw = _NOTHING
-    error: Any = None
-    message: Any = None
-
-
-_decode = msgspec.json.Decoder(Envelope).decode
-
-
-def opened(body: bytes) -> Envelope:
-    """Raises an error of some kind unless this is a command, a reply or a pushed message."""
-    try:
-        envelope = _decode(body)
-    except (msgspec.DecodeError, UnicodeError):
-        # The fast parser refuses NaN, lone surrogates, and the NUL that ends a message on a pipe.
-        fields = _object(body.removesuffix(b"\0"))
-        inside = {
-            key: Raw(_exact(fields.pop(key))) for key in ("params", "result") if key in fields
-        }
-        envelope = msgspec.structs.replace(msgspec.convert(fields, Envelope), **inside)
-    if not envelope.method and envelope.id is None:
-        raise ValueError("neither a method nor an id")
-    return envelope
-
-
-def _exact(value: Any) -> bytes:
-    return jsontext.dumps(value).encode()
-
-
-def _object(body: bytes) -> Json:
-    if (
-        not isinstance(value := jsontext.try_loads(body), dict)
-        and (value := as_object(body)) is None
-    ):
-        raise ValueError("not a JSON object")
-    return value
+from stillframe._core.evidence.base.jsonrpc import (
+    Envelope,
+    PendingRequests,
+    parse_envelope,
+    parse_object,
+)
+from stillframe._core.evidence.datamodel.entries import Side
+from stillframe._core.evidence.dialects.errors import UnreadableTraffic
+from stillframe._core.evidence.dialects.payloads import Json, error_text
 
 
 @dataclass
 class Exchange:
-    """A command with its reply, or a message that the service pushed."""
+    """A command with its reply, or a notification."""
 
     command: Envelope
     path: str
-    first: int
-    last: int
+    """The path at which the socket was opened."""
+    first_entry: int
+    last_entry: int
     time: float
     seconds: float | None = None
     reply: Envelope | None = None
@@ -79,75 +37,87 @@ class Exchange:
 
     @cached_property
     def params(self) -> Json:
-        return _object(bytes(self.command.params))
+        return _parse_payload(self.command.params)
 
     @cached_property
     def result(self) -> Json:
-        return _object(bytes(self.reply.result)) if self.reply and not self.error else {}
+        """Empty if the command failed or had no reply."""
+        return _parse_payload(self.reply.result) if self.reply and not self.error else {}
 
-    def answer(self, reply: Envelope, index: int, time: float) -> None:
-        self.reply, self.last, self.seconds, self.time = reply, index, time - self.time, time
+    def add_reply(self, reply: Envelope, index: int, time: float) -> None:
+        self.reply = reply
+        self.last_entry = index
+        self.seconds = time - self.time
+        self.time = time
         if reply.error:
             self.error = error_text(reply.message or reply.error)
 
-    def continues(self, earlier: "Exchange") -> None:
+    def absorb(self, earlier: "Exchange") -> None:
         """Count an earlier exchange as part of this one, as a press is part of a click."""
-        self.first, self.error = earlier.first, earlier.error or self.error
+        self.first_entry = earlier.first_entry
+        self.error = earlier.error or self.error
         self.seconds = (self.seconds or 0) + (earlier.seconds or 0)
 
 
-class Dialect(Protocol):
-    """One is made for each tap, since what one socket showed explains what another does."""
+class ExchangeTracker:
+    """Makes exchanges of the messages on one socket.
 
-    @staticmethod
-    def speaks(envelope: Envelope) -> bool:
-        """Whether a message with a method belongs to this protocol."""
+    `speaks` tells whether a command is of the socket's protocol, and `wants` whether its method
+    is worth reading.
+    """
 
-    def wants(self, method: str) -> bool:
-        """False for housekeeping."""
-
-    def read(self, exchange: Exchange) -> Iterable[Event]: ...
-
-
-class Socket:
-    """The commands on one socket that wait for a reply."""
-
-    def __init__(self, dialect: Dialect, path: str) -> None:
-        self.dialect = dialect
+    def __init__(
+        self, path: str, speaks: Callable[[Envelope], bool], wants: Callable[[str], bool]
+    ) -> None:
         self._path = path
-        # Some clients send id 1 every time, so equal ids queue up.
-        self._waiting: dict[tuple[str, int | str | None], list[Exchange | None]] = {}
+        self._speaks = speaks
+        self._wants = wants
+        # An unwanted command is kept as None, so that its reply is still expected.
+        self._pending: PendingRequests[Exchange | None] = PendingRequests()
 
-    def add(self, envelope: Envelope, by: str, index: int, time: float) -> Exchange | None:
-        """The exchange that this message completes, if the dialect wants it.
+    def add(self, envelope: Envelope, sender: Side, index: int, time: float) -> Exchange | None:
+        """Add a message, and return the wanted exchange that it completes, if any.
 
-        Raises LookupError for a message of another protocol, or a reply to nothing.
+        Raises UnreadableTraffic for a message of another protocol, or a reply to nothing.
         """
-        key = envelope.session, envelope.id
-        if envelope.method:
-            if not self.dialect.speaks(envelope):
-                raise LookupError(envelope.method)
-            wanted = self.dialect.wants(envelope.method)
-            exchange = Exchange(envelope, self._path, index, index, time) if wanted else None
-            if by == "service" or envelope.id is None:
-                return exchange
-            self._waiting.setdefault(key, []).append(exchange)
-        elif by == "service" and (exchange := self._take(key)):
-            exchange.answer(envelope, index, time)
+        if not envelope.method:
+            return self._add_reply(envelope, index, time) if sender == "service" else None
+        if not self._speaks(envelope):
+            raise UnreadableTraffic("a message of another protocol")
+        is_wanted = self._wants(envelope.method)
+        exchange = Exchange(envelope, self._path, index, index, time) if is_wanted else None
+        if sender == "service" or envelope.id is None:
             return exchange
+        self._pending.add(envelope.id, envelope.session, exchange)
         return None
 
-    def _take(self, key: tuple[str, int | str | None]) -> Exchange | None:
-        if key not in self._waiting and not key[0]:
-            # Chromium leaves the session out of its reply when that session is gone.
-            key = next((other for other in self._waiting if other[1] == key[1]), key)
-        queue = self._waiting[key]
-        if len(queue) == 1:
-            del self._waiting[key]
-        return queue.pop(0)
+    def _add_reply(self, reply: Envelope, index: int, time: float) -> Exchange | None:
+        try:
+            exchange = self._pending.pop(reply.id, reply.session)
+        except KeyError:
+            raise UnreadableTraffic("a reply to no command") from None
+        if exchange:
+            exchange.add_reply(reply, index, time)
+        return exchange
 
-    def unanswered(self) -> Iterator[Exchange]:
-        waiting = [exchange for queue in self._waiting.values() for exchange in queue if exchange]
-        for exchange in sorted(waiting, key=lambda exchange: exchange.first):
+    def fail_unanswered(self) -> list[Exchange]:
+        """Give an error to each wanted command that has had no reply, and return them in order."""
+        unanswered = sorted(filter(None, self._pending), key=lambda exchange: exchange.first_entry)
+        for exchange in unanswered:
             exchange.error = "no reply was recorded"
-            yield exchange
+        return unanswered
+
+
+def parse_message(body: bytes) -> Envelope:
+    """Raises UnreadableTraffic unless the body is a command, a reply or a notification."""
+    try:
+        return parse_envelope(body)
+    except (ValueError, RecursionError):
+        raise UnreadableTraffic("not a JSON-RPC message") from None
+
+
+def _parse_payload(payload: Raw) -> Json:
+    try:
+        return parse_object(bytes(payload))
+    except ValueError:
+        raise UnreadableTraffic("the params or the result are not an object") from None

@@ -7,36 +7,38 @@ from msgspec.structs import replace
 from stillframe._core.evidence.datamodel.events import Effect, Element, Event
 
 KEYSTROKE = "keystroke"
-"""The action of one typed character. It leaves here as `type`."""
-DRAG_PIXELS = 5
+"""The action of one typed character. `merge_gestures` turns a series of them into one `type`."""
+DRAG_THRESHOLD_PIXELS = 5
 """A button that is released further than this from where it was pressed has dragged."""
+_CLICK_COUNT_NAMES = {2: "double", 3: "triple"}
 _REPEATED_CLICKS = {(None, "double"), ("double", "triple")}
 
 
-def click(element: Element | None, button: str = "left", count: int = 1) -> Effect:
-    value = button if button in ("right", "middle") else {2: "double", 3: "triple"}.get(count)
+def click_effect(element: Element | None, button: str = "left", count: int = 1) -> Effect:
+    value = button if button in ("right", "middle") else _CLICK_COUNT_NAMES.get(count)
     return Effect(action="click", element=element, value=value)
 
 
-def dialog(accepted: bool, text: str | None) -> Effect:
+def dialog_effect(accepted: bool, text: str | None) -> Effect:
     return Effect(action="accept" if accepted else "dismiss", value=text or None)
 
 
-def merged(events: Iterable[Event]) -> Iterator[Event]:
-    held: list[Effect] = []
+def merge_gestures(events: Iterable[Event]) -> Iterator[Event]:
+    """Merge consecutive keystrokes, and repeated clicks, on one element. Other events pass."""
+    gesture: list[Effect] = []
     for event in events:
-        if held and not _continues(held[-1], event):
-            yield _joined(held)
-            held.clear()
+        if gesture and not _continues_gesture(gesture[-1], event):
+            yield _merge(gesture)
+            gesture.clear()
         if isinstance(event, Effect) and event.action in (KEYSTROKE, "click"):
-            held.append(event)
+            gesture.append(event)
         else:
             yield event
-    if held:
-        yield _joined(held)
+    if gesture:
+        yield _merge(gesture)
 
 
-def _continues(last: Effect, event: Event) -> bool:
+def _continues_gesture(last: Effect, event: Event) -> bool:
     return (
         isinstance(event, Effect)
         and (event.action, event.tap, event.element, event.error)
@@ -45,7 +47,7 @@ def _continues(last: Effect, event: Event) -> bool:
     )
 
 
-def _joined(parts: list[Effect]) -> Effect:
+def _merge(parts: list[Effect]) -> Effect:
     effect = parts[-1]
     if effect.action == KEYSTROKE:
         effect = replace(effect, action="type", value="".join(part.value or "" for part in parts))

@@ -1,4 +1,4 @@
-"""HTTP calls of known services that decide nothing and change no page."""
+"""Calls to a model server that hold no prompt, such as listing its models. They give no event."""
 
 import re
 
@@ -6,8 +6,7 @@ from stillframe._core.evidence.dialects.calls import Call
 
 _PATH = re.compile(
     r"""(
-        /json(/(version|list|protocol|activate/[^/]+))?   # DevTools
-      | /v1/models(/[^/]+)? | /messages/count_tokens      # OpenAI, Anthropic
+        /v1/models(/[^/]+)? | /messages/count_tokens      # OpenAI, Anthropic
       | /api/(tags|show|version|ps)                       # Ollama
       | ^/(health|v1/health|props|models|slots)           # llama.cpp
     )$""",
@@ -16,5 +15,5 @@ _PATH = re.compile(
 
 
 def is_housekeeping(call: Call) -> bool:
-    """One that failed is not: it may be why the run went wrong."""
+    """A call that failed does not count, since it may be why the run went wrong."""
     return call.status == 200 and bool(_PATH.search(call.path))

@@ -1,19 +1,22 @@
-"""Handing each entry to the dialect that knows it. Whatever one fails on becomes a raw note."""
+"""Hands each entry of a run to the dialect that knows it. What none can read becomes a raw note."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from json import JSONDecodeError
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from stillframe._core.evidence.base.tool_kinds import ToolKinds
+from stillframe._core.evidence.base import tool_kinds
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.log import logger
+from stillframe._core.evidence.base.tool_kinds import NO_TOOLS, ToolKinds
 from stillframe._core.evidence.datamodel.entries import (
     PAGES,
     Damaged,
     End,
     Entry,
+    Facts,
     Message,
     Request,
     Stated,
@@ -26,29 +29,45 @@ from stillframe._core.evidence.datamodel.events import (
     Snapshot,
     from_entry,
 )
-from stillframe._core.evidence.dialects import housekeeping, mcp, models, raw
-from stillframe._core.evidence.dialects.browsers.bidi import Bidi
-from stillframe._core.evidence.dialects.browsers.cdp import Cdp, tab_effect
+from stillframe._core.evidence.dialects.browser_dialect import (
+    BrowserDialect,
+    BrowserReader,
+    load_browser_dialects,
+)
 from stillframe._core.evidence.dialects.calls import Call, OpenCalls
-from stillframe._core.evidence.dialects.exchanges import Dialect, Envelope, Exchange, Socket, opened
-from stillframe._core.evidence.dialects.payloads import as_text
+from stillframe._core.evidence.dialects.errors import UnreadableTraffic, report_exception
+from stillframe._core.evidence.dialects.exchanges import Exchange, ExchangeTracker, parse_message
+from stillframe._core.evidence.dialects.housekeeping import is_housekeeping
+from stillframe._core.evidence.dialects.models import Model, asked, response
+from stillframe._core.evidence.dialects.raw_notes import (
+    note_for_call,
+    note_for_exchange,
+    note_for_message,
+    note_for_stated,
+)
 
 
-class _Dialects(NamedTuple):
-    """Those of one tap."""
+class _ClaimedSocket(NamedTuple):
+    """A socket whose protocol is known."""
 
-    cdp: Cdp
-    bidi: Bidi
-    mcp: mcp.Mcp
+    dialect: BrowserDialect
+    tracker: ExchangeTracker
 
 
-class Reader:
-    def __init__(self, tools: ToolKinds) -> None:
-        self._dialects: dict[str, _Dialects] = defaultdict(
-            lambda: _Dialects(Cdp(), Bidi(), mcp.Mcp(tools))
-        )
-        self._sockets: dict[int, Socket] = {}
-        self._asked: dict[int, models.Model] = {}
+class EventReader:
+    """Reads one run. See `read_events` for the arguments."""
+
+    def __init__(self, tools: ToolKinds, plugins: bool) -> None:
+        self._plugins = plugins
+        self._dialects = load_browser_dialects(plugins=plugins)
+        self._configured_tools = tools
+        self._recorded_tools = NO_TOOLS
+        self._readers: dict[tuple[str, str], BrowserReader] = {}
+        """By the names of the tap and the dialect."""
+        # These three hold calls that are still open, by the index of their request.
+        self._sockets: dict[int, _ClaimedSocket] = {}
+        self._model_calls: dict[int, Model] = {}
+        self._prompt_failures: dict[int, str] = {}
 
     def read(self, entries: Iterable[Entry]) -> Iterator[Event]:
         calls = OpenCalls()
@@ -57,108 +76,177 @@ class Reader:
             if call and call.request.tap == PAGES:
                 continue
             if isinstance(entry, Message):
-                yield from self._message(index, entry, call)
+                yield from self._read_message(index, entry, call)
             elif call and isinstance(entry, Request):
-                yield from self._begin(call)
+                yield from self._read_prompt(call)
             elif call and isinstance(entry, End):
-                yield from self._finish(call)
-            elif isinstance(entry, Stated):
-                yield _stated(index, entry)
-            elif isinstance(entry, Damaged):
-                yield Note(by="damage", text=entry.error, time=entry.time or None, entries=(index,))
+                yield from self._finish_call(call)
+            else:
+                yield from self._read_other_entry(index, entry)
         for call in calls:
-            yield from self._finish(call) if call.request.tap != PAGES else ()
+            if call.request.tap != PAGES:
+                yield from self._finish_call(call)
 
-    def _begin(self, call: Call) -> list[Event]:
-        with suppress(Exception):
-            if asked := models.asked(call):
-                prompt = _checked(asked[1])
-                self._asked[call.first] = asked[0]
-                return [prompt]
+    def _read_other_entry(self, index: int, entry: Entry) -> list[Event]:
+        if isinstance(entry, Stated):
+            return [_read_stated(index, entry)]
+        if isinstance(entry, Damaged):
+            return [Note(by="damage", text=entry.error, time=entry.time or None, entries=(index,))]
+        if isinstance(entry, Facts) and entry.topic == tool_kinds.TOPIC:
+            try:
+                self._recorded_tools = tool_kinds.parse_tool_kinds(entry.body)
+            except ValueError:  # The tools then show as raw notes, as if none were configured.
+                logger.debug("The tool kinds in entry %d cannot be read", index, exc_info=True)
         return []
 
-    def _finish(self, call: Call) -> list[Event]:
-        if model := self._asked.pop(call.first, None):
+    def _finish_call(self, call: Call) -> list[Event]:
+        prompt_failure = self._prompt_failures.pop(call.first_entry, "")
+        if model := self._model_calls.pop(call.first_entry, None):
+            return self._read_response(model, call)
+        if socket := self._sockets.pop(call.first_entry, None):
+            return [
+                event
+                for exchange in socket.tracker.fail_unanswered()
+                for event in self._read_exchange(socket.dialect, exchange, call)
+            ]
+        if call.is_socket or is_housekeeping(call):
+            return []
+        return self._read_browser_call(call, prompt_failure)
+
+    def _read_prompt(self, call: Call) -> list[Event]:
+        try:
+            found = asked(call)
+            if not found:
+                return []
+            model, prompt = found
+            _check_field_types(prompt)
+        except JSONDecodeError:  # A body that is not JSON is no fault of a dialect's.
+            return []
+        except Exception as error:
+            self._prompt_failures[call.first_entry] = self._report("model", error)
+            return []
+        self._model_calls[call.first_entry] = model
+        return [prompt]
+
+    def _read_response(self, model: Model, call: Call) -> list[Event]:
+        try:
+            event = response(model, call)
+            _check_field_types(event)
+        except Exception as error:
+            failure = self._report(model.name, error)
+            unreadable = Response(status=call.status, error="the reply could not be read")
+            return [call.stamp(unreadable), note_for_call(call, failure)]
+        return [event]
+
+    def _read_browser_call(self, call: Call, failure: str) -> list[Event]:
+        """Offer an HTTP call to each browser dialect, until one reads it."""
+        for dialect in self._dialects:
             try:
-                return [_checked(models.response(model, call))]
-            except Exception:
-                unreadable = Response(status=call.status, error="the reply could not be read")
-                return [call.placed(unreadable), raw.call_note(call)]
-        if socket := self._sockets.pop(call.first, None):
-            return _read(socket.dialect, socket.unanswered(), call)
-        if call.is_socket:
-            return []
-        with suppress(Exception):
-            if (events := self._other_call(call)) is not None:
-                return events
-        return [raw.call_note(call)]
+                found = self._reader(dialect, call).read_call(call)
+                if found is None:
+                    continue
+                items = [
+                    item if isinstance(item, Exchange) else _check_browser_event(item)
+                    for item in found
+                ]
+            except Exception as error:
+                reported = self._report(dialect.name, error)
+                failure = failure or reported
+                continue
+            events = _stamp([item for item in items if not isinstance(item, Exchange)], call, call)
+            for item in items:
+                if isinstance(item, Exchange):
+                    events += self._read_exchange(dialect, item, call)
+            return events
+        return [note_for_call(call, failure)]
 
-    def _other_call(self, call: Call) -> list[Event] | None:
-        if housekeeping.is_housekeeping(call):
-            return []
-        if effect := tab_effect(call):
-            return [call.placed(effect)]
-        dialect = self._dialects[call.request.tap].mcp
-        exchanges = mcp.exchanges(dialect, call)
-        return None if exchanges is None else _read(dialect, exchanges, call)
-
-    def _message(self, index: int, message: Message, call: Call | None) -> list[Event]:
+    def _read_message(self, index: int, message: Message, call: Call | None) -> list[Event]:
         if not call:
-            return [raw.message_note(index, message, None)]
+            return [note_for_message(index, message, None)]
         try:
-            envelope = opened(message.body)
-            socket = self._sockets.get(call.first) or self._open(call, envelope)
-            exchange = socket.add(envelope, message.by, index, message.time)
-        except Exception:
-            return [raw.message_note(index, message, call)]
-        return _read(socket.dialect, [exchange], call) if exchange else []
+            envelope = parse_message(message.body)
+        except UnreadableTraffic:
+            return [note_for_message(index, message, call)]
+        socket = self._sockets.get(call.first_entry)
+        failure = ""
+        # The first message that a dialect knows decides which protocol a socket speaks.
+        for dialect in (socket.dialect,) if socket else self._dialects:
+            try:
+                if not socket:
+                    reader = self._reader(dialect, call)
+                    if not (envelope.method and reader.speaks(envelope)):
+                        continue
+                    tracker = ExchangeTracker(call.path, reader.speaks, reader.wants)
+                    socket = self._sockets[call.first_entry] = _ClaimedSocket(dialect, tracker)
+                exchange = socket.tracker.add(envelope, message.by, index, message.time)
+            except Exception as error:
+                failure = self._report(dialect.name, error)
+                break
+            return self._read_exchange(dialect, exchange, call) if exchange else []
+        return [note_for_message(index, message, call, failure)]
 
-    def _open(self, call: Call, envelope: Envelope) -> Socket:
-        """The first message that a dialect knows decides what a socket speaks."""
-        for dialect in self._dialects[call.request.tap]:
-            if dialect.speaks(envelope):
-                return self._sockets.setdefault(call.first, Socket(dialect, call.path))
-        raise LookupError(envelope.method)
-
-
-def _read(dialect: Dialect, exchanges: Iterable[Exchange], call: Call) -> list[Event]:
-    events: list[Event] = []
-    for exchange in exchanges:
+    def _read_exchange(
+        self, dialect: BrowserDialect, exchange: Exchange, call: Call
+    ) -> list[Event]:
         try:
-            found = [_checked(_failed(event, exchange)) for event in dialect.read(exchange)]
-        except Exception:
-            parts = [exchange.command.params, *([exchange.reply.result] if exchange.reply else [])]
-            lines = [f"{exchange.method} could not be read", *(as_text(bytes(p)) for p in parts)]
-            found = [Note(by="raw", text="\n".join(lines))]
-        # Where one exchange gives several events, the first takes its time, so that sums are right.
-        events += [
-            replace(
-                event,
-                time=exchange.time,
-                seconds=None if place else exchange.seconds,
-                tap=call.request.tap,
-                entries=(exchange.first, exchange.last),
-            )
-            for place, event in enumerate(found)
-        ]
-    return events
+            found = self._reader(dialect, call).read_exchange(exchange)
+            events = [_check_browser_event(_with_error(event, exchange)) for event in found]
+        except Exception as error:
+            events = [note_for_exchange(exchange, self._report(dialect.name, error))]
+        return _stamp(events, exchange, call)
+
+    def _reader(self, dialect: BrowserDialect, call: Call) -> BrowserReader:
+        """The dialect's reader for the tap of this call. It is made at first use."""
+        key = call.request.tap, dialect.name
+        if key not in self._readers:
+            is_configured = self._configured_tools != NO_TOOLS
+            tools = self._configured_tools if is_configured else self._recorded_tools
+            self._readers[key] = dialect.reader(tools)
+        return self._readers[key]
+
+    def _report(self, dialect: str, error: Exception) -> str:
+        return report_exception(dialect, error, with_message=self._plugins)
 
 
-def _failed(event: Event, exchange: Exchange) -> Event:
+def _stamp(events: list[Event], source: Exchange | Call, call: Call) -> list[Event]:
+    """Give events the time and entries of their source, and leave their step to be numbered.
+
+    Only the first gets the duration, so that durations can be summed.
+    """
+    return [
+        replace(
+            event,
+            step=0,
+            time=source.time if isinstance(source, Exchange) else source.end_time,
+            seconds=source.seconds if position == 0 else None,
+            tap=call.request.tap,
+            entries=(source.first_entry, source.last_entry),
+        )
+        for position, event in enumerate(events)
+    ]
+
+
+def _with_error(event: Event, exchange: Exchange) -> Event:
     if exchange.error and isinstance(event, Snapshot | Effect):
         return replace(event, error=exchange.error)
     return event
 
 
-def _checked(event: Event) -> Event:
-    """Dialects copy values from traffic unseen. Refuse a number where readers expect a text."""
-    msgspec.convert(msgspec.to_builtins(event), type(event))
+def _check_browser_event(event: object) -> Event:
+    """Raises unless it is a valid snapshot, effect or note. A Check would change the outcome."""
+    if not isinstance(event, Snapshot | Effect | Note):
+        raise TypeError(f"expected a Snapshot, an Effect or a Note, got {type(event).__name__}")
+    _check_field_types(event)
     return event
 
 
-def _stated(index: int, entry: Stated) -> Event:
+def _check_field_types(event: Event) -> None:
+    """Dialects copy values from traffic unchecked. Raise on a number where a text must be."""
+    msgspec.convert(msgspec.to_builtins(event), type(event))
+
+
+def _read_stated(index: int, entry: Stated) -> Event:
     try:
         return replace(from_entry(entry), entries=(index,))
-    except Exception:
-        text = f"A stated event could not be read\n{as_text(entry.body)}"
-        return Note(by="raw", text=text, time=entry.time, entries=(index,))
+    except (ValueError, BadInput):
+        return note_for_stated(index, entry)

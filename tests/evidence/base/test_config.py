@@ -2,7 +2,7 @@ import pytest
 
 from stillframe._core.evidence.base import config
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.dialects import ToolKinds
+from stillframe._core.evidence.base.tool_kinds import ToolKinds
 
 CLEAN = '# Mine: £\n[tools]\nsnapshots = ["read_*"]\n\neffects = ["tap"]\n'
 KINDS = ToolKinds(snapshots=("read_*",), effects=("tap",))

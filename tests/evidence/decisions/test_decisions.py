@@ -16,12 +16,12 @@ from stillframe._core.evidence.datamodel.events import (
 )
 from stillframe._core.evidence.decisions import (
     FAILURES,
-    Scene,
+    DecisionContext,
     agree,
-    decide,
+    find_candidates,
     judge,
-    offered,
-    scenes,
+    parse_decision,
+    with_contexts,
 )
 
 SYSTEM = 'Answer as {"action":"click","target":"<id>"} or {"action":"type","target":ID,"text":T}'
@@ -36,20 +36,24 @@ CLICK = '{"action":"click","target":"a1"}'
 TYPE = '{"action":"type","target":"i1","text":"£45.17"}'
 
 
-def scene_of(*texts):
+def context_of(*texts):
     turns = [Turn(role="system", text=SYSTEM), *(Turn(role="user", text=text) for text in texts)]
-    return Scene(Prompt(messages=tuple(turns)))
+    return DecisionContext(Prompt(messages=tuple(turns)))
 
 
-def said(answer):
+def to_response(answer):
     if isinstance(answer, ToolCall):
         return Response(tool_calls=(answer,))
     return Response(text=answer) if isinstance(answer, str) else answer
 
 
-def verdict(new, recorded=CLICK, scene=None):
-    scene = scene or scene_of(PAGE)
-    return judge(decide(said(new), scene), decide(said(recorded), scene), scene)
+def judgement(new, recorded=CLICK, context=None):
+    context = context or context_of(PAGE)
+    return judge(
+        parse_decision(to_response(new), context),
+        parse_decision(to_response(recorded), context),
+        context,
+    )
 
 
 @pytest.mark.parametrize(
@@ -74,7 +78,7 @@ def verdict(new, recorded=CLICK, scene=None):
     ],
 )
 def test_spelling_does_not_count(answer):
-    assert verdict(answer).kind == "agreed"
+    assert judgement(answer).kind == "agreed"
 
 
 FAILED = [
@@ -117,7 +121,7 @@ FAILED = [
 
 @pytest.mark.parametrize(("new", "recorded", "kind", "detail"), FAILED)
 def test_each_failure_is_named(new, recorded, kind, detail):
-    found = verdict(new, recorded)
+    found = judgement(new, recorded)
     assert found.kind == kind
     assert detail in found.detail
 
@@ -131,7 +135,7 @@ def test_a_batch_agrees_in_any_style():
         ToolCall(name="click", arguments={"target": "a1"}),
         ToolCall(name="fill", arguments={"ref": "i1", "value": "£45.17", "submit": False}),
     )
-    assert verdict(Response(tool_calls=calls), f'{{"actions":[{CLICK},{TYPE}]}}').kind == "agreed"
+    assert judgement(Response(tool_calls=calls), f'{{"actions":[{CLICK},{TYPE}]}}').kind == "agreed"
 
 
 @pytest.mark.parametrize(
@@ -139,18 +143,20 @@ def test_a_batch_agrees_in_any_style():
 )
 @pytest.mark.parametrize("new", ["Good morning, let me see.", CLICK])
 def test_free_text_is_not_scored(recorded, new):
-    assert verdict(new, recorded).kind == "free text"
+    assert judgement(new, recorded).kind == "free text"
 
 
 def test_a_composed_message_may_be_worded_freely_but_a_dictated_one_may_not():
     hello, hi = (TYPE.replace("£45.17", t) for t in ("Hello, how are you?", "Hi, are you well?"))
-    assert verdict(hi, hello).kind == "agreed"
-    assert verdict(hi, hello, scene_of(PAGE, "Send: Hello, how are you?")).kind == "changed value"
+    assert judgement(hi, hello).kind == "agreed"
+    assert (
+        judgement(hi, hello, context_of(PAGE, "Send: Hello, how are you?")).kind == "changed value"
+    )
 
 
 @pytest.mark.parametrize("new", [Response(error="HTTP 500"), Response(text="No", finish="refusal")])
 def test_an_error_is_never_a_wrong_answer(new):
-    assert verdict(new).kind == "error"
+    assert judgement(new).kind == "error"
 
 
 @pytest.mark.parametrize(
@@ -172,25 +178,25 @@ def test_an_error_is_never_a_wrong_answer(new):
     ],
 )
 def test_candidates_are_read_from_each_kind_of_listing(listing, id, shown):
-    [found] = offered(scene_of(f"Elements:\n{listing}\nGoal: travel").prompt)
+    [found] = find_candidates(context_of(f"Elements:\n{listing}\nGoal: travel").prompt)
     assert (found.element.id, str(found)) == (id, shown)
 
 
 def test_an_element_with_another_id_after_a_fresh_snapshot_is_the_same_choice():
     fresh = 'a1: link "Note 8.0"\na7: link "Note 8"'
-    then, now = scene_of(PAGE), scene_of(PAGE, fresh)
-    recorded = decide(said(CLICK), then)
-    assert agree(decide(said(CLICK.replace("a1", "a7")), now), recorded, then)
-    assert not agree(decide(said(CLICK), now), recorded, then)
+    then, now = context_of(PAGE), context_of(PAGE, fresh)
+    recorded = parse_decision(to_response(CLICK), then)
+    assert agree(parse_decision(to_response(CLICK.replace("a1", "a7")), now), recorded, then)
+    assert not agree(parse_decision(to_response(CLICK), now), recorded, then)
 
 
 def test_an_id_that_the_prompt_does_not_explain_is_named_by_the_last_snapshot():
     def page(name):
         return Snapshot(elements=(Element(id="a1", role="link", name=name),))
 
-    click = Prompt(), said(CLICK), Effect(action="click")
+    click = Prompt(), to_response(CLICK), Effect(action="click")
     steps = [Step(1, (page("Home"), *click, page("Next"))), Step(2, click)]
-    chosen = [str(decide(step.response, scene)) for step, scene in scenes(steps)]
+    chosen = [str(parse_decision(step.response, context)) for step, context in with_contexts(steps)]
     assert chosen == ['click link "Home"', 'click link "Next"']
 
 
@@ -205,6 +211,6 @@ ANSWERS = VALUES.map(json.dumps) | st.text('{}[]()":, a1\nclick`', max_size=20)
 
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(ANSWERS, ANSWERS)
-def test_any_two_answers_get_a_verdict_and_none_fails_against_itself(new, recorded):
-    assert verdict(new, recorded).kind in {*FAILURES, "agreed", "free text"}
-    assert verdict(new, new).kind in ("agreed", "free text")
+def test_any_two_answers_get_a_judgement_and_none_fails_against_itself(new, recorded):
+    assert judgement(new, recorded).kind in {*FAILURES, "agreed", "free text"}
+    assert judgement(new, new).kind in ("agreed", "free text")

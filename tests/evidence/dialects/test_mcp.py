@@ -6,8 +6,10 @@ import pytest
 import uvicorn
 from mcp.server.mcpserver import MCPServer
 
+from stillframe._core.evidence.base.tool_kinds import TOPIC, ToolKinds
+from stillframe._core.evidence.datamodel.entries import Facts
 from stillframe._core.evidence.datamodel.events import Effect
-from stillframe._core.evidence.dialects import ToolKinds, read_events
+from stillframe._core.evidence.dialects import read_events
 from tests.evidence.dialects.traffic import Tape, http, sse
 
 TREE = """### Page
@@ -193,6 +195,22 @@ def test_the_user_classifies_other_tools(server):
     assert (seen.kind, seen.how, seen.text) == ("snapshot", "page_read", "text")
     assert (done.kind, done.action, done.value) == ("effect", "page_tap", '{"n":1}')
     assert other.by == "raw" and "weather" in other.text
+
+
+def test_the_tool_kinds_in_a_recording_apply_unless_others_are_given(server):
+    server.use("page_read", {}, "text")
+    server.use("page_tap", {}, "text")
+    server.entries.insert(0, Facts.of(TOPIC, {"snapshots": ["page_read"], "effects": ["page_*"]}))
+    assert [event.kind for event in server.events()] == ["snapshot", "effect"]
+    given = ToolKinds(snapshots=("page_tap",))
+    assert [event.kind for event in server.events(tools=given)] == ["note", "snapshot"]
+
+
+@pytest.mark.parametrize("body", [b"", b"[]", b'{"snapshots": "*"}', b'{"effects": ["\xff"]}'])
+def test_tool_kinds_that_cannot_be_read_are_left_out(server, body):
+    server.use("page_read", {}, "text")
+    server.entries.insert(0, Facts(topic=TOPIC, body=body))
+    assert [event.kind for event in server.events()] == ["note"]
 
 
 def test_a_batch_is_answered_by_id():

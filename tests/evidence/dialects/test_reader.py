@@ -1,7 +1,9 @@
 import gzip
 import itertools
 import json
+import os
 import tracemalloc
+from unittest.mock import patch
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -25,6 +27,7 @@ from tests.evidence.dialects.test_models import CHAT, HELLO, SAME_PROMPT, delta
 from tests.evidence.dialects.traffic import Tape, encoded, http, sse
 from tests.fixtures.calls import whole_calls
 
+ERRORS = "STILLFRAME_DIALECT_ERRORS"
 GZIP = (("Content-Encoding", "gzip"),)
 
 
@@ -41,7 +44,8 @@ def test_an_unknown_call_is_one_note_with_its_decoded_text():
     )
 
 
-def test_a_malformed_prompt_is_a_raw_note():
+def test_a_malformed_prompt_is_a_raw_note(monkeypatch):
+    monkeypatch.setenv(ERRORS, "note")
     for body in ("{", {"messages": 3}, {"messages": [{"role": 5}]}, "[" * 5000):
         assert [event.by for event in read_events(http(CHAT, body, "Bad", status=400))] == ["raw"]
 
@@ -63,7 +67,8 @@ def test_each_message_of_an_unknown_socket_is_a_note():
     ]
 
 
-def test_a_dialect_goes_on_after_a_malformed_message():
+def test_a_dialect_goes_on_after_a_malformed_message(monkeypatch):
+    monkeypatch.setenv(ERRORS, "note")
     tape = Tape()
     socket = tape.open()
     tape.command(socket, "Accessibility.getFullAXTree", result={"nodes": "none"})
@@ -95,7 +100,9 @@ def test_whole_calls_come_as_they_end_with_decoded_bodies():
         http("/quick", "", gzip.compress(b"b"), headers=GZIP, call=2),
     )
     calls = whole_calls([*slow[:3], *quick])
-    assert [(call.path, call.body, call.first, call.last, bool(call.end)) for call in calls] == [
+    assert [
+        (call.path, call.body, call.first_entry, call.last_entry, bool(call.end)) for call in calls
+    ] == [
         ("/quick", b"b", 3, 6, True),
         ("/slow", b"a", 0, 2, False),
     ]
@@ -193,7 +200,9 @@ def test_no_traffic_raises_or_gives_an_event_that_cannot_be_written(data):
         else:
             changed = with_a_value_changed(jsontext.try_loads(entry.body), data.draw)
             entries[at] = replace(entry, body=json.dumps(changed).encode())
-    events = [event for step in grouped(numbered(read_events(entries))) for event in step.events]
+    with patch.dict(os.environ, {ERRORS: "note"}):
+        steps = list(grouped(numbered(read_events(entries))))
+    events = [event for step in steps for event in step.events]
     prompts, responses = (
         sorted(event.entries[0] for event in events if event.kind == kind)
         for kind in ("prompt", "response")
