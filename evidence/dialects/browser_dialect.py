@@ -120,11 +120,12 @@ def browser_variables() -> list[str]:
 
 @cache
 def credential_fields() -> frozenset[str]:
-    return frozenset(key for dialect in _own_dialects() for key in dialect.credential_fields)
+    """The keys that are masked whole in a browser's messages, before these are stored."""
+    return frozenset(key for dialect in _extended_dialects() for key in dialect.credential_fields)
 
 
 def version_probes() -> list[VersionProbe]:
-    return [dialect.version_probe for dialect in _own_dialects() if dialect.version_probe]
+    return [dialect.version_probe for dialect in _extended_dialects() if dialect.version_probe]
 
 
 def build_error_reply(
@@ -134,7 +135,7 @@ def build_error_reply(
     reply = {"id": id, "error": {"code": SERVER_ERROR, "message": message}}
     if is_jsonrpc:
         return reply | {"jsonrpc": "2.0"}
-    for dialect in _own_dialects():
+    for dialect in _extended_dialects():
         if dialect.error_fields and (fields := dialect.error_fields(method, session, message)):
             return reply | fields
     return reply
@@ -145,5 +146,7 @@ def _built_in_dialects() -> tuple[BrowserDialect, ...]:
     return tuple(built_in(_PACKAGE, BrowserDialect))
 
 
-def _own_dialects() -> list[BuiltInBrowserDialect]:
-    return [d for d in _built_in_dialects() if isinstance(d, BuiltInBrowserDialect)]
+def _extended_dialects() -> list[BuiltInBrowserDialect]:
+    return [
+        dialect for dialect in _built_in_dialects() if isinstance(dialect, BuiltInBrowserDialect)
+    ]

@@ -2,7 +2,7 @@
 
 import os
 
-from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.limits import TooLarge
 from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.base.text import one_line
 
@@ -23,7 +23,7 @@ def report_exception(dialect: str, error: Exception, *, with_message: bool) -> s
     Events that may be sealed go without the message. Its wording changes with the version of
     Python, and it can quote a secret cut short or escaped, which redaction would not recognise.
     """
-    if isinstance(error, UnreadableTraffic | BadInput):  # BadInput: a body is over a limit.
+    if isinstance(error, UnreadableTraffic | TooLarge):
         return ""
     logger.debug("The %s dialect raised", dialect, exc_info=error)
     if os.environ.get(VARIABLE) == "raise":

@@ -51,7 +51,7 @@ def test_a_published_note_names_the_exception_without_its_message(
 ):
     monkeypatch.setenv(ERRORS, "note")
     stored(*tape.entries, name="faulty")
-    stillframe.publish("faulty", to=tmp_path / "bundle", store=store)
+    stillframe.publish("faulty", out=tmp_path / "bundle", store=store)
     text = "".join(path.read_text("utf-8") for path in (tmp_path / "bundle").rglob("*.jsonl"))
     assert "The cdp dialect raised KeyError" in text and "KeyError:" not in text
     assert stillframe.verify(tmp_path / "bundle").ok
