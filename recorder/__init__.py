@@ -1,1 +1,1 @@
-"""Recording: taps, running the agent, provenance and telemetry."""
+"""Recording an agent. Start with recording.py; docs/relay.md explains how traffic flows."""

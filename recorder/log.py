@@ -1,44 +1,61 @@
-"""Where the entries of a session go, from any thread, stamped with their time."""
+"""The entry log: stamps each entry of a session with its time, and hands it to the sinks."""
 
 import itertools
 import threading
-import time
 from collections.abc import Callable, Sequence
-from queue import SimpleQueue
+
+# Imported by name, so that these stay the real clocks when a recorded block patches `time`.
+from time import monotonic, time
 
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base.errors import StillframeError
 from stillframe._core.evidence.datamodel.entries import Entry
+from stillframe._core.recorder.alarms import Alarm, AlarmQueue
 
-# Bound here, so that the clock which a session gives the agent is never our own.
-_monotonic = time.monotonic
+EntrySink = Callable[[Sequence[Entry]], None]
 
 
-class Log:
-    def __init__(self, alarms: SimpleQueue[int | None]) -> None:
-        self.started, self.origin = time.time(), _monotonic()
-        self.calls = itertools.count(1)
-        self.sinks: list[Callable[[Sequence[Entry]], None]] = []
+class Stopwatch:
+    """The time since a run began."""
+
+    def __init__(self) -> None:
+        self.wall_start = time()
+        self.monotonic_start = monotonic()
+
+    def elapsed(self) -> float:
+        return round(monotonic() - self.monotonic_start, 6)
+
+
+class EntryLog:
+    """Any thread may add entries. The sinks get them one batch at a time, in order."""
+
+    def __init__(
+        self, sinks: Sequence[EntrySink], stopwatch: Stopwatch, alarms: AlarmQueue
+    ) -> None:
         self.failure: StillframeError | None = None
-        self.alarms = alarms
-        """Wakes whoever waits for the agent: a signal's number, or None to stop it."""
+        """The error of the first sink that failed. It aborts the run."""
+        self._sinks = sinks
+        self._stopwatch = stopwatch
+        self._alarms = alarms
+        self._call_numbers = itertools.count(1)
         self._lock = threading.Lock()
 
-    def now(self) -> float:
-        return round(_monotonic() - self.origin, 6)
+    def new_call_number(self) -> int:
+        return next(self._call_numbers)
 
     def add(self, entries: Sequence[Entry], **fields: object) -> bool:
-        """False if the entries could not be kept. Then the agent must not be given them."""
+        """Log entries, with `fields` set on each. If this returns False, do not pass them on."""
         with self._lock:
             if self.failure:
                 return False
-            now = self.now()
+            now = self._stopwatch.elapsed()
             stamped = [replace(entry, time=now, **fields) for entry in entries]
             try:
-                for sink in self.sinks:
+                for sink in self._sinks:
                     sink(stamped)
             except StillframeError as error:
                 self.failure = error
-                self.alarms.put(None)
-            return not self.failure
+                self._alarms.put(Alarm.ABORT)
+                return False
+            return True

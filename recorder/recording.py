@@ -1,32 +1,38 @@
 """A recording: a session whose entries go into the store, with provenance and telemetry."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Protocol, Self
+from types import TracebackType
+from typing import NamedTuple, Protocol, Self
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.base import config, tool_kinds
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.datamodel.entries import Entry, Exit, Facts
 from stillframe._core.evidence.datamodel.events import Note, to_entry
 from stillframe._core.evidence.datamodel.provenance import Service, as_facts
 from stillframe._core.evidence.run import Header, Tap
 from stillframe._core.evidence.store import Store, StoredRun
 from stillframe._core.recorder import device, provenance
-from stillframe._core.recorder.hints import Hints
-from stillframe._core.recorder.hooks import Clock
-from stillframe._core.recorder.lines import StandIn
-from stillframe._core.recorder.outcome import Judge, OutputChecks
-from stillframe._core.recorder.process import run_agent
+from stillframe._core.recorder.alarms import AlarmQueue
+from stillframe._core.recorder.environment import AgentEnvironment
+from stillframe._core.recorder.hints import HintCollector
+from stillframe._core.recorder.log import EntryLog, EntrySink, Stopwatch
+from stillframe._core.recorder.output_checks import Judge, OutputChecks
+from stillframe._core.recorder.process.hooks import CLOCK_TOPIC, UUID_BYTES_TOPIC, RecordedClock
+from stillframe._core.recorder.process.run import run_agent
 from stillframe._core.recorder.session import Session
-from stillframe._core.recorder.taps import filled
+from stillframe._core.recorder.taps.config import expand_tap_names
+from stillframe._core.recorder.taps.upstream import Middleware, ReplayBackend
 
-_TELEMETRY_EVERY = 30
+_TELEMETRY_INTERVAL_SECONDS = 30
 
 
-class Scrubber(Protocol):
+class CredentialFilter(Protocol):
     """Takes credentials out of what is about to be stored."""
 
     def entry(self, entry: Entry) -> Entry: ...
@@ -34,115 +40,168 @@ class Scrubber(Protocol):
     def header(self, header: Header) -> Header: ...
 
 
+class FinishedRecording(NamedTuple):
+    run: StoredRun
+    hints: list[str]
+    """Why the run may not replay faithfully, and how to mend that."""
+
+
 class Recording:
-    """The run begins on entering. It is aborted on leaving, unless `finish` was called."""
+    """The run begins when this is made. It is aborted on exit, unless `finish` was called.
+
+    `pages` also captures what Chromium loads. A live replay gives a `backend` for the taps that
+    are not live, and its own `clock`, `middleware` and `sinks`.
+    """
 
     def __init__(
         self,
         store: Store,
         header: Header,
-        scrubber: Scrubber,
-        stand_in: StandIn | None = None,
-        clock: Clock | None = None,
+        environment: AgentEnvironment,
+        scrubber: CredentialFilter,
+        alarms: AlarmQueue,
+        *,
+        pages: bool = False,
+        judge: Judge | None = None,
+        backend: ReplayBackend | None = None,
+        clock: RecordedClock | None = None,
+        middleware: Middleware | None = None,
+        sinks: Sequence[EntrySink] = (),
     ) -> None:
-        self.session = Session(header.taps, stand_in)
-        self.hints: list[str] = []
-        self.advisers: list[Callable[[], Iterable[str]]] = []
-        """Asked at the end for more hints."""
-        self.services: dict[str, Service] = {}
-        """What the caller knows of the services behind a stand-in."""
-        self._store, self._header, self._scrubber = store, header, scrubber
-        self._stand_in = stand_in
-        self._clock = clock or Clock()
-        self._checks = OutputChecks(header.patterns)
-        self._services, self._hints = provenance.Services(), Hints()
-        self._over = threading.Event()
+        self._store = store
+        self._command = header.command
+        self._environment = environment
+        self._scrubber = scrubber
+        self._alarms = alarms
+        self._backend = backend
+        self._checks = OutputChecks(header.patterns, judge)
+        self._hints = HintCollector()
+        self._services = provenance.Services()
+        self._provenance = provenance.describe(header.command)
+        self._stopwatch = Stopwatch()
+        sinks = [self._write, self._checks.observe, self._services, self._hints.observe, *sinks]
+        self.log = EntryLog(sinks, self._stopwatch, alarms)
+
+        self._capture = None
+        if pages:
+            from stillframe._core.recorder.pages.capture import PageCapture  # Slow to import.
+
+            self._capture = PageCapture(self.log)
+            middleware = self._capture.attacher.connect
+
+        clock = clock or RecordedClock()
+        started = self._stopwatch.wall_start
+        folder = header.folder or str(Path.cwd())
+        header = replace(header, taps=environment.taps, started=started, folder=folder)
+        environment.hooks.write_clock("record", clock, started, self._stopwatch.monotonic_start)
+        with ExitStack() as stack:
+            self._writer = stack.enter_context(store.begin(scrubber.header(header)))
+            self.log.add(
+                [as_facts(self._provenance), Facts.of(CLOCK_TOPIC, clock), *_tool_kind_facts()]
+            )
+            self._session = stack.enter_context(Session(environment, self.log, backend, middleware))
+            self._telemetry = _TelemetrySampler(self.log, self._stopwatch)
+            stack.callback(self._telemetry.stop)
+            self._cleanup = stack.pop_all()
 
     def __enter__(self) -> Self:
-        self._provenance = provenance.describe(self._header.command)
-        with ExitStack() as stack:
-            session = stack.enter_context(self.session)
-            log = session.log
-            taps, folder = tuple(session.taps), self._header.folder or str(Path.cwd())
-            header = replace(self._header, taps=taps, started=log.started, folder=folder)
-            self._writer = stack.enter_context(self._store.begin(self._scrubber.header(header)))
-            stack.callback(session.hang_up)
-            log.sinks += self._keep, self._checks, self._services, self._hints
-            log.add([as_facts(self._provenance), Facts.of("clock", self._clock)])
-            session.hooks.set_clock("record", self._clock, log.started, log.origin)
-            self._sampler = threading.Thread(target=self._sample, daemon=True)
-            self._sampler.start()
-            stack.callback(self._stop_sampling)
-            self._stack = stack.pop_all()
         return self
 
-    def __exit__(self, *error: object) -> None:
-        self._stack.__exit__(*error)  # type: ignore[arg-type]
+    def __exit__(
+        self,
+        error_type: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._cleanup.__exit__(error_type, error, traceback)
 
-    def capture_pages(self) -> None:
-        """Also keep what Chromium loads from now on."""
-        from stillframe._core.recorder.pages.capture import Capture
-
-        capture = Capture(self.session.log)
-        self.session.wrappers.append(capture.joining)
-        self.advisers.append(capture.hints)
-
-    def judge_by(self, judge: Judge) -> None:
-        self._checks.judge = judge
-
-    def run_agent(self, folder: str | None = None) -> StoredRun:
+    def run_agent(self) -> FinishedRecording:
         """Run the header's command, and finish with its exit code."""
-        session = self.session
-        command = filled(self._header.command, session.urls)
+        environment = self._environment
+        command = expand_tap_names(self._command, environment.urls)
         try:
-            end = run_agent(command, session.environment(), session.log, session.folder, folder)
+            end = run_agent(
+                command, environment.variables(), self.log, self._alarms, environment.folder
+            )
         except BadInput:  # It never started, so there is no run, and the name stays free.
-            self._store.remove(self.finish(Exit(ending="aborted")))
+            self._store.remove(self.finish(Exit(ending="aborted")).run)
             raise
         return self.finish(end)
 
-    def finish(self, end: Exit) -> StoredRun:
-        session, log = self.session, self.session.log
-        end = replace(end, time=log.now())
-        session.hang_up()
-        self._stop_sampling()
+    def finish(self, end: Exit, services: Mapping[str, Service] = {}) -> FinishedRecording:
+        """Close the run. `services` describes those that were reached through the backend."""
+        end = replace(end, time=self._stopwatch.elapsed())
+        self._session.close_taps()
+        self._telemetry.stop()
+        hints = []
         if end.ending != "aborted":
-            self._add_last_entries()
-        if log.failure:
-            self._writer.finish(replace(end, ending="aborted", error=str(log.failure)))
-            raise log.failure
-        return self._writer.finish(end)
+            hints = list(self._collect_hints())
+            self._log_closing_entries(services, hints)
+        if self.log.failure:
+            self._writer.finish(replace(end, ending="aborted", error=str(self.log.failure)))
+            raise self.log.failure
+        return FinishedRecording(self._writer.finish(end), hints)
 
-    def _add_last_entries(self) -> None:
-        session, log = self.session, self.session.log
-        self.hints = list(
-            self._hints.all(session.taps, session.hooks.reached() + session.tunnelled)
-        )
-        self.hints += (hint for adviser in self.advisers for hint in adviser())
-        if services := self._services.describe(self._live_taps()) | self.services:
-            log.add([as_facts(replace(self._provenance, services=services))])
-        if (clock := session.hooks.clock()).marks:
-            log.add([Facts.of("clock", clock)])
-        if drawn := session.hooks.drawn():
-            log.add([Facts.of("drawn", drawn)])
-        notes = [Note(by="stillframe", text=hint) for hint in self.hints]
-        log.add([*map(to_entry, self._checks.results()), *map(to_entry, notes)])
-
-    def _live_taps(self) -> dict[str, Tap]:
-        stand_in = self._stand_in
-        return {t.name: t for t in self.session.taps if not (stand_in and stand_in.serves(t.name))}
-
-    def _keep(self, entries: Sequence[Entry]) -> None:
+    def _write(self, entries: Sequence[Entry]) -> None:
         self._writer.append(*map(self._scrubber.entry, entries))
 
-    def _sample(self) -> None:
-        log, is_over = self.session.log, False
-        while True:
-            log.add([as_facts(replace(device.telemetry(), time=log.now()))])
-            if is_over:
-                return
-            is_over = self._over.wait(_TELEMETRY_EVERY)
+    def _collect_hints(self) -> Iterator[str]:
+        untapped = self._environment.hooks.read_untapped() + self._session.untapped_hosts
+        yield from self._hints.hints(self._environment.taps, untapped)
+        if self._capture:
+            yield from self._capture.hints()
 
-    def _stop_sampling(self) -> None:
-        self._over.set()
-        self._sampler.join()
+    def _log_closing_entries(self, services: Mapping[str, Service], hints: list[str]) -> None:
+        hooks = self._environment.hooks
+        if services := {**self._services.describe(self._live_taps()), **services}:
+            self.log.add([as_facts(replace(self._provenance, services=services))])
+        clock = hooks.read_clock()
+        if clock.marks:
+            self.log.add([Facts.of(CLOCK_TOPIC, clock)])
+        if uuid_bytes := hooks.read_uuid_bytes():
+            self.log.add([Facts.of(UUID_BYTES_TOPIC, uuid_bytes)])
+        notes = [Note(by="stillframe", text=hint) for hint in hints]
+        self.log.add([*map(to_entry, self._checks.results()), *map(to_entry, notes)])
+
+    def _live_taps(self) -> dict[str, Tap]:
+        backend = self._backend
+        taps = self._environment.taps
+        return {tap.name: tap for tap in taps if not (backend and backend.serves(tap.name))}
+
+
+def _tool_kind_facts() -> list[Facts]:
+    """The configured tool kinds, kept with the run so that it reads the same in any folder."""
+    try:
+        kinds = config.tool_kinds()
+    except BadInput:
+        # A mistake in the config file must not cost a run. The commands that read runs report it.
+        logger.debug("The tool kinds are not recorded", exc_info=True)
+        return []
+    if kinds == tool_kinds.NO_TOOLS:
+        return []
+    return [Facts.of(tool_kinds.TOPIC, kinds._asdict())]
+
+
+class _TelemetrySampler:
+    """Logs the battery and temperature at once, at intervals, and when it is stopped."""
+
+    def __init__(self, log: EntryLog, stopwatch: Stopwatch) -> None:
+        self._log = log
+        self._stopwatch = stopwatch
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        self._sample()
+        while not self._stopped.wait(_TELEMETRY_INTERVAL_SECONDS):
+            self._sample()
+        self._sample()
+
+    def _sample(self) -> None:
+        telemetry = replace(device.read_telemetry(), time=self._stopwatch.elapsed())
+        self._log.add([as_facts(telemetry)])

@@ -1,1 +1,1 @@
-"""Replay: matching requests to a recording, serving it, and comparing runs."""
+"""Replaying and comparing runs. Start with run.py; docs/matcher.md explains the matching."""

@@ -1,4 +1,4 @@
-"""Two runs, lined up by step."""
+"""Comparing two runs step by step: their decisions, prompts and pages."""
 
 from collections.abc import Iterator
 from itertools import dropwhile
@@ -8,13 +8,15 @@ from msgspec import Struct, to_builtins
 
 from stillframe._core.evidence.base.text import one_line
 from stillframe._core.evidence.datamodel.describe import full_text, headline
-from stillframe._core.evidence.datamodel.events import Effect, Response, Snapshot, Step
+from stillframe._core.evidence.datamodel.events import Effect, Response, Step
 from stillframe._core.evidence.decisions import Decision, Scene, agree, decide, scenes
 from stillframe._core.evidence.run import Run
-from stillframe._core.replay.differences import Difference, differences
+from stillframe._core.replay.differences import Difference, find_differences
 
 
 class StepDiff(Struct, frozen=True):
+    """How two runs differ at one step."""
+
     step: int
     decisions: tuple[str | None, str | None]
     """What each run decided, in words. None where it has no such step."""
@@ -22,25 +24,31 @@ class StepDiff(Struct, frozen=True):
     """By what differs: `decision`, `prompt`, `page`."""
 
 
-class _Side(NamedTuple):
+class _ComparedStep(NamedTuple):
+    """One run's side of a step."""
+
     step: Step
     scene: Scene
     decision: Decision
-    acted: bool
-    """False where only the asking is compared."""
+    has_agent: bool
+    """False when either run is a retest: then only the model's part is compared."""
 
     @property
     def effects(self) -> list[Effect]:
-        """Those that follow the response. Any before it are the agent setting out."""
-        step = self.step
-        events = dropwhile(lambda event: not isinstance(event, Response), step.events)
-        chosen = [e for e in events if isinstance(e, Effect)] if step.response else step.effects
-        return chosen if self.acted else []
+        """The effects of the decision. Any before the response are the agent starting up."""
+        if not self.has_agent:
+            return []
+        if not self.step.response:
+            return self.step.effects
+        events = dropwhile(lambda event: not isinstance(event, Response), self.step.events)
+        return [event for event in events if isinstance(event, Effect)]
 
-    def __str__(self) -> str:
-        said = one_line(str(self.decision)) if self.step.response else ""
-        done = "; ".join(map(headline, self.effects))
-        return " → ".join(filter(None, dict.fromkeys((said, done))))
+    def describe(self) -> str:
+        decision = one_line(str(self.decision)) if self.step.response else ""
+        effects = "; ".join(map(headline, self.effects))
+        if decision and effects and decision != effects:
+            return f"{decision} → {effects}"
+        return decision or effects
 
 
 def is_retest(run: Run) -> bool:
@@ -49,65 +57,90 @@ def is_retest(run: Run) -> bool:
 
 
 def diff(first: Run, second: Run) -> Iterator[StepDiff]:
-    acted = not (is_retest(first) or is_retest(second))
-    for number, one, other in _lined_up(_sides(first, acted), _sides(second, acted)):
-        decisions = str(one) if one else None, str(other) if other else None
-        if one is None or other is None:
+    """Compare each step that either run has."""
+    has_agent = not (is_retest(first) or is_retest(second))
+    pairs = _align_by_number(_read_steps(first, has_agent), _read_steps(second, has_agent))
+    for number, left, right in pairs:
+        decisions = left.describe() if left else None, right.describe() if right else None
+        if left is None or right is None:
             yield StepDiff(number, decisions, {"decision": [Difference("step", *decisions)]})
             continue
-        values = {
-            "decision": _decisions(one, other),
-            "prompt": (_prompt(one), _prompt(other)),
-            "page": (_page(one), _page(other)),
+        aspects = {
+            "decision": _decision_values(left, right),
+            "prompt": (_prompt_value(left), _prompt_value(right)),
+            "page": (_page_value(left), _page_value(right)),
         }
-        found = {name: differences(a, b) for name, (a, b) in values.items() if a != b}
-        yield StepDiff(number, decisions, {name: it for name, it in found.items() if it})
+        differences = {}
+        for aspect, (left_value, right_value) in aspects.items():
+            if left_value != right_value and (found := find_differences(left_value, right_value)):
+                differences[aspect] = found
+        yield StepDiff(number, decisions, differences)
 
 
-def _sides(run: Run, acted: bool) -> Iterator[_Side]:
+def _read_steps(run: Run, has_agent: bool) -> Iterator[_ComparedStep]:
     for step, scene in scenes(run.steps()):
-        if acted or step.prompt:
-            yield _Side(step, scene, decide(step.response, scene), acted)
+        if has_agent or step.prompt:
+            yield _ComparedStep(step, scene, decide(step.response, scene), has_agent)
 
 
-def _lined_up(
-    first: Iterator[_Side], second: Iterator[_Side]
-) -> Iterator[tuple[int, _Side | None, _Side | None]]:
-    """By number, since a slice or a retest may lack some steps."""
-    one, other = next(first, None), next(second, None)
-    while numbers := [side.step.number for side in (one, other) if side]:
-        left, right = (s if s and s.step.number == min(numbers) else None for s in (one, other))
-        yield min(numbers), left, right
-        one, other = next(first, None) if left else one, next(second, None) if right else other
+def _align_by_number(
+    first: Iterator[_ComparedStep], second: Iterator[_ComparedStep]
+) -> Iterator[tuple[int, _ComparedStep | None, _ComparedStep | None]]:
+    """Pair steps by their number, since a slice or a retest may lack some."""
+    left, right = next(first, None), next(second, None)
+    while left or right:
+        if left and right and left.step.number == right.step.number:
+            yield left.step.number, left, right
+            left, right = next(first, None), next(second, None)
+        elif left and (not right or left.step.number < right.step.number):
+            yield left.step.number, left, None
+            left = next(first, None)
+        elif right:
+            yield right.step.number, None, right
+            right = next(second, None)
 
 
-def _decisions(one: _Side, other: _Side) -> list[Any]:
-    """Spelling, and the ids of elements and of tool calls, do not count."""
-    same = agree(other.decision, one.decision, one.scene) and agree(
-        one.decision, other.decision, other.scene
-    )
-    words = [str(side.decision) for side in (one, other)]
-    if not same and words[0] == words[1] and not one.decision.error:
-        words = [f"{side.decision} (as {side.decision.form})" for side in (one, other)]
+def _decision_values(left: _ComparedStep, right: _ComparedStep) -> list[Any]:
+    """Both decisions, to compare. Spelling, and the ids of elements and tool calls, don't count."""
+    sides = left, right
+    responses: list[str | None] = [str(side.decision) for side in sides]
+    right_fits_left = agree(right.decision, left.decision, left.scene)
+    if right_fits_left and agree(left.decision, right.decision, right.scene):
+        responses = [None, None]
+    elif responses[0] == responses[1] and not left.decision.error:
+        responses = [f"{side.decision} (as {side.decision.form})" for side in sides]
     return [
-        {"response": None if same else said, "effects": list(map(full_text, side.effects))}
-        for side, said in zip((one, other), words, strict=True)
+        {"response": response, "effects": list(map(full_text, side.effects))}
+        for side, response in zip(sides, responses, strict=True)
     ]
 
 
-def _prompt(side: _Side) -> Any:
-    if not (prompt := side.step.prompt):
+def _prompt_value(side: _ComparedStep) -> dict[str, Any] | None:
+    prompt = side.step.prompt
+    if not prompt:
         return None
     messages = [
-        {turn.role: turn.text, "tool_calls": [{c.name: c.arguments} for c in turn.tool_calls]}
+        {
+            turn.role: turn.text,
+            "tool_calls": [{call.name: call.arguments} for call in turn.tool_calls],
+        }
         for turn in prompt.messages
     ]
-    asked = {"tools": to_builtins(prompt.tools), "schema": prompt.schema, "messages": messages}
-    return prompt.settings | asked | ({"model": prompt.model} if side.acted else {})
+    value = prompt.settings | {
+        "tools": to_builtins(prompt.tools),
+        "schema": prompt.schema,
+        "messages": messages,
+    }
+    if side.has_agent:  # A retest asks another model on purpose.
+        value["model"] = prompt.model
+    return value
 
 
-def _page(side: _Side) -> Any:
-    """The last that was seen. How often an agent looked is a matter of timing."""
-    snapshots: list[Snapshot] = side.step.snapshots if side.acted else list(side.scene.snapshots)
-    seen = next((s for s in reversed(snapshots) if s.elements or s.text), None)
-    return seen and {"title": seen.title, "text": "\n".join(map(str, seen.elements)) or seen.text}
+def _page_value(side: _ComparedStep) -> dict[str, Any] | None:
+    """The last page that was seen. How often an agent looked is a matter of timing."""
+    snapshots = side.step.snapshots if side.has_agent else list(side.scene.snapshots)
+    for snapshot in reversed(snapshots):
+        if snapshot.elements or snapshot.text:
+            text = "\n".join(map(str, snapshot.elements)) or snapshot.text
+            return {"title": snapshot.title, "text": text}
+    return None

@@ -1,9 +1,7 @@
-"""The smallest difference between two values, in a form that a person can read."""
+"""The smallest differences between two JSON values, in a form that a person can read."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import takewhile
-from operator import eq
 from typing import Any
 
 from msgspec import Struct
@@ -11,10 +9,15 @@ from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext
 
-_CONTEXT, _LONGEST, _MOST_LINES = 40, 140, 5000
+_CONTEXT_CHARACTERS = 40
+_MAX_EXCERPT_CHARACTERS = 140
+_MAX_LINES_TO_DIFF = 5000
+_MAX_SHOWN = 3
 
 
 class Difference(Struct, frozen=True):
+    """What two values have at one path, such as `messages[1].content`."""
+
     path: str
     first: str | None
     """None where this side has nothing at the path."""
@@ -23,79 +26,106 @@ class Difference(Struct, frozen=True):
     """In a text of several lines: where the two part, counted in the first."""
 
 
-def differences(first: Any, second: Any, blur: Callable[[str], str] = str) -> list[Difference]:
-    """`blur` hides what is of no interest, unless nothing else differs."""
-    leaves = list(_leaves(first, second))
-    blurred = [(path, a and blur(a), b and blur(b)) for path, a, b in leaves]
-    telling = [leaf for leaf in blurred if leaf[1] != leaf[2]] or leaves
-    parts = [part for leaf in telling for part in _by_line(*leaf)]
+def find_differences(
+    first: Any, second: Any, normalise: Callable[[str], str] = str
+) -> list[Difference]:
+    """Compare two values. `normalise` hides what is of no interest, unless nothing else differs."""
+    leaves = list(_compare_leaves(first, second))
+    normalised = [_map_sides(leaf, normalise) for leaf in leaves]
+    significant = [leaf for leaf in normalised if leaf.first != leaf.second] or leaves
+    hunks = [hunk for leaf in significant for hunk in _split_into_hunks(leaf)]
     # What changed comes first: it says more than what came or went.
-    return [*map(_excerpt, sorted(parts, key=lambda part: None in (part.first, part.second)))]
+    hunks.sort(key=lambda hunk: hunk.first is None or hunk.second is None)
+    return [_to_excerpt(hunk) for hunk in hunks]
 
 
-def _by_line(path: str, first: str | None, second: str | None) -> list[Difference]:
-    one, other = (first or "").split("\n"), (second or "").split("\n")
-    if not first or not second or not 2 < len(one) + len(other) < _MOST_LINES:
-        return [Difference(path, first, second)]
-    hunks = [hunk for hunk in SequenceMatcher(None, one, other).get_opcodes() if hunk[0] != "equal"]
-    return [
-        Difference(
-            path,
-            "\n".join(one[a:b]) if b > a else None,
-            "\n".join(other[c:d]) if d > c else None,
-            a + 1,
-        )
-        for _, a, b, c, d in hunks
-    ]
-
-
-def _leaves(first: Any, second: Any) -> Iterator[tuple[str, str | None, str | None]]:
-    from deepdiff import DeepDiff
-    from deepdiff.helper import notpresent
-
-    def written(value: Any, other: Any) -> str | None:
-        if value is notpresent:
-            return None
-        is_text = isinstance(value, str) and (isinstance(other, str) or other is notpresent)
-        return value if is_text else jsontext.dumps(value)
-
-    found = DeepDiff(first, second, view="tree", threshold_to_diff_deeper=0, max_diffs=10_000)
-    for level in (level for levels in found.values() for level in levels):
-        keys = level.path(output_format="list")
-        path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
-        one, other = written(level.t1, level.t2), written(level.t2, level.t1)
-        if one != other:  # NaN differs from itself.
-            yield path.removeprefix("."), one, other
-
-
-def _excerpt(whole: Difference) -> Difference:
-    """Each text from a little before the first place where they part to a little after the last."""
-    one, other = whole.first or "", whole.second or ""
-    start = _shared(one, other)
-    tail = _shared(one[start:][::-1], other[start:][::-1])
-
-    def cut(text: str | None) -> str | None:
-        if text is None:
-            return None
-        left = max(0, start - _CONTEXT)
-        right = min(len(text) - tail + _CONTEXT, left + _LONGEST)
-        return "… " * (left > 0) + text[left:right] + " …" * (right < len(text))
-
-    return replace(whole, first=cut(whole.first), second=cut(whole.second))
-
-
-def _shared(one: str, other: str) -> int:
-    return sum(1 for _ in takewhile(bool, map(eq, one, other)))
-
-
-def as_lines(found: list[Difference], names: tuple[str, str], most: int = 3) -> Iterator[str]:
+def format_differences(
+    differences: Sequence[Difference], names: tuple[str, str], limit: int = _MAX_SHOWN
+) -> Iterator[str]:
+    """Indented lines for the first `limit` differences. `names` label the two sides."""
     width = max(map(len, names))
-    for difference in found[:most]:
-        yield f"  {difference.path or 'body'}" + (
-            f", line {difference.line}" if difference.line else ""
-        )
+    for difference in differences[:limit]:
+        line = f", line {difference.line}" if difference.line else ""
+        yield f"  {difference.path or 'body'}{line}"
         for name, text in zip(names, (difference.first, difference.second), strict=True):
             shown = "(absent)" if text is None else text.replace("\n", "\\n")
             yield f"    {name:{width}}  {shown}"
-    if len(found) > most:
-        yield f"  and {len(found) - most} more"
+    if len(differences) > limit:
+        yield f"  and {len(differences) - limit} more"
+
+
+def _compare_leaves(first: Any, second: Any) -> Iterator[Difference]:
+    from deepdiff import DeepDiff  # Slow to import, and a replay that matches never needs it.
+    from deepdiff.helper import notpresent
+
+    def to_text(value: Any, other: Any) -> str | None:
+        if value is notpresent:
+            return None
+        # Against another type a string keeps its quotes, so that "1" and 1 look different.
+        is_text = isinstance(value, str) and (isinstance(other, str) or other is notpresent)
+        return value if is_text else jsontext.dumps(value)
+
+    tree = DeepDiff(first, second, view="tree", threshold_to_diff_deeper=0, max_diffs=10_000)
+    for levels in tree.values():
+        for level in levels:
+            keys = level.path(output_format="list")
+            path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
+            texts = to_text(level.t1, level.t2), to_text(level.t2, level.t1)
+            if texts[0] != texts[1]:  # To DeepDiff, NaN differs from itself.
+                yield Difference(path.removeprefix("."), *texts)
+
+
+def _split_into_hunks(leaf: Difference) -> list[Difference]:
+    """For texts of several lines, a difference for each run of lines that changed."""
+    if not leaf.first or not leaf.second:
+        return [leaf]
+    first, second = leaf.first.split("\n"), leaf.second.split("\n")
+    if not 2 < len(first) + len(second) < _MAX_LINES_TO_DIFF:
+        return [leaf]
+
+    def join(lines: list[str]) -> str | None:
+        return "\n".join(lines) if lines else None
+
+    opcodes = SequenceMatcher(None, first, second).get_opcodes()
+    return [
+        Difference(
+            leaf.path, join(first[start:end]), join(second[other_start:other_end]), start + 1
+        )
+        for operation, start, end, other_start, other_end in opcodes
+        if operation != "equal"
+    ]
+
+
+def _to_excerpt(difference: Difference) -> Difference:
+    """Cut both sides down to the part in which they differ, with a little context."""
+    first, second = difference.first or "", difference.second or ""
+    prefix = _common_prefix_length(first, second)
+    suffix = _common_prefix_length(first[prefix:][::-1], second[prefix:][::-1])
+
+    def cut(text: str) -> str:
+        start = max(0, prefix - _CONTEXT_CHARACTERS)
+        end = min(len(text) - suffix + _CONTEXT_CHARACTERS, start + _MAX_EXCERPT_CHARACTERS)
+        lead = "… " if start > 0 else ""
+        trail = " …" if end < len(text) else ""
+        return lead + text[start:end] + trail
+
+    return _map_sides(difference, cut)
+
+
+def _common_prefix_length(first: str, second: str) -> int:
+    for position, (left, right) in enumerate(zip(first, second, strict=False)):
+        if left != right:
+            return position
+    return min(len(first), len(second))
+
+
+def _map_sides(difference: Difference, change: Callable[[str], str]) -> Difference:
+    first, second = difference.first, difference.second
+    return replace(
+        difference,
+        first=None if first is None else change(first),
+        second=None if second is None else change(second),
+    )
+
+
+as_lines = format_differences  # FORWARD

@@ -1,4 +1,4 @@
-"""Where and how a replay left its recording."""
+"""Divergences: where and how a replay left its recording."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
@@ -11,80 +11,114 @@ from stillframe._core.evidence.datamodel.entries import Request
 from stillframe._core.evidence.datamodel.events import Check
 from stillframe._core.evidence.datamodel.steps import steps_of
 from stillframe._core.evidence.run import Run
-from stillframe._core.replay.differences import Difference, differences
-from stillframe._core.replay.questions import Question
-from stillframe._core.replay.tape import Miss, Tape
+from stillframe._core.replay.differences import Difference, find_differences, format_differences
+from stillframe._core.replay.match.matcher import Miss, RequestMatcher
+from stillframe._core.replay.match.request_key import RequestKey
 
-_MOST = 20
-_VERDICTS = {True: "passed", False: "failed", None: "was not made"}
+_MAX_MISSES = 20
+_CHECK_VERDICTS = {True: "passed", False: "failed", None: "was not made"}
 
 
 class Divergence(Struct, frozen=True, kw_only=True):
+    """One way in which a replay was not as recorded."""
+
     kind: Literal["miss", "unasked", "outcome"]
+    """A request that was not recorded, one that never came, or another exit code or check."""
     message: str
     step: int | None = None
     differences: Sequence[Difference] = ()
     """From the nearest recorded request (`first`) to the one that came (`second`)."""
 
 
-def of_misses(tape: Tape, misses: Sequence[Miss]) -> list[Divergence]:
-    placed = [(miss, miss.reached if miss.nearest is None else miss.nearest) for miss in misses]
-    steps = steps_of(tape.index.run.events(), {place for _, place in placed}) if placed else {}
-    return [_of_miss(tape, miss, steps[place]) for miss, place in placed[:_MOST]]
+def format_divergences(divergences: Sequence[Divergence]) -> Iterator[str]:
+    """Lines for the user. What follows a miss is mostly its consequence, so it is left out."""
+    misses = [divergence for divergence in divergences if divergence.kind == "miss"]
+    for divergence in misses[:1] or divergences:
+        yield divergence.message
+        yield from format_differences(divergence.differences, ("recorded", "now"))
 
 
-def of_unasked(tape: Tape) -> Iterator[Divergence]:
-    if (first := tape.awaited) is not None:
-        step = steps_of(tape.index.run.events(), [first])[first]
-        message = (
-            f"The agent never made {count(sum(1 for _ in tape.unasked()), 'recorded request')}, "
-            f"the first at step {step} ({tape.index.question(first).label})."
-        )
-        yield Divergence(kind="unasked", step=step, message=message)
+def explain_misses(matcher: RequestMatcher, misses: Sequence[Miss]) -> list[Divergence]:
+    """A divergence for each of the first misses, with its step and what differs."""
+    if not misses:
+        return []
+    misses = misses[:_MAX_MISSES]
+    indexes = [miss.furthest_match if miss.nearest is None else miss.nearest for miss in misses]
+    steps = steps_of(matcher.index.run.events(), set(indexes))
+    return [
+        _explain_miss(matcher, miss, steps[index])
+        for miss, index in zip(misses, indexes, strict=True)
+    ]
 
 
-def _of_miss(tape: Tape, miss: Miss, step: int) -> Divergence:
-    message = f"Replay left the recording at step {step} ({miss.question.label})."
-    if miss.nearest is None:
-        why = f"Nothing more was recorded for {miss.tap}."
-        why = "This request was recorded, but fewer times." if miss.is_repeat else why
-        return Divergence(kind="miss", step=step, message=f"{message} {why}")
-
-    def blur(text: str) -> str:
-        shape = tape.bindings.shape(text.encode(errors="surrogatepass"))
-        return text if tape.bindings.strict else shape.decode(errors="surrogatepass")
-
-    nearest = tape.index.question(miss.nearest)
-    if nearest.label == miss.question.label:
-        found = differences(_as_value(nearest), _as_value(miss.question), blur)
-    else:
-        is_http = isinstance(tape.index.entry(miss.nearest), Request)
-        found = [Difference("request" if is_http else "method", nearest.label, miss.question.label)]
-    return Divergence(kind="miss", step=step, message=message, differences=found)
+def explain_unasked(matcher: RequestMatcher) -> list[Divergence]:
+    """One divergence for all the recorded requests that never came, if there are any."""
+    first = matcher.first_pending
+    if first is None:
+        return []
+    step = steps_of(matcher.index.run.events(), [first])[first]
+    requests = count(sum(1 for _ in matcher.pending_requests()), "recorded request")
+    label = matcher.index.key(first).label
+    message = f"The agent never made {requests}, the first at step {step} ({label})."
+    return [Divergence(kind="unasked", step=step, message=message)]
 
 
-def _as_value(question: Question) -> dict[str, Any]:
-    head, _, body = question.text.partition(b"\n\n")
-    value = jsontext.try_loads(body)
-    if not isinstance(value, dict):
-        value = {"body": body.decode(errors="backslashreplace") if value is None else value}
-    for line in head.decode(errors="backslashreplace").split("\n")[1:]:
-        name, _, text = line.partition("=")
-        value[name] = f"{value[name]}&{text}" if name in value else text
-    return value
-
-
-def of_outcome(run: Run, code: int | None, checks: Iterable[Check]) -> Iterator[Divergence]:
+def compare_outcome(
+    run: Run, exit_code: int | None, checks: Iterable[Check]
+) -> Iterator[Divergence]:
+    """A divergence for the exit code, and for each check, that is not as recorded."""
     recorded = run.summary
-    ended_itself = recorded.ending in ("exited", "killed", "off the recording")
-    if ended_itself and recorded.exit_code not in (None, code):
-        message = f"The agent exited with {code}, and with {recorded.exit_code} when recorded."
+    ended_by_itself = recorded.ending in ("exited", "killed", "off the recording")
+    if ended_by_itself and recorded.exit_code not in (None, exit_code):
+        message = f"The agent exited with {exit_code}, and with {recorded.exit_code} when recorded."
         yield Divergence(kind="outcome", message=message)
     if recorded.ending != "exited" or run.header.origin == "import":
         return
-    now = {(check.by, check.name): check.ok for check in checks}
-    for (by, name), ok in {(check.by, check.name): check.ok for check in recorded.checks}.items():
+    recorded_results = {(check.by, check.name): check.ok for check in recorded.checks}
+    current_results = {(check.by, check.name): check.ok for check in checks}
+    for (by, name), was_ok in recorded_results.items():
+        is_ok = current_results.get((by, name))
         # A script's check was made outside the agent, by code that is not run again.
-        if by != "script" and (again := now.get((by, name))) != ok:
-            message = f"The check {name!r} {_VERDICTS[again]}, and {_VERDICTS[ok]} when recorded."
+        if by != "script" and is_ok != was_ok:
+            now, then = _CHECK_VERDICTS[is_ok], _CHECK_VERDICTS[was_ok]
+            message = f"The check {name!r} {now}, and {then} when recorded."
             yield Divergence(kind="outcome", message=message)
+
+
+def _explain_miss(matcher: RequestMatcher, miss: Miss, step: int) -> Divergence:
+    message = f"Replay left the recording at step {step} ({miss.key.label})."
+    if miss.nearest is None:
+        if miss.is_repeat:
+            reason = "This request was recorded, but fewer times."
+        else:
+            reason = f"Nothing more was recorded for {miss.tap}."
+        return Divergence(kind="miss", step=step, message=f"{message} {reason}")
+
+    def hide_volatile(text: str) -> str:
+        if matcher.bindings.strict:
+            return text
+        shape = matcher.bindings.shape(text.encode(errors="surrogatepass"))
+        return shape.decode(errors="surrogatepass")
+
+    nearest = matcher.index.key(miss.nearest)
+    if nearest.label == miss.key.label:
+        differences = find_differences(_to_fields(nearest), _to_fields(miss.key), hide_volatile)
+    else:
+        is_http = isinstance(matcher.index.entry(miss.nearest), Request)
+        path = "request" if is_http else "method"
+        differences = [Difference(path, nearest.label, miss.key.label)]
+    return Divergence(kind="miss", step=step, message=message, differences=differences)
+
+
+def _to_fields(key: RequestKey) -> dict[str, Any]:
+    """A key's text as one dict to compare: the body's fields, and the lines of the head."""
+    head, _, body = key.text.partition(b"\n\n")
+    value = jsontext.try_loads(body)
+    if value is None:
+        value = body.decode(errors="backslashreplace")
+    fields = value if isinstance(value, dict) else {"body": value}
+    _label, *lines = head.decode(errors="backslashreplace").split("\n")
+    for line in lines:
+        name, _, text = line.partition("=")
+        fields[name] = f"{fields[name]}&{text}" if name in fields else text
+    return fields

@@ -1,4 +1,4 @@
-"""A test marked `stillframe` is recorded once, and replayed from then on.
+"""The pytest plug-in: a test marked `stillframe` is recorded once, and replayed from then on.
 
 pytest loads this in every project where stillframe is installed, so it imports little until a
 marked test runs.
@@ -31,7 +31,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", marker)
 
 
-def _recording_of(item: pytest.Item) -> Path:
+def _recording_path(item: pytest.Item) -> Path:
     name = item.nodeid.partition("::")[2].replace("::", ".")
     if not re.fullmatch(r"[\w.]{1,100}", name, re.ASCII):
         digest = hashlib.sha256(name.encode()).hexdigest()[:8]
@@ -41,20 +41,23 @@ def _recording_of(item: pytest.Item) -> Path:
 
 @pytest.fixture(autouse=True)
 def _stillframe(request: pytest.FixtureRequest) -> Iterator[None]:
-    """It comes before the test's other fixtures, so that the clients they make find the taps."""
+    """Record or replay a marked test. It runs first, so other fixtures' clients find the taps."""
     item = request.node
-    if not (marker := item.get_closest_marker("stillframe")):
+    marker = item.get_closest_marker("stillframe")
+    if not marker:
         yield
         return
-    path, options = _recording_of(item), dict(marker.kwargs)
+    path = _recording_path(item)
+    options = dict(marker.kwargs)
     if marker.args or options.keys() - {"taps", "proxy", "strict"}:
         message = 'The marker takes taps, proxy and strict by name, as in taps={"NAME": "URL"}.'
         pytest.fail(message, pytrace=False)
     strict = options.pop("strict", False)
-    anew = request.config.getoption("--stillframe-record")
-    if path.exists() and not anew:
+    must_record = request.config.getoption("--stillframe-record")
+    is_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
+    if path.exists() and not must_record:
         yield from _replay(item, path, strict)
-    elif anew or os.environ.get("CI", "").lower() in ("", "0", "false"):
+    elif must_record or not is_ci:
         folder = request.getfixturevalue("tmp_path_factory").mktemp("stillframe")
         yield from _record(item, path, folder, options)
     else:
@@ -75,32 +78,35 @@ def _record(item: pytest.Item, path: Path, folder: Path, options: dict[str, Any]
 
 def _replay(item: pytest.Item, path: Path, strict: bool) -> Iterator[None]:
     try:
-        with stillframe.replay(path, strict=strict) as item.stash[_BLOCK]:
+        with stillframe.replay(path, strict=strict) as block:
+            item.stash[_BLOCK] = block
             yield
     except stillframe.Diverged as diverged:
         if item.stash.get(_PASSED, True):  # A test that failed has said so already.
-            _fail(diverged)
+            _fail_with_hint(diverged)
 
 
-def _fail(diverged: Exception) -> None:
+def _fail_with_hint(diverged: Exception) -> None:
     hint = "If the change is meant, record it anew: pytest --stillframe-record"
     raise pytest.fail.Exception(f"{diverged}\n{hint}", pytrace=False) from None
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """Report a miss as a failure of the test, and not of its teardown, even if it was swallowed."""
     try:
         yield
     finally:
-        if (block := item.stash.get(_BLOCK, None)) and (diverged := block.missed()):
-            _fail(diverged)
+        block = item.stash.get(_BLOCK, None)
+        if block and (diverged := block.error_for_misses()):
+            _fail_with_hint(diverged)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(
     item: pytest.Item,
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    """A unittest case raises nothing when it fails or is skipped: only its report tells."""
+    """Note whether the test passed. A unittest case raises nothing, so only its report tells."""
     report = yield
     if report.when == "call":
         item.stash[_PASSED] = item.stash.get(_PASSED, True) and report.passed

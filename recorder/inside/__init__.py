@@ -1,5 +1,6 @@
-"""What runs inside the agent's own processes. It uses the standard library, and nothing of ours.
+"""The code that runs inside the agent's own processes. It uses only the standard library.
 
-The agent's Python may be older than ours, and its folder may hold modules named like the
-standard ones, so these files import as little as they can. recorder/hooks.py is their other end.
+These files are found by their path, through PYTHONPATH and NODE_OPTIONS. The agent's Python may
+be older than ours, and its folder may hold modules named like the standard ones, so they import
+as little as they can. recorder/process/hooks.py is their other end, and lists the shared files.
 """

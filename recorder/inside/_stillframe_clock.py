@@ -1,4 +1,4 @@
-"""A Python agent's clock, sleeps and random numbers. docs/replay.md gives the rules.
+"""Patches a Python agent's clock, sleeps and random seed. docs/replay.md gives the rules.
 
 A recording marks each clock reading that can steer the agent, and when each sleep ended. A replay
 hands the readings back, and ends each of those sleeps as soon as the traffic recorded before its
@@ -19,15 +19,15 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType, ModuleType
     from typing import Any
 
-_wall, _monotonic, _sleep = time.time, time.monotonic, time.sleep
-_forget_methods = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
-_LIBRARY = os.path.dirname(os.__file__) + os.sep
-_MOST_MARKS = 20_000  # For each place in the code: a busy loop would make millions.
-_TICK = 0.001
-_SETTLE = 0.02  # For the agent to take in what arrived while it slept.
+_real_time, _real_monotonic, _real_sleep = time.time, time.monotonic, time.sleep
+_clear_type_cache = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_MAX_MARKS = 20_000  # For each call site: a busy loop would make millions.
+_POLL_SECONDS = 0.001
+_SETTLE_SECONDS = 0.02  # For the agent to take in what arrived while it slept.
 
 
-class _Replacement:
+class _BuiltinReplacement:
     """Stands in for a built-in. Like one, it does not become a method when kept in a class."""
 
     def __init__(self, real: Any, function: Callable[..., Any]) -> None:
@@ -42,147 +42,169 @@ class _Replacement:
         return str(self.__qualname__)
 
 
-class Clock:
+def _classify(code: CodeType) -> tuple[bool, bool]:
+    """Whether a function sleeps, and whether it is the agent's own and not a library's."""
+    is_installed = "-packages" + os.sep in code.co_filename
+    if not is_installed and code.co_filename.startswith((_STANDARD_LIBRARY, "<frozen")):
+        return False, False
+    sleeps = any("sleep" in name or name == "wait_for_timeout" for name in code.co_names)
+    return sleeps, not is_installed
+
+
+class AgentClock:
+    """`session` is the session's folder. The `patch_…` methods each take a standard module."""
+
     def __init__(self, session: str) -> None:
         self._session = session
         with open(os.path.join(session, "clock")) as file:
-            self._mode, self._seed, started, origin = file.readline().split()
-            self._recorded = dict(line.rsplit(None, 1) for line in file)
+            self._mode, self._seed, wall_start, monotonic_start = file.readline().split()
+            self._recorded_marks = dict(line.rsplit(None, 1) for line in file)
         self._replaying = self._mode in ("replay", "strict")
-        self._started, self._origin = float(started), float(origin)
-        self._skipped = 0.0
-        self._places: dict[CodeType, tuple[bool, bool]] = {}
-        self._undo: list[tuple[Any, str, Any]] = []
-        self._file = os.open(os.path.join(session, "marks"), os.O_WRONLY | os.O_APPEND)
-        self._progress = os.open(os.path.join(session, "progress"), os.O_RDONLY)
+        self._wall_start = float(wall_start)
+        self._monotonic_start = float(monotonic_start)
+        self._skipped_seconds = 0.0
+        self._code_traits: dict[CodeType, tuple[bool, bool]] = {}
+        self._restore_random: Callable[[], None] | None = None
+        self._patched: list[tuple[Any, str, Any]] = []
+        self._marks_file = os.open(os.path.join(session, "marks"), os.O_WRONLY | os.O_APPEND)
+        self._progress_file = os.open(os.path.join(session, "progress"), os.O_RDONLY)
         self._active = True
-        self.begin_process()
+        self.claim_process_number()
 
-    def begin_process(self) -> None:
-        """Take the next number: several processes may run the same code."""
-        self._process = 0
-        self._counts: dict[str, int] = {}
-        self._sleepers: list[float] = []
+    def claim_process_number(self) -> None:
+        """Take the next free number, which keeps apart the marks of processes that share code."""
+        self._process_number = 0
+        self._counts_by_site: dict[str, int] = {}
+        self._sleep_ends: list[float] = []
         while self._active:
             try:
-                os.mkdir(os.path.join(self._session, f"process-{self._process}"))
+                os.mkdir(os.path.join(self._session, f"process-{self._process_number}"))
                 break
             except FileExistsError:
-                self._process += 1
+                self._process_number += 1
             except OSError:  # The run is over.
                 self._active = False
 
     # Marks
 
-    def _key(self, kind: str, frame: FrameType) -> str | None:
-        place = f"{kind}:{frame.f_globals.get('__name__')}.{frame.f_code.co_name}"
-        count = self._counts[place] = self._counts.get(place, 0) + 1
-        return f"{self._process}:{place}:{count}" if count <= _MOST_MARKS else None
+    def _next_key(self, kind: str, frame: FrameType) -> str | None:
+        """The key of this call site's next mark, or None if it has too many. Keys are stored."""
+        site = f"{kind}:{frame.f_globals.get('__name__')}.{frame.f_code.co_name}"
+        count = self._counts_by_site[site] = self._counts_by_site.get(site, 0) + 1
+        return f"{self._process_number}:{site}:{count}" if count <= _MAX_MARKS else None
 
-    def _mark(self, key: str | None, value: object) -> None:
+    def _write_mark(self, key: str | None, value: object) -> None:
         if key and self._active:
             try:
-                os.write(self._file, f"{key} {value}\n".encode())
+                os.write(self._marks_file, f"{key} {value}\n".encode())
             except OSError:  # The agent closed it, or the disk is full: the recorder reports that.
                 self._active = False
 
-    def _steers(self, frame: FrameType, *, own_code: bool) -> bool:
-        """Whether a reading here is kept: in a function that sleeps, or in the agent's own code."""
+    def _is_marked(self, frame: FrameType, *, own_code: bool) -> bool:
+        """Whether to mark a reading here: in a function that sleeps, or else the agent's own."""
         code = frame.f_code
-        if code not in self._places:
-            name = code.co_filename
-            installed = "-packages" + os.sep in name
-            standard = not installed and name.startswith((_LIBRARY, "<frozen"))
-            sleeps = any("sleep" in n or n == "wait_for_timeout" for n in code.co_names)
-            self._places[code] = sleeps and not standard, not installed and not standard
-        sleeps, is_own = self._places[code]
+        if code not in self._code_traits:
+            self._code_traits[code] = _classify(code)
+        sleeps, is_own = self._code_traits[code]
         return self._active and (sleeps or (is_own and own_code))
 
     # Readings
 
     def _elapsed(self) -> float:
-        return _monotonic() - self._origin + self._skipped
+        return _real_monotonic() - self._monotonic_start + self._skipped_seconds
 
     def _advance_to(self, elapsed: float) -> None:
-        self._skipped += max(0.0, elapsed - self._elapsed())
+        self._skipped_seconds += max(0.0, elapsed - self._elapsed())
 
-    def _reading(self, kind: str, frame: FrameType, value: float, zero: float) -> float:
-        key = self._key(kind, frame)
-        self._mark(key, value)
-        if key in self._recorded:
-            value = float(self._recorded[key])
+    def _mark_or_replay(self, kind: str, frame: FrameType, value: float, zero: float) -> float:
+        """Mark a reading, and return the recorded one if any. The clock began at `zero`."""
+        key = self._next_key(kind, frame)
+        self._write_mark(key, value)
+        if key in self._recorded_marks:
+            value = float(self._recorded_marks[key])
             self._advance_to(value - zero)
         return value
 
     def wall(self, frame: FrameType | None, own_code: bool = True) -> float:
-        now = self._started + self._elapsed() if self._replaying and self._active else _wall()
-        if frame and self._steers(frame, own_code=own_code and self._mode != "strict"):
-            return self._reading("wall", frame, now, self._started)
+        now = (
+            self._wall_start + self._elapsed() if self._replaying and self._active else _real_time()
+        )
+        if frame and self._is_marked(frame, own_code=own_code and self._mode != "strict"):
+            return self._mark_or_replay("wall", frame, now, self._wall_start)
         return now
 
     def monotonic(self, frame: FrameType | None) -> float:
         """Libraries get the real one, so that a skipped sleep sets off none of their timeouts."""
         if frame and frame.f_code.co_name == "time" and "asyncio" in frame.f_code.co_filename:
             frame = frame.f_back
-        if frame and self._steers(frame, own_code=True):
-            return self._origin + self._reading("steady", frame, self._elapsed(), 0.0)
-        return _monotonic()
+        if frame and self._is_marked(frame, own_code=True):
+            return self._monotonic_start + self._mark_or_replay(
+                "steady", frame, self._elapsed(), 0.0
+            )
+        return _real_monotonic()
 
     # Sleeps
 
-    def _naps(self, frame: FrameType | None, seconds: float) -> Iterator[float]:
-        """The real sleeps that stand for one of the agent's."""
+    def _plan_sleep(self, frame: FrameType | None, seconds: float) -> Iterator[float]:
+        """Yield the lengths of the real sleeps to make for one sleep of the agent's."""
         is_timed = self._active and isinstance(seconds, (int, float)) and seconds > 0
-        key = self._key("sleep", frame) if frame and is_timed else None
-        if key not in self._recorded:
+        key = self._next_key("sleep", frame) if frame and is_timed else None
+        if key not in self._recorded_marks:
             yield seconds
-            self._mark(key, self._elapsed())
+            self._write_mark(key, self._elapsed())
             return
-        end, deadline = float(self._recorded[key]), _monotonic() + seconds
-        self._sleepers.append(end)
+        end = float(self._recorded_marks[key])
+        deadline = _real_monotonic() + seconds
+        self._sleep_ends.append(end)
         try:
-            yield min(_TICK, seconds)
-            while not self._may_end(end, seconds) and _monotonic() < deadline:
-                yield _TICK
+            yield min(_POLL_SECONDS, seconds)
+            while not self._may_wake(end, seconds) and _real_monotonic() < deadline:
+                yield _POLL_SECONDS
         finally:
-            self._sleepers.remove(end)
+            self._sleep_ends.remove(end)
         self._advance_to(end)
 
-    def _may_end(self, end: float, seconds: float) -> bool:
-        awaited, served, served_at = _struct.unpack("ddd", os.pread(self._progress, 24, 0))
-        settled = served < end - seconds or _monotonic() > served_at + _SETTLE
-        return bool(awaited >= end and settled and end <= min(self._sleepers))
+    def _may_wake(self, end: float, seconds: float) -> bool:
+        """Whether the replay has come as far as the recorded end of a sleep."""
+        progress = os.pread(self._progress_file, 24, 0)
+        next_request_time, last_served_time, updated_at = _struct.unpack("ddd", progress)
+        nothing_came_meanwhile = last_served_time < end - seconds
+        has_settled = nothing_came_meanwhile or _real_monotonic() > updated_at + _SETTLE_SECONDS
+        return bool(next_request_time >= end and has_settled and end <= min(self._sleep_ends))
 
     def sleep(self, frame: FrameType | None, seconds: float) -> None:
-        for nap in self._naps(frame, seconds):
-            _sleep(nap)
+        for interval in self._plan_sleep(frame, seconds):
+            _real_sleep(interval)
 
-    # Putting it in place
+    # Patches
 
-    def _set(self, names: dict[str, Any], name: str, value: Any) -> None:
-        self._undo.append((names, name, names[name]))
+    def _patch(self, names: dict[str, Any], name: str, value: Any) -> None:
+        self._patched.append((names, name, names[name]))
         names[name] = value
 
     def patch_time(self, module: ModuleType) -> None:
-        def put(name: str, function: Callable[..., Any]) -> None:
-            self._set(vars(module), name, _Replacement(getattr(module, name), function))
+        def replace(name: str, function: Callable[..., Any]) -> None:
+            self._patch(vars(module), name, _BuiltinReplacement(getattr(module, name), function))
 
         def in_nanoseconds(read: Callable[[FrameType], float]) -> Callable[..., int]:
             return lambda frame: int(read(frame) * 1e9)
 
-        def of_now(real: Callable[[float], Any]) -> Callable[..., Any]:
+        def defaulting_to_now(real: Callable[[float], Any]) -> Callable[..., Any]:
             return lambda _, when=None: real(self.wall(None) if when is None else when)
 
-        put("sleep", self.sleep)
+        replace("sleep", self.sleep)
         clocks = {"time": self.wall, "monotonic": self.monotonic, "perf_counter": self.monotonic}
         for name, read in clocks.items():
-            put(name, read)
-            put(f"{name}_ns", in_nanoseconds(read))
-        for name in ("localtime", "gmtime", "ctime") if self._replaying else ():
-            put(name, of_now(getattr(module, name)))
-        if self._replaying:
-            strftime = module.strftime
-            put("strftime", lambda _, form, when=None: strftime(form, when or time.localtime()))
+            replace(name, read)
+            replace(f"{name}_ns", in_nanoseconds(read))
+        if not self._replaying:
+            return
+        for name in "localtime", "gmtime", "ctime":
+            replace(name, defaulting_to_now(getattr(module, name)))
+        strftime = module.strftime
+        replace(
+            "strftime", lambda _, pattern, when=None: strftime(pattern, when or time.localtime())
+        )
 
     def patch_datetime(self, module: ModuleType) -> None:
         def now(cls: Any, tz: Any = None) -> Any:
@@ -193,52 +215,57 @@ class Clock:
 
         # A subclass would fail the type checks of compiled libraries, so change the type itself.
         [names] = gc.get_referents(module.datetime.__dict__)
-        self._set(names, "now", classmethod(now))
-        self._set(names, "utcnow", classmethod(utcnow))
-        _forget_methods()
+        self._patch(names, "now", classmethod(now))
+        self._patch(names, "utcnow", classmethod(utcnow))
+        _clear_type_cache()
 
     def patch_asyncio(self, module: ModuleType) -> None:
         real = module.sleep
 
         async def sleep(delay: float, result: Any = None, **options: Any) -> Any:
-            for nap in self._naps(sys._getframe().f_back, delay):
-                await real(nap, **options)  # Before Python 3.10 it takes `loop`.
+            for interval in self._plan_sleep(sys._getframe().f_back, delay):
+                await real(interval, **options)  # Before Python 3.10 it takes `loop`.
             return result
 
-        self._set(vars(module), "sleep", sleep)
+        self._patch(vars(module), "sleep", sleep)
 
     def patch_os(self, module: ModuleType) -> None:
-        """The bytes of a UUID stay fresh. They are only noted, to know a piece of one again."""
+        """Mark the bytes of each UUID, to recognise ids that are cut from it. They stay fresh."""
         real = module.urandom
 
         def urandom(frame: FrameType | None, size: int) -> Any:
-            drawn = real(size)
+            data = real(size)
             if frame and "uuid" in str(frame.f_globals.get("__name__")):
-                self._mark(self._key("drawn", frame), drawn.hex())
-            return drawn
+                self._write_mark(self._next_key("drawn", frame), data.hex())
+            return data
 
-        self._set(vars(module), "urandom", _Replacement(real, urandom))
+        self._patch(vars(module), "urandom", _BuiltinReplacement(real, urandom))
 
     def patch_random(self, module: ModuleType) -> None:
         def seed() -> None:
             if self._active:
-                module.seed(f"{self._seed}/{self._process}")
+                module.seed(f"{self._seed}/{self._process_number}")
 
+        state = module.getstate()
+        self._restore_random = lambda: module.setstate(state)
         seed()
         os.register_at_fork(after_in_child=seed)  # `random` has just seeded itself afresh there.
 
-    def remove(self) -> None:
+    def uninstall(self) -> None:
+        """Undo every patch, and give `random` back the state that it had."""
         self._active = False
-        self._recorded = {}
-        for names, name, value in reversed(self._undo):
+        self._recorded_marks = {}
+        for names, name, value in reversed(self._patched):
             names[name] = value
-        _forget_methods()
-        os.close(self._file)
-        os.close(self._progress)
+        _clear_type_cache()
+        if self._restore_random:
+            self._restore_random()
+        os.close(self._marks_file)
+        os.close(self._progress_file)
 
 
-class _AfterImport:
-    """Patches a module when the agent imports it, which it may never do."""
+class _PatchOnImport:
+    """An import hook that patches a module when the agent imports it, which it may never do."""
 
     def __init__(self, patches: dict[str, Callable[[ModuleType], None]]) -> None:
         self._patches = patches
@@ -247,16 +274,22 @@ class _AfterImport:
         patch = self._patches.pop(name, None)
         if patch is None:
             return None
-        found = (finder.find_spec(name, path) for finder in sys.meta_path)
-        spec: Any = next(filter(None, found), None)
-        if spec and (spec.origin or "").startswith(_LIBRARY):
+        specs = (finder.find_spec(name, path) for finder in sys.meta_path)
+        spec: Any = next(filter(None, specs), None)
+        if spec and (spec.origin or "").startswith(_STANDARD_LIBRARY):
             execute = spec.loader.exec_module
-            spec.loader.exec_module = lambda module: execute(module) or patch(module)
+
+            def execute_and_patch(module: ModuleType) -> None:
+                execute(module)
+                patch(module)
+
+            spec.loader.exec_module = execute_and_patch
         return spec
 
 
-def install(session: str, *, whole_process: bool = True) -> Clock:
-    clock = Clock(session)
+def install(session: str, *, whole_process: bool = True) -> AgentClock:
+    """Patch the modules that are imported. With `whole_process`, also those imported later."""
+    clock = AgentClock(session)
     patches: dict[str, Callable[[ModuleType], None]] = {
         "time": clock.patch_time,
         "os": clock.patch_os,
@@ -264,9 +297,11 @@ def install(session: str, *, whole_process: bool = True) -> Clock:
         "asyncio": clock.patch_asyncio,
         "random": clock.patch_random,
     }
-    os.register_at_fork(after_in_child=clock.begin_process)
-    for name in [name for name in patches if name in sys.modules]:
-        patches.pop(name)(sys.modules[name])
+    os.register_at_fork(after_in_child=clock.claim_process_number)
+    for name in list(patches):
+        if name in sys.modules:
+            patch = patches.pop(name)
+            patch(sys.modules[name])
     if whole_process:
-        sys.meta_path.insert(0, _AfterImport(patches))
+        sys.meta_path.insert(0, _PatchOnImport(patches))
     return clock

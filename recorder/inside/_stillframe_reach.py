@@ -1,4 +1,4 @@
-"""Notes what a Python agent reaches that no tap sees."""
+"""Reports what a Python agent connects to past the taps, through an audit hook."""
 
 from __future__ import annotations
 
@@ -10,39 +10,43 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_STREAM = 1
+_SOCK_STREAM = 1  # Importing `socket` for it would slow every start.
 
 
 def install(session: str) -> None:
     with open(os.path.join(session, "taps")) as file:
         known = {line.split()[0] for line in file}
-    hosts: dict[object, object] = {}
-    bound: list[Any] = []
+    host_by_port: dict[object, object] = {}
+    bound_sockets: list[Any] = []
 
-    def note(what: str) -> None:
-        if what not in known and os.path.isdir(session):
-            known.add(what)
+    def report(address: str) -> None:
+        if address not in known and os.path.isdir(session):
+            known.add(address)
             with open(os.path.join(session, "reached"), "a") as file:
-                file.write(what + "\n")
+                file.write(address + "\n")
 
-    def is_own(port: int) -> bool:
-        sockets = (reference() for reference in bound)
-        return any(s and s.fileno() >= 0 and s.getsockname()[1] == port for s in sockets)
+    def is_own_port(port: int) -> bool:
+        """Whether the agent itself listens there."""
+        sockets = filter(None, (reference() for reference in bound_sockets))
+        return any(socket.fileno() >= 0 and socket.getsockname()[1] == port for socket in sockets)
 
-    def connects(socket: Any, address: Any) -> None:
-        if isinstance(address, tuple) and socket.type == _STREAM and not is_own(address[1]):
-            host = hosts.get(str(address[1]), address[0])
-            host = host.decode() if isinstance(host, bytes) else host
-            note(f"{'127.0.0.1' if host == 'localhost' else host}:{address[1]}")
+    def on_connect(socket: Any, address: Any) -> None:
+        if not isinstance(address, tuple) or socket.type != _SOCK_STREAM or is_own_port(address[1]):
+            return
+        port = address[1]
+        host = host_by_port.get(str(port), address[0])  # The name that was looked up, if any.
+        if isinstance(host, bytes):
+            host = host.decode()
+        report(f"{'127.0.0.1' if host == 'localhost' else host}:{port}")
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "socket.connect":
-            connects(*arguments)
+            on_connect(*arguments)
         elif event == "socket.getaddrinfo":
-            hosts[str(arguments[1])] = arguments[0]
+            host_by_port[str(arguments[1])] = arguments[0]
         elif event == "socket.bind" and hasattr(arguments[0], "__weakref__"):
-            bound.append(ref(arguments[0], bound.remove))
+            bound_sockets.append(ref(arguments[0], bound_sockets.remove))
         elif event == "subprocess.Popen" and "--remote-debugging-pipe" in str(arguments[1]):
-            note("pipe")
+            report("pipe")
 
     sys.addaudithook(audit)

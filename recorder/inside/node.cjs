@@ -12,17 +12,17 @@ function tapLaunchedBrowsers() {
   const python = fs.readFileSync(path.join(session, "python"), "utf8");
   prototype.spawn = function (options) {
     if (!options.args?.includes("--remote-debugging-pipe")) return spawn.call(this, options);
-    const standIn = [python, "-I", "-S", path.join(__dirname, "pipe.py"), options.file];
+    const wrapper = [python, "-I", "-S", path.join(__dirname, "pipe.py"), options.file];
     return spawn.call(this, {
       ...options,
       file: python,
-      args: [...standIn, ...options.args.slice(1)],
+      args: [...wrapper, ...options.args.slice(1)],
       envPairs: [...options.envPairs, `STILLFRAME_SESSION=${session}`],
     });
   };
 }
 
-function watchConnections() {
+function reportUntappedConnections() {
   const net = require("net");
   const taps = fs.readFileSync(path.join(session, "taps"), "utf8").split("\n");
   const known = new Set(taps.map((line) => line.split(" ")[0]));
@@ -30,15 +30,15 @@ function watchConnections() {
   const { connect } = net.Socket.prototype;
   const { listen } = net.Server.prototype;
 
-  net.Server.prototype.listen = function (...given) {
+  net.Server.prototype.listen = function (...args) {
     this.once("listening", () => known.add(`127.0.0.1:${this.address()?.port}`));
-    return listen.apply(this, given);
+    return listen.apply(this, args);
   };
 
-  net.Socket.prototype.connect = function (...given) {
-    const [first, second] = given.flat();
+  net.Socket.prototype.connect = function (...args) {
+    const [first, second] = args.flat();
     const options = typeof first === "object" ? first : { port: first, host: second };
-    if (!(options?.port > 0)) return connect.apply(this, given);
+    if (!(options?.port > 0)) return connect.apply(this, args);
     const host = typeof options.host === "string" ? options.host : "localhost";
     // Node's own clients ignore HTTPS_PROXY, so a host named by --proxy is reached directly.
     const tap = this.encrypted && (proxied.get(`${host}:${options.port}`) ?? proxied.get(host));
@@ -51,11 +51,11 @@ function watchConnections() {
       known.add(reached);
       fs.appendFileSync(path.join(session, "reached"), `${reached}\n`);
     }
-    return connect.apply(this, given);
+    return connect.apply(this, args);
   };
 }
 
 if (session && fs.existsSync(session)) {
   tapLaunchedBrowsers();
-  watchConnections();
+  reportUntappedConnections();
 }

@@ -1,4 +1,4 @@
-"""Python imports this as it starts, because a session puts this folder on PYTHONPATH."""
+"""Installs our hooks. Python imports it at start, as a session puts its folder on PYTHONPATH."""
 
 import os
 import sys
@@ -10,7 +10,7 @@ if sys.version_info >= (3, 8) and os.path.isdir(_session):
     __import__("_stillframe_clock").install(_session)
     __import__("_stillframe_reach").install(_session)
 
-# Step aside, and let the sitecustomize that we hid have its turn.
+# Leave sys.path, and import the sitecustomize that this one shadows, if there is one.
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _here]
 _ours = sys.modules.pop("sitecustomize")
 try:

@@ -1,1 +1,1 @@
-"""What Chromium loads, seen through a DevTools client of our own beside the agent's."""
+"""Capturing the pages that Chromium loads, through a DevTools client beside the agent's."""

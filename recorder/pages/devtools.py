@@ -1,73 +1,98 @@
-"""A DevTools client. It owns no socket, so it works on a WebSocket and on a shared pipe."""
+"""A DevTools (CDP) client. It owns no socket, so it works on a WebSocket and on a shared pipe."""
 
 import asyncio
 import itertools
 from base64 import b64decode
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any
 
 from stillframe._core.evidence.base import jsontext
-from stillframe._core.evidence.datamodel.entries import PAGES, Headers, Request, without
-from stillframe._core.recorder.pages.credentials import masked
+from stillframe._core.evidence.base.log import logger
+from stillframe._core.evidence.datamodel.entries import PAGES, Request
+from stillframe._core.recorder.pages.credentials import mask_request_body
 
 Json = dict[str, Any]
-Handler = Callable[[Json], Awaitable[None]]
+EventHandler = Callable[[Json], Awaitable[None]]
 
 # Far above the ids of an agent that shares the pipe, and within the 32 bits that Chromium takes.
 _FIRST_ID = 1 << 30
 
 
-class Refused(Exception):
-    """The browser would not do it. Mostly the tab or the request has gone meanwhile."""
+class DevToolsError(Exception):
+    """The browser refused a command. Mostly the tab or the request has gone meanwhile."""
 
 
-class DevTools:
+class DevToolsClient:
+    """`send` writes a message to the browser. Give the browser's messages to `receive`."""
+
     def __init__(self, send: Callable[[bytes], object]) -> None:
-        self.handlers: dict[str, Handler] = {}
-        """By event. Each gets its parameters and `session`, in a task of its own."""
-        self.root: str | None = None
-        """On a shared pipe, the session that stands for the browser."""
-        self.pending: dict[int, asyncio.Future[Json]] = {}
         self._send = send
         self._ids = itertools.count(_FIRST_ID)
+        self._default_session: str | None = None
+        self._handlers: dict[str, EventHandler] = {}
+        self._pending: dict[int, asyncio.Future[Json]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
+
+    def on(self, event: str, handler: EventHandler) -> None:
+        """Run a handler in a new task for each such event. It gets the parameters and `session`."""
+        self._handlers[event] = handler
+
+    async def open_browser_session(self) -> None:
+        """Send further commands in a session of our own, apart from another client of the pipe."""
+        attached = await self.call("Target.attachToBrowserTarget")
+        self._default_session = attached["sessionId"]
 
     def call(
         self, method: str, session: str | None = None, /, **params: Any
     ) -> asyncio.Future[Json]:
-        """Send a command at once. The answer need not be awaited."""
-        command = {"id": (number := next(self._ids)), "method": method, "params": params}
-        if session := session or self.root:
+        """Send a command at once. The result need not be awaited."""
+        command_id = next(self._ids)
+        command = {"id": command_id, "method": method, "params": params}
+        session = session or self._default_session
+        if session:
             command["sessionId"] = session
-        answer = self.pending[number] = asyncio.get_running_loop().create_future()
-        answer.add_done_callback(lambda done: done.cancelled() or done.exception())
+        result = self._pending[command_id] = asyncio.get_running_loop().create_future()
+        result.add_done_callback(_retrieve_exception)
         self._send(jsontext.dumps(command).encode())
-        return answer
+        return result
+
+    def is_pending(self, command_id: int) -> bool:
+        return command_id in self._pending
 
     def receive(self, message: Json) -> None:
-        if handler := self.handlers.get(message.get("method", "")):
+        if handler := self._handlers.get(message.get("method", "")):
             params = message["params"] | {"session": message.get("sessionId")}
-            task = asyncio.create_task(_handle(handler, params))
+            task = asyncio.create_task(_run_handler(handler, params))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
-        elif (answer := self.pending.pop(message.get("id", 0), None)) and not answer.done():
-            if "error" in message:
-                answer.set_exception(Refused(message["error"].get("message")))
-            else:
-                answer.set_result(message.get("result", {}))
+            return
+        result = self._pending.pop(message.get("id", 0), None)
+        if result is None or result.done():
+            return
+        if "error" in message:
+            result.set_exception(DevToolsError(message["error"].get("message")))
+        else:
+            result.set_result(message.get("result", {}))
 
-    def lose(self) -> None:
-        for number in list(self.pending):
-            self.receive({"id": number, "error": {"message": "the browser has gone"}})
+    def connection_lost(self) -> None:
+        for command_id in list(self._pending):
+            self.receive({"id": command_id, "error": {"message": "the browser has gone"}})
 
 
-async def _handle(handler: Handler, params: Json) -> None:
-    with suppress(Refused):
+def _retrieve_exception(result: asyncio.Future[Json]) -> None:
+    """Keep asyncio from printing the error of a command whose result nobody awaits."""
+    if not result.cancelled():
+        result.exception()
+
+
+async def _run_handler(handler: EventHandler, params: Json) -> None:
+    try:
         await handler(params)
+    except DevToolsError:
+        logger.debug("The browser refused a command", exc_info=True)
 
 
-def page_request(paused: Json) -> Request:
+def to_page_request(paused: Json) -> Request:
     """The request of a Fetch.requestPaused event, with only the headers that give it meaning."""
     request = paused["request"]
     headers = {name.lower(): value for name, value in request["headers"].items()}
@@ -76,16 +101,8 @@ def page_request(paused: Json) -> Request:
         tap=PAGES,
         method=request["method"],
         target=request["url"],
-        headers=tuple((k, headers[k]) for k in ("content-type", "range") if k in headers),
-        body=masked(b"".join(parts)),
+        headers=tuple(
+            (name, headers[name]) for name in ("content-type", "range") if name in headers
+        ),
+        body=mask_request_body(b"".join(parts)),
     )
-
-
-def body_of(got: Json) -> bytes:
-    text: str = got["body"]
-    return b64decode(text) if got["base64Encoded"] else text.encode(errors="replace")
-
-
-def plain(headers: Headers) -> Headers:
-    """A reply's headers, for its body as the browser hands it over: decoded and whole."""
-    return without(headers, "content-encoding", "content-length", "transfer-encoding")

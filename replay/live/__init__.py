@@ -1,1 +1,1 @@
-"""A replay in which some taps are live. What comes of it is a new run."""
+"""Live replay: some taps are live, and the result is a new run. Start with run.py."""

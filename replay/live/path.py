@@ -1,4 +1,4 @@
-"""The recorded path: what a run did at each step, and how far another run did the same."""
+"""A run's path: the effects of each of its steps, and where another run's path forks from it."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -9,11 +9,11 @@ from stillframe._core.evidence.base.text import one_line
 from stillframe._core.evidence.datamodel.describe import answer, headline
 from stillframe._core.evidence.datamodel.events import Effect, Event, Prompt, Response, Snapshot
 
-# An agent closes its tab whenever it stops, so that tells nothing of its way.
-_TIDYING = "close"
+# An agent closes its tab whenever it stops, so that tells nothing of its path.
+_IGNORED_ACTION = "close"
 
 
-class Mark(NamedTuple):
+class EventPosition(NamedTuple):
     """Where an event begins in its run."""
 
     entry: int
@@ -31,62 +31,72 @@ class Fork(Struct, frozen=True):
 
 class RunPath:
     def __init__(self, events: Iterable[Event]) -> None:
-        self.steps = 0
-        self.prompts: list[Mark] = []
-        self.effects: list[Mark] = []
-        self.found_open: str | None = None
+        self.step_count = 0
+        self.prompts: list[EventPosition] = []
+        self.initial_url: str | None = None
         """The page that the agent looked at before it had done anything."""
-        self._deeds: dict[int, list[Effect]] = {}
-        self._answers: dict[int, str] = {}
+        self._effects: list[EventPosition] = []
+        self._effects_by_step: dict[int, list[Effect]] = {}
+        self._response_by_step: dict[int, str] = {}
         for event in events:
             self._add(event)
 
-    def _add(self, event: Event) -> None:
-        self.steps = max(self.steps, event.step)
-        mark = Mark(next(iter(event.entries), 0), event.step, event.tap)
-        if isinstance(event, Prompt):
-            self.prompts.append(mark)
-        elif isinstance(event, Response):
-            self._answers[event.step] = one_line(event.error or answer(event))
-        elif isinstance(event, Snapshot) and not self.effects:
-            self.found_open = self.found_open or event.url
-        elif isinstance(event, Effect) and event.action != _TIDYING:
-            self.effects.append(mark)
-            self._deeds.setdefault(event.step, []).append(event)
-
-    def skipped(
-        self, played: Callable[[str], bool], was_asked: Callable[[int], bool]
+    def find_skipped_step(
+        self, is_replayed_tap: Callable[[str], bool], was_requested: Callable[[int], bool]
     ) -> int | None:
-        """The step of an effect that was left out, if one of a later step has been made."""
-        effects = [effect for effect in self.effects if played(effect.tap)]
-        left_out = next((e.step for e in effects if not was_asked(e.entry)), self.steps)
-        is_ahead = any(was_asked(e.entry) for e in effects if e.step > left_out)
-        return left_out if is_ahead else None
+        """The step of an effect that the agent left out, if it has made one of a later step."""
+        effects = [effect for effect in self._effects if is_replayed_tap(effect.tap)]
+        missing = next((effect for effect in effects if not was_requested(effect.entry)), None)
+        if missing is None:
+            return None
+        later = (effect for effect in effects if effect.step > missing.step)
+        return missing.step if any(was_requested(effect.entry) for effect in later) else None
 
-    def fork(self, other: "RunPath", left_at: int | None) -> Fork | None:
-        """`left_at` is the step at which the other run went off the recording."""
-        for step in range(1, self.steps + 1):
-            old, new = self._deeds.get(step, []), other._deeds.get(step, [])
-            same = sum(1 for _ in _alike(old, new))
-            if not same == len(old) == len(new) or step > other.steps or step == left_at:
-                same = min(same, max(len(old), len(new)) - 1)
-                return Fork(step, self._did(step, old[same:]), other._did(step, new[same:]))
+    def find_fork(self, other: "RunPath", off_recording_step: int | None) -> Fork | None:
+        """Where the other run first did something else, or went off the recording."""
+        for step in range(1, self.step_count + 1):
+            old = self._effects_by_step.get(step, [])
+            new = other._effects_by_step.get(step, [])
+            shared = _count_shared_effects(old, new)
+            has_same_effects = shared == len(old) == len(new)
+            if not has_same_effects or step > other.step_count or step == off_recording_step:
+                # Show the first effect that differs, or the last if none does.
+                shown = max(shared - 1, 0) if has_same_effects else shared
+                return Fork(
+                    step, self._describe(step, old[shown:]), other._describe(step, new[shown:])
+                )
         return None
 
-    def _did(self, step: int, effects: list[Effect]) -> str:
+    def _add(self, event: Event) -> None:
+        self.step_count = max(self.step_count, event.step)
+        position = EventPosition(next(iter(event.entries), 0), event.step, event.tap)
+        if isinstance(event, Prompt):
+            self.prompts.append(position)
+        elif isinstance(event, Response):
+            self._response_by_step[event.step] = one_line(event.error or answer(event))
+        elif isinstance(event, Snapshot) and not self._effects:
+            self.initial_url = self.initial_url or event.url
+        elif isinstance(event, Effect) and event.action != _IGNORED_ACTION:
+            self._effects.append(position)
+            self._effects_by_step.setdefault(event.step, []).append(event)
+
+    def _describe(self, step: int, effects: list[Effect]) -> str:
         if effects:
             return headline(effects[0])
-        return f"answered {self._answers[step]}" if step in self._answers else "nothing"
+        if step in self._response_by_step:
+            return f"answered {self._response_by_step[step]}"
+        return "nothing"
 
 
-def _alike(old: list[Effect], new: list[Effect]) -> Iterable[Effect]:
-    for one, other in zip(old, new, strict=False):
-        if _meaning(one) != _meaning(other):
-            return
-        yield one
+def _count_shared_effects(old: list[Effect], new: list[Effect]) -> int:
+    """How many effects at the start of both lists are the same."""
+    for position, (old_effect, new_effect) in enumerate(zip(old, new, strict=False)):
+        if _comparison_key(old_effect) != _comparison_key(new_effect):
+            return position
+    return min(len(old), len(new))
 
 
-def _meaning(effect: Effect) -> object:
+def _comparison_key(effect: Effect) -> object:
     """An element's id is left out, since another browser numbers its nodes otherwise."""
     element = effect.element and (effect.element.role, effect.element.name)
     return effect.action, element, effect.value, bool(effect.error)

@@ -1,4 +1,4 @@
-"""Checks and notes. This runs in the agent's process, so it uses the standard library only."""
+"""`check` and `note`. They run in the agent's process, so they use only the standard library."""
 
 import os
 
@@ -14,7 +14,8 @@ def note(text: str, data: object = None) -> None:
 
 
 def _post(kind: str, fields: dict[str, object]) -> None:
-    if not (address := os.environ.get("STILLFRAME_URL")):
+    address = os.environ.get("STILLFRAME_URL")
+    if not address:
         return
     # Every command imports this package, and these would slow its start.
     import json

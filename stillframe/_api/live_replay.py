@@ -4,19 +4,19 @@ import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import count
 
 from stillframe import launchers
 from stillframe._api.find import Reference, as_text
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.naming import free_name
 from stillframe._core.evidence.lookup import find_runs, is_series
 from stillframe._core.evidence.run import Header, Run
 from stillframe._core.evidence.store import Location, Store
 from stillframe._core.redact.credentials import Scrubber
-from stillframe._core.replay.live.archive import Archive, Pages
-from stillframe._core.replay.live.plan import Plan, plan_for
-from stillframe._core.replay.live.running import LiveReplay, LiveReplaying
-from stillframe._core.replay.preparing import agent_of, task_of
+from stillframe._core.replay.live.archive import PageArchive, RunPages
+from stillframe._core.replay.live.plan import LivePlan, plan_live_replay
+from stillframe._core.replay.live.run import LiveReplay, run_live_replay
+from stillframe._core.replay.setup import choose_command, read_task
 from stillframe.agent.errors import AgentError
 
 
@@ -36,10 +36,13 @@ def replay_live(
     models are asked again. `name` is that of the new run or series. Without `pages`, the browser
     is the recording even where there are frozen pages.
     """
-    return list(each_live(Store(store), as_text(run), live, from_step, command, name, pages=pages))
+    replays = iter_live_replays(
+        Store(store), as_text(run), live, from_step, command, name, pages=pages
+    )
+    return list(replays)
 
 
-def each_live(
+def iter_live_replays(
     store: Store,
     reference: str,
     live: Mapping[str, str | None],
@@ -49,55 +52,61 @@ def each_live(
     *,
     pages: bool,
 ) -> Iterator[LiveReplay]:
-    """As `replay_live`, one at a time. What is asked is checked for every run before the first."""
+    """As `replay_live`, one at a time. The arguments are checked for every run before the first."""
     runs = find_runs(store, reference)
-    plans = [(plan_for(run, live, from_step), *agent_of(run, command)) for run in runs]
-    many = is_series(reference, runs)
-    first = runs[0].header
-    name = name or _free_name(store, (many and first.series) or first.label)
+    jobs = [(plan_live_replay(run, live, from_step), choose_command(run, command)) for run in runs]
+    makes_series = is_series(reference, runs)
+    if not name:
+        first = runs[0].header
+        label = first.series if makes_series and first.series else first.label
+        name = free_name(f"{label.replace('/', '-')}-live", store.is_taken)
     store.check_name(name)
-    read: dict[str, Pages] = {}
-    for plan, its_command, folder in plans:
+    pages_by_run: dict[str, RunPages] = {}
+    for plan, chosen in jobs:
         parent = plan.run.header
         header = Header(
-            name=None if many else name,
-            series=name if many else None,
+            name=None if makes_series else name,
+            series=name if makes_series else None,
             origin="live",
             parent=parent.id,
-            command=tuple(its_command),
-            folder=folder,
+            command=tuple(chosen.words),
+            folder=chosen.cwd,
             patterns=parent.patterns,
         )
-        pool = _pool(store, plan.run, runs) if pages else {}
-        read |= {key: Pages(run) for key, run in pool.items() if key not in read}
-        task = task_of(plan.run, its_command, folder)
-        archive = _archive(plan, [read[key] for key in pool if read[key].taps], task)
-        yield LiveReplaying(plan, archive, Scrubber(os.environ)).run(store, header, _chromium)
+        archive = None
+        if pages:
+            related = _find_related_runs(store, plan.run, runs)
+            for run_id, run in related.items():
+                if run_id not in pages_by_run:
+                    pages_by_run[run_id] = RunPages(run)
+            related_pages = [pages_by_run[run_id] for run_id in related]
+            archive = _open_archive(plan, related_pages, read_task(plan.run, chosen))
+        yield run_live_replay(plan, archive, store, header, Scrubber(os.environ), _launch_chromium)
 
 
-def _free_name(store: Store, label: str) -> str:
-    stem = f"{label.replace('/', '-')}-live"
-    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    return next(name for name in names if not store.is_taken(name))
-
-
-def _pool(store: Store, run: Run, others: Sequence[Run]) -> dict[str, Run]:
+def _find_related_runs(store: Store, run: Run, others: Sequence[Run]) -> dict[str, Run]:
     """The runs whose pages count, by id: this one, its series, and the same for its parent."""
     header = run.header
-    pool = [run, *others]
+    related = [run, *others]
     if header.series and store.lookup(header.id):
-        pool += store.lookup(header.series)
-    for parent in store.lookup(header.parent) if header.parent else ():
-        pool += _pool(store, parent, ()).values()
-    return {each.header.id: each for each in pool}
+        related += store.lookup(header.series)
+    if header.parent:
+        for parent in store.lookup(header.parent):
+            related += _find_related_runs(store, parent, ()).values()
+    return {run.header.id: run for run in related}
 
 
-def _archive(plan: Plan, pool: Sequence[Pages], task: bytes) -> Archive | None:
-    archive = Archive(pool, task) if pool else None
-    if not archive or archive.taps & plan.others.keys():  # The user brings a browser.
+def _open_archive(plan: LivePlan, runs: Sequence[RunPages], task: bytes) -> PageArchive | None:
+    """The archive to freeze the pages with. None if there are no pages, or the browser is live."""
+    captured = [pages for pages in runs if pages.browser_taps]
+    if not captured:
         return None
-    url, label = plan.path.found_open or "", plan.run.header.label
+    archive = PageArchive(captured, task)
+    if archive.is_empty() or archive.browser_taps & plan.tools.keys():
+        return None
+    url = plan.path.initial_url or ""
     if url.startswith("http") and not archive.has(url):
+        label = plan.run.header.label
         raise BadInput(
             f"{label} began on {url}, which was open before the recording and is not among its "
             "pages. Record it with an agent that navigates there, or use the recorded browser: "
@@ -107,7 +116,7 @@ def _archive(plan: Plan, pool: Sequence[Pages], task: bytes) -> Archive | None:
 
 
 @contextmanager
-def _chromium(*flags: str) -> Iterator[str]:
+def _launch_chromium(*flags: str) -> Iterator[str]:
     with ExitStack() as stack:
         try:
             url = stack.enter_context(launchers.chromium(*flags))

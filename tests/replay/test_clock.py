@@ -4,9 +4,9 @@ from types import SimpleNamespace
 import pytest
 from aiohttp import web
 
-from stillframe._core.recorder import hooks
-from stillframe._core.recorder.inside._stillframe_clock import Clock
-from stillframe._core.recorder.session import Session
+from stillframe._core.recorder.environment import AgentEnvironment
+from stillframe._core.recorder.inside._stillframe_clock import AgentClock
+from stillframe._core.recorder.process.hooks import RecordedClock
 from tests.fixtures.services import completion
 
 
@@ -127,12 +127,12 @@ def test_asyncio_sleep_keeps_the_options_of_an_older_python():
         loops.append(loop)
 
     module = SimpleNamespace(sleep=older_sleep)
-    with Session([]) as session:
-        session.hooks.set_clock("record", hooks.Clock(), 0.0, 0.0)
-        clock = Clock(str(session.folder))
+    with AgentEnvironment([]) as environment:
+        environment.hooks.write_clock("record", RecordedClock(), 0.0, 0.0)
+        clock = AgentClock(str(environment.folder))
         clock.patch_asyncio(module)
         asyncio.run(module.sleep(1, loop="given"))
-        clock.remove()
+        clock.uninstall()
     assert loops == ["given"]
 
 

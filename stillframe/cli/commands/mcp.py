@@ -1,7 +1,11 @@
+"""`stillframe mcp`: put a tap on the stdio of an MCP server."""
+
 from typing import Annotated
 
 import typer
 
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.recorder.inside.pipe import exec_through_tap
 from stillframe.cli.options import AgentCommand
 
 SETTINGS = {"allow_interspersed_args": False}
@@ -18,12 +22,9 @@ def command(
 
     Outside a run it only starts the server.
     """
-    from stillframe._core.evidence.base.errors import BadInput
-    from stillframe._core.recorder.inside.pipe import stand_in
-
     if not server:
         raise BadInput("Give the server's command after `--`, as in: -- npx @playwright/mcp")
     try:
-        stand_in(name, server, b"\n", 0, 1)
+        exec_through_tap(name, server, delimiter=b"\n", input_fd=0, output_fd=1)
     except OSError as error:
         raise BadInput(f"Cannot start {server[0]!r}: {error.strerror}.") from None

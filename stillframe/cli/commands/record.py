@@ -1,11 +1,9 @@
-import secrets
+"""`stillframe record`: run an agent and store its traffic."""
+
 from typing import Annotated
 
 import typer
-from msgspec.structs import replace
 
-from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AgentCommand, JsonOnStderr, named
 from stillframe.cli.output import say, say_json
@@ -46,32 +44,26 @@ def command(
     as_json: JsonOnStderr = False,
 ) -> None:
     """Run an agent, unedited, and record all that crosses its taps. Exits with the agent's code."""
-    from stillframe._api.record import record_command, taps_for
+    from stillframe._api.run_command import RecordingInterrupted, record_command
 
-    asked, patterns = named(tap or (), "--tap"), named(check or (), "--check")
-    if lacking := [name for name, pattern in patterns.items() if not name or not pattern]:
-        raise BadInput(f"--check {lacking[0]} needs the form NAME=REGEX, as in done='^Finished'.")
-    taps = taps_for(asked, proxy or ())
-    if unasked := [tap.name for tap in taps if tap.name not in asked and not tap.proxied]:
-        say(f"Tapping {', '.join(unasked)} from the environment.")
-    if repeat > 1 and series is None:
-        name, series = None, name or f"series-{secrets.token_hex(3)}"
-    header = Header(
-        series=series,
-        command=tuple(agent or ()),
-        taps=taps,
-        patterns={name: pattern or "" for name, pattern in patterns.items()},
-    )
-    store, runs = Store(), []
-    for number in range(1, repeat + 1):
-        its_name = f"{name}-{number}" if name and repeat > 1 else name
-        run, hints = record_command(store, replace(header, name=its_name), pages=pages)
-        runs.append(run)
-        for message in f"Recorded {run_line(run)}", *hints:
-            say(message)
-        if run.summary.ending == "interrupted":
-            break
-    say_if_due(store)
+    taps = named(tap or (), "--tap")
+    checks = {name: pattern or "" for name, pattern in named(check or (), "--check").items()}
+    try:
+        result = record_command(
+            agent or (),
+            name=name,
+            series=series,
+            repeat=repeat,
+            taps=taps,
+            proxy=proxy or (),
+            pages=pages,
+            checks=checks,
+            on_run=lambda run: say(f"Recorded {run_line(run)}"),
+            on_message=say,
+        )
+    except RecordingInterrupted as interrupted:
+        result = interrupted.result
+    say_if_due(Store())
     if as_json:
-        say_json({"runs": [run_fields(run) for run in runs]})
-    raise typer.Exit(next(filter(None, (run.summary.exit_code for run in reversed(runs))), 0))
+        say_json({"runs": [run_fields(run) for run in result.runs]})
+    raise typer.Exit(result.exit_code)

@@ -1,3 +1,5 @@
+"""`stillframe replay`: run an agent against its recording, or partly live."""
+
 import shlex
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,9 +13,9 @@ from stillframe.cli.options import AgentCommand, JsonOnStderr, RunName, named
 from stillframe.cli.output import say, say_json
 
 if TYPE_CHECKING:
-    from stillframe._core.replay.replaying import Replay
+    from stillframe._core.replay.run import ReplayResult
 
-_MOST_BINDINGS = 10
+_MAX_BINDINGS_SHOWN = 10
 
 
 def command(
@@ -57,39 +59,43 @@ def command(
     if live or from_step:
         if strict:
             raise BadInput("--strict is for an exact replay. Leave it out with --live or --from.")
-        from stillframe._api.live_replay import each_live
-        from stillframe.cli.render.live import report_each
+        from stillframe._api.live_replay import iter_live_replays
+        from stillframe.cli.render.live import report_live_replays
 
-        taps, step = named(live or (), "--live"), from_step or 1
-        results = each_live(Store(), reference, taps, step, agent or (), name, pages=not no_pages)
-        raise typer.Exit(report_each(results, as_json=as_json))
+        taps = named(live or (), "--live")
+        live_replays = iter_live_replays(
+            Store(), reference, taps, from_step or 1, agent or (), name, pages=not no_pages
+        )
+        raise typer.Exit(report_live_replays(live_replays, as_json=as_json))
     if name is not None or no_pages:
         raise BadInput("--name and --no-pages are for a live replay. Add --live or --from.")
-    from stillframe._api.record import replay_command
+    from stillframe._api.run_command import replay_command
 
-    replays = []
+    results = []
     for run in find_runs(Store(), reference):
-        replays.append(replay_command(run, agent or (), strict=strict, real_time=real_time))
-        report(replays[-1])
-    ok = all(replay.ok for replay in replays)
+        result = replay_command(run, agent, strict=strict, real_time=real_time)
+        _report(result)
+        results.append(result)
+    ok = all(result.ok for result in results)
     if as_json:
-        say_json({"ok": ok, "runs": replays})
-    raise typer.Exit(not ok)
+        say_json({"ok": ok, "runs": results})
+    raise typer.Exit(0 if ok else 1)
 
 
-def report(replay: "Replay") -> None:
-    from stillframe._api.record import describe
+def _report(result: "ReplayResult") -> None:
+    from stillframe._core.replay.divergence import format_divergences
 
-    for binding in replay.bindings[:_MOST_BINDINGS]:
+    for binding in result.bindings[:_MAX_BINDINGS_SHOWN]:
         say(f"Bound the {binding.kind} {binding.now} to the recorded {binding.recorded}.")
-    if (more := len(replay.bindings) - _MOST_BINDINGS) > 0:
-        say(f"Bound {count(more, 'more value')}. --json lists them all.")
-    for note in replay.notes:
+    if unshown := result.bindings[_MAX_BINDINGS_SHOWN:]:
+        say(f"Bound {count(len(unshown), 'more value')}. --json lists them all.")
+    for note in result.notes:
         say(note)
-    if replay.ok:
-        requests = count(replay.requests, "request")
-        say(f"Replayed {replay.run} as recorded: {requests} in {replay.seconds:.2f} s.")
+    if result.divergence is None:
+        requests = count(result.requests, "request")
+        say(f"Replayed {result.run} as recorded: {requests} in {result.seconds:.2f} s.")
         return
-    step = replay.divergences[0].step
-    look = f"stillframe show {shlex.quote(replay.run)}" + (f" --step {step}" if step else "")
-    say("\n".join([*describe(replay.divergences), f"Look at it:  {look}"]))
+    show_command = f"stillframe show {shlex.quote(result.run)}"
+    if result.divergence.step:
+        show_command += f" --step {result.divergence.step}"
+    say("\n".join([*format_divergences(result.divergences), f"Look at it:  {show_command}"]))

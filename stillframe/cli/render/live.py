@@ -1,4 +1,4 @@
-"""What `replay --live` says."""
+"""The output of `replay --live`."""
 
 import shlex
 from collections import Counter
@@ -8,29 +8,32 @@ from typing import Any
 from msgspec.structs import asdict
 
 from stillframe._core.evidence.base.text import count, one_line
-from stillframe._core.replay.differences import as_lines
-from stillframe._core.replay.live.running import LiveReplay
+from stillframe._core.replay.differences import format_differences
+from stillframe._core.replay.live.run import LiveReplay
 from stillframe.cli.output import say, say_json
 from stillframe.cli.render.format import run_fields, run_line
 
-# Each verdict, and its exit code.
-_VERDICTS = {"passed": 0, "failed": 1, "off the recording": 1, "could not be judged": 2}
+_EXIT_CODE_BY_VERDICT = {"passed": 0, "failed": 1, "off the recording": 1, "could not be judged": 2}
 
 
-def report_each(results: Iterable[LiveReplay], *, as_json: bool) -> int:
-    """Returns the exit code."""
+def report_live_replays(results: Iterable[LiveReplay], *, as_json: bool) -> int:
+    """Print each result as it comes, and then a summary. Returns the exit code."""
     verdicts: Counter[str] = Counter()
     fields = []
     for result in results:
         verdicts[_verdict(result)] += 1
-        fields.append(_fields(result))
+        fields.append(_json_fields(result))
         for note in result.notes:
             say(note)
-        say("\n".join(_lines(result)))
+        say("\n".join(_format_result(result)))
     if len(fields) > 1:
-        counts = ", ".join(f"{verdicts[word]} {word}" for word in _VERDICTS if verdicts[word])
+        counts = ", ".join(
+            f"{verdicts[verdict]} {verdict}"
+            for verdict in _EXIT_CODE_BY_VERDICT
+            if verdicts[verdict]
+        )
         say(f"{fields[0]['series']}: {counts}.")
-    code = max(_VERDICTS[word] for word in verdicts)
+    code = max(_EXIT_CODE_BY_VERDICT[verdict] for verdict in verdicts)
     if as_json:
         say_json({"ok": not code, "runs": fields})
     return code
@@ -44,25 +47,26 @@ def _verdict(result: LiveReplay) -> str:
     return "passed" if result.run.summary.passed else "failed"
 
 
-def _fields(result: LiveReplay) -> dict[str, Any]:
+def _json_fields(result: LiveReplay) -> dict[str, Any]:
     return asdict(result) | run_fields(result.run) | {"ok": _verdict(result) == "passed"}
 
 
-def _lines(result: LiveReplay) -> Iterator[str]:
+def _format_result(result: LiveReplay) -> Iterator[str]:
     yield f"Made {run_line(result.run)}"
     live = ", ".join(f"{name} at {host}" for name, host in result.live.items())
-    yield f"Live: {live}.{' The pages were frozen.' * result.frozen}"
+    yield f"Live: {live}. The pages were frozen." if result.frozen else f"Live: {live}."
     steps = count(result.recorded_steps, "step")
     yield f"It followed the recorded path for {result.followed} of {steps}."
     if fork := result.fork:
-        yield from (f"  step {fork.step}", f"    recorded  {fork.recorded}")
+        yield f"  step {fork.step}"
+        yield f"    recorded  {fork.recorded}"
         yield f"    now       {fork.now}"
     if result.left:
         yield f"Off the recording: {one_line(result.left, 300)}"
-        yield from as_lines(list(result.differences), ("recorded", "now"))
+        yield from format_differences(result.differences, ("recorded", "now"))
     if result.missing:
-        lacking = count(len(result.missing), "other request")
-        yield f"The pages made {lacking} in vain, first {one_line(result.missing[0])}"
+        requests = count(len(result.missing), "other request")
+        yield f"The pages made {requests} in vain, first {one_line(result.missing[0])}"
     if result.error:
         yield result.error
     yield f"Look at it:  stillframe show {shlex.quote(result.run.header.label)}"

@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from stillframe._core.evidence.datamodel.entries import PAGES
-from stillframe._core.recorder.pages.credentials import masked, masked_reply
+from stillframe._core.recorder.pages.credentials import mask_json_reply, mask_request_body
 from tests.fixtures.bundles import all_text
 from tests.fixtures.calls import whole_calls
 
@@ -116,10 +116,10 @@ def test_a_service_that_is_not_chromium_still_gets_the_agents_request(agents, se
         (b"pageToken=2&passengers=3", b"pageToken=2&passengers=3"),
     ],
 )
-def test_only_the_credentials_in_a_body_are_masked(body, stored):
-    assert masked(body) == stored
+def test_only_the_credentials_in_a_body_are_mask_request_body(body, stored):
+    assert mask_request_body(body) == stored
 
 
 def test_the_words_of_a_page_are_not_taken_for_a_credential():
     texts = b'{"password": "Type your password, 8 letters or more"}'
-    assert masked_reply(texts) == texts
+    assert mask_json_reply(texts) == texts

@@ -13,7 +13,7 @@ import urllib3
 from aiohttp import web
 
 from stillframe import launchers
-from stillframe._core.replay.live.frozen import NO_NETWORK
+from stillframe._core.replay.live.frozen_pages import NO_NETWORK_FLAGS
 from stillframe.agent.practice.tasks import CHECKS, TASK
 from tests.fixtures.devtools import own_tab
 from tests.fixtures.needs import lacking
@@ -181,7 +181,7 @@ def test_nothing_that_a_frozen_page_does_reaches_a_live_server(walks, listener):
     assert not listener.reached() and not site.requests
 
 
-@pytest.mark.parametrize(("flags", "reached"), [((), {"tcp", "udp"}), (NO_NETWORK, set())])
+@pytest.mark.parametrize(("flags", "reached"), [((), {"tcp", "udp"}), (NO_NETWORK_FLAGS, set())])
 def test_the_flags_alone_cut_the_network(chromium, listener, tmp_path, flags, reached):
     (page := tmp_path / "page.html").write_text("<h1>Home</h1>")
     lines = listener.attempts().removeprefix("run ").splitlines()

@@ -1,0 +1,1 @@
+"""The agent's process: starting and stopping it, copying its output, and hooking its runtime."""

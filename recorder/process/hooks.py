@@ -1,0 +1,114 @@
+"""The files and variables through which a session talks to the code in recorder/inside.
+
+All the files are in the session's temporary folder, which STILLFRAME_SESSION names:
+
+    file      written by  holds
+    python    us          the path of our interpreter, to run inside/pipe.py with
+    taps      us          our own addresses, and the host name of each proxied tap
+    flags     us          more flags for each Chromium that the agent launches over a pipe
+    clock     us          the mode, the seed, the start time and the recorded marks
+    progress  us          how far a replay has come, so that a sleep can end early
+    marks     the agent   its clock readings, the ends of its sleeps and the bytes of its UUIDs
+    reached   the agent   what it connected to past the taps
+"""
+
+import os
+import secrets
+import struct
+import sys
+from collections.abc import Sequence
+from math import inf
+from pathlib import Path
+from time import localtime, monotonic
+from typing import Literal
+
+from msgspec import Struct, field
+
+from stillframe._core.evidence.run import Tap
+
+# The topics of the Facts entries in which a run keeps the agent's marks.
+CLOCK_TOPIC = "clock"
+UUID_BYTES_TOPIC = "drawn"
+
+ClockMode = Literal["record", "replay", "strict"]
+
+_INSIDE = Path(__file__).parent.with_name("inside")
+_UUID_MARK = ":drawn:"
+
+
+class RecordedClock(Struct, frozen=True):
+    """The random seed and clock readings that a replay gives back to a Python agent."""
+
+    seed: int = field(default_factory=lambda: secrets.randbelow(2**32))
+    marks: dict[str, float] = {}
+    utc_offset: int = field(default_factory=lambda: localtime().tm_gmtoff)
+
+
+class AgentHooks:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._seed = 0
+        (folder / "python").write_text(sys.executable)
+        for name in "marks", "reached", "progress", "flags":
+            (folder / name).touch()
+        self._progress = (folder / "progress").open("r+b", buffering=0)
+        self.write_progress(inf, -inf)
+
+    def close(self) -> None:
+        self._progress.close()
+
+    def variables(self) -> dict[str, str]:
+        """The environment variables that load the hooks into Python and Node."""
+        inherited = os.environ.get
+        require = f'--require "{_INSIDE}/node.cjs"'
+        return {
+            "STILLFRAME_SESSION": str(self._folder),
+            "PATH": _join(os.pathsep, *os.get_exec_path(), str(self._folder)),
+            "PYTHONPATH": _join(os.pathsep, str(_INSIDE), inherited("PYTHONPATH")),
+            "PYTHONHASHSEED": inherited("PYTHONHASHSEED") or str(self._seed),
+            "NODE_OPTIONS": _join(" ", inherited("NODE_OPTIONS"), require),
+        }
+
+    def write_taps(self, own_addresses: Sequence[str], proxied: Sequence[Tap]) -> None:
+        lines = [*own_addresses, *(f"{tap.address} {tap.name}" for tap in proxied)]
+        (self._folder / "taps").write_text("".join(f"{line}\n" for line in lines))
+
+    def write_browser_flags(self, flags: Sequence[str]) -> None:
+        (self._folder / "flags").write_text("\n".join(flags))
+
+    def write_clock(
+        self, mode: ClockMode, clock: RecordedClock, wall_start: float, monotonic_start: float
+    ) -> None:
+        """In a replay, the agent's wall clock reads `wall_start` at `monotonic_start`."""
+        self._seed = clock.seed
+        lines = [f"{mode} {clock.seed} {wall_start!r} {monotonic_start!r}"]
+        lines += (f"{key} {value!r}" for key, value in clock.marks.items())
+        (self._folder / "clock").write_text("\n".join(lines))
+
+    def write_progress(self, next_request_time: float, last_served_time: float) -> None:
+        """Publish the recorded times of the first request still to come, and of the last entry
+        served. They are inf when every request has come, and -inf when nothing was served yet.
+        """
+        progress = struct.pack("ddd", next_request_time, last_served_time, monotonic())
+        os.pwrite(self._progress.fileno(), progress, 0)
+
+    def read_clock(self) -> RecordedClock:
+        marks = self._read_marks().items()
+        readings = {key: float(value) for key, value in marks if _UUID_MARK not in key}
+        return RecordedClock(self._seed, readings)
+
+    def read_uuid_bytes(self) -> dict[str, str]:
+        """The random bytes, in hex, from which the agent has made UUIDs so far."""
+        return {key: value for key, value in self._read_marks().items() if _UUID_MARK in key}
+
+    def read_untapped(self) -> list[str]:
+        """The addresses that the agent connected to past the taps, and `pipe` for a browser."""
+        return (self._folder / "reached").read_text(errors="replace").split()
+
+    def _read_marks(self) -> dict[str, str]:
+        *lines, _unfinished = (self._folder / "marks").read_text(errors="replace").split("\n")
+        return {key: value for key, _, value in (line.rpartition(" ") for line in lines)}
+
+
+def _join(separator: str, *parts: str | None) -> str:
+    return separator.join(part for part in parts if part)

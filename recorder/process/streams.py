@@ -1,0 +1,85 @@
+"""The agent's stdout and stderr: logged, and copied to our own as they come."""
+
+import os
+import select
+import termios
+import threading
+import tty
+from contextlib import suppress
+from typing import Literal, Self
+
+from stillframe._core.evidence.datamodel.entries import Output
+from stillframe._core.recorder.log import EntryLog
+
+_STDOUT, _STDERR = 1, 2
+_STREAM_NAMES: dict[int, Literal["stdout", "stderr"]] = {_STDOUT: "stdout", _STDERR: "stderr"}
+
+
+class OutputTee:
+    """`stdout` and `stderr` are the file descriptors to start the agent with."""
+
+    def __init__(self, log: EntryLog) -> None:
+        self._log = log
+        stdout_source, self.stdout = _open_channel_like(_STDOUT)
+        stderr_source, self.stderr = _open_channel_like(_STDERR)
+        self._target_by_source = {stdout_source: _STDOUT, stderr_source: _STDERR}
+        self._stop_reader, self._stop_writer = os.pipe()
+        self._thread = threading.Thread(target=self._copy_until_stopped, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # The end of the streams cannot be awaited: a daemon that the agent left may hold them.
+        for descriptor in self.stdout, self.stderr, self._stop_writer:
+            os.close(descriptor)
+        self._thread.join()
+        for descriptor in self._stop_reader, *self._target_by_source:
+            os.close(descriptor)
+
+    def _copy_until_stopped(self) -> None:
+        while True:
+            ready, _, _ = select.select([*self._target_by_source, self._stop_reader], [], [])
+            sources = [descriptor for descriptor in ready if descriptor != self._stop_reader]
+            if not sources:
+                return
+            for source in sources:
+                if not self._copy_once(source, self._target_by_source[source]):
+                    # If it is our own reader that has gone, the agent now finds that out too.
+                    del self._target_by_source[source]
+                    os.close(source)
+
+    def _copy_once(self, source: int, target: int) -> bool:
+        """Log and copy one read. Returns False when either end is closed."""
+        try:
+            data = os.read(source, 1 << 16)
+            if data:
+                self._log.add([Output(stream=_STREAM_NAMES[target], body=data)])
+            _write_all(target, data)
+        except OSError:
+            return False
+        return bool(data)
+
+
+def _open_channel_like(descriptor: int) -> tuple[int, int]:
+    """The read and write ends of a pseudo-terminal if `descriptor` is a terminal, else of a pipe.
+
+    The agent then buffers and colours its output as it would without us.
+    """
+    if not os.isatty(descriptor):
+        return os.pipe()
+    reader, writer = os.openpty()
+    tty.setraw(writer)
+    with suppress(OSError, termios.error):
+        termios.tcsetwinsize(writer, termios.tcgetwinsize(descriptor))
+    return reader, writer
+
+
+def _write_all(descriptor: int, data: bytes) -> None:
+    """Write everything, even to a descriptor that is non-blocking."""
+    while data:
+        select.select([], [descriptor], [])
+        with suppress(BlockingIOError):
+            written = os.write(descriptor, data)
+            data = data[written:]

@@ -1,0 +1,1 @@
+"""Wire protocols: bytes to entries and back. A codec owns no socket; a peer does."""

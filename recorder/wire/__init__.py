@@ -1,1 +1,0 @@
-"""Bytes on a connection to entries and back. A codec owns no socket; a peer does."""

@@ -1,0 +1,301 @@
+"""An index of a run's traffic: which requests it has, and what the service sent for each.
+
+It holds a few numbers for each entry, in a scratch database, so that memory stays flat. An entry
+is named by its index in the run, and its body is read when it is needed. See docs/matcher.md.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from stillframe._core.evidence.base.errors import Damage
+from stillframe._core.evidence.base.log import logger
+from stillframe._core.evidence.base.scratch import ScratchDatabase
+from stillframe._core.evidence.datamodel.entries import (
+    PAGES,
+    SWITCHING_PROTOCOLS,
+    Damaged,
+    End,
+    Facts,
+    Message,
+    Reply,
+    Request,
+    Traffic,
+    header,
+)
+from stillframe._core.evidence.run import Run
+from stillframe._core.recorder.process.hooks import CLOCK_TOPIC, UUID_BYTES_TOPIC, RecordedClock
+from stillframe._core.redact.credentials import Scrubber, without_credentials
+from stillframe._core.replay.match.request_key import (
+    NO_ID,
+    RequestKey,
+    http_key,
+    message_key,
+    parse_response_id,
+)
+
+Scope = str
+"""Where a request can match: an HTTP request within its tap, and a message within its socket."""
+
+
+def tap_scope(tap_name: str) -> Scope:
+    return f"tap {tap_name!a}"
+
+
+def socket_scope(opening_request: int) -> Scope:
+    return f"socket {opening_request}"
+
+
+class EntryLinks(NamedTuple):
+    """How an entry is related to the others of its call."""
+
+    time: float
+    next_entry: int | None
+    """The service's next entry in the same call. The chain starts at the call's request."""
+    response: int | None
+    """For an RPC request on a socket, its response."""
+    role: Literal["response", "push"] | None
+    """Whether the service sent it as an RPC response, or unasked. None in an HTTP reply."""
+
+
+class RequestQueues:
+    """The indexes of the requests that have the same scope and text, in recorded order."""
+
+    def __init__(self) -> None:
+        self._db = ScratchDatabase(
+            """
+            CREATE TABLE queues (
+                digest BLOB, is_consumed INT, entry INT, PRIMARY KEY (digest, is_consumed, entry)
+            ) WITHOUT ROWID
+            """
+        )
+
+    def add(self, scope: Scope, text: bytes, index: int) -> None:
+        self._db.run("INSERT INTO queues VALUES (?, 0, ?)", _digest(scope, text), index)
+
+    def has(self, scope: Scope, text: bytes) -> bool:
+        """Whether there is any such request, consumed or not."""
+        query = "SELECT 1 FROM queues WHERE digest = ? LIMIT 1"
+        return bool(self._db.run(query, _digest(scope, text)))
+
+    def pending(self, scope: Scope, text: bytes, consumed: bytearray) -> Iterator[int]:
+        """Those that are not flagged in `consumed`."""
+        find = """
+            SELECT entry FROM queues WHERE digest = ? AND is_consumed = 0 AND entry >= ?
+            ORDER BY entry LIMIT 1
+        """
+        # Flagging a row here too spares the next search from stepping over it.
+        flag = "UPDATE queues SET is_consumed = 1 WHERE (digest, is_consumed, entry) = (?, 0, ?)"
+        digest = _digest(scope, text)
+        start = 0
+        while row := self._db.run(find, digest, start):
+            [index] = row
+            if consumed[index]:
+                self._db.run(flag, digest, index)
+            else:
+                yield index
+            start = index + 1
+
+
+def _digest(scope: Scope, text: bytes) -> bytes:
+    return sha256(b"%b\n%b" % (scope.encode(), text)).digest()[:16]
+
+
+_TABLES = """
+    CREATE TABLE links (
+        entry INTEGER PRIMARY KEY,
+        time REAL NOT NULL ON CONFLICT REPLACE DEFAULT 0, -- SQLite takes NaN for NULL.
+        next_entry INT,
+        response INT,
+        role TEXT
+    );
+    CREATE TABLE requests (entry INTEGER PRIMARY KEY, scope TEXT, masked_text BLOB);
+"""
+
+
+class TrafficIndex:
+    """Reads a run once. A message of the agent's on a socket counts as a request.
+
+    `includes` is given each HTTP request with its index, and can leave its whole call out.
+    """
+
+    def __init__(self, run: Run, includes: Callable[[int, Request], bool] | None = None) -> None:
+        self.run = run
+        self.entry_count = 0
+        self.request_count = 0
+        self.seconds = 0.0
+        self.longest_pause = 0.0
+        self.requests_by_text = RequestQueues()
+        self.clock = RecordedClock()
+        self.uuid_bytes: dict[str, str] = {}
+        """With `clock`, what the agent's Python noted: see recorder/process/hooks.py."""
+        self.links = lru_cache(256)(self._read_links)
+        self._taps = {tap.name: tap for tap in run.header.taps}
+        self._db = ScratchDatabase(_TABLES)
+        self._mask = _credential_mask(run)
+        self._build(includes)
+
+    def requests(self, start: int, scope: Scope | None = None) -> Iterator[tuple[int, Scope]]:
+        """The index and scope of each request from `start` on, or of those in one scope."""
+        query = """
+            SELECT entry, scope FROM requests WHERE entry >= ? AND scope = coalesce(?, scope)
+            ORDER BY entry LIMIT 1
+        """
+        while row := self._db.run(query, start, scope):
+            yield row
+            start = row[0] + 1
+
+    def key(self, index: int) -> RequestKey:
+        """The key of the request at this index."""
+        key = self._key_of(self.entry(index))
+        [masked_text] = self._db.run("SELECT masked_text FROM requests WHERE entry = ?", index)
+        return key._replace(text=masked_text) if masked_text else key
+
+    def entry(self, index: int) -> Traffic:
+        entry = self.run.entry(index)
+        if not isinstance(entry, Traffic):
+            raise Damage(f"{self.run.header.label} changed while it was being replayed.")
+        return entry
+
+    def rest_of_call(self, index: int) -> Iterator[Traffic]:
+        """The service's entries that follow this one in its call."""
+        next_entry = self.links(index).next_entry
+        while next_entry is not None:
+            yield self.entry(next_entry)
+            next_entry = self.links(next_entry).next_entry
+
+    def _read_links(self, index: int) -> EntryLinks:
+        query = "SELECT time, next_entry, response, role FROM links WHERE entry = ?"
+        return EntryLinks(*self._db.run(query, index))
+
+    def _key_of(self, request: Traffic) -> RequestKey:
+        if isinstance(request, Request):
+            return http_key(request, self._taps.get(request.tap))
+        return message_key(request.body)
+
+    def _build(self, includes: Callable[[int, Request], bool] | None) -> None:
+        open_calls: dict[int, _IndexedCall] = {}
+        previous_time = 0.0
+        for index, entry in enumerate(self.run.entries()):
+            self._db.run("INSERT INTO links (entry, time) VALUES (?, ?)", index, entry.time)
+            self.entry_count += 1
+            self.seconds = max(self.seconds, entry.time)
+            self.longest_pause = max(self.longest_pause, entry.time - previous_time)
+            previous_time = entry.time
+            if isinstance(entry, Damaged):
+                label = self.run.header.label
+                raise Damage(f"{label} cannot be replayed: {entry.error}. See `stillframe verify`.")
+            if isinstance(entry, Facts):
+                self._read_facts(entry)
+            elif isinstance(entry, Request):
+                if entry.tap != PAGES and (includes is None or includes(index, entry)):
+                    is_get = entry.method == "GET"
+                    open_calls[entry.call] = _IndexedCall(socket_scope(index), index, is_get)
+                    self._add_request(index, entry, tap_scope(entry.tap))
+            elif isinstance(entry, Traffic) and entry.call in open_calls:
+                self._add_to_call(index, entry, open_calls[entry.call])
+                if isinstance(entry, End):
+                    del open_calls[entry.call]
+
+    def _read_facts(self, facts: Facts) -> None:
+        try:
+            if facts.topic == CLOCK_TOPIC:
+                self.clock = msgspec.json.decode(facts.body, type=RecordedClock)
+            elif facts.topic == UUID_BYTES_TOPIC:
+                self.uuid_bytes = msgspec.json.decode(facts.body, type=dict[str, str])
+        except ValueError:
+            # In a bundle these can have holes. Without them a replay only takes longer.
+            logger.debug("The facts on %s cannot be read", facts.topic, exc_info=True)
+
+    def _add_request(self, index: int, request: Traffic, scope: Scope) -> RequestKey:
+        key = self._key_of(request)
+        self.request_count += 1
+        self.requests_by_text.add(scope, key.text, index)
+        masked_text = None
+        masked = self._mask(request)
+        if masked != request and (text := self._key_of(masked).text) != key.text:
+            masked_text = text
+            self.requests_by_text.add(scope, masked_text, index)
+        self._db.run("INSERT INTO requests VALUES (?, ?, ?)", index, scope, masked_text)
+        return key
+
+    def _add_to_call(self, index: int, entry: Traffic, call: "_IndexedCall") -> None:
+        if isinstance(entry, Message) and entry.by == "agent":
+            call.expect_response(self._add_request(index, entry, call.scope), index)
+            return
+        if isinstance(entry, End) and entry.by == "agent":
+            return
+        self._db.run("UPDATE links SET next_entry = ? WHERE entry = ?", index, call.last_entry)
+        call.last_entry = index
+        if isinstance(entry, Reply):
+            is_stream = call.is_get and "event-stream" in header(entry.headers, "content-type")
+            call.can_push = entry.status == SWITCHING_PROTOCOLS or is_stream
+            return
+        request = call.pop_answered_request(entry) if isinstance(entry, Message) else None
+        if request is not None:
+            self._db.run("UPDATE links SET response = ? WHERE entry = ?", index, request)
+            self._db.run("UPDATE links SET role = 'response' WHERE entry = ?", index)
+        elif call.can_push:
+            self._db.run("UPDATE links SET role = 'push' WHERE entry = ?", index)
+
+
+class _PendingRpc(NamedTuple):
+    session_id: Any
+    entry: int
+
+
+@dataclass
+class _IndexedCall:
+    """A call whose end the index has not reached yet."""
+
+    scope: Scope
+    last_entry: int
+    is_get: bool
+    can_push: bool = False
+    """Whether it is a socket or an event stream, on which the service can speak unasked."""
+    pending_rpcs: dict[str, list[_PendingRpc]] = field(default_factory=dict)
+    """By the repr of their id, which can be any JSON value."""
+
+    def expect_response(self, key: RequestKey, index: int) -> None:
+        if key.rpc_id is not NO_ID:
+            same_id = self.pending_rpcs.setdefault(repr(key.rpc_id), [])
+            same_id.append(_PendingRpc(key.session_id, index))
+
+    def pop_answered_request(self, message: Message) -> int | None:
+        """The index of the request that a service's message answers, if it answers one."""
+        if not self.pending_rpcs:
+            return None
+        rpc_id, session_id = parse_response_id(message.body)
+        same_id = self.pending_rpcs.get(repr(rpc_id))
+        if not same_id:
+            return None
+        # An error about an unknown session names none.
+        request = next((rpc for rpc in same_id if rpc.session_id == session_id), same_id[0])
+        same_id.remove(request)
+        if not same_id:
+            del self.pending_rpcs[repr(rpc_id)]
+        return request.entry
+
+
+def _credential_mask(run: Run) -> Callable[[Any], Any]:
+    """A function that masks a run's requests, given in order, as the agent's will be masked.
+
+    It changes nothing in a new recording. But the first release left credentials
+    with names such as `videos_api_key` in clear, and those would never equal their masks.
+    """
+    if run.header.origin == "publish":
+        return _mask_target  # A scrubber would take the labels of hidden values for keys.
+    scrubber = Scrubber()
+    scrubber.command(run.header.command)
+    return scrubber.entry
+
+
+def _mask_target(request: Traffic) -> Traffic:
+    if isinstance(request, Request):
+        return replace(request, target=without_credentials(request.target))
+    return request

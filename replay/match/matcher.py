@@ -1,0 +1,265 @@
+"""The matcher: which recorded request a new one is, and which recorded entries are due.
+
+docs/matcher.md is the theory of operation, with a worked example.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, NamedTuple
+
+from stillframe._core.evidence.base.content_encoding import decompress
+from stillframe._core.evidence.datamodel.entries import SWITCHING_PROTOCOLS, Reply, Request
+from stillframe._core.replay.match.index import (
+    RequestQueues,
+    Scope,
+    TrafficIndex,
+    socket_scope,
+    tap_scope,
+)
+from stillframe._core.replay.match.request_key import NO_ID, RequestKey
+from stillframe._core.replay.match.volatile import Bindings, replace_short_ids
+
+_MAX_NEAREST_CANDIDATES = 200
+# In a key's text the fields are sorted, which puts a CDP or BiDi method first.
+_LEADING_METHOD = re.compile(rb'\n\n\{"method":"[A-Za-z./]+"')
+
+
+class Miss(NamedTuple):
+    """A request that the recording cannot answer."""
+
+    tap: str
+    key: RequestKey
+    nearest: int | None
+    """The index of the recorded request that it most likely stands for."""
+    is_repeat: bool
+    """The recording has this very request, but not this many times."""
+    furthest_match: int
+    """The highest index that was matched before it."""
+
+
+class DueEntry(NamedTuple):
+    """An entry of the service's that is to be sent now."""
+
+    entry: int
+    rpc_id: Any
+    """For an RPC response, the id that the agent used this time. Otherwise NO_ID."""
+
+
+@dataclass(eq=False)
+class ReplayedCall:
+    """A recorded call that the agent has opened again."""
+
+    tap: str
+    scope: Scope
+    """The scope of the messages on it, if it is a socket."""
+    next_entry: int | None
+    """The service's next entry, or None after the last."""
+    owed_responses: dict[int, Any] = field(default_factory=dict)
+    """The RPC responses whose request has come, by index, each with the id that it came with."""
+
+
+class RequestMatcher:
+    """Each recorded request is consumed once, by the request that matches it."""
+
+    def __init__(self, index: TrafficIndex, bindings: Bindings) -> None:
+        self.index = index
+        self.bindings = bindings
+        self._consumed = bytearray(index.entry_count)
+        self.first_pending = self._find_pending(0)
+        """The index of the first recorded request that has not come. None once all have."""
+        self._furthest_match = 0
+        self._history = _ValueHistory(index, bindings)
+        # Only a run with volatile values fills these.
+        self._requests_by_shape = RequestQueues()
+        self._shaped_methods: set[bytes] = set()
+
+    def match_request(self, tap: str, key: RequestKey) -> ReplayedCall | Miss:
+        """Match an HTTP request, which may be one that opens a socket."""
+        match = self._match(tap, tap_scope(tap), key)
+        if isinstance(match, Miss):
+            return match
+        return ReplayedCall(tap, socket_scope(match), self.index.links(match).next_entry)
+
+    def match_message(self, call: ReplayedCall, key: RequestKey) -> Miss | None:
+        """Match a message on a socket. Its response, if it has one, is owed from now on."""
+        match = self._match(call.tap, call.scope, key)
+        if isinstance(match, Miss):
+            return match
+        response = self.index.links(match).response
+        if response is not None:
+            call.owed_responses[response] = key.rpc_id
+        return None
+
+    def take_reply(self, call: ReplayedCall) -> list[int]:
+        """The indexes of a call's HTTP reply: all of it, or the head of a socket or a stream."""
+        indexes = []
+        while (index := call.next_entry) is not None:
+            links = self.index.links(index)
+            if links.role is not None:
+                break
+            call.next_entry = links.next_entry
+            self._history.add(index)
+            indexes.append(index)
+        return indexes
+
+    def take_due(self, call: ReplayedCall) -> Iterator[DueEntry]:
+        """The service's next entries, in recorded order, up to the first that has to wait.
+
+        A response or a push waits until every request that was recorded before it has come.
+        """
+        first_pending = self.first_pending
+        while (index := call.next_entry) is not None:
+            links = self.index.links(index)
+            if links.role is not None and first_pending is not None and first_pending < index:
+                return
+            call.next_entry = links.next_entry
+            # A response that is not owed has been sent early, or its request was missed.
+            if links.role != "response" or index in call.owed_responses:
+                self._history.add(index)
+                yield DueEntry(index, call.owed_responses.pop(index, NO_ID))
+
+    def take_owed(self, call: ReplayedCall) -> Iterator[DueEntry]:
+        """Every owed response, due or not, for an agent that asks in another order."""
+        for index in sorted(call.owed_responses):
+            self._history.add(index)
+            yield DueEntry(index, call.owed_responses.pop(index))
+
+    def is_consumed(self, index: int) -> bool:
+        return bool(self._consumed[index])
+
+    def pending_requests(self, scope: Scope | None = None) -> Iterator[tuple[int, Scope]]:
+        """The index and scope of each recorded request that has not come, or those of a scope."""
+        if self.first_pending is not None:
+            for index, its_scope in self.index.requests(self.first_pending, scope):
+                if not self._consumed[index]:
+                    yield index, its_scope
+
+    def explain(self, misses: Sequence[Miss]) -> Iterator[str]:
+        """Notes on what else may have caused a divergence. Only a bundle's matcher has any."""
+        return iter(())
+
+    def _match(self, tap: str, scope: Scope, key: RequestKey) -> int | Miss:
+        text = self.bindings.to_recorded(key.text)
+        index = self._find_exact(scope, text)
+        if index is None and not self.bindings.strict:
+            index = self._find_inexact(scope, text)
+        if index is not None:
+            self._consume(index)
+            self._history.add(index)
+            self._furthest_match = max(self._furthest_match, index)
+            return index
+        is_repeat = self.index.requests_by_text.has(scope, text)
+        nearest = self._find_nearest(scope, key.label, text, same_label_only=is_repeat)
+        if nearest is not None:  # It will not come now, and need not be reported twice.
+            self._consume(nearest)
+        return Miss(tap, key._replace(text=text), nearest, is_repeat, self._furthest_match)
+
+    def _consume(self, index: int) -> None:
+        self._consumed[index] = True
+        if index == self.first_pending:
+            self.first_pending = self._find_pending(index + 1)
+
+    def _find_pending(self, start: int) -> int | None:
+        for index, _ in self.index.requests(start):
+            if not self._consumed[index]:
+                return index
+        return None
+
+    def _find_exact(self, scope: Scope, text: bytes) -> int | None:
+        return next(self.index.requests_by_text.pending(scope, text, self._consumed), None)
+
+    def _find_inexact(self, scope: Scope, text: bytes) -> int | None:
+        """Find a request that differs only in volatile values, and bind those."""
+        index = self._find_by_shape(scope, text)
+        if index is not None:
+            return index
+        for short_ids in self.bindings.guess_short_ids(text):
+            guess = replace_short_ids(text, short_ids)
+            if self.index.requests_by_text.has(scope, guess):
+                index = self._find_exact(scope, guess)
+            else:
+                index = self._find_by_shape(scope, guess)
+            if index is not None:
+                self.bindings.bind_short_ids(short_ids)
+                return index
+        return None
+
+    def _find_by_shape(self, scope: Scope, text: bytes) -> int | None:
+        shape = self.bindings.shape(text)
+        if shape == text:
+            return None
+        self._index_shapes(_leading_method(text))
+        for index in self._requests_by_shape.pending(scope, shape, self._consumed):
+            if self.bindings.try_bind(self.index.key(index).text, text, self._history.has):
+                return index
+        return None
+
+    def _index_shapes(self, method: bytes) -> None:
+        """One method at a time: shaping is slow, and Playwright sends scripts of 300 KB."""
+        if method in self._shaped_methods:
+            return
+        self._shaped_methods.add(method)
+        for index, scope in self.pending_requests():
+            text = self.index.key(index).text
+            if _leading_method(text) == method:
+                self._requests_by_shape.add(scope, self.bindings.shape(text), index)
+
+    def _find_nearest(
+        self, scope: Scope, label: str, text: bytes, *, same_label_only: bool
+    ) -> int | None:
+        """The next pending request with this label. Of several made at once, the most alike."""
+        pending = islice(self.pending_requests(scope), _MAX_NEAREST_CANDIDATES)
+        candidates = [index for index, _ in pending]
+        same_label = [index for index in candidates if self.index.key(index).label == label]
+        if not same_label:
+            return candidates[0] if candidates and not same_label_only else None
+        first = same_label[0]
+        links = self.index.links(first)
+        answered_at = links.next_entry or links.response or first
+        words = set(text.split())
+        return min(
+            (index for index in same_label if index <= answered_at),
+            key=lambda index: len(words ^ set(self.index.key(index).text.split())),
+        )
+
+
+def _leading_method(text: bytes) -> bytes:
+    """The start of a key's text up to its RPC method. Empty if it does not start with one."""
+    match = _LEADING_METHOD.match(text)
+    return match[0] if match else b""
+
+
+class _ValueHistory:
+    """The values that look volatile in the traffic replayed so far. The agent did not invent those.
+
+    Entries are scanned only when a value is looked up, which most replays never do.
+    """
+
+    def __init__(self, index: TrafficIndex, bindings: Bindings) -> None:
+        self._index = index
+        self._bindings = bindings
+        self._unscanned = bytearray(index.entry_count)
+        self._values: set[bytes] = set()
+
+    def add(self, index: int) -> None:
+        self._unscanned[index] = True
+
+    def has(self, value: bytes) -> bool:
+        index = self._unscanned.find(True)
+        while index >= 0:
+            self._unscanned[index] = False
+            self._values |= self._bindings.find_values(self._read_text(index))
+            index = self._unscanned.find(True, index)
+        return value in self._values
+
+    def _read_text(self, index: int) -> bytes:
+        entry = self._index.entry(index)
+        if isinstance(entry, Request):
+            return self._index.key(index).text
+        if isinstance(entry, Reply) and entry.status != SWITCHING_PROTOCOLS:
+            # Its chunks can be compressed, or cut through a value.
+            body = b"".join(part.body for part in self._index.rest_of_call(index))
+            return repr(entry.headers).encode() + decompress(body, entry.headers)
+        return entry.body

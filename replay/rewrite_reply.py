@@ -1,0 +1,114 @@
+"""What a replay sends: recorded entries with this run's ids and values, and errors for misses."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.content_encoding import decompress
+from stillframe._core.evidence.datamodel.entries import (
+    Chunk,
+    End,
+    Message,
+    Reply,
+    Request,
+    Traffic,
+    header,
+    without,
+)
+from stillframe._core.recorder.taps.rewrite import with_content_length
+from stillframe._core.recorder.taps.wire.http import has_body
+from stillframe._core.replay.match.request_key import NO_ID, RequestKey
+from stillframe._core.replay.match.volatile import Bindings
+
+_MISS_MESSAGE = "stillframe: this request is not in the recording"
+_WEBSOCKET_INTERNAL_ERROR = 1011
+_JSON_RPC_SERVER_ERROR = -32000
+
+
+def rewrite_entry(entry: Traffic, rpc_id: Any, bindings: Bindings) -> Traffic:
+    """Rewrite one message of a socket, or one chunk of an event stream."""
+    is_text = isinstance(entry, Chunk) or (isinstance(entry, Message) and not entry.binary)
+    if not is_text:
+        return entry
+    body = bindings.to_current(entry.body)
+    return replace(entry, body=body if rpc_id is NO_ID else _replace_rpc_id(body, rpc_id))
+
+
+def rewrite_http_reply(
+    entries: Sequence[Traffic], request: Request, rpc_id: Any, bindings: Bindings
+) -> Sequence[Traffic]:
+    """Rewrite a whole HTTP reply. Unless its text changes, its bytes and chunks are as recorded."""
+    reply, *rest = entries
+    if not isinstance(reply, Reply):
+        return entries
+    headers = tuple(
+        (name, bindings.to_current(value.encode()).decode()) for name, value in reply.headers
+    )
+    reply = replace(reply, headers=headers)
+    ends = [entry for entry in rest if isinstance(entry, End)]
+    if not has_body(request, reply):
+        return [reply, *ends]
+
+    stored = b"".join(entry.body for entry in rest)
+    decoded = decompress(stored, headers)
+    body = bindings.to_current(decoded)
+    if rpc_id is not NO_ID and "event-stream" in header(headers, "content-type"):
+        body = _replace_rpc_id_in_sse(body, rpc_id)
+    elif rpc_id is not NO_ID:
+        body = _replace_rpc_id(body, rpc_id)
+
+    length = header(headers, "content-length")
+    # Masking a credential in a compressed body changes its length.
+    is_length_stale = length not in ("", str(len(stored))) and stored != decoded
+    broke_off = any(end.error for end in ends)
+    if body == decoded and (broke_off or not is_length_stale):
+        return [reply, *rest]
+    reply = replace(reply, headers=without(headers, "content-encoding"))
+    return [with_content_length(reply, body) if length else reply, Chunk(body=body), *ends]
+
+
+def _replace_rpc_id(body: bytes, rpc_id: Any) -> bytes:
+    """A JSON-RPC, CDP or BiDi response under another id. Any other message stays as it is."""
+    if body.startswith(b'{"id":%b,' % jsontext.dumps(rpc_id).encode()):
+        return body
+    value = jsontext.try_loads(body)
+    if not isinstance(value, dict) or "method" in value or value.get("id", rpc_id) == rpc_id:
+        return body
+    return jsontext.dumps(value | {"id": rpc_id}).encode()
+
+
+def _replace_rpc_id_in_sse(stream: bytes, rpc_id: Any) -> bytes:
+    """Replace the id in each `data:` line of server-sent events. All other bytes stay."""
+    data_line = rb"(?m)^(data: ?)([^\r\n]+)"
+    return re.sub(data_line, lambda line: line[1] + _replace_rpc_id(line[2], rpc_id), stream)
+
+
+def http_miss_reply() -> list[Traffic]:
+    """A status that no client retries, and an error in the shape that model clients print."""
+    error = {"type": "stillframe_miss", "message": _MISS_MESSAGE}
+    body = jsontext.dumps({"error": error}).encode()
+    headers = (("Content-Type", "application/json"),)
+    reply = Reply(status=400, reason="Not Recorded", headers=headers)
+    return [with_content_length(reply, body), Chunk(body=body), End()]
+
+
+def socket_miss_reply(key: RequestKey) -> Traffic:
+    """An error response, or the end of the socket if the message has no id to answer."""
+    if key.rpc_id is NO_ID:
+        return End(code=_WEBSOCKET_INTERNAL_ERROR, body=_MISS_MESSAGE.encode())
+    return Message(by="service", body=jsontext.dumps(_rpc_error(key, _MISS_MESSAGE)).encode())
+
+
+def _rpc_error(key: RequestKey, message: str) -> dict[str, Any]:
+    """An error response in the request's own protocol: JSON-RPC, BiDi or CDP."""
+    response = {"id": key.rpc_id, "error": {"code": _JSON_RPC_SERVER_ERROR, "message": message}}
+    if b'"jsonrpc":' in key.text:
+        return response | {"jsonrpc": "2.0"}
+    if key.label[:1].islower() and "." in key.label:  # CDP's domains start with a capital.
+        return response | {"type": "error", "error": "unknown error", "message": message}
+    if key.session_id:
+        return response | {"sessionId": key.session_id}
+    return response

@@ -1,0 +1,167 @@
+"""Running a replay: a session in which every tap answers from a recording, and its result."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from stillframe._core.evidence.datamodel.entries import Entry, Exit, Stated
+from stillframe._core.evidence.datamodel.events import Check, from_entry
+from stillframe._core.evidence.run import Run
+from stillframe._core.recorder.alarms import AlarmQueue
+from stillframe._core.recorder.environment import AgentEnvironment
+from stillframe._core.recorder.hints import untapped_hint
+from stillframe._core.recorder.log import EntryLog, Stopwatch
+from stillframe._core.recorder.output_checks import OutputChecks
+from stillframe._core.recorder.process.run import run_agent
+from stillframe._core.recorder.recording import CredentialFilter
+from stillframe._core.recorder.session import Session
+from stillframe._core.recorder.taps.config import expand_tap_names
+from stillframe._core.replay.divergence import (
+    Divergence,
+    compare_outcome,
+    explain_misses,
+    explain_unasked,
+)
+from stillframe._core.replay.match.index import TrafficIndex
+from stillframe._core.replay.match.volatile import Binding
+from stillframe._core.replay.setup import ReplayedCommand, create_server, replay_variables
+from stillframe._core.replay.watchdog import Watchdog
+
+
+class ReplayResult(Struct, frozen=True, kw_only=True):
+    """What came of a replay."""
+
+    run: str
+    """The run that was replayed, as it is named on the command line."""
+    ok: bool
+    """Whether the agent made the recorded requests, and had the recorded outcome."""
+    exit_code: int | None
+    """The agent's exit code."""
+    requests: int
+    """How many requests the recording has."""
+    seconds: float
+    divergences: list[Divergence]
+    bindings: list[Binding]
+    notes: list[str]
+
+    @property
+    def divergence(self) -> Divergence | None:
+        """The first divergence, of which the others are mostly consequences. None if `ok`."""
+        return self.divergences[0] if self.divergences else None
+
+
+class Replayer:
+    """Serves a run's taps until it exits. Call `run_agent`, or run your own code and `finish`."""
+
+    def __init__(
+        self,
+        run: Run,
+        scrubber: CredentialFilter,
+        command: ReplayedCommand,
+        *,
+        strict: bool = False,
+        real_time: bool = False,
+    ) -> None:
+        self._run = run
+        self._command = command
+        self._index = TrafficIndex(run)
+        self._output_checks = OutputChecks(run.header.patterns)
+        self._agent_checks: list[Check] = []
+        self._alarms = AlarmQueue()
+        with ExitStack() as stack:
+            self.environment = stack.enter_context(AgentEnvironment(run.header.taps))
+            server = create_server(self._index, self.environment, command, scrubber, strict=strict)
+            self._server = server
+            self._watchdog = Watchdog(
+                self._alarms,
+                self._index.longest_pause,
+                has_diverged=lambda: bool(server.misses),
+                is_waiting=server.has_open_calls,
+            )
+            self._stopwatch = Stopwatch()
+            self._write_clock(strict=strict, real_time=real_time)
+            sinks = [self._output_checks.observe, self._collect_checks, self._watchdog.observe]
+            self._log = EntryLog(sinks, self._stopwatch, self._alarms)
+            self._session = stack.enter_context(Session(self.environment, self._log, server))
+            self._cleanup = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def run_agent(self) -> ReplayResult:
+        environment = self.environment
+        with self._watchdog.running():
+            end = run_agent(
+                expand_tap_names(self._command.words, environment.urls),
+                replay_variables(environment),
+                self._log,
+                self._alarms,
+                environment.folder,
+                self._command.cwd,
+            )
+        if end.ending == "interrupted":
+            raise KeyboardInterrupt
+        return self.finish(end)
+
+    def explain_misses(self) -> list[Divergence]:
+        """The divergences for the requests that were not in the recording, so far."""
+        return explain_misses(self._server.matcher, self._server.misses)
+
+    def finish(self, end: Exit) -> ReplayResult:
+        """Close the taps, and compare what the agent did with the recording."""
+        seconds = self._stopwatch.elapsed()
+        self._session.close_taps()
+        if self._server.failure:
+            raise self._server.failure
+        divergences = [*self.explain_misses(), *explain_unasked(self._server.matcher)]
+        if end.ending == "aborted":
+            stuck = Divergence(kind="outcome", message="The agent was stuck, and was stopped.")
+            divergences.append(stuck)
+        else:
+            checks = [*self._agent_checks, *self._output_checks.results()]
+            divergences += compare_outcome(self._run, end.code, checks)
+        return ReplayResult(
+            run=self._run.reference,
+            ok=not divergences,
+            exit_code=end.code,
+            requests=self._index.request_count,
+            seconds=seconds,
+            divergences=divergences,
+            bindings=list(self._server.matcher.bindings),
+            notes=self._collect_notes(has_diverged=bool(divergences)),
+        )
+
+    def _write_clock(self, *, strict: bool, real_time: bool) -> None:
+        hooks = self.environment.hooks
+        clock = self._index.clock
+        now = self._stopwatch
+        if real_time:  # The agent gets the recorded seed, and the real clock.
+            unmarked = replace(clock, marks={})
+            hooks.write_clock("record", unmarked, now.wall_start, now.monotonic_start)
+        else:
+            started = self._run.header.started or now.wall_start
+            hooks.write_clock("strict" if strict else "replay", clock, started, now.monotonic_start)
+
+    def _collect_checks(self, entries: Sequence[Entry]) -> None:
+        events = (from_entry(entry) for entry in entries if isinstance(entry, Stated))
+        self._agent_checks += (event for event in events if isinstance(event, Check))
+
+    def _collect_notes(self, *, has_diverged: bool) -> list[str]:
+        notes = [untapped_hint(address) for address in self.environment.hooks.read_untapped()]
+        for host in self._session.untapped_hosts:
+            notes.append(f"{host} is not in the recording, and was refused.")
+        if has_diverged:
+            notes += self._server.matcher.explain(self._server.misses)
+        summary = self._run.summary
+        exited_off_recording = (
+            summary.ending == "off the recording" and summary.exit_code is not None
+        )
+        if summary.ending != "exited" and not exited_off_recording:
+            notes.append(f"The recording is not whole ({summary.ending}), so it may end early.")
+        return list(dict.fromkeys(notes))

@@ -1,0 +1,114 @@
+"""What every replay needs, live or not: the agent's command, its variables, and a server."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from time import time
+from typing import NamedTuple
+
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.run import Run
+from stillframe._core.recorder.environment import AgentEnvironment
+from stillframe._core.recorder.process.run import require_executable
+from stillframe._core.recorder.provenance import script_files
+from stillframe._core.recorder.recording import CredentialFilter
+from stillframe._core.recorder.taps.config import WELL_KNOWN
+from stillframe._core.replay.match.index import TrafficIndex
+from stillframe._core.replay.match.matcher import RequestMatcher
+from stillframe._core.replay.match.timestamps import Period
+from stillframe._core.replay.match.volatile import Bindings
+from stillframe._core.replay.server import ReplayServer
+
+TRUSTED_ORIGINS = ("record", "live")
+"""The origins of runs that were made on this machine, whose command and URLs are the user's."""
+
+
+class ReplayedCommand(NamedTuple):
+    words: Sequence[str] = ()
+    """Empty for a block of code."""
+    cwd: str | None = None
+    """The folder to run it in, if not the current one."""
+
+
+def choose_command(run: Run, given: Sequence[str]) -> ReplayedCommand:
+    """The command that the user gave, or else the recorded one if that can be trusted."""
+    if given:
+        require_executable(given)
+        return ReplayedCommand(given)
+    header = run.header
+    if header.origin not in TRUSTED_ORIGINS or not header.command:
+        stored = f"\nIts stored command is: {shlex.join(header.command)}" if header.command else ""
+        raise BadInput(
+            f"{run.reference} has no command that was recorded here, and no other is run unasked. "
+            f"Give it yourself: stillframe replay RUN -- COMMAND{stored}"
+        )
+    cwd = None
+    if header.folder and Path(header.folder).is_dir():
+        scripts_here = set(script_files(header.command))
+        scripts_there = set(script_files(header.command, header.folder))
+        if not (scripts_here and scripts_here >= scripts_there):
+            cwd = header.folder
+    require_executable(header.command, cwd)
+    return ReplayedCommand(header.command, cwd)
+
+
+def read_task(run: Run, command: ReplayedCommand) -> bytes:
+    """All that the agent is given: its command, the files that it names, and its environment."""
+    words = [*run.header.command, *command.words, *os.environ.values()]
+    parts = [word.encode(errors="surrogatepass") for word in words]
+    for name in script_files(command.words, command.cwd):
+        with suppress(OSError):
+            parts.append(Path(command.cwd or "", name).read_bytes())
+    return b"\0".join(parts)
+
+
+def create_server(
+    index: TrafficIndex,
+    environment: AgentEnvironment,
+    command: ReplayedCommand,
+    scrubber: CredentialFilter,
+    *,
+    strict: bool = False,
+) -> ReplayServer:
+    """A server that answers from the indexed run. The environment has that run's taps, in order."""
+
+    def read_uuid_pairs() -> list[tuple[bytes, bytes]]:
+        current = environment.hooks.read_uuid_bytes()
+        recorded = index.uuid_bytes.items()
+        return [(old.encode(), current[key].encode()) for key, old in recorded if key in current]
+
+    run = index.run
+    started = run.header.started or time()
+    taps = zip(run.header.taps, environment.taps, strict=False)
+    bindings = Bindings(
+        Period(started, started + index.seconds, index.clock.utc_offset),
+        read_task(run, command),
+        {new.address: old.address for old, new in taps},
+        strict=strict,
+        read_uuid_pairs=read_uuid_pairs if index.uuid_bytes else None,
+    )
+    matcher = _create_matcher(index, bindings)
+    return ReplayServer(matcher, scrubber.entry, environment.hooks.write_progress)
+
+
+def _create_matcher(index: TrafficIndex, bindings: Bindings) -> RequestMatcher:
+    if index.run.header.origin != "publish":
+        return RequestMatcher(index, bindings)
+    from stillframe._core.replay.match.holes import BundleMatcher  # Slow to import.
+
+    return BundleMatcher(index, bindings)
+
+
+def replay_variables(environment: AgentEnvironment) -> dict[str, str]:
+    """The environment variables to start a replayed agent with."""
+    tap_names = " ".join(tap.name.upper() for tap in environment.taps)
+    # A vendor's client will not start without a key.
+    vendors = [vendor for vendor in ("OPENAI", "ANTHROPIC") if vendor in tap_names]
+    variables = {f"{vendor}_API_KEY": "REDACTED" for vendor in vendors} | environment.variables()
+    # An address that is set now, and was not tapped then, would lead to a live service.
+    for name in WELL_KNOWN:
+        if name not in environment.urls:
+            variables.pop(name, None)
+    return variables

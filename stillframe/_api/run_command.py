@@ -1,0 +1,158 @@
+"""Recording and replaying an agent's command, as `stillframe record` and `stillframe replay` do."""
+
+import os
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from stillframe._api.find import AnyPath, Reference
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.lookup import find_run
+from stillframe._core.evidence.run import Header, Run
+from stillframe._core.evidence.store import Location, Store
+from stillframe._core.recorder.alarms import AlarmQueue, defer_signals
+from stillframe._core.recorder.environment import AgentEnvironment
+from stillframe._core.recorder.output_checks import Judge
+from stillframe._core.recorder.process.run import require_executable
+from stillframe._core.recorder.recording import FinishedRecording, Recording
+from stillframe._core.recorder.taps.config import resolve_taps
+from stillframe._core.redact.credentials import Scrubber
+from stillframe._core.replay.run import Replayer, ReplayResult
+from stillframe._core.replay.setup import choose_command
+
+
+class RecordResult(Struct, frozen=True, kw_only=True):
+    """What came of recording a command."""
+
+    runs: list[Run]
+    """One run for each repeat."""
+    hints: list[str]
+    """Why a run may not replay faithfully, and how to mend that."""
+
+    @property
+    def run(self) -> Run:
+        """The run, or the last of several."""
+        return self.runs[-1]
+
+    @property
+    def ok(self) -> bool:
+        """Whether every run passed: the agent exited 0, and all its checks hold."""
+        return all(run.summary.passed for run in self.runs)
+
+    @property
+    def exit_code(self) -> int:
+        """The agent's last exit code that is not 0, or else 0."""
+        codes = [run.summary.exit_code for run in self.runs if run.summary.exit_code]
+        return codes[-1] if codes else 0
+
+
+class RecordingInterrupted(KeyboardInterrupt):
+    """A signal stopped the agent. Its run is stored all the same, and is the last in `result`."""
+
+    def __init__(self, result: RecordResult) -> None:
+        super().__init__()
+        self.result = result
+
+
+def record_command(
+    command: Sequence[AnyPath],
+    *,
+    name: str | None = None,
+    series: str | None = None,
+    repeat: int = 1,
+    taps: Mapping[str, str | None] | None = None,
+    proxy: str | Sequence[str] = (),
+    pages: bool = False,
+    checks: Mapping[str, str] | None = None,
+    store: Location = None,
+    on_run: Callable[[Run], None] | None = None,
+    on_message: Callable[[str], None] | None = None,
+) -> RecordResult:
+    """Run a command, and record all that crosses its taps. Its output goes to this process's.
+
+    `taps` gives a URL for each variable, or None to use the variable's value. `checks` gives each
+    check a regular expression to search the output for. `on_run` gets each run once it is stored,
+    and `on_message` each hint and notice. Ctrl-C stores the run, and raises KeyboardInterrupt.
+    """
+    if repeat < 1:
+        raise BadInput(f"repeat is {repeat}. Give the number of runs to make, 1 or more.")
+    header = Header(
+        command=_to_words(command),
+        patterns=_validate_checks(checks or {}),
+        taps=resolve_taps(taps or {}, proxy, os.environ),
+    )
+    implicit = [tap.name for tap in header.taps if not tap.proxied and tap.name not in (taps or {})]
+    if implicit and on_message:
+        on_message(f"Tapping {', '.join(implicit)} from the environment.")
+    if repeat > 1 and series is None:
+        series = name or f"series-{secrets.token_hex(3)}"
+        name = None
+
+    store = Store(store)
+    result = RecordResult(runs=[], hints=[])
+    for number in range(1, repeat + 1):
+        run_name = f"{name}-{number}" if name and repeat > 1 else name
+        run, hints = record_run(store, replace(header, name=run_name, series=series), pages=pages)
+        result.runs.append(run)
+        result.hints.extend(hint for hint in hints if hint not in result.hints)
+        if on_run:
+            on_run(run)
+        if on_message:
+            for hint in hints:
+                on_message(hint)
+        if run.summary.ending == "interrupted":
+            raise RecordingInterrupted(result)
+    return result
+
+
+def record_run(
+    store: Store, header: Header, *, pages: bool = False, judge: Judge | None = None
+) -> FinishedRecording:
+    """Record one run of the header's command, through the header's taps."""
+    require_executable(header.command)
+    scrubber = Scrubber(os.environ)
+    alarms = AlarmQueue()
+    with (
+        defer_signals(alarms),
+        AgentEnvironment(header.taps) as environment,
+        Recording(
+            store, header, environment, scrubber, alarms, pages=pages, judge=judge
+        ) as recording,
+    ):
+        return recording.run_agent()
+
+
+def replay_command(
+    run: Reference,
+    command: Sequence[AnyPath] | None = None,
+    *,
+    strict: bool = False,
+    real_time: bool = False,
+    store: Location = None,
+) -> ReplayResult:
+    """Run a run's command again, or `command` in its place, with every tap answered from the run.
+
+    A divergence is in the result, and raises nothing. For a series, call this for each of its runs.
+    """
+    if not isinstance(run, Run):
+        run = find_run(Store(store), os.fspath(run))
+    chosen = choose_command(run, _to_words(command or ()))
+    scrubber = Scrubber(os.environ)
+    scrubber.command(chosen.words)  # It learns what is secret from the command, as when recording.
+    with Replayer(run, scrubber, chosen, strict=strict, real_time=real_time) as replayer:
+        return replayer.run_agent()
+
+
+def _to_words(command: Sequence[AnyPath]) -> tuple[str, ...]:
+    if isinstance(command, str | os.PathLike):
+        raise BadInput('Give the command as a list of words, as in ["python", "agent.py"].')
+    return tuple(os.fspath(word) for word in command)
+
+
+def _validate_checks(checks: Mapping[str, str]) -> dict[str, str]:
+    for name, pattern in checks.items():
+        if not name or not pattern:
+            raise BadInput(f"--check {name} needs the form NAME=REGEX, as in done='^Finished'.")
+    return dict(checks)
