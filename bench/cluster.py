@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from bench.retest import serve
 from stillframe import audit, retest, seal, verify
 from stillframe._core.evidence.store import Store
-from stillframe._core.evidence.store.batch import WholeRun
+from stillframe._core.evidence.store.writer import CompleteRun
 from stillframe.demo import shipped
 
 RUNS = 100
@@ -53,7 +53,7 @@ def main(store: Store, client: Client, url: str) -> None:
         headers = (
             replace(demo.header, name=None, series=series, position=n + 1) for n in range(RUNS)
         )
-        store.add(WholeRun(header, demo.entries(), demo.summary) for header in headers)
+        store.add(CompleteRun(header, demo.entries(), demo.summary) for header in headers)
     seal("sealed", store=store)
     works = {
         "`verify`": partial(verify, "plain"),

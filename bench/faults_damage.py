@@ -19,7 +19,7 @@ from bench.faults_scene import (
 )
 from stillframe._api.publish import seal, verify
 from stillframe._core.evidence.store import Store
-from stillframe._core.evidence.store.files import TooNew
+from stillframe._core.evidence.store.files import UnsupportedVersion
 
 RECORDERS = 16
 
@@ -43,14 +43,17 @@ def _users(store, path):
         run.header.id
         for run in store.runs()
         if path.parent == run.folder
-        or any(store.blobs.path(a) == path or a in content for a, _ in run.addresses())
+        or any(
+            store.layout.blobs.loose_path(a) == path or a in content
+            for a, _ in run.blob_addresses()
+        )
     }
 
 
 def _judge(store, whole, users):
     try:
         now, report = _state(store.path), verify(store=store.path)
-    except TooNew:
+    except UnsupportedVersion:
         return "refused as a newer format"
     changed = {id for id in whole if now.get(id) != whole[id]}
     named = {problem.run for problem in report.problems}

@@ -30,7 +30,7 @@ from stillframe._core.evidence.dialects import read_events
 from stillframe._core.evidence.exporters import EXPORTERS, exported
 from stillframe._core.evidence.lookup import find_runs
 from stillframe._core.evidence.store import Store, frames
-from stillframe._core.evidence.store.single_file import SingleFileRun, write_single
+from stillframe._core.evidence.store.single_file import SingleFileRun, write_single_file
 from stillframe._core.redact.policy import Policy
 from stillframe.demo import shipped
 
@@ -93,7 +93,7 @@ def mangled_payload(payload, chance):
         return zstandard.compress(mangled_payload(zstandard.decompress(payload), chance))
     if chance.random() < 0.3:
         return mangled(payload, chance)
-    value = mangled_value(frames.unpack(payload), chance)
+    value = mangled_value(frames.from_msgpack(payload), chance)
     return msgpack.packb(value, unicode_errors="surrogatepass")
 
 
@@ -108,7 +108,7 @@ def mangled_frames(data, chance):
         return mangled(data, chance)
     at = chance.randrange(len(payloads))
     payloads[at] = mangled_payload(payloads[at], chance)
-    return first + b"".join(map(frames.frame, payloads)) + data[end:]
+    return first + b"".join(map(frames.encode_frame, payloads)) + data[end:]
 
 
 def on_files(paths, use, mangle=mangled):
@@ -146,7 +146,7 @@ def stored(pattern, *, packed):
 
 
 def single_file():
-    write_single(put(Store(), ["first"]), path := Path("run.frames"))
+    write_single_file(put(Store(), ["first"]), path := Path("run.frames"))
 
     def mangle(data, chance):
         first, _, rest = data.partition(b"\n")
@@ -159,11 +159,11 @@ def single_file():
 def bundle():
     put(Store(), ["first"], name="a")
     folder = publish("a", out="out", policy=Policy(hide=("first",))).folder
-    names = sorted(set(checksums.walk(folder)) - {checksums.NAME})
+    names = sorted(set(checksums.list_files(folder)) - {checksums.SUMS_FILE})
 
     def use(_):
         sums = {name: checksums.file_hash(folder / name) for name in names}
-        rewrite(folder / checksums.NAME, checksums.written(sums))
+        rewrite(folder / checksums.SUMS_FILE, checksums.format_sums(sums))
         with suppress(StillframeError):
             verify(folder)
         for run in find_runs(Store(), str(folder)):
@@ -229,7 +229,7 @@ def small_files():
         "policy.toml": (POLICY.encode(), Policy.load),
         "claims.toml": (CLAIMS, read_claims),
         "stillframe.toml": (b'[tools]\neffects = ["click"]\n', lambda _: config.tool_kinds()),
-        checksums.NAME: (b"%b  policy.toml\n" % (b"0" * 64), lambda _: verify(".")),
+        checksums.SUMS_FILE: (b"%b  policy.toml\n" % (b"0" * 64), lambda _: verify(".")),
     }
     paths = [path for name, (content, _) in uses.items() for path in saved(name, content)]
     return on_files(paths, lambda path: uses[path.name][1](path))

@@ -70,22 +70,22 @@ def encoded_reply():
 
 def blob():
     put(Store(), ["page"])
-    next(Store().path.glob("blobs/*/*")).write_bytes(files.signature("blob") + bomb())
+    next(Store().path.glob("blobs/*/*")).write_bytes(files.format_line("blob") + bomb())
     return ("verify",)
 
 
 def block():
     [(address, _)] = put(Store(), ["page"]).addresses()
     Store().pack()
-    table = frames.frame(msgpack.packb([(address, HUGE)]))
+    table = frames.encode_frame(msgpack.packb([(address, HUGE)]))
     [name] = Store().blobs.block_names()
-    (Store().blocks / name).write_bytes(files.signature("block") + table + bomb())
+    (Store().layout.blocks / name).write_bytes(files.format_line("block") + table + bomb())
     return ("verify",)
 
 
 def segment():
     with (put(Store(), []).folder / "journal").open("ab") as journal:
-        journal.write(frames.frame(bomb()))
+        journal.write(frames.encode_frame(bomb()))
     return ("verify",)
 
 

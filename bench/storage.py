@@ -13,8 +13,8 @@ from bench.measuring import Row, stillframe
 from stillframe._core.evidence.datamodel.entries import Chunk, End, Exit, Message, Reply, Request
 from stillframe._core.evidence.run import Header, Summary
 from stillframe._core.evidence.store import Store
-from stillframe._core.evidence.store.batch import WholeRun
-from stillframe._core.evidence.store.packing import size_of
+from stillframe._core.evidence.store.pack import folder_size
+from stillframe._core.evidence.store.writer import CompleteRun
 
 SOCKET = [
     Request(tap="CDP_URL", method="GET", target="/devtools/page/1"),
@@ -84,9 +84,9 @@ def size(corpus, scaled):
         record(store, exchanges := list(group))
         raw += sum(map(len, bodies(exchanges)))
         deflated += sum(len(zlib.compress(body)) for body in bodies(exchanges))
-    loose, loose_times = size_of(store.path), step_times(store)
+    loose, loose_times = folder_size(store.path), step_times(store)
     took = command(store, "pack").seconds
-    packed, times = size_of(store.path), step_times(store)
+    packed, times = folder_size(store.path), step_times(store)
     solid = solid_size(bodies(rows(corpus, runs)))
     what, peer = f"the store of {raw / 1e6:.0f} MB in {len(store)} runs", "deflate on each body"
     yield Row(f"{what}, as recorded", loose / 1e6, deflated / 1e6, "MB", peer)
@@ -113,7 +113,7 @@ def listing(_, scaled):
     for number, store in stores.items():
         headers = (Header(name=f"run-{n}", started=time.time()) for n in range(number))
         summary = Summary(ending="exited", exit_code=0)
-        store.add(WholeRun(header, [Exit(code=0)], summary) for header in headers)
+        store.add(CompleteRun(header, [Exit(code=0)], summary) for header in headers)
     rounds = [[command(store, "ls").seconds for store in stores.values()] for _ in range(scaled(7))]
     few, many = (1e3 * median(times) for times in zip(*rounds, strict=True))
     yield Row(f"`ls` on {number:,} runs", many, few, "ms", "on 10", 2)

@@ -1,4 +1,7 @@
-"""Doing on a dask.distributed cluster what would otherwise be done here. See docs/cluster.md."""
+"""Running jobs on a dask.distributed cluster, for --cluster. See docs/cluster.md.
+
+dask is an optional extra, so it is imported only once an address is given.
+"""
 
 import copy
 import logging
@@ -14,68 +17,82 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from stillframe._core.evidence.base.errors import BadInput, StillframeError
-from stillframe._core.evidence.base.limits import allow_depth
+from stillframe._core.evidence.base.limits import deep_recursion
+from stillframe._core.evidence.base.log import logger
 
-A = TypeVar("A")
-B = TypeVar("B")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
-_SECONDS_TO_CONNECT, _SECONDS_WITH_NO_WORKER = 5, 30
-_LARGEST_BATCH = 64
-_LIMITS = "STILLFRAME_MAX_"
+_CONNECT_TIMEOUT_SECONDS = 5
+_NO_WORKER_TIMEOUT_SECONDS = 30
+_MAX_BATCH_SIZE = 64
+_LIMIT_VARIABLE_PREFIX = "STILLFRAME_MAX_"
 
 
 class Cluster:
-    def __init__(self, client: Any, address: str) -> None:
-        self._client, self._address = client, address
+    """A connection to a dask scheduler. Jobs and their results must be picklable."""
 
-    def call(self, job: Callable[[], B]) -> B:
-        """What a worker makes of a picklable job. Any thread may ask."""
-        result: B = self._result(self._submit(job))
+    def __init__(self, client: Any, address: str) -> None:
+        self._client = client
+        self._address = address
+
+    def call(self, job: Callable[[], Result]) -> Result:
+        """Run a job on a worker and wait for its result. Any thread may call this."""
+        result: Result = self._wait_for(self._submit(job))
         return result
 
     def map(
-        self, job: Callable[[A], B], runs: Sequence[A], is_damage: Callable[[B], object]
-    ) -> Iterator[B]:
-        """No damage is reported on a worker's word: it is looked at again here."""
+        self,
+        job: Callable[[Item], Result],
+        runs: Sequence[Item],
+        is_damage: Callable[[Result], object],
+    ) -> Iterator[Result]:
+        """Run a job for each run, in order. Where a worker reports damage, it is run again here.
+
+        A worker may see other files than this machine does, so its word alone is not trusted.
+        """
         if not all(map(_folder_of, runs)):  # Read from a file, these exist only in this process.
             yield from map(job, runs)
             return
-        for run, result in zip(runs, self._in_order(job, runs), strict=True):
+        for run, result in zip(runs, self._map_in_batches(job, runs), strict=True):
             if not isinstance(result, Exception) and not is_damage(result):
                 yield result
                 continue
-            own, folder = job(run), _folder_of(run)
-            if not is_damage(own) and folder and folder.exists():
-                why = f" ({result})" if isinstance(result, Exception) else ""
+            local_result = job(run)
+            folder = _folder_of(run)
+            if not is_damage(local_result) and folder and folder.exists():
+                reason = f" ({result})" if isinstance(result, Exception) else ""
                 raise BadInput(
-                    f"A worker cannot read {folder.absolute()} as this machine does{why}. "
+                    f"A worker cannot read {folder.absolute()} as this machine does{reason}. "
                     "Give every worker the same files at that path, or leave out --cluster."
                 )
-            yield own
+            yield local_result
 
-    def _in_order(self, job: Callable[[A], B], runs: Sequence[A]) -> Iterator[B | Exception]:
-        """Only a few batches are in flight, so the scheduler's memory does not follow the store."""
-        most = 4 * max(self._threads(), 1)
-        size = min(len(runs) // most + 1, _LARGEST_BATCH)
-        waiting: deque[Any] = deque()
+    def _map_in_batches(
+        self, job: Callable[[Item], Result], runs: Sequence[Item]
+    ) -> Iterator[Result | Exception]:
+        """Keep only a few batches in flight, so that the scheduler's memory stays flat."""
+        max_pending = 4 * max(self._thread_count(), 1)
+        size = min(len(runs) // max_pending + 1, _MAX_BATCH_SIZE)
+        pending: deque[Any] = deque()
         for start in range(0, len(runs), size):
-            batch = [_from_anywhere(run) for run in runs[start : start + size]]
-            waiting.append(self._submit(partial(_each, job, batch)))
-            if len(waiting) > most:
-                yield from self._result(waiting.popleft())
-        while waiting:
-            yield from self._result(waiting.popleft())
+            batch = [_with_absolute_paths(run) for run in runs[start : start + size]]
+            pending.append(self._submit(partial(_run_batch, job, batch)))
+            if len(pending) > max_pending:
+                yield from self._wait_for(pending.popleft())
+        while pending:
+            yield from self._wait_for(pending.popleft())
 
     def _submit(self, job: Callable[[], object]) -> Any:
-        with self._connection():
+        with self._report_lost_scheduler():
             return self._client.submit(pickle.loads, pickle.dumps(_Task(job)), pure=False)
 
-    def _result(self, future: Any) -> Any:
+    def _wait_for(self, future: Any) -> Any:
         from distributed import KilledWorker
 
-        deserted = 0
-        while deserted < _SECONDS_WITH_NO_WORKER:
-            with self._connection(), suppress(TimeoutError):
+        seconds_without_worker = 0
+        while seconds_without_worker < _NO_WORKER_TIMEOUT_SECONDS:
+            with self._report_lost_scheduler(), suppress(TimeoutError):
                 try:
                     return future.result(timeout=1)
                 except ImportError as error:
@@ -88,36 +105,38 @@ class Cluster:
                         f"Workers of {self._address} died again and again at the same task. "
                         "See their logs, and give them more memory."
                     ) from None
-            deserted = 0 if self._threads() else deserted + 1
+            seconds_without_worker = 0 if self._thread_count() else seconds_without_worker + 1
         raise BadInput(
-            f"The cluster at {self._address} has had no worker for {deserted} s. "
+            f"The cluster at {self._address} has had no worker for {seconds_without_worker} s. "
             f"Start one with `dask worker {self._address}`."
         )
 
-    def _threads(self) -> int:
-        with self._connection():
+    def _thread_count(self) -> int:
+        with self._report_lost_scheduler():
             return int(sum(self._client.nthreads().values()))
 
     @contextmanager
-    def _connection(self) -> Iterator[None]:
+    def _report_lost_scheduler(self) -> Iterator[None]:
         try:
             yield
-        except Exception as error:
+        except Exception as error:  # dask has no one error for a scheduler that is gone.
             is_lost = isinstance(error, OSError | CancelledError) or not self._client.scheduler
             if isinstance(error, StillframeError) or not is_lost:
                 raise
+            logger.debug("The dask scheduler was lost", exc_info=True)
             raise StillframeError(
                 f"The scheduler at {self._address} was lost. Start it, and run the command again."
             ) from None
 
 
 @contextmanager
-def connected(address: str | None) -> Iterator[Cluster | None]:
-    """The cluster whose scheduler is at this address. With no address there is none."""
+def connect_cluster(address: str | None) -> Iterator[Cluster | None]:
+    """Connect to the scheduler at an address. With no address, this yields None."""
     if address is None:
         yield None
         return
-    if not (address := address.strip()):
+    address = address.strip()
+    if not address:
         raise BadInput("--cluster is empty. Give a scheduler's address, as tcp://HOST:PORT.")
     try:
         import distributed
@@ -126,74 +145,83 @@ def connected(address: str | None) -> Iterator[Cluster | None]:
             '--cluster needs the `cluster` extra. In a clone, run: pip install ".[cluster]"'
         ) from None
     connect: Callable[..., Any] = distributed.Client
-    log = logging.getLogger("distributed")
-    level = log.level
-    log.setLevel(logging.CRITICAL + 1)  # It would add a traceback to each of our messages.
+    dask_logger = logging.getLogger("distributed")
+    level = dask_logger.level
+    dask_logger.setLevel(logging.CRITICAL + 1)  # It would add a traceback to each of our messages.
     try:
         if not _is_scheduler(address):
             raise BadInput(
                 f"No dask scheduler answers at {address}. Give --cluster the address that "
                 "`dask scheduler` prints, as tcp://HOST:PORT."
             )
-        client = connect(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+        client = connect(address, timeout=_CONNECT_TIMEOUT_SECONDS, set_as_default=False)
         try:
             yield Cluster(client, address)
         finally:
             with suppress(OSError):
                 client.close()
     finally:
-        log.setLevel(level)
+        dask_logger.setLevel(level)
 
 
 def _is_scheduler(address: str) -> bool:
-    """Asked first, since a client hangs on another kind of server and dies badly of a typo."""
+    """Probe first: dask's client hangs on another kind of server, and crashes on a typo."""
     import asyncio
 
     import distributed
 
     dask: Any = distributed
 
-    async def identity() -> Any:
+    async def fetch_identity() -> Any:
         security = dask.Security().get_connection_args("client")
         async with dask.rpc(address, connection_args=security) as server:
-            return await asyncio.wait_for(server.identity(), _SECONDS_TO_CONNECT)
+            return await asyncio.wait_for(server.identity(), _CONNECT_TIMEOUT_SECONDS)
 
-    # In a thread, because a notebook's own has an event loop already.
-    with ThreadPoolExecutor(1) as thread, suppress(Exception):
-        return bool(thread.submit(asyncio.run, identity()).result()["type"] == "Scheduler")
-    return False
+    # In another thread, because a notebook's own has an event loop already.
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            identity = thread.submit(asyncio.run, fetch_identity()).result()
+            return bool(identity["type"] == "Scheduler")
+        except Exception:  # Whatever is at the address may answer with anything.
+            logger.debug("The probe for a dask scheduler failed", exc_info=True)
+            return False
 
 
-def spread(
+def map_runs(
     cluster: Cluster | None,
-    job: Callable[[A], B],
-    runs: Sequence[A],
-    is_damage: Callable[[B], object] = lambda result: False,
-    here: Callable[[Callable[[A], B], Sequence[A]], Iterable[B]] = map,
-) -> Iterable[B]:
-    """As `map`, over runs or their folders. `is_damage` tells which results speak of damage."""
-    return cluster.map(job, runs, is_damage) if cluster else here(job, runs)
+    job: Callable[[Item], Result],
+    runs: Sequence[Item],
+    is_damage: Callable[[Result], object] = lambda result: False,
+    local_map: Callable[[Callable[[Item], Result], Sequence[Item]], Iterable[Result]] = map,
+) -> Iterable[Result]:
+    """Map a job over runs or their folders: on the cluster, or with `local_map` if there is none.
+
+    `is_damage` says whether a result reports damage, which is then confirmed on this machine.
+    """
+    return cluster.map(job, runs, is_damage) if cluster else local_map(job, runs)
 
 
 def _folder_of(run: object) -> Path | None:
     return run if isinstance(run, Path) else getattr(run, "folder", None)
 
 
-def _from_anywhere(run: Any) -> Any:
-    """A worker has a working folder of its own."""
+def _with_absolute_paths(run: Any) -> Any:
+    """A copy of a run or a folder for a worker, which has a working directory of its own."""
     if isinstance(run, Path):
         return run.absolute()
-    moved = copy.copy(run)
-    vars(moved).update({k: v.absolute() for k, v in vars(run).items() if isinstance(v, Path)})
-    return moved
+    portable = copy.copy(run)
+    for name, value in vars(run).items():
+        if isinstance(value, Path):
+            setattr(portable, name, value.absolute())
+    return portable
 
 
-def _each(job: Callable[[A], B], runs: list[A]) -> list[B | Exception]:
-    results: list[B | Exception] = []
+def _run_batch(job: Callable[[Item], Result], runs: list[Item]) -> list[Result | Exception]:
+    results: list[Result | Exception] = []
     for run in runs:
         try:
             result = job(run)
-            # A run that is not there counts as removed meanwhile, and would pass for whole.
+            # A run that is not there counts as removed meanwhile, and would pass for intact.
             os.listdir(_folder_of(run))  # noqa: PTH208
             results.append(result)
         except (OSError, StillframeError) as error:
@@ -203,32 +231,42 @@ def _each(job: Callable[[A], B], runs: list[A]) -> list[B | Exception]:
 
 
 class _Task:
-    """Unpickling it does the job. So the scheduler sees only bytes, and needs no stillframe."""
+    """Unpickling a task runs its job. So the scheduler sees only bytes, and needs no stillframe."""
 
     def __init__(self, job: Callable[[], object]) -> None:
         self._job = job
 
     def __reduce__(self) -> tuple[Any, ...]:
-        limits = {name: value for name, value in os.environ.items() if name.startswith(_LIMITS)}
-        return _work, (_version(), limits, pickle.dumps(self._job))
+        return _run_on_worker, (_version(), _limit_variables(), pickle.dumps(self._job))
 
 
-def _work(version: str, limits: dict[str, str], job: bytes) -> object:
+def _run_on_worker(version: str, limits: dict[str, str], job: bytes) -> object:
+    """Run a pickled job under the limits of the command that sent it."""
     if version != _version():
         raise BadInput(
             f"The worker on {socket.gethostname()} has stillframe {_version()}, and this is "
             f"{version}. Install the same on both."
         )
-    for name in [name for name in os.environ if name.startswith(_LIMITS) and name not in limits]:
+    for name in _limit_variables().keys() - limits.keys():
         with suppress(KeyError):  # Another thread was first.
             del os.environ[name]
     os.environ.update(limits)
-    allow_depth()
-    return pickle.loads(job)()
+    with deep_recursion():
+        return pickle.loads(job)()
+
+
+def _limit_variables() -> dict[str, str]:
+    names = [name for name in os.environ if name.startswith(_LIMIT_VARIABLE_PREFIX)]
+    # Another thread of a worker may delete one meanwhile.
+    return {name: value for name in names if (value := os.environ.get(name)) is not None}
 
 
 @cache
 def _version() -> str:
-    from importlib.metadata import version
+    from importlib.metadata import version  # Slow to import, and only a cluster needs it.
 
     return version("stillframe")
+
+
+connected = connect_cluster  # fmt: skip  # isort: skip  # FORWARD
+spread = map_runs  # fmt: skip  # isort: skip  # FORWARD

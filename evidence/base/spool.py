@@ -1,4 +1,4 @@
-"""Values that wait in a temporary file, so that memory follows neither the run nor the series."""
+"""Values kept in a temporary file, so that memory does not grow with a run or a series."""
 
 import os
 import pickle
@@ -6,26 +6,32 @@ import struct
 from typing import IO, Generic, TypeVar
 
 T = TypeVar("T")
-_SIZE = struct.Struct("<Q")
+_LENGTH = struct.Struct("<Q")
 
 
 class Spool(Generic[T]):
-    """One thread puts, and any may take. The file has no name, so only we write what is read."""
+    """Pickles values into a file. One thread may write, and any may read.
+
+    The file must have no name, as a TemporaryFile has none, so that we unpickle only our own bytes.
+    """
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
 
     def put(self, value: T) -> int:
-        place, data = self._file.tell(), pickle.dumps(value)
-        self._file.write(_SIZE.pack(len(data)) + data)
+        """Store a value, and return the offset that `spool[offset]` reads it back from."""
+        offset = self._file.tell()
+        data = pickle.dumps(value)
+        self._file.write(_LENGTH.pack(len(data)) + data)
         self._file.flush()
-        return place
+        return offset
 
-    def __getitem__(self, place: int) -> T:
-        [size] = _SIZE.unpack(os.pread(self._file.fileno(), _SIZE.size, place))
-        value: T = pickle.loads(os.pread(self._file.fileno(), size, place + _SIZE.size))
+    def __getitem__(self, offset: int) -> T:
+        [length] = _LENGTH.unpack(os.pread(self._file.fileno(), _LENGTH.size, offset))
+        value: T = pickle.loads(os.pread(self._file.fileno(), length, offset + _LENGTH.size))
         return value
 
     def clear(self) -> None:
+        """Drop all values. Their offsets are no longer valid."""
         self._file.seek(0)
         self._file.truncate()

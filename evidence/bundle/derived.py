@@ -1,26 +1,35 @@
-"""The files that follow from the rest of a bundle.
+"""The derived files of a bundle, such as EVIDENCE.md, which are rendered from its other files.
 
-`verify` makes them again for ever, so a recipe never changes: add one with the next number.
+`verify` renders them again and compares the bytes, for as long as any bundle exists. So the
+output of a recipe never changes: add a recipe with the next version number.
 """
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from importlib.resources import files
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from stillframe._core.evidence.bundle.manifest import EVENTS, HEADER, Manifest, outcomes
-from stillframe._core.evidence.bundle.reading import lines, loaded
-from stillframe._core.evidence.report.v1 import from_bundle as report_1
-from stillframe._core.evidence.seal.holes import class_of
+from stillframe._core.evidence.bundle.manifest import (
+    EVENTS_FILE,
+    HEADER_FILE,
+    Manifest,
+    format_outcomes,
+    run_folder,
+)
+from stillframe._core.evidence.bundle.untrusted import parse_json, read_lines
+from stillframe._core.evidence.report.v1 import from_bundle as report_v1
+from stillframe._core.evidence.seal.holes import label_class
 from stillframe._core.evidence.seal.tree import canonical_json
 
-_UNSAFE = re.compile(
+# Controls, bidirectional marks, lone surrogates, and what would break out of a Markdown cell.
+_UNSAFE_IN_CELL = re.compile(
     "[\0-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff`|<]"
 )
-_PROVENANCE = [
+_MAX_CELL_LENGTH = 200
+_PROVENANCE_COLUMNS = [
     "header.name",
     "header.series",
     "header.origin",
@@ -33,124 +42,149 @@ _PROVENANCE = [
 ]
 
 
-class Contents:
+class RecipeInput:
     """What a recipe works from: the bundle's own files, and nothing private."""
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder = folder
         self.manifest = manifest
-        self._runs = [folder / "runs" / str(attempt.run) for attempt in manifest.published]
+        self._run_folders = [run_folder(folder, attempt) for attempt in manifest.published]
 
     @cached_property
     def headers(self) -> list[Any]:
-        return [loaded(next(lines(run / HEADER), b""), run / HEADER) for run in self._runs]
+        """The header record of each published run."""
+        paths = [folder / HEADER_FILE for folder in self._run_folders]
+        return [parse_json(next(read_lines(path), b""), path) for path in paths]
 
     @cached_property
     def totals(self) -> dict[str, object]:
         attempts, published = self.manifest.attempts, self.manifest.published
+        event_files = [folder / EVENTS_FILE for folder in self._run_folders]
         return {
             "attempts": len(attempts),
-            "attempts_outcomes": outcomes(attempts),
+            "attempts_outcomes": format_outcomes(attempts),
             "runs": len(published),
-            "runs_outcomes": outcomes(published),
-            "runs_passed": sum(each.outcome.passed is True for each in published),
-            "runs_failed": sum(each.outcome.passed is False for each in published),
-            "events": sum(1 for run in self._runs for _ in lines(run / EVENTS)),
+            "runs_outcomes": format_outcomes(published),
+            "runs_passed": sum(attempt.outcome.passed is True for attempt in published),
+            "runs_failed": sum(attempt.outcome.passed is False for attempt in published),
+            "events": sum(1 for path in event_files for _ in read_lines(path)),
         }
 
 
-def _evidence_1(contents: Contents) -> str:
-    manifest = contents.manifest
-    runs = list(zip(manifest.published, contents.headers, strict=True))
-    results = [
-        (number, place, each.run, o.passed, o.ending, o.exit_code, o.steps)
-        if each and (o := each.outcome)
-        else (number, place, None, None, "removed", None, None)
-        for number, seal in enumerate(manifest.seals, 1)
-        for place, each in enumerate(seal, 1)
-    ]
+def _render_evidence_v1(bundle: RecipeInput) -> str:
+    manifest = bundle.manifest
+    runs = list(zip(manifest.published, bundle.headers, strict=True))
     checks = [
-        (each.run, _item(_member(header, "checks"), index), check.ok, check.by)
-        for each, header in runs
-        for index, check in enumerate(each.outcome.checks)
+        (attempt.run, _get_item(_get_path(header, "checks"), index), check.ok, check.by)
+        for attempt, header in runs
+        for index, check in enumerate(attempt.outcome.checks)
     ]
-    labels, holes = Counter(map(class_of, manifest.hidden)), Counter[str]()
-    for label, times in manifest.hidden.items():
-        holes[class_of(label)] += times
-    return _template("evidence.1.txt").format(
+    labels_by_class = Counter(map(label_class, manifest.hidden))
+    holes_by_class = Counter[str]()
+    for label, hole_count in manifest.hidden.items():
+        holes_by_class[label_class(label)] += hole_count
+    hidden = [(name, labels_by_class[name], holes_by_class[name]) for name in labels_by_class]
+    return _read_template("evidence.1.txt").format(
         root=manifest.root,
-        steps=_span(*manifest.slice.steps),
-        ms=_span(*manifest.slice.ms),
-        kinds=", ".join(map(_cell, manifest.slice.kinds)) or "none",
-        holes=holes.total(),
-        results=_table(results),
-        checks=_table(checks),
-        provenance=_table([each.run, *_provenance(header)] for each, header in runs),
-        hidden=_table((name, labels[name], holes[name]) for name in sorted(labels)),
-        **contents.totals,
+        steps=_format_bounds(*manifest.slice.steps),
+        ms=_format_bounds(*manifest.slice.ms),
+        kinds=", ".join(map(_format_cell, manifest.slice.kinds)) or "none",
+        holes=holes_by_class.total(),
+        results=_format_rows(_result_rows(manifest)),
+        checks=_format_rows(checks),
+        provenance=_format_rows(
+            [attempt.run, *_provenance_row(header)] for attempt, header in runs
+        ),
+        hidden=_format_rows(sorted(hidden)),
+        **bundle.totals,
     )
 
 
-def _provenance(header: Any) -> list[Any]:
+def _result_rows(manifest: Manifest) -> Iterator[Sequence[Any]]:
+    for seal_number, seal in enumerate(manifest.seals, 1):
+        for position, attempt in enumerate(seal, 1):
+            if attempt is None:
+                yield seal_number, position, None, None, "removed", None, None
+            else:
+                outcome = attempt.outcome
+                cells = outcome.passed, outcome.ending, outcome.exit_code, outcome.steps
+                yield seal_number, position, attempt.run, *cells
+
+
+def _provenance_row(header: Any) -> list[Any]:
     if type(header.get("seconds")) is float:
         header = header | {"seconds": round(header["seconds"], 3)}
-    return [_member(header, path) for path in _PROVENANCE]
+    return [_get_path(header, path) for path in _PROVENANCE_COLUMNS]
 
 
-def _span(low: int | None, high: int | None) -> str:
+def _render_models_v1(bundle: RecipeInput) -> str:
+    lines = set()
+    for header in bundle.headers:
+        services = _get_path(header, "provenance.services")
+        if type(services) is not dict:
+            continue
+        for service in services.values():
+            digest, path = _get_path(service, "model_sha256"), _get_path(service, "model_file")
+            if type(digest) is str and re.fullmatch("[0-9a-f]{64}", digest):
+                name = re.split("[^A-Za-z0-9._+-]", path)[-1] if type(path) is str else ""
+                lines.add(f"{digest}  {name or 'model'}\n")
+    return "".join(sorted(lines))
+
+
+RECIPES: dict[tuple[str, int], Callable[[RecipeInput], str]] = {
+    (".gitattributes", 1): lambda _: "* -text\n",
+    ("EVIDENCE.md", 1): _render_evidence_v1,
+    ("MODELS.sha256", 1): _render_models_v1,
+    ("claims.toml", 1): lambda bundle: _read_template("claims.1.txt").format(**bundle.totals),
+    ("report.html", 1): lambda bundle: report_v1.report(bundle.folder, bundle.manifest),
+}
+"""How to render each file, by its name and the version of its recipe."""
+REQUIRED_RECIPES = {".gitattributes": 1, "EVIDENCE.md": 1, "MODELS.sha256": 1, "claims.toml": 1}
+"""The files that every bundle has, with the versions that a new bundle gets."""
+
+
+def render_derived_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:
+    """The content of each derived file that the manifest lists."""
+    bundle = RecipeInput(folder, manifest)
+    return {
+        name: RECIPES[name, version](bundle).encode() for name, version in manifest.derived.items()
+    }
+
+
+def _read_template(name: str) -> str:
+    package = resources.files("stillframe._core.evidence.bundle")
+    return (package / "recipes" / name).read_text("utf-8")
+
+
+def _get_path(value: Any, dotted_path: str) -> Any:
+    """A member of nested objects, or None. A hole can stand where any of them was."""
+    for key in dotted_path.split("."):
+        value = value.get(key) if type(value) is dict else None
+    return value
+
+
+def _get_item(items: Any, index: int) -> Any:
+    return items[index] if type(items) is list and index < len(items) else None
+
+
+def _format_bounds(low: int | None, high: int | None) -> str:
     if low is None:
         return "all" if high is None else f"up to {high}"
     return f"from {low}" if high is None else f"from {low} to {high}"
 
 
-def _models_1(contents: Contents) -> str:
-    found = set()
-    for header in contents.headers:
-        services = _member(header, "provenance.services")
-        for service in services.values() if type(services) is dict else ():
-            digest, path = _member(service, "model_sha256"), _member(service, "model_file")
-            if type(digest) is str and re.fullmatch("[0-9a-f]{64}", digest):
-                name = re.split("[^A-Za-z0-9._+-]", path)[-1] if type(path) is str else ""
-                found.add(f"{digest}  {name or 'model'}\n")
-    return "".join(sorted(found))
-
-
-RECIPES: dict[tuple[str, int], Callable[[Contents], str]] = {
-    (".gitattributes", 1): lambda _: "* -text\n",
-    ("EVIDENCE.md", 1): _evidence_1,
-    ("MODELS.sha256", 1): _models_1,
-    ("claims.toml", 1): lambda contents: _template("claims.1.txt").format(**contents.totals),
-    ("report.html", 1): lambda contents: report_1.report(contents.folder, contents.manifest),
-}
-ALWAYS = {".gitattributes": 1, "EVIDENCE.md": 1, "MODELS.sha256": 1, "claims.toml": 1}
-"""The files that every bundle has, with the recipes that new ones get."""
-
-
-def derived_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:
-    contents = Contents(folder, manifest)
-    return {recipe[0]: RECIPES[recipe](contents).encode() for recipe in manifest.derived.items()}
-
-
-def _template(name: str) -> str:
-    return (files("stillframe._core.evidence.bundle") / "recipes" / name).read_text("utf-8")
-
-
-def _member(value: Any, path: str) -> Any:
-    for key in path.split("."):
-        value = value.get(key) if type(value) is dict else None
-    return value
-
-
-def _item(items: Any, index: int) -> Any:
-    return items[index] if type(items) is list and index < len(items) else None
-
-
-def _cell(value: Any) -> str:
+def _format_cell(value: Any) -> str:
     if value in (None, "", []):
         return "-"
     text = value if type(value) is str else canonical_json(value).decode()
-    return f"`{_UNSAFE.sub('?', text[:200])}{'…' * (len(text) > 200)}`"
+    if len(text) > _MAX_CELL_LENGTH:
+        text = text[:_MAX_CELL_LENGTH] + "…"
+    return f"`{_UNSAFE_IN_CELL.sub('?', text)}`"
 
 
-def _table(rows: Iterable[Sequence[Any]]) -> str:
-    return "".join(f"| {' | '.join(map(_cell, row))} |\n" for row in rows)
+def _format_rows(rows: Iterable[Sequence[Any]]) -> str:
+    return "".join(f"| {' | '.join(map(_format_cell, row))} |\n" for row in rows)
+
+
+ALWAYS = REQUIRED_RECIPES  # fmt: skip  # isort: skip  # FORWARD
+derived_files = render_derived_files  # fmt: skip  # isort: skip  # FORWARD

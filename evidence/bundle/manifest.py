@@ -1,50 +1,67 @@
-"""bundle.json, and the files that it calls for."""
+"""The manifest, bundle.json: a bundle's root, slice and attempts, and the files that it implies."""
 
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import msgspec
 from msgspec import Struct
 
 from stillframe._core.evidence.base.limits import BODY
-from stillframe._core.evidence.bundle.reading import Invalid, Refused, loaded, misspelled
-from stillframe._core.evidence.seal.roots import ENTRY, RUN, Outcome, Skeleton
+from stillframe._core.evidence.bundle.untrusted import (
+    InvalidBundle,
+    UnreadableBundle,
+    non_canonical_error,
+    parse_json,
+)
+from stillframe._core.evidence.seal.roots import ENTRY_KIND, RUN_KIND, SealedOutcome, Skeleton
 
-NAME = "bundle.json"
-FORMAT, VERSION = "stillframe-bundle", 1
-HEADER, EVENTS, ENTRIES, PROOFS = "run.json", "events.jsonl", "entries.jsonl", "proofs.jsonl"
-RUN_FILES = HEADER, EVENTS, ENTRIES, PROOFS
+FORMAT = "stillframe-bundle"
+VERSION = 1
 
-Kind = Literal["snapshot", "prompt", "response", "effect", "check", "note", "entry"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+MANIFEST_FILE = "bundle.json"
+HEADER_FILE = "run.json"
+EVENTS_FILE = "events.jsonl"
+ENTRIES_FILE = "entries.jsonl"
+PROOFS_FILE = "proofs.jsonl"
+RUN_FILES = HEADER_FILE, EVENTS_FILE, ENTRIES_FILE, PROOFS_FILE
+
+RecordKind = Literal["snapshot", "prompt", "response", "effect", "check", "note", "entry"]
+RECORD_KINDS: tuple[RecordKind, ...] = get_args(RecordKind)
+"""The kinds that a slice can leave out. A run's header record is always published."""
 Bounds = tuple[int | None, int | None]
+"""The lowest and the highest value, inclusive. None is no bound."""
 
 
 class Slice(Struct, frozen=True, forbid_unknown_fields=True):
+    """Which records of each run are published. The default is all of them."""
+
     steps: Bounds = None, None
     ms: Bounds = None, None
-    kinds: tuple[Kind, ...] = KINDS
+    kinds: tuple[RecordKind, ...] = RECORD_KINDS
 
-    def holds(self, skeleton: Skeleton) -> bool:
+    def includes(self, skeleton: Skeleton) -> bool:
         kind, step, _, ms = skeleton
-        inside = kind in self.kinds and _within(step, self.steps) and _within(ms, self.ms)
-        return inside or kind == RUN
+        if kind == RUN_KIND:
+            return True
+        return kind in self.kinds and _is_within(step, self.steps) and _is_within(ms, self.ms)
+
+    holds = includes  # FORWARD
 
 
-def _within(value: int | None, bounds: Bounds) -> bool:
+def _is_within(value: int | None, bounds: Bounds) -> bool:
     low, high = bounds
     if value is None:
-        return low is high is None
+        return low is None and high is None
     return (low is None or low <= value) and (high is None or value <= high)
 
 
-class Listed(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """An attempt. It has `run` if it is published, and `hash` if it is left out."""
+class ListedAttempt(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """An attempt in the manifest. It has `run` if it is published, and `hash` if it is left out."""
 
-    outcome: Outcome
+    outcome: SealedOutcome
     run: int | None = None
     hash: str | None = None
 
@@ -54,78 +71,119 @@ class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     version: int = VERSION
     root: str
     slice: Slice
-    seals: list[list[Listed | None]]
+    seals: list[list[ListedAttempt | None]]
+    """The attempts of each series or lone run. None was removed before it was sealed."""
     hidden: dict[str, int]
+    """The number of holes with each label."""
     derived: dict[str, int]
+    """The version of each derived file's recipe."""
 
     @property
-    def attempts(self) -> list[Listed | None]:
+    def attempts(self) -> list[ListedAttempt | None]:
         return [attempt for seal in self.seals for attempt in seal]
 
     @property
-    def published(self) -> list[Listed]:
+    def published(self) -> list[ListedAttempt]:
         return [attempt for attempt in self.attempts if attempt and attempt.run is not None]
 
     def files(self) -> Iterator[str]:
-        yield from [NAME, *self.derived]
-        yield from (f"runs/{each.run}/{name}" for each in self.published for name in RUN_FILES)
+        """The files that the bundle's SHA256SUMS must list."""
+        yield MANIFEST_FILE
+        yield from self.derived
+        for attempt in self.published:
+            yield from (f"runs/{attempt.run}/{name}" for name in RUN_FILES)
 
-    def written(self) -> bytes:
+    def to_json(self) -> bytes:
+        """The content of bundle.json, in the one form that it may have."""
         text = json.dumps(msgspec.to_builtins(self), ensure_ascii=False, indent=1)
         return text.encode(errors="backslashreplace") + b"\n"
 
+    written = to_json  # FORWARD
 
-def outcomes(attempts: Iterable[Listed | None]) -> str:
+
+def run_folder(bundle: Path, attempt: ListedAttempt) -> Path:
+    """The folder of a published attempt."""
+    return bundle / "runs" / str(attempt.run)
+
+
+def format_outcomes(attempts: Iterable[ListedAttempt | None]) -> str:
     """As in "2 passed, 1 with no outcome". The recipes of version 1 depend on these words."""
     words = {True: "passed", False: "failed", None: "with no outcome"}
-    counts = Counter(words[each.outcome.passed] if each else "removed" for each in attempts)
-    return ", ".join(f"{counts[it]} {it}" for it in [*words.values(), "removed"] if counts[it])
+    tally = Counter(words[attempt.outcome.passed] if attempt else "removed" for attempt in attempts)
+    return ", ".join(
+        f"{tally[word]} {word}" for word in [*words.values(), "removed"] if tally[word]
+    )
 
 
-def file_of(kind: str) -> str:
-    """The file that holds records of this kind."""
-    return {RUN: HEADER, ENTRY: ENTRIES}.get(kind, EVENTS)
+def file_for_kind(kind: str) -> str:
+    """The file of a run that holds its records of this kind."""
+    return {RUN_KIND: HEADER_FILE, ENTRY_KIND: ENTRIES_FILE}.get(kind, EVENTS_FILE)
 
 
 def is_bundle(folder: Path) -> bool:
-    """Other tools have a bundle.json too."""
-    path = folder / NAME
-    if (folder / "runs/1" / PROOFS).exists():  # Or deleting bundle.json would leave a plain folder.
+    # Or deleting bundle.json would turn a bundle into a plain folder, with fewer checks.
+    if (folder / "runs/1" / PROOFS_FILE).exists():
         return True
+    path = folder / MANIFEST_FILE
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return FORMAT.encode() in file.read(4096)
+        return FORMAT.encode() in file.read(4096)  # Other tools have a bundle.json too.
 
 
 def read_manifest(folder: Path) -> Manifest:
-    path = folder / NAME
+    """Read bundle.json, and check its version and its form."""
+    path = folder / MANIFEST_FILE
     if not path.exists():
-        raise Invalid("sums", f"{NAME}: missing")
+        raise InvalidBundle("sums", f"{MANIFEST_FILE}: missing")
     if path.stat().st_size > BODY.value:
-        raise Refused("json", str(BODY.refusal(str(path))))
+        raise UnreadableBundle("json", str(BODY.refusal(str(path))))
     data = path.read_bytes()
-    value = loaded(data, path)
-    told = (value.get("format"), value.get("version")) if type(value) is dict else (None, None)
-    if told != (FORMAT, VERSION) or type(told[1]) is not int:
-        raise Refused(
-            "version",
-            f"{path} has format {told[0]!r:.40}, version {told[1]!r:.20}, and this stillframe "
-            f"reads {FORMAT} version {VERSION}. Upgrade stillframe to open it.",
-        )
+    value = parse_json(data, path)
+    _check_version(value if type(value) is dict else {}, path)
     try:
         manifest = msgspec.convert(value, Manifest)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise Invalid("form", f"{path}: {error}") from None
-    if manifest.written() != data:
-        raise misspelled(data, path)
-    numbers = [attempt.run for attempt in manifest.published]
-    if (
-        not (numbers and all(manifest.seals))
-        or numbers != list(range(1, len(numbers) + 1))
-        or any(each and (each.run is None) == (each.hash is None) for each in manifest.attempts)
-    ):
-        raise Invalid("form", f"{path} does not list its attempts as the format demands")
-    if list(manifest.slice.kinds) != [kind for kind in KINDS if kind in manifest.slice.kinds]:
-        raise Invalid("form", f"{path} does not list the slice's kinds once each, in order")
+        raise InvalidBundle("form", f"{path}: {error}") from None
+    if manifest.to_json() != data:
+        raise non_canonical_error(data, path)
+    if not _has_valid_attempts(manifest):
+        raise InvalidBundle("form", f"{path} does not list its attempts as the format demands")
+    kinds = manifest.slice.kinds
+    if list(kinds) != [kind for kind in RECORD_KINDS if kind in kinds]:
+        raise InvalidBundle("form", f"{path} does not list the slice's kinds once each, in order")
     return manifest
+
+
+def _check_version(fields: dict[str, Any], path: Path) -> None:
+    name, version = fields.get("format"), fields.get("version")
+    if name != FORMAT or type(version) is not int or version != VERSION:
+        raise UnreadableBundle(
+            "version",
+            f"{path} has format {name!r:.40}, version {version!r:.20}, and this stillframe "
+            f"reads {FORMAT} version {VERSION}. Upgrade stillframe to open it.",
+        )
+
+
+def _has_valid_attempts(manifest: Manifest) -> bool:
+    """No seal is empty, the runs count up from 1, and an attempt has either a run or a hash."""
+    numbers = [attempt.run for attempt in manifest.published]
+    listed = [attempt for attempt in manifest.attempts if attempt]
+    return (
+        all(manifest.seals)
+        and bool(numbers)
+        and numbers == list(range(1, len(numbers) + 1))
+        and all((attempt.run is None) != (attempt.hash is None) for attempt in listed)
+    )
+
+
+NAME = MANIFEST_FILE  # fmt: skip  # isort: skip  # FORWARD
+HEADER = HEADER_FILE  # fmt: skip  # isort: skip  # FORWARD
+EVENTS = EVENTS_FILE  # fmt: skip  # isort: skip  # FORWARD
+ENTRIES = ENTRIES_FILE  # fmt: skip  # isort: skip  # FORWARD
+PROOFS = PROOFS_FILE  # fmt: skip  # isort: skip  # FORWARD
+Kind = RecordKind  # fmt: skip  # isort: skip  # FORWARD
+KINDS = RECORD_KINDS  # fmt: skip  # isort: skip  # FORWARD
+Listed = ListedAttempt  # fmt: skip  # isort: skip  # FORWARD
+outcomes = format_outcomes  # fmt: skip  # isort: skip  # FORWARD
+file_of = file_for_kind  # fmt: skip  # isort: skip  # FORWARD

@@ -1,110 +1,157 @@
-"""A bundle's runs, read like any other. Reading does not verify."""
+"""Reading a bundle's runs like any other run. Reading does not verify."""
 
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.base.limits import allow_depth
-from stillframe._core.evidence.bundle.fitting import as_event, fitted
+from stillframe._core.evidence.base.limits import deep_recursion
+from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.bundle.manifest import (
-    ENTRIES,
-    EVENTS,
-    HEADER,
-    PROOFS,
-    Listed,
+    ENTRIES_FILE,
+    EVENTS_FILE,
+    HEADER_FILE,
+    PROOFS_FILE,
+    ListedAttempt,
     Manifest,
     Slice,
     read_manifest,
+    run_folder,
 )
-from stillframe._core.evidence.bundle.reading import lines, loaded, plain_files
-from stillframe._core.evidence.bundle.standins import filled
+from stillframe._core.evidence.bundle.redacted_records import (
+    convert_redacted,
+    fill_holes,
+    record_to_event,
+)
+from stillframe._core.evidence.bundle.untrusted import list_plain_files, parse_json, read_lines
 from stillframe._core.evidence.datamodel.entries import Entry, Facts, Stated
 from stillframe._core.evidence.datamodel.events import Event, to_entry
 from stillframe._core.evidence.run import Header, Run, Summary
-from stillframe._core.evidence.seal.holes import OPEN
-from stillframe._core.evidence.seal.roots import ENTRY
-from stillframe._core.evidence.seal.values import BODY_KEYS, to_body
+from stillframe._core.evidence.seal.holes import OPEN_BRACKET
+from stillframe._core.evidence.seal.roots import ENTRY_KIND
+from stillframe._core.evidence.seal.values import BODY_KEYS, value_to_body
 
-ORIGIN = "publish"
-_OUTSIDE = Facts(topic="outside the slice", body=b"null")
+# Stands for an entry that is not published, so that the others keep their indexes.
+_OUTSIDE_SLICE = Facts(topic="outside the slice", body=b"null")
 
 
-class _Row(Struct):
+class _ProofRow(Struct):
+    """The part of a row of proofs.jsonl that says whether its record is published."""
+
     kind: str
     hash: str | None = None
 
 
-class BundleRun(Run):
-    """Its events show holes as they are written. In its entries, stand-ins take their place."""
+class _LineOffsets:
+    """For each entry, the offset of its line in entries.jsonl, or None outside the slice."""
 
-    def __init__(self, bundle: Path, manifest: Manifest, attempt: Listed) -> None:
-        self.bundle, self.manifest = bundle, manifest
-        self.folder = bundle / "runs" / str(attempt.run)
+    def __init__(self, folder: Path) -> None:
+        self._is_published = bytearray()
+        self._offsets = array("q")
+        lines = read_lines(folder / ENTRIES_FILE)
+        offset = 0
+        for row in map(msgspec.json.Decoder(_ProofRow).decode, read_lines(folder / PROOFS_FILE)):
+            if row.kind == ENTRY_KIND:
+                self._is_published.append(not row.hash)
+                self._offsets.append(offset)
+                if not row.hash:
+                    offset += len(next(lines))
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def __getitem__(self, index: int) -> int | None:
+        return self._offsets[index] if self._is_published[index] else None
+
+    def is_complete(self) -> bool:
+        return all(self._is_published)
+
+
+class BundleRun(Run):
+    """A published run. Its events show their holes, and its entries have placeholders in them."""
+
+    def __init__(self, bundle: Path, manifest: Manifest, attempt: ListedAttempt) -> None:
+        self.bundle = bundle
+        self.manifest = manifest
+        self.folder = run_folder(bundle, attempt)
         self._outcome = attempt.outcome
-        with self._reading(HEADER):
-            self._record = loaded(next(lines(self.folder / HEADER), b""), self.folder / HEADER)
-            header: Header = fitted(self._record["header"], Header)
-            taps = filled(msgspec.to_builtins(header.taps))
-            # Whatever the bundle says: a stranger's command is never run.
-            self.header = replace(header, origin=ORIGIN, taps=fitted({"taps": taps}, Header).taps)
+        with self._parse_guard(HEADER_FILE):
+            path = self.folder / HEADER_FILE
+            self._header_record = parse_json(next(read_lines(path), b""), path)
+            header: Header = convert_redacted(self._header_record["header"], Header)
+            filled_taps = fill_holes(msgspec.to_builtins(header.taps))
+            taps = convert_redacted({"taps": filled_taps}, Header).taps
+            # Whatever origin the bundle claims, a stranger's command is never run.
+            self.header = replace(header, origin="publish", taps=taps)
 
     @cached_property
     def summary(self) -> Summary:
-        with self._reading(HEADER):
-            names = self._record["checks"]
+        with self._parse_guard(HEADER_FILE):
+            record = self._header_record
+            names = record["checks"]  # A list, or one hole that hides all of it.
             checks = [
-                {"name": names[index] if type(names) is list else names, "ok": c.ok, "by": c.by}
-                for index, c in enumerate(self._outcome.checks)
+                {"name": names[index] if type(names) is list else names, **asdict(check)}
+                for index, check in enumerate(self._outcome.checks)
             ]
-            told = {name: self._record[name] for name in ("model", "seconds")}
-            outcome = msgspec.to_builtins(self._outcome)
-            summary: Summary = fitted(told | outcome | {"checks": checks}, Summary)
+            fields = asdict(self._outcome)
+            fields |= {"checks": checks, "model": record["model"], "seconds": record["seconds"]}
+            summary: Summary = convert_redacted(fields, Summary)
             return summary
 
-    @property
-    def left_out(self) -> str | None:
-        """In words, what the slice leaves out of the traffic. None if that is whole."""
-        if -1 not in self._offsets:
+    def describe_partial_traffic(self) -> str | None:
+        """What the bundle has, such as "only steps 2:5", if its slice leaves out any traffic."""
+        if self._entry_offsets.is_complete():
             return None
-        bounds, whole = self.manifest.slice, Slice()
-        if ENTRY not in bounds.kinds:
+        bounds = self.manifest.slice
+        if ENTRY_KIND not in bounds.kinds:
             return "events and no traffic"
-        name, ends = ("steps", bounds.steps) if bounds.steps != whole.steps else ("ms", bounds.ms)
-        return f"only {name} {':'.join('' if end is None else str(end) for end in ends)}"
+        unit, ends = ("steps", bounds.steps) if bounds.steps != Slice().steps else ("ms", bounds.ms)
+        return f"only {unit} {':'.join('' if end is None else str(end) for end in ends)}"
+
+    left_out = property(describe_partial_traffic)  # FORWARD
 
     def events(self) -> Iterator[Event]:
-        with self._reading(EVENTS):
-            for line in lines(self.folder / EVENTS):
-                yield as_event(loaded(line, self.folder / EVENTS))
+        """The events as they were sealed. No config file or plug-in changes them."""
+        return (self._parse_event(line) for line in read_lines(self.folder / EVENTS_FILE))
+
+    def built_in_events(self) -> Iterator[Event]:
+        return self.events()
 
     def entries(self) -> Iterator[Entry]:
-        shown = lines(self.folder / ENTRIES)
-        for index, offset in enumerate(self._offsets):
-            yield _OUTSIDE if offset < 0 else self._entry(index, next(shown))
+        lines = read_lines(self.folder / ENTRIES_FILE)
+        for index in range(len(self._entry_offsets)):
+            if self._entry_offsets[index] is None:
+                yield _OUTSIDE_SLICE
+            else:
+                yield self._entry_from_line(index, next(lines))
 
     def entry(self, index: int) -> Entry:
-        return _OUTSIDE if self._offsets[index] < 0 else self._entry(index, self.line(index))
+        if self._entry_offsets[index] is None:
+            return _OUTSIDE_SLICE
+        return self._entry_from_line(index, self.entry_json(index))
 
-    def line(self, index: int) -> bytes:
-        """An entry as it is published, holes and all."""
-        return next(lines(self.folder / ENTRIES, self._offsets[index]))
+    def entry_json(self, index: int) -> bytes:
+        """An entry as it is published, with its holes. Empty if it is outside the slice."""
+        offset = self._entry_offsets[index]
+        return b"" if offset is None else next(read_lines(self.folder / ENTRIES_FILE, offset))
+
+    line = entry_json  # FORWARD
 
     def facts(self, topic: str) -> list[Any]:
-        if topic == "provenance":  # The header has it, so no slice loses it.
-            return [facts for facts in [self._record.get(topic)] if type(facts) is dict]
-        wanted = (x for x in lines(self.folder / ENTRIES) if x.startswith(b'{"type":"facts"'))
-        entries = (self._entry(-1, line) for line in wanted)
-        with self._reading(ENTRIES):
+        if topic == "provenance":  # The header record has it, so that no slice loses it.
+            provenance = self._header_record.get(topic)
+            return [provenance] if type(provenance) is dict else []
+        lines = read_lines(self.folder / ENTRIES_FILE)
+        entries = (self._parse_entry(line) for line in lines if line.startswith(b'{"type":"facts"'))
+        with self._parse_guard(ENTRIES_FILE):
             return [
                 jsontext.loads(entry.body)
                 for entry in entries
@@ -112,51 +159,69 @@ class BundleRun(Run):
             ]
 
     @cached_property
-    def _offsets(self) -> "array[int]":
-        """Of each entry's line, or -1 outside the slice."""
-        ends = accumulate(map(len, lines(self.folder / ENTRIES)), initial=0)
-        starts = (start for start, _ in pairwise(ends))
-        with self._reading(PROOFS):
-            rows = map(msgspec.json.Decoder(_Row).decode, lines(self.folder / PROOFS))
-            return array(
-                "q", [-1 if row.hash else next(starts) for row in rows if row.kind == ENTRY]
-            )
+    def _entry_offsets(self) -> _LineOffsets:
+        with self._parse_guard(PROOFS_FILE):
+            return _LineOffsets(self.folder)
 
     @cached_property
     def _event_offsets(self) -> dict[int, int]:
-        """Of each event that comes from one entry, by the index of that entry."""
-        starts = accumulate(map(len, lines(self.folder / EVENTS)), initial=0)
-        events = zip(self.events(), starts, strict=False)
-        return {event.entries[0]: start for event, start in events if len(event.entries) == 1}
+        """The offset of each event that comes from a single entry, by the index of that entry."""
+        offsets = {}
+        offset = 0
+        for line in read_lines(self.folder / EVENTS_FILE):
+            event = self._parse_event(line)
+            if len(event.entries) == 1:
+                offsets[event.entries[0]] = offset
+            offset += len(line)
+        return offsets
 
-    def _stated(self, index: int) -> Entry:
-        if (offset := self._event_offsets.get(index)) is None:
-            return _OUTSIDE
-        return to_entry(as_event(loaded(next(lines(self.folder / EVENTS, offset)), EVENTS)))
+    def _entry_from_line(self, index: int, line: bytes) -> Entry:
+        entry = self._parse_entry(line)
+        if not isinstance(entry, Stated):
+            return entry
+        # The body of a stated entry is published only as its event.
+        offset = self._event_offsets.get(index)
+        if offset is None:
+            return _OUTSIDE_SLICE
+        with self._parse_guard(ENTRIES_FILE):
+            return to_entry(self._parse_event(next(read_lines(self.folder / EVENTS_FILE, offset))))
 
-    def _entry(self, index: int, line: bytes) -> Entry:
-        with self._reading(ENTRIES):
-            record = loaded(line, self.folder / ENTRIES)
-            record = filled(record) if OPEN.encode() in line else record
+    def _parse_entry(self, line: bytes) -> Entry:
+        with self._parse_guard(ENTRIES_FILE):
+            record = parse_json(line, self.folder / ENTRIES_FILE)
+            if OPEN_BRACKET.encode() in line:
+                record = fill_holes(record)
             fields = {key: value for key, value in record.items() if key not in BODY_KEYS}
-            entry: Entry = fitted(fields, Entry)
-            if isinstance(entry, Stated):
-                return self._stated(index)
-            return replace(entry, body=to_body(record))
+            entry: Entry = convert_redacted(fields, Entry)
+            return replace(entry, body=value_to_body(record))
+
+    def _parse_event(self, line: bytes) -> Event:
+        with self._parse_guard(EVENTS_FILE):
+            return record_to_event(parse_json(line, self.folder / EVENTS_FILE))
 
     @contextmanager
-    def _reading(self, name: str) -> Iterator[None]:
+    def _parse_guard(self, name: str) -> Iterator[None]:
+        """Allow for deep nesting, and report a record of the wrong shape as the file's fault.
+
+        Never yield inside this, or the caller would run under the raised recursion limit.
+        """
         try:
-            yield
+            with deep_recursion():
+                yield
         except (ValueError, TypeError, LookupError, AttributeError, StopIteration, RecursionError):
+            logger.debug("Cannot read %s", self.folder / name, exc_info=True)
             raise BadInput(
                 f"{self.folder / name} is not as a bundle has it. "
                 f"See `stillframe verify {self.bundle}`."
             ) from None
 
 
-def bundle_runs(folder: Path) -> list[BundleRun]:
-    allow_depth()
-    plain_files(folder)
+@deep_recursion()
+def open_bundle_runs(folder: Path) -> list[BundleRun]:
+    """The published runs of a bundle, in order."""
+    list_plain_files(folder)  # Refuses links, which could lead outside the folder.
     manifest = read_manifest(folder)
     return [BundleRun(folder, manifest, attempt) for attempt in manifest.published]
+
+
+bundle_runs = open_bundle_runs  # fmt: skip  # isort: skip  # FORWARD

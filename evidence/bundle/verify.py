@@ -1,4 +1,4 @@
-"""Verifying a bundle. The numbers are those of the list in docs/bundle-format.md."""
+"""Verifying a bundle. The numbers are those of the list of checks in docs/bundle-format.md."""
 
 import re
 from collections import Counter
@@ -9,105 +9,130 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stillframe._core.evidence.base.cluster import Cluster, spread
+from stillframe._core.evidence.base.cluster import Cluster, map_runs
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.base.limits import allow_depth
+from stillframe._core.evidence.base.limits import deep_recursion
 from stillframe._core.evidence.base.parallel import parallel_map, reduced_gc
 from stillframe._core.evidence.bundle import checksums, signature
-from stillframe._core.evidence.bundle.derived import ALWAYS, RECIPES, derived_files
+from stillframe._core.evidence.bundle.checksums import SUMS_FILE
+from stillframe._core.evidence.bundle.derived import RECIPES, REQUIRED_RECIPES, render_derived_files
 from stillframe._core.evidence.bundle.manifest import (
-    EVENTS,
-    KINDS,
-    NAME,
-    PROOFS,
-    RUN_FILES,
-    Listed,
+    ENTRIES_FILE,
+    EVENTS_FILE,
+    HEADER_FILE,
+    MANIFEST_FILE,
+    PROOFS_FILE,
+    RECORD_KINDS,
+    ListedAttempt,
     Manifest,
     Slice,
-    file_of,
+    file_for_kind,
     read_manifest,
+    run_folder,
 )
-from stillframe._core.evidence.bundle.reading import (
-    Invalid,
-    Refused,
-    exactly,
-    lines,
-    plain_files,
-    refuse_if_huge,
+from stillframe._core.evidence.bundle.untrusted import (
+    InvalidBundle,
+    UnreadableBundle,
+    check_line_lengths,
+    list_plain_files,
+    parse_canonical_line,
+    read_lines,
 )
-from stillframe._core.evidence.seal.check_proof import HASH, Misfit, Opener, decoded
-from stillframe._core.evidence.seal.holes import HOLE, OPEN, class_of
+from stillframe._core.evidence.seal.check_proof import InvalidProof, ProofChecker, decode_base64
+from stillframe._core.evidence.seal.holes import HOLE, OPEN_BRACKET, label_class
 from stillframe._core.evidence.seal.roots import (
-    RUN,
-    Outcome,
+    RUN_KIND,
+    RunHasher,
+    SealedOutcome,
     Skeleton,
-    root_of,
+    bundle_root,
+    event_status,
+    row_hash,
     seal_hash,
-    status_of,
 )
+from stillframe._core.evidence.seal.tree import HASH_SIZE
 
-_SHOWN, _HIDDEN = [*Skeleton._fields, "proof", "texts"], [*Skeleton._fields, "hash"]
+_PUBLISHED_ROW_KEYS = [*Skeleton._fields, "proof", "texts"]
+_OMITTED_ROW_KEYS = [*Skeleton._fields, "hash"]
 
 
-class Verified(NamedTuple):
+class VerifiedBundle(NamedTuple):
     manifest: Manifest
     signer: str | None
+    """The fingerprint of the key that signed it, if any did."""
+
+
+class _HashedRun(NamedTuple):
+    hash: bytes
+    labels: Counter[str]
+    """The number of holes with each label, in order of first appearance."""
 
 
 @reduced_gc()
+@deep_recursion()
 def verify_bundle(
     folder: Path,
     expect: frozenset[str] = frozenset(),
     signer: str | None = None,
     cluster: Cluster | None = None,
-) -> Verified:
-    """Raises Invalid at the first thing that does not hold, or Refused."""
-    allow_depth()
-    # 1. Only plain files, within the limits.
-    present = plain_files(folder)
+) -> VerifiedBundle:
+    """Raises InvalidBundle, or UnreadableBundle, at the first check that fails."""
+    # 1. There are only plain files, within the limits.
+    present = list_plain_files(folder)
     for name in present:
-        refuse_if_huge(folder / name)
-    # 2 and 5. A known version, in the right form.
+        check_line_lengths(folder / name)
+
+    # 2 and 5. The manifest is of a known version, and in the right form.
     manifest = read_manifest(folder)
     _check_recipes(manifest)
-    # 3 and 4. The files are those that are listed, and those that are called for.
+
+    # 3 and 4. The files are those that SHA256SUMS lists, and those that the manifest implies.
     _check_sums(folder, manifest, present)
+
     # 6 to 8. Each run's rows follow the slice, and its records fit their rows and proofs.
-    folders = [folder / "runs" / str(attempt.run) for attempt in manifest.published]
-    runs = list(
-        spread(cluster, partial(_open_run, bounds=manifest.slice), folders, here=parallel_map)
-    )
+    folders = [run_folder(folder, attempt) for attempt in manifest.published]
+    hash_run = partial(_hash_run, published=manifest.slice)
+    runs = list(map_runs(cluster, hash_run, folders, local_map=parallel_map))
+
     # 9. The hashes lead to the root.
-    attempts = _sealed_attempts(manifest, [run_hash for run_hash, _ in runs])
-    seals = [seal_hash(seal) for seal in attempts]
-    if root_of(seals) != manifest.root:
+    seals = _attempts_by_seal(manifest, [run.hash for run in runs])
+    seal_hashes = [seal_hash(attempts) for attempts in seals]
+    if bundle_root(seal_hashes) != manifest.root:
         if cluster:  # A worker may have read another copy, so look again here.
             return verify_bundle(folder, expect, signer)
-        raise Invalid("root", "a record, a proof or an outcome is not what was sealed")
+        raise InvalidBundle("root", "a record, a proof or an outcome is not what was sealed")
+
     # 10. No attempt is counted twice.
-    run_hashes = [attempt[0] for seal in attempts for attempt in seal if attempt]
-    if len(set(seals)) < len(seals) or len(set(run_hashes)) < len(run_hashes):
-        raise Invalid("repeated", f"{NAME} lists an attempt more than once, so its tally is false")
-    # 11. The holes are counted.
-    _check_labels(manifest, sum((labels for _, labels in runs), Counter[str]()))
-    # 12. What is derived follows from the rest.
-    for name, content in derived_files(folder, manifest).items():
+    run_hashes = [attempt[0] for attempts in seals for attempt in attempts if attempt]
+    if _has_duplicates(seal_hashes) or _has_duplicates(run_hashes):
+        message = f"{MANIFEST_FILE} lists an attempt more than once, so its tally is false"
+        raise InvalidBundle("repeated", message)
+
+    # 11. The manifest counts the holes rightly.
+    _check_labels(manifest, sum((run.labels for run in runs), Counter[str]()))
+
+    # 12. The derived files follow from the rest.
+    for name, content in render_derived_files(folder, manifest).items():
         if checksums.file_hash(folder / name) != sha256(content).hexdigest():
-            raise Invalid("derived", f"{name} does not follow from the records")
+            raise InvalidBundle("derived", f"{name} does not follow from the records")
+
     # 13. The root is the one that was announced.
-    if expect and expect not in ({manifest.root}, {seal.hex() for seal in seals}):
+    if expect and expect not in ({manifest.root}, set(map(bytes.hex, seal_hashes))):
         expected = " and ".join(sorted(expect))
-        raise Invalid("expect", f"the root is {manifest.root}, and not the expected {expected}")
-    # 14. The signature holds.
-    signed = signature.signer_of(folder)
-    if signer and signed not in signature.fingerprints(signer):
-        how = f"signed by {signed}" if signed else "not signed"
-        raise Invalid("signature", f"the bundle is {how}, and should be signed by {signer}")
-    return Verified(manifest, signed)
+        message = f"the root is {manifest.root}, and not the expected {expected}"
+        raise InvalidBundle("expect", message)
+
+    # 14. The signature is valid, and by the expected key.
+    signed_by = signature.check_signature(folder)
+    if signer and signed_by not in signature.read_fingerprints(signer):
+        state = f"signed by {signed_by}" if signed_by else "not signed"
+        raise InvalidBundle("signature", f"the bundle is {state}, and should be signed by {signer}")
+
+    return VerifiedBundle(manifest, signed_by)
 
 
 def parse_roots(roots: Sequence[str]) -> frozenset[str]:
-    """What a reader expects: a bundle's root, or those of all its seals."""
+    """Parse the values of --expect: a bundle's root, or the roots of all its seals."""
     cleaned = [root.strip().lower().removeprefix("sha256:") for root in roots]
     for root in cleaned:
         if not re.fullmatch("[0-9a-f]{64}", root):
@@ -119,114 +144,140 @@ def _check_recipes(manifest: Manifest) -> None:
     for name, version in manifest.derived.items():
         if (name, version) not in RECIPES:
             message = f"This stillframe cannot check {name!r:.60} of version {version}. Upgrade it."
-            raise Refused("version", message)
-    if not ALWAYS.keys() <= manifest.derived.keys():
-        raise Invalid("form", f"{NAME} does not list all the derived files")
+            raise UnreadableBundle("version", message)
+    if not REQUIRED_RECIPES.keys() <= manifest.derived.keys():
+        raise InvalidBundle("form", f"{MANIFEST_FILE} does not list all the derived files")
 
 
 def _check_sums(folder: Path, manifest: Manifest, present: list[str]) -> None:
-    if checksums.NAME not in present:
-        raise Invalid("sums", f"{checksums.NAME}: missing")
+    if SUMS_FILE not in present:
+        raise InvalidBundle("sums", f"{SUMS_FILE}: missing")
     results = checksums.check_folder(folder)
     for result in results:
         if result.state == "outside":
-            message = f"{checksums.NAME} names {result.name!r}, which is outside {folder}."
-            raise Refused("path", f"{message} Get the bundle again from its author.")
-    wrong = [str(result) for result in results if result.state != "ok"]
-    called_for, sums = set(manifest.files()), dict(checksums.read_sums(folder / checksums.NAME)[0])
-    wrong = wrong or [
-        f"{name}: {'missing' if name in called_for else 'no part of a bundle'}"
-        for name in sorted(called_for ^ sums.keys())
-    ]
-    if not wrong and (data := (folder / checksums.NAME).read_bytes()) != checksums.written(sums):
-        how = checksums.CRLF if b"\r\n" in data else "from the form that `publish` writes"
-        wrong = [f"{checksums.NAME}: changed, {how}"]
-    if wrong:
-        raise Invalid("sums", "\n".join(wrong))
+            message = f"{SUMS_FILE} names {result.name!r}, which is outside {folder}."
+            raise UnreadableBundle("path", f"{message} Get the bundle again from its author.")
+    if failures := [str(result) for result in results if result.state != "ok"]:
+        raise InvalidBundle("sums", "\n".join(failures))
+
+    required = set(manifest.files())
+    sums = dict(checksums.read_sums(folder / SUMS_FILE)[0])
+    if mismatched := sorted(required ^ sums.keys()):
+        failures = [
+            f"{name}: {'missing' if name in required else 'no part of a bundle'}"
+            for name in mismatched
+        ]
+        raise InvalidBundle("sums", "\n".join(failures))
+
+    data = (folder / SUMS_FILE).read_bytes()
+    if data != checksums.format_sums(sums):
+        detail = checksums.CRLF_HINT if b"\r\n" in data else "from the form that `publish` writes"
+        raise InvalidBundle("sums", f"{SUMS_FILE}: changed, {detail}")
 
 
-def _open_run(folder: Path, bounds: Slice) -> tuple[bytes, Counter[str]]:
-    """A run's hash, and its labels in order of first appearance."""
-    records = {name: enumerate(lines(folder / name), 1) for name in RUN_FILES if name != PROOFS}
-    opener, rows, labels = Opener(), sha256(b"C"), Counter[str]()
-    for number, line in enumerate(lines(folder / PROOFS), 1):
-        place = f"{folder / PROOFS}, line {number}"
-        row = exactly(line, place)
-        skeleton = _skeleton(row, number, place)
-        if ("proof" in row) != bounds.holds(skeleton):
-            raise Invalid("slice", f"{place}: what is shown is not what the slice says")
+def _hash_run(folder: Path, published: Slice) -> _HashedRun:
+    """Check each row of a run against its record, and recompute the run's hash from them."""
+    record_lines = {
+        name: enumerate(read_lines(folder / name), 1)
+        for name in (HEADER_FILE, EVENTS_FILE, ENTRIES_FILE)
+    }
+    checker = ProofChecker()
+    run_hasher = RunHasher()
+    labels = Counter[str]()
+    for row_number, row_line in enumerate(read_lines(folder / PROOFS_FILE), 1):
+        location = f"{folder / PROOFS_FILE}, line {row_number}"
+        row = parse_canonical_line(row_line, location)
+        skeleton = _parse_skeleton(row, location, is_first=row_number == 1)
+        if ("proof" in row) != published.includes(skeleton):
+            raise InvalidBundle("slice", f"{location}: what is shown is not what the slice says")
         if "hash" in row:
-            with _fitting(place):
-                rows.update(skeleton.over(decoded(row["hash"], HASH)))
+            with _report_invalid_proof(location):
+                run_hasher.add(row_hash(skeleton, decode_base64(row["hash"], HASH_SIZE)))
             continue
-        name = file_of(skeleton.kind)
-        at, text = next(records[name], (0, b""))
-        if not text:
-            raise Invalid("form", f"{folder / name} has lost a record")
-        place = f"{folder / name}, line {at}"
-        record = _record(text, place, skeleton if name == EVENTS else None)
-        with _fitting(place):
-            rows.update(skeleton.over(opener.record_hash(record, row["proof"], row["texts"])))
-        if OPEN.encode() in text:
-            labels.update(HOLE.findall(text.decode()))
-    for name, rest in records.items():
-        if next(rest, None):
-            raise Invalid("form", f"{folder / name} has a record with no proof")
-    if not (folder / PROOFS).stat().st_size:
-        raise Invalid("form", f"{folder / PROOFS} is empty")
-    return rows.digest(), labels
+
+        name = file_for_kind(skeleton.kind)
+        line_number, line = next(record_lines[name], (0, b""))
+        if not line:
+            raise InvalidBundle("form", f"{folder / name} has lost a record")
+        location = f"{folder / name}, line {line_number}"
+        record = parse_canonical_line(line, location)
+        if type(record) is not dict:
+            raise InvalidBundle("form", f"{location} is not a record")
+        if name == EVENTS_FILE:
+            _check_event(record, skeleton, location)
+        with _report_invalid_proof(location):
+            record_hash = checker.hash_record(record, row["proof"], row["texts"])
+        run_hasher.add(row_hash(skeleton, record_hash))
+        if OPEN_BRACKET.encode() in line:
+            labels.update(HOLE.findall(line.decode()))
+
+    for name, remaining in record_lines.items():
+        if next(remaining, None):
+            raise InvalidBundle("form", f"{folder / name} has a record with no proof")
+    if not (folder / PROOFS_FILE).stat().st_size:
+        raise InvalidBundle("form", f"{folder / PROOFS_FILE} is empty")
+    return _HashedRun(run_hasher.digest(), labels)
 
 
-def _skeleton(row: Any, number: int, place: str) -> Skeleton:
-    if type(row) is dict and list(row) in (_SHOWN, _HIDDEN):
-        skeleton = Skeleton(*list(row.values())[:4])
+def _parse_skeleton(row: Any, location: str, *, is_first: bool) -> Skeleton:
+    if type(row) is dict and list(row) in (_PUBLISHED_ROW_KEYS, _OMITTED_ROW_KEYS):
+        skeleton = Skeleton(row["kind"], row["step"], row["status"], row["ms"])
         if (
-            skeleton.kind in (KINDS if number > 1 else [RUN])
+            skeleton.kind in ([RUN_KIND] if is_first else RECORD_KINDS)
             and type(skeleton.step) is int
             and type(skeleton.status) is str
             and (type(skeleton.ms) is int or skeleton.ms is None)
             and type(row.get("texts", [])) is list
         ):
             return skeleton
-    raise Invalid("form", f"{place} is not a row")
+    raise InvalidBundle("form", f"{location} is not a row")
 
 
-def _record(line: bytes, place: str, skeleton: Skeleton | None) -> Any:
-    record = exactly(line, place)
-    if type(record) is not dict:
-        raise Invalid("form", f"{place} is not a record")
-    stated = record.get("kind"), record.get("step"), status_of(record)
-    if skeleton and (stated != skeleton[:3] or type(record["step"]) is not int):  # 1.0 == 1
-        raise Invalid("skeleton", f"{place}: the kind, step or status is not the sealed one")
-    return record
+def _check_event(event: dict[str, Any], skeleton: Skeleton, location: str) -> None:
+    if (
+        event.get("kind") != skeleton.kind
+        or type(event.get("step")) is not int  # Or 1.0 and true would pass for 1.
+        or event["step"] != skeleton.step
+        or event_status(event) != skeleton.status
+    ):
+        message = f"{location}: the kind, step or status is not the sealed one"
+        raise InvalidBundle("skeleton", message)
 
 
 @contextmanager
-def _fitting(place: str) -> Iterator[None]:
+def _report_invalid_proof(location: str) -> Iterator[None]:
     try:
         yield
-    except Misfit as misfit:
-        raise Invalid("form", f"{place} does not fit its proof: {misfit}") from None
+    except InvalidProof as error:
+        raise InvalidBundle("form", f"{location} does not fit its proof: {error}") from None
 
 
-def _sealed_attempts(
+def _attempts_by_seal(
     manifest: Manifest, run_hashes: list[bytes]
-) -> list[list[tuple[bytes, Outcome] | None]]:
+) -> list[list[tuple[bytes, SealedOutcome] | None]]:
     """For each seal, the hash and outcome of each attempt. None is a run that was removed."""
 
-    def sealed(attempt: Listed) -> tuple[bytes, Outcome]:
-        run_hash = run_hashes[attempt.run - 1] if attempt.run else decoded(attempt.hash, HASH)
-        return run_hash, attempt.outcome
+    def resolve(attempt: ListedAttempt | None) -> tuple[bytes, SealedOutcome] | None:
+        if attempt is None:
+            return None
+        if attempt.run:
+            return run_hashes[attempt.run - 1], attempt.outcome
+        return decode_base64(attempt.hash, HASH_SIZE), attempt.outcome
 
-    with _fitting(NAME):
-        return [[sealed(each) if each else None for each in seal] for seal in manifest.seals]
+    with _report_invalid_proof(MANIFEST_FILE):
+        return [[resolve(attempt) for attempt in seal] for seal in manifest.seals]
+
+
+def _has_duplicates(hashes: list[bytes]) -> bool:
+    return len(set(hashes)) < len(hashes)
 
 
 def _check_labels(manifest: Manifest, labels: Counter[str]) -> None:
     if list(labels.items()) != list(manifest.hidden.items()):
-        raise Invalid("labels", f"the holes are not those that {NAME} counts")
-    seen = Counter[str]()
+        raise InvalidBundle("labels", f"the holes are not those that {MANIFEST_FILE} counts")
+    seen_by_class = Counter[str]()
     for label in labels:
-        seen[name := class_of(label)] += 1
-        if label != f"{name}{seen[name]}":
-            raise Invalid("labels", f"{label} is not numbered by first appearance")
+        name = label_class(label)
+        seen_by_class[name] += 1
+        if label != f"{name}{seen_by_class[name]}":
+            raise InvalidBundle("labels", f"{label} is not numbered by first appearance")

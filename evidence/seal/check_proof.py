@@ -1,127 +1,161 @@
-"""The hash of a published record, from its proofs. All of its input is a stranger's."""
+"""Recomputing the hash of a published record from its proofs. All of the input is untrusted.
+
+A proof mirrors its value: a seed for a part that is shown whole, a hash for a part that is
+hidden, and a list of proofs for a part that has both.
+"""
 
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
-from stillframe._core.evidence.seal import tree
-from stillframe._core.evidence.seal.holes import ESCAPED, HOLE, OPEN, TOKEN, unescaped, utf8
-from stillframe._core.evidence.seal.tree import FAN, SEED, Tree, count, digest, groups, width
+from stillframe._core.evidence.seal.holes import (
+    ESCAPED_BRACKET,
+    HOLE,
+    OPEN_BRACKET,
+    TOKEN,
+    to_utf8,
+    unescape_brackets,
+)
+from stillframe._core.evidence.seal.tree import (
+    FAN_OUT,
+    HASH_SIZE,
+    SEED_SIZE,
+    ValueHasher,
+    atom_json,
+    encode_count,
+    group_size,
+    hash_passage,
+    hash_tokens,
+    split_groups,
+    tagged_hash,
+)
 
-HASH = 32
+
+class InvalidProof(ValueError):
+    """A proof does not have the shape of the value that it is for."""
 
 
-class Misfit(ValueError):
-    """A proof does not have the shape of what it is for."""
-
-
-def decoded(proof: Any, *sizes: int) -> bytes:
-    """A seed or a hash."""
+def decode_base64(proof: Any, *allowed_sizes: int) -> bytes:
+    """A seed or a hash, which must be in canonical base64 and of one of these sizes."""
     try:
         data = b64decode(proof) if type(proof) is str else b""
     except ValueError:
         data = b""
-    if len(data) not in sizes or b64encode(data).decode() != proof:
-        raise Misfit("a seed or a hash is malformed, or stands where it cannot")
+    if len(data) not in allowed_sizes or b64encode(data).decode() != proof:
+        raise InvalidProof("a seed or a hash is malformed, or stands where it cannot")
     return data
 
 
-class Opener:
-    """Opens the records of one run, in order."""
+class ProofChecker:
+    """Hashes the published records of one run. Give them in order: a passage is proved once."""
 
     def __init__(self) -> None:
-        self._tree = Tree(self._passage)
-        self._texts: Iterator[Any] = iter(())
+        self._hasher = ValueHasher(self._hash_new_passage)
+        self._passage_proofs: Iterator[Any] = iter(())
 
-    def record_hash(self, record: Any, proof: Any, texts: list[Any]) -> bytes:
-        self._tree.next_record()
-        self._texts = iter(texts)
-        found = self._value(record, proof)
-        if list(self._texts):
-            raise Misfit("there are more proofs than passages")
-        return found
+    def hash_record(self, record: Any, proof: Any, passage_proofs: list[Any]) -> bytes:
+        """The hash of the record before it was redacted, if the proofs are true."""
+        self._hasher.begin_record()
+        self._passage_proofs = iter(passage_proofs)
+        record_hash = self._hash_value(record, proof)
+        if list(self._passage_proofs):
+            raise InvalidProof("there are more proofs than passages")
+        return record_hash
 
-    def _value(self, value: Any, proof: Any) -> bytes:
+    def _hash_value(self, value: Any, proof: Any) -> bytes:
         if type(proof) is not list:
-            is_hole = type(value) is str and HOLE.fullmatch(value)
-            data = decoded(proof, SEED, HASH if is_hole else SEED)
-            return data if len(data) == HASH else self._tree.value(value, data)
-        if type(value) is str or tree.atom(value):
-            raise Misfit("a single value has the proof of a sequence")
+            if type(value) is str and HOLE.fullmatch(value):
+                data = decode_base64(proof, SEED_SIZE, HASH_SIZE)
+            else:
+                data = decode_base64(proof, SEED_SIZE)
+            return data if len(data) == HASH_SIZE else self._hasher.hash_value(value, data)
+        if type(value) is str or atom_json(value):
+            raise InvalidProof("a single value has the proof of a sequence")
         if type(value) is list:
-            return digest(b"A", count(len(value)), self._children(value, proof))
-        return digest(self._tree.object_head(value), self._children(list(value.values()), proof))
+            return tagged_hash(b"A", encode_count(len(value)), self._hash_children(value, proof))
+        prefix = self._hasher.object_prefix(value)
+        return tagged_hash(prefix, self._hash_children(list(value.values()), proof))
 
-    def _children(self, values: Sequence[Any], proof: Any) -> bytes:
+    def _hash_children(self, values: Sequence[Any], proof: Any) -> bytes:
         if type(proof) is not list:
-            return self._tree.children(values, decoded(proof, SEED))
-        parts = groups(values)
-        _same_length(parts, proof)
-        if len(values) <= FAN:
-            return b"".join(map(self._value, values, proof))
-        return b"".join([digest(b"G", inner) for inner in map(self._children, parts, proof)])
+            return self._hasher.hash_children(values, decode_base64(proof, SEED_SIZE))
+        groups = split_groups(values)
+        _check_same_length(groups, proof)
+        if len(values) <= FAN_OUT:
+            return b"".join(map(self._hash_value, values, proof))
+        children = map(self._hash_children, groups, proof)
+        return b"".join([tagged_hash(b"G", hashes) for hashes in children])
 
-    def _passage(self, passage: str) -> bytes:
-        if (proof := next(self._texts, None)) is None:
-            raise Misfit("a passage has no proof")
-        if OPEN not in passage:
-            return tree.passage_hash(passage, decoded(proof, SEED))
-        parts = HOLE.split(passage)[::2]
-        if any(part.count(OPEN) != part.count(ESCAPED) for part in parts):
-            raise Misfit("a hole's label is not of the closed grammar")
-        if len(parts) == 1:
-            return tree.passage_hash(unescaped(passage), decoded(proof, SEED))
-        if parts == ["", ""]:
-            return decoded(proof, HASH)
+    def _hash_new_passage(self, passage: str) -> bytes:
+        proof = next(self._passage_proofs, None)
+        if proof is None:
+            raise InvalidProof("a passage has no proof")
+        if OPEN_BRACKET not in passage:
+            return hash_passage(passage, decode_base64(proof, SEED_SIZE))
+        shown = HOLE.split(passage)[::2]  # The text around the holes, without their labels.
+        if any(text.count(OPEN_BRACKET) != text.count(ESCAPED_BRACKET) for text in shown):
+            raise InvalidProof("a hole's label is not of the closed grammar")
+        if len(shown) == 1:
+            return hash_passage(unescape_brackets(passage), decode_base64(proof, SEED_SIZE))
+        if shown == ["", ""]:
+            return decode_base64(proof, HASH_SIZE)
         match proof:
-            case [int(size), list(inner)] if 1 < size < 1 << 32:
-                return digest(b"P", count(size), _Items(parts).used_up(size, inner))
-        raise Misfit("a passage with holes has the proof of one without")
+            case [int(token_count), list(token_proofs)] if 1 < token_count < 1 << 32:
+                children = _PassageWalker(shown).hash_all(token_count, token_proofs)
+                return tagged_hash(b"P", encode_count(token_count), children)
+        raise InvalidProof("a passage with holes has the proof of one without")
 
 
-class _Items:
-    """The tokens and holes of a passage, which its proof uses up from left to right."""
+class _PassageWalker:
+    """Matches the tokens and holes of a passage against its proof, from left to right."""
 
-    def __init__(self, parts: list[str]) -> None:
-        self._items: list[Any] = []
-        for part in parts:
-            self._items += [*TOKEN.findall(unescaped(part)), None]
+    def __init__(self, shown: list[str]) -> None:
+        self._items: list[str | None] = []
+        """The tokens, with None for each hole."""
+        for text in shown:
+            self._items += [*TOKEN.findall(unescape_brackets(text)), None]
         self._items.pop()
-        self._at, self._in_hole = 0, False
+        self._position = 0
+        self._in_hole = False
 
-    def used_up(self, size: int, proof: list[Any]) -> bytes:
-        children = self._children(size, proof)
-        if self._at != len(self._items):
-            raise Misfit("a passage has more words than its proof")
+    def hash_all(self, token_count: int, proof: list[Any]) -> bytes:
+        children = self._hash_children(token_count, proof)
+        if self._position != len(self._items):
+            raise InvalidProof("a passage has more words than its proof")
         return children
 
-    def _children(self, size: int, proof: list[Any]) -> bytes:
-        step = width(size)
-        sizes = [min(step, size - at) for at in range(0, size, step)]
-        _same_length(sizes, proof)
-        return b"".join([self._child(*pair, step > 1) for pair in zip(sizes, proof, strict=True)])
+    def _hash_children(self, token_count: int, proof: list[Any]) -> bytes:
+        size = group_size(token_count)
+        counts = [min(size, token_count - start) for start in range(0, token_count, size)]
+        _check_same_length(counts, proof)
+        pairs = zip(counts, proof, strict=True)
+        return b"".join([self._hash_child(*pair, is_group=size > 1) for pair in pairs])
 
-    def _child(self, size: int, proof: Any, is_group: bool) -> bytes:
+    def _hash_child(self, token_count: int, proof: Any, *, is_group: bool) -> bytes:
         if is_group and type(proof) is list:
-            return digest(b"G", self._children(size, proof))
-        data = decoded(proof, SEED, HASH)
-        if len(data) == HASH:
+            return tagged_hash(b"G", self._hash_children(token_count, proof))
+        data = decode_base64(proof, SEED_SIZE, HASH_SIZE)
+        if len(data) == HASH_SIZE:
+            # Hashes that follow one another belong to the same hole.
             if not self._in_hole and self._take(1) != [None]:
-                raise Misfit("the proof has a hole where the text has none")
+                raise InvalidProof("the proof has a hole where the text has none")
             self._in_hole = True
             return data
-        tokens, self._in_hole = self._take(size), False
-        if len(tokens) < size or None in tokens:
-            raise Misfit("the text has a hole or ends where the proof has words")
+        self._in_hole = False
+        items = self._take(token_count)
+        if len(items) < token_count or None in items:
+            raise InvalidProof("the text has a hole or ends where the proof has words")
+        tokens = cast("list[str]", items)
         if is_group:
-            return digest(b"G", tree.token_children(tokens, data))
-        return digest(b"W", data, utf8(tokens[0]))
+            return tagged_hash(b"G", hash_tokens(tokens, data))
+        return tagged_hash(b"W", data, to_utf8(tokens[0]))
 
-    def _take(self, size: int) -> list[Any]:
-        self._at += size
-        return self._items[self._at - size : self._at]
+    def _take(self, count: int) -> list[str | None]:
+        start = self._position
+        self._position += count
+        return self._items[start : self._position]
 
 
-def _same_length(children: Sequence[Any], proof: list[Any]) -> None:
+def _check_same_length(children: Sequence[Any], proof: list[Any]) -> None:
     if len(children) != len(proof):
-        raise Misfit("a sequence and its proof differ in length")
+        raise InvalidProof("a sequence and its proof differ in length")

@@ -1,8 +1,12 @@
-"""How text is cut up to be sealed, and how a hole is written in it. Fixed by the format."""
+"""The syntax of holes, and how text is split into passages and tokens. Fixed by the format.
+
+A hole such as ⟦EMAIL1⟧ stands for redacted text. Its label is a class and a number. A token is the
+smallest piece of text that can be hidden, and a passage is up to 16 lines that are proved as one.
+"""
 
 import re
 
-CLASSES = [
+HOLE_CLASSES = [
     "BINARY",
     "CARD",
     "COOKIE",
@@ -22,10 +26,11 @@ CLASSES = [
     "SECRET",
     "SITE",
 ]
-OPEN, ESCAPED = "⟦", "⟦⟧"
+OPEN_BRACKET = "⟦"
+ESCAPED_BRACKET = "⟦⟧"
 _NUMBER = "[1-9][0-9]{0,8}"
-HOLE = re.compile(rf"⟦((?:{'|'.join(CLASSES)}){_NUMBER})(?:\.{_NUMBER})?⟧")
-"""Its one group is the label."""
+HOLE = re.compile(rf"⟦((?:{'|'.join(HOLE_CLASSES)}){_NUMBER})(?:\.{_NUMBER})?⟧")
+"""Matches a hole. The only group is its label."""
 
 # Code points by number, as Unicode's own classes change from one version to the next.
 TOKEN = re.compile(
@@ -35,25 +40,39 @@ TOKEN = re.compile(
 _PASSAGE = re.compile(r"(?:[^\n]*+\n){16}|.+", re.DOTALL)
 
 
-def passages(text: str) -> list[str]:
+def split_passages(text: str) -> list[str]:
     return _PASSAGE.findall(text)
 
 
-def hole(label: str, spelling: int = 1) -> str:
+def format_hole(label: str, spelling: int = 1) -> str:
+    """`spelling` numbers the forms of one hidden value, such as plain and URL-encoded."""
     return f"⟦{label}⟧" if spelling == 1 else f"⟦{label}.{spelling}⟧"
 
 
-def escaped(text: str) -> str:
-    return text.replace(OPEN, ESCAPED)
+def escape_brackets(text: str) -> str:
+    """Escape recorded text, so that no page can forge a hole."""
+    return text.replace(OPEN_BRACKET, ESCAPED_BRACKET)
 
 
-def unescaped(text: str) -> str:
-    return text.replace(ESCAPED, OPEN)
+def unescape_brackets(text: str) -> str:
+    return text.replace(ESCAPED_BRACKET, OPEN_BRACKET)
 
 
-def class_of(label: str) -> str:
+def label_class(label: str) -> str:
+    """EMAIL for EMAIL12."""
     return label.rstrip("0123456789")
 
 
-def utf8(text: str) -> bytes:
+def to_utf8(text: str) -> bytes:
+    """UTF-8 in which a lone surrogate is encoded like any other code point."""
     return text.encode("utf-8", "surrogatepass")
+
+
+CLASSES = HOLE_CLASSES  # fmt: skip  # isort: skip  # FORWARD
+OPEN = OPEN_BRACKET  # fmt: skip  # isort: skip  # FORWARD
+passages = split_passages  # fmt: skip  # isort: skip  # FORWARD
+hole = format_hole  # fmt: skip  # isort: skip  # FORWARD
+escaped = escape_brackets  # fmt: skip  # isort: skip  # FORWARD
+unescaped = unescape_brackets  # fmt: skip  # isort: skip  # FORWARD
+class_of = label_class  # fmt: skip  # isort: skip  # FORWARD
+utf8 = to_utf8  # fmt: skip  # isort: skip  # FORWARD

@@ -1,118 +1,152 @@
-"""Making the proof that ties a record with holes to the hash of the whole record."""
+"""Building the proofs that tie a redacted record to the hash of the original.
+
+A proof gives a seed for each part that is shown whole, and a hash for each part that is hidden.
+It never gives the seed of a hidden part, since that would let a reader test guesses.
+"""
 
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from stillframe._core.evidence.seal import tree
-from stillframe._core.evidence.seal.holes import HOLE, OPEN, TOKEN, passages, unescaped, utf8
-from stillframe._core.evidence.seal.tree import FAN, Salts, digest, groups, seeds
+from stillframe._core.evidence.seal.holes import (
+    HOLE,
+    OPEN_BRACKET,
+    TOKEN,
+    split_passages,
+    to_utf8,
+    unescape_brackets,
+)
+from stillframe._core.evidence.seal.tree import FAN_OUT, child_seeds, split_groups, tagged_hash
 
 Proof = str | list[Any]
 
 
-class Covered(str):
-    """A hole over a whole value, because of where the value is and not what it says."""
+class WholeValueHole(str):
+    """A hole that hides a whole value because of its path, and not because of its text."""
 
     __slots__ = ()
 
 
-def encoded(data: bytes) -> str:
+def encode_base64(data: bytes) -> str:
     return b64encode(data).decode()
 
 
-class Prover:
-    """Proves the records of one run, in order."""
+class ProofBuilder:
+    """Proves the records of one run. Give them in order: a passage is proved once."""
 
-    def __init__(self, secret: bytes, hidden: Mapping[str, str]) -> None:
-        """`hidden` gives the text under each hole in a text, by the hole as it is written."""
-        self._salts = Salts(secret)
-        self._hidden = hidden
-        self._proved: set[str | bytes] = set()
-        self._texts: list[Proof] = []
+    def __init__(self, secret: bytes, hidden_texts: Mapping[str, str]) -> None:
+        """`hidden_texts` maps each hole in a text, as it is written, to the text that it hides."""
+        self._seeds = tree.RunSeeds(secret)
+        self._hasher = tree.ValueHasher(self._seeds.hash_passage)
+        self._hidden_texts = hidden_texts
+        self._proved_passages: set[str | bytes] = set()
+        # These two are of the record at hand.
+        self._passage_proofs: list[Proof] = []
+        self._ids_with_holes: set[int] = set()
 
-    def prove(self, index: int, record: Any, public: Any) -> tuple[Proof, list[Proof]]:
-        """The proof of a record, and those of the passages that are new in it."""
-        if len(self._proved) > tree.MOST_PASSAGES:
-            self._proved.clear()
-        self._salts.tree.next_record()
-        self._texts = []
-        covered: set[int] = set()
-        self._visit([public], covered)
-        return self._value(record, public, self._salts.record(index), covered), self._texts
+    def prove(self, index: int, original: Any, redacted: Any) -> tuple[Proof, list[Proof]]:
+        """The proof of a record, and the proofs of the passages that are new in it."""
+        if len(self._proved_passages) > tree.MAX_PASSAGES:
+            self._proved_passages.clear()
+        self._hasher.begin_record()
+        self._passage_proofs = []
+        self._ids_with_holes = set()
+        self._visit([redacted])
+        proof = self._prove_value(original, redacted, self._seeds.for_record(index))
+        return proof, self._passage_proofs
 
-    def _visit(self, values: Iterable[Any], covered: set[int]) -> bool:
-        """Prove new passages, and note the id of each value that is or holds a covered one."""
-        found, proved = False, self._proved
+    def _visit(self, values: Iterable[Any]) -> bool:
+        """Prove new passages, and note each value that is or contains a WholeValueHole.
+
+        Returns whether any of these values does.
+        """
+        proved = self._proved_passages
+        any_has_hole = False
         for value in values:
             kind = type(value)
             if kind is str:
                 if value not in proved:
-                    self._text(value)
+                    self._prove_text(value)
                 continue
             if kind is dict:
                 if not proved.issuperset(value):
-                    self._visit(value, covered)
-                inside = self._visit(value.values(), covered)
+                    self._visit(value.keys())
+                has_hole = self._visit(value.values())
             else:
-                inside = kind is Covered or (kind is list and self._visit(value, covered))
-            if inside:
-                covered.add(id(value))
-                found = True
-        return found
+                has_hole = kind is WholeValueHole or (kind is list and self._visit(value))
+            if has_hole:
+                self._ids_with_holes.add(id(value))
+                any_has_hole = True
+        return any_has_hole
 
-    def _text(self, text: str) -> None:
-        for passage in passages(text):
-            if (key := tree.passage_key(passage)) not in self._proved:
-                self._proved.add(key)
-                self._texts.append(self._passage(passage))
+    def _prove_text(self, text: str) -> None:
+        for passage in split_passages(text):
+            key = tree.passage_key(passage)
+            if key not in self._proved_passages:
+                self._proved_passages.add(key)
+                self._passage_proofs.append(self._prove_passage(passage))
 
-    def _passage(self, public: str) -> Proof:
-        if OPEN not in public or not HOLE.search(public):
-            return encoded(self._salts.passage(unescaped(public)))
-        if HOLE.fullmatch(public):
-            passage = self._hidden[public]
-            return encoded(tree.passage_hash(passage, self._salts.passage(passage)))
+    def _prove_passage(self, redacted: str) -> Proof:
+        if OPEN_BRACKET not in redacted or not HOLE.search(redacted):
+            return encode_base64(self._seeds.for_passage(unescape_brackets(redacted)))
+        if HOLE.fullmatch(redacted):
+            return encode_base64(self._seeds.hash_passage(self._hidden_texts[redacted]))
         tokens: list[str] = []
-        hidden, at = bytearray(), 0
-        for hole in [*HOLE.finditer(public), None]:
-            shown = TOKEN.findall(unescaped(public[at : hole.start() if hole else None]))
-            under = TOKEN.findall(self._hidden[hole[0]]) if hole else []
-            tokens += shown + under
-            hidden += bytes(len(shown)) + b"\1" * len(under)
-            at = hole.end() if hole else at
-        return [len(tokens), _tokens(tokens, hidden, self._salts.passage("".join(tokens)))]
+        is_hidden: list[bool] = []
 
-    def _value(self, value: Any, public: Any, seed: bytes, covered: set[int]) -> Proof:
-        if id(public) not in covered:
-            return encoded(seed)
-        if type(public) is Covered:
-            return encoded(self._salts.tree.value(value, seed))
-        if type(value) is dict:
-            value, public = value.values(), public.values()
-        return self._sequence(list(zip(value, public, strict=True)), seed, covered)
+        def add(text: str, *, hidden: bool) -> None:
+            new_tokens = TOKEN.findall(text)
+            tokens.extend(new_tokens)
+            is_hidden.extend([hidden] * len(new_tokens))
 
-    def _sequence(self, pairs: Sequence[tuple[Any, Any]], seed: bytes, covered: set[int]) -> Proof:
-        if not any(id(public) in covered for _, public in pairs):
-            return encoded(seed)
-        if len(pairs) <= FAN:
-            salted = zip(pairs, seeds(seed, len(pairs)), strict=True)
-            return [self._value(*pair, salt, covered) for pair, salt in salted]
-        parts = groups(pairs)
-        grouped = zip(parts, seeds(seed, len(parts)), strict=True)
-        return [self._sequence(part, salt, covered) for part, salt in grouped]
+        offset = 0
+        for hole in HOLE.finditer(redacted):
+            add(unescape_brackets(redacted[offset : hole.start()]), hidden=False)
+            add(self._hidden_texts[hole[0]], hidden=True)
+            offset = hole.end()
+        add(unescape_brackets(redacted[offset:]), hidden=False)
+        seed = self._seeds.for_passage("".join(tokens))
+        return [len(tokens), _prove_tokens(tokens, is_hidden, seed)]
 
-
-def _tokens(tokens: Sequence[str], hidden: Sequence[int], seed: bytes) -> list[Proof]:
-    parts = groups(tokens)
-    proofs: list[Proof] = []
-    for part, flags, salt in zip(parts, groups(hidden), seeds(seed, len(parts)), strict=True):
-        if not any(flags):
-            proofs.append(encoded(salt))
-        elif not all(flags):
-            proofs.append(_tokens(part, flags, salt))
-        elif len(tokens) > FAN:
-            proofs.append(encoded(digest(b"G", tree.token_children(part, salt))))
+    def _prove_value(self, original: Any, redacted: Any, seed: bytes) -> Proof:
+        if id(redacted) not in self._ids_with_holes:
+            return encode_base64(seed)
+        if type(redacted) is WholeValueHole:
+            return encode_base64(self._hasher.hash_value(original, seed))
+        if type(original) is dict:
+            pairs = zip(original.values(), redacted.values(), strict=True)
         else:
-            proofs.append(encoded(digest(b"W", salt, utf8(part[0]))))
+            pairs = zip(original, redacted, strict=True)
+        return self._prove_sequence(list(pairs), seed)
+
+    def _prove_sequence(self, pairs: Sequence[tuple[Any, Any]], seed: bytes) -> Proof:
+        """Each pair is an original value and its redacted form."""
+        if not any(id(redacted) in self._ids_with_holes for _, redacted in pairs):
+            return encode_base64(seed)
+        if len(pairs) <= FAN_OUT:
+            children = zip(pairs, child_seeds(seed, len(pairs)), strict=True)
+            return [self._prove_value(*pair, child_seed) for pair, child_seed in children]
+        groups = split_groups(pairs)
+        return list(map(self._prove_sequence, groups, child_seeds(seed, len(groups))))
+
+
+def _prove_tokens(tokens: Sequence[str], is_hidden: Sequence[bool], seed: bytes) -> list[Proof]:
+    groups = split_groups(tokens)
+    children = zip(groups, split_groups(is_hidden), child_seeds(seed, len(groups)), strict=True)
+    proofs: list[Proof] = []
+    for group, flags, child_seed in children:
+        if not any(flags):
+            proofs.append(encode_base64(child_seed))
+        elif not all(flags):
+            proofs.append(_prove_tokens(group, flags, child_seed))
+        elif len(tokens) > FAN_OUT:
+            proofs.append(encode_base64(tagged_hash(b"G", tree.hash_tokens(group, child_seed))))
+        else:
+            proofs.append(encode_base64(tagged_hash(b"W", child_seed, to_utf8(group[0]))))
     return proofs
+
+
+Covered = WholeValueHole  # fmt: skip  # isort: skip  # FORWARD
+Prover = ProofBuilder  # fmt: skip  # isort: skip  # FORWARD
+encoded = encode_base64  # fmt: skip  # isort: skip  # FORWARD

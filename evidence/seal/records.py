@@ -1,10 +1,11 @@
-"""What is sealed of a run: its header, its events and its logical entries, as JSON records.
+"""The JSON records that a seal covers: a run's header, then its events, then its entries.
 
-Whatever a later version might work out otherwise is frozen in the seal. A plain body is not
-copied there: its record names the stored entries that hold it.
+Whatever a later version might derive differently, such as an event, is copied into the seal.
+A plain body is not: its record points at the stored entries that hold it.
 """
 
 import re
+import tempfile
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from msgspec.structs import replace
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.content_encoding import decompress
 from stillframe._core.evidence.base.errors import Damage
+from stillframe._core.evidence.base.spool import Spool
 from stillframe._core.evidence.datamodel.entries import (
     Chunk,
     Damaged,
@@ -30,194 +32,248 @@ from stillframe._core.evidence.datamodel.entries import (
     header,
     without,
 )
+from stillframe._core.evidence.datamodel.events import Event
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.seal import streams
-from stillframe._core.evidence.seal.roots import ENTRY, RUN, Skeleton, status_of
-from stillframe._core.evidence.seal.values import Json, from_body, parse
+from stillframe._core.evidence.seal.roots import ENTRY_KIND, RUN_KIND, Skeleton, event_status
+from stillframe._core.evidence.seal.values import JsonObject, body_to_value, parse_utf8_json
+from stillframe._core.evidence.store import StoredRun
 
-_STALE = ("content-length", "content-encoding", "transfer-encoding")
-_RPC = re.compile(rb'"jsonrpc"|event: ?endpoint')
+# A sealed body is decoded and joined, so these would no longer be true of it.
+_FRAMING_HEADERS = ("content-length", "content-encoding", "transfer-encoding")
+_JSON_RPC_STREAM = re.compile(rb'"jsonrpc"|event: ?endpoint')
+_OUTPUT_PIECES_PER_RECORD = 256
+_BATCH_SIZE = 4 << 20
 
 
 class BodyLocation(NamedTuple):
-    """Where a body is in the store."""
+    """Where the body of a record is in the stored run."""
 
-    entries: list[int]
-    coding: str
+    entry_indexes: list[int]
+    content_encoding: str
     size: int
 
 
 class SealRecord(NamedTuple):
+    """A record as the seal file holds it."""
+
     skeleton: Skeleton
     fields: bytes
-    """The JSON of the record, without the body if that has a source."""
-    source: BodyLocation | None = None
+    """The JSON of the record, without the body if that has a location."""
+    body_location: BodyLocation | None = None
 
-    def body(self, run: Run) -> bytes:
-        if not self.source:
+    def read_body(self, run: Run) -> bytes:
+        if not self.body_location:
             return b""
-        stored = b"".join([_whole(run.entry(index), run).body for index in self.source.entries])
-        return decompress(stored, (("content-encoding", self.source.coding),))
+        indexes, content_encoding, _ = self.body_location
+        stored = b"".join([_require_intact(run.entry(index), run).body for index in indexes])
+        return _decompress(stored, content_encoding)
 
-    def record(self, run: Run) -> Json:
-        return dict(parse(self.fields)) | from_body(self.body(run))
+    def read_value(self, run: Run) -> JsonObject:
+        """The whole record, body included, as it is hashed and published."""
+        return dict(parse_utf8_json(self.fields)) | body_to_value(self.read_body(run))
+
+    def body(self, run: Run) -> bytes:  # FORWARD
+        return self.read_body(run)  # FORWARD
+
+    def record(self, run: Run) -> JsonObject:  # FORWARD
+        return self.read_value(run)  # FORWARD
 
 
-def header_record(run: Run) -> SealRecord:
+def build_records(run: StoredRun) -> Iterator[SealRecord]:
+    """All the records of a run, in order. They depend on no config file and no plug-in.
+
+    Events and entries refer to each other: an event lists its entry records, and an entry record
+    has the step of an event. So the entry records are built first, and wait on disk.
+    """
+    with tempfile.TemporaryFile(dir=run.folder) as file:
+        spool = Spool[list[SealRecord]](file)
+        joiner = _EntryJoiner()
+        entries = (_require_intact(entry, run) for entry in run.entries())
+        offsets = [spool.put(batch) for batch in batch_records(joiner.join(entries))]
+
+        yield _header_record(run)
+
+        # An entry record has the step of the first event that reaches to it or beyond.
+        steps = array("q")
+        for event in run.built_in_events():
+            indexes = tuple([joiner.record_indexes[index] for index in event.entries])
+            if indexes:
+                steps.extend([event.step] * (indexes[-1] + 1 - len(steps)))
+            yield _event_record(replace(event, entries=indexes))
+
+        last_step = steps[-1] if steps else 1
+        entry_records = (record for offset in offsets for record in spool[offset])
+        for index, record in enumerate(entry_records):
+            step = steps[index] if index < len(steps) else last_step
+            yield record._replace(skeleton=record.skeleton._replace(step=step))
+
+
+def batch_records(records: Iterable[SealRecord]) -> Iterator[list[SealRecord]]:
+    """Split records into batches of a few megabytes, counting their bodies."""
+    batch = []
+    size = 0
+    for record in records:
+        batch.append(record)
+        size += len(record.fields) + (record.body_location.size if record.body_location else 0)
+        if size > _BATCH_SIZE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _header_record(run: Run) -> SealRecord:
     summary = run.summary
-    record = {
+    provenance = run.facts("provenance")
+    fields = {
         "header": run.header,
         "model": summary.model,
         "seconds": summary.seconds,
         "checks": [check.name for check in summary.checks],
-        "provenance": [None, *run.facts("provenance")][-1],
+        "provenance": provenance[-1] if provenance else None,
     }
-    return SealRecord(Skeleton(RUN, 0, "ok", None), _json(record))
+    return SealRecord(Skeleton(RUN_KIND, 0, "ok", None), _to_json(fields))
 
 
-class RecordBuilder:
-    """Use `entries`, then `events`, then `with_steps`: each needs what the one before learns."""
+def _event_record(event: Event) -> SealRecord:
+    status = event_status({name: getattr(event, name, None) for name in ("kind", "ok", "error")})
+    skeleton = Skeleton(event.kind, event.step, status or "ok", _to_milliseconds(event.time))
+    return SealRecord(skeleton, _to_json(event))
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._places = array("q")
-        self._steps = array("q")
 
-    def entries(self) -> Iterator[SealRecord]:
-        joiner, made = _Joiner(), 0
-        for index, entry in enumerate(self._run.entries()):
-            for frozen in joiner.add(index, _whole(entry, self._run)):
-                made += 1
-                yield frozen
-            self._places.append(max(made - 1, 0))
-        yield from joiner.rest()
-
-    def events(self) -> Iterator[SealRecord]:
-        for event in self._run.built_in_events():
-            places = [self._places[index] for index in event.entries]
-            if places:  # An entry has the step of the first event that reaches to it or beyond.
-                self._steps.extend([event.step] * (places[-1] + 1 - len(self._steps)))
-            status = status_of(
-                {name: getattr(event, name, None) for name in ("kind", "ok", "error")}
-            )
-            skeleton = Skeleton(event.kind, event.step, status or "ok", _ms(event.time))
-            yield SealRecord(skeleton, _json(replace(event, entries=tuple(places))))
-
-    def with_steps(self, entries: Iterable[SealRecord]) -> Iterator[SealRecord]:
-        steps = self._steps or [1]
-        for index, frozen in enumerate(entries):
-            step = steps[min(index, len(steps) - 1)]
-            yield frozen._replace(skeleton=frozen.skeleton._replace(step=step))
+def _entry_record(entry: Entry, location: BodyLocation | None = None, **body: Any) -> SealRecord:
+    """An entry's record, with step 0 until the events are known."""
+    fields = msgspec.to_builtins(replace(entry, body=b"")) | body
+    skeleton = Skeleton(ENTRY_KIND, 0, "ok", _to_milliseconds(entry.time))
+    return SealRecord(skeleton, _to_json(fields), location)
 
 
 @dataclass
-class _Body:
-    """A reply's body, as far as it has come."""
+class _ReplyBuffer:
+    """The pieces of a reply's body that are not yet in a record."""
 
-    path: str
-    coding: str = ""
+    path: str = ""
+    content_encoding: str = ""
     time: float = 0.0
-    sources: list[int] = field(default_factory=list)
+    entry_indexes: list[int] = field(default_factory=list)
     data: bytearray = field(default_factory=bytearray)
-    is_rpc: bool = False
+    is_json_rpc: bool = False
 
-    def add(self, index: int, entry: Reply | Chunk) -> None:
+    def add(self, index: int, entry: Reply | Chunk) -> Iterator[SealRecord]:
         if entry.body:
-            self.sources.append(index)
+            self.entry_indexes.append(index)
             self.data += entry.body
             self.time = entry.time
+        if self.content_encoding or not self.data.endswith((b"\n\n", b"\r\n\r\n")):
+            return
+        if not self.is_json_rpc:
+            start = bytes(self.data[:256])
+            self.is_json_rpc = bool(streams.is_sse(start) and _JSON_RPC_STREAM.search(start))
+        # A JSON-RPC stream answers other calls, so its messages must stay in order with them.
+        if self.is_json_rpc:
+            yield from self.flush(entry.call)
 
-    def is_due(self) -> bool:
-        """A JSON-RPC stream answers other calls, so its messages must keep their place."""
-        if self.coding or not self.data.endswith((b"\n\n", b"\r\n\r\n")):
-            return False
-        start = bytes(self.data[:256])
-        self.is_rpc = self.is_rpc or bool(streams.is_sse(start) and _RPC.search(start))
-        return self.is_rpc
-
-    def take(self, call: int) -> Iterator[SealRecord]:
-        if self.sources:
-            chunk = Chunk(time=self.time, call=call)
-            body = decompress(bytes(self.data), (("content-encoding", self.coding),))
-            if frames := streams.frames_of(body, self.path):
-                yield _frozen(chunk, frames=frames)
-            else:
-                yield _frozen(chunk, BodyLocation(self.sources, self.coding, len(body)))
-            self.sources, self.data = [], bytearray()
+    def flush(self, call: int) -> Iterator[SealRecord]:
+        if not self.entry_indexes:
+            return
+        chunk = Chunk(time=self.time, call=call)
+        body = _decompress(bytes(self.data), self.content_encoding)
+        if stream := streams.frames_of(body, self.path):
+            yield _entry_record(chunk, frames=stream)
+        else:
+            location = BodyLocation(self.entry_indexes, self.content_encoding, len(body))
+            yield _entry_record(chunk, location)
+        self.entry_indexes = []
+        self.data = bytearray()
 
 
-class _Joiner:
-    """Puts together what the network or a pipe cut up, since a secret can straddle a cut."""
+class _EntryJoiner:
+    """Joins the pieces that the network or a pipe cut up, since a secret can straddle a cut."""
 
     def __init__(self) -> None:
-        self._bodies: dict[int, _Body] = {}
+        self.record_indexes = array("q")
+        """For each entry read so far, the index of the latest record at that point."""
+        self._replies: dict[int, _ReplyBuffer] = {}
         self._output: dict[str, list[tuple[int, Output]]] = {}
 
-    def add(self, index: int, entry: Entry) -> Iterator[SealRecord]:
+    def join(self, entries: Iterable[Entry]) -> Iterator[SealRecord]:
+        record_count = 0
+        for index, entry in enumerate(entries):
+            for record in self._add(index, entry):
+                record_count += 1
+                yield record
+            self.record_indexes.append(max(record_count - 1, 0))
+        yield from self._flush_all()
+
+    def _add(self, index: int, entry: Entry) -> Iterator[SealRecord]:
         if isinstance(entry, Output):
             self._output.setdefault(entry.stream, []).append((index, entry))
-            yield from self._lines(at_least=256)
+            yield from self._flush_output(min_pieces=_OUTPUT_PIECES_PER_RECORD)
             return
-        yield from self.rest() if isinstance(entry, Exit) else self._lines()
-        source = BodyLocation([index], "", len(entry.body)) if entry.body else None
+        yield from self._flush_all() if isinstance(entry, Exit) else self._flush_output()
+        location = None
+        if entry.body:
+            encoding = _content_encoding(entry) if isinstance(entry, Request) else ""
+            location = BodyLocation([index], encoding, len(entry.body))
         match entry:
             case Request():
-                self._bodies[entry.call] = _Body(entry.target.partition("?")[0].rstrip("/"))
-                source = source and source._replace(coding=_coding(entry))
-                yield _frozen(replace(entry, headers=without(entry.headers, *_STALE)), source)
+                self._replies[entry.call] = _ReplyBuffer(entry.target.partition("?")[0].rstrip("/"))
+                yield _entry_record(_without_framing_headers(entry), location)
             case Reply() | Chunk():
-                yield from self._reply(index, entry)
+                yield from self._add_reply_piece(index, entry)
             case End():
-                yield from self._bodies.pop(entry.call, _Body("")).take(entry.call)
-                yield _frozen(entry, source)
-            case Stated():
-                yield _frozen(entry)
+                yield from self._replies.pop(entry.call, _ReplyBuffer()).flush(entry.call)
+                yield _entry_record(entry, location)
+            case Stated():  # Its body is an event, which has a record of its own.
+                yield _entry_record(entry)
             case Facts(topic="source" | "drawn"):  # Secrets in forms that no rule would find.
                 pass
             case _:
-                yield _frozen(entry, source)
+                yield _entry_record(entry, location)
 
-    def rest(self) -> Iterator[SealRecord]:
-        yield from self._lines(whole_only=False)
-        for call, body in self._bodies.items():
-            yield from body.take(call)
-
-    def _reply(self, index: int, entry: Reply | Chunk) -> Iterator[SealRecord]:
-        body = self._bodies.setdefault(entry.call, _Body(""))
+    def _add_reply_piece(self, index: int, entry: Reply | Chunk) -> Iterator[SealRecord]:
+        reply = self._replies.setdefault(entry.call, _ReplyBuffer())
         if isinstance(entry, Reply):
-            body.coding = _coding(entry)
-            yield _frozen(replace(entry, headers=without(entry.headers, *_STALE)))
-        body.add(index, entry)
-        if body.is_due():
-            yield from body.take(entry.call)
+            reply.content_encoding = _content_encoding(entry)
+            yield _entry_record(_without_framing_headers(entry))
+        yield from reply.add(index, entry)
 
-    def _lines(self, at_least: int = 1, whole_only: bool = True) -> Iterator[SealRecord]:
+    def _flush_all(self) -> Iterator[SealRecord]:
+        yield from self._flush_output(mid_line=True)
+        for call, reply in self._replies.items():
+            yield from reply.flush(call)
+
+    def _flush_output(self, *, min_pieces: int = 1, mid_line: bool = False) -> Iterator[SealRecord]:
         for stream, pieces in list(self._output.items()):
-            last = pieces[-1][1]
-            if len(pieces) >= at_least and (last.body.endswith(b"\n") or not whole_only):
+            _, last = pieces[-1]
+            if len(pieces) >= min_pieces and (mid_line or last.body.endswith(b"\n")):
                 size = sum(len(piece.body) for _, piece in pieces)
-                yield _frozen(last, BodyLocation([index for index, _ in pieces], "", size))
+                yield _entry_record(last, BodyLocation([index for index, _ in pieces], "", size))
                 del self._output[stream]
 
 
-def _coding(entry: Request | Reply) -> str:
+def _content_encoding(entry: Request | Reply) -> str:
     return header(entry.headers, "content-encoding")
 
 
-def _frozen(entry: Entry, source: BodyLocation | None = None, **body: Any) -> SealRecord:
-    fields = msgspec.to_builtins(replace(entry, body=b"")) | body
-    return SealRecord(Skeleton(ENTRY, 0, "ok", _ms(entry.time)), _json(fields), source)
+def _without_framing_headers(entry: Request | Reply) -> Entry:
+    return replace(entry, headers=without(entry.headers, *_FRAMING_HEADERS))
 
 
-def _json(value: Any) -> bytes:
+def _decompress(data: bytes, content_encoding: str) -> bytes:
+    return decompress(data, (("content-encoding", content_encoding),))
+
+
+def _to_json(value: Any) -> bytes:
     return jsontext.dumps(value).encode()
 
 
-def _ms(seconds: float | None) -> int | None:
+def _to_milliseconds(seconds: float | None) -> int | None:
     return round(seconds * 1000) if seconds is not None and abs(seconds) < 1e12 else None
 
 
-def _whole(entry: Entry, run: Run) -> Entry:
+def _require_intact(entry: Entry, run: Run) -> Entry:
     if isinstance(entry, Damaged):
         raise Damage(f"{run.header.label} is damaged: {entry.error}. See `stillframe verify`.")
     return entry

@@ -1,82 +1,99 @@
-"""The salted hash tree over one JSON value. Fixed by the format, and the hot loop of sealing."""
+"""The salted hash tree over one JSON value. Fixed by the format, and the hot loop of sealing.
+
+Each node has a seed, from which its children's seeds follow. So one seed reveals a whole subtree,
+and a hash with no seed hides one. The letter that begins each hashed input is the node's type:
+
+    W token   P passage   T text   S string   V atom   A array   O object   G group
+
+A sequence of more than 16 items is split into groups, which keeps proofs short.
+"""
 
 import json
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b, sha256, shake_256
 from typing import Any, TypeVar
 
-from stillframe._core.evidence.seal.holes import TOKEN, passages, utf8
+from stillframe._core.evidence.seal.holes import TOKEN, split_passages, to_utf8
 
-FAN = 16
-SEED = 16
-MOST_PASSAGES = 262_144
-_MOST_HEADS = 4096
 T = TypeVar("T")
 
-_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+FAN_OUT = 16
+SEED_SIZE = 16
+HASH_SIZE = 32
+MAX_PASSAGES = 262_144
+"""Past this size, the prover and the verifier both empty their table of known passages."""
+_MAX_CACHED_PREFIXES = 4096
+_SHORT_TEXT = 100
+
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 
 def canonical_json(value: Any) -> bytes:
-    """The one spelling of a JSON value."""
-    return _compact(value).encode(errors="backslashreplace")
+    """The only encoding of a JSON value that the format allows."""
+    return _to_json(value).encode(errors="backslashreplace")
 
 
-def digest(tag: bytes, *parts: bytes) -> bytes:
+def tagged_hash(tag: bytes, *parts: bytes) -> bytes:
     return sha256(b"".join((tag, *parts))).digest()
 
 
-def count(number: int) -> bytes:
+def encode_count(number: int) -> bytes:
     return number.to_bytes(8)
 
 
-def width(size: int) -> int:
+def group_size(length: int) -> int:
     """How many items each child of a sequence covers. 1 where its children are its items."""
-    items = 1
-    while items * FAN < size:
-        items *= FAN
-    return items
+    size = 1
+    while size * FAN_OUT < length:
+        size *= FAN_OUT
+    return size
 
 
-def seeds(seed: bytes, size: int) -> list[bytes]:
-    stream = shake_256(seed).digest(SEED * size)
-    return [stream[at : at + SEED] for at in range(0, SEED * size, SEED)]
+def split_groups(items: Sequence[T]) -> list[Sequence[T]]:
+    size = group_size(len(items))
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def groups(items: Sequence[T]) -> list[Sequence[T]]:
-    step = width(len(items))
-    return [items[at : at + step] for at in range(0, len(items), step)]
+def child_seeds(seed: bytes, count: int) -> list[bytes]:
+    stream = shake_256(seed).digest(SEED_SIZE * count)
+    return [stream[start : start + SEED_SIZE] for start in range(0, len(stream), SEED_SIZE)]
 
 
-def token_children(tokens: Sequence[str], seed: bytes) -> bytes:
-    if len(tokens) > FAN:
-        return _over_groups(token_children, tokens, seed)
-    stream, at, hashes = shake_256(seed).digest(SEED * len(tokens)), 0, b""
+def hash_tokens(tokens: Sequence[str], seed: bytes) -> bytes:
+    """The hashes of the children of a sequence of tokens, concatenated."""
+    if len(tokens) > FAN_OUT:
+        return _hash_groups(hash_tokens, tokens, seed)
+    seeds = shake_256(seed).digest(SEED_SIZE * len(tokens))
+    hashes = b""
+    offset = 0
     for token in tokens:
-        salt = stream[at : (at := at + SEED)]
-        hashes += sha256(b"W" + salt + token.encode("utf-8", "surrogatepass")).digest()
+        token_seed = seeds[offset : offset + SEED_SIZE]
+        offset += SEED_SIZE
+        hashes += sha256(b"W" + token_seed + token.encode("utf-8", "surrogatepass")).digest()
     return hashes
 
 
-def passage_hash(passage: str, seed: bytes) -> bytes:
+def hash_passage(passage: str, seed: bytes) -> bytes:
     tokens = TOKEN.findall(passage)
-    return sha256(b"P" + len(tokens).to_bytes(8) + token_children(tokens, seed)).digest()
+    return sha256(b"P" + len(tokens).to_bytes(8) + hash_tokens(tokens, seed)).digest()
 
 
-def _over_groups(
-    children: Callable[[Sequence[T], bytes], bytes], items: Sequence[T], seed: bytes
+def _hash_groups(
+    hash_children: Callable[[Sequence[T], bytes], bytes], items: Sequence[T], seed: bytes
 ) -> bytes:
-    parts = groups(items)
-    pairs = zip(parts, seeds(seed, len(parts)), strict=True)
-    return b"".join([sha256(b"G" + children(*pair)).digest() for pair in pairs])
+    groups = split_groups(items)
+    pairs = zip(groups, child_seeds(seed, len(groups)), strict=True)
+    return b"".join([sha256(b"G" + hash_children(*pair)).digest() for pair in pairs])
 
 
-def atom(value: Any) -> bytes | None:
-    """The JSON of a value that has no string in it. None for any other."""
+def atom_json(value: Any) -> bytes | None:
+    """The JSON of an atom, which is a value with no string in it. None for any other value."""
     kind = type(value)
     if kind is list:
         if not value:
             return b"[]"
-        if (first := type(value[0])) is str or (first is dict and value[0]):
+        first = value[0]
+        if type(first) is str or (type(first) is dict and first):
             return None
     elif kind is int:
         return b"%d" % value
@@ -89,88 +106,109 @@ def atom(value: Any) -> bytes | None:
 
 
 def passage_key(passage: str) -> str | bytes:
-    """What stands for a passage in a table, whose memory must not follow the size of the run."""
-    return passage if len(passage) < 100 else sha256(utf8(passage)).digest()
+    """A small key for a passage, so that a table of them does not hold the run's text."""
+    return passage if len(passage) < _SHORT_TEXT else sha256(to_utf8(passage)).digest()
 
 
-class Tree(dict[str, bytes]):
-    """Hashes values. As a dict it is the hash of each text, which it works out when asked."""
+class _TextHashes(dict[str, bytes]):
+    """The hash of any text, computed on lookup. It is a dict, so that a hit costs no call."""
 
-    def __init__(self, new_passage: Callable[[str], bytes]) -> None:
-        self._new_passage = new_passage
-        self._passages: dict[str | bytes, bytes] = {}
-        self._heads: dict[tuple[str, ...], bytes] = {}
-
-    def next_record(self) -> None:
-        if len(self._passages) > MOST_PASSAGES:
-            self._passages.clear()
-            self._heads.clear()
-            self.clear()
+    def __init__(self, hash_new_passage: Callable[[str], bytes]) -> None:
+        self._hash_new_passage = hash_new_passage
+        self.passages: dict[str | bytes, bytes] = {}
 
     def __missing__(self, text: str) -> bytes:
-        hashes = [b"T"]
-        for passage in passages(text) if "\n" in text or not text else (text,):
+        parts = [b"T"]
+        is_one_passage = text and "\n" not in text
+        for passage in (text,) if is_one_passage else split_passages(text):
             key = passage_key(passage)
-            if (found := self._passages.get(key)) is None:
-                found = self._passages[key] = self._new_passage(passage)
-            hashes.append(found)
-        found = sha256(b"".join(hashes)).digest()
-        if len(text) < 100:
-            self[text] = found
-        return found
+            passage_hash = self.passages.get(key)
+            if passage_hash is None:
+                passage_hash = self.passages[key] = self._hash_new_passage(passage)
+            parts.append(passage_hash)
+        text_hash = sha256(b"".join(parts)).digest()
+        if len(text) < _SHORT_TEXT:
+            self[text] = text_hash
+        return text_hash
 
-    def value(self, value: Any, seed: bytes) -> bytes:
-        return self._hashes((value,), seed)
 
-    def children(self, values: Sequence[Any], seed: bytes) -> bytes:
-        if len(values) > FAN:
-            return _over_groups(self.children, values, seed)
-        return self._hashes(values, shake_256(seed).digest(SEED * len(values)))
+class ValueHasher:
+    """Hashes the JSON values of one run. It calls `hash_new_passage` once for each passage."""
 
-    def object_head(self, value: dict[str, Any]) -> bytes:
+    def __init__(self, hash_new_passage: Callable[[str], bytes]) -> None:
+        self._texts = _TextHashes(hash_new_passage)
+        self._prefixes: dict[tuple[str, ...], bytes] = {}
+
+    def begin_record(self) -> None:
+        """Call this before each record: only there may the table of passages be emptied."""
+        if len(self._texts.passages) > MAX_PASSAGES:
+            self._texts.passages.clear()
+            self._texts.clear()
+            self._prefixes.clear()
+
+    def hash_value(self, value: Any, seed: bytes) -> bytes:
+        return self._hash_each((value,), seed)
+
+    def hash_children(self, values: Sequence[Any], seed: bytes) -> bytes:
+        """The hashes of the children of a sequence of values, concatenated."""
+        if len(values) > FAN_OUT:
+            return _hash_groups(self.hash_children, values, seed)
+        return self._hash_each(values, shake_256(seed).digest(SEED_SIZE * len(values)))
+
+    def object_prefix(self, value: dict[str, Any]) -> bytes:
+        """What is hashed of an object before its values: its tag, its size and its keys."""
         keys = tuple(value)
-        if (head := self._heads.get(keys)) is None:
-            head = b"O" + count(len(keys)) + b"".join([self[key] for key in keys])
-            if len(self._heads) < _MOST_HEADS and len(keys) <= FAN:
-                self._heads[keys] = head
-        return head
+        prefix = self._prefixes.get(keys)
+        if prefix is None:
+            prefix = b"O" + encode_count(len(keys)) + b"".join([self._texts[key] for key in keys])
+            if len(self._prefixes) < _MAX_CACHED_PREFIXES and len(keys) <= FAN_OUT:
+                self._prefixes[keys] = prefix
+        return prefix
 
-    def _hashes(self, values: Iterable[Any], salts: bytes) -> bytes:
-        """A call costs as much as a hash, so the commonest cases are spelled out here."""
-        hashes, at = b"", 0
+    def _hash_each(self, values: Iterable[Any], seeds: bytes) -> bytes:
+        # A call costs as much as a hash, so the commonest cases are inlined.
+        hashes = b""
+        offset = 0
         for value in values:
-            salt = salts[at : (at := at + SEED)]
+            seed = seeds[offset : offset + SEED_SIZE]
+            offset += SEED_SIZE
             kind = type(value)
             if kind is str:
-                sealed = b"S" + salt + self[value]
+                node = b"S" + seed + self._texts[value]
             elif kind is dict and value:
-                sealed = self._heads.get(tuple(value)) or self.object_head(value)
-                if (size := len(value)) > FAN:
-                    sealed += self.children(list(value.values()), salt)
+                node = self._prefixes.get(tuple(value)) or self.object_prefix(value)
+                if len(value) > FAN_OUT:
+                    node += self.hash_children(list(value.values()), seed)
                 else:
-                    sealed += self._hashes(value.values(), shake_256(salt).digest(SEED * size))
-            elif text := atom(value):
-                sealed = b"V" + salt + text
+                    inner_seeds = shake_256(seed).digest(SEED_SIZE * len(value))
+                    node += self._hash_each(value.values(), inner_seeds)
+            elif atom := atom_json(value):
+                node = b"V" + seed + atom
             else:
-                sealed = b"A" + len(value).to_bytes(8) + self.children(value, salt)
-            hashes += sha256(sealed).digest()
+                node = b"A" + len(value).to_bytes(8) + self.hash_children(value, seed)
+            hashes += sha256(node).digest()
         return hashes
 
 
-class Salts:
-    """All the seeds of a run, from its secret."""
+class RunSeeds:
+    """Derives all the seeds of a run from its secret."""
 
     def __init__(self, secret: bytes) -> None:
-        self._keyed = blake2b(key=secret, digest_size=SEED)
-        self.tree = Tree(lambda passage: passage_hash(passage, self.passage(passage)))
+        self._keyed_hash = blake2b(key=secret, digest_size=SEED_SIZE)
 
-    def record(self, index: int) -> bytes:
-        return self._seed(b"r" + count(index))
+    def for_record(self, index: int) -> bytes:
+        return self._derive(b"r" + encode_count(index))
 
-    def passage(self, passage: str) -> bytes:
-        return self._seed(b"p" + utf8(passage))
+    def for_passage(self, passage: str) -> bytes:
+        return self._derive(b"p" + to_utf8(passage))
 
-    def _seed(self, name: bytes) -> bytes:
-        keyed = self._keyed.copy()
-        keyed.update(name)
-        return keyed.digest()
+    def hash_passage(self, passage: str) -> bytes:
+        return hash_passage(passage, self.for_passage(passage))
+
+    def _derive(self, name: bytes) -> bytes:
+        keyed_hash = self._keyed_hash.copy()
+        keyed_hash.update(name)
+        return keyed_hash.digest()
+
+
+atom = atom_json  # fmt: skip  # isort: skip  # FORWARD

@@ -1,91 +1,109 @@
-"""A body as the logical value that is sealed, and back.
+"""Converting a body to the JSON value that is sealed, and back.
 
-`from_body` must never change: a seal names the stored bodies, and works their values out again.
+A body becomes `json` (with its `indent` and the bytes `after` it), `text` or `bytes`. A streamed
+reply becomes `frames`, a list of its server-sent events or JSON lines: see `streams`.
+
+`body_to_value` must never change. A seal points at the stored bodies, and converts them again.
 """
 
 import json
 import re
 from base64 import b64decode, b64encode
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
-import msgspec
+from stillframe._core.evidence.base import jsontext
 
-Json = dict[str, Any]
+JsonObject = dict[str, Any]
 
 BODY_KEYS = ("json", "indent", "after", "text", "bytes", "frames")
-BINARY = "data:application/octet-stream;base64,"
-_DEEPEST = 200
-_CONTROLS = re.compile(b"[\0-\x06\x0e-\x1a\x1c-\x1f]")
-_INDENT = re.compile(rb"[\[{]\n( {1,8})\S")
-_SPACED = re.compile(rb'\[?\{"[^"]*": ')
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
-_STEPS = {**dict.fromkeys(b"[{", 1), **dict.fromkeys(b"]}", -1)}
+_DATA_URL_PREFIX = "data:application/octet-stream;base64,"
+_MAX_JSON_DEPTH = 200
+_CONTROL_BYTES = re.compile(b"[\0-\x06\x0e-\x1a\x1c-\x1f]")
+_INDENTED_JSON = re.compile(rb"[\[{]\n( {1,8})\S")
+_SPACED_JSON = re.compile(rb'\[?\{"[^"]*": ')
+_ALL_BUT_QUOTES_AND_BRACKETS = bytes(set(range(256)) - set(b'"[]{}'))
+_DEPTH_CHANGE = {**dict.fromkeys(b"[{", 1), **dict.fromkeys(b"]}", -1)}
 
 
-def depth(data: bytes) -> int:
+def nesting_depth(data: bytes) -> int:
     """How deep JSON nests, without parsing it."""
-    bare = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
-    brackets = b"".join(bare.replace(b'""', b"").split(b'"')[::2])
-    return max(accumulate(map(_STEPS.__getitem__, brackets)), default=0)
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    structure = unescaped.translate(None, _ALL_BUT_QUOTES_AND_BRACKETS).replace(b'""', b"")
+    brackets_outside_strings = b"".join(structure.split(b'"')[::2])
+    return max(accumulate(map(_DEPTH_CHANGE.__getitem__, brackets_outside_strings)), default=0)
 
 
-def parse(data: bytes) -> Any:
-    """For JSON whose depth is known to be safe. Raises ValueError."""
-    try:
-        return msgspec.json.decode(data)
-    except ValueError:  # The fast parser refuses NaN and halves of an emoji.
-        return json.loads(data.decode())
+def parse_utf8_json(data: bytes) -> Any:
+    """Parse JSON whose depth is known to be safe. Raises ValueError.
+
+    Given bytes, the loader would also accept a byte-order mark, UTF-16 and encoded surrogates.
+    """
+    return jsontext.parse(data.decode())
 
 
-def from_body(body: bytes) -> Json:
+def body_to_value(body: bytes) -> JsonObject:
     if not body:
         return {}
-    if body.startswith((b"{", b"[")) and depth(body) <= _DEEPEST:
-        bare = body.rstrip(b"\0\r\n")
-        try:
-            return {"json": parse(bare)} | _layout(bare, body[len(bare) :])
-        except ValueError:
-            pass
+    if body.startswith((b"{", b"[")) and nesting_depth(body) <= _MAX_JSON_DEPTH:
+        document = body.rstrip(b"\0\r\n")
+        with suppress(ValueError):
+            return {"json": parse_utf8_json(document)} | _layout(document, body[len(document) :])
     if is_binary(body):
-        return {"bytes": BINARY + b64encode(body).decode()}
+        return {"bytes": _DATA_URL_PREFIX + b64encode(body).decode()}
     return {"text": body.decode(errors="surrogateescape")}
 
 
 def is_binary(body: bytes) -> bool:
-    if body.isascii() or body.decode(errors="ignore").encode() == body:
-        return b"\0" in body[:-1]
-    return bool(_CONTROLS.search(body))
+    is_utf8 = body.isascii() or body.decode(errors="ignore").encode() == body
+    if is_utf8:
+        return b"\0" in body[:-1]  # A last NUL ends a message on Chromium's pipe.
+    return bool(_CONTROL_BYTES.search(body))
 
 
-def _layout(bare: bytes, after: bytes) -> Json:
-    layout: Json = {"after": after.decode()} if after else {}
-    if indented := _INDENT.match(bare):
-        return {"indent": len(indented[1])} | layout
-    return ({"indent": 0} if _SPACED.match(bare) else {}) | layout
+def _layout(document: bytes, after: bytes) -> JsonObject:
+    """How a JSON body was formatted. An indent of 0 is one line with spaces between items."""
+    layout: JsonObject = {}
+    if indented := _INDENTED_JSON.match(document):
+        layout["indent"] = len(indented[1])
+    elif _SPACED_JSON.match(document):
+        layout["indent"] = 0
+    if after:
+        layout["after"] = after.decode()
+    return layout
 
 
-def to_body(record: Json) -> bytes:
-    if "json" in record:
-        indent = record.get("indent")
+def value_to_body(value: JsonObject) -> bytes:
+    """A body that means the same as the recorded one. JSON may come out spelled differently."""
+    if "json" in value:
+        indent = value.get("indent")
         if indent in range(9):
-            text = json.dumps(record["json"], indent=indent or None)
+            text = json.dumps(value["json"], indent=indent or None)
         else:
-            text = json.dumps(record["json"], ensure_ascii=False, separators=(",", ":"))
-        return (text + str(record.get("after", ""))).encode(errors="backslashreplace")
-    if "frames" in record:
-        frames = record["frames"]
-        return frames.encode() if type(frames) is str else b"".join(map(_frame, frames))
-    if record.get("bytes", "").startswith(BINARY):
-        return b64decode(record["bytes"].removeprefix(BINARY))
-    return str(record.get("bytes") or record.get("text", "")).encode(errors="surrogateescape")
+            text = json.dumps(value["json"], ensure_ascii=False, separators=(",", ":"))
+        return (text + str(value.get("after", ""))).encode(errors="backslashreplace")
+    if "frames" in value:
+        stream = value["frames"]
+        if type(stream) is str:  # One hole hides all of it.
+            return stream.encode()
+        return b"".join(map(_encode_stream_item, stream))
+    if value.get("bytes", "").startswith(_DATA_URL_PREFIX):
+        return b64decode(value["bytes"].removeprefix(_DATA_URL_PREFIX))
+    return str(value.get("bytes") or value.get("text", "")).encode(errors="surrogateescape")
 
 
-def _frame(frame: Json) -> bytes:
-    data = to_body(frame)
-    if "fields" not in frame:
+def _encode_stream_item(item: JsonObject) -> bytes:
+    """A server-sent event, or a JSON line if the item has no `fields`."""
+    data = value_to_body(item)
+    if "fields" not in item:
         return data + b"\n"
-    lines = [field.encode(errors="surrogateescape") for field in frame["fields"]]
-    if "json" in frame or "text" in frame:
+    lines = [field.encode(errors="surrogateescape") for field in item["fields"]]
+    if "json" in item or "text" in item:
         lines += [b"data: " + line for line in data.split(b"\n")]
     return b"\n".join(lines) + b"\n\n"
+
+
+Json = JsonObject  # fmt: skip  # isort: skip  # FORWARD
+from_body = body_to_value  # fmt: skip  # isort: skip  # FORWARD
+parse = parse_utf8_json  # fmt: skip  # isort: skip  # FORWARD

@@ -1,4 +1,8 @@
-"""The store: hash-chained journals over shared blobs. docs/store.md gives the format."""
+"""The store: hash-chained journals over shared blobs. docs/store.md gives the format.
+
+Start at `catalog.Store`. A run is written by `writer` and read by `reader`. Its entries are in a
+`journal`, and its large bodies are `blobs`, which `pack` compresses together.
+"""
 
 from stillframe._core.evidence.store.catalog import Location, Store
 from stillframe._core.evidence.store.reader import StoredRun

@@ -1,4 +1,4 @@
-"""What every file of a store has in common: a version, private permissions, a safe write."""
+"""What all files of a store share: a format line, private permissions, atomic writes and locks."""
 
 import fcntl
 import os
@@ -11,15 +11,16 @@ from typing import BinaryIO, Literal, Protocol, Self
 
 from stillframe._core.evidence.base.errors import BadInput, Damage
 
-VERSION = 1
+FORMAT_VERSION = 1
+MAX_FORMAT_LINE = 64
 
 
-class TooNew(BadInput):
-    """Written by a later stillframe."""
+class UnsupportedVersion(BadInput):
+    """A file was written by a later release of stillframe."""
 
 
-class Place(Protocol):
-    """As much of a Path as it takes to read a store, which may be at a URL."""
+class ReadablePath(Protocol):
+    """The part of Path that reading a store needs, so that the store can also be at a URL."""
 
     @property
     def name(self) -> str: ...
@@ -29,24 +30,32 @@ class Place(Protocol):
     def read_bytes(self) -> bytes: ...
 
 
-def signature(kind: str) -> bytes:
-    return f"stillframe {kind} {VERSION}\n".encode()
+def format_line(kind: str) -> bytes:
+    """The first line of every file, which gives its kind and format version."""
+    return f"stillframe {kind} {FORMAT_VERSION}\n".encode()
 
 
-def after_signature(data: bytes, kind: str, path: Place) -> bytes:
-    """Check a file's first line, and return what follows it."""
-    found = re.match(rb"stillframe %b ([1-9]\d{0,8})\r?\n" % kind.encode(), data)
-    if not found:
+def strip_format_line(data: bytes, kind: str, path: ReadablePath) -> bytes:
+    """Check the first line of a file's content, and return what follows it."""
+    match = re.match(rb"stillframe %b ([1-9]\d{0,8})\r?\n" % kind.encode(), data)
+    if not match:
         raise Damage(f"{path} does not begin as a {kind} file does")
-    if int(found[1]) > VERSION:
-        raise TooNew(
-            f"{path} has format version {int(found[1])}, and this stillframe reads up to "
-            f"{VERSION}. Upgrade stillframe to open it."
+    version = int(match[1])
+    if version > FORMAT_VERSION:
+        raise UnsupportedVersion(
+            f"{path} has format version {version}, and this stillframe reads up to "
+            f"{FORMAT_VERSION}. Upgrade stillframe to open it."
         )
-    return data[found.end() :]
+    return data[match.end() :]
 
 
-def create(path: Path) -> int:
+def read_format_line(file: BinaryIO, kind: str, path: ReadablePath) -> None:
+    """Check the first line of an open file, and leave the file just after it."""
+    strip_format_line(file.readline(MAX_FORMAT_LINE), kind, path)
+
+
+def create_private_file(path: Path) -> int:
+    """Create a file that only its owner can read, and return a descriptor that appends to it."""
     return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
 
 
@@ -56,12 +65,16 @@ def write_all(descriptor: int, data: bytes) -> None:
         view = view[os.write(descriptor, view) :]
 
 
-def replace(
-    path: Path, data: bytes | Iterable[bytes], *, durable: bool = True, via: Path | None = None
+def write_atomically(
+    path: Path,
+    data: bytes | Iterable[bytes],
+    *,
+    durable: bool = True,
+    temporary: Path | None = None,
 ) -> None:
-    """Write a file so that a reader finds all of it or none."""
-    partial = via or path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
-    descriptor = create(partial)
+    """Write under a temporary name and then rename, so that a reader finds all of it or none."""
+    temporary = temporary or path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
+    descriptor = create_private_file(temporary)
     try:
         if isinstance(data, bytes):
             write_all(descriptor, data)
@@ -70,15 +83,16 @@ def replace(
                 file.writelines(data)
         if durable:
             os.fsync(descriptor)
-        partial.replace(path)
+        temporary.replace(path)
     except BaseException:
-        partial.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
         raise
     finally:
         os.close(descriptor)
 
 
-def sync(path: Path) -> None:
+def sync_path(path: Path) -> None:
+    """Flush a file or a folder to the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -86,17 +100,28 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-class Lock:
-    """A lock on a file or folder, which ends with its holder however that dies."""
+class FileLock:
+    """An `flock` on a file or folder, which is released however its holder dies.
+
+    It is held from construction. Without `wait`, a lock that is taken raises BlockingIOError.
+    """
 
     def __init__(self, path: Path, *, shared: bool = False, wait: bool = True) -> None:
         self._descriptor = os.open(path, os.O_RDONLY)
-        mode = (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB)
+        mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+        if not wait:
+            mode |= fcntl.LOCK_NB
         try:
             fcntl.flock(self._descriptor, mode)
         except BaseException:
             self.close()
             raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def close(self) -> None:
         # Closing is not enough: a child that any thread has forked shares the descriptor.
@@ -106,10 +131,15 @@ class Lock:
 
 
 def is_locked(path: Path) -> bool:
+    """Whether someone holds an exclusive lock on a file or folder."""
     try:
-        Lock(path, shared=True, wait=False).close()
+        FileLock(path, shared=True, wait=False).close()
     except BlockingIOError:
         return True
     except FileNotFoundError:
         pass
     return False
+
+
+Lock = FileLock  # fmt: skip  # isort: skip  # FORWARD
+replace = write_atomically  # fmt: skip  # isort: skip  # FORWARD

@@ -1,41 +1,42 @@
-"""The names of runs' folders, which are the only index of runs."""
+"""The names of runs' folders. They are the only index of runs, so a lookup opens no file."""
 
 import re
 from collections.abc import Callable
 from hashlib import sha256
-from itertools import filterfalse
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.run import Header
 
-FOLDER = re.compile(r"[0-9]{16}-[0-9a-f]{12}-[0-9a-f]*-[0-9a-f]*-[0-9]{1,18}")
+FOLDER_PATTERN = re.compile(r"[0-9]{16}-[0-9a-f]{12}-[0-9a-f]*-[0-9a-f]*-[0-9]{1,18}")
 
 
-class Slot(NamedTuple):
-    """A run's folder name. Names go in as hashes, so that any text can be one."""
+class FolderName(NamedTuple):
+    """The parts of a run's folder name. Names are hashed, so that any text can be one."""
 
-    stored: str
+    stored_at: str
+    """Microseconds since the epoch, padded so that folders sort by age."""
     id: str
-    name: str
-    series: str
+    name_hash: str
+    series_hash: str
     position: str
 
     @classmethod
-    def of(cls, header: Header, stored: int) -> "Slot":
-        keys = key(header.name), key(header.series), str(header.position or 0)
-        return cls(f"{stored:016}", header.id, *keys)
+    def from_header(cls, header: Header, stored_at: int) -> Self:
+        hashes = hash_name(header.name), hash_name(header.series)
+        return cls(f"{stored_at:016}", header.id, *hashes, str(header.position or 0))
 
-    @property
-    def folder(self) -> str:
+    def __str__(self) -> str:
         return "-".join(self)
 
 
-def key(name: str | None) -> str:
+def hash_name(name: str | None) -> str:
+    """How the name of a run or a series appears in a folder name. Empty if there is none."""
     return sha256(name.encode(errors="surrogatepass")).hexdigest()[:16] if name else ""
 
 
 def check_names(header: Header) -> None:
+    """Raise BadInput unless the run's name and series could be given on a command line."""
     for name in header.name, header.series:
         if name is not None and (name in ("", "last") or "/" in name or not name.isprintable()):
             raise BadInput(
@@ -44,39 +45,49 @@ def check_names(header: Header) -> None:
             )
 
 
-def slots(folders: list[str], part: str = "") -> list[Slot]:
-    """The slots of which some part begins so."""
-    return [Slot(*name.split("-")) for name in folders if f"-{part}" in name]
+def parse_folders(folders: list[str], prefix: str = "") -> list[FolderName]:
+    """Parse folder names. With `prefix`, only those in which a part after the first begins so."""
+    return [FolderName(*folder.split("-")) for folder in folders if f"-{prefix}" in folder]
 
 
-def members(folders: list[str], series: str) -> list[Slot]:
-    wanted = key(series)
-    return [slot for slot in slots(folders, wanted) if slot.series == wanted]
+def find_series(folders: list[str], series: str) -> list[FolderName]:
+    wanted = hash_name(series)
+    return [folder for folder in parse_folders(folders, wanted) if folder.series_hash == wanted]
 
 
-def select(folders: list[str], reference: str, is_retest: Callable[[str], bool]) -> list[Slot]:
-    """What a name, an id prefix, `last`, a series or SERIES/3 stands for."""
+def resolve_reference(
+    folders: list[str], reference: str, is_retest: Callable[[str], bool]
+) -> list[FolderName]:
+    """The runs that a name, an id prefix, `last`, a series or SERIES/3 stands for."""
+    if not reference or not folders:
+        return []
     if reference == "last":
-        newest = sorted(folders, reverse=True)
+        newest_first = sorted(folders, reverse=True)
         # Retests are passed over, so that `retest last` means the same run when it is given again.
-        return slots([next(filterfalse(is_retest, newest), newest[0])] if newest else [])
+        last = next((folder for folder in newest_first if not is_retest(folder)), newest_first[0])
+        return parse_folders([last])
     series, _, position = reference.rpartition("/")
     if series:
-        found = [slot for slot in members(folders, series) if slot.position == position]
+        matches = [folder for folder in find_series(folders, series) if folder.position == position]
     else:
-        found = slots(folders, key(reference)) if reference else []
-    if not found and re.fullmatch("[0-9a-f]+", prefix := reference.lower()):
-        found = [slot for slot in slots(folders, prefix) if slot.id.startswith(prefix)]
-        if len(found) > 1:
-            raise BadInput(f"{len(found)} ids begin with {prefix}. Give more of the id.")
-    return sorted(found, key=lambda slot: int(slot.position))
+        matches = parse_folders(folders, hash_name(reference))
+    prefix = reference.lower()
+    if not matches and re.fullmatch("[0-9a-f]+", prefix):
+        matches = [name for name in parse_folders(folders, prefix) if name.id.startswith(prefix)]
+        if len(matches) > 1:
+            raise BadInput(f"{len(matches)} ids begin with {prefix}. Give more of the id.")
+    return sorted(matches, key=lambda folder: int(folder.position))
 
 
-def clash(new: list[Slot], old: list[Slot]) -> bool:
-    """Whether any of the new runs has a name, or a place in a series, that an old one has."""
-    named, series = {slot.name for slot in old} - {""}, {slot.series for slot in old} - {""}
-    places = {(slot.series, slot.position) for slot in old if slot.series}
+def has_conflict(new: list[FolderName], existing: list[FolderName]) -> bool:
+    """Whether a new run has a name, or a position in a series, that an existing run has."""
+    names = {folder.name_hash for folder in existing} - {""}
+    series = {folder.series_hash for folder in existing} - {""}
+    positions = {(folder.series_hash, folder.position) for folder in existing if folder.series_hash}
     return any(
-        s.name in named or s.name in series or s.series in named or (s.series, s.position) in places
-        for s in new
+        folder.name_hash in names
+        or folder.name_hash in series
+        or folder.series_hash in names
+        or (folder.series_hash, folder.position) in positions
+        for folder in new
     )

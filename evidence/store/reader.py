@@ -1,4 +1,4 @@
-"""Reading a stored run, past any damage."""
+"""Reading a stored run. Damage costs only the entries that it hits, which read as `Damaged`."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,30 +13,41 @@ from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.errors import BadInput, Damage
 from stillframe._core.evidence.datamodel.entries import Chunk, Damaged, End, Entry, Facts
 from stillframe._core.evidence.run import E, Header, Run, Summary
-from stillframe._core.evidence.store import files, frames, journal, segments
-from stillframe._core.evidence.store.bodies import Bodies
-from stillframe._core.evidence.store.head import Head, read_head
-from stillframe._core.evidence.store.journal import NOWHERE, Frame
-from stillframe._core.evidence.store.offsets import Offsets
+from stillframe._core.evidence.store.blobs import BlobReader
+from stillframe._core.evidence.store.files import MAX_FORMAT_LINE, is_locked, read_format_line
+from stillframe._core.evidence.store.frames import read_frame
+from stillframe._core.evidence.store.journal import (
+    ChainLink,
+    Extent,
+    ExtentIndex,
+    Head,
+    is_segment,
+    read_chain,
+    read_extent,
+    read_head,
+    read_journal_header,
+)
 
 
 class StoredRun(Run):
-    # The stretch that `entry` used last, as the offsets of its run, its first number and its
-    # frames. There is one for all runs, so that a list of them stays small.
-    _last_read: ClassVar[tuple[object, int, list[bytes]]] = None, 0, []
+    """A run in a store. Opening it reads only its head."""
 
-    def __init__(self, folder: Path, blobs: Bodies, header: Header) -> None:
-        """`header` is what the folder's name tells, for when the run's own is lost."""
+    # The extent that `entry` read last, with the index of the run that it is from. All runs share
+    # this one cache, so that a long list of runs stays small.
+    _cached_extent: ClassVar[tuple[ExtentIndex | None, Extent]] = None, Extent(0, [])
+
+    def __init__(self, folder: Path, blobs: BlobReader, fallback_header: Header) -> None:
+        """`fallback_header` is used if neither the head nor the journal has a readable one."""
         self.folder = folder
+        self.journal_path = folder / "journal"
         self._blobs = blobs
-        self._offsets = Offsets()
-        self._journal = folder / "journal"
+        self._extents = ExtentIndex()
         try:
             self.head = read_head(folder)
         except Damage:
+            header = read_journal_header(self.journal_path) or fallback_header
             # Only the head knew whether the run was made here, so its command is not trusted.
-            header = replace(self.written_header() or header, origin="unknown")
-            self.head = Head(header, Summary(ending="damaged"))
+            self.head = Head(replace(header, origin="unknown"), Summary(ending="damaged"))
         self.header = self.head.header
 
     @cached_property
@@ -46,97 +57,100 @@ class StoredRun(Run):
         return self.head.summary
 
     def is_being_recorded(self) -> bool:
-        return files.is_locked(self.folder)
+        return is_locked(self.folder)
 
     def is_packed(self) -> bool:
-        with self._journal.open("rb") as file:
-            file.readline(64)
-            frames.read_frame(file)
-            payload = frames.read_frame(file)
-            return segments.is_segment(payload) if payload else self.head.entries == 0
+        """Whether `pack` has nothing left to compress in the journal."""
+        with self.journal_path.open("rb") as file:
+            file.readline(MAX_FORMAT_LINE)
+            read_frame(file)  # The header, which is never compressed.
+            payload = read_frame(file)
+        return is_segment(payload) if payload else self.head.entry_count == 0
 
     def entries(self) -> Iterator[Entry]:
-        for index, (offset, found) in enumerate(self._chain()):
-            if index == len(self._offsets):
-                self._offsets.append(offset)
-            yield self._entry(found)
+        for index, (offset, link) in enumerate(self._read_chain()):
+            if index == len(self._extents):
+                self._extents.append(offset)
+            yield self._to_entry(link)
 
-    def read(self) -> Iterator[Entry]:
-        """As `entries`, but nothing is remembered for `entry`."""
-        return (self._entry(found) for _, found in self._chain())
+    def scan_entries(self) -> Iterator[Entry]:
+        """Like `entries`, but keeps no index for `entry`, so it leaves nothing in memory."""
+        return (self._to_entry(link) for _, link in self._read_chain())
 
     def entry(self, index: int) -> Entry:
-        frame = self._frame(index) if 0 <= index < len(self._offsets) else None
-        if frame is None:  # The run has grown, or `pack` has rewritten its journal.
-            self._offsets = Offsets(offset for offset, _ in self._chain())
-            frame = self._frame(range(len(self._offsets))[index])
-        return self._entry(frame) if frame else self._entry_while_reading(index)
+        link = self._seek_link(index) if 0 <= index < len(self._extents) else None
+        if link is None:  # The run has grown, or `pack` has rewritten its journal.
+            self._extents = ExtentIndex(offset for offset, _ in self._read_chain())
+            index = range(len(self._extents))[index]  # As for a list: -1, or IndexError.
+            link = self._seek_link(index)
+        if link is None:  # The journal was replaced again, just after it was indexed.
+            links = (link for _, link in self._read_chain())
+            link = next(islice(links, index, None), self._lost_entry())
+        return self._to_entry(link)
 
     def entries_of(self, kind: type[E]) -> Iterator[E]:
-        found = (self._entry(f) for f in self._frames() if isinstance(f.content, kind))
-        return (entry for entry in found if isinstance(entry, kind))
+        links = (link for link in self._intact_links() if isinstance(link.entry, kind))
+        return (entry for entry in map(self._to_entry, links) if isinstance(entry, kind))
 
     def facts(self, topic: str) -> list[Any]:
-        wanted = (
-            f for f in self._frames() if type(f.content) is Facts and f.content.topic == topic
+        entries = (
+            self._to_entry(link)
+            for link in self._intact_links()
+            if type(link.entry) is Facts and link.entry.topic == topic
         )
-        return [jsontext.loads(e.body) for e in map(self._entry, wanted) if type(e) is Facts]
+        return [jsontext.loads(entry.body) for entry in entries if type(entry) is Facts]
 
-    def addresses(self) -> Iterator[tuple[bytes, bytes]]:
-        """Each blob that the run uses, with the first blob of the same body."""
-        leaders: dict[int, bytes] = {}
-        for _, _, entry, blob in self._frames():
-            if blob:
-                yield blob, leaders.setdefault(entry.call, blob) if type(entry) is Chunk else blob
+    def blob_addresses(self) -> Iterator[tuple[bytes, bytes]]:
+        """Each blob that the run uses, with its group: the first blob of the same reply."""
+        first_blobs: dict[int, bytes] = {}
+        for _, _, entry, blob in self._intact_links():
+            if blob and type(entry) is Chunk:
+                yield blob, first_blobs.setdefault(entry.call, blob)
+            elif blob:
+                yield blob, blob
             if type(entry) is End:
-                leaders.pop(entry.call, None)
+                first_blobs.pop(entry.call, None)
 
-    def written_header(self) -> Header | None:
-        """The header in the journal, of which the head has a copy."""
-        return journal.header(self._journal)
+    def _seek_link(self, index: int) -> ChainLink | Damaged | None:
+        """An entry's link, by the index of extents. None if that index is out of date."""
+        offset = self._extents[index]
+        if offset is None:
+            return self._lost_entry()
+        extents, extent = StoredRun._cached_extent
+        if extents is not self._extents or not extent.has(index + 1):
+            extent = read_extent(self.journal_path, offset)
+            StoredRun._cached_extent = self._extents, extent
+        return extent.find(index + 1)
 
-    def _frame(self, index: int) -> Frame | str | None:
-        """An entry's frame, or what is wrong with it. None if it is not at its offset."""
-        if (offset := self._offsets[index]) == NOWHERE:
-            return f"{self._journal} has lost this entry"
-        offsets, first, payloads = StoredRun._last_read
-        if offsets is not self._offsets or not 0 <= index + 1 - first < len(payloads):
-            first, payloads = journal.stretch(self._journal, offset)
-            StoredRun._last_read = self._offsets, first, payloads
-        frame = (
-            journal.parse(payloads[at]) if 0 <= (at := index + 1 - first) < len(payloads) else None
-        )
-        return frame if frame and frame.number == index + 1 else None
+    def _lost_entry(self) -> Damaged:
+        return Damaged(error=f"{self.journal_path} has lost this entry")
 
-    def _entry_while_reading(self, index: int) -> Entry:
-        """For a journal that was replaced between finding an entry and reading it."""
-        found = next(islice(self._chain(), range(len(self._offsets))[index], None), None)
-        return self._entry(found[1] if found else f"{self._journal} has lost this entry")
-
-    def _entry(self, frame: Frame | str) -> Entry:
-        if isinstance(frame, str):
-            return Damaged(error=frame)
-        if (entry := frame.content) is None:
-            return Damaged(error=f"{self._journal} has an entry of no known form")
+    def _to_entry(self, link: ChainLink | Damaged) -> Entry:
+        """A link's entry, with its body if that is in a blob."""
+        if isinstance(link, Damaged):
+            return link
+        entry = link.entry
+        if entry is None:
+            return Damaged(error=f"{self.journal_path} has an entry of no known form")
         try:
-            return replace(entry, body=self._blobs.get(frame.blob)) if frame.blob else entry
+            return replace(entry, body=self._blobs.get(link.blob)) if link.blob else entry
         except Damage as damage:
-            self._refuse_if_removed()
+            self._raise_if_removed()
             return Damaged(time=entry.time, error=str(damage))
 
-    def _refuse_if_removed(self) -> None:
+    def _raise_if_removed(self) -> None:
         if not self.folder.exists():
             raise BadInput(f"{self.header.label} was removed while it was read.") from None
 
-    def _frames(self) -> Iterator[Frame]:
-        return (frame for _, frame in self._chain() if isinstance(frame, Frame))
+    def _intact_links(self) -> Iterator[ChainLink]:
+        return (link for _, link in self._read_chain() if isinstance(link, ChainLink))
 
-    def _chain(self) -> Iterator[tuple[int, Frame | str]]:
+    def _read_chain(self) -> Iterator[tuple[int | None, ChainLink | Damaged]]:
         try:
-            with self._journal.open("rb") as file:
-                with suppress(Damage):  # `written_header` tells of it, and the frames may be whole.
-                    files.after_signature(file.readline(64), "journal", self._journal)
-                yield from journal.links(file, self._journal, self.head)
+            with self.journal_path.open("rb") as file:
+                with suppress(Damage):  # `check_run` reports it, and the links may be intact.
+                    read_format_line(file, "journal", self.journal_path)
+                yield from read_chain(file, self.journal_path, self.head)
         except FileNotFoundError:
-            self._refuse_if_removed()
-            yield NOWHERE, f"{self._journal} is missing"
+            self._raise_if_removed()
+            yield None, Damaged(error=f"{self.journal_path} is missing")

@@ -1,27 +1,33 @@
-"""Where an unfinished retest keeps its answers, which quote its runs and so go when one does."""
+"""The answer caches of unfinished retests. A cache quotes its runs, so it is deleted with them."""
 
 from collections.abc import Iterable, Set
 from contextlib import suppress
 from pathlib import Path
 
-FOLDER = "retests"
-_RUNS = ".runs"
+RETESTS_FOLDER = "retests"
+_RUN_LIST_SUFFIX = ".runs"
 
 
-def claim(answers: Path, runs: Iterable[str]) -> None:
-    """Note the ids of the runs, before any answer is written."""
-    answers.parent.mkdir(0o700, exist_ok=True)
-    answers.with_suffix(_RUNS).write_text("\n".join(runs), "ascii", "replace")
+def register_cache(cache: Path, run_ids: Iterable[str]) -> None:
+    """Write down which runs a cache will quote. Call it before any answer is stored."""
+    cache.parent.mkdir(0o700, exist_ok=True)
+    cache.with_suffix(_RUN_LIST_SUFFIX).write_text("\n".join(run_ids), "ascii", "replace")
 
 
-def discard(answers: Path) -> None:
-    """With SQLite's own files. The list of runs goes last, so that nothing is left unlisted."""
-    for suffix in "-wal", "-journal", "", _RUNS:
-        answers.with_name(answers.name + suffix).unlink(missing_ok=True)
+def delete_cache(cache: Path) -> None:
+    """Delete a cache and SQLite's files. Its list of runs goes last, so none is left unlisted."""
+    for suffix in "-wal", "-journal", "", _RUN_LIST_SUFFIX:
+        cache.with_name(cache.name + suffix).unlink(missing_ok=True)
 
 
-def forget(store: Path, runs: Set[str]) -> None:
-    for listed in (store / FOLDER).glob(f"*{_RUNS}"):
+def delete_caches_of(store: Path, run_ids: Set[str]) -> None:
+    """Delete each cache that quotes one of these runs."""
+    for run_list in (store / RETESTS_FOLDER).glob(f"*{_RUN_LIST_SUFFIX}"):
         with suppress(FileNotFoundError):  # Its retest has just ended.
-            if not runs.isdisjoint(listed.read_text("ascii", "replace").split()):
-                discard(listed.with_suffix(""))
+            if not run_ids.isdisjoint(run_list.read_text("ascii", "replace").split()):
+                delete_cache(run_list.with_suffix(""))
+
+
+FOLDER = RETESTS_FOLDER  # fmt: skip  # isort: skip  # FORWARD
+claim = register_cache  # fmt: skip  # isort: skip  # FORWARD
+discard = delete_cache  # fmt: skip  # isort: skip  # FORWARD

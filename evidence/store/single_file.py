@@ -1,4 +1,4 @@
-"""A small run as one file, fit to commit: all that a replay needs, and no path of the machine."""
+"""A `.frames` file: one small run to commit, with all that a replay needs and no local path."""
 
 from collections.abc import Iterator
 from hashlib import sha256
@@ -12,29 +12,26 @@ from msgspec.structs import replace
 from stillframe._core.evidence.base.errors import Damage
 from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.datamodel.entries import Entry, Facts
-from stillframe._core.evidence.datamodel.provenance import as_facts, provenance_of
+from stillframe._core.evidence.datamodel.provenance import Provenance, as_facts, provenance_of
 from stillframe._core.evidence.run import Header, Run, Summary
-from stillframe._core.evidence.store import files, frames
+from stillframe._core.evidence.store.files import format_line, strip_format_line, write_atomically
+from stillframe._core.evidence.store.frames import from_msgpack, to_msgpack
 
-SUFFIX = ".frames"
+SINGLE_FILE_SUFFIX = ".frames"
 
 
-class _Content(Struct):
+class _FileContent(Struct):
     header: Header
     summary: Summary
     entries: list[Entry]
 
 
 class SingleFileRun(Run):
+    """A run that is read whole from a `.frames` file."""
+
     def __init__(self, path: Path) -> None:
-        data = files.after_signature(path.read_bytes(), "frames", path)
-        digest, packed = data[:32], data[32:]
         try:
-            if sha256(packed).digest() != digest:
-                raise ValueError
-            if zstandard.frame_content_size(packed) > BODY.value:
-                raise BODY.refusal(str(path))
-            self._content = msgspec.convert(frames.unpack(zstandard.decompress(packed)), _Content)
+            self._content = _read_content(path)
         except (ValueError, TypeError, zstandard.ZstdError):
             raise Damage(
                 f"{path} is not what was written. Restore it, or record it again."
@@ -53,19 +50,38 @@ class SingleFileRun(Run):
         return self._content.entries[index]
 
 
-def write_single(run: Run, path: Path) -> None:
-    made = provenance_of(run)
+def _read_content(path: Path) -> _FileContent:
+    data = strip_format_line(path.read_bytes(), "frames", path)
+    digest, compressed = data[:32], data[32:]
+    if sha256(compressed).digest() != digest:
+        raise ValueError("the content does not match its hash")
+    if zstandard.frame_content_size(compressed) > BODY.value:
+        raise BODY.refusal(str(path))
+    return msgspec.convert(from_msgpack(zstandard.decompress(compressed)), _FileContent)
+
+
+def write_single_file(run: Run, path: Path) -> None:
+    provenance = _without_local_details(provenance_of(run))
+    entries = [
+        as_facts(provenance, entry.time)
+        if isinstance(entry, Facts) and entry.topic == "provenance"
+        else entry
+        for entry in run.entries()
+    ]
+    content = _FileContent(replace(run.header, folder=None, command=()), run.summary, entries)
+    compressed = zstandard.compress(to_msgpack(content), 15)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, format_line("frames") + sha256(compressed).digest() + compressed)
+    path.chmod(0o644)
+
+
+def _without_local_details(provenance: Provenance) -> Provenance:
     services = {
         tap: replace(service, model_file=service.model_file and Path(service.model_file).name)
-        for tap, service in made.services.items()
+        for tap, service in provenance.services.items()
     }
-    made = replace(made, scripts={}, services=services, git_commit=None, git_dirty=None)
-    entries = [
-        as_facts(made, e.time) if isinstance(e, Facts) and e.topic == "provenance" else e
-        for e in run.entries()
-    ]
-    content = _Content(replace(run.header, folder=None, command=()), run.summary, entries)
-    packed = zstandard.compress(frames.pack(content), 15)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    files.replace(path, files.signature("frames") + sha256(packed).digest() + packed)
-    path.chmod(0o644)
+    return replace(provenance, scripts={}, services=services, git_commit=None, git_dirty=None)
+
+
+SUFFIX = SINGLE_FILE_SUFFIX  # fmt: skip  # isort: skip  # FORWARD
+write_single = write_single_file  # fmt: skip  # isort: skip  # FORWARD

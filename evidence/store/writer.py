@@ -1,30 +1,49 @@
-"""Writing a run, so that whatever stops the writer, all that it was given can be read."""
+"""Writing runs: `RunWriter` as a run happens, and `RunBatch` for runs that are already complete.
+
+docs/store.md gives the order of writes that makes each of them crash-safe.
+"""
 
 import os
+import shutil
 import threading
 from collections import deque
-from contextlib import ExitStack, closing, suppress
-from hashlib import sha256
+from collections.abc import Iterable
+from contextlib import ExitStack, nullcontext, suppress
+from itertools import islice
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base.errors import StillframeError
-from stillframe._core.evidence.datamodel.entries import Entry, Exit
-from stillframe._core.evidence.datamodel.steps import numbered
-from stillframe._core.evidence.dialects import read_events
+from stillframe._core.evidence.datamodel.entries import Entry, Exit, Stated
 from stillframe._core.evidence.run import Header, Summary, summarise
-from stillframe._core.evidence.store import blobs, files, frames
-from stillframe._core.evidence.store.head import Head, write_head
+from stillframe._core.evidence.store.blobs import MIN_BLOB_SIZE, BlobStore
+from stillframe._core.evidence.store.files import (
+    FileLock,
+    create_private_file,
+    sync_path,
+    write_all,
+    write_atomically,
+)
+from stillframe._core.evidence.store.journal import Head, JournalWriter, encode_head, write_head
 from stillframe._core.evidence.store.reader import StoredRun
 
+COMMITTED_SUFFIX = ".ready"
+"""Marks a folder of drafts whose runs must all be moved into the store, by whoever finds it."""
+
 # Room set aside at the start, so that a run on a full disk can still say how it ended.
-_RESERVE = 16384
+_RESERVE_SIZE = 16384
+# No two stated events are the same, so a blob for each would share nothing.
+_MIN_STATED_BLOB_SIZE = 1 << 18
+# Beyond this many files, one sync of everything is quicker than one of each.
+_MAX_FILE_SYNCS = 200
 
 
 class WriteFailed(StillframeError):
+    """The disk refused a write to the store."""
+
     def __init__(self, folder: Path, error: OSError) -> None:
         super().__init__(
             f"Cannot write to {folder}: {error.strerror}. What was stored until now is kept. "
@@ -33,63 +52,69 @@ class WriteFailed(StillframeError):
 
 
 class RunWriter:
-    """Made by `Store.begin`. A `with` block that is left before `finish` aborts the run."""
+    """Writes a run as it happens. Whatever stops the writer, all that was appended can be read.
 
-    def __init__(self, draft: Path, folder: Path, store: blobs.Blobs, header: Header) -> None:
+    `Store.begin` makes one. Leaving its `with` block before `finish` aborts the run.
+    """
+
+    def __init__(self, draft: Path, folder: Path, blobs: BlobStore, header: Header) -> None:
         self.header = header
         self._folder = folder
-        self._blobs = store
-        self._frames, self._last, self._size, self._time = 0, b"", 0, 0.0
+        self._blobs = blobs
+        self._journal_size = 0
+        self._last_time = 0.0
         self._unsynced = deque([folder.parent])
         self._sync_error: OSError | None = None
         self._closed = threading.Event()
-        with ExitStack() as held:
+        with ExitStack() as resources:
             draft.mkdir(0o700)
-            held.enter_context(closing(files.Lock(draft)))
-            self._journal = files.create(draft / "journal")
-            held.callback(os.close, self._journal)
-            self._write([(header, None)], files.signature("journal"))
-            files.replace(draft / "reserve", bytes(_RESERVE), durable=False)
+            resources.enter_context(FileLock(draft))
+            self._descriptor = create_private_file(draft / "journal")
+            resources.callback(os.close, self._descriptor)
+            self._journal = JournalWriter(self._write_or_roll_back, header)
+            write_atomically(draft / "reserve", bytes(_RESERVE_SIZE), durable=False)
             write_head(draft, Head(header))
             draft.rename(folder)
-            self._held = held.pop_all()
-        self._syncer = threading.Thread(target=self._sync_each_second, daemon=True)
-        self._syncer.start()
+            self._resources = resources.pop_all()
+        self._sync_thread = threading.Thread(target=self._sync_each_second, daemon=True)
+        self._sync_thread.start()
 
     def append(self, *entries: Entry) -> None:
         """Hand entries to the operating system, in one write."""
         try:
             if self._sync_error:
                 raise self._sync_error
-            if lock := self._lock_for(entries):
-                with closing(lock):
-                    self._write([self._without_body(entry) for entry in entries])
+            if lock := self._try_lock_blobs(entries):
+                with lock:
+                    self._journal.append(*[self._store_body(entry) for entry in entries])
             else:
-                self._write([(entry, None) for entry in entries])
+                self._journal.append(*[(entry, None) for entry in entries])
         except OSError as error:
             raise WriteFailed(self._folder, error) from None
-        self._time = entries[-1].time if entries else self._time
+        if entries:
+            self._last_time = entries[-1].time
 
     def finish(self, end: Exit, summary: Summary | None = None) -> StoredRun:
-        """End the run. Without a `summary`, it is read once to make one."""
+        """End the run. Without a `summary`, the run is read once to make one."""
         try:
             (self._folder / "reserve").unlink(missing_ok=True)
-            with suppress(*[WriteFailed] if end.ending == "aborted" else []):
+            # A full disk may be why the run was aborted, and its head must be written even so.
+            with suppress(WriteFailed) if end.ending == "aborted" else nullcontext():
                 self.append(end)
             self._sync()
-            # Not `events()`, which reads the user's config: a mistake there must not cost a run.
-            if not summary:
-                events = numbered(read_events(self._read().read()))
+            if summary is None:
+                # The summary is sealed, so no config file or plug-in may have a say in it.
+                events = self._open_run().built_in_events()
                 summary = summarise(events, end, is_live=self.header.origin == "live")
-            write_head(self._folder, Head(self.header, summary, self._frames - 1, self._last))
-            files.sync(self._folder)
+            write_head(self._folder, self._journal.final_head(summary))
+            sync_path(self._folder)
         except OSError as error:
             raise WriteFailed(self._folder, error) from None
         finally:
             self._closed.set()
-            self._syncer.join()
-            self._held.close()
-        return self._read()
+            self._sync_thread.join()
+            self._resources.close()
+        return self._open_run()
 
     def __enter__(self) -> Self:
         return self
@@ -97,49 +122,36 @@ class RunWriter:
     def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
         if self._closed.is_set():
             return
-        end = Exit(time=self._time, ending="aborted", error=str(error or ""))
+        end = Exit(time=self._last_time, ending="aborted", error=str(error or ""))
         if isinstance(error, KeyboardInterrupt):
             end = replace(end, ending="interrupted")
         with suppress(WriteFailed):
             self.finish(end)
 
-    def _read(self) -> StoredRun:
+    def _open_run(self) -> StoredRun:
         return StoredRun(self._folder, self._blobs, self.header)
 
-    def _lock_for(self, entries: tuple[Entry, ...]) -> files.Lock | None:
-        """None if no body needs a blob, or if blobs are being swept: an agent must not wait."""
-        for entry in entries:
-            if len(entry.body) >= blobs.SMALLEST:
-                with suppress(BlockingIOError):
-                    return self._blobs.adding(wait=False)
-                break
+    def _try_lock_blobs(self, entries: tuple[Entry, ...]) -> FileLock | None:
+        """None if no body needs a blob, or if `pack` has the lock: an agent must not wait."""
+        if any(len(entry.body) >= MIN_BLOB_SIZE for entry in entries):
+            with suppress(BlockingIOError):
+                return self._blobs.lock_shared(wait=False)
         return None
 
-    def _without_body(self, entry: Entry) -> tuple[Entry, bytes | None]:
-        if len(entry.body) < blobs.SMALLEST:
-            return entry, None
-        address = self._blobs.put(entry.body)
-        path = self._blobs.path(address)
-        self._unsynced += path, path.parent
-        return replace(entry, body=b""), address
+    def _store_body(self, entry: Entry) -> tuple[Entry, bytes | None]:
+        entry, address = _move_body_to_blob(entry, self._blobs, MIN_BLOB_SIZE)
+        if address:
+            path = self._blobs.loose_path(address)
+            self._unsynced.extend((path, path.parent))
+        return entry, address
 
-    def _write(
-        self, contents: list[tuple[Entry | Header, bytes | None]], lead: bytes = b""
-    ) -> None:
-        pieces, last = [lead], self._last
-        for number, (content, address) in enumerate(contents, self._frames):
-            payload = frames.pack((number, last, content, address))
-            pieces.append(frames.frame(payload))
-            last = sha256(payload).digest()
-        data = b"".join(pieces)
+    def _write_or_roll_back(self, data: bytes) -> None:
         try:
-            files.write_all(self._journal, data)
+            write_all(self._descriptor, data)
         except OSError:
-            os.ftruncate(self._journal, self._size)
+            os.ftruncate(self._descriptor, self._journal_size)
             raise
-        self._frames += len(contents)
-        self._last = last
-        self._size += len(data)
+        self._journal_size += len(data)
 
     def _sync_each_second(self) -> None:
         while not self._closed.wait(1):
@@ -150,10 +162,97 @@ class RunWriter:
 
     def _sync(self) -> None:
         paths = set()
-        with suppress(IndexError):
+        with suppress(IndexError):  # Two threads drain the queue, so its length is no guide.
             while True:
                 paths.add(self._unsynced.popleft())
         for path in paths:
             with suppress(FileNotFoundError):  # `pack` has moved it into a block, and synced that.
-                files.sync(path)
-        os.fsync(self._journal)
+                sync_path(path)
+        os.fsync(self._descriptor)
+
+
+class CompleteRun(NamedTuple):
+    """A run that has already ended, such as an imported one, ready to be stored."""
+
+    header: Header
+    entries: Iterable[Entry]
+    summary: Summary
+
+
+class RunBatch:
+    """Runs that are written to a draft folder, and then enter the store together or not at all.
+
+    Their blobs wait in the draft too: once in the store, a recorder might come to rely on them.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.runs_folder = folder / "runs"
+        self._folder = folder
+        self._blobs = BlobStore(folder)
+        for path in folder, self.runs_folder, self._blobs.folder:
+            path.mkdir(0o700)
+        self._lock = FileLock(folder)
+
+    def close(self) -> None:
+        """Delete whatever was not committed."""
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._lock.close()
+
+    def write(self, folder_name: str, run: CompleteRun) -> None:
+        folder = self.runs_folder / folder_name
+        folder.mkdir(0o700)
+        with os.fdopen(create_private_file(folder / "journal"), "wb", buffering=1 << 17) as file:
+            journal = JournalWriter(file.write, run.header)
+            for entry in run.entries:
+                min_size = _MIN_STATED_BLOB_SIZE if type(entry) is Stated else MIN_BLOB_SIZE
+                journal.append(_move_body_to_blob(entry, self._blobs, min_size))
+        with os.fdopen(create_private_file(folder / "head"), "wb") as file:
+            file.write(encode_head(journal.final_head(run.summary)))
+
+    def sync(self) -> None:
+        paths = list(islice(self._folder.rglob("*"), _MAX_FILE_SYNCS))
+        if len(paths) == _MAX_FILE_SYNCS:
+            os.sync()
+        else:
+            for path in paths:
+                sync_path(path)
+
+    def move_blobs(self, target: BlobStore) -> None:
+        folders = set()
+        for address, path in self._blobs.list_loose():
+            destination = target.loose_path(address)
+            if destination.parent not in folders:
+                destination.parent.mkdir(0o700, exist_ok=True)
+                folders.add(destination.parent)
+            path.replace(destination)
+        if folders:
+            for folder in *folders, target.folder:
+                sync_path(folder)
+
+    def commit(self, runs_folder: Path) -> None:
+        """Move the runs in. If this process dies after the first rename, the next finishes."""
+        names = os.listdir(self.runs_folder)  # noqa: PTH208
+        committed = self.runs_folder.rename(self._folder.with_suffix(COMMITTED_SUFFIX))
+        try:
+            finish_commit(committed, runs_folder)
+        except OSError:
+            for name in names:
+                if not (committed / name).exists():
+                    (runs_folder / name).rename(committed / name)
+            committed.rename(self.runs_folder)
+            raise
+
+
+def finish_commit(committed: Path, runs_folder: Path) -> None:
+    """Move the runs of a committed batch into the store."""
+    for name in sorted(os.listdir(committed)):  # noqa: PTH208
+        (committed / name).rename(runs_folder / name)
+    sync_path(runs_folder)
+    committed.rmdir()
+
+
+def _move_body_to_blob(entry: Entry, blobs: BlobStore, min_size: int) -> tuple[Entry, bytes | None]:
+    """The entry as the journal holds it, and the address of its blob if it needed one."""
+    if len(entry.body) < min_size:
+        return entry, None
+    return replace(entry, body=b""), blobs.put(entry.body)

@@ -1,1 +1,1 @@
-"""Runs on their way from one store to another, and bundles from a URL."""
+"""Copying runs between stores (`push` and `pull`), and downloading a bundle from a URL."""

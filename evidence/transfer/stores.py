@@ -1,148 +1,162 @@
-"""The two kinds of store that runs are copied between: one in a folder, and one at a URL."""
+"""The two ends of a copy: a store in a folder, and a store at a URL, behind the same methods.
+
+A `name` is a file's path relative to the store, and a `folder` is the folder name of a run.
+"""
 
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
 from stillframe._core.evidence.base.errors import BadInput, Damage
-from stillframe._core.evidence.store import Store, files, names
-from stillframe._core.evidence.store.batch import Batch
-from stillframe._core.evidence.store.bodies import Bodies, loose_content, loose_name
-from stillframe._core.evidence.store.catalog import OWN
-from stillframe._core.evidence.transfer.url import Url, is_url, open_url
+from stillframe._core.evidence.store import Store
+from stillframe._core.evidence.store.blobs import BlobReader, encode_loose_blob, loose_blob_name
+from stillframe._core.evidence.store.files import (
+    FileLock,
+    format_line,
+    is_locked,
+    strip_format_line,
+    sync_path,
+    write_atomically,
+)
+from stillframe._core.evidence.store.layout import is_store_file
+from stillframe._core.evidence.store.names import FOLDER_PATTERN, has_conflict, parse_folders
+from stillframe._core.evidence.store.writer import RunBatch
+from stillframe._core.evidence.transfer.url import READ_SIZE, RemotePath, is_url, open_url
 
-_START = 512
 
+class LocalStore:
+    """A store in a folder, which other processes may be using."""
 
-class InFolder:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.root = store.path
-        self.bodies = store.blobs
+        self.blobs = store.layout.blobs
+        self._layout = store.layout
 
     def exists(self) -> bool:
         return (self.root / "runs").is_dir() or (self.root / "format").exists()
 
-    def folders(self) -> list[str]:
-        return self.store.folders()
+    def list_folders(self) -> list[str]:
+        return self._layout.list_folders()
 
-    def has(self, name: str) -> bool:
+    def has_file(self, name: str) -> bool:
         return (self.root / name).exists()
 
     def is_being_recorded(self, folder: str) -> bool:
-        return files.is_locked(self.root / "runs" / folder)
+        return is_locked(self._layout.runs / folder)
 
-    def start(self, name: str) -> bytes:
+    def read_prefix(self, name: str, size: int) -> bytes:
         with (self.root / name).open("rb") as file:
-            return file.read(_START)
+            return file.read(size)
 
-    def pieces(self, name: str) -> Iterator[bytes]:
+    def stream(self, name: str) -> Iterator[bytes]:
         path = self.root / name
         if path.is_symlink() or (path.exists() and not path.is_file()):
             raise Damage(f"{path} is not a plain file")
         with path.open("rb") as file:
-            while piece := file.read(1 << 20):
-                yield piece
+            while data := file.read(READ_SIZE):
+                yield data
 
     @contextmanager
-    def receiving(self) -> Iterator[None]:
-        """While this is held, no body is freed, so one that is there can be relied on."""
-        with self.store.writing(), closing(files.Lock(self.store.blocks)):
+    def open_for_writing(self) -> Iterator[None]:
+        """While this is held no blob is freed, so one that is there can be relied on."""
+        with self._layout.open_for_writing(), FileLock(self._layout.blocks):
             yield
 
-    def has_body(self, address: bytes) -> bool:
-        if not self.bodies.find(address, []):
+    def has_blob(self, address: bytes) -> bool:
+        if not self.blobs.has(address):
             return False
         with suppress(FileNotFoundError):  # A pull that was killed may have left it unsynced.
-            files.sync(self.bodies.path(address))
+            sync_path(self.blobs.loose_path(address))
         return True
 
-    def put_body(self, address: bytes, body: bytes) -> int:
-        path = self.bodies.path(self.bodies.put(body))
-        for each in path, path.parent:
-            files.sync(each)
+    def put_blob(self, address: bytes, body: bytes) -> int:
+        """Store a body, and return the size of its file."""
+        path = self.blobs.loose_path(self.blobs.put(body))
+        sync_path(path)
+        sync_path(path.parent)
         return path.stat().st_size
 
     def put_seal(self, folder: str, seal: Path) -> None:
-        run = self.root / "runs" / folder
-        with closing(files.Lock(run / "head")):
-            if not (run / "seal").exists():
-                files.sync(seal)
-                seal.rename(run / "seal")
+        run_folder = self._layout.runs / folder
+        with FileLock(run_folder / "head"):
+            if not (run_folder / "seal").exists():
+                sync_path(seal)
+                seal.rename(run_folder / "seal")
 
     def put_attempts(self, name: str, content: bytes) -> None:
         path = self.root / name
         path.parent.mkdir(0o700, exist_ok=True)
-        with closing(files.Lock(path.parent)):
-            files.replace(path, content)
+        with FileLock(path.parent):
+            write_atomically(path, content)
 
-    def admit(self, batch: Batch) -> None:
+    def commit(self, batch: RunBatch) -> None:
         batch.sync()
-        files.sync(self.bodies.folder)
-        with self.store.naming():
-            arriving = names.slots(os.listdir(batch.runs))  # noqa: PTH208
-            if names.clash(arriving, names.slots(self.folders())):
+        sync_path(self.blobs.folder)
+        with self._layout.lock_names():
+            new = parse_folders(os.listdir(batch.runs_folder))  # noqa: PTH208
+            if has_conflict(new, parse_folders(self.list_folders())):
                 raise BadInput(
                     f"A name was taken in {self.root} meanwhile. Give the command again."
                 )
-            batch.move_runs(self.root / "runs")
+            batch.commit(self._layout.runs)
 
 
-class AtUrl:
-    """Nothing can be locked or renamed there, so a run counts once it has its head."""
+class RemoteStore:
+    """A store at a URL. Nothing can be locked or renamed there, so a run's head is sent last."""
 
-    def __init__(self, root: Url) -> None:
+    def __init__(self, root: RemotePath) -> None:
         self.root = root
-        self.bodies = Bodies(root)
+        self.blobs = BlobReader(root)
 
     def exists(self) -> bool:
         marker = self.root / "format"
         try:
-            with suppress(Damage):
-                files.after_signature(marker.read_bytes(), "store", marker)
+            with suppress(Damage):  # Only a later version is refused, as for a local store.
+                strip_format_line(marker.read_bytes(), "store", marker)
         except FileNotFoundError:
             return False
         return True
 
-    def folders(self) -> list[str]:
-        heads = (name.removesuffix("/head") for name in self._files if name.endswith("/head"))
-        return list(filter(names.FOLDER.fullmatch, heads))
+    def list_folders(self) -> list[str]:
+        folders = (name.removesuffix("/head") for name in self._run_files if name.endswith("/head"))
+        return list(filter(FOLDER_PATTERN.fullmatch, folders))
 
-    def has(self, name: str) -> bool:
+    def has_file(self, name: str) -> bool:
         if name.startswith("runs/"):
-            return name.removeprefix("runs/") in self._files
+            return name.removeprefix("runs/") in self._run_files
         return (self.root / name).exists()
 
     def is_being_recorded(self, folder: str) -> bool:
         return False
 
-    def start(self, name: str) -> bytes:
-        return (self.root / name).start(_START)
+    def read_prefix(self, name: str, size: int) -> bytes:
+        return (self.root / name).read_prefix(size)
 
-    def pieces(self, name: str) -> Iterator[bytes]:
-        return (self.root / name).pieces()
+    def stream(self, name: str) -> Iterator[bytes]:
+        return (self.root / name).stream()
 
     @contextmanager
-    def receiving(self) -> Iterator[None]:
+    def open_for_writing(self) -> Iterator[None]:
         if not self.exists():
             with suppress(FileNotFoundError):
-                found = {each.name for each in self.root.iterdir()}
-                if any(name not in OWN and not name.endswith(".partial") for name in found):
+                if not all(is_store_file(path.name) for path in self.root.iterdir()):
                     raise BadInput(f"{self.root} holds other files. Give a folder of its own.")
-            (self.root / "format").write(files.signature("store"))
+            (self.root / "format").write(format_line("store"))
         yield
 
-    def has_body(self, address: bytes) -> bool:
-        if (self.root / loose_name(address)).exists():
+    def has_blob(self, address: bytes) -> bool:
+        if (self.root / loose_blob_name(address)).exists():
             return True
-        return self._is_packed and bool(self.bodies.find(address, []))
+        return self._has_blocks and self.blobs.has(address)
 
-    def put_body(self, address: bytes, body: bytes) -> int:
-        (self.root / loose_name(address)).write(content := loose_content(body))
+    def put_blob(self, address: bytes, body: bytes) -> int:
+        content = encode_loose_blob(body)
+        (self.root / loose_blob_name(address)).write(content)
         return len(content)
 
     def put_seal(self, folder: str, seal: Path) -> None:
@@ -151,31 +165,31 @@ class AtUrl:
     def put_attempts(self, name: str, content: bytes) -> None:
         (self.root / name).write(content)
 
-    def admit(self, batch: Batch) -> None:
-        for run in sorted(batch.runs.iterdir()):
-            for path in sorted(run.iterdir(), key=lambda path: path.name == "head"):
-                (self.root / f"runs/{run.name}/{path.name}").write(path)
-            shutil.rmtree(run)
+    def commit(self, batch: RunBatch) -> None:
+        for folder in sorted(batch.runs_folder.iterdir()):
+            for path in sorted(folder.iterdir(), key=lambda path: path.name == "head"):
+                (self.root / f"runs/{folder.name}/{path.name}").write(path)
+            shutil.rmtree(folder)
 
     @cached_property
-    def _files(self) -> set[str]:
-        return set((self.root / "runs").walk())
+    def _run_files(self) -> set[str]:
+        return set((self.root / "runs").list_nested_files())
 
     @cached_property
-    def _is_packed(self) -> bool:
-        return bool(self.bodies.block_names())
+    def _has_blocks(self) -> bool:
+        return bool(self.blobs.block_names())
 
 
-AnyStore = InFolder | AtUrl
+AnyStore = LocalStore | RemoteStore
 
 
-def store_at(location: str) -> AnyStore:
-    """The store at a URL or in a folder, which may also be a project's folder that has one."""
+def open_store(location: str) -> AnyStore:
+    """The store at a URL, in a folder, or in the `.stillframe` of a project's folder."""
     if location.startswith("file://"):
         location = unquote(location.removeprefix("file://"))
     if is_url(location):
-        return AtUrl(open_url(location))
+        return RemoteStore(open_url(location))
     if not location:
         raise BadInput("The other store's name is empty. Give a folder or a URL.")
     inner = Path(location).expanduser() / ".stillframe"
-    return InFolder(Store(inner if inner.is_dir() else location))
+    return LocalStore(Store(inner if inner.is_dir() else location))

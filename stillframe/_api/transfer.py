@@ -6,8 +6,8 @@ from stillframe._api.find import AnyPath, Reference, as_text
 from stillframe._api.progress import Bars
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.store import Location, Store
-from stillframe._core.evidence.transfer.copying import Copied, copy
-from stillframe._core.evidence.transfer.stores import InFolder, store_at
+from stillframe._core.evidence.transfer.copy_runs import Copied, copy_runs
+from stillframe._core.evidence.transfer.stores import LocalStore, open_store
 
 
 def push(
@@ -17,9 +17,13 @@ def push(
     if bool(runs) == all:
         raise BadInput("Name the runs to push, or ask for all of them, but not both.")
     references = [as_text(run) for run in runs]
-    return copy(InFolder(Store(store)), store_at(fspath(to)), references, Bars(progress).over)
+    return copy_runs(
+        LocalStore(Store(store)), open_store(fspath(to)), references, Bars(progress).over
+    )
 
 
 def pull(source: AnyPath, *runs: str, store: Location = None, progress: bool = False) -> Copied:
     """Copy runs, or with none named all, from the store in a folder or at a URL."""
-    return copy(store_at(fspath(source)), InFolder(Store(store)), runs, Bars(progress).over)
+    return copy_runs(
+        open_store(fspath(source)), LocalStore(Store(store)), runs, Bars(progress).over
+    )

@@ -13,13 +13,13 @@ from pathlib import Path
 
 from stillframe._api.publish import Policy, publish
 from stillframe._core.evidence.bundle.manifest import read_manifest
-from stillframe._core.evidence.bundle.verify import _open_run, _sealed_attempts
+from stillframe._core.evidence.bundle.verify import _attempts_by_seal, _hash_run
 from stillframe._core.evidence.datamodel.entries import Exit
 from stillframe._core.evidence.datamodel.events import Check, Effect, Note, to_entry
 from stillframe._core.evidence.datamodel.provenance import Provenance, Service, as_facts
 from stillframe._core.evidence.run import Header
-from stillframe._core.evidence.seal.make_proof import encoded
-from stillframe._core.evidence.seal.roots import root_of, seal_hash
+from stillframe._core.evidence.seal.make_proof import encode_base64
+from stillframe._core.evidence.seal.roots import bundle_root, seal_hash
 from stillframe._core.evidence.store import Store
 from tests.fixtures.bundles import call, chat, edit, fresh_derived, fresh_sums, timed
 
@@ -164,16 +164,16 @@ def repeat_attempts(repeated):
     """Add seals of left-out attempts, made from the first seal, and the root that follows."""
 
     def change(folder):
-        run_hash = _open_run(folder / "runs/1", read_manifest(folder).slice)[0]
+        run_hash = _hash_run(folder / "runs/1", read_manifest(folder).slice)[0]
 
         def add(manifest):
             first, *rest = manifest["seals"][0]
-            left_out = {"outcome": first["outcome"], "hash": encoded(run_hash)}
+            left_out = {"outcome": first["outcome"], "hash": encode_base64(run_hash)}
             manifest["seals"] += repeated([left_out, *rest])
 
         in_manifest(add, stale)(folder)
-        seals = [seal_hash(seal) for seal in _sealed_attempts(read_manifest(folder), [run_hash])]
-        in_manifest(lambda manifest: manifest.update(root=root_of(seals)))(folder)
+        seals = [seal_hash(seal) for seal in _attempts_by_seal(read_manifest(folder), [run_hash])]
+        in_manifest(lambda manifest: manifest.update(root=bundle_root(seals)))(folder)
 
     return change
 

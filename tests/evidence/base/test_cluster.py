@@ -18,10 +18,10 @@ from typer.testing import CliRunner
 from stillframe import audit, endpoint, publish, retest, verify
 from stillframe._core.evidence.audit.many_runs import audit_runs
 from stillframe._core.evidence.base import cluster
-from stillframe._core.evidence.base.cluster import connected
+from stillframe._core.evidence.base.cluster import connect_cluster
 from stillframe._core.evidence.base.errors import BadInput, StillframeError
 from stillframe._core.evidence.datamodel.entries import Chunk
-from stillframe._core.evidence.verify import verify_anything
+from stillframe._core.evidence.verify import verify_target
 from stillframe.cli.app import build
 from tests.fixtures.retest import click, goal_of
 
@@ -50,7 +50,7 @@ class Dask(ExitStack):
             assert self.scheduler.poll() is None
             time.sleep(0.05)
         self.address = json.loads(self.file.read_text())["address"]
-        with connected(self.address) as started:
+        with connect_cluster(self.address) as started:
             started._client.wait_for_workers(workers, timeout=120)
 
 
@@ -118,7 +118,7 @@ def test_a_worker_that_cannot_see_the_store_reports_no_damage(
     seen = type(store)(shutil.copytree(store.path, tmp_path / "as the worker sees it"))
     [copy] = seen.runs()
     shutil.rmtree(seen.path / lacking_there)
-    monkeypatch.setattr(cluster, "_from_anywhere", lambda run: copy)
+    monkeypatch.setattr(cluster, "_with_absolute_paths", lambda run: copy)
     for check in verify, audit:
         with pytest.raises(BadInput, match=r"A worker cannot read .* the same files"):
             check("shop", store=store, cluster=dask.address)
@@ -126,7 +126,7 @@ def test_a_worker_that_cannot_see_the_store_reports_no_damage(
 
 def test_a_raised_limit_holds_on_the_workers_for_that_command(dask, monkeypatch):
     limit = partial(os.getenv, "STILLFRAME_MAX_BODY")
-    with connected(dask.address) as workers:
+    with connect_cluster(dask.address) as workers:
         monkeypatch.setenv("STILLFRAME_MAX_BODY", "999")
         assert workers.call(limit) == "999"
         monkeypatch.delenv("STILLFRAME_MAX_BODY")
@@ -168,8 +168,8 @@ def test_loopback_is_refused_where_a_worker_is_another_machine(
 
 def test_an_unreachable_scheduler_is_one_message(cli, shop_runs):
     shop_runs()
-    hasty = f"import {cluster.__name__} as c, stillframe.__main__ as m; c._SECONDS_TO_CONNECT = 0.5"
-    cli.command = sys.executable, "-c", f"{hasty}; m.main()"
+    imports = f"import {cluster.__name__} as c, stillframe.__main__ as m"
+    cli.command = sys.executable, "-c", f"{imports}; c._CONNECT_TIMEOUT_SECONDS = 0.5; m.main()"
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
@@ -178,7 +178,7 @@ def test_an_unreachable_scheduler_is_one_message(cli, shop_runs):
 
 
 def test_what_is_no_scheduler_is_refused(store, monkeypatch):
-    monkeypatch.setattr(cluster, "_SECONDS_TO_CONNECT", 0.5)
+    monkeypatch.setattr(cluster, "_CONNECT_TIMEOUT_SECONDS", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         place = f"127.0.0.1:{silent.getsockname()[1]}"
         for address in place, f"nope://{place}", f"tls://{place}", "tcp://127.0.0.1:port":
@@ -215,8 +215,8 @@ def test_a_worker_killed_half_way_changes_no_result(dask, store, shop_runs, scri
             yield run
 
     runs = store.find("shop")
-    with connected(dask.address) as workers:
-        there = verify_anything(store, None, progress=killing_half_way, cluster=workers)
+    with connect_cluster(dask.address) as workers:
+        there = verify_target(store, None, progress=killing_half_way, cluster=workers)
         audited = audit_runs(runs, progress=killing_half_way, cluster=workers)
     assert (there, there.run_count) == (verify(store=store), 60)
     assert (audited, audited.run_count) == (audit_runs(runs), 20)
@@ -224,8 +224,8 @@ def test_a_worker_killed_half_way_changes_no_result(dask, store, shop_runs, scri
 
 
 def test_a_cluster_that_goes_away_is_a_clear_error(used_dask, monkeypatch):
-    monkeypatch.setattr(cluster, "_SECONDS_WITH_NO_WORKER", 1)
-    with connected(used_dask.address) as workers:
+    monkeypatch.setattr(cluster, "_NO_WORKER_TIMEOUT_SECONDS", 1)
+    with connect_cluster(used_dask.address) as workers:
         for worker in used_dask.workers:
             worker.kill()
         with pytest.raises(BadInput, match="has had no worker"):

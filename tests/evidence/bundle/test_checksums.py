@@ -1,3 +1,4 @@
+import os
 from hashlib import sha256
 
 import pytest
@@ -26,6 +27,14 @@ def states(folder, sums):
 )
 def test_every_form_of_list_reads_alike(tmp_path, sums):
     assert states(tmp_path, sums) == {"a b.log": "ok"}
+
+
+@pytest.mark.parametrize("names", [[b"caf\xc3\xa9"], [b"caf\xe9"], [b"\xe9t\xe9", b"caf\xc3\xa9"]])
+def test_a_name_matches_its_file_byte_for_byte(tmp_path, names):
+    for name in names:
+        (tmp_path / os.fsdecode(name)).write_bytes(b"one\n")
+    sums = b"".join(b"%b  %b\n" % (SUM.encode(), name) for name in [*names, b"a b.log"])
+    assert list(states(tmp_path, sums).values()) == ["ok"] * (len(names) + 1)
 
 
 def test_changed_missing_unlisted_and_malformed_are_told_apart(tmp_path):

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from stillframe._core.evidence.bundle.reading import Invalid, Refused
+from stillframe._core.evidence.bundle.untrusted import InvalidBundle, UnreadableBundle
 from stillframe._core.evidence.bundle.verify import verify_bundle
-from stillframe._core.evidence.seal.holes import CLASSES, TOKEN
+from stillframe._core.evidence.seal.holes import HOLE_CLASSES, TOKEN
 from tests.fixtures.needs import ROOT
 from tests.vectors.make import make
 
@@ -21,7 +21,7 @@ def listed(folder):
 def result(folder, vector):
     try:
         verify_bundle(folder / vector["path"], frozenset([vector["expect"]]))
-    except (Invalid, Refused) as error:
+    except (InvalidBundle, UnreadableBundle) as error:
         return error.exit_code, error.check
     return 0, None
 
@@ -45,4 +45,4 @@ def test_each_way_to_fail_on_the_format_page_has_a_vector():
 def test_the_format_page_has_the_products_own_tables_and_texts():
     recipes = [path.read_text("utf-8") for path in Path(ROOT, "evidence/bundle/recipes").iterdir()]
     assert len(recipes) >= 2
-    assert not [text for text in [TOKEN.pattern, *recipes, *CLASSES] if text not in PAGE]
+    assert not [text for text in [TOKEN.pattern, *recipes, *HOLE_CLASSES] if text not in PAGE]

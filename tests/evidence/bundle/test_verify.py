@@ -12,12 +12,12 @@ import pytest
 
 from stillframe._api.publish import Policy, publish, seal, verify
 from stillframe._core.evidence.base.errors import BadInput, StillframeError
-from stillframe._core.evidence.bundle.run import bundle_runs
+from stillframe._core.evidence.bundle.run import open_bundle_runs
 from stillframe._core.evidence.datamodel.entries import Chunk, Message, Output, Request
 from stillframe._core.evidence.datamodel.events import Check, Note, to_entry
 from stillframe._core.evidence.seal import tree
 from stillframe._core.evidence.seal.holes import TOKEN
-from stillframe._core.evidence.seal.sealed import RunSeal
+from stillframe._core.evidence.seal.run_seal import RunSeal
 from tests.fixtures.bundles import all_text, call, chat, fresh_derived, fresh_sums, records, socket
 from tests.fixtures.needs import ROOT
 
@@ -134,7 +134,7 @@ def test_any_change_fails_even_with_fresh_sums(series, tmp_path, seed, monkeypat
         with suppress(
             StillframeError
         ):  # Reading it without verifying is refused, or gives something.
-            for run in bundle_runs(copy):
+            for run in open_bundle_runs(copy):
                 assert [run.summary, *run.events(), *run.entries()]
 
 
@@ -159,7 +159,7 @@ def test_any_slice_with_any_holes_has_the_sealed_root(series, seed):
 
 
 def test_the_table_of_passages_is_emptied_alike_when_proving_and_verifying(series, monkeypatch):
-    monkeypatch.setattr(tree, "MOST_PASSAGES", 20)
+    monkeypatch.setattr(tree, "MAX_PASSAGES", 20)
     assert holds(*series(random.Random(0)))
 
 
@@ -172,18 +172,21 @@ def test_nothing_in_a_bundle_lets_a_reader_test_a_guess(published, store):
     hashes = {each for each in given if len(each) == 32}
     seeds = level = given - hashes
     for _ in range(2):
-        level = {child for seed in level for child in tree.seeds(seed, 16)}
+        level = {child for seed in level for child in tree.child_seeds(seed, 16)}
         seeds = seeds | level
 
     def guessed(seeds):
-        tokens = {tree.digest(b"W", seed, pin.encode()) for seed in seeds}
-        return hashes & (tokens | {tree.passage_hash(pin, seed) for seed in seeds})
+        tokens = {tree.tagged_hash(b"W", seed, pin.encode()) for seed in seeds}
+        return hashes & (tokens | {tree.hash_passage(pin, seed) for seed in seeds})
 
     assert not guessed(seeds)
     assert not [x for x in (body, pin.encode()) if sha256(x).hexdigest() in published_text]
     # The same attack works for whoever has the run's secret, so it is a fair one.
-    salts = tree.Salts(RunSeal(next(store.runs())).secret)
-    private = [salts.passage(pin), *tree.seeds(salts.passage(text), len(TOKEN.findall(text)))]
+    run_seeds = tree.RunSeeds(RunSeal(next(store.runs())).secret)
+    private = [
+        run_seeds.for_passage(pin),
+        *tree.child_seeds(run_seeds.for_passage(text), len(TOKEN.findall(text))),
+    ]
     assert len(guessed(private)) == 2
 
 
@@ -225,7 +228,7 @@ def test_odd_traffic_comes_back_unchanged(published):
         *socket(*(("agent", body) for body in bodies)),
         Output(stream="stdout", body=b"\xe9"),
     ]
-    [run] = bundle_runs(published(*entries))
+    [run] = open_bundle_runs(published(*entries))
     for kind in Request, Chunk, Message:
         assert [e.body for e in run.entries() if type(e) is kind and e.body] == bodies
     assert [entry.body for entry in run.entries_of(Output)] == [b"\xe9"]

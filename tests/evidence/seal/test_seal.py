@@ -9,9 +9,8 @@ from stillframe._core.evidence.base.errors import BadInput, Damage, StillframeEr
 from stillframe._core.evidence.datamodel.entries import Chunk, Message, Reply, Request
 from stillframe._core.evidence.dialects import read_events
 from stillframe._core.evidence.run import Header
-from stillframe._core.evidence.seal import sealed
 from stillframe._core.evidence.seal.streams import frames_of
-from stillframe._core.evidence.seal.values import from_body, to_body
+from stillframe._core.evidence.seal.values import body_to_value, value_to_body
 from tests.fixtures.bundles import call, chat, records
 
 
@@ -37,7 +36,7 @@ def test_sealing_at_once_gives_one_root(stored, store):
 
 
 def test_work_on_several_cores_gives_a_seal_that_verifies(stored, store, tmp_path, monkeypatch):
-    monkeypatch.setattr(sealed, "_BATCH", 100)
+    monkeypatch.setattr("stillframe._core.evidence.seal.records._BATCH_SIZE", 100)
     stored(*(entry for n in range(20) for entry in chat(f"page {n}")), name="a")
     root = seal("a", store=store.path).root
     assert verify(publish("a", out=tmp_path / "out", store=store.path).folder, expect=root).ok
@@ -46,7 +45,7 @@ def test_work_on_several_cores_gives_a_seal_that_verifies(stored, store, tmp_pat
 def test_a_better_dialect_changes_neither_root_nor_bundle(stored, store, tmp_path, monkeypatch):
     stored(*chat("hello", ["h", "i"]), name="a")
     before = publish("a", out=tmp_path / "before", store=store.path)
-    monkeypatch.setattr("stillframe._core.evidence.run.read_events", lambda *_: iter(()))
+    monkeypatch.setattr("stillframe._core.evidence.run.read_events", lambda *_, **__: iter(()))
     monkeypatch.setattr("stillframe._core.evidence.seal.streams.frames_of", lambda *_: None)
     assert not list(store.find("a")[0].events())
     after = publish("a", out=tmp_path / "after", store=store.path)
@@ -128,13 +127,15 @@ def test_a_run_that_is_being_recorded_or_damaged_is_not_sealed(stored, store):
         (b'{"a": 1}', {"json": {"a": 1}, "indent": 0}),
         (b"[\n  1\n]", {"json": [1], "indent": 2}),
         (b"12", {"text": "12"}),
+        (b'["\xed\xa0\x80"]', {"text": '["\udced\udca0\udc80"]'}),
+        (b'["\\ud800",Infinity]', {"json": ["\ud800", float("inf")]}),
         (b"caf\xe9", {"text": "caf\udce9"}),
         (b"[" * 201 + b"]" * 201, {"text": "[" * 201 + "]" * 201}),
         (b"\0\1\2", {"bytes": "data:application/octet-stream;base64,AAEC"}),
     ],
 )
 def test_a_body_has_the_value_that_existing_seals_rely_on(body, value):
-    assert list(from_body(body).items()) == list(value.items())
+    assert list(body_to_value(body).items()) == list(value.items())
 
 
 def sse(*pieces):
@@ -175,7 +176,7 @@ STREAMS = {
 
 @pytest.mark.parametrize("path", STREAMS)
 def test_a_joined_stream_means_what_the_recorded_one_did(path):
-    joined = to_body({"frames": frames_of(STREAMS[path], path)})
+    joined = value_to_body({"frames": frames_of(STREAMS[path], path)})
     assert b"secret" in joined
     before, after = (
         list(read_events(call(path, {"model": "m", "messages": []}, body)))[1]

@@ -11,9 +11,9 @@ import zstandard
 from stillframe._api.publish import publish, seal, verify
 from stillframe._core.evidence.datamodel.entries import Chunk, Damaged, Exit, Output, Request
 from stillframe._core.evidence.run import Header
-from stillframe._core.evidence.store import Store, blocks, catalog, files, repacking
+from stillframe._core.evidence.store import Store, blobs, files, pack
 from stillframe._core.evidence.store.check import check_run
-from stillframe._core.evidence.store.packing import size_of
+from stillframe._core.evidence.store.pack import folder_size
 from tests.fixtures.bundles import chat
 
 
@@ -42,7 +42,7 @@ def on_disk(store):
 
 
 def block_files(store):
-    return [store.blocks / name for name in store.blobs.block_names()]
+    return [store.layout.blocks / name for name in store.layout.blobs.block_names()]
 
 
 def spoil(path, at=-40):
@@ -78,7 +78,7 @@ def test_pages_that_are_nearly_the_same_take_little_more_than_one(stored, store,
         stored(*(Chunk(call=call, body=body) for call, body in enumerate(bodies)))
         if after_each:
             store.pack()
-    assert store.pack().after == size_of(store.path) < deflated / 10
+    assert store.pack().after == folder_size(store.path) < deflated / 10
 
 
 def test_packing_changes_no_root(stored, store, tmp_path):
@@ -113,14 +113,14 @@ def test_a_reader_and_a_recorder_go_on_across_a_pack(stored, store):
 
 def test_a_recorder_does_not_wait_for_a_sweep(store):
     with store.begin(Header()) as writer:
-        with store.blobs.alone():
+        with store.layout.blobs.lock_exclusive():
             writer.append(*pages(1))
         assert writer.finish(Exit()).entry(0) == pages(1)[0]
 
 
 def test_a_body_that_is_named_again_while_it_is_being_freed_stays(stored, store):
     with store.begin(Header(name="new")) as writer:
-        stored(*pages(1)).folder.rename(store.drafts / "removed")
+        stored(*pages(1)).folder.rename(store.layout.drafts / "removed")
 
         def meanwhile(items, what, total):
             yield from items
@@ -144,7 +144,7 @@ def test_removing_a_packed_run_deletes_what_only_it_held(stored, store):
 
 def test_rm_says_when_it_could_not_free_and_pack_does_it_later(cli, stored, store):
     stored(*pages(1), name="private")
-    with closing(files.Lock(store.blocks)):
+    with closing(files.FileLock(store.layout.blocks)):
         done = cli("rm", "private", "--json")
     assert "still on disk" in done.stderr
     assert json.loads(done.stdout)["freed"] is False
@@ -155,7 +155,7 @@ def test_rm_says_when_it_could_not_free_and_pack_does_it_later(cli, stored, stor
 
 @pytest.mark.parametrize("at", [30, -40], ids=["table", "stream"])
 def test_a_damaged_block_costs_only_its_runs(cli, stored, store, monkeypatch, at):
-    monkeypatch.setattr(repacking, "_REOPENED", 0)
+    monkeypatch.setattr(pack, "_REWRITE_BUDGET", 0)
     stored(*pages(1), name="hurt")
     store.pack()
     [block] = block_files(store)
@@ -206,15 +206,15 @@ def test_a_damaged_segment_costs_only_its_entries(stored, store):
 def test_the_index_is_only_a_hint(stored, store):
     stored(*pages(1, 2))
     store.pack()
-    before, index = reading(store), (store.blocks / "index").read_bytes()
-    (store.blocks / "index").unlink()
+    before, index = reading(store), (store.layout.blocks / "index").read_bytes()
+    (store.layout.blocks / "index").unlink()
     assert reading(store) == before
     store.pack()
-    assert (store.blocks / "index").read_bytes() == index
+    assert (store.layout.blocks / "index").read_bytes() == index
 
 
 def test_a_body_larger_than_a_block_gets_its_own(stored, store):
-    large = Chunk(body=bytes(blocks.LARGE + 1))
+    large = Chunk(body=bytes(blobs.MAX_BLOCK_SIZE + 1))
     stored(*pages(1), large, name="run")
     store.pack()
     assert reading(store)["run"][2][:2] == [*pages(1), large]
@@ -222,10 +222,10 @@ def test_a_body_larger_than_a_block_gets_its_own(stored, store):
 
 def test_record_says_when_a_pack_is_due(cli, stored, store):
     assert "pack" not in cli("record", "--", "true").stderr
-    stored(Chunk(body=random.Random(0).randbytes(catalog._DUE)))
+    stored(Chunk(body=random.Random(0).randbytes(pack._PACK_THRESHOLD)))
     assert "`stillframe pack`" in cli("record", "--", "true").stderr
     store.pack()
-    assert not store.is_due()
+    assert not store.needs_packing()
 
 
 def test_there_must_be_a_store_to_pack(cli):

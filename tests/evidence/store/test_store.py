@@ -21,7 +21,8 @@ from stillframe._core.evidence.datamodel.events import Check, to_entry
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.store import Store, frames
 from stillframe._core.evidence.store.check import check_run
-from stillframe._core.evidence.store.head import write_head
+from stillframe._core.evidence.store.journal import write_head
+from stillframe._core.evidence.store.writer import CompleteRun
 
 PAGE = random.Random(0).randbytes(3000).hex().encode()
 CALL = [
@@ -50,6 +51,15 @@ def test_a_run_reads_back_as_written(stored, store):
     assert run.entry(2) == CALL[2]
     assert run.summary.passed is False
     assert check_run(run) == []
+
+
+def test_a_run_is_the_same_bytes_whether_recorded_or_added_whole(stored, store, monkeypatch):
+    monkeypatch.setattr("secrets.token_hex", lambda size: "ab" * size)
+    recorded = stored(*CALL, command=("agent", "\udcff"))
+    store.add([CompleteRun(recorded.header, recorded.entries(), recorded.summary)])
+    _, added = store.runs()
+    for name in "journal", "head":
+        assert (added.folder / name).read_bytes() == (recorded.folder / name).read_bytes()
 
 
 def test_a_body_is_stored_once_and_goes_with_its_last_run(stored, store):
@@ -160,7 +170,7 @@ def test_a_newer_store_is_refused(stored, store):
         Store(store.path)
 
 
-@pytest.mark.parametrize("tail", [b"", frames.frame(b"torn")[:-1], bytes(100)])
+@pytest.mark.parametrize("tail", [b"", frames.encode_frame(b"torn")[:-1], bytes(100)])
 def test_a_torn_tail_is_an_unfinished_run(store, tail):
     with store.begin(Header()) as writer:
         writer.append(*CALL)
@@ -190,8 +200,8 @@ def test_an_edit_with_fresh_checksums_breaks_the_chain(stored):
     journal = run.folder / "journal"
     with journal.open("rb") as file:
         edited = file.readline() + b"".join(
-            frames.frame(payload.replace(b"done", b"fine"))
-            for _, payload in frames.read_frames(file)
+            frames.encode_frame(payload.replace(b"done", b"fine"))
+            for _, payload in frames.scan_frames(file)
         )
     journal.write_bytes(edited)
     assert "hash chain" in check_run(run)[0].message
