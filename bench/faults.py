@@ -25,16 +25,17 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--seed", type=int, default=0)
-    asked, failed = parser.parse_args(), False
-    if unknown := set(asked.parts) - set(PARTS):
+    options = parser.parse_args()
+    failed = False
+    if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}")
     for name in [name for name in os.environ if name.startswith("STILLFRAME_")]:
         del os.environ[name]  # The trials must not find the user's store, or other limits.
     print("| trial | outcomes | failures |\n|---|---|---:|")
-    for name in asked.parts or PARTS:
+    for name in options.parts or PARTS:
         with tempfile.TemporaryDirectory() as folder:
             tempfile.tempdir = os.environ["TMPDIR"] = folder  # Killed commands leave things there.
-            for tally in PARTS[name](Path(folder), asked.scale, random.Random(asked.seed)):
+            for tally in PARTS[name](Path(folder), options.scale, random.Random(options.seed)):
                 outcomes = ", ".join(f"{n:,} {what}" for what, n in tally.outcomes.most_common())
                 failures = "" if name == "peers" else len(tally.failures)
                 print(f"| {tally.name} | {outcomes} | {failures} |", flush=True)

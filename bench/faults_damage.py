@@ -24,11 +24,11 @@ from stillframe._core.evidence.store.files import UnsupportedVersion
 RECORDERS = 16
 
 
-def harmed(content, chance):
-    at = chance.randrange(len(content))
-    if chance.random() < 0.25:
+def corrupt(content, rng):
+    at = rng.randrange(len(content))
+    if rng.random() < 0.25:
         return content[:at]
-    return content[:at] + bytes([content[at] ^ 1 << chance.randrange(8)]) + content[at + 1 :]
+    return content[:at] + bytes([content[at] ^ 1 << rng.randrange(8)]) + content[at + 1 :]
 
 
 def _state(path):
@@ -62,7 +62,7 @@ def _judge(store, whole, users):
     return "harmless" if report.ok else "reported"
 
 
-def damage(work, scale, chance):
+def damage(work, scale, rng):
     for form in "loose", "packed":
         store, tally = Store(work / form), Tally(f"a flipped bit or a cut file, {form}")
         put(store, ["shared", "first"], series="s")
@@ -77,16 +77,16 @@ def damage(work, scale, chance):
         whole = _state(store.path)
         paths = sorted(p for p in store.path.rglob("*") if p.is_file() and p.name != ".gitignore")
         users = {path: _users(store, path) for path in paths}
-        for path in chance.choices(paths, k=math.ceil(5000 * scale)):
+        for path in rng.choices(paths, k=math.ceil(5000 * scale)):
             content = path.read_bytes()
-            rewrite(path, changed := harmed(content, chance))
+            rewrite(path, changed := corrupt(content, rng))
             with tally.trial(f"{path} as {changed.hex()[:400]}"):
                 tally.outcomes[_judge(store, whole, users[path])] += 1
             rewrite(path, content)
         yield tally
 
 
-def crowd(work, scale, chance):
+def crowd(work, scale, rng):
     tally = Tally(f"{RECORDERS} recorders beside readers, `pack` and `rm`")
     with service() as url, chdir(work):
         put(Store(), ["shared", "first"], name="kept")
@@ -108,12 +108,12 @@ def crowd(work, scale, chance):
             return found.summary, [found.entry(index) for index in range(len(before[1]))]
 
         def pack():
-            put(Store(), ["shared", f"{chance.random()}"], series="passing")
+            put(Store(), ["shared", f"{rng.random()}"], series="passing")
             assert not Store().pack().damaged
 
         def remove():
-            Store().remove(put(Store(), ["first", f"{chance.random()}"]))
-            Store().remove(*[r for r in Store().lookup("passing") if r.head.last][:-1])
+            Store().remove(put(Store(), ["first", f"{rng.random()}"]))
+            Store().remove(*[r for r in Store().lookup("passing") if r.head.is_finished][:-1])
 
         def repeat(job, name):
             while not over.wait(0.1):

@@ -16,7 +16,7 @@ import msgpack
 import zstandard
 from msgspec.structs import replace
 
-from bench.faults_scene import Tally, forked, put, reading, rewrite
+from bench.faults_scene import Tally, put, reading, rewrite, run_forked
 from stillframe._api.import_files import open_files
 from stillframe._api.publish import publish, seal, verify
 from stillframe._api.transfer import pull
@@ -58,64 +58,64 @@ POLICY = Policy(hide=("secret",), patterns=(r"\d+",), hosts=("a.example",), step
 CLAIMS = b'[[claim]]\ntext = "All passed"\nsql = "SELECT avg(passed) FROM runs"\nequals = 1.0\n'
 
 
-def mangled_value(value, chance):
+def mangled_value(value, rng):
     """The value with one part of it, at any depth, dropped or swapped for something odd."""
-    if not value or not isinstance(value, dict | list) or chance.random() < 0.1:
-        return mangled(value, chance) if isinstance(value, bytes) else chance.choice(ODD)
+    if not value or not isinstance(value, dict | list) or rng.random() < 0.1:
+        return mangled(value, rng) if isinstance(value, bytes) else rng.choice(ODD)
     copy = value.copy()
-    key = chance.choice(list(copy) if isinstance(copy, dict) else range(len(copy)))
-    if chance.random() < 0.1:
+    key = rng.choice(list(copy) if isinstance(copy, dict) else range(len(copy)))
+    if rng.random() < 0.1:
         del copy[key]
     else:
-        copy[key] = mangled_value(copy[key], chance)
+        copy[key] = mangled_value(copy[key], rng)
     return copy
 
 
-def mangled(data, chance):
+def mangled(data, rng):
     """Mostly through its structure where it is JSON, so that the change gets past the syntax."""
     lines = data.split(b"\n")
-    for parts in [[data], lines] if chance.random() < 0.7 else []:
-        at = chance.randrange(len(parts))
+    for parts in [[data], lines] if rng.random() < 0.7 else []:
+        at = rng.randrange(len(parts))
         lead = b"data: " * parts[at].startswith(b"data: ")
         with suppress(ValueError, RecursionError):
-            value = mangled_value(json.loads(parts[at].removeprefix(lead)), chance)
+            value = mangled_value(json.loads(parts[at].removeprefix(lead)), rng)
             parts[at] = lead + json.dumps(value, separators=(",", ":")).encode()
             return b"\n".join(parts)
-    for _ in range(chance.choice([1, 1, 2, 8])):
-        at, other = chance.randint(0, len(data)), chance.randint(0, len(data))
-        piece = chance.choice([b"", chance.randbytes(1), chance.choice(PIECES), data[other:][:40]])
-        data = data[:at] + piece + data[at + chance.choice([0, 1, 1, 8, 64]) :]
+    for _ in range(rng.choice([1, 1, 2, 8])):
+        at, other = rng.randint(0, len(data)), rng.randint(0, len(data))
+        piece = rng.choice([b"", rng.randbytes(1), rng.choice(PIECES), data[other:][:40]])
+        data = data[:at] + piece + data[at + rng.choice([0, 1, 1, 8, 64]) :]
     return data
 
 
-def mangled_payload(payload, chance):
+def mangled_payload(payload, rng):
     if payload.startswith(zstandard.FRAME_HEADER):
-        return zstandard.compress(mangled_payload(zstandard.decompress(payload), chance))
-    if chance.random() < 0.3:
-        return mangled(payload, chance)
-    value = mangled_value(frames.from_msgpack(payload), chance)
+        return zstandard.compress(mangled_payload(zstandard.decompress(payload), rng))
+    if rng.random() < 0.3:
+        return mangled(payload, rng)
+    value = mangled_value(frames.from_msgpack(payload), rng)
     return msgpack.packb(value, unicode_errors="surrogatepass")
 
 
-def mangled_frames(data, chance):
+def mangled_frames(data, rng):
     """With fresh checksums, or the parsers behind them would never be reached."""
     file = io.BytesIO(data)
     first, payloads = file.readline(), []
     end = file.tell()
     while payload := frames.read_frame(file):
         payloads, end = [*payloads, payload], file.tell()
-    if not payloads or chance.random() < 0.2:
-        return mangled(data, chance)
-    at = chance.randrange(len(payloads))
-    payloads[at] = mangled_payload(payloads[at], chance)
+    if not payloads or rng.random() < 0.2:
+        return mangled(data, rng)
+    at = rng.randrange(len(payloads))
+    payloads[at] = mangled_payload(payloads[at], rng)
     return first + b"".join(map(frames.encode_frame, payloads)) + data[end:]
 
 
 def on_files(paths, use, mangle=mangled):
-    def case(chance):
-        path = chance.choice(paths)
+    def case(rng):
+        path = rng.choice(paths)
         content = path.read_bytes()
-        rewrite(path, mangle(content, chance))
+        rewrite(path, mangle(content, rng))
         try:
             use(path)
         finally:
@@ -148,9 +148,9 @@ def stored(pattern, *, packed):
 def single_file():
     write_single_file(put(Store(), ["first"]), path := Path("run.frames"))
 
-    def mangle(data, chance):
+    def mangle(data, rng):
         first, _, rest = data.partition(b"\n")
-        packed = mangled_payload(rest[32:], chance)
+        packed = mangled_payload(rest[32:], rng)
         return first + b"\n" + sha256(packed).digest() + packed
 
     return on_files([path], lambda path: list(SingleFileRun(path).steps()), mangle)
@@ -173,10 +173,10 @@ def bundle():
 
 
 def traffic(runs):
-    def case(chance):
-        entries = list(chance.choice(runs))
-        for at in chance.choices([at for at, entry in enumerate(entries) if entry.body], k=3):
-            entries[at] = replace(entries[at], body=mangled(entries[at].body, chance))
+    def case(rng):
+        entries = list(rng.choice(runs))
+        for at in rng.choices([at for at, entry in enumerate(entries) if entry.body], k=3):
+            entries[at] = replace(entries[at], body=mangled(entries[at].body, rng))
         list(grouped(numbered(read_events(entries))))
 
     return case
@@ -239,7 +239,7 @@ def _hang(*_):
     raise KeyboardInterrupt(f"no answer in {SECONDS} s")  # No parser would catch this one.
 
 
-def _cases(tally, prepare, count, chance):
+def _cases(tally, prepare, count, rng):
     case = prepare()
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     signal.signal(signal.SIGPROF, _hang)
@@ -247,14 +247,14 @@ def _cases(tally, prepare, count, chance):
         signal.setitimer(signal.ITIMER_PROF, SECONDS)
         with tally.trial(f"case {number}"):
             try:
-                case(chance)
+                case(rng)
                 tally.outcomes["read or reported"] += 1
             except StillframeError:
                 tally.outcomes["refused"] += 1
     Path("tally").write_bytes(pickle.dumps(tally))
 
 
-def fuzz(work, scale, chance):
+def fuzz(work, scale, rng):
     folder = os.environ.get("SAMPLES")
     found = sorted(Path(folder).resolve().rglob("*")) if folder else []
     samples = [path for path in found if path.is_file() and path.stat().st_size < 60_000]
@@ -273,8 +273,8 @@ def fuzz(work, scale, chance):
         tally = Tally(f"fuzzing {name}")
         (work / str(number)).mkdir()
         with chdir(work / str(number)), tally.trial("the process"):
-            job = tally, prepare, math.ceil(2000 * scale), chance
-            ended = forked(lambda job=job: _cases(*job), patience=3600)
-            assert ended.code == 0, ended.said
+            job = tally, prepare, math.ceil(2000 * scale), rng
+            result = run_forked(lambda job=job: _cases(*job), timeout=3600)
+            assert result.code == 0, result.output
             tally = pickle.loads(Path("tally").read_bytes())
         yield tally

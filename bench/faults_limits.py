@@ -75,10 +75,10 @@ def blob():
 
 
 def block():
-    [(address, _)] = put(Store(), ["page"]).addresses()
+    [(address, _)] = put(Store(), ["page"]).blob_addresses()
     Store().pack()
     table = frames.encode_frame(msgpack.packb([(address, HUGE)]))
-    [name] = Store().blobs.block_names()
+    [name] = Store().layout.blobs.block_names()
     (Store().layout.blocks / name).write_bytes(files.format_line("block") + table + bomb())
     return ("verify",)
 
@@ -108,7 +108,7 @@ def _capped():
     resource.setrlimit(resource.RLIMIT_CPU, (SECONDS, SECONDS))
 
 
-def limits(work, scale, chance):
+def limits(work, scale, rng):
     deep, just_over = (b"[" * levels + b"]" * levels for levels in (100_000, 513))
     with service() as url:
         cases = [
@@ -128,9 +128,9 @@ def limits(work, scale, chance):
         for number, (flag, prepare) in enumerate(cases):
             (work / str(number)).mkdir()
             with chdir(work / str(number)), tally.trial(f"case {number}"):
-                ended = command(prepare(), first=_capped)
-                assert ended.code in (0, 1, 2), ended
-                assert flag in ended.said, ended
-                assert "Traceback" not in ended.said, ended
+                result = command(prepare(), first=_capped)
+                assert result.code in (0, 1, 2), result
+                assert flag in result.output, result
+                assert "Traceback" not in result.output, result
                 tally.outcomes["refused, naming the flag"] += 1
     yield tally

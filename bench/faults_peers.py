@@ -11,7 +11,7 @@ import time
 from contextlib import chdir
 from pathlib import Path
 
-from bench.faults_damage import harmed
+from bench.faults_damage import corrupt
 from bench.faults_scene import Tally, agent, seen_by_agent, service
 
 WITH_VCR = r"""
@@ -88,7 +88,7 @@ def _record(peer, *arguments):
     return _read(peer.__name__, [peer.__name__])[0][0]
 
 
-def peers(work, scale, chance):
+def peers(work, scale, rng):
     if not shutil.which("mitmdump"):
         print("mitmdump is not on PATH, so the peers are left out.", file=sys.stderr)
         return
@@ -97,14 +97,14 @@ def peers(work, scale, chance):
             name = peer.__name__
             tally = Tally(f"{name}: `kill -9` while it records")
             for _ in range(math.ceil(20 * scale)):
-                kept = len(_record(peer, url, CALLS, chance.randrange(1, CALLS - 20)))
+                kept = len(_record(peer, url, CALLS, rng.randrange(1, CALLS - 20)))
                 is_whole = kept >= len(seen_by_agent())
                 tally.outcomes["nothing lost" if is_whole else "lost replies that were seen"] += 1
             yield tally
             whole, content = _record(peer, url, 4), Path(name).read_bytes()
-            paths = [Path(f"harmed{number}") for number in range(math.ceil(2000 * scale))]
+            paths = [Path(f"corrupt{number}") for number in range(math.ceil(2000 * scale))]
             for path in paths:
-                path.write_bytes(harmed(content, chance))
+                path.write_bytes(corrupt(content, rng))
             tally = Tally(f"{name}: a flipped bit or a cut file")
             for calls, failed in _read(name, paths):
                 outcome = "harmless" if calls == whole else "changed silently"

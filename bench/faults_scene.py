@@ -76,12 +76,12 @@ class Tally:
             self.failures.append(f"{self.name}, {label}:\n{traceback.format_exc(-6)}")
 
 
-class Ended(NamedTuple):
+class CommandResult(NamedTuple):
     code: int
-    said: str
+    output: str
 
 
-def forked(work, *, kill_after=None, patience=120):
+def run_forked(work, *, kill_after=None, timeout=120):
     """Run `work` in a process group of its own, which is killed when it ends or its time is up."""
     sys.stdout.flush()
     out, into = os.pipe()
@@ -108,21 +108,21 @@ def forked(work, *, kill_after=None, patience=120):
             with suppress(ProcessLookupError, PermissionError):
                 send(child, signal.SIGKILL)
 
-    timer = threading.Timer(patience if kill_after is None else kill_after, kill)
+    timer = threading.Timer(timeout if kill_after is None else kill_after, kill)
     timer.start()
     with os.fdopen(out, errors="replace") as pipe:
-        said = pipe.read()
+        output = pipe.read()
     timer.cancel(), timer.join()
-    return Ended(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), said)
+    return CommandResult(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), output)
 
 
 def command(words, *, first=lambda: None, **options):
-    return forked(lambda: (first(), app.run(list(map(str, words)))), **options)
+    return run_forked(lambda: (first(), app.run(list(map(str, words)))), **options)
 
 
-def succeeds(*words):
-    ended = command(words)
-    assert ended.code == 0, f"{words[0]} exited {ended.code}: {ended.said}"
+def assert_succeeds(*words):
+    result = command(words)
+    assert result.code == 0, f"{words[0]} exited {result.code}: {result.output}"
 
 
 @contextmanager
@@ -228,10 +228,10 @@ class Scene:
         is_there = {"rm": "victim" not in reading(), "import": "log/1" in reading()}
         if not (is_done or is_there.get(name) or Path("out").exists()):
             Path("seen").unlink(missing_ok=True)
-            succeeds(*self.commands[name])
+            assert_succeeds(*self.commands[name])
         Store().pack()
         self._check_store(name, True)
-        left = [*Store().drafts.iterdir(), *Store().path.rglob("*.partial")]
+        left = [*Store().layout.drafts.iterdir(), *Store().path.rglob("*.partial")]
         assert not left, f"pack left {left}"
 
     def _check_store(self, name, is_done):

@@ -22,7 +22,7 @@ WRITES = {
 NEEDS_ROOM = {"open", "os.mkdir"}
 
 
-def kills(work, scale, chance):
+def kills(work, scale, rng):
     with service() as url:
         scene = Scene(work, url)
         for name, words in scene.commands.items():
@@ -34,10 +34,10 @@ def kills(work, scale, chance):
                 command(words)
                 span = time.monotonic() - start
             while tally.outcomes["killed"] < math.ceil(1000 / len(scene.commands) * scale):
-                delay = chance.uniform(0, span)
+                delay = rng.uniform(0, span)
                 with scene.fresh():
-                    ended = command(words, kill_after=delay)
-                    if ended.code != -signal.SIGKILL:  # It ended first, so this is no trial.
+                    result = command(words, kill_after=delay)
+                    if result.code != -signal.SIGKILL:  # It ended first, so this is no trial.
                         span *= 0.95
                         continue
                     tally.outcomes["killed"] += 1
@@ -78,7 +78,7 @@ class Fault:
         if self._kind == "count":
             print("(write)", file=sys.stderr)
         elif self._left == 0 and self._kind == "`kill -9`":
-            os.killpg(0, signal.SIGKILL)  # `forked` has made it a group of its own.
+            os.killpg(0, signal.SIGKILL)  # `run_forked` has made it a group of its own.
         elif self._left == 0 and self._kind == "a failing write":
             raise OSError(errno.EIO, os.strerror(errno.EIO))
         elif self._left <= 0 and self._kind == "a full disk":
@@ -88,31 +88,31 @@ class Fault:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
-def writes(work, scale, chance):
+def writes(work, scale, rng):
     with service() as url:
         scene, points = Scene(work, url), []
         for name, words in scene.commands.items():
             with scene.fresh():
-                ended = command(words, first=Fault("count", 0))
-            found = ended.said.count("(write)")
-            assert found and ended.code == 0, ended.said
+                result = command(words, first=Fault("count", 0))
+            found = result.output.count("(write)")
+            assert found and result.code == 0, result.output
             points += [(name, at) for at in range(1, found + 1)]
         for kind in "a full disk", "a failing write", "`kill -9`":
             tally = Tally(f"{kind} at each write of those six commands")
-            for name, at in chance.sample(points, math.ceil(len(points) * min(scale, 1))):
+            for name, at in rng.sample(points, math.ceil(len(points) * min(scale, 1))):
                 with scene.fresh():
-                    ended = command(scene.commands[name], first=Fault(kind, at), patience=60)
-                    tally.outcomes[OUTCOMES.get(ended.code, "stopped with a message")] += 1
-                    with tally.trial(f"{name}, write {at}, which said {ended.said[-900:]!r}"):
-                        _check_words(kind, ended)
-                        scene.check(name, is_done=ended.code == 0)
+                    result = command(scene.commands[name], first=Fault(kind, at), timeout=60)
+                    tally.outcomes[OUTCOMES.get(result.code, "stopped with a message")] += 1
+                    with tally.trial(f"{name}, write {at}, which said {result.output[-900:]!r}"):
+                        _check_output(kind, result)
+                        scene.check(name, is_done=result.code == 0)
             yield tally
 
 
 OUTCOMES = {0: "done all the same", -signal.SIGKILL: "killed"}
 
 
-def _check_words(kind, ended):
-    assert "Traceback" not in ended.said
-    assert ended.code in ((0, -signal.SIGKILL) if kind == "`kill -9`" else (0, 2)), ended.code
-    assert ended.code <= 0 or "stillframe: " in ended.said
+def _check_output(kind, result):
+    assert "Traceback" not in result.output
+    assert result.code in ((0, -signal.SIGKILL) if kind == "`kill -9`" else (0, 2)), result.code
+    assert result.code <= 0 or "stillframe: " in result.output

@@ -140,7 +140,8 @@ class Store:
             sync_path(self.layout.runs)  # Or a power cut could bring a run back without its blobs.
         return free_unused_blobs(self.layout)
 
-    def pack(self, progress: ProgressTracker = no_progress) -> PackResult:
+    # The result is not part of the promised API, which tests/surface reads from the quotes.
+    def pack(self, progress: ProgressTracker = no_progress) -> "PackResult":
         """Compress the store, and free what removed runs held. No run reads differently after."""
         return pack_store(self.layout, progress)
 
