@@ -3,7 +3,7 @@
 import os
 from functools import cache
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import urllib3
@@ -28,4 +28,9 @@ def _pool(ssl_context: object, proxy: str | None, process: int) -> urllib3.PoolM
     options: dict[str, Any] = {"maxsize": _MAX_CONNECTIONS, "retries": False}
     if ssl_context:
         options["ssl_context"] = ssl_context
-    return urllib3.ProxyManager(proxy, **options) if proxy else urllib3.PoolManager(**options)
+    if not proxy:
+        return urllib3.PoolManager(**options)
+    # As curl and urllib do, accept a bare HOST:PORT, and send the URL's user and password.
+    parsed = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    headers = urllib3.make_headers(proxy_basic_auth=parsed.auth and unquote(parsed.auth))
+    return urllib3.ProxyManager(parsed._replace(auth=None).url, proxy_headers=headers, **options)

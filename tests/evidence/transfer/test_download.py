@@ -107,6 +107,13 @@ def test_the_proxy_of_the_environment_is_used(server, closed_url, monkeypatch):
         verify(f"{closed_url}/plain")
 
 
+def test_a_proxy_may_have_a_password_and_no_scheme(server, closed_url, monkeypatch):
+    monkeypatch.setenv("http_proxy", server.url.replace("http://", "me:p%40ss@"))
+    assert verify(f"{closed_url}/plain").ok
+    sent = {headers["Proxy-Authorization"] for _, headers in server.requests}
+    assert sent == {"Basic bWU6cEBzcw=="}
+
+
 def test_a_download_over_the_limit_is_refused(server, monkeypatch):
     monkeypatch.setattr(download, "ARCHIVE", download.ARCHIVE._replace(default=len(SUMS), scale=1))
     with pytest.raises(BadInput, match="--max-unpacked"):
