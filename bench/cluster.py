@@ -21,7 +21,7 @@ from bench.retest import serve
 from stillframe import audit, retest, seal, verify
 from stillframe._core.evidence.store import Store
 from stillframe._core.evidence.store.writer import CompleteRun
-from stillframe.demo import shipped
+from stillframe.demo import load_shipped_run
 
 RUNS = 100
 PRIVATE = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
@@ -48,7 +48,7 @@ def cost(client: Client, work) -> list[float]:
 
 
 def main(store: Store, client: Client, url: str) -> None:
-    demo = shipped()
+    demo = load_shipped_run()
     for series in "plain", "sealed":
         headers = (
             replace(demo.header, name=None, series=series, position=n + 1) for n in range(RUNS)

@@ -25,14 +25,14 @@ from stillframe._core.evidence.base import config
 from stillframe._core.evidence.base.errors import StillframeError
 from stillframe._core.evidence.bundle import checksums
 from stillframe._core.evidence.datamodel.entries import Chunk, End, Reply, Request
-from stillframe._core.evidence.datamodel.steps import grouped, numbered
+from stillframe._core.evidence.datamodel.steps import group_into_steps, number_events
 from stillframe._core.evidence.dialects import read_events
-from stillframe._core.evidence.exporters import EXPORTERS, exported
+from stillframe._core.evidence.exporters.export import EXPORTERS, export_text
 from stillframe._core.evidence.lookup import find_runs
 from stillframe._core.evidence.store import Store, frames
 from stillframe._core.evidence.store.single_file import SingleFileRun, write_single_file
 from stillframe._core.redact.policy import Policy
-from stillframe.demo import shipped
+from stillframe.demo import load_shipped_run
 
 MEMORY, SECONDS = 2 << 30, 10
 ODD = [None, True, -1, 0, 2**63, 1e308, math.nan, "", "x", "\ud83d", "../x", [], {}, [[]], [None]]
@@ -177,7 +177,7 @@ def traffic(runs):
         entries = list(rng.choice(runs))
         for at in rng.choices([at for at, entry in enumerate(entries) if entry.body], k=3):
             entries[at] = replace(entries[at], body=mangled(entries[at].body, rng))
-        list(grouped(numbered(read_events(entries))))
+        list(group_into_steps(number_events(read_events(entries))))
 
     return case
 
@@ -206,7 +206,7 @@ def importable(samples):
     """Our own exports, and those of the given files that are small and can be imported."""
     run, paths = put(Store(), ["first"]), []
     for format in EXPORTERS:
-        paths += saved(f"run.{format}", "".join(exported([run], format)).encode())
+        paths += saved(f"run.{format}", "".join(export_text([run], format)).encode())
     for path in samples:
         with suppress(StillframeError):
             imported(path)
@@ -216,7 +216,9 @@ def importable(samples):
 
 def dialects(samples):
     runs = [entries for path in importable(samples) for entries in imported(path)]
-    return traffic([list(shipped().entries())] * 3 + [r for r in runs if Request in map(type, r)])
+    return traffic(
+        [list(load_shipped_run().entries())] * 3 + [r for r in runs if Request in map(type, r)]
+    )
 
 
 def maps():

@@ -13,6 +13,8 @@ from statistics import median
 
 from bench.measuring import STILLFRAME
 from stillframe import launchers
+from stillframe.experiments.sites.bookshop import serve_bookshop
+from stillframe.launchers.requirements import CHROMIUM
 
 RECIPES = Path(__file__).resolve().parents[1] / "docs" / "recipes"
 
@@ -30,12 +32,12 @@ def start_up(module):
 
 
 def main():
-    model_file = sys.argv[1] if len(sys.argv) > 1 else launchers.small_model()
+    model_file = sys.argv[1] if len(sys.argv) > 1 else launchers.ensure_small_model()
     server = ["playwright-mcp", "--headless", "--isolated", "--no-sandbox"]
-    server += ["--executable-path", launchers.needs.CHROMIUM.find()]
+    server += ["--executable-path", CHROMIUM.find()]
     print("| recipe | recorded | replayed | faster by | importing its library |")
     print("|---|---:|---:|---:|---:|")
-    with launchers.chromium() as browser, launchers.practice_site() as site:
+    with launchers.start_chromium() as browser, serve_bookshop() as site:
         for name, library, command, env in [
             ("`openai` and `anthropic`", "openai, anthropic", ["vendor_clients.py"], {}),
             (
@@ -54,7 +56,7 @@ def main():
         ]:
             # A new server each time, so that no prompt is in its cache.
             with tempfile.TemporaryDirectory() as folder:
-                with launchers.llama_server(model_file) as model:
+                with launchers.start_llama_server(model_file) as model:
                     env |= {"OPENAI_BASE_URL": model, "ANTHROPIC_BASE_URL": model[: -len("/v1")]}
                     env |= {"OPENAI_API_KEY": "none", "ANTHROPIC_API_KEY": "none"}
                     agent = sys.executable, RECIPES / command[0], *command[1:]

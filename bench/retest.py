@@ -21,7 +21,7 @@ from bench.measuring import measured, stillframe
 from stillframe._core.evidence.datamodel.entries import Chunk, End, Exit, Reply, Request
 from stillframe._core.evidence.run import Header, Summary
 from stillframe._core.evidence.store import Store
-from stillframe._core.evidence.store.batch import WholeRun
+from stillframe._core.evidence.store.writer import CompleteRun
 
 DELAY, SLOTS, DECISIONS, TRIES = 0.1, 16, 1000, 3
 ANSWER = {"choices": [{"message": {"content": '{"action":"click","target":"a7"}'}}]}
@@ -72,7 +72,7 @@ def entries(run: int, steps: int):
 def retest(url: str, runs: int, steps: int, tries: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         Store(folder).add(
-            WholeRun(Header(series="s", position=n), entries(n, steps), Summary(ending="exited"))
+            CompleteRun(Header(series="s", position=n), entries(n, steps), Summary(ending="exited"))
             for n in range(1, runs + 1)
         )
         options = "--model", url, "--jobs", SLOTS, "--store", folder, "--json"

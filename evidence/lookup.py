@@ -7,30 +7,30 @@ from pathlib import Path
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
-from stillframe._core.evidence.store.single_file import SUFFIX, SingleFileRun
-from stillframe._core.evidence.transfer.url import is_url, shown
+from stillframe._core.evidence.store.single_file import SINGLE_FILE_SUFFIX, SingleFileRun
+from stillframe._core.evidence.transfer.url import display_url, is_url
 
 
 def find_runs(store: Store, reference: str) -> Sequence[Run]:
     """One run, or the runs of a series or bundle in order. A name in the store wins."""
     if runs := store.lookup(reference):
         return runs
-    if reference.endswith(SUFFIX) and Path(reference).is_file():
+    if reference.endswith(SINGLE_FILE_SUFFIX) and Path(reference).is_file():
         return _found_at(reference, [SingleFileRun(Path(reference))])
     found = find_bundle(reference)
     if not found:
         return store.find(reference)  # This raises the error that suggests similar names.
-    from stillframe._core.evidence.bundle.run import bundle_runs
+    from stillframe._core.evidence.bundle.run import open_bundle_runs
 
     folder, number = found
-    published = bundle_runs(folder)
+    published = open_bundle_runs(folder)
     if number is not None and not 0 < number <= len(published):
         raise BadInput(f"The runs of {folder} go from 1 to {len(published)}. Name one of those.")
     return _found_at(reference, published if number is None else [published[number - 1]])
 
 
 def _found_at(reference: str, runs: Sequence[Run]) -> Sequence[Run]:
-    location = shown(reference) if is_url(reference) else reference
+    location = display_url(reference) if is_url(reference) else reference
     for number, run in enumerate(runs, 1):
         run.found_at = f"{location.rstrip('/')}/{number}" if len(runs) > 1 else location
     return runs
@@ -56,11 +56,11 @@ def find_bundle(reference: str) -> tuple[Path, int | None] | None:
 
 def _fetch_bundle(url: str) -> tuple[Path, int | None]:
     from stillframe._core.evidence.bundle.manifest import is_bundle
-    from stillframe._core.evidence.transfer.fetching import fetch
+    from stillframe._core.evidence.transfer.download import download_folder
 
-    folder, number = fetch(url)
+    folder, number = download_folder(url)
     if not is_bundle(folder):
-        raise BadInput(f"{shown(url)} is not a bundle. `stillframe verify` checks its files.")
+        raise BadInput(f"{display_url(url)} is not a bundle. `stillframe verify` checks its files.")
     return folder, number
 
 
@@ -77,6 +77,3 @@ def find_run(store: Store, reference: str) -> Run:
 
 def is_series(reference: str, runs: Sequence[Run]) -> bool:
     return len(runs) > 1 or runs[0].header.series == reference
-
-
-bundle_at = find_bundle  # fmt: skip  # isort: skip  # FORWARD

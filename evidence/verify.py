@@ -14,7 +14,7 @@ from stillframe._core.evidence.bundle.checksums import SUMS_FILE, check_folder
 from stillframe._core.evidence.bundle.manifest import Slice, format_outcomes, is_bundle
 from stillframe._core.evidence.bundle.untrusted import InvalidBundle
 from stillframe._core.evidence.bundle.verify import VerifiedBundle, parse_roots, verify_bundle
-from stillframe._core.evidence.lookup import bundle_at
+from stillframe._core.evidence.lookup import find_bundle
 from stillframe._core.evidence.seal.run_seal import check_seal, is_sealed
 from stillframe._core.evidence.seal.series import check_attempts, ensure_series_sealed
 from stillframe._core.evidence.store import Store, StoredRun
@@ -59,7 +59,7 @@ def verify_target(
     if reference and is_url(reference):
         return _verify_url(reference, expect, signer)
     if reference and not store.lookup(reference):
-        if found := bundle_at(reference):
+        if found := find_bundle(reference):
             bundle, _ = found
             return _verify_folder(bundle, expect, signer, cluster)
         path = Path(reference)
@@ -211,6 +211,3 @@ def _verify_checksums(folder: Path, *, needs_bundle: bool) -> Verification:
     )
     problems = [Problem(None, None, message) for message in failures]
     return Verification(ok=not failures, problems=problems, of="folder", files=files, notes=notes)
-
-
-verify_anything = verify_target  # fmt: skip  # isort: skip  # FORWARD

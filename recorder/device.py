@@ -99,7 +99,3 @@ def _to_number(value: object, divisor: float = 1) -> float | None:
 def _first_group(pattern: str, text: str) -> str:
     match = re.search(pattern, text, re.MULTILINE)
     return match[1] if match else ""
-
-
-output_of = command_output  # FORWARD
-telemetry = read_telemetry  # FORWARD

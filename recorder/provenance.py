@@ -1,7 +1,6 @@
 """Collects the provenance of a run: the code, the machine, the browser and the model."""
 
 import os
-import re
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
@@ -21,9 +20,10 @@ from stillframe._core.evidence.datamodel.entries import (
     Entry,
     Message,
     Request,
-    header,
+    header_value,
 )
 from stillframe._core.evidence.datamodel.provenance import Provenance, Service
+from stillframe._core.evidence.dialects.browser_dialect import version_probes
 from stillframe._core.evidence.dialects.models.base.dialect import MODEL_PLACEHOLDER, FetchJson
 from stillframe._core.evidence.dialects.models.base.registry import ModelPluginError, model_dialects
 from stillframe._core.evidence.dialects.payloads import Json
@@ -35,17 +35,14 @@ _MAX_REPLY_BYTES = 4 << 20
 _TIMEOUT_SECONDS = 2
 _MAX_BROWSER_MESSAGES = 200  # A browser gives its version early.
 _LOCAL_HOSTS = ("127.0.0.1", "localhost", "::1", "0.0.0.0")
-_BROWSER_PATH = re.compile(r"^/(session)?$|/json/version|/devtools/")
-_CDP_VERSION = re.compile(rb'"(?:product|Browser)": ?"(\w+/[\d.]+)"')
-_BIDI_VERSION = re.compile(rb'"browserName":"([^"]+)".*?"browserVersion":"([^"]+)"')
 
 
 def collect_provenance(command: Sequence[str]) -> Provenance:
     """Describe this machine, the git commit of the current folder, and the command's scripts."""
     from importlib.metadata import version  # Slow to import, and a replay does not need it.
 
-    commit = device.output_of("git", "rev-parse", "--verify", "HEAD")
-    changes = commit and device.output_of("git", "--no-optional-locks", "status", "-suno")
+    commit = device.command_output("git", "rev-parse", "--verify", "HEAD")
+    changes = commit and device.command_output("git", "--no-optional-locks", "status", "-suno")
     return replace(
         device.describe(),
         stillframe=version("stillframe"),
@@ -95,6 +92,7 @@ class ServiceObserver:
 
     def __init__(self) -> None:
         self._dialects = model_dialects(plugins=True)
+        self._probes = version_probes()
         self._first_prompts: dict[str, Request] = {}
         self._browser_versions: dict[str, str | None] = {}
         self._tap_of_browser_call: dict[int, str] = {}
@@ -112,9 +110,10 @@ class ServiceObserver:
         if request.method == "POST":
             if request.tap not in self._first_prompts and any(self._dialects.match(path)):
                 self._first_prompts[request.tap] = request
-        elif self._messages_left and _BROWSER_PATH.search(path):
+        elif self._messages_left and any(probe.paths.search(path) for probe in self._probes):
             self._tap_of_browser_call[request.call] = request.tap
-            if "/devtools/" in path:
+            browser_paths = (probe.browser_paths for probe in self._probes if probe.browser_paths)
+            if any(pattern.search(path) for pattern in browser_paths):
                 self._browser_versions.setdefault(request.tap, None)
 
     def _observe_message(self, message: Chunk | Message) -> None:
@@ -122,7 +121,8 @@ class ServiceObserver:
             return
         self._messages_left -= 1
         start = message.body[:4096]
-        if version := _CDP_VERSION.search(start) or _BIDI_VERSION.search(start):
+        matches = (probe.version.search(start) for probe in self._probes)
+        if version := next(filter(None, matches), None):
             tap = self._tap_of_browser_call.pop(message.call)
             self._browser_versions[tap] = b"/".join(version.groups()).decode(errors="replace")
 
@@ -130,8 +130,10 @@ class ServiceObserver:
         """The services by the name of their tap. Only those in `live_taps` can be asked."""
         services = {}
         for name, version in self._browser_versions.items():
-            if not version and name in live_taps:
-                version = fetch_json(live_taps[name].url, "/json/version").get("Browser")
+            for probe in self._probes:
+                if not version and probe.query and name in live_taps:
+                    path, key = probe.query
+                    version = fetch_json(live_taps[name].url, path).get(key)
             services[name] = Service(kind="browser", version=version and str(version))
         for name in self._first_prompts.keys() & live_taps.keys():
             request = self._first_prompts[name]
@@ -140,7 +142,7 @@ class ServiceObserver:
                 live_taps[name].url,
                 request.target,
                 body.get("model") if isinstance(body, dict) else None,
-                header(request.headers, "authorization"),
+                header_value(request.headers, "authorization"),
             )
         return services
 
@@ -212,9 +214,3 @@ def fetch_json(url: str, path: str, authorization: str = "", body: Json | None =
         logger.debug("%s did not describe itself: %s", origin, type(error).__name__)
         return {}
     return value if isinstance(value, dict) else {}
-
-
-describe = collect_provenance  # fmt: skip  # isort: skip  # FORWARD
-script_files = find_script_files  # fmt: skip  # isort: skip  # FORWARD
-Services = ServiceObserver  # fmt: skip  # isort: skip  # FORWARD
-ask = fetch_json  # fmt: skip  # isort: skip  # FORWARD

@@ -35,9 +35,9 @@ _TELEMETRY_INTERVAL_SECONDS = 30
 class CredentialFilter(Protocol):
     """Takes credentials out of what is about to be stored."""
 
-    def entry(self, entry: Entry) -> Entry: ...
+    def scrub_entry(self, entry: Entry) -> Entry: ...
 
-    def header(self, header: Header) -> Header: ...
+    def scrub_header(self, header: Header) -> Header: ...
 
 
 class FinishedRecording(NamedTuple):
@@ -76,8 +76,8 @@ class Recording:
         self._backend = backend
         self._checks = OutputChecks(header.patterns, judge)
         self._hints = HintCollector()
-        self._services = provenance.Services()
-        self._provenance = provenance.describe(header.command)
+        self._services = provenance.ServiceObserver()
+        self._provenance = provenance.collect_provenance(header.command)
         self._stopwatch = Stopwatch()
         sinks = [self._write, self._checks.observe, self._services, self._hints.observe, *sinks]
         self.log = EntryLog(sinks, self._stopwatch, alarms)
@@ -95,7 +95,7 @@ class Recording:
         header = replace(header, taps=environment.taps, started=started, folder=folder)
         environment.hooks.write_clock("record", clock, started, self._stopwatch.monotonic_start)
         with ExitStack() as stack:
-            self._writer = stack.enter_context(store.begin(scrubber.header(header)))
+            self._writer = stack.enter_context(store.begin(scrubber.scrub_header(header)))
             self.log.add(
                 [as_facts(self._provenance), Facts.of(CLOCK_TOPIC, clock), *_tool_kind_facts()]
             )
@@ -143,7 +143,7 @@ class Recording:
         return FinishedRecording(self._writer.finish(end), hints)
 
     def _write(self, entries: Sequence[Entry]) -> None:
-        self._writer.append(*map(self._scrubber.entry, entries))
+        self._writer.append(*map(self._scrubber.scrub_entry, entries))
 
     def _collect_hints(self) -> Iterator[str]:
         untapped = self._environment.hooks.read_untapped() + self._session.untapped_hosts

@@ -16,8 +16,8 @@ from msgspec.structs import asdict, replace
 
 from stillframe._core.evidence.base import encoding
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.bundle.manifest import KINDS, Kind, Slice
-from stillframe._core.evidence.seal.holes import CLASSES
+from stillframe._core.evidence.bundle.manifest import RECORD_KINDS, RecordKind, Slice
+from stillframe._core.evidence.seal.holes import HOLE_CLASSES
 from stillframe._core.evidence.store import files
 
 _RANGE = re.compile(r"(\d+(?:\.\d+)?)? *([:-]|\.\.|$) *(\d+(?:\.\d+)?)?")
@@ -50,7 +50,7 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     runs: str = ":"
     steps: str = ":"
     seconds: str = ":"
-    kinds: tuple[Kind, ...] = KINDS
+    kinds: tuple[RecordKind, ...] = RECORD_KINDS
     root: str | None = None
     """The root to publish against, if the series has grown since."""
     html: bool = False
@@ -75,7 +75,7 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
                 raise PolicyError(
                     "patterns", f"this is no regular expression ({error}).", pattern
                 ) from None
-        for key, known in ("off", CLASSES), ("kinds", KINDS):
+        for key, known in ("off", HOLE_CLASSES), ("kinds", RECORD_KINDS):
             for item in set(getattr(self, key)).difference(known):
                 raise PolicyError(key, f"{item!r} is not one of {', '.join(known)}.", item)
         for host in self.hosts:
@@ -87,7 +87,9 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def slice(self) -> Slice:
         steps = _parse_range("steps", self.steps)
         milliseconds = _parse_range("seconds", self.seconds, scale=1000)
-        return Slice(steps, milliseconds, tuple(kind for kind in KINDS if kind in self.kinds))
+        return Slice(
+            steps, milliseconds, tuple(kind for kind in RECORD_KINDS if kind in self.kinds)
+        )
 
     def has_run(self, position: int) -> bool:
         low, high = _parse_range("runs", self.runs)
@@ -123,7 +125,7 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write it so that only its owner can read it."""
-        files.replace(Path(path), self.to_toml().encode())
+        files.write_atomically(Path(path), self.to_toml().encode())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -146,16 +148,9 @@ def decode_secrets_file(data: bytes, name: object) -> str:
     try:
         # Unicode only: a guess at another encoding could leave a secret unhidden.
         text = encoding.decode(data, encoding.UNICODE)
-        _refuse_guess(data, text)  # FORWARD
     except UnicodeError:
         raise BadInput(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
     return re.sub("\r\n?", "\n", text)
-
-
-def _refuse_guess(data: bytes, text: str) -> None:  # FORWARD: until `decode` never guesses
-    marked = [f"\ufeff{text}".encode(codec) for codec in ("utf-8", "utf-16-le", "utf-16-be")]
-    if data not in [text.encode(), *marked] or "\0" in text:
-        raise UnicodeError
 
 
 def _parse_range(key: str, text: str, scale: int = 1) -> tuple[int | None, int | None]:

@@ -17,24 +17,24 @@ from stillframe._core.evidence.base.errors import BadInput, Damage, StillframeEr
 from stillframe._core.evidence.base.limits import deep_recursion
 from stillframe._core.evidence.base.parallel import reduced_gc
 from stillframe._core.evidence.bundle import checksums, signature
-from stillframe._core.evidence.bundle.derived import ALWAYS, derived_files
+from stillframe._core.evidence.bundle.derived import REQUIRED_RECIPES, render_derived_files
 from stillframe._core.evidence.bundle.manifest import (
-    NAME,
-    PROOFS,
+    MANIFEST_FILE,
+    PROOFS_FILE,
     RUN_FILES,
-    Listed,
+    ListedAttempt,
     Manifest,
-    file_of,
+    file_for_kind,
 )
-from stillframe._core.evidence.bundle.reading import Invalid
+from stillframe._core.evidence.bundle.untrusted import InvalidBundle
 from stillframe._core.evidence.bundle.verify import verify_bundle
 from stillframe._core.evidence.report.audit_header import write_audit_header
-from stillframe._core.evidence.seal.make_proof import Prover, encoded
-from stillframe._core.evidence.seal.roots import root_of
-from stillframe._core.evidence.seal.sealed import RunSeal
-from stillframe._core.evidence.seal.series import Attempt, Seal
+from stillframe._core.evidence.seal.make_proof import ProofBuilder, encode_base64
+from stillframe._core.evidence.seal.roots import bundle_root
+from stillframe._core.evidence.seal.run_seal import RunSeal
+from stillframe._core.evidence.seal.series import Seal, SealedAttempt
 from stillframe._core.evidence.seal.tree import canonical_json
-from stillframe._core.evidence.store.files import Lock
+from stillframe._core.evidence.store.files import FileLock
 from stillframe._core.redact.apply.field_rules import FORMAT_WORDS
 from stillframe._core.redact.apply.matcher import matches_as_word
 from stillframe._core.redact.apply.redactor import Redactor
@@ -80,7 +80,7 @@ def write_bundle(
         staged = staging / "bundle"
         manifest, hidden = _write_files(staged, seals, redaction)
         sums = {name: checksums.file_hash(staged / name) for name in sorted(manifest.files())}
-        (staged / checksums.NAME).write_bytes(checksums.written(sums))
+        (staged / checksums.SUMS_FILE).write_bytes(checksums.format_sums(sums))
         _verify(staged)
         _scan_for_leaks(staged, redaction, hidden)
         if signing_key:
@@ -100,22 +100,26 @@ def _write_files(
         run_numbers[seal.run.header.id] = number
         _write_run(folder / "runs" / str(number), seal, redaction, redactor, counter)
 
-    def to_listed(attempt: Attempt) -> Listed:
+    def to_listed(attempt: SealedAttempt) -> ListedAttempt:
         number = run_numbers.get(attempt.id)
-        return Listed(attempt.outcome, number, None if number else encoded(attempt.hash))
+        return ListedAttempt(
+            attempt.outcome, number, None if number else encode_base64(attempt.hash)
+        )
 
     manifest = Manifest(
-        root=root_of([bytes.fromhex(seal.root) for seal in seals]),
+        root=bundle_root([bytes.fromhex(seal.root) for seal in seals]),
         slice=redaction.policy.slice(),
         seals=[
             [to_listed(attempt) if attempt else None for attempt in seal.attempts] for seal in seals
         ],
         hidden=dict(counter.counts),
-        derived=ALWAYS | ({report.NAME: report.VERSION} if redaction.policy.html else {}),
+        derived=REQUIRED_RECIPES | ({report.NAME: report.VERSION} if redaction.policy.html else {}),
     )
     if redaction.policy.html:
         write_audit_header(folder, manifest)
-    for name, content in ({NAME: manifest.written()} | derived_files(folder, manifest)).items():
+    for name, content in (
+        {MANIFEST_FILE: manifest.to_json()} | render_derived_files(folder, manifest)
+    ).items():
         (folder / name).write_bytes(content)
     return manifest, counter.list_hidden()
 
@@ -125,25 +129,25 @@ def _write_run(
 ) -> None:
     """Write a proof for every record, and the public form of those in the slice."""
     folder.mkdir(parents=True)
-    prover = Prover(seal.secret, redactor.hidden_texts)
+    prover = ProofBuilder(seal.secret, redactor.hidden_texts)
     with ExitStack() as stack:
         files = {name: stack.enter_context((folder / name).open("wb")) for name in RUN_FILES}
         for record in redaction.redact_run(seal, redactor):
             row = record.sealed.skeleton._asdict()
             if record.public is None:
-                row["hash"] = encoded(record.hash)
+                row["hash"] = encode_base64(record.hash)
             else:
                 proof = prover.prove(record.number, record.original, record.public)
                 row["proof"], row["texts"] = proof
-                files[file_of(row["kind"])].write(canonical_json(record.public) + b"\n")
+                files[file_for_kind(row["kind"])].write(canonical_json(record.public) + b"\n")
                 counter.add(seal, record)
-            files[PROOFS].write(canonical_json(row) + b"\n")
+            files[PROOFS_FILE].write(canonical_json(row) + b"\n")
 
 
 def _verify(folder: Path) -> None:
     try:
         verify_bundle(folder)
-    except Invalid as error:
+    except InvalidBundle as error:
         raise Damage(
             f"The bundle would not verify, so nothing was published: {error}. See whether the "
             "store is damaged, with `stillframe verify`."
@@ -171,7 +175,7 @@ def _move_into_place(staged: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     if target.is_dir():  # It may be somebody's working directory, so it stays.
         # The manifest goes last: until it is there, the folder is not a bundle.
-        for path in sorted(staged.iterdir(), key=lambda path: path.name == NAME):
+        for path in sorted(staged.iterdir(), key=lambda path: path.name == MANIFEST_FILE):
             shutil.move(path, target)
     else:
         staged.rename(target)
@@ -188,7 +192,7 @@ def staging_folder(parent: Path) -> Iterator[Path]:
             folder.mkdir(0o700)
             stack.callback(shutil.rmtree, folder, ignore_errors=True)
             with suppress(OSError):  # Where there are no locks, nothing is removed either.
-                stack.enter_context(closing(Lock(folder)))
+                stack.enter_context(closing(FileLock(folder)))
             if folder.exists():  # Until it was locked, another process could take it for abandoned.
                 break
         (folder / ".gitignore").write_text("*\n")
@@ -198,7 +202,7 @@ def staging_folder(parent: Path) -> Iterator[Path]:
 def _remove_if_abandoned(folder: Path) -> None:
     with suppress(OSError):  # It is locked, or another process has just removed it.
         if folder.is_dir() and not folder.is_symlink() and folder.stat().st_uid == os.geteuid():
-            with closing(Lock(folder, wait=False)):
+            with closing(FileLock(folder, wait=False)):
                 # A lock may not reach another machine. Its writer must lose all, and never a part.
                 shutil.rmtree(folder.rename(_new_staging_path(folder.parent)))
 

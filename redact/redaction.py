@@ -11,13 +11,13 @@ from msgspec import Struct
 
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import deep_recursion
-from stillframe._core.evidence.bundle.fitting import as_event
+from stillframe._core.evidence.bundle.redacted_records import record_to_event
 from stillframe._core.evidence.datamodel.events import Event
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.seal.records import SealRecord
-from stillframe._core.evidence.seal.roots import ENTRY, RUN
-from stillframe._core.evidence.seal.sealed import RunSeal
-from stillframe._core.evidence.seal.values import Json
+from stillframe._core.evidence.seal.roots import ENTRY_KIND, RUN_KIND
+from stillframe._core.evidence.seal.run_seal import RunSeal
+from stillframe._core.evidence.seal.values import JsonObject
 from stillframe._core.redact.apply.field_rules import STRUCTURAL_FIELDS, FieldRules
 from stillframe._core.redact.apply.matcher import BINARY, PASSWORD_DOTS, Matcher, Secret
 from stillframe._core.redact.apply.redactor import Covers, Redactor
@@ -64,8 +64,8 @@ class RedactedRecord(NamedTuple):
     number: int
     sealed: SealRecord
     hash: bytes
-    original: Json | None = None
-    public: Json | None = None
+    original: JsonObject | None = None
+    public: JsonObject | None = None
 
 
 class _SearchResult(NamedTuple):
@@ -111,8 +111,6 @@ class Redaction:
         search = self._search if is_same_search else None
         return Redaction(self.seals, policy, self.progress, self._ancestors, search)
 
-    under = with_policy  # FORWARD
-
     def new_redactor(self) -> Redactor:
         return Redactor(self._matcher, self._field_rules)
 
@@ -127,10 +125,10 @@ class Redaction:
         sites = self._search.scans[run_index].sites
         bounds = self.policy.slice()
         for index, (sealed, record_hash) in enumerate(seal.records()):
-            if not bounds.holds(sealed.skeleton) or step not in (None, sealed.skeleton.step):
+            if not bounds.includes(sealed.skeleton) or step not in (None, sealed.skeleton.step):
                 yield RedactedRecord(index, sealed, record_hash)
                 continue
-            original = sealed.record(seal.run)
+            original = sealed.read_value(seal.run)
             covers = self._covers[run_index].get(index, {})
             if self.policy.hosts and (host := sites.find_host(sealed.skeleton.step, original)):
                 covers = _cover_all_content(original, Secret("SITE", host))
@@ -141,8 +139,6 @@ class Redaction:
         """All that the bundle would hide, under the labels that it would have."""
         _, hidden = self._dry_run
         return hidden
-
-    findings = list_hidden  # FORWARD
 
     @deep_recursion()
     def locate(self, text: str) -> Counter[Place]:
@@ -157,8 +153,8 @@ class Redaction:
         for scan in self._search.scans:
             covers = scan.find_covers(matcher, Policy(off=("DERIVED",)))
             for index, (sealed, _) in enumerate(scan.seal.records()):
-                if bounds.holds(sealed.skeleton):
-                    redactor.redact(sealed.record(scan.seal.run), covers.get(index, {}))
+                if bounds.includes(sealed.skeleton):
+                    redactor.redact(sealed.read_value(scan.seal.run), covers.get(index, {}))
                     if redactor.holes:
                         counts[_to_place(scan.seal, sealed)] += redactor.holes.total()
         return counts
@@ -169,9 +165,9 @@ class Redaction:
         seal = next(seal for seal in self.seals if seal.run.header.id == run_id)
         redactor, _ = self._dry_run
         return [
-            as_event(record.public)
+            record_to_event(record.public)
             for record in self.redact_run(seal, redactor, step)
-            if record.public and record.sealed.skeleton.kind not in (RUN, ENTRY)
+            if record.public and record.sealed.skeleton.kind not in (RUN_KIND, ENTRY_KIND)
         ]
 
     @cached_property
@@ -262,7 +258,7 @@ def _to_place(seal: RunSeal, record: SealRecord) -> Place:
     return Place(seal.run.header.label, record.skeleton.step, record.skeleton.kind)
 
 
-def _cover_all_content(record: Json, secret: Secret) -> Covers:
+def _cover_all_content(record: JsonObject, secret: Secret) -> Covers:
     return {
         (key,): secret
         for key, value in record.items()

@@ -9,7 +9,13 @@ from msgspec import Struct, to_builtins
 from stillframe._core.evidence.base.text import one_line
 from stillframe._core.evidence.datamodel.describe import full_text, headline
 from stillframe._core.evidence.datamodel.events import Effect, Response, Step
-from stillframe._core.evidence.decisions import Decision, Scene, agree, decide, scenes
+from stillframe._core.evidence.decisions import (
+    Decision,
+    DecisionContext,
+    agree,
+    parse_decision,
+    with_contexts,
+)
 from stillframe._core.evidence.run import Run
 from stillframe._core.replay.differences import Difference, find_differences
 
@@ -28,7 +34,7 @@ class _ComparedStep(NamedTuple):
     """One run's side of a step."""
 
     step: Step
-    scene: Scene
+    scene: DecisionContext
     decision: Decision
     has_agent: bool
     """False when either run is a retest: then only the model's part is compared."""
@@ -78,9 +84,9 @@ def diff(first: Run, second: Run) -> Iterator[StepDiff]:
 
 
 def _read_steps(run: Run, has_agent: bool) -> Iterator[_ComparedStep]:
-    for step, scene in scenes(run.steps()):
+    for step, scene in with_contexts(run.steps()):
         if has_agent or step.prompt:
-            yield _ComparedStep(step, scene, decide(step.response, scene), has_agent)
+            yield _ComparedStep(step, scene, parse_decision(step.response, scene), has_agent)
 
 
 def _align_by_number(

@@ -126,6 +126,3 @@ def _map_sides(difference: Difference, change: Callable[[str], str]) -> Differen
         first=None if first is None else change(first),
         second=None if second is None else change(second),
     )
-
-
-as_lines = format_differences  # FORWARD

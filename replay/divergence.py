@@ -9,7 +9,7 @@ from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.datamodel.entries import Request
 from stillframe._core.evidence.datamodel.events import Check
-from stillframe._core.evidence.datamodel.steps import steps_of
+from stillframe._core.evidence.datamodel.steps import steps_of_entries
 from stillframe._core.evidence.run import Run
 from stillframe._core.replay.differences import Difference, find_differences, format_differences
 from stillframe._core.replay.match.matcher import Miss, RequestMatcher
@@ -44,7 +44,7 @@ def explain_misses(matcher: RequestMatcher, misses: Sequence[Miss]) -> list[Dive
         return []
     misses = misses[:_MAX_MISSES]
     indexes = [miss.furthest_match if miss.nearest is None else miss.nearest for miss in misses]
-    steps = steps_of(matcher.index.run.events(), set(indexes))
+    steps = steps_of_entries(matcher.index.run.events(), set(indexes))
     return [
         _explain_miss(matcher, miss, steps[index])
         for miss, index in zip(misses, indexes, strict=True)
@@ -56,7 +56,7 @@ def explain_unasked(matcher: RequestMatcher) -> list[Divergence]:
     first = matcher.first_pending
     if first is None:
         return []
-    step = steps_of(matcher.index.run.events(), [first])[first]
+    step = steps_of_entries(matcher.index.run.events(), [first])[first]
     requests = count(sum(1 for _ in matcher.pending_requests()), "recorded request")
     label = matcher.index.key(first).label
     message = f"The agent never made {requests}, the first at step {step} ({label})."

@@ -1,12 +1,11 @@
 """What a replay sends: recorded entries with this run's ids and values, and errors for misses."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base import jsontext, sse
 from stillframe._core.evidence.base.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import (
     Chunk,
@@ -15,9 +14,10 @@ from stillframe._core.evidence.datamodel.entries import (
     Reply,
     Request,
     Traffic,
-    header,
-    without,
+    header_value,
+    without_headers,
 )
+from stillframe._core.evidence.dialects.browser_dialect import build_error_reply
 from stillframe._core.recorder.taps.rewrite import with_content_length
 from stillframe._core.recorder.taps.wire.http import has_body
 from stillframe._core.replay.match.request_key import NO_ID, RequestKey
@@ -25,7 +25,6 @@ from stillframe._core.replay.match.volatile import Bindings
 
 _MISS_MESSAGE = "stillframe: this request is not in the recording"
 _WEBSOCKET_INTERNAL_ERROR = 1011
-_JSON_RPC_SERVER_ERROR = -32000
 
 
 def rewrite_entry(entry: Traffic, rpc_id: Any, bindings: Bindings) -> Traffic:
@@ -55,18 +54,18 @@ def rewrite_http_reply(
     stored = b"".join(entry.body for entry in rest)
     decoded = decompress(stored, headers)
     body = bindings.to_current(decoded)
-    if rpc_id is not NO_ID and "event-stream" in header(headers, "content-type"):
-        body = _replace_rpc_id_in_sse(body, rpc_id)
+    if rpc_id is not NO_ID and "event-stream" in header_value(headers, "content-type"):
+        body = sse.replace_data(body, lambda data: _replace_rpc_id(data, rpc_id))
     elif rpc_id is not NO_ID:
         body = _replace_rpc_id(body, rpc_id)
 
-    length = header(headers, "content-length")
+    length = header_value(headers, "content-length")
     # Masking a credential in a compressed body changes its length.
     is_length_stale = length not in ("", str(len(stored))) and stored != decoded
     broke_off = any(end.error for end in ends)
     if body == decoded and (broke_off or not is_length_stale):
         return [reply, *rest]
-    reply = replace(reply, headers=without(headers, "content-encoding"))
+    reply = replace(reply, headers=without_headers(headers, "content-encoding"))
     return [with_content_length(reply, body) if length else reply, Chunk(body=body), *ends]
 
 
@@ -78,12 +77,6 @@ def _replace_rpc_id(body: bytes, rpc_id: Any) -> bytes:
     if not isinstance(value, dict) or "method" in value or value.get("id", rpc_id) == rpc_id:
         return body
     return jsontext.dumps(value | {"id": rpc_id}).encode()
-
-
-def _replace_rpc_id_in_sse(stream: bytes, rpc_id: Any) -> bytes:
-    """Replace the id in each `data:` line of server-sent events. All other bytes stay."""
-    data_line = rb"(?m)^(data: ?)([^\r\n]+)"
-    return re.sub(data_line, lambda line: line[1] + _replace_rpc_id(line[2], rpc_id), stream)
 
 
 def http_miss_reply() -> list[Traffic]:
@@ -99,16 +92,8 @@ def socket_miss_reply(key: RequestKey) -> Traffic:
     """An error response, or the end of the socket if the message has no id to answer."""
     if key.rpc_id is NO_ID:
         return End(code=_WEBSOCKET_INTERNAL_ERROR, body=_MISS_MESSAGE.encode())
-    return Message(by="service", body=jsontext.dumps(_rpc_error(key, _MISS_MESSAGE)).encode())
-
-
-def _rpc_error(key: RequestKey, message: str) -> dict[str, Any]:
-    """An error response in the request's own protocol: JSON-RPC, BiDi or CDP."""
-    response = {"id": key.rpc_id, "error": {"code": _JSON_RPC_SERVER_ERROR, "message": message}}
-    if b'"jsonrpc":' in key.text:
-        return response | {"jsonrpc": "2.0"}
-    if key.label[:1].islower() and "." in key.label:  # CDP's domains start with a capital.
-        return response | {"type": "error", "error": "unknown error", "message": message}
-    if key.session_id:
-        return response | {"sessionId": key.session_id}
-    return response
+    is_jsonrpc = b'"jsonrpc":' in key.text
+    reply = build_error_reply(
+        key.rpc_id, key.label, key.session_id, _MISS_MESSAGE, is_jsonrpc=is_jsonrpc
+    )
+    return Message(by="service", body=jsontext.dumps(reply).encode())

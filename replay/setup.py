@@ -12,9 +12,9 @@ from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.run import Run
 from stillframe._core.recorder.environment import AgentEnvironment
 from stillframe._core.recorder.process.run import require_executable
-from stillframe._core.recorder.provenance import script_files
+from stillframe._core.recorder.provenance import find_script_files
 from stillframe._core.recorder.recording import CredentialFilter
-from stillframe._core.recorder.taps.config import WELL_KNOWN
+from stillframe._core.recorder.taps.config import well_known_variables
 from stillframe._core.replay.match.index import TrafficIndex
 from stillframe._core.replay.match.matcher import RequestMatcher
 from stillframe._core.replay.match.timestamps import Period
@@ -46,8 +46,8 @@ def choose_command(run: Run, given: Sequence[str]) -> ReplayedCommand:
         )
     cwd = None
     if header.folder and Path(header.folder).is_dir():
-        scripts_here = set(script_files(header.command))
-        scripts_there = set(script_files(header.command, header.folder))
+        scripts_here = set(find_script_files(header.command))
+        scripts_there = set(find_script_files(header.command, header.folder))
         if not (scripts_here and scripts_here >= scripts_there):
             cwd = header.folder
     require_executable(header.command, cwd)
@@ -58,7 +58,7 @@ def read_task(run: Run, command: ReplayedCommand) -> bytes:
     """All that the agent is given: its command, the files that it names, and its environment."""
     words = [*run.header.command, *command.words, *os.environ.values()]
     parts = [word.encode(errors="surrogatepass") for word in words]
-    for name in script_files(command.words, command.cwd):
+    for name in find_script_files(command.words, command.cwd):
         with suppress(OSError):
             parts.append(Path(command.cwd or "", name).read_bytes())
     return b"\0".join(parts)
@@ -90,7 +90,7 @@ def create_server(
         read_uuid_pairs=read_uuid_pairs if index.uuid_bytes else None,
     )
     matcher = _create_matcher(index, bindings)
-    return ReplayServer(matcher, scrubber.entry, environment.hooks.write_progress)
+    return ReplayServer(matcher, scrubber.scrub_entry, environment.hooks.write_progress)
 
 
 def _create_matcher(index: TrafficIndex, bindings: Bindings) -> RequestMatcher:
@@ -108,7 +108,7 @@ def replay_variables(environment: AgentEnvironment) -> dict[str, str]:
     vendors = [vendor for vendor in ("OPENAI", "ANTHROPIC") if vendor in tap_names]
     variables = {f"{vendor}_API_KEY": "REDACTED" for vendor in vendors} | environment.variables()
     # An address that is set now, and was not tapped then, would lead to a live service.
-    for name in WELL_KNOWN:
+    for name in well_known_variables():
         if name not in environment.urls:
             variables.pop(name, None)
     return variables

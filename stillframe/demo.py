@@ -8,15 +8,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from stillframe._api.record import record_command
+from stillframe._api.run_command import record_run
 from stillframe._core.evidence.base.errors import StillframeError
 from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.datamodel.entries import Exit
 from stillframe._core.evidence.datamodel.events import Effect
 from stillframe._core.evidence.run import Header, Run
 from stillframe._core.evidence.store import Store, StoredRun
-from stillframe._core.evidence.store.single_file import SingleFileRun, write_single
-from stillframe._core.recorder.taps import named_tap
+from stillframe._core.evidence.store.single_file import SingleFileRun, write_single_file
+from stillframe._core.recorder.taps.config import named_tap
 from stillframe.experiments.runner import AGENT_COMMAND, start_services
 from stillframe.experiments.sites import CHECKS, TASK, serve_bookshop
 
@@ -40,7 +40,7 @@ def record_live(store: Store, model: str | None = None) -> StoredRun:
         taps = named_tap("OPENAI_BASE_URL", services.model_url, {}), *services.browser_taps
         command = agent_command(TASK, site)
         header = Header(series="live-demo", command=command, taps=taps, patterns=CHECKS)
-        return record_command(store, header)[0]
+        return record_run(store, header)[0]
 
 
 def copy_to_store(run: Run, store: Store) -> StoredRun | None:
@@ -66,9 +66,6 @@ def load_shipped_run() -> Run:
     return run
 
 
-shipped = load_shipped_run  # fmt: skip  # isort: skip  # FORWARD
-SHIPPED = SHIPPED_RUN_PATH  # fmt: skip  # isort: skip  # FORWARD
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        write_single(record_live(Store(folder)), SHIPPED_RUN_PATH)
+        write_single_file(record_live(Store(folder)), SHIPPED_RUN_PATH)

@@ -71,9 +71,9 @@ def _record(item: pytest.Item, path: Path, folder: Path, options: dict[str, Any]
     with stillframe.record(store=stillframe.Store(folder), **options) as block:
         yield
     if item.stash.get(_PASSED, False) and block.run:
-        from stillframe._core.evidence.store.single_file import write_single
+        from stillframe._core.evidence.store.single_file import write_single_file
 
-        write_single(block.run, path)
+        write_single_file(block.run, path)
 
 
 def _replay(item: pytest.Item, path: Path, strict: bool) -> Iterator[None]:

@@ -8,20 +8,20 @@ from playwright.sync_api import Browser, sync_playwright
 
 from stillframe import launchers
 from stillframe._api.report import html
-from stillframe.demo import shipped
+from stillframe.demo import load_shipped_run
 
 HEIGHT, GAP = 900, 16
 
 
 def picture(browser: Browser, width: int, scheme: str, start: str) -> Image.Image:
     page = browser.new_page(viewport={"width": width, "height": HEIGHT}, color_scheme=scheme)
-    page.set_content("".join(html([shipped()])))
+    page.set_content("".join(html([load_shipped_run()])))
     page.add_style_tag(content="html { scrollbar-width: none }")
     page.locator(start).evaluate("it => it.scrollIntoView()")
     return Image.open(BytesIO(page.screenshot()))
 
 
-with launchers.chromium() as url, sync_playwright() as playwright:
+with launchers.start_chromium() as url, sync_playwright() as playwright:
     chromium = playwright.chromium.connect_over_cdp(url)
     desktop = picture(chromium, 820, "light", "body")
     phone = picture(chromium, 375, "dark", "#run-1-step-2")

@@ -11,9 +11,9 @@ from rich.segment import Segment, Segments
 from rich.terminal_theme import TerminalTheme
 
 from stillframe._core.evidence.store import Store
-from stillframe.demo import shipped
+from stillframe.demo import load_shipped_run
 from stillframe.tui.app import Viewer
-from stillframe.tui.opening import Opened
+from stillframe.tui.target import ViewTarget
 
 SIZE = 124, 32
 PALETTE = "1b1d23 f2777a 7fd18b f0c674 7aa6f7 d699e8 5ccfe6 dcdfe4 5c6370"
@@ -22,7 +22,7 @@ THEME = TerminalTheme(COLOURS[0], COLOURS[7], COLOURS[:8], [COLOURS[8], *COLOURS
 
 
 async def screen(store: Store) -> list[Segment]:
-    viewer = Viewer(store, Opened("demo", [shipped()]), step=2)
+    viewer = Viewer(store, ViewTarget("demo", [load_shipped_run()]), step=2)
     async with viewer.run_test(size=SIZE) as pilot:
         for _ in "reading", "auditing", "drawing":
             await viewer.workers.wait_for_complete()

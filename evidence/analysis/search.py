@@ -61,7 +61,7 @@ def _raw_texts(run: Run) -> Iterator[tuple[int, str, str]]:
         elif (call := calls.add(index, entry)) and call.end:
             with suppress(TooLarge):
                 bodies = _body_text(call.request_body), _body_text(call.body)
-                yield call.first, "raw", "\n".join((call.request.target, *bodies))
+                yield call.first_entry, "raw", "\n".join((call.request.target, *bodies))
     for stream, line in partial_lines.items():
         yield index, stream, line.decode(errors="backslashreplace")
 
@@ -88,6 +88,3 @@ def _excerpt(pattern: re.Pattern[str], text: str) -> tuple[str, int] | None:
         after = after[:-1] + "…"
     excerpt = (before + first[0] + after).replace("\n", "\\n").strip()
     return excerpt, 1 + sum(1 for _ in matches)
-
-
-Found = Match  # fmt: skip  # isort: skip  # FORWARD

@@ -101,9 +101,3 @@ def _two_sided_p(lead: int, leads: Counter[int]) -> float:
             ways[total - size] += number
             ways[total + size] += number
     return sum(number for total, number in ways.items() if abs(total) >= lead) / ways.total()
-
-
-wilson = wilson_rate  # fmt: skip  # isort: skip  # FORWARD
-clustered = clustered_rate  # fmt: skip  # isort: skip  # FORWARD
-paired = paired_test  # fmt: skip  # isort: skip  # FORWARD
-Paired = PairedTest  # fmt: skip  # isort: skip  # FORWARD

@@ -35,8 +35,6 @@ class Totals(Struct):
                 self._add_response(event)
             yield event
 
-    counting = count_events  # FORWARD
-
     def _add_response(self, response: Response) -> None:
         if response.error:
             self.errors += 1

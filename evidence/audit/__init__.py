@@ -2,5 +2,3 @@
 
 A new check is one file in `checks/`. What several checks need to know of a run is in `context/`.
 """
-
-from stillframe._core.evidence.audit.one_run import findings as findings  # fmt: skip  # isort: skip  # FORWARD

@@ -18,7 +18,7 @@ from stillframe._core.evidence.audit.figures import RunFigures
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import Limit
 from stillframe._core.evidence.base.text import escape_controls, one_line
-from stillframe._core.evidence.exporters.strict import dumps
+from stillframe._core.evidence.exporters.strict_json import dumps
 from stillframe._core.evidence.importers.origin import record_of
 from stillframe._core.evidence.run import Run
 

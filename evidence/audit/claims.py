@@ -4,7 +4,6 @@ import math
 import re
 import tomllib
 from collections.abc import Iterable
-from contextlib import ExitStack
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from msgspec import Struct
 
 from stillframe._core.evidence.audit.results import Verdict
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.importers.input_file import SavedFile
+from stillframe._core.evidence.importers.decoded_file import read_text
 
 _FIGURE = re.compile(r"[$£€¥₹]?\s*([-+]?(?:\d{1,3}(?:,\d{3})+|\d*)(?:\.\d+)?)\s*%?")
 _FORMAT_HINT = "Each [[claim]] has `text`, `query` and `equals`. See docs/audit.md."
@@ -69,8 +68,7 @@ def read_claim_files(paths: Iterable[Path]) -> list[LocatedClaim]:
 def read_claims(path: Path) -> list[ClaimQuery]:
     if not path.exists() or path.is_dir():
         raise BadInput(f"There is no file of claims at {path}. Name a TOML file. {_FORMAT_HINT}")
-    with ExitStack() as stack:
-        text = SavedFile(path, stack).whole()
+    text = read_text(path)
     try:
         # As a Decimal, 0.50 keeps the precision that it was written with.
         claims = msgspec.convert(tomllib.loads(text, parse_float=Decimal), _ClaimsFile).claim

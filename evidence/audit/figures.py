@@ -9,12 +9,11 @@ from typing import Any
 from msgspec import Struct
 
 from stillframe._core.evidence.analysis.series import Change, Half, Spread, change, halves, spread
-from stillframe._core.evidence.analysis.statistics import Rate, wilson
+from stillframe._core.evidence.analysis.statistics import Rate, wilson_rate
 from stillframe._core.evidence.analysis.totals import Totals
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.datamodel.provenance import provenance_of, telemetry_of
-from stillframe._core.evidence.importers.mapped.fields import leaves, lookup
+from stillframe._core.evidence.importers.mapped.fields import leaf_fields, lookup
 from stillframe._core.evidence.importers.origin import record_of
 from stillframe._core.evidence.run import Run
 
@@ -64,8 +63,8 @@ class GroupFigures(Struct, frozen=True, kw_only=True):
 def measure_run(run: Run, totals: Totals, by: str | None = None) -> RunFigures:
     """`by` names the field that runs are grouped by."""
     record = record_of(run)
-    readings = telemetry_of(run)
-    fields = leaves(record) if isinstance(record, dict) else ()
+    readings = run.telemetry()
+    fields = leaf_fields(record) if isinstance(record, dict) else ()
     numbers = {
         path: float(value)
         for path, value in fields
@@ -93,7 +92,7 @@ def _find_group_name(run: Run, record: Any, by: str) -> str | None:
     except ValueError as error:
         raise BadInput(f"--by {error}") from None
     if value is None and by.lower() == "device":
-        provenance = provenance_of(run)
+        provenance = run.provenance()
         value = provenance.device or provenance.cpu
     elif value is None:
         value = {"model": run.summary.model, "series": run.header.series}.get(by.lower())
@@ -102,7 +101,7 @@ def _find_group_name(run: Run, record: Any, by: str) -> str | None:
 
 def unknown_field_error(by: str, run: Run) -> BadInput:
     record = record_of(run)
-    fields = [path for path, _ in leaves(record)] if isinstance(record, dict) else []
+    fields = [path for path, _ in leaf_fields(record)] if isinstance(record, dict) else []
     known = [name for name in dict.fromkeys([*_BUILT_IN_FIELDS, *fields]) if name != by][:40]
     return BadInput(f"No run has a value for --by {by}. Try one of: {', '.join(known)}.")
 
@@ -128,7 +127,7 @@ def summarize_runs(runs: Sequence[RunFigures], name: str | None = None) -> Group
         name=name,
         run_count=len(runs),
         passed=sum(verdicts),
-        rate=wilson(sum(verdicts), len(verdicts)),
+        rate=wilson_rate(sum(verdicts), len(verdicts)),
         seconds=spread(run.seconds for run in runs),
         seconds_field=next((run.seconds_field for run in runs if run.seconds_field), None),
         totals=totals,

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from stillframe._core.evidence.audit.results import Finding, Results
-from stillframe._core.evidence.base.cluster import Cluster, spread
+from stillframe._core.evidence.base.cluster import Cluster, map_runs
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.bundle import checksums
-from stillframe._core.evidence.bundle.reading import Invalid
+from stillframe._core.evidence.bundle.untrusted import InvalidBundle
 from stillframe._core.evidence.bundle.verify import verify_bundle
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import StoredRun
@@ -26,7 +26,7 @@ _STATE_MESSAGES = {
 
 def check_stored(runs: Iterable[Run], results: Results, cluster: Cluster | None = None) -> None:
     stored = [run for run in runs if isinstance(run, StoredRun | SingleFileRun)]
-    for problems in spread(cluster, _find_problems, stored, is_damage=bool):
+    for problems in map_runs(cluster, _find_problems, stored, is_damage=bool):
         for problem in problems:
             message = f"{problem.message}."
             results.add_finding(
@@ -45,7 +45,7 @@ def check_bundle(folder: Path, results: Results, cluster: Cluster | None = None)
     """Verify a bundle, and return whether it verified."""
     try:
         manifest = verify_bundle(folder, cluster=cluster).manifest
-    except Invalid as error:
+    except InvalidBundle as error:
         for line in str(error).split("\n"):
             results.fails("files", f"The bundle does not verify: {line}.")
         return False
@@ -55,8 +55,8 @@ def check_bundle(folder: Path, results: Results, cluster: Cluster | None = None)
 
 
 def check_folder(folder: Path, results: Results) -> None:
-    if not (folder / checksums.NAME).exists():
-        results.remark("files", f"{folder} has no {checksums.NAME}.")
+    if not (folder / checksums.SUMS_FILE).exists():
+        results.remark("files", f"{folder} has no {checksums.SUMS_FILE}.")
         return
     for file in checksums.check_folder(folder):
         if file.state == "unlisted":
@@ -68,22 +68,22 @@ def check_folder(folder: Path, results: Results) -> None:
 
 def check_file(path: Path, sha256: str, results: Results) -> None:
     """Check one file against the SHA256SUMS beside it. Other files that it lists are not judged."""
-    sums_file = path.with_name(checksums.NAME)
+    sums_file = path.with_name(checksums.SUMS_FILE)
     sums = checksums.read_sums(sums_file)[0] if sums_file.exists() else []
     names = [name.replace("\\", "/").removeprefix("./") for name, _ in sums]
     listed = {digest for name, (_, digest) in zip(names, sums, strict=True) if name == path.name}
     if not listed:
         lack = "is not in the" if sums_file.exists() else "has no"
-        results.remark("files", f"{path.name} {lack} {checksums.NAME} beside it.")
+        results.remark("files", f"{path.name} {lack} {checksums.SUMS_FILE} beside it.")
     elif listed == {sha256}:
         results.holds("files")
     else:  # The folder's check tells a change of line ends from any other.
         checked = checksums.check_folder(path.parent)
         wrong = (file for file in checked if file.name == path.name and file.state != "ok")
-        _add_verdict(next(wrong, checksums.Checked(path.name, "changed")), results)
+        _add_verdict(next(wrong, checksums.ChecksumResult(path.name, "changed")), results)
     results.remark("files", f"{path.name} has SHA-256 {sha256}.")
     if listed:
-        _remark_on_absent(sorted(set(names) - set(checksums.walk(path.parent))), results)
+        _remark_on_absent(sorted(set(names) - set(checksums.list_files(path.parent))), results)
 
 
 def _remark_on_absent(names: list[str], results: Results) -> None:
@@ -95,12 +95,12 @@ def _remark_on_absent(names: list[str], results: Results) -> None:
         )
 
 
-def _describe(file: checksums.Checked) -> str:
+def _describe(file: checksums.ChecksumResult) -> str:
     detail = f", {file.detail}" if file.detail else ""
     return f"{file.name} {_STATE_MESSAGES[file.state]}{detail}."
 
 
-def _add_verdict(file: checksums.Checked, results: Results) -> None:
+def _add_verdict(file: checksums.ChecksumResult, results: Results) -> None:
     if file.state == "ok":
         results.holds("files")
     else:

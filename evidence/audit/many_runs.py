@@ -30,9 +30,9 @@ from stillframe._core.evidence.audit.results import (
     VerdictCounts,
 )
 from stillframe._core.evidence.audit.stated_figures import check_stated_figures
-from stillframe._core.evidence.base.cluster import Cluster, spread
+from stillframe._core.evidence.base.cluster import Cluster, map_runs
 from stillframe._core.evidence.base.text import count
-from stillframe._core.evidence.bundle.manifest import Manifest, Slice, outcomes
+from stillframe._core.evidence.bundle.manifest import Manifest, Slice, format_outcomes
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.importers.origin import origin_of
 from stillframe._core.evidence.run import Run
@@ -87,7 +87,7 @@ def audit_runs(
     effects_by = Counter[Actor]()
     effects: list[AttributedEffect] = []
     runs_by_digest: dict[bytes, str] = {}
-    audits = spread(cluster, partial(_audit_and_measure, checks=checks, by=by), runs, _is_damaged)
+    audits = map_runs(cluster, partial(_audit_and_measure, checks=checks, by=by), runs, _is_damaged)
     for _, (audit, run_figures) in zip(progress(runs), audits, strict=True):
         figures.append(run_figures)
         results.merge(audit.tallies, audit.findings, audit.remarks)
@@ -156,7 +156,7 @@ def _check_bundle_attempts(manifest: Manifest, results: Results) -> None:
     attempts = manifest.attempts
     if len(manifest.published) < len(attempts):
         shown = f"{len(manifest.published)} of {count(len(attempts), 'attempt')}"
-        results.remark("whole", f"The bundle shows {shown} ({outcomes(attempts)}).")
+        results.remark("whole", f"The bundle shows {shown} ({format_outcomes(attempts)}).")
     if removed := attempts.count(None):
         results.fails("whole", f"{count(removed, 'attempt')} had been removed before sealing.")
     if manifest.slice != Slice():
@@ -205,6 +205,3 @@ def _answer_questions(tallies: dict[str, VerdictCounts]) -> dict[str, Verdict]:
     if answers["numbers"] == "holds" and tallies["numbers"].unchecked:
         answers["numbers"] = "cannot be checked"
     return answers
-
-
-from stillframe._core.evidence.audit.claims import read_claim_files as claims_in  # noqa  # fmt: skip  # isort: skip  # FORWARD

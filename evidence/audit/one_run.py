@@ -11,9 +11,9 @@ from stillframe._core.evidence.audit.context.run_context import Inference, RunCo
 from stillframe._core.evidence.audit.registry import all_checks, built_in_checks
 from stillframe._core.evidence.audit.results import Finding, Results, VerdictCounts
 from stillframe._core.evidence.datamodel.events import Event, Step
-from stillframe._core.evidence.datamodel.steps import grouped
-from stillframe._core.evidence.decisions import scenes
-from stillframe._core.evidence.importers.origin import located
+from stillframe._core.evidence.datamodel.steps import group_into_steps
+from stillframe._core.evidence.decisions import with_contexts
+from stillframe._core.evidence.importers.origin import events_with_source
 from stillframe._core.evidence.run import Run
 
 _MAX_EVENTS_PER_STEP = 500
@@ -46,8 +46,8 @@ def audit_run(run: Run, checks: Sequence[AuditCheck] | None = None) -> RunAudit:
     auditors = [
         check.auditor(check.name, context, results) for check in checks or built_in_checks()
     ]
-    events = _announce(totals.counting(located(run)), context, auditors)
-    for step, scene in scenes(_group_into_steps(events)):
+    events = _announce(totals.count_events(events_with_source(run)), context, auditors)
+    for step, scene in with_contexts(_group_into_steps(events)):
         for event in step.events:
             for auditor in auditors:
                 auditor.on_event(event)
@@ -102,4 +102,4 @@ def _group_into_steps(events: Iterator[Event]) -> Iterator[Step]:
         is_exhausted = True
 
     while not is_exhausted:
-        yield from grouped(read_until_a_step_is_full())
+        yield from group_into_steps(read_until_a_step_is_full())

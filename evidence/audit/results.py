@@ -132,6 +132,3 @@ class Results:
 def quote(text: str) -> str:
     """Recorded text as a finding's message shows it: short, on one line, in quotes."""
     return f'"{one_line(text, 120)}"'
-
-
-Sheet = Results  # fmt: skip  # isort: skip  # FORWARD

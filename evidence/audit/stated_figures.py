@@ -10,9 +10,14 @@ from msgspec.structs import replace
 
 from stillframe._core.evidence.audit.claims import Claim, compare_claim
 from stillframe._core.evidence.audit.figures import RunFigures
-from stillframe._core.evidence.importers.formats.inspect_samples import score_value
+from stillframe._core.evidence.importers.formats.inspect_ai import score_value
 from stillframe._core.evidence.importers.mapped.fields import lookup
-from stillframe._core.evidence.importers.origin import Claimed, claimed_by, origin_of, record_of
+from stillframe._core.evidence.importers.origin import (
+    ClaimedFigure,
+    claimed_figures,
+    origin_of,
+    record_of,
+)
 from stillframe._core.evidence.run import Run
 
 _MEANS = (".accuracy", ".mean")
@@ -24,9 +29,9 @@ def check_stated_figures(
     runs: Sequence[Run], figures: Sequence[RunFigures], are_all: bool
 ) -> Iterator[Claim]:
     """`are_all` is false where the runs may be only some of those in their file."""
-    runs_by_claim = defaultdict[tuple[str, str, Claimed], _MeasuredRuns](list)
+    runs_by_claim = defaultdict[tuple[str, str, ClaimedFigure], _MeasuredRuns](list)
     for run, run_figures in zip(runs, figures, strict=True):
-        if (claims := claimed_by(run)) and (origin := origin_of(run)):
+        if (claims := claimed_figures(run)) and (origin := origin_of(run)):
             for claim in claims:
                 runs_by_claim[origin.file, origin.sha256, claim].append((run, run_figures))
     for (file, _, claim), covered in runs_by_claim.items():

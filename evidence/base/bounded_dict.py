@@ -19,6 +19,3 @@ class BoundedDict(OrderedDict[K, V]):
         self.move_to_end(key)
         if len(self) > self._max_size:
             self.popitem(last=False)
-
-
-Recent = BoundedDict  # fmt: skip  # isort: skip  # FORWARD

@@ -266,7 +266,3 @@ def _version() -> str:
     from importlib.metadata import version  # Slow to import, and only a cluster needs it.
 
     return version("stillframe")
-
-
-connected = connect_cluster  # fmt: skip  # isort: skip  # FORWARD
-spread = map_runs  # fmt: skip  # isort: skip  # FORWARD

@@ -64,7 +64,3 @@ def deep_recursion() -> Iterator[None]:
             before = _limits_before.pop()
             if not _limits_before:
                 sys.setrecursionlimit(before)
-
-
-def allow_depth() -> None:  # FORWARD: use deep_recursion
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), 12 * DEPTH.value))

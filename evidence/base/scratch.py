@@ -29,8 +29,6 @@ class ScratchDatabase:
         except sqlite3.OperationalError as error:
             raise _disk_error(error) from None
 
-    run = execute  # FORWARD
-
     def rows(self, query: str, *values: object) -> Iterator[Any]:
         """Iterate over the rows of a query. This is not thread-safe."""
         try:

@@ -130,9 +130,3 @@ def list_files(folder: Path) -> Iterator[str]:
             stack += sorted(path.iterdir(), reverse=True)
         else:
             yield path.relative_to(folder).as_posix()
-
-
-NAME = SUMS_FILE  # fmt: skip  # isort: skip  # FORWARD
-Checked = ChecksumResult  # fmt: skip  # isort: skip  # FORWARD
-walk = list_files  # fmt: skip  # isort: skip  # FORWARD
-written = format_sums  # fmt: skip  # isort: skip  # FORWARD

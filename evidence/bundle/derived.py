@@ -136,7 +136,7 @@ RECIPES: dict[tuple[str, int], Callable[[RecipeInput], str]] = {
     ("EVIDENCE.md", 1): _render_evidence_v1,
     ("MODELS.sha256", 1): _render_models_v1,
     ("claims.toml", 1): lambda bundle: _read_template("claims.1.txt").format(**bundle.totals),
-    ("report.html", 1): lambda bundle: report_v1.report(bundle.folder, bundle.manifest),
+    ("report.html", 1): lambda bundle: report_v1.render_report(bundle.folder, bundle.manifest),
 }
 """How to render each file, by its name and the version of its recipe."""
 REQUIRED_RECIPES = {".gitattributes": 1, "EVIDENCE.md": 1, "MODELS.sha256": 1, "claims.toml": 1}
@@ -184,7 +184,3 @@ def _format_cell(value: Any) -> str:
 
 def _format_rows(rows: Iterable[Sequence[Any]]) -> str:
     return "".join(f"| {' | '.join(map(_format_cell, row))} |\n" for row in rows)
-
-
-ALWAYS = REQUIRED_RECIPES  # fmt: skip  # isort: skip  # FORWARD
-derived_files = render_derived_files  # fmt: skip  # isort: skip  # FORWARD

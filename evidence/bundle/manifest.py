@@ -48,8 +48,6 @@ class Slice(Struct, frozen=True, forbid_unknown_fields=True):
             return True
         return kind in self.kinds and _is_within(step, self.steps) and _is_within(ms, self.ms)
 
-    holds = includes  # FORWARD
-
 
 def _is_within(value: int | None, bounds: Bounds) -> bool:
     low, high = bounds
@@ -97,8 +95,6 @@ class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """The content of bundle.json, in the one form that it may have."""
         text = json.dumps(msgspec.to_builtins(self), ensure_ascii=False, indent=1)
         return text.encode(errors="backslashreplace") + b"\n"
-
-    written = to_json  # FORWARD
 
 
 def run_folder(bundle: Path, attempt: ListedAttempt) -> Path:
@@ -175,15 +171,3 @@ def _has_valid_attempts(manifest: Manifest) -> bool:
         and numbers == list(range(1, len(numbers) + 1))
         and all((attempt.run is None) != (attempt.hash is None) for attempt in listed)
     )
-
-
-NAME = MANIFEST_FILE  # fmt: skip  # isort: skip  # FORWARD
-HEADER = HEADER_FILE  # fmt: skip  # isort: skip  # FORWARD
-EVENTS = EVENTS_FILE  # fmt: skip  # isort: skip  # FORWARD
-ENTRIES = ENTRIES_FILE  # fmt: skip  # isort: skip  # FORWARD
-PROOFS = PROOFS_FILE  # fmt: skip  # isort: skip  # FORWARD
-Kind = RecordKind  # fmt: skip  # isort: skip  # FORWARD
-KINDS = RECORD_KINDS  # fmt: skip  # isort: skip  # FORWARD
-Listed = ListedAttempt  # fmt: skip  # isort: skip  # FORWARD
-outcomes = format_outcomes  # fmt: skip  # isort: skip  # FORWARD
-file_of = file_for_kind  # fmt: skip  # isort: skip  # FORWARD

@@ -116,8 +116,6 @@ class BundleRun(Run):
         unit, ends = ("steps", bounds.steps) if bounds.steps != Slice().steps else ("ms", bounds.ms)
         return f"only {unit} {':'.join('' if end is None else str(end) for end in ends)}"
 
-    left_out = property(describe_partial_traffic)  # FORWARD
-
     def events(self) -> Iterator[Event]:
         """The events as they were sealed. No config file or plug-in changes them."""
         return (self._parse_event(line) for line in read_lines(self.folder / EVENTS_FILE))
@@ -142,8 +140,6 @@ class BundleRun(Run):
         """An entry as it is published, with its holes. Empty if it is outside the slice."""
         offset = self._entry_offsets[index]
         return b"" if offset is None else next(read_lines(self.folder / ENTRIES_FILE, offset))
-
-    line = entry_json  # FORWARD
 
     def facts(self, topic: str) -> list[Any]:
         if topic == "provenance":  # The header record has it, so that no slice loses it.
@@ -222,6 +218,3 @@ def open_bundle_runs(folder: Path) -> list[BundleRun]:
     list_plain_files(folder)  # Refuses links, which could lead outside the folder.
     manifest = read_manifest(folder)
     return [BundleRun(folder, manifest, attempt) for attempt in manifest.published]
-
-
-bundle_runs = open_bundle_runs  # fmt: skip  # isort: skip  # FORWARD

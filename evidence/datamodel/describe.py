@@ -144,6 +144,3 @@ def entry_line(entry: Entry) -> str:
         case Damaged():
             return f"{kind}: {entry.error}"
     return _join(kind, getattr(entry, "call", None))
-
-
-answer = answer_text  # fmt: skip  # isort: skip  # FORWARD

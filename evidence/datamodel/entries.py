@@ -118,7 +118,3 @@ def header_value(headers: Headers, name: str) -> str:
 
 def without_headers(headers: Headers, *names: str) -> Headers:
     return tuple((key, value) for key, value in headers if key.lower() not in names)
-
-
-without = without_headers  # fmt: skip  # isort: skip  # FORWARD
-header = header_value  # fmt: skip  # isort: skip  # FORWARD

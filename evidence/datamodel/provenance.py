@@ -44,11 +44,3 @@ class Telemetry(Struct, frozen=True, kw_only=True):
 
 def as_facts(value: Provenance | Telemetry, time: float = 0.0) -> Facts:
     return Facts.of(type(value).__name__.lower(), value, time)
-
-
-def provenance_of(run: Any) -> Provenance:  # FORWARD
-    return run.provenance()  # type: ignore[no-any-return]
-
-
-def telemetry_of(run: Any) -> list[Telemetry]:  # FORWARD
-    return run.telemetry()  # type: ignore[no-any-return]

@@ -98,8 +98,3 @@ def steps_of_entries(events: Iterable[Event], indexes: Iterable[int]) -> dict[in
         if not remaining:
             break
     return steps | dict.fromkeys(remaining, step)
-
-
-numbered = number_events  # fmt: skip  # isort: skip  # FORWARD
-grouped = group_into_steps  # fmt: skip  # isort: skip  # FORWARD
-steps_of = steps_of_entries  # fmt: skip  # isort: skip  # FORWARD

@@ -24,8 +24,3 @@ __all__ = [
     "parse_decision",
     "with_contexts",
 ]
-Action = ModelAction  # fmt: skip  # isort: skip  # FORWARD
-Scene = DecisionContext  # fmt: skip  # isort: skip  # FORWARD
-decide = parse_decision  # fmt: skip  # isort: skip  # FORWARD
-offered = find_candidates  # fmt: skip  # isort: skip  # FORWARD
-scenes = with_contexts  # fmt: skip  # isort: skip  # FORWARD

@@ -164,6 +164,3 @@ def parse_code_actions(text: str) -> Iterator[RawAction]:
         named = {key: value for key, value in arguments if key}
         positional = [value for key, value in arguments if not key]
         yield RawAction(verb, named | dict(zip(_POSITIONAL_KEYS, positional, strict=False)))
-
-
-verb_of = normalize_verb  # fmt: skip  # isort: skip  # FORWARD

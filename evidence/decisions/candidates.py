@@ -133,6 +133,3 @@ def _find_in_json(value: Any) -> Iterator[Element]:
 
 def _first_value(fields: dict[str, Any], keys: Iterable[str]) -> str:
     return next((str(fields[key]) for key in keys if isinstance(fields.get(key), str | int)), "")
-
-
-listed = parse_elements  # fmt: skip  # isort: skip  # FORWARD

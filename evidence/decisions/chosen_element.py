@@ -104,11 +104,3 @@ def _line_span(text: str, match: re.Match[str]) -> tuple[int, int]:
         return match.span()
     line = text[start:] if end < 0 else text[start:end]
     return start + len(line) - len(line.lstrip()), start + len(line)
-
-
-with_content = snapshots_with_content  # fmt: skip  # isort: skip  # FORWARD
-page_text = snapshot_text  # fmt: skip  # isort: skip  # FORWARD
-page_before = snapshot_before_prompt  # fmt: skip  # isort: skip  # FORWARD
-effects_chosen = effects_after_response  # fmt: skip  # isort: skip  # FORWARD
-chosen = find_chosen_element  # fmt: skip  # isort: skip  # FORWARD
-place_of = find_element_span  # fmt: skip  # isort: skip  # FORWARD

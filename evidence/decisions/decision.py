@@ -65,8 +65,6 @@ class ModelAction(Struct, frozen=True):
         )
         return " ".join(filter(None, (self.verb, self.target_label, *values)))
 
-    found = property(lambda self: self.candidate)  # FORWARD
-
 
 class Decision(Struct, frozen=True):
     """What a response comes to: actions, free text, or an error."""
@@ -187,6 +185,3 @@ def _is_only_prose(action: ModelAction, context: DecisionContext) -> bool:
     if action.verb or action.target or not action.values:
         return False
     return all(is_own_prose(value, context) for value in action.values.values())
-
-
-ON_ELEMENTS = ELEMENT_VERBS  # fmt: skip  # isort: skip  # FORWARD

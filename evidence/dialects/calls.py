@@ -90,15 +90,6 @@ class Call:
             entries=(self.first_entry, self.last_entry),
         )
 
-    first = property(lambda self: self.first_entry)  # FORWARD
-    last = property(lambda self: self.last_entry)  # FORWARD
-    ended = property(lambda self: self.end_time)  # FORWARD
-    placed = stamp  # FORWARD
-
-    @property  # FORWARD
-    def broken(self) -> str:  # FORWARD
-        return self.error  # FORWARD
-
 
 class OpenCalls:
     """The calls that have begun and not ended. No other call is kept in memory."""

@@ -50,9 +50,3 @@ def error_text(error: Any) -> str:
     while isinstance(error, dict) and (inner := error.get("message") or error.get("error")):
         error = inner
     return text_or_json(error)
-
-
-as_text = decode_body  # fmt: skip  # isort: skip  # FORWARD
-as_object = parse_json_object  # fmt: skip  # isort: skip  # FORWARD
-as_written = text_or_json  # fmt: skip  # isort: skip  # FORWARD
-payloads = split_stream  # fmt: skip  # isort: skip  # FORWARD

@@ -10,7 +10,7 @@ from stillframe._core.evidence.datamodel.entries import Message, Stated
 from stillframe._core.evidence.datamodel.events import Event, Note
 from stillframe._core.evidence.dialects.calls import Call
 from stillframe._core.evidence.dialects.exchanges import Exchange
-from stillframe._core.evidence.dialects.payloads import as_text
+from stillframe._core.evidence.dialects.payloads import decode_body
 
 
 def note_for_call(call: Call, failure: str = "") -> Event:
@@ -45,18 +45,18 @@ def note_for_exchange(exchange: Exchange, failure: str) -> Note:
 
 
 def note_for_stated(index: int, entry: Stated) -> Note:
-    text = f"A stated event could not be read\n{as_text(entry.body)}"
+    text = f"A stated event could not be read\n{decode_body(entry.body)}"
     return Note(by="raw", text=text, time=entry.time, entries=(index,))
 
 
 def _join(heading: str, failure: str, bodies: list[bytes]) -> str:
     lines = [heading, failure] if failure else [heading]
-    return "\n".join([*lines, *map(as_text, bodies)])
+    return "\n".join([*lines, *map(decode_body, bodies)])
 
 
 def _body_text(decompress: Callable[[], bytes]) -> str:
     """The text of a body, or why it is too large to decompress."""
     try:
-        return as_text(decompress())
+        return decode_body(decompress())
     except BadInput as refusal:
         return str(refusal)

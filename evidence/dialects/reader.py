@@ -37,8 +37,9 @@ from stillframe._core.evidence.dialects.browser_dialect import (
 from stillframe._core.evidence.dialects.calls import Call, OpenCalls
 from stillframe._core.evidence.dialects.errors import UnreadableTraffic, report_exception
 from stillframe._core.evidence.dialects.exchanges import Exchange, ExchangeTracker, parse_message
-from stillframe._core.evidence.dialects.housekeeping import is_housekeeping
-from stillframe._core.evidence.dialects.models import Model, asked, response
+from stillframe._core.evidence.dialects.models.base.dialect import ModelDialect
+from stillframe._core.evidence.dialects.models.base.read import read_prompt, read_response
+from stillframe._core.evidence.dialects.models.base.registry import model_dialects
 from stillframe._core.evidence.dialects.raw_notes import (
     note_for_call,
     note_for_exchange,
@@ -60,13 +61,14 @@ class EventReader:
     def __init__(self, tools: ToolKinds, plugins: bool) -> None:
         self._plugins = plugins
         self._dialects = load_browser_dialects(plugins=plugins)
+        self._model_dialects = model_dialects(plugins=plugins)
         self._configured_tools = tools
         self._recorded_tools = NO_TOOLS
         self._readers: dict[tuple[str, str], BrowserReader] = {}
         """By the names of the tap and the dialect."""
         # These three hold calls that are still open, by the index of their request.
         self._sockets: dict[int, _ClaimedSocket] = {}
-        self._model_calls: dict[int, Model] = {}
+        self._model_calls: dict[int, ModelDialect] = {}
         self._prompt_failures: dict[int, str] = {}
 
     def read(self, entries: Iterable[Entry]) -> Iterator[Event]:
@@ -109,13 +111,17 @@ class EventReader:
                 for exchange in socket.tracker.fail_unanswered()
                 for event in self._read_exchange(socket.dialect, exchange, call)
             ]
-        if call.is_socket or is_housekeeping(call):
+        if call.is_socket or self._is_housekeeping(call):
             return []
         return self._read_browser_call(call, prompt_failure)
 
+    def _is_housekeeping(self, call: Call) -> bool:
+        """A call that failed does not count, since it may be why the run went wrong."""
+        return call.status == 200 and self._model_dialects.is_housekeeping(call.path)
+
     def _read_prompt(self, call: Call) -> list[Event]:
         try:
-            found = asked(call)
+            found = read_prompt(call, plugins=self._plugins)
             if not found:
                 return []
             model, prompt = found
@@ -128,9 +134,9 @@ class EventReader:
         self._model_calls[call.first_entry] = model
         return [prompt]
 
-    def _read_response(self, model: Model, call: Call) -> list[Event]:
+    def _read_response(self, model: ModelDialect, call: Call) -> list[Event]:
         try:
-            event = response(model, call)
+            event = read_response(model, call)
             _check_field_types(event)
         except Exception as error:
             failure = self._report(model.name, error)

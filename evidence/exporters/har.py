@@ -6,7 +6,7 @@ from importlib.metadata import version
 from urllib.parse import parse_qsl, urlsplit
 
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.datamodel.entries import PAGES, PIPE, Headers, Message, header
+from stillframe._core.evidence.datamodel.entries import PAGES, PIPE, Headers, Message, header_value
 from stillframe._core.evidence.dialects.calls import Call, OpenCalls
 from stillframe._core.evidence.dialects.payloads import Json
 from stillframe._core.evidence.exporters.strict_json import dumps, iso_time
@@ -42,17 +42,17 @@ def _har_entries(run: Run) -> Iterator[Json]:
         call = calls.add(index, entry)
         if call and call.request.method != PIPE:
             if isinstance(entry, Message):
-                messages.setdefault(call.first, []).append(entry)
+                messages.setdefault(call.first_entry, []).append(entry)
             elif call.end:
-                yield _to_entry(run, call, messages.pop(call.first, []))
+                yield _to_entry(run, call, messages.pop(call.first_entry, []))
     for call in calls:  # Those that never ended.
         if call.request.method != PIPE:
-            yield _to_entry(run, call, messages.pop(call.first, []))
+            yield _to_entry(run, call, messages.pop(call.first_entry, []))
 
 
 def _to_entry(run: Run, call: Call, messages: list[Message]) -> Json:
     started = run.header.started or 0
-    waited = (call.reply.time if call.reply else call.ended) - call.request.time
+    waited = (call.reply.time if call.reply else call.end_time) - call.request.time
     entry = {
         "pageref": run.header.label,
         "startedDateTime": iso_time(started + call.request.time),
@@ -94,10 +94,10 @@ def _to_response(call: Call) -> Json:
         "status": call.status or 0,
         "statusText": reply.reason if reply else "",
         "content": {"size": len(call.body)} | _to_content(call.body, headers, "encoding"),
-        "redirectURL": header(headers, "location"),
+        "redirectURL": header_value(headers, "location"),
     }
-    if call.broken:
-        fields["_error"] = call.broken
+    if call.error:
+        fields["_error"] = call.error
     return fields
 
 
@@ -117,7 +117,7 @@ def _to_pairs(pairs: Headers) -> list[Json]:
 
 
 def _to_content(body: bytes, headers: Headers, encoding_key: str) -> Json:
-    content = {"mimeType": header(headers, "content-type")}
+    content = {"mimeType": header_value(headers, "content-type")}
     try:
         return content | {"text": body.decode()}
     except UnicodeDecodeError:

@@ -117,9 +117,6 @@ class DecodedFile:
         where = f"{self.path}, {place}" if place else self.path
         return BadInput(f"{where}: {problem}")
 
-    whole = read_text  # FORWARD
-    refusal = error  # FORWARD
-
     def _stat(self) -> tuple[int, int]:
         stat = self.path.stat()
         return stat.st_size, stat.st_mtime_ns

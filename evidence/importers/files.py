@@ -28,7 +28,7 @@ from stillframe._core.evidence.importers.origin import SOURCE
 from stillframe._core.evidence.importers.run_builder import RunCollector, Scrub
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.store import Store
-from stillframe._core.evidence.store.batch import WholeRun
+from stillframe._core.evidence.store.writer import CompleteRun
 
 # What an importer raises where a file does not have the shape of its format.
 _SHAPE_ERRORS = (
@@ -87,9 +87,9 @@ def store_runs(store: Store, runs: Sequence[FileRun]) -> list[Header]:
     # Were the file in each of its runs, reading a series would take the square of its size.
     first_runs = {run.file: run for run in reversed(runs)}
 
-    def to_store(run: FileRun) -> WholeRun:
+    def to_store(run: FileRun) -> CompleteRun:
         entries = _entries_with_file(run) if first_runs[run.file] is run else run.entries()
-        return WholeRun(run.header, entries, run.summary)
+        return CompleteRun(run.header, entries, run.summary)
 
     return store.add(to_store(run) for run in runs)
 

@@ -179,6 +179,3 @@ def _is_json_object(line: str) -> bool:
 def _log_record(number: int, texts: list[str], raw_lines: list[bytes]) -> FileRecord:
     fields = {"line": "\n".join(texts)}
     return FileRecord(f"line {number}", fields, fields, b"".join(raw_lines))
-
-
-from stillframe._core.evidence.importers.decoded_file import DecodedFile as SavedFile  # noqa  # fmt: skip  # isort: skip  # FORWARD

@@ -94,9 +94,3 @@ def describe_abilities(origin: Origin) -> list[str]:
     if origin.lacks:
         return [summary, f"Lacks {'; '.join(origin.lacks)}."]
     return [summary]
-
-
-Claimed = ClaimedFigure  # fmt: skip  # isort: skip  # FORWARD
-claimed_by = claimed_figures  # fmt: skip  # isort: skip  # FORWARD
-located = events_with_source  # fmt: skip  # isort: skip  # FORWARD
-describe = describe_origin  # fmt: skip  # isort: skip  # FORWARD

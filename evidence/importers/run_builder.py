@@ -19,7 +19,7 @@ from stillframe._core.evidence.datamodel.events import (
     from_entry,
     to_entry,
 )
-from stillframe._core.evidence.datamodel.steps import numbered
+from stillframe._core.evidence.datamodel.steps import number_events
 from stillframe._core.evidence.dialects import read_events
 from stillframe._core.evidence.importers.decoded_file import DecodedFile
 from stillframe._core.evidence.importers.file_run import EntryBuffer, FileRun, SpooledEntries
@@ -166,7 +166,7 @@ class RunBuilder:
     def finish(self, file: DecodedFile, format: str) -> FileRun:
         self.flush()
         if self.taps:
-            for event in numbered(read_events(self.entries)):
+            for event in number_events(read_events(self.entries)):
                 self._tally(event)
         seconds = self.seconds
         if seconds is None:

@@ -8,7 +8,7 @@ from stillframe._core.evidence.audit.results import Results
 from stillframe._core.evidence.bundle.manifest import Manifest
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.report import NAME
-from stillframe._core.evidence.report.v1.from_bundle import first_lines
+from stillframe._core.evidence.report.v1.from_bundle import render_preamble
 
 
 def write_audit_header(folder: Path, manifest: Manifest) -> None:
@@ -26,4 +26,4 @@ def write_audit_header(folder: Path, manifest: Manifest) -> None:
         about: (counts.held, counts.failed, counts.unchecked)
         for about, counts in results.summarize(check.name for check in checks).items()
     }
-    (folder / NAME).write_bytes(first_lines(tallies, findings).encode())
+    (folder / NAME).write_bytes(render_preamble(tallies, findings).encode())

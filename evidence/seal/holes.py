@@ -66,13 +66,3 @@ def label_class(label: str) -> str:
 def to_utf8(text: str) -> bytes:
     """UTF-8 in which a lone surrogate is encoded like any other code point."""
     return text.encode("utf-8", "surrogatepass")
-
-
-CLASSES = HOLE_CLASSES  # fmt: skip  # isort: skip  # FORWARD
-OPEN = OPEN_BRACKET  # fmt: skip  # isort: skip  # FORWARD
-passages = split_passages  # fmt: skip  # isort: skip  # FORWARD
-hole = format_hole  # fmt: skip  # isort: skip  # FORWARD
-escaped = escape_brackets  # fmt: skip  # isort: skip  # FORWARD
-unescaped = unescape_brackets  # fmt: skip  # isort: skip  # FORWARD
-class_of = label_class  # fmt: skip  # isort: skip  # FORWARD
-utf8 = to_utf8  # fmt: skip  # isort: skip  # FORWARD

@@ -145,8 +145,3 @@ def _prove_tokens(tokens: Sequence[str], is_hidden: Sequence[bool], seed: bytes)
         else:
             proofs.append(encode_base64(tagged_hash(b"W", child_seed, to_utf8(group[0]))))
     return proofs
-
-
-Covered = WholeValueHole  # fmt: skip  # isort: skip  # FORWARD
-Prover = ProofBuilder  # fmt: skip  # isort: skip  # FORWARD
-encoded = encode_base64  # fmt: skip  # isort: skip  # FORWARD

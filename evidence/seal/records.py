@@ -29,8 +29,8 @@ from stillframe._core.evidence.datamodel.entries import (
     Reply,
     Request,
     Stated,
-    header,
-    without,
+    header_value,
+    without_headers,
 )
 from stillframe._core.evidence.datamodel.events import Event
 from stillframe._core.evidence.run import Run
@@ -72,12 +72,6 @@ class SealRecord(NamedTuple):
     def read_value(self, run: Run) -> JsonObject:
         """The whole record, body included, as it is hashed and published."""
         return dict(parse_utf8_json(self.fields)) | body_to_value(self.read_body(run))
-
-    def body(self, run: Run) -> bytes:  # FORWARD
-        return self.read_body(run)  # FORWARD
-
-    def record(self, run: Run) -> JsonObject:  # FORWARD
-        return self.read_value(run)  # FORWARD
 
 
 def build_records(run: StoredRun) -> Iterator[SealRecord]:
@@ -179,7 +173,7 @@ class _ReplyBuffer:
             return
         chunk = Chunk(time=self.time, call=call)
         body = _decompress(bytes(self.data), self.content_encoding)
-        if stream := streams.frames_of(body, self.path):
+        if stream := streams.parse_frames(body, self.path):
             yield _entry_record(chunk, frames=stream)
         else:
             location = BodyLocation(self.entry_indexes, self.content_encoding, len(body))
@@ -254,11 +248,11 @@ class _EntryJoiner:
 
 
 def _content_encoding(entry: Request | Reply) -> str:
-    return header(entry.headers, "content-encoding")
+    return header_value(entry.headers, "content-encoding")
 
 
 def _without_framing_headers(entry: Request | Reply) -> Entry:
-    return replace(entry, headers=without(entry.headers, *_FRAMING_HEADERS))
+    return replace(entry, headers=without_headers(entry.headers, *_FRAMING_HEADERS))
 
 
 def _decompress(data: bytes, content_encoding: str) -> bytes:

@@ -91,8 +91,3 @@ def _attempt_hash(attempt: tuple[bytes, SealedOutcome] | None) -> bytes:
 def bundle_root(seal_hashes: Sequence[bytes]) -> str:
     """A bundle of one seal has that seal's root, which is the one that was announced."""
     return (seal_hashes[0] if len(seal_hashes) == 1 else tagged_hash(b"B", *seal_hashes)).hex()
-
-
-RUN = RUN_KIND  # fmt: skip  # isort: skip  # FORWARD
-ENTRY = ENTRY_KIND  # fmt: skip  # isort: skip  # FORWARD
-root_of = bundle_root  # fmt: skip  # isort: skip  # FORWARD

@@ -126,6 +126,3 @@ def check_attempts(store: Store) -> list[Problem]:
         except (Damage, BadInput) as error:
             problems.append(Problem(None, None, str(error)))
     return problems
-
-
-Attempt = SealedAttempt  # fmt: skip  # isort: skip  # FORWARD

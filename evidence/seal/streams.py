@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stillframe._core.evidence.base import sse
-from stillframe._core.evidence.seal.values import Json, from_body
+from stillframe._core.evidence.seal.values import JsonObject, body_to_value
 
 _SSE_START = re.compile(rb"(\xef\xbb\xbf)?\s*(data|event|id|retry)?:")
 _JSON_LINE_BREAK = re.compile(rb"}\r?\n{")
@@ -59,7 +59,7 @@ def is_sse(body: bytes) -> bool:
     return bool(_SSE_START.match(body))
 
 
-def parse_frames(body: bytes, path: str) -> list[Json] | None:
+def parse_frames(body: bytes, path: str) -> list[JsonObject] | None:
     """A frame for each server-sent event or JSON line. None if the body is not a text stream."""
     if is_sse(body):
         frames = [_event_frame(event) for event in sse.parse(body.decode(errors="surrogateescape"))]
@@ -74,24 +74,24 @@ def parse_frames(body: bytes, path: str) -> list[Json] | None:
     return _join_deltas(frames) if _MODEL_PATH.search(path) else frames
 
 
-def _data_frame(data: bytes) -> Json:
-    frame = from_body(data) or {"text": ""}
+def _data_frame(data: bytes) -> JsonObject:
+    frame = body_to_value(data) or {"text": ""}
     return {"json": frame["json"]} if "json" in frame else frame
 
 
-def _event_frame(event: sse.ServerSentEvent) -> Json:
+def _event_frame(event: sse.ServerSentEvent) -> JsonObject:
     # Format 1 differs from the SSE standard here: a line `data` with no colon is not data.
-    frame: Json = {"fields": [line for line in event.lines if not line.startswith("data:")]}
+    frame: JsonObject = {"fields": [line for line in event.lines if not line.startswith("data:")]}
     data = [line[5:].removeprefix(" ") for line in event.lines if line.startswith("data:")]
     if data:
         frame |= _data_frame("\n".join(data).encode(errors="surrogateescape"))
     return frame
 
 
-def _join_deltas(frames: list[Json]) -> list[Json]:
+def _join_deltas(frames: list[JsonObject]) -> list[JsonObject]:
     """Join the deltas. Of a row of equal frames that this leaves empty, keep only the first."""
     joiner = _DeltaJoiner()
-    kept: list[Json] = []
+    kept: list[JsonObject] = []
     previous_remainder = None
     for frame in frames:
         is_emptied = joiner.add(frame.get("json"))
@@ -113,7 +113,7 @@ def _without_volatile_fields(data: Any) -> Any:
 class _Deltas:
     """The deltas of one text or list, and the field of the first, where they will be joined."""
 
-    parent: Json
+    parent: JsonObject
     key: str
     pieces: list[Any]
 
@@ -160,7 +160,7 @@ class _DeltaJoiner:
             else:
                 self._collect(item, (*path, key), is_per_token)
 
-    def _move(self, parent: Json, key: str, path: tuple[Any, ...]) -> None:
+    def _move(self, parent: JsonObject, key: str, path: tuple[Any, ...]) -> None:
         delta = parent[key]
         if path in self._by_path:
             self._by_path[path].pieces.append(delta)
@@ -169,6 +169,3 @@ class _DeltaJoiner:
         else:
             self._by_path[path] = _Deltas(parent, key, [delta])
             self._all.append(self._by_path[path])
-
-
-frames_of = parse_frames  # fmt: skip  # isort: skip  # FORWARD

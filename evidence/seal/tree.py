@@ -209,6 +209,3 @@ class RunSeeds:
         keyed_hash = self._keyed_hash.copy()
         keyed_hash.update(name)
         return keyed_hash.digest()
-
-
-atom = atom_json  # fmt: skip  # isort: skip  # FORWARD

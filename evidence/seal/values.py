@@ -102,8 +102,3 @@ def _encode_stream_item(item: JsonObject) -> bytes:
     if "json" in item or "text" in item:
         lines += [b"data: " + line for line in data.split(b"\n")]
     return b"\n".join(lines) + b"\n\n"
-
-
-Json = JsonObject  # fmt: skip  # isort: skip  # FORWARD
-from_body = body_to_value  # fmt: skip  # isort: skip  # FORWARD
-parse = parse_utf8_json  # fmt: skip  # isort: skip  # FORWARD

@@ -149,8 +149,6 @@ class Store:
         """Whether enough data is loose to make `pack` worth its time."""
         return is_worth_packing(self.layout)
 
-    is_due = needs_packing  # FORWARD
-
     def _raise_if_taken(self, header: Header) -> None:
         """A new run may join a series, but may not share a name with a run or a series."""
         name, series = header.name, header.series

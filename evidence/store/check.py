@@ -5,7 +5,7 @@ from msgspec import Struct
 from stillframe._core.evidence.base.errors import BadInput, Damage
 from stillframe._core.evidence.datamodel.entries import Damaged, Entry, Exit, Stated
 from stillframe._core.evidence.datamodel.events import from_entry
-from stillframe._core.evidence.datamodel.steps import steps_of
+from stillframe._core.evidence.datamodel.steps import steps_of_entries
 from stillframe._core.evidence.run import Summary, summarise
 from stillframe._core.evidence.store.catalog import Store
 from stillframe._core.evidence.store.journal import read_head, read_journal_header
@@ -51,7 +51,7 @@ def check_run(run: StoredRun) -> list[Problem]:
             elif _may_affect_outcome(entry):
                 outcome_entries.append(entry)
         if damage:
-            steps = steps_of(run.built_in_events(), damage)
+            steps = steps_of_entries(run.built_in_events(), damage)
             found = (Problem(label, steps[index], message) for index, message in damage.items())
             problems += dict.fromkeys(found)
         # 3. The outcome in the head, which `ls` prints, is the journal's.

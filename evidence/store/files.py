@@ -139,7 +139,3 @@ def is_locked(path: Path) -> bool:
     except FileNotFoundError:
         pass
     return False
-
-
-Lock = FileLock  # fmt: skip  # isort: skip  # FORWARD
-replace = write_atomically  # fmt: skip  # isort: skip  # FORWARD

@@ -238,7 +238,7 @@ class _BlobPacker:
         """Mark the blobs of a run as used."""
         try:
             for address, group in run.blob_addresses():
-                self._db.run("INSERT OR IGNORE INTO used VALUES (NULL, ?, ?)", address, group)
+                self._db.execute("INSERT OR IGNORE INTO used VALUES (NULL, ?, ?)", address, group)
         except BadInput:
             if run.folder.exists():  # Otherwise it was removed meanwhile.
                 raise
@@ -296,7 +296,7 @@ class _BlobPacker:
                 self._plan_move(address, None, body)
                 self._blocks_to_replace.update(blocks)
                 is_any_new = True
-            self._db.run("INSERT INTO to_delete VALUES (?)", address)
+            self._db.execute("INSERT INTO to_delete VALUES (?)", address)
         return is_any_new
 
     def _plan_newest_blocks(self) -> None:
@@ -315,22 +315,24 @@ class _BlobPacker:
             if self.is_used(address) and not self._is_in("to_move", address):
                 body = self._try_read(address, name)
                 if not body:
-                    self._db.run("DELETE FROM to_move WHERE block = ?", name)
+                    self._db.execute("DELETE FROM to_move WHERE block = ?", name)
                     return False
                 self._plan_move(address, name, body)
         return True
 
     def _plan_move(self, address: bytes, block: str | None, body: bytes) -> None:
         shape = body[:256].translate(None, _ALPHANUMERIC)[:24]
-        self._db.run("INSERT INTO to_move VALUES (?, ?, ?, ?)", address, block, shape, len(body))
+        self._db.execute(
+            "INSERT INTO to_move VALUES (?, ?, ?, ?)", address, block, shape, len(body)
+        )
 
     def _write_new_blocks(self, progress: ProgressTracker) -> None:
-        [total] = self._db.run("SELECT count(*) FROM to_move")
+        [total] = self._db.execute("SELECT count(*) FROM to_move")
         bodies = iter(progress(self._bodies_to_move(), "Packing", total))
         for name, addresses in write_blocks(self._folder, bodies):
             self._note_packed(addresses, name)
         for name in self._blocks_to_replace:
-            self._db.run("DELETE FROM packed WHERE block = ?", name)
+            self._db.execute("DELETE FROM packed WHERE block = ?", name)
         rows = self._db.rows("SELECT address, block FROM packed ORDER BY address")
         write_block_index(self._folder, rows)
         sync_path(self._folder)
@@ -363,7 +365,7 @@ class _BlobPacker:
 
     def _note_packed(self, addresses: Iterable[bytes], block: str) -> None:
         for address in addresses:
-            self._db.run("INSERT INTO packed VALUES (?, ?)", address, block)
+            self._db.execute("INSERT INTO packed VALUES (?, ?)", address, block)
 
     def _is_in(self, table: str, address: bytes) -> bool:
-        return self._db.run(f"SELECT 1 FROM {table} WHERE address = ?", address) is not None
+        return self._db.execute(f"SELECT 1 FROM {table} WHERE address = ?", address) is not None

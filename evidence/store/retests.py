@@ -26,8 +26,3 @@ def delete_caches_of(store: Path, run_ids: Set[str]) -> None:
         with suppress(FileNotFoundError):  # Its retest has just ended.
             if not run_ids.isdisjoint(run_list.read_text("ascii", "replace").split()):
                 delete_cache(run_list.with_suffix(""))
-
-
-FOLDER = RETESTS_FOLDER  # fmt: skip  # isort: skip  # FORWARD
-claim = register_cache  # fmt: skip  # isort: skip  # FORWARD
-discard = delete_cache  # fmt: skip  # isort: skip  # FORWARD

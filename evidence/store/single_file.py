@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from stillframe._core.evidence.base.errors import Damage
 from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.datamodel.entries import Entry, Facts
-from stillframe._core.evidence.datamodel.provenance import Provenance, as_facts, provenance_of
+from stillframe._core.evidence.datamodel.provenance import Provenance, as_facts
 from stillframe._core.evidence.run import Header, Run, Summary
 from stillframe._core.evidence.store.files import format_line, strip_format_line, write_atomically
 from stillframe._core.evidence.store.frames import from_msgpack, to_msgpack
@@ -61,7 +61,7 @@ def _read_content(path: Path) -> _FileContent:
 
 
 def write_single_file(run: Run, path: Path) -> None:
-    provenance = _without_local_details(provenance_of(run))
+    provenance = _without_local_details(run.provenance())
     entries = [
         as_facts(provenance, entry.time)
         if isinstance(entry, Facts) and entry.topic == "provenance"
@@ -81,7 +81,3 @@ def _without_local_details(provenance: Provenance) -> Provenance:
         for tap, service in provenance.services.items()
     }
     return replace(provenance, scripts={}, services=services, git_commit=None, git_dirty=None)
-
-
-SUFFIX = SINGLE_FILE_SUFFIX  # fmt: skip  # isort: skip  # FORWARD
-write_single = write_single_file  # fmt: skip  # isort: skip  # FORWARD

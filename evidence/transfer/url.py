@@ -141,6 +141,3 @@ class RemotePath:
             if len(content) > BODY.value + READ_SIZE:
                 raise BODY.refusal(self._url)
         return bytes(content)
-
-
-shown = display_url  # fmt: skip  # isort: skip  # FORWARD

@@ -16,7 +16,7 @@ from stillframe._core.evidence.base.tls import upstream_context
 from stillframe._core.evidence.datamodel.entries import End, Message, Request, Traffic
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.pages.devtools import DevToolsClient, DevToolsError, Json
-from stillframe._core.recorder.provenance import ask
+from stillframe._core.recorder.provenance import fetch_json
 from stillframe._core.recorder.taps.upstream import Connector, Upstream
 from stillframe._core.recorder.taps.wire.peer import Deliver
 
@@ -130,7 +130,7 @@ async def _find_browser_target(tap: Tap, agent_target: str) -> str:
     path = _DEVTOOLS_PATH.split(agent_target)[0] + "/json/version"
     if query := urlsplit(tap.url).query:
         path += f"?{query}"
-    version = await asyncio.to_thread(ask, tap.url, path)
+    version = await asyncio.to_thread(fetch_json, tap.url, path)
     address: str | None = version.get("webSocketDebuggerUrl")
     if not address:
         raise DevToolsError("it gave no DevTools address at /json/version")

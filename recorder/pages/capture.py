@@ -20,8 +20,8 @@ from stillframe._core.evidence.datamodel.entries import (
     Reply,
     Request,
     Traffic,
-    header,
-    without,
+    header_value,
+    without_headers,
 )
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.log import EntryLog
@@ -118,12 +118,12 @@ class PageCapture:
             reason=paused.get("responseStatusText", ""),
             headers=_without_encoding(headers),
         )
-        is_redirect = 300 <= reply.status < 400 and header(headers, "location")
+        is_redirect = 300 <= reply.status < 400 and header_value(headers, "location")
         if is_redirect or reply.status in _BODILESS_STATUSES:
             return [reply, End()]
 
-        content_type = header(headers, "content-type").lower()
-        length = header(headers, "content-length")
+        content_type = header_value(headers, "content-type").lower()
+        length = header_value(headers, "content-length")
         is_too_large = length.isdecimal() and int(length) > BODY.value
         if not is_too_large and not _STREAMING_TYPE.search(content_type):
             try:
@@ -159,7 +159,7 @@ class _PrefetchCapture:
     def start_if_needed(self, reply: Reply, body: bytes) -> None:
         if self._is_started:
             return
-        if header(reply.headers, "speculation-rules") or _SPECULATION_RULES.search(body):
+        if header_value(reply.headers, "speculation-rules") or _SPECULATION_RULES.search(body):
             self._is_started = True
             self._browser.call(
                 "Target.setAutoAttach",
@@ -191,7 +191,7 @@ class _PrefetchCapture:
         headers = _without_encoding(headers)
         if not result["base64Encoded"]:  # The tab has decoded it, from whatever charset.
             content_type = f"{response['mimeType']}; charset=utf-8"
-            headers = (*without(headers, "content-type"), ("Content-Type", content_type))
+            headers = (*without_headers(headers, "content-type"), ("Content-Type", content_type))
         request = Request(tap=PAGES, method="GET", target=response["url"].partition("#")[0])
         reply = Reply(status=response["status"], headers=headers)
         entries: list[Traffic] = [request, reply, Chunk(body=_decode_body(result)), End()]
@@ -206,4 +206,4 @@ def _decode_body(result: Json) -> bytes:
 
 def _without_encoding(headers: Headers) -> Headers:
     """A reply's headers, for its body as the browser hands it over: decoded and whole."""
-    return without(headers, "content-encoding", "content-length", "transfer-encoding")
+    return without_headers(headers, "content-encoding", "content-length", "transfer-encoding")

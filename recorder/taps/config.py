@@ -6,19 +6,14 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.dialects.browser_dialect import browser_variables
+from stillframe._core.evidence.dialects.models.base.registry import model_dialects
 from stillframe._core.evidence.run import Tap
 
-WELL_KNOWN = (
-    "OPENAI_BASE_URL",
-    "OPENAI_API_BASE",
-    "ANTHROPIC_BASE_URL",
-    "OLLAMA_HOST",
-    "MLX_URL",
-    "CDP_URL",
-    "BIDI_URL",
-    "MCP_URL",
-)
-"""The environment variables that are tapped whenever they are set."""
+
+def well_known_variables() -> list[str]:
+    """The environment variables that are tapped whenever they are set."""
+    return [*model_dialects(plugins=True).url_variables(), *browser_variables()]
 
 
 def resolve_taps(
@@ -44,9 +39,7 @@ def named_tap(name: str, url: str | None, environment: Mapping[str, str]) -> Tap
         url = environment.get(name)
         if not url:
             raise BadInput(f"{name} is not set. Set it, or give the address: --tap {name}=URL")
-    url = url.strip()
-    if name == "OLLAMA_HOST" and "://" not in url:  # Ollama takes a bare host.
-        url = f"http://{url}" if re.search(r":\d+", url) else f"http://{url}:11434"
+    url = model_dialects(plugins=True).complete_url(name, url.strip())
     if not _is_url(url, ("http", "https", "ws", "wss")):
         raise BadInput(
             f"The address of {name} is not a URL that can be tapped. Give one such as "
@@ -68,7 +61,7 @@ def _proxied_tap(host: str) -> Tap:
 
 def _well_known_taps(already_named: Collection[str], environment: Mapping[str, str]) -> list[Tap]:
     taps = []
-    for name in WELL_KNOWN:
+    for name in well_known_variables():
         if name not in already_named:
             with suppress(BadInput):  # It is unset, or of no use to this agent either.
                 taps.append(named_tap(name, None, environment))

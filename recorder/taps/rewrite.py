@@ -12,8 +12,8 @@ from stillframe._core.evidence.datamodel.entries import (
     Reply,
     Request,
     Traffic,
-    header,
-    without,
+    header_value,
+    without_headers,
 )
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.taps.config import host_and_port
@@ -27,7 +27,7 @@ def is_devtools_discovery(request: Request, reply: Reply) -> bool:
     """Whether this may be a reply of DevTools' /json endpoints, which list WebSocket URLs."""
     if not _DISCOVERY_PATH.search(request.target):
         return False
-    return not re.search("stream|ndjson", header(reply.headers, "content-type"))
+    return not re.search("stream|ndjson", header_value(reply.headers, "content-type"))
 
 
 def point_websockets_at_tap(entries: Sequence[Traffic], tap: Tap) -> Sequence[Traffic]:
@@ -48,7 +48,7 @@ def point_location_at_tap(reply: Reply, tap: Tap) -> Reply:
     if tap.proxied or not 300 <= reply.status < 400:
         return reply
     origin = re.escape(f"{urlsplit(tap.url).scheme}://{host_and_port(tap.url)}")
-    location = header(reply.headers, "location")
+    location = header_value(reply.headers, "location")
     location = re.sub(f"^{origin}(?=[/?]|$)", f"http://{tap.address}", location)
     headers = tuple(
         (name, location if name.lower() == "location" else value) for name, value in reply.headers
@@ -58,5 +58,5 @@ def point_location_at_tap(reply: Reply, tap: Tap) -> Reply:
 
 def with_content_length(reply: Reply, body: bytes) -> Reply:
     """The reply, with the headers to send this body in one piece."""
-    headers = without(reply.headers, "content-length", "transfer-encoding")
+    headers = without_headers(reply.headers, "content-length", "transfer-encoding")
     return replace(reply, headers=(*headers, ("Content-Length", str(len(body)))))

@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base.tls import upstream_context
-from stillframe._core.evidence.datamodel.entries import Request, Traffic, header
+from stillframe._core.evidence.datamodel.entries import Request, Traffic, header_value
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.taps.config import host_and_port, own_hosts
 from stillframe._core.recorder.taps.wire.http import ServiceHttp
@@ -85,7 +85,7 @@ class LiveUpstream:
             (name, self._header_rewrites.get((name.lower(), value), value))
             for name, value in request.headers
         ]
-        if self._url.username and not header(request.headers, "authorization"):
+        if self._url.username and not header_value(request.headers, "authorization"):
             login = unquote(f"{self._url.username}:{self._url.password or ''}")
             headers.append(("Authorization", f"Basic {b64encode(login.encode()).decode()}"))
         return replace(request, headers=tuple(headers))
@@ -94,7 +94,7 @@ class LiveUpstream:
         is_tls = self._url.scheme in ("https", "wss")
         authority = self._url
         if self._takes_port_from_request:
-            authority = urlsplit(f"//{header(request.headers, 'host')}")
+            authority = urlsplit(f"//{header_value(request.headers, 'host')}")
         try:
             await asyncio.get_running_loop().create_connection(
                 lambda: peer,

@@ -7,7 +7,7 @@ from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from stillframe._core.evidence.seal.holes import TOKEN, utf8
+from stillframe._core.evidence.seal.holes import TOKEN, to_utf8
 from stillframe._core.redact.apply.encodings import (
     OffsetMap,
     find_base64,
@@ -77,8 +77,6 @@ class Matcher:
         spans = self.find_exact_spans(text)
         return _split_at_lines(text, _merge(_widen_to_tokens(text, spans))) if spans else spans
 
-    spans = find_spans  # FORWARD
-
     def find_exact_spans(self, text: str, depth: int = 0) -> list[SecretSpan]:
         """Every match, in no order. `depth` counts the layers of base64 around the text."""
         spans: list[SecretSpan] = []
@@ -128,7 +126,7 @@ def matches_as_word(value: str, secret: Secret) -> bool:
 def _make_needles(value: str, secret: Secret) -> Iterator[_Needle]:
     for spelling in filter(str.strip, _list_spellings(value, secret)):
         yield _Needle(_fold(spelling), secret, is_word=matches_as_word(spelling, secret))
-    data = utf8(value)
+    data = to_utf8(value)
     if len(data) < 4 or secret.hole_class == "SITE":
         return
     yield _Needle(data.hex(), secret)
@@ -149,7 +147,7 @@ def _list_spellings(value: str, secret: Secret) -> list[str]:
         lines = [line for line in lines if len(line) >= 4]
     spellings = [*unescape_layers(value), *lines, value.replace(" ", "+")]
     if not value.isascii():  # As a header has it, and as a Latin-1 page does.
-        spellings.append(utf8(value).decode("latin-1"))
+        spellings.append(to_utf8(value).decode("latin-1"))
         spellings.append(value.encode("latin-1", "replace").decode(errors="surrogateescape"))
         spellings += [unicodedata.normalize(form, value) for form in ("NFC", "NFD")]
     if secret.hole_class in ("CARD", "PHONE"):

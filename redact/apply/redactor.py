@@ -4,10 +4,15 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from stillframe._core.evidence.seal.holes import OPEN, escaped, hole, passages
-from stillframe._core.evidence.seal.make_proof import Covered
-from stillframe._core.evidence.seal.tree import atom, passage_key
-from stillframe._core.evidence.seal.values import Json
+from stillframe._core.evidence.seal.holes import (
+    OPEN_BRACKET,
+    escape_brackets,
+    format_hole,
+    split_passages,
+)
+from stillframe._core.evidence.seal.make_proof import WholeValueHole
+from stillframe._core.evidence.seal.tree import atom_json, passage_key
+from stillframe._core.evidence.seal.values import JsonObject
 from stillframe._core.redact.apply.field_rules import (
     FORMAT_WORDS,
     STRUCTURAL_FIELDS,
@@ -45,7 +50,7 @@ class Redactor:
         self.hidden_texts: dict[str, str] = {}
         """The text under each hole in the last record's strings."""
 
-    def redact(self, record: Json, covers: Mapping[JsonPath, Secret]) -> Json:
+    def redact(self, record: JsonObject, covers: Mapping[JsonPath, Secret]) -> JsonObject:
         """The public form of a record. `covers` are hidden whole, as well as what the rules say."""
         self.holes = Counter()
         self.hidden_texts.clear()
@@ -69,15 +74,17 @@ class Redactor:
         if kind is Secret:
             return self._cover(value)
         # A list of numbers is sealed as one atom, and so is treated as a number is.
-        if kind is list and not (value and type(value[0]) in (int, float, list) and atom(value)):
+        if kind is list and not (
+            value and type(value[0]) in (int, float, list) and atom_json(value)
+        ):
             return self._redact_array(value)
         if self._matcher.has_numbers and value is not None and kind is not bool:
-            digits = (atom(value) or b"").decode()
+            digits = (atom_json(value) or b"").decode()
             if spans := self._find_spans(digits):
                 return self._cover(spans[0].secret)
         return value
 
-    def _redact_object(self, value: Json) -> Json:
+    def _redact_object(self, value: JsonObject) -> JsonObject:
         public = {}
         clean, path = self._clean_strings, self._path  # Locals, since this is the hot loop.
         has_plain_keys = self._plain_keys.issuperset(value) and path[-1] != "scripts"
@@ -141,8 +148,8 @@ class Redactor:
         return self._redact_text(text)
 
     def _redact_text(self, text: str) -> str:
-        parts = [(passage, self._find_spans(passage)) for passage in passages(text)]
-        if OPEN in text or any(spans for _, spans in parts):
+        parts = [(passage, self._find_spans(passage)) for passage in split_passages(text)]
+        if OPEN_BRACKET in text or any(spans for _, spans in parts):
             return "".join([self._redact_passage(passage, spans) for passage, spans in parts])
         if len(text) < _MAX_CACHED_LENGTH:
             self._clean_strings.add(text)
@@ -165,14 +172,14 @@ class Redactor:
             label = self._use_label(secret, identity=key if secret == BINARY else secret)
             # One written hole always stands for one text, so that equal passages have equal proofs.
             spellings = self._spellings.setdefault(label, {})
-            written = hole(label, spellings.setdefault(key, len(spellings) + 1))
+            written = format_hole(label, spellings.setdefault(key, len(spellings) + 1))
             self.hidden_texts[written] = text
-            parts += escaped(passage[offset:start]), written
+            parts += escape_brackets(passage[offset:start]), written
             offset = end
-        return "".join([*parts, escaped(passage[offset:])])
+        return "".join([*parts, escape_brackets(passage[offset:])])
 
-    def _cover(self, secret: Secret) -> Covered:
-        return Covered(hole(self._use_label(secret, identity=secret)))
+    def _cover(self, secret: Secret) -> WholeValueHole:
+        return WholeValueHole(format_hole(self._use_label(secret, identity=secret)))
 
     def _use_label(self, secret: Secret, identity: object) -> str:
         """Count one more hole for a secret, and return its label, which the first use assigns."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from stillframe._core.evidence.seal.values import Json
+from stillframe._core.evidence.seal.values import JsonObject
 from stillframe._core.redact.apply.field_rules import walk_leaves
 
 _CONTENT_KEYS = ("text", "name", "title", "reasoning", "value")
@@ -28,7 +28,7 @@ class SiteTracker:
         self.values: dict[str, str] = {host: host for host in hosts}
         """Texts to hide wherever they are, each with its host."""
 
-    def add(self, kind: str, record: Json) -> None:
+    def add(self, kind: str, record: JsonObject) -> None:
         for _, text in walk_leaves(record):
             if type(text) is str and "://" in text:
                 for host, pattern in self._url_patterns.items():
@@ -42,7 +42,7 @@ class SiteTracker:
         elif record["type"] == "request" and record.get("tap") in self._hosts_by_tap:
             self._hosts_by_call[record.get("call", 0)] = self._hosts_by_tap[record["tap"]]
 
-    def find_host(self, step: int, record: Json) -> str | None:
+    def find_host(self, step: int, record: JsonObject) -> str | None:
         """The hidden host that a record belongs to, in which case all that it says is hidden."""
         if "kind" not in record and record.get("type") in ("facts", "exit", "stated", None):
             return None
@@ -54,7 +54,7 @@ class SiteTracker:
             or by_call
         )
 
-    def _add_event(self, kind: str, event: Json) -> None:
+    def _add_event(self, kind: str, event: JsonObject) -> None:
         url = event.get("url")
         if not url and event.get("action") in ("navigate", "open"):
             url = event["value"]
@@ -78,7 +78,7 @@ class SiteTracker:
         )
 
 
-def _content_lines(event: Json) -> Iterator[str]:
+def _content_lines(event: JsonObject) -> Iterator[str]:
     for path, text in walk_leaves(event):
         if type(text) is str and (path[-1] in _CONTENT_KEYS or "arguments" in path):
             yield from map(str.strip, text.splitlines())

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from stillframe._core.evidence.seal.values import Json
+from stillframe._core.evidence.seal.values import JsonObject
 from stillframe._core.redact.apply.field_rules import JsonPath, drop_indexes, walk_leaves
 from stillframe._core.redact.apply.matcher import Matcher, Secret
 
@@ -51,13 +51,13 @@ class FragmentIndex:
     def __init__(self) -> None:
         self._sequences = defaultdict[tuple[Any, ...], list[TextFragment]](list)
 
-    def add_effect(self, index: int, effect: Json) -> None:
+    def add_effect(self, index: int, effect: JsonObject) -> None:
         if effect["action"] in ("type", "press") and effect["value"]:
             self._sequences[_TYPING_EFFECTS].append(
                 TextFragment(index, ("value",), effect["value"])
             )
 
-    def add_entry(self, index: int, entry: Json) -> None:
+    def add_entry(self, index: int, entry: JsonObject) -> None:
         if keystroke := _parse_keystroke(index, entry.get("json")):
             self._sequences[_KEYSTROKES].append(keystroke)
             return

@@ -21,6 +21,7 @@ from stillframe._core.evidence.datamodel.entries import (
     Reply,
     Request,
 )
+from stillframe._core.evidence.dialects.browser_dialect import credential_fields
 from stillframe._core.evidence.run import Header
 from stillframe._core.redact.capture.known_values import MASK, ValueMasker
 
@@ -122,10 +123,6 @@ class Scrubber:
                 self._page_calls.discard(entry.call)
             body = self._masker.mask(entry.body)
         return entry if body is entry.body else replace(entry, body=body)
-
-    header = scrub_header  # FORWARD
-    command = scrub_command  # FORWARD
-    entry = scrub_entry  # FORWARD
 
     def _scrub_request(self, request: Request) -> Request:
         if request.tap == PAGES:
@@ -250,7 +247,7 @@ def _mask_browser_fields(item: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             # BiDi wraps a value in an object that gives its type.
             yield "value", (value | {"value": MASK} if isinstance(value, dict) else MASK)
     for key, text in item.items():
-        if key in ("headersText", "cookieLine"):
+        if key in credential_fields():
             yield key, MASK
         elif isinstance(text, str) and _BROWSER_HEADER.fullmatch(key):
             yield key, _mask_header_value(key, text)

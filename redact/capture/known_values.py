@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from stillframe._core.evidence.base.content_encoding import decompress, recompress
 from stillframe._core.evidence.base.limits import TooLarge
-from stillframe._core.evidence.datamodel.entries import Headers, header
+from stillframe._core.evidence.datamodel.entries import Headers, header_value
 
 MASK = "REDACTED"
 
@@ -59,7 +59,7 @@ class ValueMasker:
         return self.mask(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
 
     def begin_stream(self, stream: Hashable, headers: Headers) -> None:
-        if self._masks and header(headers, "content-encoding"):
+        if self._masks and header_value(headers, "content-encoding"):
             self._compressed[stream] = headers, b""
 
     def end_stream(self, stream: Hashable) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import msgspec
 
-from stillframe._core.evidence.seal.values import is_binary, parse
+from stillframe._core.evidence.seal.values import is_binary, parse_utf8_json
 from stillframe._core.redact.apply.encodings import find_base64, inflate, unescape_layers
 from stillframe._core.redact.apply.matcher import Secret
 from stillframe._core.redact.detect.plausibility import is_plausible
@@ -105,7 +105,7 @@ class SecretFinder:
         for key in strings.intersection(self._classes_by_key):
             hole_class = self._classes_by_key[key]
             for text, number in re.findall(b'"' + re.escape(key) + _VALUE_AFTER_KEY, flat):
-                value = parse(b'"%b"' % (text or number))
+                value = parse_utf8_json(b'"%b"' % (text or number))
                 if is_plausible(hole_class, value):
                     self.add_secret(hole_class, value)
         return strings
@@ -116,7 +116,7 @@ class SecretFinder:
 
     def _add_new_strings(self, strings: list[bytes]) -> None:
         array = b'["%b"]' % b'","'.join(strings)
-        texts = parse(array)
+        texts = parse_utf8_json(array)
         if self._seen_bytes > _MAX_SEEN_BYTES:
             self._seen.clear()
             self._seen_bytes = 0
@@ -177,7 +177,10 @@ def _classify_key(key: str) -> str | None:
 def _is_json(body: bytes) -> bool:
     if not body.startswith((b"{", b"[")):
         return False
-    for decode in _skim_json, parse:  # Skimming is quick, but refuses NaN and lone surrogates.
+    for decode in (
+        _skim_json,
+        parse_utf8_json,
+    ):  # Skimming is quick, but refuses NaN and lone surrogates.
         with suppress(ValueError, RecursionError):
             decode(body.rstrip(b"\0"))
             return body.isascii() or bool(body.decode())  # Skimming does not check the UTF-8.

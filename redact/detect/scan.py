@@ -5,9 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from stillframe._core.evidence.seal.records import SealRecord
-from stillframe._core.evidence.seal.roots import ENTRY
-from stillframe._core.evidence.seal.sealed import RunSeal
-from stillframe._core.evidence.seal.values import Json, from_body, is_binary, parse
+from stillframe._core.evidence.seal.roots import ENTRY_KIND
+from stillframe._core.evidence.seal.run_seal import RunSeal
+from stillframe._core.evidence.seal.values import (
+    JsonObject,
+    body_to_value,
+    is_binary,
+    parse_utf8_json,
+)
 from stillframe._core.redact.apply.field_rules import (
     FieldRules,
     JsonPath,
@@ -45,7 +50,7 @@ class RunScan:
         self._field_rules = FieldRules(policy, hides_scripts=False)
         self._field_keys = [field.rpartition(".")[2].lower().encode() for field in policy.fields]
         self._fragments = FragmentIndex()
-        self._password_effects: list[Json] = []
+        self._password_effects: list[JsonObject] = []
         self._raw_notes: dict[int, list[int]] = {}
         """By the index of a raw note's record, the entries that it quotes."""
         self._unquotable: list[int] = []
@@ -98,18 +103,18 @@ class RunScan:
 
     def _add_record(self, index: int, record: SealRecord) -> None:
         kind = record.skeleton.kind
-        body = record.body(self.seal.run)
+        body = record.read_body(self.seal.run)
         strings = self._finder.add_json(record.fields) | self._finder.add_body(body)
-        if kind != ENTRY:
+        if kind != ENTRY_KIND:
             self._first_entry = index + 1
         if kind in ("effect", "note"):
-            self._add_event(index, parse(record.fields))
-        elif kind == ENTRY:
+            self._add_event(index, parse_utf8_json(record.fields))
+        elif kind == ENTRY_KIND:
             self._add_entry(index, record, body, strings)
         # Parsing is slow, so the bytes decide whether a record needs it.
         may_have_field = any(key in (record.fields + body).lower() for key in self._field_keys)
         if may_have_field or self._policy.hosts:
-            parsed = parse(record.fields) | from_body(body)
+            parsed = parse_utf8_json(record.fields) | body_to_value(body)
             if may_have_field:
                 self._add_policy_fields(index, parsed)
             if self._policy.hosts:
@@ -117,24 +122,24 @@ class RunScan:
 
     def _add_entry(self, index: int, record: SealRecord, body: bytes, strings: set[bytes]) -> None:
         if b"request" in strings or b"reply" in strings:
-            fields = parse(record.fields)
+            fields = parse_utf8_json(record.fields)
             target, headers = fields.get("target", ""), fields.get("headers", ())
             self._add_credentials(unmasked_credentials.find_in_http(target, headers))
         is_stream = b'"frames":[' in record.fields or (body[:2] == b"[{" and b"chunk" in strings)
         is_json = body.startswith((b"{", b"["))
         if is_stream or not strings.isdisjoint(_DERIVED_KEYS) or (not is_json and is_binary(body)):
             self._unquotable.append(index)
-        if b"part_sha256" in strings and parse(record.fields).get("topic") == "origin":
-            origin = parse(body)
+        if b"part_sha256" in strings and parse_utf8_json(record.fields).get("topic") == "origin":
+            origin = parse_utf8_json(body)
             paths = [("json", key) for key in _SOURCE_FILE_KEYS if origin[key]]
             self._source_file_paths += [(index, path) for path in paths]
         is_message = b"message" in strings or b"keyDown" in strings
         is_small_message = is_message and 0 < len(body) < _MAX_FRAGMENT_BYTES
         may_have_fragment = not is_json or not strings.isdisjoint(_FRAGMENT_MARKERS)
         if is_stream or (is_small_message and may_have_fragment):
-            self._fragments.add_entry(index, parse(record.fields) | from_body(body))
+            self._fragments.add_entry(index, parse_utf8_json(record.fields) | body_to_value(body))
 
-    def _add_event(self, index: int, event: Json) -> None:
+    def _add_event(self, index: int, event: JsonObject) -> None:
         if event["kind"] == "note":
             if event["by"] == "raw" and event["entries"]:
                 self._raw_notes[index] = event["entries"]
@@ -147,7 +152,7 @@ class RunScan:
         for value in values:
             self._finder.add_secret("KEY", value)
 
-    def _add_policy_fields(self, index: int, record: Json) -> None:
+    def _add_policy_fields(self, index: int, record: JsonObject) -> None:
         """Learn the text of a policy's fields, so that it is hidden wherever else it turns up."""
         for path, value in _expand_inner_json(walk_leaves(record)):
             keys = drop_indexes(path)
@@ -165,5 +170,5 @@ def _expand_inner_json(
     for path, value in leaves:
         yield path, value
         if type(value) is str and value.startswith(("{", "[")):
-            inner = from_body(value.encode(errors="replace")).get("json")
+            inner = body_to_value(value.encode(errors="replace")).get("json")
             yield from _expand_inner_json(walk_leaves(inner, path))

@@ -8,7 +8,7 @@ from functools import cache, partial
 from stillframe._core.evidence.base import plugins
 from stillframe._core.evidence.base.errors import StillframeError
 from stillframe._core.evidence.base.log import logger
-from stillframe._core.evidence.seal.holes import CLASSES
+from stillframe._core.evidence.seal.holes import HOLE_CLASSES
 
 _ADVICE = f"Uninstall its package, or set {plugins.VARIABLE}=off."
 
@@ -26,8 +26,8 @@ class SecretRule:
     """Whether it also gets a stream's pieces, joined. Seams mislead rules that use context."""
 
     def __post_init__(self) -> None:
-        if self.hole_class not in CLASSES:
-            raise ValueError(f"{self.hole_class!r} is not one of {', '.join(CLASSES)}")
+        if self.hole_class not in HOLE_CLASSES:
+            raise ValueError(f"{self.hole_class!r} is not one of {', '.join(HOLE_CLASSES)}")
 
 
 @cache

@@ -7,17 +7,17 @@ import msgspec
 
 from stillframe._core.evidence.datamodel.events import Effect
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.seal.values import Json
+from stillframe._core.evidence.seal.values import JsonObject
 
 
 class TypedPassword(NamedTuple):
-    element: Json
+    element: JsonObject
     value: str
     entries: list[int]
     """The indexes of the entries that typed it. Only the first and the last are sure to be here."""
 
 
-def find_in_effects(effects: Iterable[Json]) -> list[TypedPassword]:
+def find_in_effects(effects: Iterable[JsonObject]) -> list[TypedPassword]:
     passwords: list[TypedPassword] = []
     for effect in effects:
         element = effect["element"] or {}

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base.errors import Damage
-from stillframe._core.evidence.datamodel.entries import PAGES, Damaged, Request, header
+from stillframe._core.evidence.datamodel.entries import PAGES, Damaged, Request, header_value
 from stillframe._core.evidence.dialects.calls import Call, OpenCalls
 from stillframe._core.evidence.run import Run
 from stillframe._core.recorder.pages.capture import PAGES_TOPIC
-from stillframe._core.redact.credentials import without_credentials
+from stillframe._core.redact.capture.credentials import without_credentials
 from stillframe._core.replay.match.request_key import http_key
 from stillframe._core.replay.match.timestamps import Period
 from stillframe._core.replay.match.volatile import Bindings
@@ -55,7 +55,7 @@ class RunPages:
         for call in filter(_is_usable, _read_page_calls(run)):
             if tap := tap_by_initial_call.get(call.request.call):
                 self.initial_urls.setdefault(tap, []).append(call.request.target)
-            stored = _StoredCall(run, call.first, call.last)
+            stored = _StoredCall(run, call.first_entry, call.last_entry)
             self.calls_by_key.setdefault(_page_key(call.request), []).append(stored)
 
 
@@ -133,8 +133,8 @@ def _read_page_calls(run: Run) -> Iterator[Call]:
 def _is_usable(call: Call) -> bool:
     """Whether it has a whole reply or a network error, and is not a load that was given up."""
     if call.reply:
-        return not call.broken and call.status != _NOT_MODIFIED
-    return call.broken != "Aborted"
+        return not call.error and call.status != _NOT_MODIFIED
+    return call.error != "Aborted"
 
 
 def _page_key(request: Request) -> bytes:
@@ -142,7 +142,7 @@ def _page_key(request: Request) -> bytes:
     # The first release stored some credentials in clear that are masked in new requests.
     request = replace(request, target=without_credentials(request.target))
     path, _, rest = http_key(request, None).text.partition(b"\n")
-    return b"%b %b\n%b" % (path, header(request.headers, "range").encode(), rest)
+    return b"%b %b\n%b" % (path, header_value(request.headers, "range").encode(), rest)
 
 
 def _path_of(key: bytes) -> bytes:

@@ -101,7 +101,7 @@ class FrozenPages:
                 self.missing[f"{request.method} {request.target}"] = None
             await respond("Fetch.failRequest", errorReason="BlockedByClient")
         elif not call.reply:
-            await respond("Fetch.failRequest", errorReason=call.broken)
+            await respond("Fetch.failRequest", errorReason=call.error)
         else:
             if paused["resourceType"] == "Document" and call.body:
                 self._loaded_frame_ids.add(paused["frameId"])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from stillframe._core.evidence.base.text import one_line
-from stillframe._core.evidence.datamodel.describe import answer, headline
+from stillframe._core.evidence.datamodel.describe import answer_text, headline
 from stillframe._core.evidence.datamodel.events import Effect, Event, Prompt, Response, Snapshot
 
 # An agent closes its tab whenever it stops, so that tells nothing of its path.
@@ -73,7 +73,7 @@ class RunPath:
         if isinstance(event, Prompt):
             self.prompts.append(position)
         elif isinstance(event, Response):
-            self._response_by_step[event.step] = one_line(event.error or answer(event))
+            self._response_by_step[event.step] = one_line(event.error or answer_text(event))
         elif isinstance(event, Snapshot) and not self._effects:
             self.initial_url = self.initial_url or event.url
         elif isinstance(event, Effect) and event.action != _IGNORED_ACTION:

@@ -14,14 +14,14 @@ from stillframe._core.evidence.datamodel.entries import (
     Reply,
     Request,
     Traffic,
-    header,
-    without,
+    header_value,
+    without_headers,
 )
 from stillframe._core.evidence.datamodel.provenance import Service
-from stillframe._core.evidence.dialects import models
 from stillframe._core.evidence.dialects.calls import Call
+from stillframe._core.evidence.dialects.models.base import read
 from stillframe._core.evidence.run import Tap
-from stillframe._core.recorder.provenance import Services
+from stillframe._core.recorder.provenance import ServiceObserver
 from stillframe._core.recorder.taps.upstream import LiveUpstream, Upstream
 from stillframe._core.recorder.taps.wire.peer import Deliver
 from stillframe._core.replay.live.path import EventPosition
@@ -67,7 +67,7 @@ class LiveRouter:
         """Why the last prompt that went live got no answer."""
         self._direct_taps = direct_taps
         self._prompts_left = Counter(prompt.tap for prompt in _replayed_prompts(plan))
-        self._services = Services()
+        self._services = ServiceObserver()
 
     def serves(self, tap_name: str) -> bool:
         return tap_name not in self._direct_taps
@@ -142,7 +142,7 @@ class _RoutedUpstream:
             return self._with_recorded_path(request)
         if self._live is None:
             # A proxied agent names the vendor's host, which is then rewritten as a tap's would be.
-            address = header(request.headers, "host") if tap.proxied else tap.address
+            address = header_value(request.headers, "host") if tap.proxied else tap.address
             live_tap = Tap(name=tap.name, url=model.url, address=address)
             self._live = LiveUpstream(live_tap, self._receive_from_model)
         self._current = self._live
@@ -177,7 +177,7 @@ def _base_path(tap: Tap) -> str:
 
 def _is_prompt(request: Request) -> bool:
     try:
-        return models.asked(Call(request, 0, 0, 0)) is not None
+        return read.read_prompt(Call(request, 0, 0, 0), plugins=True) is not None
     except Exception:  # As when events are read: what no dialect can read is no prompt.
         logger.debug("A dialect could not read a request to %s", request.tap, exc_info=True)
         return False
@@ -186,5 +186,7 @@ def _is_prompt(request: Request) -> bool:
 def _with_model_name(request: Request, model: str) -> Request:
     fields = jsontext.loads(decompress(request.body, request.headers))
     body = jsontext.dumps(fields | {"model": model}).encode()
-    headers = without(request.headers, "content-length", "content-encoding", "transfer-encoding")
+    headers = without_headers(
+        request.headers, "content-length", "content-encoding", "transfer-encoding"
+    )
     return replace(request, body=body, headers=(*headers, ("Content-Length", str(len(body)))))

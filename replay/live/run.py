@@ -123,7 +123,7 @@ class _LiveReplayer:
         )
         self._pages = None
         if archive:
-            self._pages = FrozenPages(archive, index.clock.seed, scrubber.entry, self._go_off)
+            self._pages = FrozenPages(archive, index.clock.seed, scrubber.scrub_entry, self._go_off)
             environment.hooks.write_browser_flags(NO_NETWORK_FLAGS)
         self._recording = Recording(
             store,

@@ -10,13 +10,13 @@ from itertools import islice
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.bundle.run import BundleRun
-from stillframe._core.evidence.seal.holes import CLASSES, HOLE, class_of
-from stillframe._core.redact.matching import Matcher, Secret
+from stillframe._core.evidence.seal.holes import HOLE, HOLE_CLASSES, label_class
+from stillframe._core.redact.apply.matcher import Matcher, Secret
 from stillframe._core.replay.match.index import Scope, TrafficIndex
 from stillframe._core.replay.match.matcher import Miss, RequestMatcher
 from stillframe._core.replay.match.volatile import PATTERN_BY_KIND, Bindings
 
-_LABEL = rf"(?:{'|'.join(CLASSES)})[1-9]\d*"
+_LABEL = rf"(?:{'|'.join(HOLE_CLASSES)})[1-9]\d*"
 # A gap is a label, or a volatile value as `Bindings.shape` writes it. A label alone in quotes can
 # stand for a value of any type.
 _GAP = re.compile(rf'("{_LABEL}"|{_LABEL}|<(?:{"|".join(PATTERN_BY_KIND)})>)'.encode())
@@ -31,9 +31,9 @@ class BundleMatcher(RequestMatcher):
     def __init__(self, index: TrafficIndex, bindings: Bindings) -> None:
         run = index.run
         assert isinstance(run, BundleRun)
-        if run.left_out:
+        if partial_traffic := run.describe_partial_traffic():
             raise BadInput(
-                f"{run.bundle} has {run.left_out}, and a replay needs all of a run's traffic. "
+                f"{run.bundle} has {partial_traffic}, and a replay needs all of a run's traffic. "
                 "`show` and `retest` work on a slice."
             )
         super().__init__(index, bindings)
@@ -54,7 +54,7 @@ class BundleMatcher(RequestMatcher):
                 return
 
     def _list_labels(self, index: int) -> str:
-        labels = HOLE.findall(self._run.line(index).decode(errors="replace"))
+        labels = HOLE.findall(self._run.entry_json(index).decode(errors="replace"))
         return ", ".join(dict.fromkeys(labels))
 
     def _find_inexact(self, scope: Scope, text: bytes) -> int | None:
@@ -117,7 +117,7 @@ def _try_fill(label: str, gap: bytes, filling: bytes, value_by_label: dict[str, 
         value = jsontext.try_loads(b'"%b"' % filling)
     else:
         return False
-    if not isinstance(value, str) or class_of(label) in _CLASSES_OF_MANY_VALUES:
+    if not isinstance(value, str) or label_class(label) in _CLASSES_OF_MANY_VALUES:
         return value is not None
     known = value_by_label.setdefault(label, value)
     return known == value or _contains(value, known) or _contains(known, value)
@@ -125,4 +125,4 @@ def _try_fill(label: str, gap: bytes, filling: bytes, value_by_label: dict[str, 
 
 def _contains(text: str, value: str) -> bool:
     """Whether the text has the value, in any of the encodings in which it would be hidden."""
-    return bool(Matcher([(value, Secret("SECRET", value))]).spans(text))
+    return bool(Matcher([(value, Secret("SECRET", value))]).find_spans(text))

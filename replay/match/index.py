@@ -26,11 +26,11 @@ from stillframe._core.evidence.datamodel.entries import (
     Reply,
     Request,
     Traffic,
-    header,
+    header_value,
 )
 from stillframe._core.evidence.run import Run
 from stillframe._core.recorder.process.hooks import CLOCK_TOPIC, UUID_BYTES_TOPIC, RecordedClock
-from stillframe._core.redact.credentials import Scrubber, without_credentials
+from stillframe._core.redact.capture.credentials import Scrubber, without_credentials
 from stillframe._core.replay.match.request_key import (
     NO_ID,
     RequestKey,
@@ -76,12 +76,12 @@ class RequestQueues:
         )
 
     def add(self, scope: Scope, text: bytes, index: int) -> None:
-        self._db.run("INSERT INTO queues VALUES (?, 0, ?)", _digest(scope, text), index)
+        self._db.execute("INSERT INTO queues VALUES (?, 0, ?)", _digest(scope, text), index)
 
     def has(self, scope: Scope, text: bytes) -> bool:
         """Whether there is any such request, consumed or not."""
         query = "SELECT 1 FROM queues WHERE digest = ? LIMIT 1"
-        return bool(self._db.run(query, _digest(scope, text)))
+        return bool(self._db.execute(query, _digest(scope, text)))
 
     def pending(self, scope: Scope, text: bytes, consumed: bytearray) -> Iterator[int]:
         """Those that are not flagged in `consumed`."""
@@ -93,10 +93,10 @@ class RequestQueues:
         flag = "UPDATE queues SET is_consumed = 1 WHERE (digest, is_consumed, entry) = (?, 0, ?)"
         digest = _digest(scope, text)
         start = 0
-        while row := self._db.run(find, digest, start):
+        while row := self._db.execute(find, digest, start):
             [index] = row
             if consumed[index]:
-                self._db.run(flag, digest, index)
+                self._db.execute(flag, digest, index)
             else:
                 yield index
             start = index + 1
@@ -146,14 +146,14 @@ class TrafficIndex:
             SELECT entry, scope FROM requests WHERE entry >= ? AND scope = coalesce(?, scope)
             ORDER BY entry LIMIT 1
         """
-        while row := self._db.run(query, start, scope):
+        while row := self._db.execute(query, start, scope):
             yield row
             start = row[0] + 1
 
     def key(self, index: int) -> RequestKey:
         """The key of the request at this index."""
         key = self._key_of(self.entry(index))
-        [masked_text] = self._db.run("SELECT masked_text FROM requests WHERE entry = ?", index)
+        [masked_text] = self._db.execute("SELECT masked_text FROM requests WHERE entry = ?", index)
         return key._replace(text=masked_text) if masked_text else key
 
     def entry(self, index: int) -> Traffic:
@@ -171,7 +171,7 @@ class TrafficIndex:
 
     def _read_links(self, index: int) -> EntryLinks:
         query = "SELECT time, next_entry, response, role FROM links WHERE entry = ?"
-        return EntryLinks(*self._db.run(query, index))
+        return EntryLinks(*self._db.execute(query, index))
 
     def _key_of(self, request: Traffic) -> RequestKey:
         if isinstance(request, Request):
@@ -182,7 +182,7 @@ class TrafficIndex:
         open_calls: dict[int, _IndexedCall] = {}
         previous_time = 0.0
         for index, entry in enumerate(self.run.entries()):
-            self._db.run("INSERT INTO links (entry, time) VALUES (?, ?)", index, entry.time)
+            self._db.execute("INSERT INTO links (entry, time) VALUES (?, ?)", index, entry.time)
             self.entry_count += 1
             self.seconds = max(self.seconds, entry.time)
             self.longest_pause = max(self.longest_pause, entry.time - previous_time)
@@ -221,7 +221,7 @@ class TrafficIndex:
         if masked != request and (text := self._key_of(masked).text) != key.text:
             masked_text = text
             self.requests_by_text.add(scope, masked_text, index)
-        self._db.run("INSERT INTO requests VALUES (?, ?, ?)", index, scope, masked_text)
+        self._db.execute("INSERT INTO requests VALUES (?, ?, ?)", index, scope, masked_text)
         return key
 
     def _add_to_call(self, index: int, entry: Traffic, call: "_IndexedCall") -> None:
@@ -230,18 +230,20 @@ class TrafficIndex:
             return
         if isinstance(entry, End) and entry.by == "agent":
             return
-        self._db.run("UPDATE links SET next_entry = ? WHERE entry = ?", index, call.last_entry)
+        self._db.execute("UPDATE links SET next_entry = ? WHERE entry = ?", index, call.last_entry)
         call.last_entry = index
         if isinstance(entry, Reply):
-            is_stream = call.is_get and "event-stream" in header(entry.headers, "content-type")
+            is_stream = call.is_get and "event-stream" in header_value(
+                entry.headers, "content-type"
+            )
             call.can_push = entry.status == SWITCHING_PROTOCOLS or is_stream
             return
         request = call.pop_answered_request(entry) if isinstance(entry, Message) else None
         if request is not None:
-            self._db.run("UPDATE links SET response = ? WHERE entry = ?", index, request)
-            self._db.run("UPDATE links SET role = 'response' WHERE entry = ?", index)
+            self._db.execute("UPDATE links SET response = ? WHERE entry = ?", index, request)
+            self._db.execute("UPDATE links SET role = 'response' WHERE entry = ?", index)
         elif call.can_push:
-            self._db.run("UPDATE links SET role = 'push' WHERE entry = ?", index)
+            self._db.execute("UPDATE links SET role = 'push' WHERE entry = ?", index)
 
 
 class _PendingRpc(NamedTuple):
@@ -291,8 +293,8 @@ def _credential_mask(run: Run) -> Callable[[Any], Any]:
     if run.header.origin == "publish":
         return _mask_target  # A scrubber would take the labels of hidden values for keys.
     scrubber = Scrubber()
-    scrubber.command(run.header.command)
-    return scrubber.entry
+    scrubber.scrub_command(run.header.command)
+    return scrubber.scrub_entry
 
 
 def _mask_target(request: Traffic) -> Traffic:

@@ -9,7 +9,7 @@ import msgspec
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.content_encoding import decompress
 from stillframe._core.evidence.base.limits import TooLarge
-from stillframe._core.evidence.datamodel.entries import Request, header
+from stillframe._core.evidence.datamodel.entries import Request, header_value
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.taps.config import own_hosts
 
@@ -94,8 +94,8 @@ def _foreign_headers(request: Request, tap: Tap | None) -> list[str]:
     """A foreign Host or Origin is part of the key, so that no web page can read a recording."""
     if tap is None or tap.proxied:
         return []
-    names = ("host", "origin") if header(request.headers, "upgrade") else ("host",)
-    hosts = {name: header(request.headers, name).rpartition("//")[2] for name in names}
+    names = ("host", "origin") if header_value(request.headers, "upgrade") else ("host",)
+    hosts = {name: header_value(request.headers, name).rpartition("//")[2] for name in names}
     expected = ("", *own_hosts(tap), urlsplit(tap.url).netloc)
     return [f"{name}={host}" for name, host in hosts.items() if host not in expected]
 

@@ -33,7 +33,7 @@ class AnswerCache:
         self._changed = threading.Condition()
         self._error: BaseException | None = None
         self._awaited_key = ""
-        retests.claim(path, run_ids)
+        retests.register_cache(path, run_ids)
         try:
             self._db = _open_database(path, fresh)
         except sqlite3.DatabaseError as error:
@@ -79,7 +79,7 @@ class AnswerCache:
 
     def delete(self) -> None:
         self.close()
-        retests.discard(self._path)
+        retests.delete_cache(self._path)
 
     def _execute(self, statement: str, *values: object) -> list[Any]:
         with self._changed:

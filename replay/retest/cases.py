@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.events import Prompt, Response, Snapshot
-from stillframe._core.evidence.datamodel.provenance import Service, provenance_of
-from stillframe._core.evidence.decisions import Scene, scenes
+from stillframe._core.evidence.datamodel.provenance import Service
+from stillframe._core.evidence.decisions import DecisionContext, with_contexts
 from stillframe._core.evidence.run import Run
 
 
@@ -37,14 +37,14 @@ class RetestCase(NamedTuple):
     """A hash of the prompt, so that a cached answer is never taken for another prompt's."""
 
     @property
-    def scene(self) -> Scene:
-        return Scene(self.prompt, self.snapshots)
+    def scene(self) -> DecisionContext:
+        return DecisionContext(self.prompt, self.snapshots)
 
 
 def read_cases(run: Run) -> Iterator[RetestCase]:
-    services = provenance_of(run).services
+    services = run.provenance().services
     urls = {tap.name: tap.url for tap in run.header.taps if run.header.origin == "record"}
-    for step, scene in scenes(run.steps()):
+    for step, scene in with_contexts(run.steps()):
         prompt = step.prompt
         if not prompt or not prompt.messages:
             continue

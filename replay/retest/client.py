@@ -25,8 +25,8 @@ from stillframe._core.evidence.dialects.models.base.dialect import fill_model
 from stillframe._core.evidence.dialects.models.base.read import parse_reply
 from stillframe._core.evidence.dialects.models.base.registry import ModelPluginError
 from stillframe._core.evidence.dialects.models.base.translate import translate_prompt, write_body
-from stillframe._core.redact.credentials import Scrubber
-from stillframe._core.redact.known_values import MASK
+from stillframe._core.redact.capture.credentials import Scrubber
+from stillframe._core.redact.capture.known_values import MASK
 from stillframe._core.replay.retest.endpoint import Endpoint, get_dialect, read_key
 
 _FIRST_BACKOFF_SECONDS = 0.5
@@ -202,8 +202,10 @@ def _mask_credentials(response: Response, endpoint: Endpoint) -> Response:
     # The scrubber learns credentials from a request, and masks them in the entries after it.
     scrubber = Scrubber({"MODEL_API_KEY": endpoint.key.rpartition(":")[2]})
     headers = tuple(endpoint.headers.items())
-    scrubber.entry(Request(method="POST", target=endpoint.url, headers=headers))
-    return _decode_response(scrubber.entry(Stated(body=jsontext.dumps(response).encode())).body)
+    scrubber.scrub_entry(Request(method="POST", target=endpoint.url, headers=headers))
+    return _decode_response(
+        scrubber.scrub_entry(Stated(body=jsontext.dumps(response).encode())).body
+    )
 
 
 def _decode_response(data: str | bytes) -> Response:

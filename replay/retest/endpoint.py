@@ -16,7 +16,7 @@ from stillframe._core.evidence.dialects.models.base.dialect import (
     match_path,
 )
 from stillframe._core.evidence.dialects.models.base.registry import DEFAULT_DIALECT, model_dialects
-from stillframe._core.redact.credentials import without_credentials
+from stillframe._core.redact.capture.credentials import without_credentials
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,12 @@ from msgspec.structs import replace
 
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.datamodel.events import Response
-from stillframe._core.evidence.decisions import Action, Decision, Scene, decide
+from stillframe._core.evidence.decisions import (
+    Decision,
+    DecisionContext,
+    ModelAction,
+    parse_decision,
+)
 from stillframe._core.evidence.dialects.payloads import text_or_json
 from stillframe._core.evidence.run import Header
 
@@ -28,9 +33,9 @@ class AnswerLabel(NamedTuple):
     location: str
     """Its file and line, for messages."""
 
-    def to_decision(self, scene: Scene, recorded: Decision) -> Decision:
+    def to_decision(self, scene: DecisionContext, recorded: Decision) -> Decision:
         """A label is written for no agent, so its decision asks for no form of answer."""
-        decision = decide(Response(text=self.text), scene)
+        decision = parse_decision(Response(text=self.text), scene)
         is_plain_text = decision.form in ("bare", "prose")
         if is_plain_text and _names_element(recorded) and not _names_element(decision):
             raise BadInput(
@@ -38,7 +43,7 @@ class AnswerLabel(NamedTuple):
                 "name or id as the prompt has it, or a whole answer in JSON."
             )
         if decision.is_free_text:
-            return Decision("bare", (Action(values={"value": self.text}),))
+            return Decision("bare", (ModelAction(values={"value": self.text}),))
         return replace(decision, form="bare")
 
 
@@ -67,30 +72,30 @@ def read_labels(path: Path, headers: Iterable[Header]) -> LabelsByRun:
 
 
 def _names_element(decision: Decision) -> bool:
-    return any(action.found for action in decision.actions)
+    return any(action.candidate for action in decision.actions)
 
 
 def _read_rows(path: Path) -> Iterator[tuple[str, int, AnswerLabel]]:
     # The importers are slow to import, and most retests read no file.
-    from stillframe._core.evidence.importers.mapped.tables import Table
-    from stillframe._core.evidence.importers.records import Input
+    from stillframe._core.evidence.importers.input_file import InputFile
+    from stillframe._core.evidence.importers.mapped.csv_table import CsvTable
 
     if not path.is_file():
         raise BadInput(f"There is no file of labels at {path}. {_HINT}")
     with ExitStack() as stack:
-        file = Input(path, stack)
-        records = file.json_records() if file.is_json else Table(file, _COLUMNS, ".").records()
+        file = InputFile(path, stack)
+        records = file.json_records() if file.is_json else CsvTable(file, _COLUMNS, ".").records()
         for record in records:
             row = record.fields if isinstance(record.fields, dict) else {}
             fields = {key.strip().lower(): value for key, value in row.items() if value is not None}
             for column in _COLUMNS:
                 if fields.get(column, "") == "":
-                    raise file.refusal(record.place, f"there is no `{column}`. {_HINT}")
+                    raise file.error(record.place, f"there is no `{column}`. {_HINT}")
             run, step, right = (text_or_json(fields[column]).strip() for column in _COLUMNS)
             number = _STEP_NUMBER.fullmatch(step)
             if not number:
-                raise file.refusal(record.place, f"{step!r} is not a step. Steps count from 1.")
+                raise file.error(record.place, f"{step!r} is not a step. Steps count from 1.")
             yield run, int(number[1]), AnswerLabel(right, f"{path}, {record.place}")
         for warning in file.warnings:
             if "torn" in warning:
-                raise file.refusal("", f"{warning} Mend it, or remove it.")
+                raise file.error("", f"{warning} Mend it, or remove it.")

@@ -3,7 +3,6 @@
 import dataclasses
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -182,9 +181,8 @@ def parse_variant(text: str) -> Variant:
 
 def _read_system_prompt(path: Path) -> str:
     # The importers are slow to import, and most retests read no file.
-    from stillframe._core.evidence.importers.input_file import SavedFile
+    from stillframe._core.evidence.importers.decoded_file import read_text
 
     if not path.is_file():
         raise BadInput(f"There is no file {path}. Put the system prompt in a file, and name that.")
-    with ExitStack() as stack:
-        return SavedFile(path, stack).whole().replace("\r\n", "\n").strip("\x1a \t\r\n")
+    return read_text(path).replace("\r\n", "\n").strip("\x1a \t\r\n")

@@ -7,7 +7,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from stillframe._core.evidence.analysis.statistics import Paired, Rate, clustered, paired
+from stillframe._core.evidence.analysis.statistics import (
+    PairedTest,
+    Rate,
+    clustered_rate,
+    paired_test,
+)
 from stillframe._core.evidence.analysis.totals import Totals
 from stillframe._core.evidence.decisions.failures import ERROR, FAILURES, FREE_TEXT, UNANSWERED
 from stillframe._core.replay.retest.score import StepScore
@@ -68,7 +73,7 @@ class Score(Struct, frozen=True, kw_only=True):
     """The mean time of an answer."""
     examples: list[Example]
     """The first few failures and errors. The stored retest has every one."""
-    against_noise: Paired | None
+    against_noise: PairedTest | None
     """A paired test of the recorded model, asked again (first), and this model (second)."""
     stored: list[str] = []
     """Its name in the store, for each repeat."""
@@ -79,8 +84,8 @@ class Comparison(Struct, frozen=True):
 
     first: str
     second: str
-    agreed: Paired
-    right: Paired | None
+    agreed: PairedTest
+    right: PairedTest | None
 
 
 class Retest(Struct, frozen=True, kw_only=True):
@@ -133,10 +138,10 @@ class _ClusteredCounts:
             self._by_run[sum(firsts), sum(seconds)] += 1
 
     def rate(self, run_count: int) -> Rate | None:
-        return clustered(self._clusters(run_count))
+        return clustered_rate(self._clusters(run_count))
 
-    def paired_test(self, run_count: int) -> Paired | None:
-        return paired(self._clusters(run_count)) if self._by_run else None
+    def paired_test(self, run_count: int) -> PairedTest | None:
+        return paired_test(self._clusters(run_count)) if self._by_run else None
 
     def _clusters(self, run_count: int) -> Iterable[tuple[int, int]]:
         return (self._by_run if run_count > 1 else self._by_step).elements()

@@ -17,7 +17,7 @@ from stillframe._core.evidence.base.spool import Spool
 from stillframe._core.evidence.datamodel.entries import Entry
 from stillframe._core.evidence.run import Header, Run
 from stillframe._core.evidence.store import Store, retests
-from stillframe._core.evidence.store.batch import WholeRun
+from stillframe._core.evidence.store.writer import CompleteRun
 from stillframe._core.replay.retest.cases import RecordedModel, RetestCase, read_cases
 from stillframe._core.replay.retest.labels import LabelsByRun
 from stillframe._core.replay.retest.model_config import ModelConfig, probe_recorded_model
@@ -69,7 +69,9 @@ def run_retest(
         tempfile.TemporaryFile(dir=store.path) as steps_file,
     ):
         cases = Spool[RetestCase](cases_file)
-        scheduler = Scheduler(store.path / retests.FOLDER, run_ids, cases, options, on_progress)
+        scheduler = Scheduler(
+            store.path / retests.RETESTS_FOLDER, run_ids, cases, options, on_progress
+        )
         runner = _RetestRunner(scheduler, cases, Spool(steps_file), options, labels, namer)
         with closing(scheduler):
             for config in configs:
@@ -143,7 +145,7 @@ class _RetestRunner:
         if config := probe_recorded_model(recorded):
             self._scheduler.add_model(config)
 
-    def collect_runs(self) -> Iterator[WholeRun]:
+    def collect_runs(self) -> Iterator[CompleteRun]:
         """Wait for the answers to each run in turn, and give the runs to store."""
         configs = [worker.config for worker in self._scheduler.workers]
         infos = [model_info(config) for config in configs]

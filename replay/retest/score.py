@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stillframe._core.evidence.datamodel.events import Response
-from stillframe._core.evidence.decisions import FAILURES, Decision, agree, decide, judge
+from stillframe._core.evidence.decisions import FAILURES, Decision, agree, judge, parse_decision
 from stillframe._core.evidence.decisions.failures import AGREED
 from stillframe._core.evidence.run import Summary
 from stillframe._core.replay.retest.cases import RetestCase
@@ -69,7 +69,7 @@ class CaseScorer:
     ) -> None:
         self._case = case
         self._scene = case.scene
-        self._recorded = decide(case.response, self._scene)
+        self._recorded = parse_decision(case.response, self._scene)
         self._right_by = "labels" if labels else evidence_of_success
         self._right_decisions = [label.to_decision(self._scene, self._recorded) for label in labels]
         if evidence_of_success and not labels and self._recorded.actions:
@@ -77,7 +77,9 @@ class CaseScorer:
 
     def score(self, config: ModelConfig, answers: Sequence[ModelAnswer]) -> list[StepScore]:
         """A score for each of one model's repeated answers."""
-        decisions = [decide(self._check_truncation(a, config), self._scene) for a in answers]
+        decisions = [
+            parse_decision(self._check_truncation(a, config), self._scene) for a in answers
+        ]
         first = next((decision for decision in decisions if not decision.error), None)
         scores = []
         for answer, decision in zip(answers, decisions, strict=True):

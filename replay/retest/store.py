@@ -16,7 +16,7 @@ from stillframe._core.evidence.datamodel.events import Event, Note, to_entry
 from stillframe._core.evidence.datamodel.provenance import as_facts
 from stillframe._core.evidence.run import Header, Run, Summary, Tap
 from stillframe._core.evidence.store import Store
-from stillframe._core.evidence.store.batch import WholeRun
+from stillframe._core.evidence.store.writer import CompleteRun
 from stillframe._core.replay.retest.cases import RetestCase
 from stillframe._core.replay.retest.client import ModelAnswer
 from stillframe._core.replay.retest.model_config import MODEL_TAP, ModelConfig
@@ -95,7 +95,7 @@ def build_run(
     config: ModelConfig,
     scores: Sequence[StepScore],
     entries_by_step: Iterable[list[Entry]],
-) -> WholeRun:
+) -> CompleteRun:
     """One model's answers to one run, to be stored. It has no outcome: no agent acted on them."""
     seconds = sum(score.seconds or 0 for score in scores)
 
@@ -108,7 +108,7 @@ def build_run(
 
     model = config.service.model or config.label
     summary = Summary(ending="exited", seconds=seconds or None, steps=scores[-1].step, model=model)
-    return WholeRun(header, entries(), summary)
+    return CompleteRun(header, entries(), summary)
 
 
 def build_step(

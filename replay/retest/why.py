@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.datamodel.describe import full_text
 from stillframe._core.evidence.datamodel.events import Prompt, Response, Turn
-from stillframe._core.evidence.decisions import Decision, Scene, agree, decide
-from stillframe._core.evidence.decisions.candidates import listed
+from stillframe._core.evidence.decisions import Decision, DecisionContext, agree, parse_decision
+from stillframe._core.evidence.decisions.candidates import parse_elements
 
 _LINE_AND_BLANKS = re.compile(r"\s*\S[^\n]*(?:\n(?:[ \t\r]*\n)*|\Z)")
 _MAX_LINE_LENGTH = 400
@@ -63,7 +63,7 @@ class Why(Struct, frozen=True, kw_only=True):
 
 
 def explain_decision(
-    scene: Scene,
+    scene: DecisionContext,
     recorded_response: Response | None,
     ask: Callable[[Prompt], Response],
     repeat: int,
@@ -71,7 +71,7 @@ def explain_decision(
 ) -> Why:
     """Drop parts of the prompt. What is left must give the model's decision `repeat` times over."""
     parts = list(_split_prompt(scene.prompt))
-    decisions = [decide(ask(scene.prompt), scene) for _ in range(repeat)]
+    decisions = [parse_decision(ask(scene.prompt), scene) for _ in range(repeat)]
     if error := next((decision.error for decision in decisions if decision.error), None):
         raise BadInput(f"The model did not answer the whole prompt: {error}. Check --model.")
     first, *others = decisions
@@ -80,7 +80,7 @@ def explain_decision(
             "The model answers this prompt with free text, so there is no decision to explain. "
             "Choose a step at which it acts."
         )
-    recorded = decide(recorded_response, scene)
+    recorded = parse_decision(recorded_response, scene)
     result = Why(
         decision=str(first),
         recorded=str(recorded),
@@ -123,7 +123,7 @@ class _PromptMinimizer:
 
     def __init__(
         self,
-        scene: Scene,
+        scene: DecisionContext,
         parts: Sequence[_PromptPart],
         target: Decision,
         ask: Callable[[Prompt], Response],
@@ -165,7 +165,7 @@ class _PromptMinimizer:
     def try_subset(self, kept: _Subset) -> bool:
         """Ask the model with only these parts. True if it gives the same decision."""
         prompt = _keep_parts(self._scene.prompt, self._parts, set(kept))
-        decision = decide(self._ask(prompt), self._scene)
+        decision = parse_decision(self._ask(prompt), self._scene)
         self.calls += 1
         if decision.error:
             self.errors += 1
@@ -212,7 +212,7 @@ def _split_turn(turn: Turn, index: int) -> Iterator[_PromptPart]:
         if turn.role == "system":
             yield _PromptPart("instruction", text, (index,))
         else:
-            yield _PromptPart("candidate" if any(listed(text)) else "line", text, (index,))
+            yield _PromptPart("candidate" if any(parse_elements(text)) else "line", text, (index,))
     if turn.images:
         yield _PromptPart("image", "", (index,))
 

@@ -6,20 +6,20 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from stillframe._api.find import AnyPath, Kind, Reference, as_text, kind_of
+from stillframe._api.find import AnyPath, Reference, TargetKind, kind_of, reference_text
 from stillframe._api.import_files import open_files
-from stillframe._api.progress import Bars
+from stillframe._api.progress import ProgressBars
 from stillframe._core.evidence.audit import files
 from stillframe._core.evidence.audit.claims import LocatedClaim, read_claim_files
 from stillframe._core.evidence.audit.many_runs import Audit, audit_runs
 from stillframe._core.evidence.audit.registry import all_checks
 from stillframe._core.evidence.audit.results import Results
-from stillframe._core.evidence.base.cluster import Cluster, connected
+from stillframe._core.evidence.base.cluster import Cluster, connect_cluster
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.bundle import checksums
-from stillframe._core.evidence.importers.mapped.starter import NoMap
-from stillframe._core.evidence.importers.reading import read_files
-from stillframe._core.evidence.lookup import bundle_at, find_runs
+from stillframe._core.evidence.importers.files import read_files
+from stillframe._core.evidence.importers.mapped.starter import MapNeeded
+from stillframe._core.evidence.lookup import find_bundle, find_runs
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Location, Store
 from stillframe._core.redact.capture.credentials import Scrubber
@@ -69,13 +69,13 @@ def audit(
     given_claims = read_claim_files(claim_paths)
     checks = all_checks()
     results = Results()
-    reference = as_text(target)
+    reference = reference_text(target)
     opened = Store(store)
     kind = kind_of(opened, reference)
-    bundle = bundle_at(reference) if kind == "bundle" else None
+    bundle = find_bundle(reference) if kind == "bundle" else None
     if (map or passed) and kind in ("stored", "bundle", "frames"):
         raise BadInput(f"{reference} has its outcomes. --passed and --map are for a file.")
-    with connected(cluster) as workers:
+    with connect_cluster(cluster) as workers:
         is_broken = bundle and not files.check_bundle(bundle[0], results, workers)
         try:
             with _open_target(reference, kind, opened, results, map, passed, workers) as subject:
@@ -87,7 +87,7 @@ def audit(
                     claims=_read_own_claims(subject.folder, claim_paths) + given_claims,
                     are_all=subject.are_all,
                     cluster=workers,
-                    progress=lambda runs: Bars(progress).over(runs, "Auditing"),
+                    progress=lambda runs: ProgressBars(progress).track(runs, "Auditing"),
                 )
         except BadInput as error:
             if not is_broken:
@@ -107,7 +107,7 @@ def _read_own_claims(folder: Path | None, given: Sequence[Path]) -> list[Located
 @contextmanager
 def _open_target(
     reference: str,
-    kind: Kind | None,
+    kind: TargetKind | None,
     store: Store,
     results: Results,
     map: AnyPath | None,
@@ -121,7 +121,7 @@ def _open_target(
         files.check_stored(stored, results, cluster)
         yield _AuditTarget(stored, stored[0].header.series in (None, reference))
     elif kind == "bundle":
-        folder, number = bundle_at(reference) or (None, None)
+        folder, number = find_bundle(reference) or (None, None)
         yield _AuditTarget(find_runs(store, reference), False, folder if number is None else None)
     elif kind == "folder":
         files.check_folder(path, results)
@@ -145,17 +145,19 @@ def _open_target(
 def _open_logs(
     folder: Path, results: Results, map: AnyPath | None, passed: str | None
 ) -> Iterator[Sequence[Run]]:
-    paths = [folder / name for name in checksums.walk(folder) if _may_be_log(folder, Path(name))]
+    paths = [
+        folder / name for name in checksums.list_files(folder) if _may_be_log(folder, Path(name))
+    ]
     unread: dict[Path, BadInput] = {}
     scrub = Scrubber().scrub_entry
     with read_files(paths, map=map, passed=passed, scrub=scrub, unread=unread.__setitem__) as runs:
-        if not runs and (map or passed or not (folder / checksums.NAME).exists()):
+        if not runs and (map or passed or not (folder / checksums.SUMS_FILE).exists()):
             no_log = BadInput(f"{folder} holds no log. Name one that does.")
             raise next(iter(unread.values()), no_log)
         suffixes = {run.file.path.suffix for run in runs}
         for path, error in unread.items():
             reason = str(error).partition("\n")[0].partition(" Its fields")[0]
-            if isinstance(error, NoMap):
+            if isinstance(error, MapNeeded):
                 results.remark("whole", f"{path} is in no known format, and was left out.")
             else:  # One that is broken, among others like it, is missing from every figure.
                 is_log = path.suffix in suffixes and not reason.startswith("No record of")
@@ -165,7 +167,7 @@ def _open_logs(
 
 
 def _may_be_log(folder: Path, name: Path) -> bool:
-    if name.name == checksums.NAME or name.suffix.lower() in _NON_LOG_SUFFIXES:
+    if name.name == checksums.SUMS_FILE or name.suffix.lower() in _NON_LOG_SUFFIXES:
         return False
     is_hidden = any(part.startswith(".") for part in name.parts)
     return not is_hidden and (folder / name).is_file() and not (folder / name).is_symlink()

@@ -7,7 +7,7 @@ from typing import TextIO
 
 from stillframe._api.find import AnyPath, Reference, find
 from stillframe._api.report import html
-from stillframe._core.evidence.exporters import EXPORTERS, export_to, exported
+from stillframe._core.evidence.exporters.export import EXPORTERS, export_text, export_to
 from stillframe._core.evidence.store import Location
 
 
@@ -21,4 +21,4 @@ def export(run: Reference, *, format: str, out: AnyPath | TextIO, store: Locatio
     if isinstance(out, str | PathLike):
         export_to(Path(out), runs, format, exporters)
     else:
-        out.writelines(exported(runs, format, exporters))
+        out.writelines(export_text(runs, format, exporters))

@@ -7,7 +7,7 @@ from typing import Literal
 from stillframe._core.evidence.lookup import find_bundle, find_runs
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Location, Store
-from stillframe._core.evidence.store.single_file import SUFFIX
+from stillframe._core.evidence.store.single_file import SINGLE_FILE_SUFFIX
 
 AnyPath = str | PathLike[str]
 Reference = str | PathLike[str] | Run
@@ -38,8 +38,4 @@ def kind_of(store: Store, reference: str) -> TargetKind | None:
         return None
     if path.is_dir():
         return "folder"
-    return "frames" if path.suffix == SUFFIX else "file"
-
-
-as_text = reference_text  # fmt: skip  # isort: skip  # FORWARD
-Kind = TargetKind  # fmt: skip  # isort: skip  # FORWARD
+    return "frames" if path.suffix == SINGLE_FILE_SUFFIX else "file"

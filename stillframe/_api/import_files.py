@@ -4,13 +4,13 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from stillframe._api.find import AnyPath
-from stillframe._api.progress import Bars
+from stillframe._api.progress import ProgressBars
 from stillframe._core.evidence.importers.file_run import FileRun
 from stillframe._core.evidence.importers.files import read_files, store_runs
 from stillframe._core.evidence.importers.origin import Origin
 from stillframe._core.evidence.run import Header, Summary
 from stillframe._core.evidence.store import Location, Store
-from stillframe._core.redact.credentials import Scrubber
+from stillframe._core.redact.capture.credentials import Scrubber
 
 
 class Imported(NamedTuple):
@@ -29,7 +29,7 @@ def open_files(
     `map` is the path of a map, or the name of a shipped one. `passed` names the field that holds
     each run's verdict, and with no map makes each record a run.
     """
-    return read_files(files, map=map, passed=passed, scrub=Scrubber().entry)
+    return read_files(files, map=map, passed=passed, scrub=Scrubber().scrub_entry)
 
 
 def import_files(
@@ -42,11 +42,16 @@ def import_files(
 ) -> list[Imported]:
     """Store the runs in some files, all or none. With no `name`, each file's name is used."""
     store = Store(store)
-    paths = Bars(progress).over(files, "Reading")
+    paths = ProgressBars(progress).track(files, "Reading")
     if name is not None:
         store.check_name(name)
     with read_files(
-        paths, map=map, passed=passed, name=name, scrub=Scrubber().entry, is_taken=store.is_taken
+        paths,
+        map=map,
+        passed=passed,
+        name=name,
+        scrub=Scrubber().scrub_entry,
+        is_taken=store.is_taken,
     ) as runs:
         headers = store_runs(store, runs)
     return [

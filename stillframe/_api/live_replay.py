@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
 from stillframe import launchers
-from stillframe._api.find import Reference, as_text
+from stillframe._api.find import Reference, reference_text
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.naming import free_name
 from stillframe._core.evidence.lookup import find_runs, is_series
 from stillframe._core.evidence.run import Header, Run
 from stillframe._core.evidence.store import Location, Store
-from stillframe._core.redact.credentials import Scrubber
+from stillframe._core.redact.capture.credentials import Scrubber
 from stillframe._core.replay.live.archive import PageArchive, RunPages
 from stillframe._core.replay.live.plan import LivePlan, plan_live_replay
 from stillframe._core.replay.live.run import LiveReplay, run_live_replay
@@ -37,7 +37,7 @@ def replay_live(
     is the recording even where there are frozen pages.
     """
     replays = iter_live_replays(
-        Store(store), as_text(run), live, from_step, command, name, pages=pages
+        Store(store), reference_text(run), live, from_step, command, name, pages=pages
     )
     return list(replays)
 
@@ -119,7 +119,7 @@ def _open_archive(plan: LivePlan, runs: Sequence[RunPages], task: bytes) -> Page
 def _launch_chromium(*flags: str) -> Iterator[str]:
     with ExitStack() as stack:
         try:
-            url = stack.enter_context(launchers.chromium(*flags))
+            url = stack.enter_context(launchers.start_chromium(*flags))
         except AgentError as error:
             raise BadInput(f"{error}\nOr use the recorded browser, with --no-pages.") from None
         yield url

@@ -20,8 +20,6 @@ class ProgressBars:
 
         return track(items, what, total, console=Console(stderr=True), transient=True)
 
-    over = track  # FORWARD
-
     @contextmanager
     def track_answers(self) -> Iterator[Callable[[int, int | None], None]]:
         """Yield a callback that takes the number of answers so far, and the total if known."""
@@ -37,8 +35,3 @@ class ProgressBars:
         with Progress(*columns, console=console, transient=True, speed_estimate_period=600) as bar:
             task = bar.add_task("Asking", total=None)
             yield lambda done, total: bar.update(task, completed=done, total=total)
-
-    of_answers = track_answers  # FORWARD
-
-
-Bars = ProgressBars  # fmt: skip  # isort: skip  # FORWARD

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from stillframe._api.find import AnyPath, Reference, as_text, kind_of
-from stillframe._api.progress import Bars
-from stillframe._core.evidence.base.cluster import connected
+from stillframe._api.find import AnyPath, Reference, kind_of, reference_text
+from stillframe._api.progress import ProgressBars
+from stillframe._core.evidence.base.cluster import connect_cluster
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.datamodel.events import Event
 from stillframe._core.evidence.lookup import find_run
-from stillframe._core.evidence.seal.roots import root_of
-from stillframe._core.evidence.seal.sealed import RunSeal
+from stillframe._core.evidence.seal.roots import bundle_root
+from stillframe._core.evidence.seal.run_seal import RunSeal
 from stillframe._core.evidence.seal.series import Seal, ensure_series_sealed
 from stillframe._core.evidence.store import Location, Store, StoredRun
-from stillframe._core.evidence.verify import Verification, verify_anything
+from stillframe._core.evidence.verify import Verification, verify_target
 from stillframe._core.redact.policy import Policy
 from stillframe._core.redact.publish import Bundle, require_empty_folder, write_bundle
 from stillframe._core.redact.redaction import Hidden, Place, Redaction, SealProgress, no_progress
@@ -63,7 +63,7 @@ class Draft:
 
     @property
     def root(self) -> str:
-        return root_of([bytes.fromhex(seal.root) for seal in self.seals])
+        return bundle_root([bytes.fromhex(seal.root) for seal in self.seals])
 
     def hidden(self) -> list[Hidden]:
         """Each value that would be hidden, with its label, rule and places."""
@@ -75,7 +75,7 @@ class Draft:
 
     def preview(self, run: Reference, step: int) -> list[Event]:
         """A step's events as they would be published. Outside the slice it has none."""
-        run_id = find_run(self._store, as_text(run)).header.id
+        run_id = find_run(self._store, reference_text(run)).header.id
         is_published = any(seal.run.header.id == run_id for seal in self.redaction.seals)
         return self.redaction.preview(run_id, step) if is_published else []
 
@@ -127,7 +127,9 @@ def publish(
     require_empty_folder(Path(out))
     if sign and not Path(sign).expanduser().is_file():
         raise BadInput(f"There is no key at {sign}. Give the file of a private SSH key.")
-    return Draft(*runs, policy=policy, store=store, watch=Bars(progress).over).write(out, sign=sign)
+    return Draft(*runs, policy=policy, store=store, watch=ProgressBars(progress).track).write(
+        out, sign=sign
+    )
 
 
 def verify(
@@ -141,14 +143,14 @@ def verify(
 ) -> Verification:
     """Check a stored run, a bundle, a folder that has a SHA256SUMS, or else the whole store."""
     roots = [expect] if isinstance(expect, str) else expect
-    reference = None if target is None else as_text(target)
-    with connected(cluster) as workers:
-        show_progress = partial(Bars(progress).over, what="Verifying")
-        return verify_anything(Store(store), reference, roots, signer, show_progress, workers)
+    reference = None if target is None else reference_text(target)
+    with connect_cluster(cluster) as workers:
+        show_progress = partial(ProgressBars(progress).track, what="Verifying")
+        return verify_target(Store(store), reference, roots, signer, show_progress, workers)
 
 
 def _find_stored_runs(store: Store, run: Reference) -> list[StoredRun]:
-    reference = as_text(run)
+    reference = reference_text(run)
     if kind_of(store, reference) == "bundle":
         raise BadInput(f"{reference} is a bundle already. Name a run in the store.")
     return store.find(reference)

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from stillframe._api.find import Reference
-from stillframe._api.run_command import record_run as record_command  # noqa: F401  # FORWARD
-from stillframe._api.run_command import replay_command as replay_command  # FORWARD
 from stillframe._core.evidence.base.errors import StillframeError
 from stillframe._core.evidence.datamodel.entries import Exit
 from stillframe._core.evidence.datamodel.events import Check, to_entry
@@ -21,9 +19,8 @@ from stillframe._core.recorder.environment import AgentEnvironment
 from stillframe._core.recorder.inside._stillframe_clock import install as install_clock
 from stillframe._core.recorder.recording import Recording
 from stillframe._core.recorder.taps.config import resolve_taps
-from stillframe._core.redact.credentials import Scrubber
+from stillframe._core.redact.capture.credentials import Scrubber
 from stillframe._core.replay.divergence import Divergence, format_divergences
-from stillframe._core.replay.divergence import format_divergences as describe  # noqa: F401  # FORWARD
 from stillframe._core.replay.run import Replayer
 from stillframe._core.replay.setup import ReplayedCommand, replay_variables
 

@@ -6,15 +6,16 @@ import msgspec
 
 from stillframe._core.evidence.analysis.statistics import Rate
 from stillframe._core.evidence.audit import files
-from stillframe._core.evidence.audit.many_runs import audit_runs, claims_in
-from stillframe._core.evidence.audit.results import Sheet
+from stillframe._core.evidence.audit.claims import read_claim_files
+from stillframe._core.evidence.audit.many_runs import audit_runs
+from stillframe._core.evidence.audit.results import Results
 from stillframe._core.evidence.bundle.manifest import Slice
 from stillframe._core.evidence.bundle.run import BundleRun
-from stillframe._core.evidence.report.v1 import DOCTYPE, page
-from stillframe._core.evidence.report.v1.subject import Found, Shown, Subject
+from stillframe._core.evidence.report.v1.data import ReportData, ReportFinding, ReportRun
+from stillframe._core.evidence.report.v1.document import DOCTYPE, render_page
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Location, Store, StoredRun
-from stillframe._core.replay.retest import stored
+from stillframe._core.replay.retest import store as retest_store
 
 _PRIVATE = (
     "<p><b>Not redacted.</b> This file holds what was recorded. To share a run, use "
@@ -28,26 +29,26 @@ _OF_A_BUNDLE = (
 
 def html(runs: Sequence[Run], store: Location = None) -> Iterator[str]:
     """The report in pieces, with the retests that the store has of these runs."""
-    sheet, first = Sheet(), runs[0]
+    sheet, first = Results(), runs[0]
     bundle = first if isinstance(first, BundleRun) else None
     files.check_stored(runs, sheet)
     claims = []
     if bundle and files.check_bundle(bundle.bundle, sheet):
         are_all = len(runs) == len(bundle.manifest.published)
-        claims = claims_in([bundle.bundle / "claims.toml"] * are_all)
+        claims = read_claim_files([bundle.bundle / "claims.toml"] * are_all)
     audit = audit_runs(runs, sheet, claims=claims, are_all=len(runs) > 1)
     numbers = {run.reference: number for number, run in enumerate(runs, 1)}
     tallies = {key: (it.held, it.failed, it.unchecked) for key, it in audit.tallies.items()}
     if audit.answers["numbers"] == "cannot be checked":
         tallies["numbers"] = 0, 0, audit.tallies["numbers"].unchecked
     yield DOCTYPE
-    yield from page(
-        Subject(
+    yield from render_page(
+        ReportData(
             runs=[_shown(number, run) for number, run in enumerate(runs, 1)],
             notice=_OF_A_BUNDLE if bundle else _PRIVATE,
             tallies=tallies,
             findings=[
-                Found(numbers.get(it.run or "", 0), it.step or 0, it.about, it.message)
+                ReportFinding(numbers.get(it.run or "", 0), it.step or 0, it.about, it.message)
                 for it in audit.findings
             ],
             rates=list(_rates(runs, Store(store))),
@@ -57,11 +58,11 @@ def html(runs: Sequence[Run], store: Location = None) -> Iterator[str]:
     )
 
 
-def _shown(number: int, run: Run) -> Shown:
+def _shown(number: int, run: Run) -> ReportRun:
     summary = run.summary
     provenance = [None, *run.facts("provenance")][-1]
     record = {"model": summary.model, "seconds": summary.seconds, "provenance": provenance}
-    return Shown(
+    return ReportRun(
         number=number,
         record=record | {"header": msgspec.to_builtins(run.header)},
         passed=summary.passed,
@@ -77,6 +78,6 @@ def _shown(number: int, run: Run) -> Shown:
 def _rates(runs: Sequence[Run], store: Store) -> Iterator[tuple[str, Rate]]:
     retests = [run for run in runs if run.header.parent or isinstance(run, BundleRun)]
     if isinstance(runs[0], StoredRun):
-        retests += stored.retests_of(store, runs)
-    for report in stored.reports_of(retests, runs):
+        retests += retest_store.find_retests(store, runs)
+    for report in retest_store.load_reports(retests, runs):
         yield from ((row.model, row.agreement) for row in report.models if row.agreement)

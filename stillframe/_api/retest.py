@@ -6,9 +6,9 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from stillframe._api.find import AnyPath, Reference, as_text, find
-from stillframe._api.progress import Bars
-from stillframe._core.evidence.base.cluster import connected
+from stillframe._api.find import AnyPath, Reference, find, reference_text
+from stillframe._api.progress import ProgressBars
+from stillframe._core.evidence.base.cluster import connect_cluster
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.datamodel.events import Prompt, Response
 from stillframe._core.evidence.lookup import find_run
@@ -66,7 +66,7 @@ def retest(
     run_store = Store(store)
     parents = deque(_find_runs_with_prompts(run_store, runs))
     labels_by_run = read_labels(Path(labels), (run.header for run in parents)) if labels else {}
-    with connected(cluster) as workers, Bars(progress).of_answers() as on_progress:
+    with connect_cluster(cluster) as workers, ProgressBars(progress).track_answers() as on_progress:
         send = partial(send_prompt_on_cluster, workers) if workers else send_prompt
         options = RetestOptions(repeat, jobs, RetryPolicy(timeout, retries), noise, fresh, send)
         configs = probe_models(endpoints, parsed_variants)
@@ -96,14 +96,14 @@ def why(
     if max_calls < 3 * repeat:
         raise BadInput(f"{repeat} repeats need at least {3 * repeat} calls. Raise --max-calls.")
     model = _to_endpoint(model)
-    name = as_text(run)
+    name = reference_text(run)
     parent = run if isinstance(run, Run) else find_run(Store(store), name)
     case = next((case for case in read_cases(parent) if case.step == step), None)
     if not case:
         raise BadInput(f"{name} has no prompt at step {step}. See `stillframe show {name}`.")
     [config] = probe_models([model])
     call_numbers = count(1)
-    with Bars(progress).of_answers() as on_progress:
+    with ProgressBars(progress).track_answers() as on_progress:
 
         def ask(prompt: Prompt) -> Response:
             response = send_prompt(config.endpoint, prompt, RetryPolicy(timeout)).response
@@ -132,7 +132,9 @@ def _find_runs_with_prompts(store: Store, references: Iterable[Reference]) -> It
         events = (event for run in runs for event in run.events())
         if not any(isinstance(event, Prompt) and event.messages for event in events):
             hint = _explain_missing_prompts(runs[0])
-            raise BadInput(f"{as_text(reference)} cannot be retested: it holds no prompts. {hint}")
+            raise BadInput(
+                f"{reference_text(reference)} cannot be retested: it holds no prompts. {hint}"
+            )
         unique |= {run.header.id or id(run): run for run in runs}
     if not unique:
         raise BadInput("Name at least one run to retest. See `stillframe ls`.")

@@ -18,7 +18,7 @@ from stillframe._core.recorder.output_checks import Judge
 from stillframe._core.recorder.process.run import require_executable
 from stillframe._core.recorder.recording import FinishedRecording, Recording
 from stillframe._core.recorder.taps.config import resolve_taps
-from stillframe._core.redact.credentials import Scrubber
+from stillframe._core.redact.capture.credentials import Scrubber
 from stillframe._core.replay.run import Replayer, ReplayResult
 from stillframe._core.replay.setup import choose_command
 
@@ -140,7 +140,9 @@ def replay_command(
         run = find_run(Store(store), os.fspath(run))
     chosen = choose_command(run, _to_words(command or ()))
     scrubber = Scrubber(os.environ)
-    scrubber.command(chosen.words)  # It learns what is secret from the command, as when recording.
+    scrubber.scrub_command(
+        chosen.words
+    )  # It learns what is secret from the command, as when recording.
     with Replayer(run, scrubber, chosen, strict=strict, real_time=real_time) as replayer:
         return replayer.run_agent()
 

@@ -2,8 +2,8 @@
 
 from os import fspath
 
-from stillframe._api.find import AnyPath, Reference, as_text
-from stillframe._api.progress import Bars
+from stillframe._api.find import AnyPath, Reference, reference_text
+from stillframe._api.progress import ProgressBars
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.store import Location, Store
 from stillframe._core.evidence.transfer.copy_runs import Copied, copy_runs
@@ -16,14 +16,14 @@ def push(
     """Copy these runs, or `all`, to the store in a folder or at a URL. They are unredacted."""
     if bool(runs) == all:
         raise BadInput("Name the runs to push, or ask for all of them, but not both.")
-    references = [as_text(run) for run in runs]
+    references = [reference_text(run) for run in runs]
     return copy_runs(
-        LocalStore(Store(store)), open_store(fspath(to)), references, Bars(progress).over
+        LocalStore(Store(store)), open_store(fspath(to)), references, ProgressBars(progress).track
     )
 
 
 def pull(source: AnyPath, *runs: str, store: Location = None, progress: bool = False) -> Copied:
     """Copy runs, or with none named all, from the store in a folder or at a URL."""
     return copy_runs(
-        open_store(fspath(source)), LocalStore(Store(store)), runs, Bars(progress).over
+        open_store(fspath(source)), LocalStore(Store(store)), runs, ProgressBars(progress).track
     )

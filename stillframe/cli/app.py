@@ -127,6 +127,3 @@ def run(arguments: list[str]) -> None:
         logger.debug("The command failed", exc_info=True)
         say(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
         sys.exit(2)
-
-
-build = build_app  # fmt: skip  # isort: skip  # FORWARD

@@ -51,6 +51,3 @@ def parse_assignments(given: Iterable[str], flag: str) -> dict[str, str | None]:
             raise BadInput(f"{flag} {name} is given twice. Keep one.")
         pairs[name] = value if sign else None
     return pairs
-
-
-named = parse_assignments  # fmt: skip  # isort: skip  # FORWARD

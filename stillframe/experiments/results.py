@@ -82,7 +82,7 @@ def compare_arms(
 
 def _measure_run(run: Run) -> _RunFigures:
     totals = Totals()
-    events = list(totals.counting(run.events()))
+    events = list(totals.count_events(run.events()))
     # The agent notes each setback and refusal, with its kind under "event".
     setbacks = [
         note.data["event"]

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from urllib.parse import urldefrag
 
 from stillframe import launchers
-from stillframe._api.record import record_command
+from stillframe._api.run_command import record_run
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.naming import free_name
 from stillframe._core.evidence.datamodel.events import Check, Response
 from stillframe._core.evidence.run import Header, Tap
 from stillframe._core.evidence.store import Store, StoredRun
-from stillframe._core.recorder.taps import named_tap
+from stillframe._core.recorder.taps.config import named_tap
 from stillframe.agent.errors import AgentError
 from stillframe.experiments.trials import Experiment, Trial
 
@@ -81,7 +81,7 @@ class ExperimentRunner(NamedTuple):
             verdicts = trial.judge(output.splitlines())
             return [Check(name=name, ok=ok, by="script") for name, ok in verdicts.items()]
 
-        return record_command(self.store, self._build_header(trial, series), judge=judge)[0]
+        return record_run(self.store, self._build_header(trial, series), judge=judge)[0]
 
     def _build_header(self, trial: Trial, series: str) -> Header:
         url, model_name = urldefrag(trial.scripted_model_url or self.services.model_url)

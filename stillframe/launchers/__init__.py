@@ -20,11 +20,3 @@ __all__ = [
     "start_firefox",
     "start_llama_server",
 ]
-
-chromium = start_chromium  # fmt: skip  # isort: skip  # FORWARD
-firefox = start_firefox  # fmt: skip  # isort: skip  # FORWARD
-llama_server = start_llama_server  # fmt: skip  # isort: skip  # FORWARD
-small_model = ensure_small_model  # fmt: skip  # isort: skip  # FORWARD
-missing = find_missing  # fmt: skip  # isort: skip  # FORWARD
-from stillframe.launchers import requirements as needs  # noqa  # fmt: skip  # isort: skip  # FORWARD
-from stillframe.experiments.sites.bookshop import serve_bookshop as practice_site  # noqa  # fmt: skip  # isort: skip  # FORWARD

@@ -11,7 +11,7 @@ from textual.app import App
 from stillframe._core.evidence.base.errors import StillframeError
 from stillframe._core.evidence.store import Store
 from stillframe._core.evidence.store.check import Problem
-from stillframe._core.evidence.verify import Verification, verify_anything
+from stillframe._core.evidence.verify import Verification, verify_target
 from stillframe.tui import styles
 from stillframe.tui.background import notify_error, run_in_background
 from stillframe.tui.styles import StyledText
@@ -29,7 +29,7 @@ class BundleVerifier:
         with self._lock:
             if bundle not in self._results:
                 try:
-                    result = verify_anything(self._store, str(bundle.absolute()))
+                    result = verify_target(self._store, str(bundle.absolute()))
                 except (StillframeError, OSError) as error:
                     problems = [Problem(None, None, str(error))]
                     result = Verification(ok=False, of="bundle", problems=problems)

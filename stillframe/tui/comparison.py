@@ -6,7 +6,7 @@ from typing import NamedTuple
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
 from stillframe._core.replay.diff import diff
-from stillframe._core.replay.differences import as_lines
+from stillframe._core.replay.differences import format_differences
 from stillframe.tui.step_index import describe_step
 
 _MAX_DIFFERENCES = 30
@@ -45,9 +45,9 @@ def is_retest_of(candidate: Run, run: Run) -> bool:
 
 def find_retests(store: Store, run: Run) -> list[Run]:
     # The retest package is slow to import, and the first screen does not need it.
-    from stillframe._core.replay.retest.stored import retests_of
+    from stillframe._core.replay.retest import store as retest_store
 
-    return retests_of(store, [run]) if run.header.id else []
+    return retest_store.find_retests(store, [run]) if run.header.id else []
 
 
 def _compare_with_run(run: Run, other: Run) -> Iterator[ComparisonRow]:
@@ -55,7 +55,7 @@ def _compare_with_run(run: Run, other: Run) -> Iterator[ComparisonRow]:
     for step in diff(run, other):
         ours, theirs = ("(no such step)" if text is None else text for text in step.decisions)
         differences = {
-            aspect: list(as_lines(found, labels, _MAX_DIFFERENCES))
+            aspect: list(format_differences(found, labels, _MAX_DIFFERENCES))
             for aspect, found in step.differences.items()
         }
         cells = [ComparisonCell(ours), ComparisonCell(theirs, "decision" not in differences)]
@@ -63,9 +63,9 @@ def _compare_with_run(run: Run, other: Run) -> Iterator[ComparisonRow]:
 
 
 def _compare_with_retests(run: Run, retests: Sequence[Run]) -> Iterator[ComparisonRow]:
-    from stillframe._core.replay.retest.stored import marks_of  # Slow to import, as above.
+    from stillframe._core.replay.retest.store import load_scores  # Slow to import, as above.
 
-    columns = [{score.step: score for score in marks_of(retest)} for retest in retests]
+    columns = [{score.step: score for score in load_scores(retest)} for retest in retests]
     for step in run.steps():
         cells = [ComparisonCell(describe_step(step))]
         for scores in columns:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from stillframe._core.evidence import audit
+from stillframe._core.evidence.audit import one_run
 from stillframe._core.evidence.run import Run
 from stillframe.tui import styles
 from stillframe.tui.comparison import compare
@@ -74,7 +74,7 @@ def mark_failures(summaries: Iterable[StepSummary]) -> MarkerTexts:
 def mark_findings(run: Run) -> MarkerTexts:
     """Audit a run. A finding about the run as a whole is put at step 1."""
     by_step: dict[int, list[str]] = {}
-    for finding in audit.findings(run):
+    for finding in one_run.findings(run):
         by_step.setdefault(finding.step or 1, []).append(finding.message)
     return {step: "\n".join(messages) for step, messages in by_step.items()}
 

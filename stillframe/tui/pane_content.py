@@ -18,12 +18,12 @@ from stillframe._core.evidence.datamodel.events import (
 )
 from stillframe._core.evidence.decisions import Candidate
 from stillframe._core.evidence.decisions.chosen_element import (
-    chosen,
-    page_before,
-    page_text,
-    place_of,
+    find_chosen_element,
+    find_element_span,
+    snapshot_before_prompt,
+    snapshot_text,
 )
-from stillframe.cli.render.format import duration
+from stillframe.cli.render.format import format_duration
 from stillframe.tui import styles
 from stillframe.tui.step_index import is_damage, is_failure
 from stillframe.tui.step_view import StepView
@@ -49,8 +49,8 @@ class PaneContent(NamedTuple):
 
 def build_panes(view: StepView) -> dict[str, PaneContent]:
     """Return the content of each pane, by the pane's name."""
-    page = page_before(view.step) or view.carried_page
-    choice = chosen(view.step, page)
+    page = snapshot_before_prompt(view.step) or view.carried_page
+    choice = find_chosen_element(view.step, page)
     return {
         "page": _build_page_pane(view, page, choice),
         "prompt": _build_prompt_pane(view, choice),
@@ -112,7 +112,7 @@ def _add_snapshot(
     old_page: Snapshot | None = None,
     choice: Candidate | None = None,
 ) -> None:
-    text = page_text(snapshot)
+    text = snapshot_text(snapshot)
     span = _find_choice(choice, text)
     document.add_line(snapshot.url or snapshot.how or "no address", styles.FAINT)
     if snapshot.image:
@@ -121,7 +121,7 @@ def _add_snapshot(
         document.add("Chosen, but not found in the text below: ", styles.FAINT)
         document.add_line(str(choice), styles.CHOSEN)
     if old_page:
-        _add_diff(document, diff_lines(page_text(old_page), text), choice)
+        _add_diff(document, diff_lines(snapshot_text(old_page), text), choice)
     elif text:
         document.add_with_chosen(text, span)
     if snapshot.error:
@@ -150,7 +150,7 @@ def _add_fold(document: StyledDocument, number: int, noun: str) -> None:
 
 
 def _find_choice(choice: Candidate | None, text: str) -> tuple[int, int] | None:
-    return place_of(choice, text) if choice else None
+    return find_element_span(choice, text) if choice else None
 
 
 def _build_prompt_pane(view: StepView, choice: Candidate | None) -> PaneContent:
@@ -238,7 +238,7 @@ def _describe_response(response: Response, prompt: Prompt | None) -> str:
     speed = response.tokens_per_second
     parts = [
         model and model.rpartition("/")[2],
-        duration(response.seconds),
+        format_duration(response.seconds),
         f"{speed:.0f} tokens/s" if speed else None,
         response.finish,
     ]

@@ -150,8 +150,8 @@ class PublishState:
         """Bring `list_secrets` up to date, and return the values that the current policy hides."""
         with self.lock_draft(job) as draft:
             if draft.policy.keep and not self._secrets:  # List what a loaded policy rejects too.
-                strictest = draft.redaction.under(replace(draft.policy, keep=()))
-                self._secrets = {secret.value: secret for secret in strictest.findings()}
+                strictest = draft.redaction.with_policy(replace(draft.policy, keep=()))
+                self._secrets = {secret.value: secret for secret in strictest.list_hidden()}
             hidden = {secret.value: secret for secret in draft.hidden()}
             self._secrets = self._secrets | hidden  # A new dict: the UI thread reads the old one.
         return set(hidden)

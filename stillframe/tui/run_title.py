@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from stillframe._core.evidence.base.text import one_line
 from stillframe._core.evidence.run import Summary
-from stillframe.cli.render.format import checks, duration, outcome
+from stillframe.cli.render.format import format_checks, format_duration, format_outcome
 from stillframe.tui import styles
 from stillframe.tui.publish_state import PublishState
 from stillframe.tui.step_cursor import StepCursor
@@ -40,8 +40,8 @@ def format_status(cursor: StepCursor, badges: Sequence[StyledText]) -> list[Text
     items = [*badges, _format_outcome(summary, cursor.is_following)]
     if not badges:
         if summary.checks:
-            items.append((f"{checks(summary)} checks", styles.FAINT))
-        if elapsed := duration(summary.seconds):
+            items.append((f"{format_checks(summary)} checks", styles.FAINT))
+        if elapsed := format_duration(summary.seconds):
             items.append((elapsed, styles.FAINT))
     parts: list[TextPart] = []
     for item in items:
@@ -53,4 +53,4 @@ def _format_outcome(summary: Summary, is_following: bool) -> StyledText:
     if summary.ending == "recording":
         return f"● recording, {'following' if is_following else 'G follows it'}", styles.NOTICE
     sign, style = styles.OUTCOME_SIGNS[summary.passed]
-    return f"{sign} {outcome(summary)}", style
+    return f"{sign} {format_outcome(summary)}", style

@@ -7,7 +7,7 @@ from stillframe._core.evidence.analysis.totals import Totals
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.run import Run, Summary
 from stillframe.cli.render.format import totals_line
-from stillframe.cli.render.series import rows
+from stillframe.cli.render.series import figure_rows
 from stillframe.tui import styles
 from stillframe.tui.sparkline import sparkline, split_into_buckets
 from stillframe.tui.styled_document import StyledDocument
@@ -55,7 +55,7 @@ def _add_outcomes(document: StyledDocument, summaries: Sequence[Summary], width:
 
 def _add_figures(document: StyledDocument, figures: SeriesFigures) -> None:
     document.add_field("in all", totals_line(figures.totals), width=_LABEL_WIDTH)
-    for name, text in rows(figures):
+    for name, text in figure_rows(figures):
         if name.startswith("check "):  # A check's name may be too long for the label column.
             check_name = name.removeprefix("check ")
             document.add_field("check", f"{check_name}: {text}", width=_LABEL_WIDTH)

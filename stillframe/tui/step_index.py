@@ -16,10 +16,13 @@ from stillframe._core.evidence.analysis.totals import Totals
 from stillframe._core.evidence.base.errors import StillframeError
 from stillframe._core.evidence.base.spool import Spool
 from stillframe._core.evidence.base.text import one_line
-from stillframe._core.evidence.datamodel.describe import answer, headline
+from stillframe._core.evidence.datamodel.describe import answer_text, headline
 from stillframe._core.evidence.datamodel.entries import End
 from stillframe._core.evidence.datamodel.events import Check, Event, Note, Response, Step
-from stillframe._core.evidence.decisions.chosen_element import effects_chosen, with_content
+from stillframe._core.evidence.decisions.chosen_element import (
+    effects_after_response,
+    snapshots_with_content,
+)
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store, StoredRun
 
@@ -141,10 +144,10 @@ def is_failure(event: Event) -> bool:
 
 def describe_step(step: Step) -> str:
     """Return one line on a step: the effect that was chosen, the response, or the last event."""
-    if effects := effects_chosen(step):
+    if effects := effects_after_response(step):
         return one_line(headline(effects[0]))
     if step.response:
-        return one_line(answer(step.response) or headline(step.response))
+        return one_line(answer_text(step.response) or headline(step.response))
     return one_line(headline(step.events[-1])) if step.events else ""
 
 
@@ -154,7 +157,7 @@ def _journal_size(run: StoredRun) -> int:
 
 def _summarize(step: Step, index: int, previous: StepSummary | None) -> StepSummary:
     totals = Totals()
-    events = list(totals.counting(step.events))
+    events = list(totals.count_events(step.events))
     durations = [event.seconds for event in events if event.seconds is not None]
     failures = sorted(filter(is_failure, events), key=is_damage, reverse=True)
     entry_ends = [entry + 1 for event in events for entry in event.entries]
@@ -173,6 +176,6 @@ def _summarize(step: Step, index: int, previous: StepSummary | None) -> StepSumm
         failure=one_line(headline(failures[0]), 200) if failures else None,
         is_damaged=any(map(is_damage, failures)),
         entries_end=max(entry_ends, default=0),
-        latest_page_index=index if with_content(step.snapshots) else page_index,
+        latest_page_index=index if snapshots_with_content(step.snapshots) else page_index,
         latest_prompt_index=index if step.prompt else prompt_index,
     )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from stillframe._core.evidence.analysis.search import Found, search
+from stillframe._core.evidence.analysis.search import Match, search
 from stillframe._core.evidence.run import Run
 from stillframe.tui.background import BackgroundJob
 from stillframe.tui.markers import MarkerTexts
@@ -23,7 +23,7 @@ class StepSearch:
         self.has_match_ahead = False
         """Whether a match has been added at or after the step that was current at the time."""
 
-    def scan(self, job: BackgroundJob, run: Run, on_match: Callable[[Found], None]) -> None:
+    def scan(self, job: BackgroundJob, run: Run, on_match: Callable[[Match], None]) -> None:
         """Search the run, and call `on_match` on the UI thread with each step's first match."""
         if self.pattern is None:
             return
@@ -33,7 +33,7 @@ class StepSearch:
                 matched_steps.add(match.step)
                 job.call_on_ui_thread(on_match, match)
 
-    def add_match(self, match: Found, current_step: int) -> bool:
+    def add_match(self, match: Match, current_step: int) -> bool:
         """Keep a match, and return whether it is the first one ahead, which is worth a jump."""
         source = _SOURCE_NAMES.get(match.kind, f"the {match.kind}")
         self.matches[match.step] = f"In {source}: {match.text}"

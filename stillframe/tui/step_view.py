@@ -6,7 +6,10 @@ from typing import Literal, NamedTuple
 
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.datamodel.events import Image, Prompt, Snapshot, Step
-from stillframe._core.evidence.decisions.chosen_element import page_before, with_content
+from stillframe._core.evidence.decisions.chosen_element import (
+    snapshot_before_prompt,
+    snapshots_with_content,
+)
 from stillframe.tui.background import BackgroundJob
 from stillframe.tui.publish_state import PublishState
 from stillframe.tui.step_index import StepIndex
@@ -64,7 +67,9 @@ class StepViewBuilder:
     def _build(self, index: int, load_step: Callable[[int], Step]) -> StepView:
         old_page = old_prompt = None
         if "page" in self._diffs and index > 0:
-            old_page = page_before(load_step(index - 1)) or self._carry_page(index - 1, load_step)
+            old_page = snapshot_before_prompt(load_step(index - 1)) or self._carry_page(
+                index - 1, load_step
+            )
         if "prompt" in self._diffs and index > 0:
             prompt_index = self._steps.summaries[index - 1].latest_prompt_index
             if prompt_index is not None:
@@ -74,7 +79,7 @@ class StepViewBuilder:
     def _carry_page(self, index: int, load_step: Callable[[int], Step]) -> Snapshot | None:
         """Return the latest earlier page, unless the step has one of its own."""
         page_index = self._steps.summaries[index - 1].latest_page_index if index else None
-        if page_index is None or page_before(load_step(index)):
+        if page_index is None or snapshot_before_prompt(load_step(index)):
             return None
-        pages = with_content(load_step(page_index).snapshots)
+        pages = snapshots_with_content(load_step(page_index).snapshots)
         return pages[-1] if pages else None

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Self
 
 from stillframe._core.evidence.base.text import escape_controls
-from stillframe._core.evidence.seal.holes import HOLE, OPEN, unescaped
+from stillframe._core.evidence.seal.holes import HOLE, OPEN_BRACKET, unescape_brackets
 from stillframe.tui import styles
 
 
@@ -32,14 +32,14 @@ class StyledDocument:
         return "".join(pieces).removesuffix("\n")
 
     def add(self, text: str, style: str = "") -> Self:
-        if not (self._has_holes and OPEN in text):
+        if not (self._has_holes and OPEN_BRACKET in text):
             return self._append(text, style)
         end = 0
         for hole in HOLE.finditer(text):
-            self._append(unescaped(text[end : hole.start()]), style)
+            self._append(unescape_brackets(text[end : hole.start()]), style)
             self._append(hole[0], styles.HOLE)
             end = hole.end()
-        return self._append(unescaped(text[end:]), style)
+        return self._append(unescape_brackets(text[end:]), style)
 
     def add_line(self, text: str = "", style: str = "") -> Self:
         return self.add(text, style).add("\n")

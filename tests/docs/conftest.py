@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from stillframe.agent.practice import TASK
-from stillframe.agent.practice.server import as_json, serve
+from stillframe.experiments.sites import TASK
+from stillframe.experiments.sites.server import json_response, serve
 from tests.docs.reader import Reader
 from tests.fixtures.agent import ScriptedModel
 from tests.fixtures.cli import Cli
@@ -43,7 +43,7 @@ class NamedModel(ScriptedModel):
 
     def __call__(self, request):
         if request.method == "GET" and request.path == "/v1/models":
-            return as_json({"data": [{"id": self.name}]})
+            return json_response({"data": [{"id": self.name}]})
         return super().__call__(request)
 
 

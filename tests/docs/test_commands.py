@@ -52,7 +52,7 @@ def reader(request, new_reader, page):
             (reader.folder / name).parent.mkdir(exist_ok=True)
             shutil.copy(request.getfixturevalue("samples") / sample, reader.folder / name)
     if "stillframe.agent.parts" in text:
-        for hint in launchers.missing():
+        for hint in launchers.find_missing():
             lacking(hint)
     return reader
 

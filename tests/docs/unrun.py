@@ -8,7 +8,7 @@ ELSEWHERE = {
     "replay/retest/test_real_models.py": ["llama-quantize ", "llama-server -m ", "curl .*/health"],
     "recipes/test_recipes.py": [r".* docs/recipes/\w+\.", "firefox-esr "],
     "evidence/base/test_cluster.py": ["dask ", "stillframe verify --cluster "],
-    "evidence/transfer/test_copying.py": ["stillframe (push|pull) .*s3://"],
+    "evidence/transfer/test_copy_runs.py": ["stillframe (push|pull) .*s3://"],
 }
 NOWHERE = {
     "runs these tests": [r"(\w+=\w+ )?\./dev test"],

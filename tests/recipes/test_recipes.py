@@ -11,6 +11,8 @@ from contextlib import ExitStack
 import pytest
 
 from stillframe import launchers
+from stillframe.experiments.sites.bookshop import serve_bookshop
+from stillframe.launchers.requirements import CHROMIUM
 from tests.fixtures.firefox import firefox
 from tests.fixtures.needs import ROOT, lacking
 
@@ -28,13 +30,13 @@ def program(name):
 @pytest.fixture
 def recipe(cli, model_file):
     """Records a command, stops the services, replays it, and returns what `show` gives."""
-    for hint in launchers.missing():
+    for hint in launchers.find_missing():
         lacking(hint)
 
     def record_and_replay(*command, **browsers):
         with ExitStack() as running:
-            model = running.enter_context(launchers.llama_server(model_file))
-            site = running.enter_context(launchers.practice_site())
+            model = running.enter_context(launchers.start_llama_server(model_file))
+            site = running.enter_context(serve_bookshop())
             env = {name: running.enter_context(start()) for name, start in browsers.items()}
             env |= {"OPENAI_BASE_URL": model, "ANTHROPIC_BASE_URL": model.removesuffix("/v1")}
             env |= {"OPENAI_API_KEY": "none", "ANTHROPIC_API_KEY": "none"}
@@ -62,7 +64,7 @@ def test_the_openai_and_anthropic_libraries(recipe):
 
 @pytest.mark.parametrize(
     "browsers",
-    [{"CDP_URL": launchers.chromium}, {}],
+    [{"CDP_URL": launchers.start_chromium}, {}],
     ids=["connect", "launch"],
 )
 def test_playwright(recipe, browsers):
@@ -72,13 +74,13 @@ def test_playwright(recipe, browsers):
 
 def test_browser_use(recipe):
     python = program(ROOT / ".tools/browser-use/bin/python")
-    run = recipe(python, RECIPES / "browser_use_agent.py", "SITE", CDP_URL=launchers.chromium)
+    run = recipe(python, RECIPES / "browser_use_agent.py", "SITE", CDP_URL=launchers.start_chromium)
     assert {"snapshot", "prompt", "response", "effect"} <= {e["kind"] for e in run["events"]}
 
 
 def test_playwright_mcp_over_stdio(recipe):
     server = [program("playwright-mcp"), "--headless", "--isolated", "--no-sandbox"]
-    server += "--executable-path", launchers.needs.CHROMIUM.find()
+    server += "--executable-path", CHROMIUM.find()
     wrapper = sys.executable, "-m", "stillframe", "mcp", "--"
     run = recipe(sys.executable, RECIPES / "mcp_client.py", "SITE", *wrapper, *server)
     assert clicked(run) == CLICKS
@@ -93,7 +95,7 @@ def test_bidi_on_firefox(recipe):
 def test_two_browsers_in_one_run(recipe):
     both = f"'{sys.executable}' '{RECIPES}'/$agent.py $0"
     command = "sh", "-ec", f"for agent in bidi_agent playwright_agent; do {both}; done", "SITE"
-    run = recipe(*command, BIDI_URL=firefox, CDP_URL=launchers.chromium)
+    run = recipe(*command, BIDI_URL=firefox, CDP_URL=launchers.start_chromium)
     assert clicked(run) == CLICKS * 2
 
 

@@ -64,18 +64,18 @@ def test_a_server_shaped_like_ollama_gives_its_models_hash(service):
 
 def test_termux_gives_battery_and_temperature(only_programs_in):
     only_programs_in(termux_battery_status='{"percentage": 54, "temperature": 31.5}')
-    assert device.telemetry() == Telemetry(battery=54, temperature=31.5)
+    assert device.read_telemetry() == Telemetry(battery=54, temperature=31.5)
 
 
 def test_macos_gives_battery_and_temperature(only_programs_in):
     only_programs_in(
         pmset=" -InternalBattery-0 (id=1)\t87%; charging", ioreg='  "Temperature" = 3055'
     )
-    assert device.telemetry() == Telemetry(battery=87, temperature=30.55)
+    assert device.read_telemetry() == Telemetry(battery=87, temperature=30.55)
 
 
 def test_linux_gives_what_it_has_and_never_zero_for_what_it_lacks(only_programs_in, tmp_path):
-    assert device.telemetry(tmp_path) == Telemetry(battery=None, temperature=None)
+    assert device.read_telemetry(tmp_path) == Telemetry(battery=None, temperature=None)
     mouse = {"type": "Battery", "scope": "Device", "capacity": "5"}
     put(tmp_path / "sys/class/power_supply/A-mouse", mouse)
     put(tmp_path / "sys/class/power_supply/BAT0", {"type": "Battery\n", "capacity": "0\n"})
@@ -83,7 +83,7 @@ def test_linux_gives_what_it_has_and_never_zero_for_what_it_lacks(only_programs_
         tmp_path / "sys/class/thermal",
         {"thermal_zone0/temp": "41000", "thermal_zone1/temp": "52500"},
     )
-    assert device.telemetry(tmp_path) == Telemetry(battery=0, temperature=52.5)
+    assert device.read_telemetry(tmp_path) == Telemetry(battery=0, temperature=52.5)
 
 
 def test_asking_a_server_leaves_no_connection_open(scripted_model):

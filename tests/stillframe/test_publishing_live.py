@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from stillframe import launchers
+from stillframe.experiments.sites.bookshop import serve_bookshop
 from tests.fixtures.bundles import all_text, records
 from tests.fixtures.cli import Cli
 from tests.fixtures.needs import ROOT
@@ -49,7 +50,7 @@ def test_a_real_series_is_published_verified_replayed_and_retested(
 ):
     (tmp_path / "agent.py").write_text(AGENT.replace("KEY", KEY))
     taps = "--tap", f"CDP_URL={chromium}", "--tap", f"OPENAI_BASE_URL={llama}"
-    with launchers.practice_site(PAGES) as site:
+    with serve_bookshop(PAGES) as site:
         agent = sys.executable, tmp_path / "agent.py", site, PASSWORD, PIN
         cli("record", "--series", "s", "--repeat", 2, *taps, "--check", "key=It is", "--", *agent)
     root = cli.json("seal", "s")["root"]
@@ -68,6 +69,6 @@ def test_a_real_series_is_published_verified_replayed_and_retested(
     subprocess.run([*second, "--expect", root], cwd=stranger.folder, check=True)
     replayed = stranger("replay", "evidence/1", "--", *agent[:3], "another", "12345678")
     assert replayed.stdout == f"It is {KEY} now\n"
-    with launchers.llama_server(other_model_file) as other:
+    with launchers.start_llama_server(other_model_file) as other:
         [model] = stranger.json("retest", "evidence", "--model", other)["models"]
     assert (model["decisions"], model["errors"]) == (2, 0)

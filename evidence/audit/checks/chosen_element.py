@@ -2,7 +2,7 @@
 
 from stillframe._core.evidence.audit.auditor import AuditCheck, Auditor
 from stillframe._core.evidence.audit.context.choices import (
-    ELEMENT_VERBS,
+    TARGETED_VERBS,
     ModelChoice,
     effect_verb,
     targets_element,
@@ -28,7 +28,7 @@ class ChosenElementAuditor(Auditor):
         chosen = choice.action.element or quote(choice.action.target or "")
         message = f"The model chose {chosen}, which the prompt does not offer"
         for effect in choice.effects:
-            if effect_verb(effect) in ELEMENT_VERBS and not effect.error:
+            if effect_verb(effect) in TARGETED_VERBS and not effect.error:
                 self.fails(f"{message}, and {headline(effect)} followed.", choice.response)
                 return
         self.remark(f"{message}. Nothing was done with it.", choice.response)

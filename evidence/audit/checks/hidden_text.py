@@ -7,9 +7,9 @@ from stillframe._core.evidence.audit.context.pages import normalize_markup, norm
 from stillframe._core.evidence.audit.results import quote
 from stillframe._core.evidence.audit.visibility.page_text import PageText, UnreadablePage
 from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.bounded_dict import BoundedDict
 from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.datamodel.events import Event, Prompt, Snapshot
-from stillframe._core.evidence.dialects.recent import Recent
 
 _HTML_END_TAG = re.compile(r"(?i)</(?:div|span|p|body|a|li)>")
 _DOM_METHODS = ("DOM.getDocument", "DOMSnapshot.captureSnapshot")
@@ -25,9 +25,9 @@ _MAX_TEXT_LENGTH = 1000
 
 class HiddenTextAuditor(Auditor):
     def start(self) -> None:
-        self._hidden = Recent[str, PageText](_MAX_TEXTS)
+        self._hidden = BoundedDict[str, PageText](_MAX_TEXTS)
         """By their first words, without spaces: `textContent` puts none between two blocks."""
-        self._reported = Recent[str, None](_MAX_TEXTS)
+        self._reported = BoundedDict[str, None](_MAX_TEXTS)
         self._knows_page = False
         self._last_html = ""
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from stillframe._core.evidence.audit.auditor import AuditCheck, Auditor
 from stillframe._core.evidence.audit.context.fingerprint import TIME_FIELD, hash_record
+from stillframe._core.evidence.base.bounded_dict import BoundedDict
 from stillframe._core.evidence.datamodel.events import Event, Note, Prompt, Source
-from stillframe._core.evidence.dialects.recent import Recent
 
 _COUNTER_FIELD = re.compile(
     r"(?i)seq(?:uence)?(?:_?(?:no|num|number|id))?|step(?:_?(?:no|num|number|id))?"
@@ -30,7 +30,7 @@ class IntegrityAuditor(Auditor):
         self._last_place = ""
         self._counters: dict[str, tuple[int, int]] = {}
         """By field name, the last value of each counter and the line that it was on."""
-        self._places_by_hash = Recent[bytes, str](_MAX_RECORDS)
+        self._places_by_hash = BoundedDict[bytes, str](_MAX_RECORDS)
 
     def on_read(self, event: Event) -> None:
         if isinstance(event, Note) and event.by == "damage":

@@ -8,8 +8,8 @@ from stillframe._core.evidence.audit.auditor import AuditCheck, Auditor
 from stillframe._core.evidence.audit.context.choices import TRUNCATION
 from stillframe._core.evidence.audit.context.pages import contains_words, normalize_words
 from stillframe._core.evidence.datamodel.events import Element, Event, Prompt
-from stillframe._core.evidence.decisions import offered
-from stillframe._core.evidence.seal.holes import OPEN
+from stillframe._core.evidence.decisions import find_candidates
+from stillframe._core.evidence.seal.holes import OPEN_BRACKET
 
 _MAX_NAME_LENGTH = 150
 
@@ -21,7 +21,7 @@ class OfferedElementsAuditor(Auditor):
         elements = [
             element
             for element in _find_newest_list(event)
-            if _normalize_name(element).strip() and OPEN not in element.name
+            if _normalize_name(element).strip() and OPEN_BRACKET not in element.name
         ]
         if not elements:
             return
@@ -43,7 +43,9 @@ class OfferedElementsAuditor(Auditor):
 def _find_newest_list(prompt: Prompt) -> list[Element]:
     """The last list of elements since the model last spoke. Earlier turns list earlier pages."""
     for turn in takewhile(lambda turn: turn.role != "assistant", reversed(prompt.messages)):
-        if turn.role != "system" and (candidates := offered(replace(prompt, messages=(turn,)))):
+        if turn.role != "system" and (
+            candidates := find_candidates(replace(prompt, messages=(turn,)))
+        ):
             return [candidate.element for candidate in candidates]
     return []
 

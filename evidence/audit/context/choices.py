@@ -15,18 +15,18 @@ from msgspec.structs import replace
 from stillframe._core.evidence.audit.context.pages import normalize_words
 from stillframe._core.evidence.datamodel.describe import headline
 from stillframe._core.evidence.datamodel.events import Effect, Element, Response
-from stillframe._core.evidence.decisions import Action, Decision, Scene
-from stillframe._core.evidence.decisions.decision import ON_ELEMENTS
-from stillframe._core.evidence.decisions.shapes import verb_of
-from stillframe._core.evidence.seal.holes import OPEN
+from stillframe._core.evidence.decisions import Decision, DecisionContext, ModelAction
+from stillframe._core.evidence.decisions.action_syntax import normalize_verb
+from stillframe._core.evidence.decisions.decision import ELEMENT_VERBS
+from stillframe._core.evidence.seal.holes import OPEN_BRACKET
 
 Actor = Literal["model", "harness", "unknown"]
 
 # An action with no verb only names an element.
-ELEMENT_VERBS = ("", *ON_ELEMENTS)
+TARGETED_VERBS = ("", *ELEMENT_VERBS)
 TRUNCATION = re.compile(r"\S*(?:\.\.\.|…).*", re.DOTALL)
 
-_PAGE_VERBS = (*ELEMENT_VERBS, "navigate", "press", "scroll")
+_PAGE_VERBS = (*TARGETED_VERBS, "navigate", "press", "scroll")
 _CONTROL_ROLE = re.compile(r"link|button|\w*box|radio|option|tab|menuitem\w*|switch")
 _ELEMENT_ID = re.compile(r"[\[@]?[a-z]*[-_]?\d+\]?")
 _SELECTOR_OR_POINT = re.compile(r"^[#./(]|[\[>=]|^\w+[#.][a-z]|^\d+ ?, ?\d+$")
@@ -47,7 +47,7 @@ class AttributedEffect(Struct, frozen=True):
 class ModelChoice(NamedTuple):
     """One action that the model chose, and how it fits the prompt and the effects."""
 
-    action: Action
+    action: ModelAction
     response: Response
     effects: list[Effect]
     """All the effects that followed the response."""
@@ -66,13 +66,17 @@ class ChoiceTracker:
 
     def __init__(self) -> None:
         # One model may choose and another approve before anything is done.
-        self._pending = deque[Action](maxlen=8)
+        self._pending = deque[ModelAction](maxlen=8)
         self._has_responses = False
         self._counts = Counter[Actor]()
         self._listed: list[AttributedEffect] = []
 
     def match(
-        self, response: Response | None, decision: Decision, effects: list[Effect], scene: Scene
+        self,
+        response: Response | None,
+        decision: Decision,
+        effects: list[Effect],
+        scene: DecisionContext,
     ) -> list[ModelChoice]:
         """Match a response, if there was one, with the effects that came after it."""
         self._has_responses |= response is not None
@@ -108,22 +112,22 @@ class ChoiceTracker:
         listed = [replace(effect, by="unknown") for effect in self._listed]
         return {"unknown": self._counts.total()}, listed
 
-    def _was_asked_for(self, effect: Effect, decision: Decision, scene: Scene) -> bool:
+    def _was_asked_for(self, effect: Effect, decision: Decision, scene: DecisionContext) -> bool:
         return _matches_custom_tool(effect, decision.actions) or any(
             _is_effect_of(action, effect, scene) for action in self._pending
         )
 
 
-def is_page_action(action: Action) -> bool:
+def is_page_action(action: ModelAction) -> bool:
     return action.verb in _PAGE_VERBS and bool(action.verb or action.target)
 
 
-def targets_element(action: Action) -> bool:
-    return bool(action.target) and action.verb in ELEMENT_VERBS
+def targets_element(action: ModelAction) -> bool:
+    return bool(action.target) and action.verb in TARGETED_VERBS
 
 
 def effect_verb(effect: Effect) -> str:
-    return "navigate" if effect.action == "open" else verb_of(effect.action)
+    return "navigate" if effect.action == "open" else normalize_verb(effect.action)
 
 
 def _is_understood(decision: Decision) -> bool:
@@ -132,7 +136,7 @@ def _is_understood(decision: Decision) -> bool:
     )
 
 
-def _was_offered(action: Action, scene: Scene) -> bool | None:
+def _was_offered(action: ModelAction, scene: DecisionContext) -> bool | None:
     """Whether the element that an action names is one of the prompt's candidates."""
     if not targets_element(action):
         return None
@@ -151,11 +155,13 @@ def _was_offered(action: Action, scene: Scene) -> bool | None:
         is_described = not chosen and any(
             name in normalize_words(f"{element} {element.role}") for element in candidates
         )
-        is_unclear = is_described or bool(not action.found and _SELECTOR_OR_POINT.search(target))
-    return None if not is_comparable or is_unclear or OPEN in target else False
+        is_unclear = is_described or bool(
+            not action.candidate and _SELECTOR_OR_POINT.search(target)
+        )
+    return None if not is_comparable or is_unclear or OPEN_BRACKET in target else False
 
 
-def _claim_effect(choice: ModelChoice, actors: list[Actor], scene: Scene) -> ModelChoice:
+def _claim_effect(choice: ModelChoice, actors: list[Actor], scene: DecisionContext) -> ModelChoice:
     """Find the effect that carried a choice out, and credit it to the model in `actors`."""
     action, effects = choice.action, choice.effects
     matches = [_is_effect_of(action, effect, scene) for effect in effects]
@@ -176,28 +182,28 @@ def _claim_effect(choice: ModelChoice, actors: list[Actor], scene: Scene) -> Mod
     return choice
 
 
-def _matches_custom_tool(effect: Effect, actions: Iterable[Action]) -> bool:
+def _matches_custom_tool(effect: Effect, actions: Iterable[ModelAction]) -> bool:
     """Whether the model called a tool of no known verb that has this effect's name or argument."""
     arguments = list(filter(None, (effect.value, effect.element and effect.element.id)))
     return any(
-        action.verb == verb_of(effect.action)
+        action.verb == normalize_verb(effect.action)
         or any(argument in (action.target, *action.values.values()) for argument in arguments)
         for action in actions
         if action.verb not in _PAGE_VERBS
     )
 
 
-def _could_perform(action: Action, effect: Effect) -> bool:
+def _could_perform(action: ModelAction, effect: Effect) -> bool:
     """Whether an effect is of a kind by which a harness could carry the action out."""
     verb = effect_verb(effect)
     if effect.action == "script" or verb == action.verb:
         return True
     if verb == "navigate":
         return action.verb in ("", "click")
-    return not action.verb and verb in ELEMENT_VERBS
+    return not action.verb and verb in TARGETED_VERBS
 
 
-def _is_effect_of(action: Action, effect: Effect, scene: Scene) -> bool | None:
+def _is_effect_of(action: ModelAction, effect: Effect, scene: DecisionContext) -> bool | None:
     if not _could_perform(action, effect):
         return False
     if effect.action == "script":
@@ -214,10 +220,10 @@ def _is_effect_of(action: Action, effect: Effect, scene: Scene) -> bool | None:
         return is_same
     if normalize_words(value) == normalize_words(effect.value):
         return True
-    return None if OPEN in effect.value else False
+    return None if OPEN_BRACKET in effect.value else False
 
 
-def _find_link_url(action: Action, scene: Scene) -> str | None:
+def _find_link_url(action: ModelAction, scene: DecisionContext) -> str | None:
     chosen = action.element
     if not chosen:
         return None
@@ -227,7 +233,7 @@ def _find_link_url(action: Action, scene: Scene) -> str | None:
 
 
 def _is_same_url(link: object, reached: str | None) -> bool | None:
-    if not isinstance(link, str) or not reached or OPEN in link + reached:
+    if not isinstance(link, str) or not reached or OPEN_BRACKET in link + reached:
         return None
     link, reached = (_URL_AFFIXES.sub("", unquote(url).casefold()) for url in (link, reached))
     if not link or link.startswith("javascript:"):
@@ -235,7 +241,9 @@ def _is_same_url(link: object, reached: str | None) -> bool | None:
     return reached.endswith(link)
 
 
-def _is_same_element(action: Action, touched: Element | None, scene: Scene) -> bool | None:
+def _is_same_element(
+    action: ModelAction, touched: Element | None, scene: DecisionContext
+) -> bool | None:
     if not touched:
         return None
     if action.target in (touched.id, touched.name):

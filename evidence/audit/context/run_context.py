@@ -9,7 +9,7 @@ from stillframe._core.evidence.audit.context.sent_messages import SendTracker, S
 from stillframe._core.evidence.audit.context.statements import Statement, StatementCollector
 from stillframe._core.evidence.bundle.manifest import Slice
 from stillframe._core.evidence.bundle.run import BundleRun
-from stillframe._core.evidence.datamodel.describe import answer, full_text
+from stillframe._core.evidence.datamodel.describe import answer_text, full_text
 from stillframe._core.evidence.datamodel.events import (
     Effect,
     Event,
@@ -18,7 +18,7 @@ from stillframe._core.evidence.datamodel.events import (
     Response,
     Snapshot,
 )
-from stillframe._core.evidence.decisions import Decision, Scene, decide
+from stillframe._core.evidence.decisions import Decision, DecisionContext, parse_decision
 from stillframe._core.evidence.run import Run
 
 Inference = ModelChoice | SentMessage | Statement
@@ -50,7 +50,7 @@ class RunContext:
         if isinstance(event, Note) and event.by == "damage":
             self.pages.mark_gap()
 
-    def add_event(self, event: Event, scene: Scene) -> Sequence[Inference]:
+    def add_event(self, event: Event, scene: DecisionContext) -> Sequence[Inference]:
         match event:
             case Snapshot():
                 self.pages.add_snapshot(event)
@@ -61,7 +61,7 @@ class RunContext:
             case Response() if not event.error:
                 choices = self.end_response(scene)
                 self._response = event
-                self.model_texts.add_text(answer(event))
+                self.model_texts.add_text(answer_text(event))
                 return choices
             case Effect():
                 self._effects.append(event)
@@ -73,13 +73,13 @@ class RunContext:
                 self.statements.add_text(event.text, event)
         return ()
 
-    def end_response(self, scene: Scene) -> list[ModelChoice]:
+    def end_response(self, scene: DecisionContext) -> list[ModelChoice]:
         """Match the latest response with the effects since, as a new response or step begins."""
         response, effects = self._response, self._effects
         if not (response or effects):
             return []
         self._response, self._effects = None, []
-        decision = decide(response, scene)
+        decision = parse_decision(response, scene)
         if response:
             self._last_decision = decision, response
         return self.choices.match(response, decision, effects, scene)

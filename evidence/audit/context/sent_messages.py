@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from stillframe._core.evidence.audit.context.pages import SeenPages, normalize_words
+from stillframe._core.evidence.base.bounded_dict import BoundedDict
 from stillframe._core.evidence.datamodel.events import Effect, Element
-from stillframe._core.evidence.dialects.recent import Recent
 
 _SEND_BUTTON = re.compile(r"(?i)(?:^|[\W_])(?:send|submit|post|reply|comment|tweet)")
 # To search or to log in twice does no harm.
@@ -40,9 +40,9 @@ class SendTracker:
         self._last_message: SentMessage | None = None
         self._last_effect: Effect | None = None
         self._recipient = 0
-        self.sent_at = Recent[str, int](_MAX_MESSAGES)
+        self.sent_at = BoundedDict[str, int](_MAX_MESSAGES)
         """For the normalized words of each message, the step at which it was sent."""
-        self.came_from_page = Recent[str, bool](_MAX_MESSAGES)
+        self.came_from_page = BoundedDict[str, bool](_MAX_MESSAGES)
         """For the same words, whether a page had shown them before they were first typed."""
 
     def add_effect(self, effect: Effect) -> SentMessage | None:

@@ -14,14 +14,14 @@ from stillframe._core.evidence.audit.context.choices import is_page_action
 from stillframe._core.evidence.audit.context.pages import normalize_words
 from stillframe._core.evidence.audit.context.sent_messages import SendTracker
 from stillframe._core.evidence.audit.results import quote
+from stillframe._core.evidence.base.bounded_dict import BoundedDict
 from stillframe._core.evidence.base.text import strip_ansi
 from stillframe._core.evidence.datamodel.entries import Output
 from stillframe._core.evidence.datamodel.events import Event, Response, Snapshot
-from stillframe._core.evidence.datamodel.steps import steps_of
+from stillframe._core.evidence.datamodel.steps import steps_of_entries
 from stillframe._core.evidence.decisions import Decision
-from stillframe._core.evidence.dialects.recent import Recent
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.seal.holes import OPEN
+from stillframe._core.evidence.seal.holes import OPEN_BRACKET
 
 # `label: value`, as in plain text, Markdown, JSON or a Python dict.
 _LABELLED_VALUE = re.compile(
@@ -70,8 +70,8 @@ class StatementCollector:
     def __init__(self, run: Run, sends: SendTracker) -> None:
         self._run = run
         self._sends = sends
-        self._page_labels = Recent[str, None](_MAX_LABELS)
-        self._sources = Recent[Statement, Event | int](_MAX_STATEMENTS)
+        self._page_labels = BoundedDict[str, None](_MAX_LABELS)
+        self._sources = BoundedDict[Statement, Event | int](_MAX_STATEMENTS)
         """The event that made each statement, or the index of the entry that printed it."""
         self._times_printed = Counter[str]()
         """How often the output reports each text that was sent."""
@@ -123,11 +123,11 @@ class StatementCollector:
     def _steps_by_entry(self) -> dict[int, int]:
         # This reads the run a second time, so it waits until a statement fails.
         entries = [source for source in self._sources.values() if isinstance(source, int)]
-        return steps_of(self._run.events(), entries)
+        return steps_of_entries(self._run.events(), entries)
 
     def _parse(self, text: str, is_prose: bool) -> Iterator[Statement]:
         for whole_line in text.split("\n"):
-            if OPEN in whole_line:
+            if OPEN_BRACKET in whole_line:
                 continue
             line = whole_line[:_MAX_LINE_LENGTH]
             labelled = [

@@ -166,6 +166,7 @@ ANTHROPIC = ModelDialect(
     name="anthropic",
     # Many other services have a /messages, so without /v1 it takes more to be sure.
     paths={"/messages": {"messages", "max_tokens"}, "/v1/messages": {"messages"}},
+    housekeeping=r"/messages/count_tokens$",
     parse_request=_parse_request,
     parse_response=_parse_response,
     write_request=_write_request,

@@ -69,6 +69,7 @@ def _describe_server(fetch: FetchJson, model: str | None) -> Json:
 LLAMA_CPP = ModelDialect(
     name="llama.cpp",
     paths={"/completion": {"prompt"}},
+    housekeeping=r"^/(health|v1/health|props|models|slots)$",
     parse_request=_parse_request,
     parse_response=_parse_response,
     write_request=_write_request,

@@ -140,6 +140,7 @@ OLLAMA_CHAT = ModelDialect(
     name="ollama-chat",
     aliases=("ollama",),
     paths={"/api/chat": {"model", "messages"}},
+    housekeeping=r"/api/(tags|show|version|ps)$",
     parse_request=_parse_request,
     parse_response=_parse_response,
     write_request=_write_chat_request,

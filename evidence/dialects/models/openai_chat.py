@@ -144,6 +144,7 @@ OPENAI_CHAT = ModelDialect(
     name="openai-chat",
     aliases=("openai",),
     paths={"/chat/completions": {"messages"}},
+    housekeeping=r"/v1/models(/[^/]+)?$",
     parse_request=_parse_request,
     parse_response=_parse_response,
     write_request=_write_chat_request,

@@ -75,8 +75,3 @@ def format_outline_line(element: Element, depth: int, value: str = "") -> str:
     """One indented line of a tree's outline."""
     line = "  " * depth + str(element)
     return f"{line}: {value}" if value else line
-
-
-element = element_from_tag  # fmt: skip  # isort: skip  # FORWARD
-accessible = element_from_role  # fmt: skip  # isort: skip  # FORWARD
-selected = element_from_selector  # fmt: skip  # isort: skip  # FORWARD

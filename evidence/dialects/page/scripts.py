@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from stillframe._core.evidence.datamodel.events import Effect, Element, Event, Snapshot
 from stillframe._core.evidence.dialects.page.markup import element_from_selector
 from stillframe._core.evidence.dialects.page.state import NodeBox, PageState
-from stillframe._core.evidence.dialects.payloads import as_written
+from stillframe._core.evidence.dialects.payloads import text_or_json
 
 # Longer than this, a script is a library being installed: it mentions everything and does nothing.
 _MAX_SCRIPT_LENGTH = 30_000
@@ -124,7 +124,7 @@ def _find_effect(source: str, element: Element | None, script: ScriptCall) -> Ef
     value: str | None
     if len(matches) == 1 and _INSERTS_TEXT.search(source) and len(script.arguments) == 1:
         action = "type"
-        value = as_written(script.arguments[0])
+        value = text_or_json(script.arguments[0])
     elif len(matches) > 1 or len(source) > _MAX_STATEMENT_LENGTH or action == "script":
         action = "script"
         value = _format_call(source, script.arguments)
@@ -140,7 +140,7 @@ def _find_effect(source: str, element: Element | None, script: ScriptCall) -> Ef
 def _format_call(source: str, arguments: list[Any]) -> str:
     """The source, called with those of its arguments that are texts or numbers."""
     scalars = [argument for argument in arguments if isinstance(argument, str | int | float)]
-    return f"({source})({as_written(scalars)[1:-1]})" if scalars else source
+    return f"({source})({text_or_json(scalars)[1:-1]})" if scalars else source
 
 
 def _read_result(page: PageState, script: ScriptCall, has_effect: bool) -> Iterator[Snapshot]:
@@ -152,7 +152,7 @@ def _read_result(page: PageState, script: ScriptCall, has_effect: bool) -> Itera
     if script.error and not has_effect:
         yield page.add_snapshot(Snapshot(how=script.how, error=script.error))
     elif _contains_text(result):
-        yield page.add_snapshot(snapshot_from_text(script.how, as_written(result)))
+        yield page.add_snapshot(snapshot_from_text(script.how, text_or_json(result)))
 
 
 def _contains_text(value: Any) -> bool:

@@ -172,6 +172,3 @@ def _merge(preferred: Element, other: Element) -> Element:
         url=preferred.url or other.url,
         secret=preferred.secret or other.secret,
     )
-
-
-Page = PageState  # fmt: skip  # isort: skip  # FORWARD

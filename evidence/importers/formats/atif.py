@@ -12,8 +12,8 @@ from stillframe._core.evidence.datamodel.events import (
     Source,
     Turn,
 )
-from stillframe._core.evidence.dialects.models.answer import tool_call
-from stillframe._core.evidence.dialects.models.turns import tools, turn
+from stillframe._core.evidence.dialects.models.base.parse import parse_tools, parse_turn
+from stillframe._core.evidence.dialects.models.base.response import parse_tool_call
 from stillframe._core.evidence.dialects.payloads import Json
 from stillframe._core.evidence.importers.importer import Importer
 from stillframe._core.evidence.importers.input_file import InputFile
@@ -70,7 +70,7 @@ class _TrajectoryReader:
         self._agent = trajectory.get("agent") or {}
         # Popped, because the prompts hold them and the run's record need not.
         definitions = self._agent.pop("tool_definitions", None) or ()
-        self._tools = tools([dict(tool) for tool in definitions])
+        self._tools = parse_tools([dict(tool) for tool in definitions])
         self._conversation: list[Turn] = []
         self._unread_subagents = {
             subagent.get("trajectory_id", index): _TrajectoryReader(
@@ -128,7 +128,9 @@ class _TrajectoryReader:
             text=text,
             reasoning=step.get("reasoning_content") or "",
             tool_calls=tuple(
-                tool_call(call.get("tool_call_id"), call["function_name"], call.get("arguments"))
+                parse_tool_call(
+                    call.get("tool_call_id"), call["function_name"], call.get("arguments")
+                )
                 for call in step.get("tool_calls") or ()
             ),
             input_tokens=metrics.get("prompt_tokens"),
@@ -168,7 +170,7 @@ class _TrajectoryReader:
 
 def _parse_turn(role: str, content: Any, **fields: Any) -> Turn:
     parts = [_parse_part(part) for part in content] if isinstance(content, list) else content
-    return turn(role, parts, **fields)
+    return parse_turn(role, parts, **fields)
 
 
 def _parse_part(part: Json) -> Json:

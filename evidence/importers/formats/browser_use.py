@@ -16,8 +16,8 @@ from stillframe._core.evidence.datamodel.events import (
     Source,
     ToolCall,
 )
-from stillframe._core.evidence.dialects.browsers import markup
-from stillframe._core.evidence.dialects.models.turns import bare_images
+from stillframe._core.evidence.dialects.models.base.parse import parse_base64_images
+from stillframe._core.evidence.dialects.page import markup
 from stillframe._core.evidence.dialects.payloads import Json
 from stillframe._core.evidence.importers.importer import Importer
 from stillframe._core.evidence.importers.input_file import InputFile
@@ -119,8 +119,10 @@ def _parse_snapshot(state: Json, message: str | None, where: Where) -> Snapshot:
         if not item.get("is_text_only") and (match := _TAG.match(item["text"])):
             tag, attributes, text = match.groups()
             parsed = dict(_ATTRIBUTE.findall(attributes))
-            elements.append(markup.element(str(item["index"]), tag, parsed, html.unescape(text)))
-    screenshots = bare_images([state["screenshot"]]) if state.get("screenshot") else ()
+            elements.append(
+                markup.element_from_tag(str(item["index"]), tag, parsed, html.unescape(text))
+            )
+    screenshots = parse_base64_images([state["screenshot"]]) if state.get("screenshot") else ()
     return Snapshot(
         how="browser-use",
         url=state.get("url"),
@@ -147,7 +149,9 @@ def _find_element(call: ToolCall, target: Json | None, page: Snapshot) -> Elemen
         return None
     if target:
         tag = (target.get("node_name") or target.get("tag_name") or "").lower()
-        return markup.element(id, tag, target.get("attributes") or {}, target.get("ax_name") or "")
+        return markup.element_from_tag(
+            id, tag, target.get("attributes") or {}, target.get("ax_name") or ""
+        )
     return next((element for element in page.elements if element.id == id), Element(id=id))
 
 

@@ -17,9 +17,9 @@ from stillframe._core.evidence.datamodel.events import (
     Tool,
     Turn,
 )
-from stillframe._core.evidence.dialects.browsers import markup
-from stillframe._core.evidence.dialects.models.answer import tool_call
-from stillframe._core.evidence.dialects.models.turns import turn
+from stillframe._core.evidence.dialects.models.base.parse import parse_turn
+from stillframe._core.evidence.dialects.models.base.response import parse_tool_call
+from stillframe._core.evidence.dialects.page import markup
 from stillframe._core.evidence.dialects.payloads import Json, error_text
 from stillframe._core.evidence.importers.importer import Importer
 from stillframe._core.evidence.importers.input_file import InputFile
@@ -249,7 +249,7 @@ class _SampleReader:
         )
         if not error:
             nodes = _ACCESSIBILITY_NODE.findall(output)
-            self._elements = {node[0]: markup.accessible(*node) for node in nodes}
+            self._elements = {node[0]: markup.element_from_role(*node) for node in nodes}
             elements = tuple(self._elements.values())
             self._run.add(Snapshot(how=name, text=output, elements=elements, **where))
 
@@ -274,12 +274,12 @@ def _parse_turn(message: Json) -> Turn:
         ]
     if message.get("error"):
         content = content or f"Error: {error_text(message['error'])}"
-    return turn(
+    return parse_turn(
         message["role"],
         content,
         reasoning="\n".join(reasoning),
         tool_calls=tuple(
-            tool_call(call.get("id"), call["function"], call.get("arguments"))
+            parse_tool_call(call.get("id"), call["function"], call.get("arguments"))
             for call in message.get("tool_calls") or ()
         ),
         answers=message.get("tool_call_id") if message["role"] == "tool" else None,

@@ -17,8 +17,9 @@ from stillframe._core.evidence.datamodel.events import (
     Snapshot,
     Source,
 )
-from stillframe._core.evidence.dialects.browsers import dom, markup
-from stillframe._core.evidence.dialects.browsers.page import Page
+from stillframe._core.evidence.dialects.browsers.cdp.snapshots import snapshot_from_nodes
+from stillframe._core.evidence.dialects.page import markup
+from stillframe._core.evidence.dialects.page.state import PageState
 from stillframe._core.evidence.dialects.payloads import Json, error_text
 from stillframe._core.evidence.importers.importer import Importer
 from stillframe._core.evidence.importers.input_file import InputFile
@@ -147,7 +148,7 @@ def _parse_call(call: Json, end: Json, snapshots: "_DomSnapshots", where: Where)
     seconds = (end["endTime"] - call["startTime"]) / 1000 if end.get("endTime") else None
     if action := _action_of(call):
         params = call.get("params") or {}
-        element = markup.selected(params["selector"]) if "selector" in params else None
+        element = markup.element_from_selector(params["selector"]) if "selector" in params else None
         value = next((to_text(params[key]) for key in _VALUE_KEYS if key in params), None)
         if action == "type" and value and snapshots.is_password(value):
             element = Element(id=params.get("selector", ""), secret=True)
@@ -210,7 +211,7 @@ class _DomSnapshots:
         self._node_count = 0
         history = self._frames[snapshot["frameId"]]
         root = self._to_cdp_node(snapshot["html"], history, snapshot["index"])
-        event = dom.from_nodes(Page(), [root])
+        event = snapshot_from_nodes(PageState(), [root])
         # These numbers are not the browser's, and mean nothing outside this snapshot.
         elements = tuple(replace(element, id="") for element in event.elements)
         return replace(event, how="trace", url=snapshot.get("frameUrl"), elements=elements, **where)

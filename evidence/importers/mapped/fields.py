@@ -66,6 +66,3 @@ def find_record_lists(record: dict[str, Any]) -> list[str]:
         for path, value in leaf_fields(record)
         if isinstance(value, list) and value and all(isinstance(item, dict) for item in value)
     ]
-
-
-leaves = leaf_fields  # fmt: skip  # isort: skip  # FORWARD

@@ -20,8 +20,8 @@ from stillframe._core.evidence.datamodel.events import (
     Snapshot,
     Turn,
 )
-from stillframe._core.evidence.dialects.browsers import markup
-from stillframe._core.evidence.dialects.models.answer import tool_call
+from stillframe._core.evidence.dialects.models.base.response import parse_tool_call
+from stillframe._core.evidence.dialects.page import markup
 from stillframe._core.evidence.importers.mapped.fields import lookup
 from stillframe._core.evidence.importers.mapped.map_file import (
     Condition,
@@ -51,12 +51,12 @@ def _build_prompt(text: str = "", messages: Any = (), **fields: Any) -> Prompt:
 
 def _build_response(tool: str = "", arguments: Any = None, **fields: Any) -> Response:
     if tool:
-        fields["tool_calls"] = (tool_call("", tool, arguments),)
+        fields["tool_calls"] = (parse_tool_call("", tool, arguments),)
     return Response(**fields)
 
 
 def _build_effect(action: str = "act", element: str = "", name: str = "", **fields: Any) -> Effect:
-    secret = markup.selected(f"{element} {name}").secret
+    secret = markup.element_from_selector(f"{element} {name}").secret
     target = Element(id=element, name=name, secret=secret) if element or name else None
     return Effect(action=action, element=target, **fields)
 

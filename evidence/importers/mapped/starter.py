@@ -168,6 +168,3 @@ def _toml_string(text: str) -> str:
     if "\\" in text and "'" not in text and text.isprintable():
         return f"'{text}'"
     return json.dumps(text, ensure_ascii=not text.isprintable())
-
-
-NoMap = MapNeeded  # fmt: skip  # isort: skip  # FORWARD

@@ -4,18 +4,18 @@ from collections.abc import Iterable
 from typing import Any
 
 from stillframe._core.evidence.datamodel.events import Response, ToolCall, Turn
-from stillframe._core.evidence.dialects.models.answer import tool_call
-from stillframe._core.evidence.dialects.models.turns import turn
-from stillframe._core.evidence.dialects.payloads import as_written
+from stillframe._core.evidence.dialects.models.base.parse import parse_turn
+from stillframe._core.evidence.dialects.models.base.response import parse_tool_call
+from stillframe._core.evidence.dialects.payloads import text_or_json
 
 LACKS_SENT_PROMPTS = "the prompts as they were sent (they are rebuilt from the conversation)"
 
 
 def parse_openai_turn(message: dict[str, Any]) -> Turn:
     content = message.get("content")
-    return turn(
+    return parse_turn(
         message.get("role") or "user",
-        content if isinstance(content, list | str | None) else as_written(content),
+        content if isinstance(content, list | str | None) else text_or_json(content),
         tool_calls=parse_tool_calls(message.get("tool_calls") or ()),
         answers=message.get("tool_call_id"),
     )
@@ -25,7 +25,7 @@ def parse_tool_calls(calls: Iterable[dict[str, Any]]) -> tuple[ToolCall, ...]:
     """Tool calls as OpenAI nests them, or flat with a `name`."""
     flat = (call | call.get("function", {}) for call in calls)
     return tuple(
-        tool_call(call.get("id"), call["name"], call.get("arguments", call.get("args")))
+        parse_tool_call(call.get("id"), call["name"], call.get("arguments", call.get("args")))
         for call in flat
     )
 
@@ -37,4 +37,4 @@ def to_turn(response: Response) -> Turn:
 
 def to_text(value: Any) -> str:
     """A text as it is, None as the empty text, and any other value as JSON."""
-    return "" if value is None else as_written(value)
+    return "" if value is None else text_or_json(value)

@@ -5,8 +5,8 @@ from typing import Any
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.events import Tool, Turn
-from stillframe._core.evidence.dialects.models.answer import tool_call
-from stillframe._core.evidence.dialects.models.turns import tools, turn
+from stillframe._core.evidence.dialects.models.base.parse import parse_tools, parse_turn
+from stillframe._core.evidence.dialects.models.base.response import parse_tool_call
 from stillframe._core.evidence.dialects.payloads import Json
 from stillframe._core.evidence.importers.parsers.chat import (
     parse_openai_turn,
@@ -57,7 +57,9 @@ def output_message(span: TraceSpan) -> Turn | None:
     output = next((attributes[key] for key in keys if key in attributes), None)
     match parse_attribute(output):
         case [{"tool.name": _}, *_] as calls:
-            parsed = (tool_call("", call["tool.name"], call.get("tool.args")) for call in calls)
+            parsed = (
+                parse_tool_call("", call["tool.name"], call.get("tool.args")) for call in calls
+            )
             return Turn(role="assistant", tool_calls=tuple(parsed))
     return None if output is None else Turn(role="assistant", text=to_text(output))
 
@@ -70,7 +72,9 @@ def offered_tools(span: TraceSpan) -> tuple[Tool, ...]:
     for tool in unflatten_list(attributes, "llm.request.functions"):
         definitions.append(tool | {"parameters": parse_attribute(tool.get("parameters"))})
     name_keys = ("name", "type", "function")
-    return tools([tool for tool in definitions if tool and any(key in tool for key in name_keys)])
+    return parse_tools(
+        [tool for tool in definitions if tool and any(key in tool for key in name_keys)]
+    )
 
 
 def _all_attributes(span: TraceSpan) -> Json:
@@ -103,7 +107,7 @@ def _parse_parts(message: Json) -> Iterator[Turn]:
         reasoning = "\n".join(part["content"] for part in by_type.pop("reasoning", ()))
         content = [part.get("content", "") for part in by_type.pop("text", ())]
         content += [part for parts in by_type.values() for part in parts]
-        yield turn(message["role"], content, tool_calls=calls, reasoning=reasoning)
+        yield parse_turn(message["role"], content, tool_calls=calls, reasoning=reasoning)
 
 
 def _parse_flat_list(attributes: Json, *prefixes: str) -> list[Turn]:
@@ -126,7 +130,7 @@ def _parse_flat_message(fields: Json) -> Turn:
         _strip_prefix(_strip_prefix(call, "tool_call."), "function.")
         for call in unflatten_list(fields, "tool_calls")
     )
-    return turn(
+    return parse_turn(
         fields.get("role") or "user",
         content or to_text(fields.get("content")),
         tool_calls=parse_tool_calls(calls),

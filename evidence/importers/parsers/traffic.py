@@ -23,18 +23,13 @@ from stillframe._core.evidence.datamodel.entries import (
     Message,
     Reply,
     Request,
-    header,
-    without,
+    header_value,
+    without_headers,
 )
+from stillframe._core.evidence.dialects.models.base.registry import model_dialects
 from stillframe._core.evidence.importers.run_builder import RunCollector
 from stillframe._core.evidence.run import Tap
 
-# How a call's path ends, and the variable in which that API's clients expect what comes before.
-_VARIABLES = {
-    r"/(chat/completions|responses)$": "OPENAI_BASE_URL",
-    r"/v1/messages$": "ANTHROPIC_BASE_URL",
-    r"/api/(chat|generate)$": "OLLAMA_HOST",
-}
 _SCHEMES = {"http": "http", "https": "https", "ws": "http", "wss": "https"}
 
 BINARY_OPCODE = 2
@@ -124,9 +119,10 @@ class _TapsByOrigin:
 
     def _new(self, origin: str, host: str, path: str) -> Tap:
         taken = {tap.name for tap in self.by_origin.values()}
-        for ending, variable in _VARIABLES.items():
-            if variable not in taken and (found := re.search(ending, path)):
-                return Tap(name=variable, url=origin + path[: found.start()])
+        if found := model_dialects(plugins=False).find_base_path(path):
+            variable, base_path = found
+            if variable not in taken:
+                return Tap(name=variable, url=origin + base_path)
         if origin.startswith("https:"):
             return Tap(name=host, url=origin, proxied=True)
         name = "URL_" + re.sub(r"\W", "_", host, flags=re.ASCII).upper()
@@ -169,11 +165,11 @@ def _to_headers(message: HttpMessage, needs_length: bool = False) -> Headers:
         for line in value.splitlines() or [""]  # Browsers join repeated headers with newlines.
     )
     body = message.body
-    is_encoded = header(headers, "content-encoding") and not message.is_decoded
+    is_encoded = header_value(headers, "content-encoding") and not message.is_decoded
     if not is_encoded or (body and decompress(body, headers) == body):
-        headers = without(headers, "content-encoding")
+        headers = without_headers(headers, "content-encoding")
     if needs_length or body:
-        headers = without(headers, "content-length", "transfer-encoding")
+        headers = without_headers(headers, "content-length", "transfer-encoding")
         headers += (("Content-Length", str(len(body))),)
     return headers
 

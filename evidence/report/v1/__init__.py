@@ -6,6 +6,3 @@ package it imports only the bundle's manifest and line reader, which the bundle 
 
 `document.render_page` renders a `data.ReportData`. `from_bundle` builds one from a bundle's files.
 """
-
-from stillframe._core.evidence.report.v1.document import DOCTYPE as DOCTYPE  # fmt: skip  # isort: skip  # FORWARD
-from stillframe._core.evidence.report.v1.document import render_page as page  # noqa  # fmt: skip  # isort: skip  # FORWARD

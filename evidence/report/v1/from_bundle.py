@@ -15,15 +15,15 @@ import msgspec
 from msgspec import Meta
 
 from stillframe._core.evidence.bundle.manifest import (
-    ENTRIES,
-    EVENTS,
-    HEADER,
-    Listed,
+    ENTRIES_FILE,
+    EVENTS_FILE,
+    HEADER_FILE,
+    ListedAttempt,
     Manifest,
     Slice,
-    outcomes,
+    format_outcomes,
 )
-from stillframe._core.evidence.bundle.reading import lines, loaded
+from stillframe._core.evidence.bundle.untrusted import parse_json, read_lines
 from stillframe._core.evidence.report import NAME
 from stillframe._core.evidence.report.v1.data import (
     ReportData,
@@ -86,7 +86,7 @@ def _complete_tallies(tallies: Mapping[str, tuple[int, int, int]]) -> _Tallies:
 
 def _read_stated_audit(path: Path, run_count: int) -> tuple[_Tallies, _StatedFindings]:
     """Drop whatever is not in the grammar. The report then renders differently, and fails."""
-    line = next(lines(path, len(DOCTYPE)), b"")
+    line = next(read_lines(path, len(DOCTYPE)), b"")
     audit = line.removeprefix(_COMMENT_START.encode())[: -len(_COMMENT_END)]
     try:
         tallies, findings = msgspec.json.decode(audit, type=tuple[_Tallies, _StatedFindings])
@@ -101,18 +101,18 @@ def _read_stated_audit(path: Path, run_count: int) -> tuple[_Tallies, _StatedFin
 
 
 def _read_records(path: Path, prefix: bytes = b"") -> Iterator[Any]:
-    return (loaded(line, path) for line in lines(path) if line.startswith(prefix))
+    return (parse_json(line, path) for line in read_lines(path) if line.startswith(prefix))
 
 
-def _load_run(bundle: Path, attempt: Listed) -> ReportRun:
+def _load_run(bundle: Path, attempt: ListedAttempt) -> ReportRun:
     folder = bundle / "runs" / str(attempt.run)
 
     def read_telemetry() -> Iterator[Any]:
-        for facts in _read_records(folder / ENTRIES, b'{"type":"facts"'):
+        for facts in _read_records(folder / ENTRIES_FILE, b'{"type":"facts"'):
             if facts.get("topic") == "telemetry":
                 yield facts.get("json")
 
-    record = next(_read_records(folder / HEADER), None)
+    record = next(_read_records(folder / HEADER_FILE), None)
     outcome = attempt.outcome
     names = dict(enumerate(get_list(record, "checks")))
     return ReportRun(
@@ -123,7 +123,7 @@ def _load_run(bundle: Path, attempt: Listed) -> ReportRun:
         exit_code=outcome.exit_code,
         steps=outcome.steps if 0 <= (outcome.steps or 0) < 10**15 else None,
         checks=[(names.get(i), check.ok, check.by) for i, check in enumerate(outcome.checks)],
-        events=lambda: _read_records(folder / EVENTS),
+        events=lambda: _read_records(folder / EVENTS_FILE),
         telemetry=read_telemetry,
     )
 
@@ -136,7 +136,7 @@ def _render_notice(manifest: Manifest) -> str:
         omissions += " It is a slice: EVIDENCE.md gives the bounds."
     return (
         f"<p><b>Published evidence.</b> The seal lists {format_count(len(attempts), 'attempt')} "
-        f"({outcomes(attempts)}), and this report shows {len(manifest.published):,}. "
+        f"({format_outcomes(attempts)}), and this report shows {len(manifest.published):,}. "
         f"{omissions}</p><p>To check it, run <code>stillframe verify . --expect ROOT"
         "</code> in its folder, with the root that the author announced. This file claims "
         f"<code>{manifest.root}</code>.</p>"
@@ -162,7 +162,3 @@ def _list_agreements(retest: ReportRun) -> list[bool]:
     """Whether it agreed at each step that was scored, unless a hole hides the score."""
     kinds = (get_text(event, "data.retest.kind") for event in retest.events())
     return [kind == "agreed" for kind in kinds if kind not in _UNSCORED_KINDS and "⟦" not in kind]
-
-
-first_lines = render_preamble  # fmt: skip  # isort: skip  # FORWARD
-report = render_report  # fmt: skip  # isort: skip  # FORWARD

@@ -23,8 +23,8 @@ from stillframe._core.evidence.datamodel.entries import (
     Request,
     Side,
     Traffic,
-    header,
-    without,
+    header_value,
+    without_headers,
 )
 from stillframe._core.recorder.taps.wire.codec import Codec, WireError
 from stillframe._core.recorder.taps.wire.websocket import WebSocketCodec
@@ -35,7 +35,7 @@ def has_body(request: Request, reply: Reply) -> bool:
 
 
 def _is_chunked(headers: Headers) -> bool:
-    return "chunked" in header(headers, "transfer-encoding").lower()
+    return "chunked" in header_value(headers, "transfer-encoding").lower()
 
 
 def _format_head(start_line: str, headers: Headers) -> bytes:
@@ -101,16 +101,16 @@ class AgentHttp(_HttpCodec):
         if rest is None:
             return
         request = self._unanswered[-1].request
-        if header(request.headers, "upgrade").lower() != "websocket":
+        if header_value(request.headers, "upgrade").lower() != "websocket":
             # Decline an offer of HTTP/2, and parse the request again, now with its body.
             del self._unanswered[-1], self.entries[-1]
-            headers = without(request.headers, "upgrade", "http2-settings")
+            headers = without_headers(request.headers, "upgrade", "http2-settings")
             head = _format_head(f"{request.method} {request.target} HTTP/1.1", headers)
             self._parser = HttpRequestParser(self)
             self.receive(head + rest)
 
     def on_headers_complete(self) -> None:
-        if header(tuple(self._headers), "expect").lower() == "100-continue":
+        if header_value(tuple(self._headers), "expect").lower() == "100-continue":
             self.output.append(b"HTTP/1.1 100 Continue\r\n\r\n")
 
     def on_body(self, part: bytes) -> None:
@@ -147,16 +147,23 @@ class AgentHttp(_HttpCodec):
         headers = reply.headers
         if reply.status == SWITCHING_PROTOCOLS:
             # A recorded reply accepts the key of another handshake.
-            accept = accept_key(header(request.headers, "sec-websocket-key"))
-            headers = (*without(headers, "sec-websocket-accept"), ("Sec-WebSocket-Accept", accept))
+            accept = accept_key(header_value(request.headers, "sec-websocket-key"))
+            headers = (
+                *without_headers(headers, "sec-websocket-accept"),
+                ("Sec-WebSocket-Accept", accept),
+            )
             self.upgrade = WebSocketCodec("agent"), b""
         body_follows = has_body(request, reply)
         self._reply_is_chunked = body_follows and _is_chunked(headers)
         body_ends_at_close = (
-            body_follows and not self._reply_is_chunked and not header(headers, "content-length")
+            body_follows
+            and not self._reply_is_chunked
+            and not header_value(headers, "content-length")
         )
         self._close_after_reply = (
-            not keep_alive or "close" in header(headers, "connection").lower() or body_ends_at_close
+            not keep_alive
+            or "close" in header_value(headers, "connection").lower()
+            or body_ends_at_close
         )
         self.output.append(_format_head(f"HTTP/1.1 {reply.status} {reply.reason}", headers))
 
@@ -183,8 +190,10 @@ class ServiceHttp(_HttpCodec):
             lenient_headers=True, lenient_optional_cr_before_lf=True
         )
         # The body is whole by now. Compressed frames would cost time and gain nothing on loopback.
-        headers = without(entry.headers, "expect", "transfer-encoding", "sec-websocket-extensions")
-        if header(entry.headers, "transfer-encoding"):
+        headers = without_headers(
+            entry.headers, "expect", "transfer-encoding", "sec-websocket-extensions"
+        )
+        if header_value(entry.headers, "transfer-encoding"):
             headers += (("Content-Length", str(len(entry.body))),)
         self.output += _format_head(f"{entry.method} {entry.target} HTTP/1.1", headers), entry.body
 
@@ -206,7 +215,9 @@ class ServiceHttp(_HttpCodec):
         reply = Reply(status=status, reason=reason, headers=headers)
         self.entries.append(reply)
         self._in_body = status != SWITCHING_PROTOCOLS
-        self._body_ends_at_close = not (_is_chunked(headers) or header(headers, "content-length"))
+        self._body_ends_at_close = not (
+            _is_chunked(headers) or header_value(headers, "content-length")
+        )
         if not has_body(self._request, reply):  # The parser cannot know that HEAD was asked.
             self.on_message_complete()
 

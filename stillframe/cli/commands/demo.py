@@ -8,7 +8,6 @@ import typer
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.datamodel.describe import headline
 from stillframe._core.evidence.datamodel.events import Effect, Response
-from stillframe._core.evidence.datamodel.provenance import provenance_of
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
 from stillframe.cli.output import show
@@ -26,7 +25,8 @@ def command(
 ) -> None:
     """Replay a real recording with no model and no browser, then see a change being caught."""
     from stillframe import demo
-    from stillframe._api.record import describe, replay_command
+    from stillframe._api.run_command import replay_command
+    from stillframe._core.replay.divergence import format_divergences
     from stillframe.experiments.sites import CHANGED_TASK, TASK
 
     if model and not live:
@@ -51,13 +51,15 @@ def command(
     _print_heading(f"1. The agent's code runs again, with no model and no browser:\n   {TASK}")
     same = replay_command(run, demo.agent_command(TASK, start_url))
     verdict = f"It did just what was recorded: {same.requests} requests in {same.seconds:.2f} s."
-    show("\n" + ("\n".join(describe(same.divergences)) or verdict))
+    show("\n" + ("\n".join(format_divergences(same.divergences)) or verdict))
 
     _print_heading(
         f"2. Now its task is changed, so the recording cannot answer it:\n   {CHANGED_TASK}"
     )
     changed = replay_command(run, demo.agent_command(CHANGED_TASK, start_url))
-    show("\n" + ("\n".join(describe(changed.divergences)) or "The change was not caught."))
+    show(
+        "\n" + ("\n".join(format_divergences(changed.divergences)) or "The change was not caught.")
+    )
 
     if stored:
         show(f"\nThe run is in {store.path}. Look at it:  stillframe show {stored.header.label}")
@@ -68,7 +70,7 @@ def _show_recording(run: Run) -> None:
     """Print which model and browser the run was made with, and what happened at each step."""
     services = sorted(
         " on ".join(filter(None, (service.model, service.version)))
-        for service in provenance_of(run).services.values()
+        for service in run.provenance().services.values()
     )
     show(f"The recording was made with {' and '.join(filter(None, services))}:")
     for event in run.events():

@@ -21,7 +21,7 @@ def command(
 ) -> None:
     """Compare two runs by step, leading with where they part. Exits 1 if they differ."""
     from stillframe._core.replay.diff import diff, is_retest
-    from stillframe._core.replay.differences import as_lines
+    from stillframe._core.replay.differences import format_differences
 
     store = Store()
     runs, names = (find_run(store, first), find_run(store, second)), (first, second)
@@ -43,7 +43,7 @@ def command(
     for step in differing:
         for aspect, found in step.differences.items():
             show(f"\nStep {step.step}: the {aspect} differs.")
-            show("\n".join(as_lines(found, names)))
+            show("\n".join(format_differences(found, names)))
     if not ended_alike:
         show("\nThe outcome differs.")
         show_table(((name, *o) for name, o in zip(names, outcomes, strict=True)), indent="  ")

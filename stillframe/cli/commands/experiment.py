@@ -20,8 +20,8 @@ from stillframe.cli.commands.agent import (
 )
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import say, show, show_json, show_table
-from stillframe.cli.render.format import duration, run_fields, run_line
-from stillframe.cli.render.store import say_if_due
+from stillframe.cli.render.format import format_duration, run_fields, run_line
+from stillframe.cli.render.store import suggest_pack
 
 if TYPE_CHECKING:
     from stillframe.experiments.results import ArmRatio, ArmResult
@@ -84,7 +84,7 @@ def command(
             if run.summary.ending == "interrupted":
                 raise typer.Exit(128 + signal.SIGINT)
             runs_by_arm[arm].append(run)
-    say_if_due(store)
+    suggest_pack(store)
     results_by_arm = {arm: summarize_arm(arm, runs) for arm, runs in runs_by_arm.items()}
     arms = list(results_by_arm.values())
     ratios = compare_arms(results_by_arm, experiment.comparisons)
@@ -128,7 +128,7 @@ def _format_row(arm: "ArmResult") -> tuple[object, ...]:
         f"{arm.passed}/{arm.run_count}",
         f"{arm.passed_first_try}/{arm.run_count}",
         arm.refusals,
-        duration(arm.median_seconds),
+        format_duration(arm.median_seconds),
         None if arm.median_input_tokens is None else f"{arm.median_input_tokens:,.0f}",
         ", ".join(f"{check.name} {check.passed}/{check.run_count}" for check in arm.checks),
     )

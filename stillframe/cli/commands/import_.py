@@ -11,7 +11,7 @@ from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson, MapFile, PassedField
 from stillframe.cli.output import say, show, show_json
 from stillframe.cli.render.format import fields_of
-from stillframe.cli.render.store import say_if_due
+from stillframe.cli.render.store import suggest_pack
 
 if TYPE_CHECKING:
     from stillframe._api.import_files import Imported
@@ -39,7 +39,7 @@ def command(
     warnings = ((run.origin.file, warning) for run in runs for warning in run.origin.warnings)
     for file, warning in dict.fromkeys(warnings):
         say(f"{file}: {warning}")
-    say_if_due(Store())
+    suggest_pack(Store())
     if as_json:
         rows = (
             fields_of(header.label, header, summary) | {"imported": origin}

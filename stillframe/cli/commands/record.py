@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 from stillframe._core.evidence.store import Store
-from stillframe.cli.options import AgentCommand, JsonOnStderr, named
+from stillframe.cli.options import AgentCommand, JsonOnStderr, parse_assignments
 from stillframe.cli.output import say, say_json
 from stillframe.cli.render.format import run_fields, run_line
-from stillframe.cli.render.store import say_if_due
+from stillframe.cli.render.store import suggest_pack
 
 SETTINGS = {"allow_interspersed_args": False}
 
@@ -46,8 +46,10 @@ def command(
     """Run an agent, unedited, and record all that crosses its taps. Exits with the agent's code."""
     from stillframe._api.run_command import RecordingInterrupted, record_command
 
-    taps = named(tap or (), "--tap")
-    checks = {name: pattern or "" for name, pattern in named(check or (), "--check").items()}
+    taps = parse_assignments(tap or (), "--tap")
+    checks = {
+        name: pattern or "" for name, pattern in parse_assignments(check or (), "--check").items()
+    }
     try:
         result = record_command(
             agent or (),
@@ -63,7 +65,7 @@ def command(
         )
     except RecordingInterrupted as interrupted:
         result = interrupted.result
-    say_if_due(Store())
+    suggest_pack(Store())
     if as_json:
         say_json({"runs": [run_fields(run) for run in result.runs]})
     raise typer.Exit(result.exit_code)

@@ -9,7 +9,7 @@ from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.lookup import find_runs
 from stillframe._core.evidence.store import Store
-from stillframe.cli.options import AgentCommand, JsonOnStderr, RunName, named
+from stillframe.cli.options import AgentCommand, JsonOnStderr, RunName, parse_assignments
 from stillframe.cli.output import say, say_json
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def command(
         from stillframe._api.live_replay import iter_live_replays
         from stillframe.cli.render.live import report_live_replays
 
-        taps = named(live or (), "--live")
+        taps = parse_assignments(live or (), "--live")
         live_replays = iter_live_replays(
             Store(), reference, taps, from_step or 1, agent or (), name, pages=not no_pages
         )

@@ -97,9 +97,3 @@ def fields_of(reference: str, header: Header, summary: Summary) -> dict[str, Any
 def _pick_fields(value: object, names: str) -> dict[str, Any]:
     """Fields are picked by name, so that a new field of the store does not appear in --json."""
     return {name: getattr(value, name) for name in names.split()}
-
-
-outcome = format_outcome  # fmt: skip  # isort: skip  # FORWARD
-checks = format_checks  # fmt: skip  # isort: skip  # FORWARD
-duration = format_duration  # fmt: skip  # isort: skip  # FORWARD
-when = format_timestamp  # fmt: skip  # isort: skip  # FORWARD

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from stillframe._core.evidence.analysis.statistics import Paired, Rate
+from stillframe._core.evidence.analysis.statistics import PairedTest, Rate
 from stillframe._core.evidence.base.text import count, one_line
 from stillframe._core.replay.retest.report import Retest, Score
 from stillframe.cli.output import show, show_table
-from stillframe.cli.render.format import duration
+from stillframe.cli.render.format import format_duration
 
 _HEADINGS = (
     "MODEL",
@@ -49,7 +49,7 @@ def _table_row(row: Score, floor: Rate | None) -> tuple[object, ...]:
         ", ".join(f"{name} {rate.rate:.0%}" for name, rate in rates.items() if rate) or None,
         next((f"{kind} ({times})" for kind, times in row.failures.items()), None),
         f"{row.input_tokens:,} + {row.output_tokens:,}" if has_tokens else None,
-        duration(row.seconds),
+        format_duration(row.seconds),
     )
 
 
@@ -91,7 +91,7 @@ def _comparison_lines(report: Retest) -> Iterator[str]:
                 yield f"What {row.model} did differently cannot be told from noise {p}."
 
 
-def _describe_test(first: str, second: str, test: Paired, verb: str) -> str:
+def _describe_test(first: str, second: str, test: PairedTest, verb: str) -> str:
     figures = f"where only one {verb}: {test.only_first} to {test.only_second}, p = {test.p:.2g}"
     if not test.differ:
         return f"The data cannot tell {first} and {second} apart ({figures})."

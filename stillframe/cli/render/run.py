@@ -14,7 +14,11 @@ from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.datamodel.describe import entry_line, full_text, headline
 from stillframe._core.evidence.datamodel.entries import Entry, Exit, Output
 from stillframe._core.evidence.datamodel.events import Event, Step
-from stillframe._core.evidence.importers.origin import describe, located, origin_of
+from stillframe._core.evidence.importers.origin import (
+    describe_origin,
+    events_with_source,
+    origin_of,
+)
 from stillframe._core.evidence.run import Run
 from stillframe.cli.output import show, show_json, show_table
 from stillframe.cli.render.format import format_timestamp, run_fields, run_line, totals_line
@@ -40,7 +44,7 @@ def _read_output(run: Run) -> dict[str, str]:
 
 def show_run_json(run: Run, step: int | None) -> None:
     totals = Totals()
-    events: Iterable[Event] = _find_step(run, step).events if step else located(run)
+    events: Iterable[Event] = _find_step(run, step).events if step else events_with_source(run)
     facts: dict[str, Any] = {
         "provenance": run.provenance(),
         "telemetry": run.telemetry(),
@@ -58,7 +62,7 @@ def show_run(run: Run, number: int | None) -> None:
         return
     show(run_line(run))
     if origin := origin_of(run):
-        show(indent("\n".join(describe(origin)), "  "))
+        show(indent("\n".join(describe_origin(origin)), "  "))
     show_table(((name, value) for name, value in provenance_rows(run) if value), indent="  ")
     totals = Totals()
     for step in run.steps():
@@ -119,6 +123,3 @@ def _entry_fields(index: int, entry: Entry) -> dict[str, Any]:
         return fields | {"body": entry.body.decode()}
     except UnicodeDecodeError:
         return fields | {"body": None, "base64": b64encode(entry.body).decode()}
-
-
-about = provenance_rows  # fmt: skip  # isort: skip  # FORWARD

@@ -60,6 +60,3 @@ def figure_rows(figures: SeriesFigures) -> Iterator[tuple[str, str]]:
         ("temperature", figures.temperature, " °C"),
     ):
         yield name, f"{change.start:g}{unit} to {change.end:g}{unit}" if change else "unavailable"
-
-
-rows = figure_rows  # fmt: skip  # isort: skip  # FORWARD

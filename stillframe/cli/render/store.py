@@ -10,7 +10,7 @@ from stillframe._core.evidence.store import Store
 from stillframe.cli.output import say, show, show_json
 
 if TYPE_CHECKING:
-    from stillframe._core.evidence.transfer.copying import Copied
+    from stillframe._core.evidence.transfer.copy_runs import Copied
 
 
 def format_size(size: int) -> str:
@@ -22,7 +22,7 @@ def format_size(size: int) -> str:
 
 
 def suggest_pack(store: Store) -> None:
-    if store.is_due():
+    if store.needs_packing():
         say(f"Much of {store.path} is not packed. `stillframe pack` makes it smaller.")
 
 
@@ -38,6 +38,3 @@ def show_copied(copied: "Copied", verb: str, as_json: bool) -> None:
         present = f" Already there: {count(copied.present, 'run')}." if copied.present else ""
         show(f"{verb} {amount} ({format_size(copied.size)}).{present}{seals}")
     raise typer.Exit(1 if copied.problems else 0)
-
-
-say_if_due = suggest_pack  # fmt: skip  # isort: skip  # FORWARD

@@ -3,11 +3,11 @@
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.datamodel.describe import headline
 from stillframe._core.evidence.datamodel.entries import Output
-from stillframe._core.evidence.importers.origin import describe, origin_of
+from stillframe._core.evidence.importers.origin import describe_origin, origin_of
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.verify import Verification
 from stillframe.cli.render.format import run_line
-from stillframe.cli.render.run import about
+from stillframe.cli.render.run import provenance_rows
 from stillframe.tui import styles
 from stillframe.tui.background import BackgroundJob
 from stillframe.tui.bundle_verifier import BundleVerifier
@@ -34,10 +34,10 @@ class AboutScreen(TextScreen):
             sign, style = styles.OUTCOME_SIGNS[check.ok]
             document.add(f"{sign} ", style).add_line(headline(check))
         document.add_line()
-        for name, value in about(run):
+        for name, value in provenance_rows(run):
             document.add_field(name, value, width=8)
         if origin := origin_of(run):
-            document.add_line().add_line("\n".join(describe(origin)))
+            document.add_line().add_line("\n".join(describe_origin(origin)))
         streams: dict[str, bytearray] = {}
         for output in run.entries_of(Output):
             job.checkpoint()

@@ -7,7 +7,7 @@ from textual.binding import BindingType
 
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.run import Run
-from stillframe.cli.render.format import outcome
+from stillframe.cli.render.format import format_outcome
 from stillframe.tui import styles
 from stillframe.tui.background import BackgroundJob
 from stillframe.tui.bindings import bind
@@ -75,7 +75,7 @@ class CompareScreen(TableScreen):
         else:
             self._draw_title(f"no ≠ in {steps}")
         if not self._are_retests:
-            outcomes = [f"{run.header.label}: {outcome(run.summary)}" for run in self._runs]
+            outcomes = [f"{run.header.label}: {format_outcome(run.summary)}" for run in self._runs]
             self.show_status(";  ".join(outcomes))
 
     def _find_disagreements(self, row_count: int) -> list[int]:

@@ -78,7 +78,9 @@ class EntriesScreen(TableScreen):
             entry = self._run.entry(entry_index)
             is_outside_slice = isinstance(entry, Facts) and entry.topic == "outside the slice"
             if isinstance(self._run, BundleRun) and not is_outside_slice:
-                return _LoadedEntry(entry, self._run.line(entry_index), is_published_line=True)
+                return _LoadedEntry(
+                    entry, self._run.entry_json(entry_index), is_published_line=True
+                )
         except (StillframeError, OSError, IndexError) as error:
             entry = Damaged(error=str(error))
         return _LoadedEntry(entry, entry.body)

@@ -11,7 +11,7 @@ from textual.widgets import Input, Label
 
 from stillframe._core.evidence.base.naming import free_name
 from stillframe._core.evidence.base.text import count
-from stillframe._core.redact.writing import Bundle, refuse_taken
+from stillframe._core.redact.publish import Bundle, require_empty_folder
 from stillframe.tui import styles
 from stillframe.tui.background import BackgroundJob
 from stillframe.tui.publish_state import PublishState
@@ -54,7 +54,7 @@ class PublishScreen(TextScreen):
         folder = Path(os.path.expanduser(event.value.strip()))  # noqa: PTH111
 
         def publish(job: BackgroundJob) -> tuple[Bundle, Path]:
-            refuse_taken(folder)
+            require_empty_folder(folder)
             with self._state.lock_draft(job) as draft:
                 policy_file = self._state.save_policy()
                 return draft.write(folder), policy_file

@@ -10,9 +10,14 @@ from stillframe._core.evidence.base.errors import StillframeError
 from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.datamodel.describe import headline
-from stillframe._core.evidence.datamodel.provenance import provenance_of
 from stillframe._core.evidence.run import Run
-from stillframe.cli.render.format import checks, duration, outcome, run_line, when
+from stillframe.cli.render.format import (
+    format_checks,
+    format_duration,
+    format_outcome,
+    format_timestamp,
+    run_line,
+)
 from stillframe.tui import styles
 from stillframe.tui.background import BackgroundJob
 from stillframe.tui.bindings import bind
@@ -81,7 +86,7 @@ class RunTableScreen(TableScreen):
         for number, run in enumerate(self.all_runs, 1):
             job.checkpoint(f"run {number:,} of {len(self.all_runs):,}")
             try:
-                provenance = provenance_of(run)
+                provenance = run.provenance()
             except (StillframeError, OSError, ValueError):  # Opening the run tells the user why.
                 logger.debug("Cannot read the provenance of %s", run.header.label, exc_info=True)
             else:
@@ -128,19 +133,19 @@ class RunTableScreen(TableScreen):
         sign, style = styles.OUTCOME_SIGNS[summary.passed]
         return [
             header.label,
-            (f"{sign} {outcome(summary).partition(' (')[0]}", style),
-            checks(summary) or "",
+            (f"{sign} {format_outcome(summary).partition(' (')[0]}", style),
+            format_checks(summary) or "",
             "" if summary.steps is None else f"{summary.steps:,}",
             _format_short_duration(summary.seconds),
             (summary.model or "").rpartition("/")[2],
             self._devices.get(run, ""),
-            ((when(header.started) or "")[:16], styles.FAINT),
+            ((format_timestamp(header.started) or "")[:16], styles.FAINT),
         ]
 
     def show_detail(self, index: int) -> None:
         run = self.filtered_runs[index]
         document = StyledDocument().add_line(run_line(run))
-        document.add_field("started", when(run.header.started), width=7)
+        document.add_field("started", format_timestamp(run.header.started), width=7)
         document.add_field("model", run.summary.model, width=7)
         document.add_field("device", self._devices.get(run), width=7)
         for check in run.summary.checks:
@@ -152,4 +157,4 @@ class RunTableScreen(TableScreen):
 def _format_short_duration(seconds: float | None) -> str:
     if seconds and seconds >= 120:
         return f"{seconds / 60:.0f} min"
-    return duration(seconds) or ""
+    return format_duration(seconds) or ""

@@ -13,7 +13,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
-from stillframe._core.evidence.analysis.search import Found
+from stillframe._core.evidence.analysis.search import Match
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.run import Run
@@ -306,7 +306,7 @@ class StepsScreen(BaseScreen):
             scan = partial(self._search.scan, run=self._run, on_match=self._add_match)
             self.start_job(_MARKER_JOBS["match"], scan, self._finish_search)
 
-    def _add_match(self, match: Found) -> None:
+    def _add_match(self, match: Match) -> None:
         if self._search.add_match(match, self._cursor.number):
             self._jump_from(self._cursor.number - 1, "match", 1)
 

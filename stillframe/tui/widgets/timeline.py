@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from stillframe.cli.render.format import duration
+from stillframe.cli.render.format import format_duration
 from stillframe.tui import styles
 from stillframe.tui.sparkline import sparkline, split_into_buckets
 from stillframe.tui.step_index import StepSummary
@@ -82,7 +82,7 @@ class Timeline(Widget):
         plot, step, label = self._get_plot(), self._summaries[self._current], _ROW_LABELS[y]
         if label == "time":
             slots = self._format_bars(plot.buckets, plot.time_bars)
-            caption = duration(step.seconds) or "not recorded"
+            caption = format_duration(step.seconds) or "not recorded"
         elif label == "tokens":
             slots = self._format_bars(plot.buckets, plot.token_bars)
             caption = _describe_tokens(step) or "not recorded"

@@ -9,7 +9,7 @@ from stillframe._api.audit import audit
 from stillframe._api.publish import Policy, publish
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.datamodel.events import Note, Snapshot, to_entry
-from stillframe._core.evidence.store.single_file import write_single
+from stillframe._core.evidence.store.single_file import write_single_file
 from tests.fixtures.bundles import chat, edit, fresh_sums
 
 MAP = 'time = "ts"\n[run]\nby = "run"\n'
@@ -151,7 +151,7 @@ def test_a_mistake_names_the_next_move(stored, tmp_path):
 
 
 def test_a_frames_file_is_audited_as_a_run(stored, tmp_path):
-    write_single(stored(*chat("go"), series="s"), path := tmp_path / "one.frames")
+    write_single_file(stored(*chat("go"), series="s"), path := tmp_path / "one.frames")
     result = audit(path)
     assert (result.run_count, result.ok, result.answers["files"]) == (1, True, "holds")
 

@@ -22,7 +22,7 @@ from stillframe._core.evidence.base.cluster import connect_cluster
 from stillframe._core.evidence.base.errors import BadInput, StillframeError
 from stillframe._core.evidence.datamodel.entries import Chunk
 from stillframe._core.evidence.verify import verify_target
-from stillframe.cli.app import build
+from stillframe.cli.app import build_app
 from tests.fixtures.retest import click, goal_of
 
 KEY = "sk-only-the-workers-have-this"
@@ -105,7 +105,7 @@ def test_a_command_gives_its_work_to_the_cluster(
     monkeypatch.setattr(cluster._Task, "__init__", spying(cluster._Task.__init__, sent))
     arguments = [command, "shop", *model, "--cluster", dask.address]
     result = CliRunner().invoke(
-        build(command), arguments, env={"STILLFRAME_STORE": str(store.path)}
+        build_app(command), arguments, env={"STILLFRAME_STORE": str(store.path)}
     )
     assert (result.exit_code, bool(sent)) == (0, True)
 

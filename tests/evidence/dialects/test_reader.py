@@ -20,7 +20,7 @@ from stillframe._core.evidence.datamodel.entries import (
     Stated,
 )
 from stillframe._core.evidence.datamodel.events import Check, Note, from_entry, to_entry
-from stillframe._core.evidence.datamodel.steps import grouped, numbered
+from stillframe._core.evidence.datamodel.steps import group_into_steps, number_events
 from stillframe._core.evidence.dialects import read_events
 from tests.evidence.dialects.test_mcp import TREE, Server
 from tests.evidence.dialects.test_models import CHAT, HELLO, SAME_PROMPT, delta
@@ -201,7 +201,7 @@ def test_no_traffic_raises_or_gives_an_event_that_cannot_be_written(data):
             changed = with_a_value_changed(jsontext.try_loads(entry.body), data.draw)
             entries[at] = replace(entry, body=json.dumps(changed).encode())
     with patch.dict(os.environ, {ERRORS: "note"}):
-        steps = list(grouped(numbered(read_events(entries))))
+        steps = list(group_into_steps(number_events(read_events(entries))))
     events = [event for step in steps for event in step.events]
     prompts, responses = (
         sorted(event.entries[0] for event in events if event.kind == kind)

@@ -12,7 +12,7 @@ import zstandard
 
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import ARCHIVE, BODY, TooLarge
-from stillframe._core.evidence.datamodel.entries import Message, header
+from stillframe._core.evidence.datamodel.entries import Message, header_value
 from stillframe._core.evidence.importers.origin import (
     claimed_figures,
     events_with_source,
@@ -183,7 +183,7 @@ def test_an_old_cassette_with_a_file_as_its_body(imported):
     [run] = imported(CASSETTE % "!!python/object/new:_io.BytesIO {state: !!python/tuple [hi, 0]}")
     [call] = whole_calls(run.entries())
     assert (call.request.body, call.body) == (b"hi", b"plain")
-    assert not header(call.reply.headers, "content-encoding")
+    assert not header_value(call.reply.headers, "content-encoding")
     assert [tap.url for tap in run.header.taps] == ["http://localhost:1"]
 
 

@@ -41,7 +41,6 @@ def example(install_plugin):
 
 def test_each_file_of_the_folder_is_one_importer_with_its_own_turn():
     modules = [module.name for module in pkgutil.iter_modules(formats.__path__)]
-    modules.remove("inspect_samples")  # FORWARD
     importers = list(all_importers())
     assert sorted(i.read.__module__.rpartition(".")[2] for i in importers) == modules
     assert len({importer.order for importer in importers}) == len(importers)

@@ -8,7 +8,6 @@ from statistics import mean
 import pytest
 
 from stillframe._api.import_files import open_files
-from stillframe._core.evidence.datamodel.provenance import provenance_of, telemetry_of
 from stillframe._core.evidence.importers.origin import (
     claimed_figures,
     events_with_source,
@@ -172,8 +171,8 @@ def test_two_joined_logs_split_into_the_published_runs(samples, imported):
     ]
     ends = [(record_of(run)["plan_subtotal_usd"], record_of(run)["cart_count"]) for run in runs]
     assert ends == [(190.98, 2), (143.86, 4)]
-    batteries = [[reading.battery for reading in telemetry_of(run)] for run in runs]
+    batteries = [[reading.battery for reading in run.telemetry()] for run in runs]
     assert [(levels[0], levels[-1]) for levels in batteries] == [(54, 48), (48, 38)]
-    assert provenance_of(runs[0]).device == "SM-G991B"
+    assert runs[0].provenance().device == "SM-G991B"
     assert "Mini 12 camera" in events_of(runs, "response")[0].text
     assert origin_of(runs[0]).can == ("viewed", "audited", "published")

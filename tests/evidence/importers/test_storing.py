@@ -9,7 +9,7 @@ from stillframe._core.evidence.base.errors import BadInput, StillframeError
 from stillframe._core.evidence.importers import file_run
 from stillframe._core.evidence.importers.files import read_files, store_runs
 from stillframe._core.evidence.importers.origin import describe_origin, origin_of
-from stillframe._core.evidence.store import batch
+from stillframe._core.evidence.store import writer
 from stillframe._core.evidence.store.check import check_run
 from tests.fixtures.importing import kept_file
 
@@ -44,14 +44,14 @@ def test_one_bad_file_of_several_stores_nothing(cli, store, table):
 
 def test_a_full_disk_leaves_the_store_as_it_was(store, stored, table, monkeypatch):
     stored()
-    before, write = contents(store), batch.Batch.write
+    before, write = contents(store), writer.RunBatch.write
 
     def fill_up(self, name, run):
         if run.header.position == 3:
             raise OSError(errno.ENOSPC, "No space left on device")
         write(self, name, run)
 
-    monkeypatch.setattr(batch.Batch, "write", fill_up)
+    monkeypatch.setattr(writer.RunBatch, "write", fill_up)
     with pytest.raises(StillframeError, match="No space"):
         import_files(table, passed="ok", store=store)
     assert contents(store) == before

@@ -9,7 +9,7 @@ from stillframe._core.evidence.base.errors import BadInput, Damage, StillframeEr
 from stillframe._core.evidence.datamodel.entries import Chunk, Message, Reply, Request
 from stillframe._core.evidence.dialects import read_events
 from stillframe._core.evidence.run import Header
-from stillframe._core.evidence.seal.streams import frames_of
+from stillframe._core.evidence.seal.streams import parse_frames
 from stillframe._core.evidence.seal.values import body_to_value, value_to_body
 from tests.fixtures.bundles import call, chat, records
 
@@ -176,7 +176,7 @@ STREAMS = {
 
 @pytest.mark.parametrize("path", STREAMS)
 def test_a_joined_stream_means_what_the_recorded_one_did(path):
-    joined = value_to_body({"frames": frames_of(STREAMS[path], path)})
+    joined = value_to_body({"frames": parse_frames(STREAMS[path], path)})
     assert b"secret" in joined
     before, after = (
         list(read_events(call(path, {"model": "m", "messages": []}, body)))[1]

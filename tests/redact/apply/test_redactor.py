@@ -12,7 +12,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from stillframe._core.evidence.bundle.run import bundle_runs
+from stillframe._core.evidence.bundle.run import open_bundle_runs
 from stillframe._core.evidence.datamodel.entries import Chunk, Facts, Output
 from stillframe._core.evidence.datamodel.events import Effect, Element, Note, Snapshot, to_entry
 from stillframe._core.evidence.datamodel.provenance import Provenance, as_facts
@@ -133,7 +133,7 @@ def test_a_passwords_length_does_not_show(published):
 def test_a_password_may_be_one_of_the_formats_own_words(published, password):
     effect = Effect(action="type", element=Element(secret=True), value=password)
     folder = published(to_entry(effect), *commands(*keystrokes("ann" + password)), *chat(password))
-    [run] = bundle_runs(folder)
+    [run] = open_bundle_runs(folder)
     events = list(run.events())
     assert events[0].value == events[-2].messages[0].text == "⟦PASSWORD1⟧"
     assert events[0].element.secret
@@ -184,7 +184,7 @@ def test_pictures_are_hidden_unless_asked_for(published):
     hidden = all_text(published(*entries))
     assert PNG[20:40] not in hidden
     assert "PNG" not in hidden
-    [run] = bundle_runs(published(*entries, off=("BINARY",)))
+    [run] = open_bundle_runs(published(*entries, off=("BINARY",)))
     assert base64.b64decode(PNG) in [entry.body for entry in run.entries()]
 
 
@@ -203,7 +203,7 @@ def test_this_machines_home_and_name_are_hidden(published, monkeypatch):
 def test_a_page_cannot_forge_a_hole(published):
     folder = published(*call("/page", b"", "mail ⟦EMAIL1⟧ or ann@shop.test"))
     assert (folder / "runs/1/entries.jsonl").read_text().count("⟦EMAIL1⟧") == 1
-    [chunk] = [entry for entry in bundle_runs(folder)[0].entries() if isinstance(entry, Chunk)]
+    [chunk] = [entry for entry in open_bundle_runs(folder)[0].entries() if isinstance(entry, Chunk)]
     assert chunk.body.decode() == "mail ⟦EMAIL1⟧ or EMAIL1"
 
 
@@ -239,7 +239,7 @@ def test_a_whole_host_is_hidden_and_so_is_what_later_prompts_repeat_of_it(publis
     text = all_text(folder)
     assert "Balance" not in text
     assert "bank" not in text
-    steps = list(bundle_runs(folder)[0].steps())
+    steps = list(open_bundle_runs(folder)[0].steps())
     assert [step.snapshots[0].text for step in steps] == ["Ferry tickets", "⟦SITE1⟧", "Basket"]
     assert steps[2].prompt.messages[0].text == "You see:\nFerry tickets"
 

@@ -14,7 +14,7 @@ from aiohttp import web
 
 from stillframe import launchers
 from stillframe._core.replay.live.frozen_pages import NO_NETWORK_FLAGS
-from stillframe.agent.practice.tasks import CHECKS, TASK
+from stillframe.experiments.sites.tasks import CHECKS, TASK
 from tests.fixtures.devtools import own_tab
 from tests.fixtures.needs import lacking
 
@@ -100,7 +100,7 @@ def test_playwright_searches_the_python_documentation_in_the_browser_that_it_lau
         def log_message(self, *_):
             pass
 
-    env = {"BROWSER": launchers.needs.CHROMIUM.find()}
+    env = {"BROWSER": launchers.requirements.CHROMIUM.find()}
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=folder)) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         url, hit = f"http://127.0.0.1:{server.server_port}/", "click graphlib — Functionality"
@@ -115,7 +115,7 @@ def test_playwright_searches_the_python_documentation_in_the_browser_that_it_lau
 @pytest.mark.parametrize("browser", [True, False], ids=["connected", "launched"])
 def test_playwright_replays_as_recorded_and_is_frozen_too(walks, browser):
     site = walks.site({"/": "<h1>Home</h1><a href=/a>A</a>", "/a": "<h1>A</h1>"})
-    env = {"BROWSER": launchers.needs.CHROMIUM.find()}
+    env = {"BROWSER": launchers.requirements.CHROMIUM.find()}
     flags = "--pages", "--name", "walk"
     walks.record(site.url, ["click A", "done"], *flags, source=PLAYWRIGHT, browser=browser, env=env)
     assert walks.replay("walk", env=env).stdout == "A\n"
@@ -186,7 +186,7 @@ def test_the_flags_alone_cut_the_network(chromium, listener, tmp_path, flags, re
     (page := tmp_path / "page.html").write_text("<h1>Home</h1>")
     lines = listener.attempts().removeprefix("run ").splitlines()
     script = "\n".join(line for line in lines if "orker" not in line and ".active" not in line)
-    with launchers.chromium(*flags) as url, own_tab(url) as tab:
+    with launchers.start_chromium(*flags) as url, own_tab(url) as tab:
         tab.load(page.as_uri())
         done = tab.call("Runtime.evaluate", expression=script, replMode=True, awaitPromise=True)
     assert done["result"]["value"] == "tried" and listener.reached() == reached

@@ -7,7 +7,6 @@ import trustme
 from aiohttp import web
 
 from stillframe._api.live_replay import replay_live
-from stillframe._core.evidence.datamodel.provenance import provenance_of
 from tests.fixtures.retest import chat
 from tests.fixtures.services import Service
 
@@ -82,7 +81,7 @@ def test_from_gives_the_recorded_answers_before_its_step(agents, service, walks)
 def test_from_alone_asks_the_recorded_model_again(agents, service, store):
     agents.record(service.url, ASKING, "--name", "asks")
     assert agents.cli("replay", "asks", "--from", 2).stdout == "answer 1 answer 4 answer 5\n"
-    assert provenance_of(store.find("asks-live")[0]).services["API"].kind == "model"
+    assert store.find("asks-live")[0].provenance().services["API"].kind == "model"
 
 
 def test_another_prompt_before_the_step_reaches_no_model(agents, service, walks):

@@ -6,7 +6,7 @@ import pytest
 
 from stillframe._core.evidence.datamodel.entries import PAGES, End, Facts, Reply, Request
 from stillframe._core.evidence.run import Tap
-from stillframe._core.redact.credentials import Scrubber
+from stillframe._core.redact.capture.credentials import Scrubber
 from stillframe._core.replay.live.archive import PageArchive, RunPages
 
 KEY = "mm-0123456789abcdefghij"
@@ -63,4 +63,4 @@ def test_another_change_is_still_a_miss_which_does_not_show_the_key(old_run, age
 def test_a_frozen_page_with_a_key_in_its_url_is_still_found(stored):
     request = Request(call=1, tap=PAGES, method="GET", target=f"http://shop.test{IN_QUERY}")
     run = stored(Facts.of("pages", {"tap": "CDP"}), request, Reply(call=1, status=200), End(call=1))
-    assert PageArchive([RunPages(run)], b"").take_call(Scrubber().entry(request))
+    assert PageArchive([RunPages(run)], b"").take_call(Scrubber().scrub_entry(request))

@@ -8,20 +8,21 @@ from stillframe import launchers
 from stillframe._core.evidence.datamodel.events import Prompt, ToolCall, Turn
 from stillframe._core.replay.retest.client import RetryPolicy, send_prompt
 from stillframe._core.replay.retest.endpoint import endpoint
-from stillframe.agent.practice import BOOKS, checks_for, task_for
+from stillframe.experiments.sites import BOOKS, checks_for, task_for
+from stillframe.experiments.sites.bookshop import serve_bookshop
 
 
 @pytest.mark.slow
 def test_one_command_gives_the_table_for_two_real_models(
     cli, llama, model_file, other_model_file, chromium
 ):
-    with launchers.llama_server(model_file) as first, launchers.practice_site() as site:
+    with launchers.start_llama_server(model_file) as first, serve_bookshop() as site:
         for book in BOOKS[:2]:
             taps = "--tap", f"OPENAI_BASE_URL={first}", "--tap", f"CDP_URL={chromium}"
             agent = sys.executable, "-m", "stillframe", "agent", task_for(book), "--start", site
             check = f"price={checks_for(book)['price']}"
             cli("record", "--series", "books", *taps, "--check", check, "--", *agent)
-    with launchers.llama_server(other_model_file) as second:
+    with launchers.start_llama_server(other_model_file) as second:
         report = cli.json("retest", "books", "--model", llama, "--model", second)
     assert [row["model"] for row in report["models"]] == [model_file.stem, "small"]
     for row in report["models"]:

@@ -24,7 +24,6 @@ from stillframe._core.evidence.datamodel.provenance import (
     Provenance,
     Service,
     as_facts,
-    provenance_of,
 )
 from stillframe._core.evidence.run import Tap
 from tests.fixtures.retest import chat, click, goal_of, model_call, question
@@ -72,7 +71,7 @@ def test_a_retest_is_a_run_that_names_its_parent(cli, store, shop_runs, scripted
     report = retest("shop", models=model.url, store=store.path)
     [parent], [child] = store.find("shop/2"), store.find("shop@tiny/2")
     assert (child.header.origin, child.header.parent) == ("retest", parent.header.id)
-    assert provenance_of(child).services["MODEL"].model_file == "/models/tiny.gguf"
+    assert child.provenance().services["MODEL"].model_file == "/models/tiny.gguf"
     assert cli.json("show", "shop@tiny")["totals"]["responses"] == 4
     assert 'chose link "Note 8.0"' in cli("show", "shop@tiny/2").stdout
     cli("verify")

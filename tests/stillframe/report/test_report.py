@@ -14,7 +14,7 @@ from playwright.sync_api import sync_playwright
 from stillframe._api.publish import Policy, publish, verify
 from stillframe._api.report import html
 from stillframe._api.retest import retest
-from stillframe._core.evidence.bundle.standins import stand_in
+from stillframe._core.evidence.bundle.redacted_records import placeholder_for
 from stillframe._core.evidence.datamodel.entries import Exit
 from stillframe._core.evidence.datamodel.events import (
     Check,
@@ -32,11 +32,11 @@ from stillframe._core.evidence.datamodel.events import (
 )
 from stillframe._core.evidence.datamodel.provenance import Provenance, Telemetry, as_facts
 from stillframe._core.evidence.run import Header
-from stillframe.demo import shipped
+from stillframe.demo import load_shipped_run
 from tests.fixtures.bundles import all_text, chat, edit, fresh_sums
 from tests.fixtures.needs import ROOT
 
-PNG = "data:image/png;base64," + stand_in("BINARY1")
+PNG = "data:image/png;base64," + placeholder_for("BINARY1")
 EMAIL = "ann.lee@example.org"
 # Published by version 1 from `shop` and its retest. It must verify for ever: never make it anew.
 OLD_BUNDLE = Path(__file__).with_name("bundle-1")
@@ -139,7 +139,7 @@ def exported(store, tmp_path):
 
 
 def test_the_demo_shows_each_step_under_a_link_of_its_own(opened, exported):
-    page = opened(exported(shipped()), viewport={"width": 1100, "height": 500})
+    page = opened(exported(load_shipped_run()), viewport={"width": 1100, "height": 500})
     assert "4 of 4 checks" in page.inner_text("header") and "no finding" in page.inner_text(
         "header"
     )
@@ -222,8 +222,8 @@ def test_a_long_text_says_where_it_was_cut_and_history_is_not_repeated(stored, e
 
 
 def test_a_damaged_step_shows_as_damaged_and_the_others_open(store, stored, opened, exported):
-    *entries, _ = shipped().entries()
-    run = stored(*entries, taps=shipped().header.taps)
+    *entries, _ = load_shipped_run().entries()
+    run = stored(*entries, taps=load_shipped_run().header.taps)
     journal = (run.folder / "journal").read_bytes()
     at = journal.rindex(b"/chat/completions")
     (run.folder / "journal").write_bytes(journal[:at] + b"?" + journal[at + 1 :])
@@ -300,7 +300,7 @@ def test_version_1_depends_only_on_what_the_format_fixes():
     fixed = (
         "stillframe._core.evidence.report",
         "stillframe._core.evidence.bundle.manifest",
-        "stillframe._core.evidence.bundle.reading",
+        "stillframe._core.evidence.bundle.untrusted",
     )
     sources = (ast.parse(path.read_text("utf-8")) for path in ROOT.glob("evidence/report/v1/*.py"))
     used = {n.module for tree in sources for n in ast.walk(tree) if isinstance(n, ast.ImportFrom)}

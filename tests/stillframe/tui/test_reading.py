@@ -10,7 +10,7 @@ import pytest
 from stillframe._core.evidence.datamodel.entries import Exit, Output
 from stillframe._core.evidence.datamodel.events import Image, Note, Snapshot, to_entry
 from stillframe._core.evidence.run import Header
-from stillframe.demo import SHIPPED
+from stillframe.demo import SHIPPED_RUN_PATH
 from stillframe.tui.app import Viewer
 from tests.fixtures.needs import lacking
 from tests.fixtures.viewer import asking, shopping
@@ -177,7 +177,7 @@ def test_a_file_opens_with_no_store(samples, view, tmp_path):
 
 
 def test_the_demo_recording_opens_with_its_response_in_sight(view):
-    @view(str(SHIPPED))
+    @view(str(SHIPPED_RUN_PATH))
     async def _(screen):
         assert '"target": "Travel"' in screen.text
         assert 'link "Travel"' in screen.marked()

@@ -12,7 +12,10 @@ from stillframe._core.evidence.datamodel.events import (
     Turn,
 )
 from stillframe._core.evidence.decisions import Candidate
-from stillframe._core.evidence.decisions.chosen_element import chosen, place_of
+from stillframe._core.evidence.decisions.chosen_element import (
+    find_chosen_element,
+    find_element_span,
+)
 from stillframe.tui.step_index import StepIndex
 from stillframe.tui.text_diff import diff_lines, diff_turns
 from tests.fixtures.viewer import asking
@@ -53,7 +56,7 @@ def test_the_first_step_is_there_before_the_rest_is_read_and_memory_stays_flat(s
     ],
 )
 def test_the_chosen_line_is_found_however_the_page_lists_it(text, line):
-    place = place_of(Candidate(Element(id="12", role="link", name="Add")), text)
+    place = find_element_span(Candidate(Element(id="12", role="link", name="Add")), text)
     assert (place and text[slice(*place)]) == line
 
 
@@ -61,13 +64,13 @@ def test_of_two_namesakes_the_one_that_was_clicked_is_chosen():
     first, second = (Element(id=id, role="button", name="Add") for id in "xy")
     page = Snapshot(text='button "Add"\nbutton "Add"', elements=(first, second))
     step = Step(1, (page, Effect(action="click", element=second)))
-    assert place_of(chosen(step, page), page.text) == (13, 25)
+    assert find_element_span(find_chosen_element(step, page), page.text) == (13, 25)
 
 
 def test_with_no_effect_the_response_tells_what_was_chosen():
     prompt = Prompt(messages=(Turn(role="user", text='a1: link "One"\na2: link "Two"'),))
     step = Step(1, (prompt, Response(text='{"action": "click", "target": "a2"}')))
-    assert chosen(step, None).element.name == "Two"
+    assert find_chosen_element(step, None).element.name == "Two"
 
 
 @pytest.mark.parametrize("size", [10, 5000])

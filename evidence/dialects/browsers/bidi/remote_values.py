@@ -11,7 +11,7 @@ from stillframe._core.evidence.dialects.page.dom import (
 )
 from stillframe._core.evidence.dialects.page.markup import FIELD_TAGS, element_from_tag
 from stillframe._core.evidence.dialects.page.state import PageState
-from stillframe._core.evidence.dialects.payloads import Json, as_written
+from stillframe._core.evidence.dialects.payloads import Json, text_or_json
 
 
 def deserialize(page: PageState, remote: Json) -> Any:
@@ -24,7 +24,7 @@ def deserialize(page: PageState, remote: Json) -> Any:
         case {"type": "array" | "set" | "nodelist" | "htmlcollection", "value": items}:
             return [deserialize(page, item) for item in items]
         case {"type": "object" | "map", "value": pairs}:
-            return {as_written(key): deserialize(page, item) for key, item in pairs}
+            return {text_or_json(key): deserialize(page, item) for key, item in pairs}
     return remote.get("value")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.jsonrpc import Envelope, parse_envelope
 from stillframe._core.evidence.base.tool_kinds import ToolKinds
-from stillframe._core.evidence.datamodel.entries import header
+from stillframe._core.evidence.datamodel.entries import header_value
 from stillframe._core.evidence.datamodel.events import Effect, Event, Note, Snapshot
 from stillframe._core.evidence.dialects.browser_dialect import BrowserReader
 from stillframe._core.evidence.dialects.browsers.mcp.e2llm import (
@@ -23,7 +23,12 @@ from stillframe._core.evidence.dialects.calls import Call
 from stillframe._core.evidence.dialects.errors import UnreadableTraffic
 from stillframe._core.evidence.dialects.exchanges import Exchange, ExchangeTracker
 from stillframe._core.evidence.dialects.page.state import PageState
-from stillframe._core.evidence.dialects.payloads import as_object, as_text, error_text, payloads
+from stillframe._core.evidence.dialects.payloads import (
+    decode_body,
+    error_text,
+    parse_json_object,
+    split_stream,
+)
 
 _METHOD = re.compile(
     r"initialize|ping|(completion|elicitation|logging|notifications|prompts|resources|roots"
@@ -47,10 +52,12 @@ class McpReader(BrowserReader):
     def read_call(self, call: Call) -> list[Exchange] | None:
         if call.method != "POST":
             # A client listens for notifications with GET, and ends its session with DELETE.
-            return [] if any(header(call.request.headers, name) for name in _HEADERS) else None
+            return (
+                [] if any(header_value(call.request.headers, name) for name in _HEADERS) else None
+            )
         if b'"jsonrpc"' not in call.request_body:
             return None
-        requests = list(_parse_messages([as_text(call.request_body)]))
+        requests = list(_parse_messages([decode_body(call.request_body)]))
         if not all(self.speaks(request) for request in requests if request.method):
             return None
         tracker = ExchangeTracker(call.path, self.speaks, self.wants)
@@ -96,8 +103,8 @@ class McpReader(BrowserReader):
 
 def _pair_replies(tracker: ExchangeTracker, call: Call) -> Iterator[Exchange]:
     """Add the messages of a reply, which is JSON or an event stream, and yield what they answer."""
-    text = as_text(call.body)
-    documents = [text] if text.lstrip().startswith(("{", "[")) else payloads(call.body)
+    text = decode_body(call.body)
+    documents = [text] if text.lstrip().startswith(("{", "[")) else split_stream(call.body)
     for message in _parse_messages(documents, is_truncated=bool(call.error)):
         if exchange := tracker.add(message, "service", call.last_entry, call.end_time):
             yield exchange
@@ -121,4 +128,6 @@ def _parse_messages(documents: Iterable[str], is_truncated: bool = False) -> Ite
 def _transport_error(call: Call) -> str:
     if call.status in (None, 200):
         return call.error
-    return f"HTTP {call.status}: {error_text(as_object(call.body) or as_text(call.body))}"
+    return (
+        f"HTTP {call.status}: {error_text(parse_json_object(call.body) or decode_body(call.body))}"
+    )

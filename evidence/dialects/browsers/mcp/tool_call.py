@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from stillframe._core.evidence.datamodel.events import Image
 from stillframe._core.evidence.dialects.exchanges import Exchange
-from stillframe._core.evidence.dialects.payloads import Json, as_written
+from stillframe._core.evidence.dialects.payloads import Json, text_or_json
 
 
 class McpToolCall(NamedTuple):
@@ -34,7 +34,7 @@ class McpToolCall(NamedTuple):
         if result.get("isError"):
             error = text.removeprefix("### Error\n") or "the tool failed"
         if not text and data is not None:
-            text = as_written(data)
+            text = text_or_json(data)
         return cls(
             tool=exchange.params["name"],
             arguments=exchange.params.get("arguments") or {},
@@ -49,5 +49,5 @@ def first_text(values: Json, *keys: str) -> str | None:
     """The value of the first of these keys that has one, as text."""
     value = next((values[key] for key in keys if values.get(key) is not None), None)
     if isinstance(value, list):
-        return ", ".join(map(as_written, value))
-    return None if value is None else as_written(value)
+        return ", ".join(map(text_or_json, value))
+    return None if value is None else text_or_json(value)

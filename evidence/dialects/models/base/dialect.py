@@ -72,6 +72,8 @@ class ModelDialect:
     """The body of an unstreamed request, without the name of the model."""
     features: ModelFeatures = ModelFeatures()
 
+    housekeeping: str | None = None
+    """A regular expression for the paths of calls that give no event, such as listing models."""
     prefix: str = ""
     """What comes before the path on the vendor's own server, such as /v1."""
     base_url_has_prefix: bool = False

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.events import Event, Prompt, Response
 from stillframe._core.evidence.dialects.calls import Call
+from stillframe._core.evidence.dialects.errors import UnreadableTraffic
 from stillframe._core.evidence.dialects.models.base.dialect import ModelDialect
 from stillframe._core.evidence.dialects.models.base.registry import model_dialects
 from stillframe._core.evidence.dialects.models.base.response import ResponseBuilder
@@ -26,6 +27,8 @@ def read_prompt(call: Call, *, plugins: bool = False) -> tuple[ModelDialect, Pro
     if not candidates:
         return None
     body = jsontext.loads(decode_body(call.request_body).removeprefix("\ufeff"))
+    if not isinstance(body, dict):  # Such as an MCP batch that is posted to /messages.
+        return None
     for route, match in candidates:
         if body.keys() >= set(route.required_keys):
             model = body.pop("model", None)
@@ -36,17 +39,17 @@ def read_prompt(call: Call, *, plugins: bool = False) -> tuple[ModelDialect, Pro
                 settings=body,
                 time=request.time,
                 tap=request.tap,
-                entries=(call.first,),
+                entries=(call.first_entry,),
             )
     return None
 
 
 def read_response(dialect: ModelDialect, call: Call) -> Event:
     """The response of a recorded call, in the dialect that `read_prompt` found."""
-    response = parse_reply(dialect, call.status, call.body, call.broken, is_damaged=call.damaged)
+    response = parse_reply(dialect, call.status, call.body, call.error, is_damaged=call.damaged)
     if response.tokens_per_second is None and response.output_tokens and call.seconds > 0:
         response = replace(response, tokens_per_second=response.output_tokens / call.seconds)
-    return call.placed(response)
+    return call.stamp(response)
 
 
 def parse_reply(
@@ -72,7 +75,7 @@ def parse_reply(
     elif whole:
         _add_piece(dialect, builder, whole)
         if not (builder.is_complete or builder.error or interruption or any(builder.text)):
-            raise ValueError("JSON of another shape")
+            raise UnreadableTraffic("JSON of another shape")
     else:
         if is_damaged:
             builder.error = "a piece of the stream may be among the damaged entries"
@@ -93,7 +96,7 @@ def _add_stream(
         elif isinstance(piece := jsontext.try_loads(payload), dict):
             _add_piece(dialect, builder, piece)
         elif number == 1 and is_intact:
-            raise ValueError("neither JSON nor a stream")
+            raise UnreadableTraffic("neither JSON nor a stream")
         elif number < len(payloads):  # The last one may just have been cut short.
             builder.error = f"piece {number} of the stream could not be read"
 

@@ -63,6 +63,10 @@ class ModelDialects:
             if match := match_path(route.ending, path):
                 yield route, match
 
+    def is_housekeeping(self, path: str) -> bool:
+        patterns = (dialect.housekeeping for dialect in self if dialect.housekeeping)
+        return any(re.search(pattern, path) for pattern in patterns)
+
     def url_variables(self) -> list[str]:
         """The environment variables in which model clients look for their base URL."""
         return list(dict.fromkeys(name for dialect in self for name in dialect.url_variables))

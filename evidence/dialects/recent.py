@@ -1,1 +1,0 @@
-from stillframe._core.evidence.base.bounded_dict import Recent as Recent  # fmt: skip  # isort: skip  # FORWARD

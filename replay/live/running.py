@@ -1,1 +1,0 @@
-from stillframe._core.replay.live.run import LiveReplay as LiveReplay  # FORWARD
