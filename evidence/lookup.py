@@ -31,9 +31,10 @@ def find_runs(store: Store, reference: str) -> Sequence[Run]:
 
 def _found_at(reference: str, runs: Sequence[Run]) -> Sequence[Run]:
     location = display_url(reference) if is_url(reference) else reference
-    for number, run in enumerate(runs, 1):
-        run.found_at = f"{location.rstrip('/')}/{number}" if len(runs) > 1 else location
-    return runs
+    if len(runs) == 1:
+        return [runs[0].located_at(location)]
+    folder = location.rstrip("/")
+    return [run.located_at(f"{folder}/{number}") for number, run in enumerate(runs, 1)]
 
 
 def find_bundle(reference: str) -> tuple[Path, int | None] | None:

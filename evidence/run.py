@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal, TypeVar
+from copy import copy
+from typing import Any, Literal, Self, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -12,7 +13,7 @@ from stillframe._core.evidence.datamodel.entries import Ending, Entry, Exit, Fac
 from stillframe._core.evidence.datamodel.events import Check, Event, Prompt, Response, Step
 from stillframe._core.evidence.datamodel.provenance import Provenance, Telemetry
 from stillframe._core.evidence.datamodel.steps import group_into_steps, number_events
-from stillframe._core.evidence.dialects import read_events
+from stillframe._core.evidence.dialects import has_dialect_plugins, read_events
 
 E = TypeVar("E", bound=Entry)
 
@@ -107,6 +108,12 @@ class Run(ABC):
     found_at: str | None = None
     """The path or URL of a run that is not in the store."""
 
+    def located_at(self, location: str) -> Self:
+        """A copy of the run that goes by this path or URL."""
+        run = copy(self)
+        run.found_at = location
+        return run
+
     @property
     def reference(self) -> str:
         """What to give as RUN for this run. Outside the store, its label would find another."""
@@ -129,6 +136,10 @@ class Run(ABC):
     def built_in_events(self) -> Iterator[Event]:
         """The events without the user's config and plug-ins. These are the ones that are sealed."""
         return number_events(read_events(self.entries()))
+
+    def has_custom_events(self) -> bool:
+        """Whether `events` may differ from `built_in_events`."""
+        return any(config.tool_kinds()) or has_dialect_plugins()
 
     def steps(self) -> Iterator[Step]:
         return group_into_steps(self.events())

@@ -13,6 +13,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from stillframe._core.evidence import report
+from stillframe._core.evidence.audit.report_header import write_audit_header
 from stillframe._core.evidence.base.errors import BadInput, Damage, StillframeError
 from stillframe._core.evidence.base.limits import deep_recursion
 from stillframe._core.evidence.base.parallel import reduced_gc
@@ -28,7 +29,6 @@ from stillframe._core.evidence.bundle.manifest import (
 )
 from stillframe._core.evidence.bundle.untrusted import InvalidBundle
 from stillframe._core.evidence.bundle.verify import verify_bundle
-from stillframe._core.evidence.report.audit_header import write_audit_header
 from stillframe._core.evidence.seal.make_proof import ProofBuilder, encode_base64
 from stillframe._core.evidence.seal.roots import bundle_root
 from stillframe._core.evidence.seal.run_seal import RunSeal

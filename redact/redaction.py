@@ -212,6 +212,11 @@ def _search_runs(
     model = DEFAULT_MODEL if policy.names is True else policy.names
     finder = SecretFinder(policy.patterns, NameRecognizer(model) if model else None, plugin_rules())
     scans = [RunScan(seal, finder, policy) for seal in progress(seals, "Searching")]
+    for seal in seals:
+        # The sealed events do not show a password field that only a plug-in or the config reads.
+        if seal.run.has_custom_events():
+            for password in typed_passwords.find_in_run(seal.run):
+                finder.add_secret("PASSWORD", password)
     for ancestor in ancestors:
         for password in typed_passwords.find_in_run(ancestor):
             finder.add_secret("PASSWORD", password)

@@ -24,17 +24,22 @@ class StepDiff(Struct, frozen=True):
     """How two runs differ at one step."""
 
     step: int
-    decisions: tuple[str | None, str | None]
-    """What each run decided, in words. None where it has no such step."""
+    first: str | None
+    """What the first run decided, in words. None where it has no such step."""
+    second: str | None
     differences: dict[str, list[Difference]]
     """By what differs: `decision`, `prompt`, `page`."""
+
+    @property
+    def decision_differs(self) -> bool:
+        return "decision" in self.differences
 
 
 class _ComparedStep(NamedTuple):
     """One run's side of a step."""
 
     step: Step
-    scene: DecisionContext
+    decision_context: DecisionContext
     decision: Decision
     has_agent: bool
     """False when either run is a retest: then only the model's part is compared."""
@@ -62,14 +67,14 @@ def is_retest(run: Run) -> bool:
     return run.header.origin != "record" and bool(run.facts("retest"))
 
 
-def diff(first: Run, second: Run) -> Iterator[StepDiff]:
+def diff_steps(first: Run, second: Run) -> Iterator[StepDiff]:
     """Compare each step that either run has."""
     has_agent = not (is_retest(first) or is_retest(second))
     pairs = _align_by_number(_read_steps(first, has_agent), _read_steps(second, has_agent))
     for number, left, right in pairs:
         decisions = left.describe() if left else None, right.describe() if right else None
         if left is None or right is None:
-            yield StepDiff(number, decisions, {"decision": [Difference("step", *decisions)]})
+            yield StepDiff(number, *decisions, {"decision": [Difference("step", *decisions)]})
             continue
         aspects = {
             "decision": _decision_values(left, right),
@@ -80,13 +85,15 @@ def diff(first: Run, second: Run) -> Iterator[StepDiff]:
         for aspect, (left_value, right_value) in aspects.items():
             if left_value != right_value and (found := find_differences(left_value, right_value)):
                 differences[aspect] = found
-        yield StepDiff(number, decisions, differences)
+        yield StepDiff(number, *decisions, differences)
 
 
 def _read_steps(run: Run, has_agent: bool) -> Iterator[_ComparedStep]:
-    for step, scene in with_contexts(run.steps()):
+    for step, decision_context in with_contexts(run.steps()):
         if has_agent or step.prompt:
-            yield _ComparedStep(step, scene, parse_decision(step.response, scene), has_agent)
+            yield _ComparedStep(
+                step, decision_context, parse_decision(step.response, decision_context), has_agent
+            )
 
 
 def _align_by_number(
@@ -110,8 +117,8 @@ def _decision_values(left: _ComparedStep, right: _ComparedStep) -> list[Any]:
     """Both decisions, to compare. Spelling, and the ids of elements and tool calls, don't count."""
     sides = left, right
     responses: list[str | None] = [str(side.decision) for side in sides]
-    right_fits_left = agree(right.decision, left.decision, left.scene)
-    if right_fits_left and agree(left.decision, right.decision, right.scene):
+    right_fits_left = agree(right.decision, left.decision, left.decision_context)
+    if right_fits_left and agree(left.decision, right.decision, right.decision_context):
         responses = [None, None]
     elif responses[0] == responses[1] and not left.decision.error:
         responses = [f"{side.decision} (as {side.decision.form})" for side in sides]
@@ -144,7 +151,7 @@ def _prompt_value(side: _ComparedStep) -> dict[str, Any] | None:
 
 def _page_value(side: _ComparedStep) -> dict[str, Any] | None:
     """The last page that was seen. How often an agent looked is a matter of timing."""
-    snapshots = side.step.snapshots if side.has_agent else list(side.scene.snapshots)
+    snapshots = side.step.snapshots if side.has_agent else list(side.decision_context.snapshots)
     for snapshot in reversed(snapshots):
         if snapshot.elements or snapshot.text:
             text = "\n".join(map(str, snapshot.elements)) or snapshot.text

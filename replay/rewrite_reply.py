@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext, sse
-from stillframe._core.evidence.base.content_encoding import decompress
+from stillframe._core.evidence.datamodel.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import (
     Chunk,
     End,

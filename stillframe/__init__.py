@@ -11,7 +11,12 @@ from stillframe._api.agent_notes import note as note
 
 if TYPE_CHECKING:
     from stillframe._api.audit import audit as audit
+    from stillframe._api.diff import Diff as Diff
+    from stillframe._api.diff import diff as diff
+    from stillframe._api.export import export as export
     from stillframe._api.find import find as find
+    from stillframe._api.grep import grep as grep
+    from stillframe._api.import_files import Imported as Imported
     from stillframe._api.import_files import import_files as import_files
     from stillframe._api.import_files import open_files as open_files
     from stillframe._api.live_replay import replay_live as replay_live
@@ -19,53 +24,114 @@ if TYPE_CHECKING:
     from stillframe._api.publish import publish as publish
     from stillframe._api.publish import seal as seal
     from stillframe._api.publish import verify as verify
+    from stillframe._api.record import Block as Block
     from stillframe._api.record import Diverged as Diverged
     from stillframe._api.record import record as record
     from stillframe._api.record import replay as replay
     from stillframe._api.retest import retest as retest
     from stillframe._api.retest import retests as retests
     from stillframe._api.retest import why as why
+    from stillframe._api.run_command import RecordingInterrupted as RecordingInterrupted
+    from stillframe._api.run_command import RecordResult as RecordResult
+    from stillframe._api.run_command import record_command as record_command
+    from stillframe._api.run_command import replay_command as replay_command
     from stillframe._api.transfer import pull as pull
     from stillframe._api.transfer import push as push
+    from stillframe._core.evidence.analysis.search import Match as Match
+    from stillframe._core.evidence.analysis.statistics import Rate as Rate
+    from stillframe._core.evidence.audit.claims import Claim as Claim
+    from stillframe._core.evidence.audit.many_runs import Audit as Audit
+    from stillframe._core.evidence.audit.results import Finding as Finding
     from stillframe._core.evidence.base.errors import StillframeError as StillframeError
     from stillframe._core.evidence.datamodel.events import Check as Check
     from stillframe._core.evidence.datamodel.events import Effect as Effect
+    from stillframe._core.evidence.datamodel.events import Element as Element
     from stillframe._core.evidence.datamodel.events import Event as Event
+    from stillframe._core.evidence.datamodel.events import Image as Image
     from stillframe._core.evidence.datamodel.events import Note as Note
     from stillframe._core.evidence.datamodel.events import Prompt as Prompt
     from stillframe._core.evidence.datamodel.events import Response as Response
     from stillframe._core.evidence.datamodel.events import Snapshot as Snapshot
+    from stillframe._core.evidence.datamodel.events import Source as Source
     from stillframe._core.evidence.datamodel.events import Step as Step
+    from stillframe._core.evidence.datamodel.events import Tool as Tool
+    from stillframe._core.evidence.datamodel.events import ToolCall as ToolCall
+    from stillframe._core.evidence.datamodel.events import Turn as Turn
+    from stillframe._core.evidence.run import Header as Header
     from stillframe._core.evidence.run import Run as Run
+    from stillframe._core.evidence.run import Summary as Summary
+    from stillframe._core.evidence.seal.series import Seal as Seal
     from stillframe._core.evidence.store import Store as Store
+    from stillframe._core.evidence.store.check import Problem as Problem
+    from stillframe._core.evidence.transfer.copy_runs import Copied as Copied
+    from stillframe._core.evidence.verify import Verification as Verification
     from stillframe._core.redact.policy import Policy as Policy
+    from stillframe._core.redact.publish import Bundle as Bundle
+    from stillframe._core.redact.redaction import Hidden as Hidden
+    from stillframe._core.redact.redaction import Place as Place
+    from stillframe._core.replay.diff import StepDiff as StepDiff
+    from stillframe._core.replay.differences import Difference as Difference
+    from stillframe._core.replay.divergence import Divergence as Divergence
+    from stillframe._core.replay.live.run import LiveReplay as LiveReplay
+    from stillframe._core.replay.retest.endpoint import Endpoint as Endpoint
     from stillframe._core.replay.retest.endpoint import endpoint as endpoint
+    from stillframe._core.replay.retest.report import Retest as Retest
+    from stillframe._core.replay.retest.report import Score as Score
+    from stillframe._core.replay.retest.why import Needed as Needed
+    from stillframe._core.replay.retest.why import Why as Why
+    from stillframe._core.replay.run import ReplayResult as ReplayResult
 else:
-    _MODULES = {
-        "stillframe._core.evidence.base.errors": "StillframeError",
-        "stillframe._core.evidence.datamodel.events": (
-            "Check Effect Event Note Prompt Response Snapshot Step"
+    _NAMES_BY_MODULE = {
+        "._api.audit": "audit",
+        "._api.diff": "Diff diff",
+        "._api.export": "export",
+        "._api.find": "find",
+        "._api.grep": "grep",
+        "._api.import_files": "Imported import_files open_files",
+        "._api.live_replay": "replay_live",
+        "._api.publish": "Draft publish seal verify",
+        "._api.record": "Block Diverged record replay",
+        "._api.retest": "retest retests why",
+        "._api.run_command": ("RecordResult RecordingInterrupted record_command replay_command"),
+        "._api.transfer": "pull push",
+        "._core.evidence.analysis.search": "Match",
+        "._core.evidence.analysis.statistics": "Rate",
+        "._core.evidence.audit.claims": "Claim",
+        "._core.evidence.audit.many_runs": "Audit",
+        "._core.evidence.audit.results": "Finding",
+        "._core.evidence.base.errors": "StillframeError",
+        "._core.evidence.datamodel.events": (
+            "Check Effect Element Event Image Note Prompt Response Snapshot Source Step "
+            "Tool ToolCall Turn"
         ),
-        "stillframe._core.evidence.run": "Run",
-        "stillframe._core.evidence.store": "Store",
-        "stillframe._core.redact.policy": "Policy",
-        "stillframe._core.replay.retest.endpoint": "endpoint",
-        "stillframe._api.audit": "audit",
-        "stillframe._api.transfer": "pull push",
-        "stillframe._api.import_files": "import_files open_files",
-        "stillframe._api.live_replay": "replay_live",
-        "stillframe._api.publish": "Draft publish seal verify",
-        "stillframe._api.record": "Diverged record replay",
-        "stillframe._api.find": "find",
-        "stillframe._api.retest": "retest retests why",
+        "._core.evidence.run": "Header Run Summary",
+        "._core.evidence.seal.series": "Seal",
+        "._core.evidence.store": "Store",
+        "._core.evidence.store.check": "Problem",
+        "._core.evidence.transfer.copy_runs": "Copied",
+        "._core.evidence.verify": "Verification",
+        "._core.redact.policy": "Policy",
+        "._core.redact.publish": "Bundle",
+        "._core.redact.redaction": "Hidden Place",
+        "._core.replay.diff": "StepDiff",
+        "._core.replay.differences": "Difference",
+        "._core.replay.divergence": "Divergence",
+        "._core.replay.live.run": "LiveReplay",
+        "._core.replay.retest.endpoint": "Endpoint endpoint",
+        "._core.replay.retest.report": "Retest Score",
+        "._core.replay.retest.why": "Needed Why",
+        "._core.replay.run": "ReplayResult",
     }
-    _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
-    __all__ = sorted([*_HOMES, "check", "note"])
+    _MODULE_OF = {
+        name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()
+    }
+    __all__ = sorted([*_MODULE_OF, "check", "note"])
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in _MODULE_OF:
             raise AttributeError(f"module 'stillframe' has no attribute {name!r}")
-        return getattr(import_module(_HOMES[name]), name)
+        value = globals()[name] = getattr(import_module(_MODULE_OF[name], __name__), name)
+        return value
 
     def __dir__() -> list[str]:
         return __all__

@@ -61,9 +61,7 @@ def copy_to_store(run: Run, store: Store) -> StoredRun | None:
 
 
 def load_shipped_run() -> Run:
-    run = SingleFileRun(SHIPPED_RUN_PATH)
-    run.header = replace(run.header, name="demo", series=None)
-    return run
+    return SingleFileRun(SHIPPED_RUN_PATH, name="demo")
 
 
 if __name__ == "__main__":

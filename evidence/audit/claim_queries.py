@@ -14,7 +14,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from stillframe._core.evidence.audit.claims import Claim, LocatedClaim, compare_claim
-from stillframe._core.evidence.audit.figures import RunFigures
+from stillframe._core.evidence.audit.figures import AuditedFigures
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import Limit
 from stillframe._core.evidence.base.text import escape_controls, one_line
@@ -38,7 +38,7 @@ _TABLES_HINT = (
 
 
 def check_claims(
-    claims: Sequence[LocatedClaim], runs: Sequence[Run], figures: Sequence[RunFigures]
+    claims: Sequence[LocatedClaim], runs: Sequence[Run], figures: Sequence[AuditedFigures]
 ) -> Iterator[Claim]:
     with tempfile.TemporaryDirectory(prefix="stillframe-claims-") as folder:
         path = Path(folder) / "records.sqlite"
@@ -55,7 +55,7 @@ def check_claims(
             yield compare_claim(claim.text, claim.equals, value, place)
 
 
-def _to_run_row(run: Run, figures: RunFigures) -> tuple[object, ...]:
+def _to_run_row(run: Run, figures: AuditedFigures) -> tuple[object, ...]:
     header, record = run.header, record_of(run)
     data = asdict(header) | asdict(run.summary) if record is None else record
     series = header.series and escape_controls(header.series)

@@ -28,7 +28,7 @@ _MAX_FIELDS = 24
 _BUILT_IN_FIELDS = ("model", "device", "series")
 
 
-class RunFigures(Struct, frozen=True, kw_only=True):
+class AuditedFigures(Struct, frozen=True, kw_only=True):
     """The measurements of one run."""
 
     passed: bool | None
@@ -60,7 +60,7 @@ class GroupFigures(Struct, frozen=True, kw_only=True):
     halves: tuple[Half, Half] | None
 
 
-def measure_run(run: Run, totals: Totals, by: str | None = None) -> RunFigures:
+def measure_run(run: Run, totals: Totals, by: str | None = None) -> AuditedFigures:
     """`by` names the field that runs are grouped by."""
     record = record_of(run)
     readings = run.telemetry()
@@ -74,7 +74,7 @@ def measure_run(run: Run, totals: Totals, by: str | None = None) -> RunFigures:
     }
     durations = [path for path in numbers if _DURATION_FIELD.search(path)]
     field = durations[0] if len(durations) == 1 and run.summary.seconds is None else None
-    return RunFigures(
+    return AuditedFigures(
         passed=run.summary.passed,
         seconds=numbers[field] if field else run.summary.seconds,
         seconds_field=field,
@@ -106,18 +106,18 @@ def unknown_field_error(by: str, run: Run) -> BadInput:
     return BadInput(f"No run has a value for --by {by}. Try one of: {', '.join(known)}.")
 
 
-def summarize_groups(runs: Sequence[RunFigures]) -> list[GroupFigures]:
+def summarize_groups(runs: Sequence[AuditedFigures]) -> list[GroupFigures]:
     """The figures of each group, in order of first appearance. Runs with no value have no name.
 
     Values that differ only in letter case or outer spaces are one, under its first spelling.
     """
-    members = defaultdict[str | None, list[RunFigures]](list)
+    members = defaultdict[str | None, list[AuditedFigures]](list)
     for run in runs:
         members[run.group and run.group.strip().casefold()].append(run)
     return [summarize_runs(group, group[0].group) for group in members.values()]
 
 
-def summarize_runs(runs: Sequence[RunFigures], name: str | None = None) -> GroupFigures:
+def summarize_runs(runs: Sequence[AuditedFigures], name: str | None = None) -> GroupFigures:
     totals = Totals()
     for run in runs:
         totals.add(run.totals)

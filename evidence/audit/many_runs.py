@@ -13,8 +13,8 @@ from stillframe._core.evidence.audit.claim_queries import check_claims
 from stillframe._core.evidence.audit.claims import Claim, LocatedClaim
 from stillframe._core.evidence.audit.context.choices import Actor, AttributedEffect
 from stillframe._core.evidence.audit.figures import (
+    AuditedFigures,
     GroupFigures,
-    RunFigures,
     measure_run,
     summarize_groups,
     summarize_runs,
@@ -83,7 +83,7 @@ def audit_runs(
     """
     results = results or Results()
     checks = checks or built_in_checks()
-    figures: list[RunFigures] = []
+    figures: list[AuditedFigures] = []
     effects_by = Counter[Actor]()
     effects: list[AttributedEffect] = []
     runs_by_digest: dict[bytes, str] = {}
@@ -129,12 +129,12 @@ def audit_runs(
 
 def _audit_and_measure(
     run: Run, checks: Sequence[AuditCheck], by: str | None
-) -> tuple[RunAudit, RunFigures]:
+) -> tuple[RunAudit, AuditedFigures]:
     audit = audit_run(run, checks)
     return audit, measure_run(run, audit.totals, by)
 
 
-def _is_damaged(result: tuple[RunAudit, RunFigures]) -> bool:
+def _is_damaged(result: tuple[RunAudit, AuditedFigures]) -> bool:
     audit, _ = result
     return any(finding.about == "whole" for finding in audit.findings)
 

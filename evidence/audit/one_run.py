@@ -47,12 +47,12 @@ def audit_run(run: Run, checks: Sequence[AuditCheck] | None = None) -> RunAudit:
         check.auditor(check.name, context, results) for check in checks or built_in_checks()
     ]
     events = _announce(totals.count_events(events_with_source(run)), context, auditors)
-    for step, scene in with_contexts(_group_into_steps(events)):
+    for step, decision_context in with_contexts(_group_into_steps(events)):
         for event in step.events:
             for auditor in auditors:
                 auditor.on_event(event)
-            _dispatch(context.add_event(event, scene), auditors)
-        _dispatch(context.end_response(scene), auditors)
+            _dispatch(context.add_event(event, decision_context), auditors)
+        _dispatch(context.end_response(decision_context), auditors)
     _dispatch(context.end_run(), auditors)
     for auditor in auditors:
         auditor.finish()

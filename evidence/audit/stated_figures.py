@@ -9,7 +9,7 @@ from statistics import fmean
 from msgspec.structs import replace
 
 from stillframe._core.evidence.audit.claims import Claim, compare_claim
-from stillframe._core.evidence.audit.figures import RunFigures
+from stillframe._core.evidence.audit.figures import AuditedFigures
 from stillframe._core.evidence.importers.formats.inspect_ai import score_value
 from stillframe._core.evidence.importers.mapped.fields import lookup
 from stillframe._core.evidence.importers.origin import (
@@ -22,11 +22,11 @@ from stillframe._core.evidence.run import Run
 
 _MEANS = (".accuracy", ".mean")
 
-_MeasuredRuns = list[tuple[Run, RunFigures]]
+_MeasuredRuns = list[tuple[Run, AuditedFigures]]
 
 
 def check_stated_figures(
-    runs: Sequence[Run], figures: Sequence[RunFigures], are_all: bool
+    runs: Sequence[Run], figures: Sequence[AuditedFigures], are_all: bool
 ) -> Iterator[Claim]:
     """`are_all` is false where the runs may be only some of those in their file."""
     runs_by_claim = defaultdict[tuple[str, str, ClaimedFigure], _MeasuredRuns](list)

@@ -85,7 +85,7 @@ class Cluster:
 
     def _submit(self, job: Callable[[], object]) -> Any:
         with self._report_lost_scheduler():
-            return self._client.submit(pickle.loads, pickle.dumps(_Task(job)), pure=False)
+            return self._client.submit(pickle.loads, pickle.dumps(_PickledJob(job)), pure=False)
 
     def _wait_for(self, future: Any) -> Any:
         from distributed import KilledWorker
@@ -230,7 +230,7 @@ def _run_batch(job: Callable[[Item], Result], runs: list[Item]) -> list[Result |
     return results
 
 
-class _Task:
+class _PickledJob:
     """Unpickling a task runs its job. So the scheduler sees only bytes, and needs no stillframe."""
 
     def __init__(self, job: Callable[[], object]) -> None:

@@ -7,10 +7,13 @@ import os
 import pkgutil
 from functools import cache
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.log import logger
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 T = TypeVar("T")
 VARIABLE = "STILLFRAME_PLUGINS"
@@ -27,17 +30,26 @@ def built_in(package: str, kind: type[T]) -> list[T]:
 
 def installed(group: str, kind: type[T]) -> tuple[T, ...]:
     """What installed packages offer under the entry point group `stillframe.GROUP`, by name."""
-    if os.environ.get(VARIABLE, "").lower() in ("off", "0", "false", "no"):
-        return ()
-    return _load(group, kind)  # type: ignore[arg-type]
+    return _load(group, kind) if is_offered(group) else ()  # type: ignore[arg-type]
+
+
+def is_offered(group: str) -> bool:
+    """Whether plug-ins are switched on, and a package has one in this group."""
+    is_off = os.environ.get(VARIABLE, "").lower() in ("off", "0", "false", "no")
+    return not is_off and bool(_entry_points(group))
+
+
+@cache
+def _entry_points(group: str) -> list["EntryPoint"]:
+    from importlib.metadata import entry_points  # Slow to import, and many commands need none.
+
+    return sorted(entry_points(group=f"stillframe.{group}"), key=lambda point: point.name)
 
 
 @cache
 def _load(group: str, kind: type) -> tuple[Any, ...]:
-    from importlib.metadata import entry_points  # Slow to import, and many commands need none.
-
     plugins = []
-    for point in sorted(entry_points(group=f"stillframe.{group}"), key=lambda point: point.name):
+    for point in _entry_points(group):
         package = point.dist.name if point.dist else point.module
         try:
             plugin = point.load()

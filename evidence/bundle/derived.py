@@ -12,6 +12,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from stillframe._core.evidence.bundle import report_v1
 from stillframe._core.evidence.bundle.manifest import (
     EVENTS_FILE,
     HEADER_FILE,
@@ -20,7 +21,6 @@ from stillframe._core.evidence.bundle.manifest import (
     run_folder,
 )
 from stillframe._core.evidence.bundle.untrusted import parse_json, read_lines
-from stillframe._core.evidence.report.v1 import from_bundle as report_v1
 from stillframe._core.evidence.seal.holes import label_class
 from stillframe._core.evidence.seal.tree import canonical_json
 

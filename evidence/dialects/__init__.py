@@ -6,9 +6,15 @@ entry to the right one.
 
 from collections.abc import Iterable, Iterator
 
+from stillframe._core.evidence.base.plugins import is_offered
 from stillframe._core.evidence.base.tool_kinds import NO_TOOLS, ToolKinds
 from stillframe._core.evidence.datamodel.entries import Entry
 from stillframe._core.evidence.datamodel.events import Event
+
+
+def has_dialect_plugins() -> bool:
+    """Whether an installed package adds a dialect. It is not loaded to find that out."""
+    return any(map(is_offered, ("model_dialects", "browser_dialects")))
 
 
 def read_events(

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.base.content_encoding import decompress
+from stillframe._core.evidence.datamodel.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import (
     PIPE,
     SWITCHING_PROTOCOLS,

@@ -15,9 +15,9 @@ import msgspec
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext
-from stillframe._core.evidence.base.content_encoding import decompress
 from stillframe._core.evidence.base.errors import Damage
 from stillframe._core.evidence.base.spool import Spool
+from stillframe._core.evidence.datamodel.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import (
     Chunk,
     Damaged,

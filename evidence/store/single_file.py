@@ -29,7 +29,8 @@ class _FileContent(Struct):
 class SingleFileRun(Run):
     """A run that is read whole from a `.frames` file."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, name: str | None = None) -> None:
+        """`name` replaces the name and the series that the run was recorded under."""
         try:
             self._content = _read_content(path)
         except (ValueError, TypeError, zstandard.ZstdError):
@@ -38,6 +39,8 @@ class SingleFileRun(Run):
             ) from None
         # Anyone can have written the file, so its command is not one to run unasked.
         self.header = replace(self._content.header, origin="file")
+        if name:
+            self.header = replace(self.header, name=name, series=None)
 
     @property
     def summary(self) -> Summary:

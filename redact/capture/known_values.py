@@ -4,8 +4,8 @@ import re
 from collections.abc import Hashable
 from contextlib import suppress
 
-from stillframe._core.evidence.base.content_encoding import decompress, recompress
 from stillframe._core.evidence.base.limits import TooLarge
+from stillframe._core.evidence.datamodel.content_encoding import decompress, recompress
 from stillframe._core.evidence.datamodel.entries import Headers, header_value
 
 MASK = "REDACTED"

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext
-from stillframe._core.evidence.base.content_encoding import decompress
 from stillframe._core.evidence.base.log import logger
+from stillframe._core.evidence.datamodel.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import (
     End,
     Reply,

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
-from stillframe._core.evidence.base.content_encoding import decompress
+from stillframe._core.evidence.datamodel.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import SWITCHING_PROTOCOLS, Reply, Request
 from stillframe._core.replay.match.index import (
     RequestQueues,

@@ -7,8 +7,8 @@ from urllib.parse import parse_qsl, quote, urlsplit
 import msgspec
 
 from stillframe._core.evidence.base import jsontext
-from stillframe._core.evidence.base.content_encoding import decompress
 from stillframe._core.evidence.base.limits import TooLarge
+from stillframe._core.evidence.datamodel.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import Request, header_value
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.taps.config import own_hosts

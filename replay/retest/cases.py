@@ -37,14 +37,14 @@ class RetestCase(NamedTuple):
     """A hash of the prompt, so that a cached answer is never taken for another prompt's."""
 
     @property
-    def scene(self) -> DecisionContext:
+    def decision_context(self) -> DecisionContext:
         return DecisionContext(self.prompt, self.snapshots)
 
 
 def read_cases(run: Run) -> Iterator[RetestCase]:
     services = run.provenance().services
     urls = {tap.name: tap.url for tap in run.header.taps if run.header.origin == "record"}
-    for step, scene in with_contexts(run.steps()):
+    for step, decision_context in with_contexts(run.steps()):
         prompt = step.prompt
         if not prompt or not prompt.messages:
             continue
@@ -59,7 +59,7 @@ def read_cases(run: Run) -> Iterator[RetestCase]:
             file=service.model_file,
             sha256=service.model_sha256,
         )
-        snapshots = [replace(snapshot, image=None) for snapshot in scene.snapshots]
+        snapshots = [replace(snapshot, image=None) for snapshot in decision_context.snapshots]
         digest = sha256(jsontext.dumps(prompt).encode()).hexdigest()[:16]
         yield RetestCase(step.number, prompt, snapshots, step.response, model, digest)
 

@@ -33,9 +33,9 @@ class AnswerLabel(NamedTuple):
     location: str
     """Its file and line, for messages."""
 
-    def to_decision(self, scene: DecisionContext, recorded: Decision) -> Decision:
+    def to_decision(self, decision_context: DecisionContext, recorded: Decision) -> Decision:
         """A label is written for no agent, so its decision asks for no form of answer."""
-        decision = parse_decision(Response(text=self.text), scene)
+        decision = parse_decision(Response(text=self.text), decision_context)
         is_plain_text = decision.form in ("bare", "prose")
         if is_plain_text and _names_element(recorded) and not _names_element(decision):
             raise BadInput(

@@ -68,7 +68,7 @@ class CaseScorer:
         self, case: RetestCase, labels: Sequence[AnswerLabel], evidence_of_success: str | None
     ) -> None:
         self._case = case
-        self._scene = case.scene
+        self._scene = case.decision_context
         self._recorded = parse_decision(case.response, self._scene)
         self._right_by = "labels" if labels else evidence_of_success
         self._right_decisions = [label.to_decision(self._scene, self._recorded) for label in labels]

@@ -63,15 +63,17 @@ class Why(Struct, frozen=True, kw_only=True):
 
 
 def explain_decision(
-    scene: DecisionContext,
+    decision_context: DecisionContext,
     recorded_response: Response | None,
     ask: Callable[[Prompt], Response],
     repeat: int,
     max_calls: int,
 ) -> Why:
     """Drop parts of the prompt. What is left must give the model's decision `repeat` times over."""
-    parts = list(_split_prompt(scene.prompt))
-    decisions = [parse_decision(ask(scene.prompt), scene) for _ in range(repeat)]
+    parts = list(_split_prompt(decision_context.prompt))
+    decisions = [
+        parse_decision(ask(decision_context.prompt), decision_context) for _ in range(repeat)
+    ]
     if error := next((decision.error for decision in decisions if decision.error), None):
         raise BadInput(f"The model did not answer the whole prompt: {error}. Check --model.")
     first, *others = decisions
@@ -80,12 +82,14 @@ def explain_decision(
             "The model answers this prompt with free text, so there is no decision to explain. "
             "Choose a step at which it acts."
         )
-    recorded = parse_decision(recorded_response, scene)
+    recorded = parse_decision(recorded_response, decision_context)
     result = Why(
         decision=str(first),
         recorded=str(recorded),
-        agrees=agree(first, recorded, scene),
-        noise=next((str(other) for other in others if not agree(other, first, scene)), None),
+        agrees=agree(first, recorded, decision_context),
+        noise=next(
+            (str(other) for other in others if not agree(other, first, decision_context)), None
+        ),
         parts=len(parts),
         repeat=repeat,
         calls=repeat,
@@ -94,7 +98,7 @@ def explain_decision(
     if result.noise is not None:
         return result
     # The whole prompt has had `repeat` calls, and as many are held back to confirm the result.
-    minimizer = _PromptMinimizer(scene, parts, first, ask, max_calls - 2 * repeat)
+    minimizer = _PromptMinimizer(decision_context, parts, first, ask, max_calls - 2 * repeat)
     # A steady model needs one answer a trial. Only after a lucky one are all of them asked for.
     for tries in sorted({1, repeat}):
         kept = minimizer.minimize(tries)
@@ -123,7 +127,7 @@ class _PromptMinimizer:
 
     def __init__(
         self,
-        scene: DecisionContext,
+        decision_context: DecisionContext,
         parts: Sequence[_PromptPart],
         target: Decision,
         ask: Callable[[Prompt], Response],
@@ -131,7 +135,7 @@ class _PromptMinimizer:
     ) -> None:
         self.calls = 0
         self.errors = 0
-        self._scene = scene
+        self._scene = decision_context
         self._parts = parts
         self._target = target
         self._ask = ask

@@ -4,7 +4,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Literal
 
-from stillframe._core.evidence.lookup import find_bundle, find_runs
+from stillframe._core.evidence.lookup import find_bundle, find_run, find_runs
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Location, Store
 from stillframe._core.evidence.store.single_file import SINGLE_FILE_SUFFIX
@@ -18,6 +18,11 @@ TargetKind = Literal["stored", "bundle", "folder", "frames", "file"]
 def find(run: Reference, *, store: Location = None) -> list[Run]:
     """One run, or in order those of a series or a bundle."""
     return [run] if isinstance(run, Run) else list(find_runs(Store(store), fspath(run)))
+
+
+def find_one(run: Reference, store: Location) -> Run:
+    """The run. A series of several is refused."""
+    return run if isinstance(run, Run) else find_run(Store(store), fspath(run))
 
 
 def reference_text(run: Reference) -> str:

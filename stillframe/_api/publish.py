@@ -1,7 +1,7 @@
 """`seal()`, `publish()` and `verify()`, and the `Draft` on which a bundle's choices are made."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from stillframe._api.find import AnyPath, Reference, kind_of, reference_text
 from stillframe._api.progress import ProgressBars
 from stillframe._core.evidence.base.cluster import connect_cluster
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.datamodel.events import Event
+from stillframe._core.evidence.datamodel.events import Event, Prompt
 from stillframe._core.evidence.lookup import find_run
 from stillframe._core.evidence.seal.roots import bundle_root
 from stillframe._core.evidence.seal.run_seal import RunSeal
@@ -106,6 +106,9 @@ class Draft:
         ]
         if not chosen:
             raise BadInput(f"No run is left to publish in runs {policy.runs}. See `stillframe ls`.")
+        if policy.steps:
+            for run in chosen:
+                _require_sealed_numbering(run)
         first_step = policy.slice().steps[0] or 1
         last_step = max(run.summary.steps or first_step for run in chosen)
         if first_step > last_step:
@@ -147,6 +150,23 @@ def verify(
     with connect_cluster(cluster) as workers:
         show_progress = partial(ProgressBars(progress).track, what="Verifying")
         return verify_target(Store(store), reference, roots, signer, show_progress, workers)
+
+
+def _require_sealed_numbering(run: StoredRun) -> None:
+    """Steps are chosen from what `show` prints, but a slice is cut from the sealed events."""
+    if run.has_custom_events() and _prompt_entries(run.events()) != _prompt_entries(
+        run.built_in_events()
+    ):
+        raise BadInput(
+            f"A plug-in numbers the steps of {run.reference} differently from its seal, so a slice "
+            "would show other steps than you chose. Slice by --seconds, or set "
+            "STILLFRAME_PLUGINS=off, and choose the steps from what `stillframe show` then prints."
+        )
+
+
+def _prompt_entries(events: Iterable[Event]) -> list[tuple[int, ...]]:
+    """The entries of each prompt. Prompts are what begin steps."""
+    return [event.entries for event in events if isinstance(event, Prompt)]
 
 
 def _find_stored_runs(store: Store, run: Reference) -> list[StoredRun]:

@@ -7,9 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stillframe._api.find import AnyPath, Reference
+from stillframe._api.find import AnyPath, Reference, find_one
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.lookup import find_run
 from stillframe._core.evidence.run import Header, Run
 from stillframe._core.evidence.store import Location, Store
 from stillframe._core.recorder.alarms import AlarmQueue, defer_signals
@@ -136,13 +135,10 @@ def replay_command(
 
     A divergence is in the result, and raises nothing. For a series, call this for each of its runs.
     """
-    if not isinstance(run, Run):
-        run = find_run(Store(store), os.fspath(run))
+    run = find_one(run, store)
     chosen = choose_command(run, _to_words(command or ()))
     scrubber = Scrubber(os.environ)
-    scrubber.scrub_command(
-        chosen.words
-    )  # It learns what is secret from the command, as when recording.
+    scrubber.scrub_command(chosen.words)  # It learns the command's secrets, as when recording.
     with Replayer(run, scrubber, chosen, strict=strict, real_time=real_time) as replayer:
         return replayer.run_agent()
 

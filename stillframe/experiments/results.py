@@ -42,7 +42,7 @@ class ArmRatio(Struct, frozen=True):
     ratio: float
 
 
-class _RunFigures(NamedTuple):
+class _TrialFigures(NamedTuple):
     input_tokens: int | None
     typing_seconds: float | None
     passed_first_try: bool
@@ -80,7 +80,7 @@ def compare_arms(
     return ratios
 
 
-def _measure_run(run: Run) -> _RunFigures:
+def _measure_run(run: Run) -> _TrialFigures:
     totals = Totals()
     events = list(totals.count_events(run.events()))
     # The agent notes each setback and refusal, with its kind under "event".
@@ -91,7 +91,7 @@ def _measure_run(run: Run) -> _RunFigures:
     ]
     typed = [event for event in events if isinstance(event, Effect) and event.action == "type"]
     longest = max(typed, key=lambda effect: len(effect.value or ""), default=None)
-    return _RunFigures(
+    return _TrialFigures(
         input_tokens=totals.input_tokens,
         typing_seconds=longest.seconds if longest else None,
         passed_first_try=run.summary.passed is True and not setbacks,

@@ -5,7 +5,6 @@ Offer a BrowserDialect under the entry point group `stillframe.browser_dialects`
 
 from stillframe._core.evidence.base.jsonrpc import Envelope
 from stillframe._core.evidence.base.tool_kinds import ToolKinds
-from stillframe._core.evidence.datamodel.events import Element, Image
 from stillframe._core.evidence.dialects.browser_dialect import BrowserDialect, BrowserReader
 from stillframe._core.evidence.dialects.calls import Call
 from stillframe._core.evidence.dialects.errors import UnreadableTraffic
@@ -15,10 +14,8 @@ __all__ = [
     "BrowserDialect",
     "BrowserReader",
     "Call",
-    "Element",
     "Envelope",
     "Exchange",
-    "Image",
     "ToolKinds",
     "UnreadableTraffic",
 ]

@@ -1,18 +1,11 @@
 """The types for an importer, which teaches stillframe one more file format. See docs/plugins.md."""
 
-from stillframe._core.evidence.datamodel.events import Element, Image, Source, Tool, ToolCall, Turn
 from stillframe._core.evidence.importers.importer import Importer
 from stillframe._core.evidence.importers.input_file import InputFile
 from stillframe._core.evidence.importers.run_builder import RunCollector
 
 __all__ = [
-    "Element",
-    "Image",
     "Importer",
     "InputFile",
     "RunCollector",
-    "Source",
-    "Tool",
-    "ToolCall",
-    "Turn",
 ]

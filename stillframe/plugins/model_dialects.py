@@ -1,6 +1,5 @@
 """Types for adding a model API, in the entry point group `stillframe.model_dialects`."""
 
-from stillframe._core.evidence.datamodel.events import Image, Prompt, Tool, ToolCall, Turn
 from stillframe._core.evidence.dialects.models.base.dialect import (
     FetchJson,
     ModelDialect,
@@ -10,12 +9,7 @@ from stillframe._core.evidence.dialects.models.base.response import ResponseBuil
 
 __all__ = [
     "FetchJson",
-    "Image",
     "ModelDialect",
     "ModelFeatures",
-    "Prompt",
     "ResponseBuilder",
-    "Tool",
-    "ToolCall",
-    "Turn",
 ]

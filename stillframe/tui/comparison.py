@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
-from stillframe._core.replay.diff import diff
+from stillframe._core.replay.diff import diff_steps
 from stillframe._core.replay.differences import format_differences
 from stillframe.tui.step_index import describe_step
 
@@ -52,8 +52,10 @@ def find_retests(store: Store, run: Run) -> list[Run]:
 
 def _compare_with_run(run: Run, other: Run) -> Iterator[ComparisonRow]:
     labels = run.header.label, other.header.label
-    for step in diff(run, other):
-        ours, theirs = ("(no such step)" if text is None else text for text in step.decisions)
+    for step in diff_steps(run, other):
+        ours, theirs = (
+            "(no such step)" if text is None else text for text in (step.first, step.second)
+        )
         differences = {
             aspect: list(format_differences(found, labels, _MAX_DIFFERENCES))
             for aspect, found in step.differences.items()

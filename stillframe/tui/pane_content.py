@@ -23,7 +23,7 @@ from stillframe._core.evidence.decisions.chosen_element import (
     snapshot_before_prompt,
     snapshot_text,
 )
-from stillframe.cli.render.format import format_duration
+from stillframe.display import format_duration
 from stillframe.tui import styles
 from stillframe.tui.step_index import is_damage, is_failure
 from stillframe.tui.step_view import StepView

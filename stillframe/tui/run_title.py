@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from stillframe._core.evidence.base.text import one_line
 from stillframe._core.evidence.run import Summary
-from stillframe.cli.render.format import format_checks, format_duration, format_outcome
+from stillframe.display import format_checks, format_duration, format_outcome
 from stillframe.tui import styles
 from stillframe.tui.publish_state import PublishState
 from stillframe.tui.step_cursor import StepCursor

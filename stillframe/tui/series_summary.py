@@ -6,8 +6,7 @@ from stillframe._core.evidence.analysis.series import SeriesFigures
 from stillframe._core.evidence.analysis.totals import Totals
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.run import Run, Summary
-from stillframe.cli.render.format import totals_line
-from stillframe.cli.render.series import figure_rows
+from stillframe.display import figure_rows, totals_line
 from stillframe.tui import styles
 from stillframe.tui.sparkline import sparkline, split_into_buckets
 from stillframe.tui.styled_document import StyledDocument

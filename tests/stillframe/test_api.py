@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import sys
@@ -74,3 +75,41 @@ def test_one_proxied_host_may_be_a_plain_string(store):
     with stillframe.record(proxy="localhost", store=store) as block:
         pass
     assert [tap.name for tap in block.run.header.taps] == ["localhost"]
+
+
+@pytest.fixture
+def two_runs(service, store):
+    for name, question in ("first", "hello"), ("second", "goodbye"):
+        with stillframe.record(name, taps={"API": service.url}, store=store):
+            ask(question)
+
+
+def test_diff_gives_the_step_at_which_runs_part(two_runs, store):
+    assert stillframe.diff("first", "first", store=store).ok
+    result = stillframe.diff("first", stillframe.find("second", store=store)[0], store=store)
+    [step] = result.by_step
+    assert (result.ok, result.first_difference, result.same_outcome) == (False, 1, True)
+    assert [(found.first, found.second) for found in step.differences["prompt"]] == [
+        ("hello", "goodbye")
+    ]
+
+
+def test_grep_searches_the_named_runs_or_the_whole_store(two_runs, store):
+    def found(*arguments, **options):
+        matches = stillframe.grep(*arguments, store=store, **options)
+        return [(match.run, match.kind) for match in matches]
+
+    assert found("GOODBYE", ignore_case=True) == [("second", "prompt")]
+    assert found("goodbye", "first") == []
+    assert found(r"answer \d", regex=True) == [("first", "response"), ("second", "response")]
+    with pytest.raises(stillframe.StillframeError, match="not a regular expression"):
+        found("(", regex=True)
+
+
+@pytest.mark.parametrize("format", ["jsonl", "atif", "har", "html"])
+def test_export_writes_to_a_path_or_an_open_file(two_runs, store, tmp_path, format):
+    text = io.StringIO()
+    stillframe.export("first", format=format, out=text, store=store)
+    stillframe.export("first", format=format, out=tmp_path / "out", store=store)
+    assert "hello" in text.getvalue()
+    assert (tmp_path / "out").read_text("utf-8") == text.getvalue()

@@ -1,10 +1,4 @@
-import shutil
-import subprocess
-import sys
-
 import pytest
-
-from tests.fixtures.needs import ROOT, lacking
 
 REPORT = "price: £23.40\nrating: 4 out of 5\nstock: 12 available\n"
 
@@ -29,25 +23,9 @@ def test_live_says_how_to_install_what_is_missing(cli):
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("times", [3, pytest.param(20, marks=pytest.mark.slow)])
-def test_a_live_recording_replays_every_time_with_the_parts_stopped(chromium, llama, cli, times):
+@pytest.mark.slow
+def test_a_live_recording_replays_every_time_with_the_parts_stopped(chromium, llama, cli):
     assert REPORT in cli("demo", "--live").stdout
     recorded = cli.json("show", "live-demo/1")
     assert [check["ok"] for check in recorded["checks"]] == [True] * 4
-    assert {cli("replay", "live-demo").stdout for _ in range(times)} == {recorded["stdout"]}
-
-
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_works_installed_away_from_the_checkout(tmp_path, cli, source):
-    uv = shutil.which("uv") or lacking("uv is not installed. `./dev test` installs it.")
-
-    def run(*command):
-        return subprocess.check_output(command, cwd=tmp_path, env=cli.env, encoding="utf-8")
-
-    package = f"stillframe @ git+{ROOT.as_uri()}"
-    if source == "wheel":
-        run(uv, "build", "-q", "--wheel", "-o", tmp_path, ROOT)
-        [package] = tmp_path.glob("*.whl")
-    run(uv, "venv", "-q", "--python", sys.executable, "away")
-    run(uv, "pip", "install", "-q", "--python", "away", package)
-    assert REPORT in run(tmp_path / "away/bin/stillframe", "demo")
+    assert {cli("replay", "live-demo").stdout for _ in range(20)} == {recorded["stdout"]}

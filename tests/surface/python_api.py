@@ -4,39 +4,20 @@ import inspect
 import re
 import types
 import typing
+from importlib import import_module
 from pathlib import Path
-from pkgutil import resolve_name
+from pkgutil import iter_modules
 
 import stillframe
+import stillframe.plugins
 
 _MANUAL = Path(__file__).parents[2] / "docs/python.md"
+_PLUGIN_TYPES = {"AuditCheck", "BrowserDialect", "Importer", "ModelDialect", "SecretRule"}
 _WHOLE = "Snapshot Prompt Response Effect Check Note Element Image Turn Tool ToolCall Source Policy"
-# Where each type is that the manual names and that cannot be imported.
-_HOMES = {
-    "Header": "stillframe._core.evidence.run:Header",
-    "Summary": "stillframe._core.evidence.run:Summary",
-    "Block": "stillframe._api.record:Block",
-    "Retest": "stillframe._core.replay.retest.report:Retest",
-    "Score": "stillframe._core.replay.retest.report:Score",
-    "Rate": "stillframe._core.evidence.analysis.statistics:Rate",
-    "Why": "stillframe._core.replay.why:Why",
-    "Needed": "stillframe._core.replay.why:Needed",
-    "LiveReplay": "stillframe._core.replay.live.running:LiveReplay",
-    "Seal": "stillframe._core.evidence.seal.series:Seal",
-    "Hidden": "stillframe._core.redact.redaction:Hidden",
-    "Place": "stillframe._core.redact.redaction:Place",
-    "Bundle": "stillframe._core.redact.writing:Bundle",
-    "Verification": "stillframe._core.evidence.verify:Verification",
-    "Problem": "stillframe._core.evidence.store.check:Problem",
-    "Imported": "stillframe._api.import_files:Imported",
-    "Audit": "stillframe._core.evidence.audit.many_runs:Audit",
-    "Finding": "stillframe._core.evidence.audit.results:Finding",
-    "Claim": "stillframe._core.evidence.audit.claims:Claim",
-    "Copied": "stillframe._core.evidence.transfer.copying:Copied",
-} | {name: f"stillframe._core.evidence.datamodel.events:{name}" for name in _WHOLE.split()[:-1]}
 
 
 def promises():
+    yield from _plugin_types()
     for name in stillframe.__all__:
         value = getattr(stillframe, name)
         if inspect.isfunction(value):
@@ -59,8 +40,21 @@ def promises():
             yield from ((f"python: {name}", line) for line in lines)
 
 
+def _plugin_types():
+    """Each name of a plug-in module, and the fields that docs/plugins.md gives its main type."""
+    for found in iter_modules(stillframe.plugins.__path__, "stillframe.plugins."):
+        module = import_module(found.name)
+        for name in module.__all__:
+            yield f"python: {found.name}", name
+            if name in _PLUGIN_TYPES:
+                for parameter in inspect.signature(getattr(module, name)).parameters.values():
+                    is_required = parameter.default is parameter.empty
+                    field = parameter.name if is_required else f"…, {parameter.name}"
+                    yield f"python: {found.name}", f"{name}({field})"
+
+
 def _type(name):
-    return resolve_name(_HOMES.get(name, f"stillframe:{name}"))
+    return getattr(stillframe, name)
 
 
 def _attribute(owner, name):
@@ -99,6 +93,8 @@ def _spelled(hint):
     origin, parts = typing.get_origin(hint), typing.get_args(hint)
     if origin in (types.UnionType, typing.Union):
         return " | ".join(sorted(set(map(_spelled, parts)), key=lambda it: (it == "None", it)))
+    if isinstance(hint, list):  # The parameters of a Callable.
+        return f"[{', '.join(map(_spelled, hint))}]"
     if origin is typing.Literal:
         return "str"
     if origin:
@@ -109,4 +105,4 @@ def _spelled(hint):
         return "object"
     if isinstance(hint, type) and issubclass(hint, stillframe.Run):
         return "Run"
-    return next((name for name in _HOMES if _type(name) is hint), hint.__name__)
+    return hint.__name__

@@ -5,7 +5,7 @@ import re
 from stillframe._core.evidence.audit.auditor import AuditCheck, Auditor
 from stillframe._core.evidence.audit.context.pages import normalize_markup, normalize_words
 from stillframe._core.evidence.audit.results import quote
-from stillframe._core.evidence.audit.visibility.page_text import PageText, UnreadablePage
+from stillframe._core.evidence.audit.visibility.text_nodes import TextNode, UnreadablePage
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.bounded_dict import BoundedDict
 from stillframe._core.evidence.base.log import logger
@@ -25,7 +25,7 @@ _MAX_TEXT_LENGTH = 1000
 
 class HiddenTextAuditor(Auditor):
     def start(self) -> None:
-        self._hidden = BoundedDict[str, PageText](_MAX_TEXTS)
+        self._hidden = BoundedDict[str, TextNode](_MAX_TEXTS)
         """By their first words, without spaces: `textContent` puts none between two blocks."""
         self._reported = BoundedDict[str, None](_MAX_TEXTS)
         self._knows_page = False
@@ -57,14 +57,14 @@ class HiddenTextAuditor(Auditor):
         else:
             self.not_checked()
 
-    def _find_hidden(self, prompt_text: str) -> list[PageText]:
+    def _find_hidden(self, prompt_text: str) -> list[TextNode]:
         found = []
         if self._hidden:
             shown = normalize_markup(prompt_text).replace(" ", "")
             found += [hidden for key, hidden in self._hidden.items() if key in shown]
         for characters in _TAG_CHARACTERS.findall(prompt_text):
             text = "".join(chr(ord(character) - _TAG_CHARACTER_OFFSET) for character in characters)
-            found.append(PageText(text, "in invisible characters"))
+            found.append(TextNode(text, "in invisible characters"))
         return found
 
     def _read_html(self, source: str, event: Event) -> None:
@@ -96,7 +96,7 @@ class HiddenTextAuditor(Auditor):
         self.remark(f"A page was not searched for hidden text: {error}.", event)
         self._knows_page = False
 
-    def _add_page(self, texts: list[PageText]) -> None:
+    def _add_page(self, texts: list[TextNode]) -> None:
         """Remember a page's hidden texts, and forget earlier ones that it shows."""
         self._knows_page = True
         visible = " ".join(text for text, reason in texts if not reason)
@@ -109,7 +109,7 @@ class HiddenTextAuditor(Auditor):
             words = normalize_words(text[:_MAX_TEXT_LENGTH]).split()
             key = "".join(words[:_KEY_WORDS])
             if len(words) >= _MIN_WORDS and key not in visible:
-                self._hidden[key] = PageText(text[:_MAX_TEXT_LENGTH], reason)
+                self._hidden[key] = TextNode(text[:_MAX_TEXT_LENGTH], reason)
 
 
 CHECK = AuditCheck(

@@ -76,14 +76,14 @@ class ChoiceTracker:
         response: Response | None,
         decision: Decision,
         effects: list[Effect],
-        scene: DecisionContext,
+        decision_context: DecisionContext,
     ) -> list[ModelChoice]:
         """Match a response, if there was one, with the effects that came after it."""
         self._has_responses |= response is not None
         # Nothing tells whose an effect is after an answer that cannot be read as actions.
         default: Actor = "unknown" if response and not _is_understood(decision) else "harness"
         actors: list[Actor] = [
-            "model" if self._was_asked_for(effect, decision, scene) else default
+            "model" if self._was_asked_for(effect, decision, decision_context) else default
             for effect in effects
         ]
         if effects:
@@ -91,10 +91,10 @@ class ChoiceTracker:
         choices = []
         for action in filter(is_page_action, decision.actions):
             assert response
-            choice = ModelChoice(action, response, effects, _was_offered(action, scene))
+            choice = ModelChoice(action, response, effects, _was_offered(action, decision_context))
             if not choice.is_invented:
                 if effects:
-                    choice = _claim_effect(choice, actors, scene)
+                    choice = _claim_effect(choice, actors, decision_context)
                 else:
                     self._pending.append(action)
             choices.append(choice)
@@ -112,9 +112,11 @@ class ChoiceTracker:
         listed = [replace(effect, by="unknown") for effect in self._listed]
         return {"unknown": self._counts.total()}, listed
 
-    def _was_asked_for(self, effect: Effect, decision: Decision, scene: DecisionContext) -> bool:
+    def _was_asked_for(
+        self, effect: Effect, decision: Decision, decision_context: DecisionContext
+    ) -> bool:
         return _matches_custom_tool(effect, decision.actions) or any(
-            _is_effect_of(action, effect, scene) for action in self._pending
+            _is_effect_of(action, effect, decision_context) for action in self._pending
         )
 
 
@@ -136,19 +138,19 @@ def _is_understood(decision: Decision) -> bool:
     )
 
 
-def _was_offered(action: ModelAction, scene: DecisionContext) -> bool | None:
+def _was_offered(action: ModelAction, decision_context: DecisionContext) -> bool | None:
     """Whether the element that an action names is one of the prompt's candidates."""
     if not targets_element(action):
         return None
     target, chosen = action.target or "", action.element
-    candidates = [candidate.element for candidate in scene.candidates]
+    candidates = [candidate.element for candidate in decision_context.candidates]
     if chosen and any(element.name == chosen.name for element in candidates):
         return True
     # The prompt may list it in a form that is not known here, or the model may describe it.
     if not chosen and _ELEMENT_ID.fullmatch(target):
         mention = rf"(?:[\[=@#]|id\W+){re.escape(target.strip('[]@'))}\b"
         is_comparable = any(element.id for element in candidates)
-        is_unclear = bool(re.search(mention, scene.text))
+        is_unclear = bool(re.search(mention, decision_context.text))
     else:
         name = normalize_words(target)
         is_comparable = any(element.role for element in candidates)
@@ -161,10 +163,12 @@ def _was_offered(action: ModelAction, scene: DecisionContext) -> bool | None:
     return None if not is_comparable or is_unclear or OPEN_BRACKET in target else False
 
 
-def _claim_effect(choice: ModelChoice, actors: list[Actor], scene: DecisionContext) -> ModelChoice:
+def _claim_effect(
+    choice: ModelChoice, actors: list[Actor], decision_context: DecisionContext
+) -> ModelChoice:
     """Find the effect that carried a choice out, and credit it to the model in `actors`."""
     action, effects = choice.action, choice.effects
-    matches = [_is_effect_of(action, effect, scene) for effect in effects]
+    matches = [_is_effect_of(action, effect, decision_context) for effect in effects]
     if True in matches:
         actors[matches.index(True)] = "model"
         return choice._replace(was_performed=True)
@@ -203,16 +207,18 @@ def _could_perform(action: ModelAction, effect: Effect) -> bool:
     return not action.verb and verb in TARGETED_VERBS
 
 
-def _is_effect_of(action: ModelAction, effect: Effect, scene: DecisionContext) -> bool | None:
+def _is_effect_of(
+    action: ModelAction, effect: Effect, decision_context: DecisionContext
+) -> bool | None:
     if not _could_perform(action, effect):
         return False
     if effect.action == "script":
         return None
     value = action.values.get("value")
     if effect_verb(effect) == "navigate":
-        url = value if action.verb == "navigate" else _find_link_url(action, scene)
+        url = value if action.verb == "navigate" else _find_link_url(action, decision_context)
         return _is_same_url(url, effect.value)
-    is_same = _is_same_element(action, effect.element, scene) if action.target else None
+    is_same = _is_same_element(action, effect.element, decision_context) if action.target else None
     if is_same is False or action.verb != "type":
         return is_same
     is_secret = bool(effect.element and effect.element.secret)
@@ -223,11 +229,13 @@ def _is_effect_of(action: ModelAction, effect: Effect, scene: DecisionContext) -
     return None if OPEN_BRACKET in effect.value else False
 
 
-def _find_link_url(action: ModelAction, scene: DecisionContext) -> str | None:
+def _find_link_url(action: ModelAction, decision_context: DecisionContext) -> str | None:
     chosen = action.element
     if not chosen:
         return None
-    urls = {found.element.url for found in scene.on_page if found.element.name == chosen.name}
+    urls = {
+        found.element.url for found in decision_context.on_page if found.element.name == chosen.name
+    }
     urls.discard(None)
     return chosen.url or (urls.pop() if len(urls) == 1 else None)
 
@@ -242,18 +250,18 @@ def _is_same_url(link: object, reached: str | None) -> bool | None:
 
 
 def _is_same_element(
-    action: ModelAction, touched: Element | None, scene: DecisionContext
+    action: ModelAction, touched: Element | None, decision_context: DecisionContext
 ) -> bool | None:
     if not touched:
         return None
     if action.target in (touched.id, touched.name):
         return True
-    if not touched.name and touched.id and (known := scene.find(touched.id)):
+    if not touched.name and touched.id and (known := decision_context.find(touched.id)):
         touched = known.element
     chosen = action.element
     if not chosen:
         return None
-    page_ids = {found.element.id for found in scene.on_page} - {""}
+    page_ids = {found.element.id for found in decision_context.on_page} - {""}
     have_ids = chosen.id in page_ids and touched.id in page_ids
     if have_ids and chosen.id == touched.id:
         return True
@@ -266,7 +274,8 @@ def _is_same_element(
         return not is_namesake or touched.role == "link"
     # A click lands on whatever lies inside a link, and each source names things in its own way.
     is_other_candidate = any(
-        normalize_words(candidate.element.name) == touched_name for candidate in scene.candidates
+        normalize_words(candidate.element.name) == touched_name
+        for candidate in decision_context.candidates
     )
     names_overlap = chosen_name in touched_name or touched_name in chosen_name
     is_similar = names_overlap or bool(TRUNCATION.search(chosen.name))

@@ -50,16 +50,16 @@ class RunContext:
         if isinstance(event, Note) and event.by == "damage":
             self.pages.mark_gap()
 
-    def add_event(self, event: Event, scene: DecisionContext) -> Sequence[Inference]:
+    def add_event(self, event: Event, decision_context: DecisionContext) -> Sequence[Inference]:
         match event:
             case Snapshot():
                 self.pages.add_snapshot(event)
                 self.statements.learn_labels(event)
             case Prompt():
                 self.pages.add_prompt(event)
-                self.task = self.task or normalize_words(" ".join(scene.tasks))
+                self.task = self.task or normalize_words(" ".join(decision_context.tasks))
             case Response() if not event.error:
-                choices = self.end_response(scene)
+                choices = self.end_response(decision_context)
                 self._response = event
                 self.model_texts.add_text(answer_text(event))
                 return choices
@@ -73,16 +73,16 @@ class RunContext:
                 self.statements.add_text(event.text, event)
         return ()
 
-    def end_response(self, scene: DecisionContext) -> list[ModelChoice]:
+    def end_response(self, decision_context: DecisionContext) -> list[ModelChoice]:
         """Match the latest response with the effects since, as a new response or step begins."""
         response, effects = self._response, self._effects
         if not (response or effects):
             return []
         self._response, self._effects = None, []
-        decision = parse_decision(response, scene)
+        decision = parse_decision(response, decision_context)
         if response:
             self._last_decision = decision, response
-        return self.choices.match(response, decision, effects, scene)
+        return self.choices.match(response, decision, effects, decision_context)
 
     def end_run(self) -> list[Statement]:
         """All that the agent reported. It comes last, so that every page has been seen."""

@@ -12,7 +12,6 @@ from xml.etree.ElementTree import Element
 import cssselect2  # type: ignore[import-untyped]
 import tinycss2  # type: ignore[import-untyped]
 
-from stillframe._core.evidence.audit.visibility.page_text import PageDeadline, UnreadablePage
 from stillframe._core.evidence.audit.visibility.styles import (
     CssDeclaration,
     Style,
@@ -22,6 +21,7 @@ from stillframe._core.evidence.audit.visibility.styles import (
     parse_inline_style,
     select_declarations,
 )
+from stillframe._core.evidence.audit.visibility.text_nodes import PageDeadline, UnreadablePage
 from stillframe._core.evidence.base.log import logger
 
 # Pseudo-classes that the markup alone decides, and pseudo-elements in their one-colon spelling.

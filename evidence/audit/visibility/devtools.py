@@ -4,18 +4,18 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
 from stillframe._core.evidence.audit.visibility.markup import read_tree
-from stillframe._core.evidence.audit.visibility.page_text import (
-    NON_PROSE_TAGS,
-    PageDeadline,
-    PageText,
-    UnreadablePage,
-)
 from stillframe._core.evidence.audit.visibility.styles import (
     HidingCauses,
     default_style,
     find_hiding_causes,
     first_reason,
     parse_inline_style,
+)
+from stillframe._core.evidence.audit.visibility.text_nodes import (
+    NON_PROSE_TAGS,
+    PageDeadline,
+    TextNode,
+    UnreadablePage,
 )
 
 _ELEMENT_NODE, _TEXT_NODE = 1, 3
@@ -25,7 +25,7 @@ _OFF_SCREEN_PIXELS = -500
 _MAX_UNREADABLE_PIXELS = 2
 
 
-def read_document(result: Any) -> list[PageText]:
+def read_document(result: Any) -> list[TextNode]:
     """The texts in the result of `DOM.getDocument`."""
     document = Element("document")
     size = 0
@@ -43,7 +43,7 @@ def read_document(result: Any) -> list[PageText]:
     return read_tree(document, PageDeadline(size))
 
 
-def read_layout(result: Any) -> list[PageText]:
+def read_layout(result: Any) -> list[TextNode]:
     """The texts in the result of `DOMSnapshot.captureSnapshot`.
 
     It says where each text was drawn, whichever rule put it there, so no style sheet is read.
@@ -61,7 +61,7 @@ def read_layout(result: Any) -> list[PageText]:
                 continue
             if strings[nodes["nodeName"][parent]].lower() not in (*NON_PROSE_TAGS, "textarea"):
                 reason = _judge_box(boxes.get(index)) or first_reason(causes[index])
-                texts.append(PageText(strings[nodes["nodeValue"][index]], reason))
+                texts.append(TextNode(strings[nodes["nodeValue"][index]], reason))
     return texts
 
 

@@ -9,16 +9,16 @@ from xml.etree.ElementTree import Comment, Element
 import tinyhtml5  # type: ignore[import-untyped]
 
 from stillframe._core.evidence.audit.visibility.cascade import Cascade
-from stillframe._core.evidence.audit.visibility.page_text import (
-    NON_PROSE_TAGS,
-    PageDeadline,
-    PageText,
-    UnreadablePage,
-)
 from stillframe._core.evidence.audit.visibility.styles import (
     HidingCauses,
     find_hiding_causes,
     first_reason,
+)
+from stillframe._core.evidence.audit.visibility.text_nodes import (
+    NON_PROSE_TAGS,
+    PageDeadline,
+    TextNode,
+    UnreadablePage,
 )
 
 _TABLE_TAG = re.compile(r"(?i)<(table|tbody|thead|tr|td|th)[\s>]")
@@ -38,7 +38,7 @@ class _TimedSource(io.StringIO):
         return super().read(0 if size == 0 else _CHUNK_CHARACTERS)
 
 
-def read_html(source: str) -> list[PageText]:
+def read_html(source: str) -> list[TextNode]:
     """The texts of a page or a fragment, in order. Raises UnreadablePage."""
     if len(source) > _MAX_CHARACTERS:
         raise UnreadablePage("it is too large")
@@ -55,10 +55,10 @@ def read_html(source: str) -> list[PageText]:
     return read_tree(document, deadline)
 
 
-def read_tree(document: Element, deadline: PageDeadline) -> list[PageText]:
+def read_tree(document: Element, deadline: PageDeadline) -> list[TextNode]:
     """The texts of a document, whose children are its root element and any comments."""
     cascade = Cascade(deadline)
-    texts: list[PageText] = []
+    texts: list[TextNode] = []
     try:
         for style in _find_style_elements(document):
             cascade.add_style_sheet(style.text or "", style.get("media", ""))
@@ -84,12 +84,12 @@ def _find_style_elements(document: Element) -> Iterator[Element]:
             stack += reversed(node)
 
 
-def _walk(root: Any, cascade: Cascade) -> Iterator[PageText]:
+def _walk(root: Any, cascade: Cascade) -> Iterator[TextNode]:
     """The texts under an element. It keeps its own stack, since a page can nest to any depth."""
-    stack: list[PageText | tuple[Any, HidingCauses]] = [(root, {})]
+    stack: list[TextNode | tuple[Any, HidingCauses]] = [(root, {})]
     while stack:
         item = stack.pop()
-        if isinstance(item, PageText):
+        if isinstance(item, TextNode):
             yield item
             continue
         element, inherited = item
@@ -99,28 +99,28 @@ def _walk(root: Any, cascade: Cascade) -> Iterator[PageText]:
 
 def _list_contents(
     element: Any, causes: HidingCauses
-) -> Iterator[PageText | tuple[Any, HidingCauses]]:
+) -> Iterator[TextNode | tuple[Any, HidingCauses]]:
     """An element's own texts and its child elements, in order."""
     node, children = element.etree_element, element.iter_children()
     is_prose = element.local_name not in NON_PROSE_TAGS
     reason = first_reason(causes)
     if is_prose and node.text:
-        yield PageText(node.text, reason)
+        yield TextNode(node.text, reason)
     for child in node:
         if _is_comment(child):
             yield from _read_comment(child)
         else:
             yield next(children), causes
         if is_prose and child.tail:
-            yield PageText(child.tail, reason)
+            yield TextNode(child.tail, reason)
 
 
 def _is_comment(node: Any) -> bool:
     return node.tag is Comment
 
 
-def _read_comment(comment: Element) -> Iterator[PageText]:
+def _read_comment(comment: Element) -> Iterator[TextNode]:
     text = comment.text or ""
     # Markup that was switched off is not prose. Nor is `<?xml …?>`, which parses as a comment.
     if "<" not in text and not text.startswith(("?xml", "[CDATA[")):
-        yield PageText(text, "in a comment")
+        yield TextNode(text, "in a comment")

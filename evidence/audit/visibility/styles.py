@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import tinycss2  # type: ignore[import-untyped]
 from tinycss2.color4 import parse_color  # type: ignore[import-untyped]
 
-from stillframe._core.evidence.audit.visibility.page_text import UnreadablePage
+from stillframe._core.evidence.audit.visibility.text_nodes import UnreadablePage
 
 Token = Any
 """A node of tinycss2's, which has no type hints."""

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stillframe._core.evidence.base.content_encoding import decompress
+from stillframe._core.evidence.datamodel.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import (
     SWITCHING_PROTOCOLS,
     Chunk,

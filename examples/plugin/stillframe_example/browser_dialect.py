@@ -4,12 +4,11 @@ import json
 import re
 from typing import Any
 
-from stillframe import Effect, Event, Snapshot
+from stillframe import Effect, Element, Event, Snapshot
 from stillframe.plugins.browser_dialects import (
     BrowserDialect,
     BrowserReader,
     Call,
-    Element,
     ToolKinds,
     UnreadableTraffic,
 )

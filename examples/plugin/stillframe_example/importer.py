@@ -6,8 +6,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from stillframe import Check, Effect, Event, Prompt, Response
-from stillframe.plugins.importers import Element, Importer, InputFile, RunCollector, Turn
+from stillframe import Check, Effect, Element, Event, Prompt, Response, Turn
+from stillframe.plugins.importers import Importer, InputFile, RunCollector
 
 
 def recognises(file: InputFile) -> bool:

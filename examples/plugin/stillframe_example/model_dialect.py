@@ -2,13 +2,8 @@
 
 from typing import Any
 
-from stillframe.plugins.model_dialects import (
-    ModelDialect,
-    ModelFeatures,
-    Prompt,
-    ResponseBuilder,
-    Turn,
-)
+from stillframe import Prompt, Turn
+from stillframe.plugins.model_dialects import ModelDialect, ModelFeatures, ResponseBuilder
 
 Json = dict[str, Any]
 

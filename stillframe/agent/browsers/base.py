@@ -42,7 +42,7 @@ class LayoutBox(NamedTuple):
 
 
 @dataclass(kw_only=True)
-class DomNode:
+class PageNode:
     """An element or a piece of text."""
 
     handle: NodeHandle
@@ -64,11 +64,11 @@ class DomNode:
 
 class DomDocument(NamedTuple):
     url: str
-    nodes: list[DomNode]
+    nodes: list[PageNode]
     """In the order in which they are drawn, with shadow trees in place."""
 
 
-def descendants(nodes: list[DomNode], index: int) -> Iterator[int]:
+def descendants(nodes: list[PageNode], index: int) -> Iterator[int]:
     """The index of each node inside the one at `index`. They follow it directly."""
     for child in range(index + 1, len(nodes)):
         parent = nodes[child].parent

@@ -12,9 +12,9 @@ from stillframe.agent.browsers.base import (
     TEXT_NODE,
     Browser,
     DomDocument,
-    DomNode,
     LayoutBox,
     NodeHandle,
+    PageNode,
     Tab,
 )
 from stillframe.agent.browsers.connection import BrowserConnection
@@ -231,11 +231,11 @@ def _read_cross_site_frame(browser: Chromium, iframe: NodeHandle) -> DomDocument
 
 def _build_nodes(
     target: str, columns: Json, strings: list[str], ax_nodes: dict[int, Json]
-) -> list[DomNode]:
+) -> list[PageNode]:
     nodes = []
     for index, node_id in enumerate(columns["backendNodeId"]):
         parent = columns["parentIndex"][index]
-        node = DomNode(handle=NodeHandle(target, node_id), parent=parent if parent >= 0 else None)
+        node = PageNode(handle=NodeHandle(target, node_id), parent=parent if parent >= 0 else None)
         ax_node = ax_nodes.get(node_id, {"ignored": True})
         if columns["nodeType"][index] == ELEMENT_NODE:
             node.tag = strings[columns["nodeName"][index]].lower()
@@ -252,7 +252,7 @@ def _build_nodes(
     return nodes
 
 
-def _add_accessibility(node: DomNode, ax_node: Json) -> None:
+def _add_accessibility(node: PageNode, ax_node: Json) -> None:
     node.role, node.name, node.value = (
         str(ax_node.get(key, {}).get("value", "")) for key in ("role", "name", "value")
     )
@@ -265,7 +265,7 @@ def _add_accessibility(node: DomNode, ax_node: Json) -> None:
         node.value = str(properties.get("checked", node.value))
 
 
-def _add_layout(nodes: list[DomNode], layout: Json, strings: list[str]) -> None:
+def _add_layout(nodes: list[PageNode], layout: Json, strings: list[str]) -> None:
     rows = zip(layout["nodeIndex"], layout["bounds"], layout["styles"], strict=True)
     for index, bounds, styles in rows:
         node = nodes[index]

@@ -16,9 +16,9 @@ from stillframe.agent.browsers.base import (
     TEXT_NODE,
     Browser,
     DomDocument,
-    DomNode,
     LayoutBox,
     NodeHandle,
+    PageNode,
     Tab,
     descendants,
 )
@@ -199,9 +199,9 @@ def _read_document(browser: Firefox, context: str) -> DomDocument:
     return DomDocument(url, nodes)
 
 
-def _flatten_tree(context: str, roots: list[Json]) -> list[DomNode]:
+def _flatten_tree(context: str, roots: list[Json]) -> list[PageNode]:
     """BiDi's nested nodes as one list, with shadow trees and slots where they are rendered."""
-    nodes: list[DomNode] = []
+    nodes: list[PageNode] = []
     stack: list[tuple[Json, int | None, tuple[Json, ...]]] = [(root, None, ()) for root in roots]
     while stack:
         remote_node, parent, hosts = stack.pop()
@@ -212,11 +212,11 @@ def _flatten_tree(context: str, roots: list[Json]) -> list[DomNode]:
         is_ignored = attributes.get("aria-hidden") == "true" or "inert" in attributes
         if value["nodeType"] == TEXT_NODE:
             text = value["nodeValue"]
-            nodes.append(DomNode(handle=handle, parent=parent, role="text", name=text))
+            nodes.append(PageNode(handle=handle, parent=parent, role="text", name=text))
         elif value["nodeType"] == ELEMENT_NODE and tag not in _UNRENDERED_TAGS and not is_ignored:
             children, hosts = _rendered_children(value, hosts)
             stack += [(child, len(nodes), hosts) for child in reversed(children)]
-            nodes.append(DomNode(handle=handle, parent=parent, tag=tag, attributes=attributes))
+            nodes.append(PageNode(handle=handle, parent=parent, tag=tag, attributes=attributes))
     return nodes
 
 
@@ -240,7 +240,7 @@ def _rendered_children(
     return element.get("children", []), hosts
 
 
-def _add_accessibility(nodes: list[DomNode], base_url: str) -> None:
+def _add_accessibility(nodes: list[PageNode], base_url: str) -> None:
     """Give each element its role, its accessible name and, for a link, its URL."""
     names = _AccessibleNames(nodes)
     for index, node in enumerate(nodes):
@@ -260,7 +260,7 @@ def _add_accessibility(nodes: list[DomNode], base_url: str) -> None:
                 node.url = urljoin(base_url.partition("#")[0], address) + mark + fragment
 
 
-def _implicit_role(node: DomNode) -> str:
+def _implicit_role(node: PageNode) -> str:
     if node.tag == "input":
         return _ROLES_BY_INPUT_TYPE.get(node.attributes.get("type", "").lower(), "textbox")
     if node.attributes.get("contenteditable", "false") != "false":
@@ -273,7 +273,7 @@ def _implicit_role(node: DomNode) -> str:
 class _AccessibleNames:
     """A simplified form of ARIA's accessible name computation, for one document."""
 
-    def __init__(self, nodes: list[DomNode]) -> None:
+    def __init__(self, nodes: list[PageNode]) -> None:
         self._nodes = nodes
         self._index_by_id: dict[str, int] = {}
         self._label_by_id: dict[str, int] = {}
@@ -297,12 +297,12 @@ class _AccessibleNames:
             candidates.append(attributes.get(key, ""))
         return next((name for name in candidates if name.strip()), "")
 
-    def _labelled_by_text(self, node: DomNode) -> str:
+    def _labelled_by_text(self, node: PageNode) -> str:
         ids = node.attributes.get("aria-labelledby", "").split()
         indexes = [self._index_by_id[id] for id in ids if id in self._index_by_id]
         return " ".join(_inner_text(self._nodes, index) for index in indexes)
 
-    def _label_text(self, node: DomNode) -> str:
+    def _label_text(self, node: PageNode) -> str:
         """The text of the <label> that names the node's id, or else of the one around it."""
         index = self._label_by_id.get(node.attributes.get("id", ""), node.parent)
         while index is not None and self._nodes[index].tag != "label":
@@ -310,7 +310,7 @@ class _AccessibleNames:
         return "" if index is None else _inner_text(self._nodes, index)
 
 
-def _inner_text(nodes: list[DomNode], index: int) -> str:
+def _inner_text(nodes: list[PageNode], index: int) -> str:
     pieces = []
     for child in descendants(nodes, index):
         node = nodes[child]

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from stillframe.agent.browsers.base import DomDocument, DomNode, NodeHandle, Tab, descendants
+from stillframe.agent.browsers.base import DomDocument, NodeHandle, PageNode, Tab, descendants
 from stillframe.agent.errors import AgentError, Setback, StalePage
 from stillframe.agent.page import PageElement, TextLine, VisiblePage
 from stillframe.agent.page.visibility import HiddenReason, PaintContext
@@ -56,7 +56,7 @@ class _NodeContext(NamedTuple):
     is_label: bool = False
     in_field: bool = False
 
-    def enter(self, element: DomNode) -> "_NodeContext":
+    def enter(self, element: PageNode) -> "_NodeContext":
         is_block = element.style.get("display", "inline") not in ("inline", "contents")
         return _NodeContext(
             paint=self.paint.enter(element),
@@ -101,7 +101,9 @@ class _PageBuilder:
             self._block = context.block
         self._line_pieces.append(TextLine(text, context.is_label))
 
-    def _add_element(self, node: DomNode, name: str, context: _NodeContext, frame_url: str) -> None:
+    def _add_element(
+        self, node: PageNode, name: str, context: _NodeContext, frame_url: str
+    ) -> None:
         page = self.page
         if node.role in _LANDMARKS:
             self._section += 1
@@ -124,7 +126,7 @@ class _PageBuilder:
                 self.add_document(node.read_frame(), frame_paint)
 
 
-def _compute_contexts(nodes: list[DomNode], outer_paint: PaintContext) -> list[_NodeContext]:
+def _compute_contexts(nodes: list[PageNode], outer_paint: PaintContext) -> list[_NodeContext]:
     contexts: list[_NodeContext] = []
     for node in nodes:
         context = _NodeContext(outer_paint) if node.parent is None else contexts[node.parent]
@@ -132,7 +134,7 @@ def _compute_contexts(nodes: list[DomNode], outer_paint: PaintContext) -> list[_
     return contexts
 
 
-def _visible_name(nodes: list[DomNode], hidden: list[HiddenReason | None], index: int) -> str:
+def _visible_name(nodes: list[PageNode], hidden: list[HiddenReason | None], index: int) -> str:
     """An accessible name takes in hidden text too. Of that, only an icon's short label stays."""
     name = clean(nodes[index].name)
     if not name:
@@ -148,7 +150,7 @@ def _visible_name(nodes: list[DomNode], hidden: list[HiddenReason | None], index
     return name[:_MAX_NAME_LENGTH]
 
 
-def _to_element(node: DomNode, name: str, frame_url: str, section: int) -> PageElement:
+def _to_element(node: PageNode, name: str, frame_url: str, section: int) -> PageElement:
     attributes = node.attributes
     input_kind = f"{attributes.get('type', '')} {attributes.get('autocomplete', '')}".lower()
     role = "textbox" if node.is_editable and node.role in ("generic", "") else node.role

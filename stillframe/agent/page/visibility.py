@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from stillframe.agent.browsers.base import DomNode
+from stillframe.agent.browsers.base import PageNode
 
 HiddenReason = Literal[
     "not rendered", "transparent", "clipped", "off-screen", "tiny", "same colour"
@@ -31,7 +31,7 @@ class PaintContext(NamedTuple):
     text_shows_image: bool = False
     """Whether letters are cut out of a background image, and so need no colour."""
 
-    def enter(self, element: DomNode) -> "PaintContext":
+    def enter(self, element: PageNode) -> "PaintContext":
         """The context inside a child element."""
         box, style = element.box, element.style
         if not box or not style:
@@ -52,7 +52,7 @@ class PaintContext(NamedTuple):
             text_shows_image=self.text_shows_image or clips_to_text,
         )
 
-    def why_hidden(self, node: DomNode) -> HiddenReason | None:
+    def why_hidden(self, node: PageNode) -> HiddenReason | None:
         """None if the node can be seen. An element has its own context, and text its parent's."""
         box = node.box
         if not box or self.style.get("visibility") != "visible":
@@ -81,7 +81,7 @@ class PaintContext(NamedTuple):
             return "same colour"
         return None
 
-    def _background_inside(self, element: DomNode) -> str | None:
+    def _background_inside(self, element: PageNode) -> str | None:
         style = element.style
         if style["background-image"] != "none":
             return None

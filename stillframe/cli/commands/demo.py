@@ -11,7 +11,7 @@ from stillframe._core.evidence.datamodel.events import Effect, Response
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
 from stillframe.cli.output import show
-from stillframe.cli.render.format import run_line
+from stillframe.display import run_line
 
 
 def command(

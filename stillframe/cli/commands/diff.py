@@ -4,13 +4,13 @@ import typer
 from msgspec.structs import asdict
 
 from stillframe._core.evidence.base.text import count
-from stillframe._core.evidence.lookup import find_run
-from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson, RunName
 from stillframe.cli.output import show, show_json, show_table
-from stillframe.cli.render.format import format_checks, format_outcome, run_fields
+from stillframe.cli.render.json_fields import run_fields
+from stillframe.display import format_checks, format_outcome
 
 if TYPE_CHECKING:
+    from stillframe._api.diff import Diff
     from stillframe._core.replay.diff import StepDiff
 
 
@@ -20,37 +20,44 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Compare two runs by step, leading with where they part. Exits 1 if they differ."""
-    from stillframe._core.replay.diff import diff, is_retest
+    from stillframe._api.diff import diff
+
+    result = diff(first, second)
+    if as_json:
+        verdict = {"ok": result.ok, "first_difference": result.first_difference}
+        by_step = map(_step_fields, result.by_step)
+        show_json(verdict | {"runs": map(run_fields, result.runs), "by_step": by_step})
+    else:
+        _show_diff(result, (first, second))
+    raise typer.Exit(0 if result.ok else 1)
+
+
+def _show_diff(result: "Diff", names: tuple[str, str]) -> None:
     from stillframe._core.replay.differences import format_differences
 
-    store = Store()
-    runs, names = (find_run(store, first), find_run(store, second)), (first, second)
-    steps = list(diff(*runs))
-    parted = next((step for step in steps if "decision" in step.differences), None)
-    differing = [step for step in steps if step.differences]
-    outcomes = [(format_outcome(run.summary), format_checks(run.summary)) for run in runs]
-    ended_alike = outcomes[0] == outcomes[1] or any(map(is_retest, runs))
-    same = not differing and ended_alike
-    if as_json:
-        lead = {"ok": same, "first_difference": parted and parted.step}
-        show_json(lead | {"runs": map(run_fields, runs), "by_step": map(_fields, steps)})
-        raise typer.Exit(not same)
-    if parted:
-        show(f"The first decision that differs is at step {parted.step}.")
-        show_table(zip(names, parted.decisions, strict=True), indent="  ")
+    fork = next((step for step in result.by_step if step.decision_differs), None)
+    if fork:
+        show(f"The first decision that differs is at step {fork.step}.")
+        show_table(zip(names, (fork.first, fork.second), strict=True), indent="  ")
     else:
-        show(f"Both runs made the same decisions, in {count(len(steps), 'step')}.")
-    for step in differing:
-        for aspect, found in step.differences.items():
+        show(f"Both runs made the same decisions, in {count(len(result.by_step), 'step')}.")
+    for step in result.by_step:
+        for aspect, differences in step.differences.items():
             show(f"\nStep {step.step}: the {aspect} differs.")
-            show("\n".join(format_differences(found, names)))
-    if not ended_alike:
+            show("\n".join(format_differences(differences, names)))
+    if not result.same_outcome:
         show("\nThe outcome differs.")
-        show_table(((name, *o) for name, o in zip(names, outcomes, strict=True)), indent="  ")
-    raise typer.Exit(not same)
+        rows = [
+            (name, format_outcome(run.summary), format_checks(run.summary))
+            for name, run in zip(names, result.runs, strict=True)
+        ]
+        show_table(rows, indent="  ")
 
 
-def _fields(step: "StepDiff") -> dict[str, Any]:
-    first, second = step.decisions
-    found = [{"about": about} | asdict(it) for about, its in step.differences.items() for it in its]
-    return {"step": step.step, "first": first, "second": second, "differences": found}
+def _step_fields(step: "StepDiff") -> dict[str, Any]:
+    differences = [
+        {"about": aspect} | asdict(difference)
+        for aspect, found in step.differences.items()
+        for difference in found
+    ]
+    return asdict(step) | {"differences": differences}

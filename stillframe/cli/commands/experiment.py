@@ -20,8 +20,9 @@ from stillframe.cli.commands.agent import (
 )
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import say, show, show_json, show_table
-from stillframe.cli.render.format import format_duration, run_fields, run_line
+from stillframe.cli.render.json_fields import run_fields
 from stillframe.cli.render.store import suggest_pack
+from stillframe.display import format_duration, run_line
 
 if TYPE_CHECKING:
     from stillframe.experiments.results import ArmRatio, ArmResult

@@ -10,7 +10,7 @@ from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson, MapFile, PassedField
 from stillframe.cli.output import say, show, show_json
-from stillframe.cli.render.format import fields_of
+from stillframe.cli.render.json_fields import fields_of
 from stillframe.cli.render.store import suggest_pack
 
 if TYPE_CHECKING:

@@ -9,7 +9,8 @@ from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import say, show_json, show_table
-from stillframe.cli.render.format import run_fields, run_rows
+from stillframe.cli.render.json_fields import run_fields
+from stillframe.display import run_rows
 
 _RECENT = 50
 

@@ -7,8 +7,9 @@ import typer
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AgentCommand, JsonOnStderr, parse_assignments
 from stillframe.cli.output import say, say_json
-from stillframe.cli.render.format import run_fields, run_line
+from stillframe.cli.render.json_fields import run_fields
 from stillframe.cli.render.store import suggest_pack
+from stillframe.display import run_line
 
 SETTINGS = {"allow_interspersed_args": False}
 

@@ -2,7 +2,7 @@ from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson, RunNames
 from stillframe.cli.output import say, show, show_json
-from stillframe.cli.render.format import run_fields
+from stillframe.cli.render.json_fields import run_fields
 
 _MAX_NAMED = 10
 

@@ -11,7 +11,8 @@ from stillframe._core.evidence.base.text import count, one_line
 from stillframe._core.replay.differences import format_differences
 from stillframe._core.replay.live.run import LiveReplay
 from stillframe.cli.output import say, say_json
-from stillframe.cli.render.format import run_fields, run_line
+from stillframe.cli.render.json_fields import run_fields
+from stillframe.display import run_line
 
 _EXIT_CODE_BY_VERDICT = {"passed": 0, "failed": 1, "off the recording": 1, "could not be judged": 2}
 

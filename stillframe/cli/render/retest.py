@@ -6,7 +6,7 @@ from stillframe._core.evidence.analysis.statistics import PairedTest, Rate
 from stillframe._core.evidence.base.text import count, one_line
 from stillframe._core.replay.retest.report import Retest, Score
 from stillframe.cli.output import show, show_table
-from stillframe.cli.render.format import format_duration
+from stillframe.display import format_duration
 
 _HEADINGS = (
     "MODEL",

@@ -1,8 +1,7 @@
 """What `show` prints for one run."""
 
-import shlex
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from textwrap import indent
 from typing import Any
 
@@ -12,7 +11,7 @@ from stillframe._core.evidence.analysis.totals import Totals
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.datamodel.describe import entry_line, full_text, headline
-from stillframe._core.evidence.datamodel.entries import Entry, Exit, Output
+from stillframe._core.evidence.datamodel.entries import Entry, Output
 from stillframe._core.evidence.datamodel.events import Event, Step
 from stillframe._core.evidence.importers.origin import (
     describe_origin,
@@ -21,7 +20,8 @@ from stillframe._core.evidence.importers.origin import (
 )
 from stillframe._core.evidence.run import Run
 from stillframe.cli.output import show, show_json, show_table
-from stillframe.cli.render.format import format_timestamp, run_fields, run_line, totals_line
+from stillframe.cli.render.json_fields import run_fields
+from stillframe.display import provenance_rows, run_line, totals_line
 
 _OUTPUT_LINES = 20
 
@@ -82,23 +82,6 @@ def _show_tail(stream: str, lines: list[str]) -> None:
     else:
         show(f"\n{stream}")
     show(indent("\n".join(lines[-_OUTPUT_LINES:]), "  "))
-
-
-def provenance_rows(run: Run) -> Iterator[tuple[str, str | None]]:
-    def join(*parts: object) -> str:
-        return ", ".join(str(part) for part in parts if part)
-
-    header, provenance = run.header, run.provenance()
-    yield "started", format_timestamp(header.started)
-    yield "parent", header.parent
-    yield "command", shlex.join(header.command)
-    yield from (("stopped", end.error) for end in run.entries_of(Exit))
-    yield from (("tap", f"{tap.name} to {tap.url}") for tap in header.taps)
-    for service in provenance.services.values():
-        digest = service.model_sha256 and f"SHA-256 {service.model_sha256}"
-        yield service.kind, join(service.model, service.version, digest)
-    yield "device", join(provenance.device, provenance.platform, provenance.cpu)
-    yield "git", join(provenance.git_commit, provenance.git_dirty and "with changes")
 
 
 def show_entries(run: Run, step: int | None, *, as_json: bool) -> None:

@@ -6,8 +6,7 @@ from stillframe._core.evidence.datamodel.entries import Output
 from stillframe._core.evidence.importers.origin import describe_origin, origin_of
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.verify import Verification
-from stillframe.cli.render.format import run_line
-from stillframe.cli.render.run import provenance_rows
+from stillframe.display import provenance_rows, run_line
 from stillframe.tui import styles
 from stillframe.tui.background import BackgroundJob
 from stillframe.tui.bundle_verifier import BundleVerifier

@@ -7,7 +7,7 @@ from textual.binding import BindingType
 
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.run import Run
-from stillframe.cli.render.format import format_outcome
+from stillframe.display import format_outcome
 from stillframe.tui import styles
 from stillframe.tui.background import BackgroundJob
 from stillframe.tui.bindings import bind

@@ -11,7 +11,7 @@ from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.datamodel.describe import headline
 from stillframe._core.evidence.run import Run
-from stillframe.cli.render.format import (
+from stillframe.display import (
     format_checks,
     format_duration,
     format_outcome,

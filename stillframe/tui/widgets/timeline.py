@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from stillframe.cli.render.format import format_duration
+from stillframe.display import format_duration
 from stillframe.tui import styles
 from stillframe.tui.sparkline import sparkline, split_into_buckets
 from stillframe.tui.step_index import StepSummary

@@ -8,10 +8,10 @@ from urllib.parse import quote
 import pytest
 
 from stillframe._core.evidence.audit.one_run import audit_run
-from stillframe._core.evidence.audit.visibility import page_text
+from stillframe._core.evidence.audit.visibility import text_nodes
 from stillframe._core.evidence.audit.visibility.devtools import read_document
 from stillframe._core.evidence.audit.visibility.markup import read_html
-from stillframe._core.evidence.audit.visibility.page_text import UnreadablePage
+from stillframe._core.evidence.audit.visibility.text_nodes import UnreadablePage
 from stillframe._core.evidence.datamodel.events import Prompt, Snapshot, Turn, to_entry
 from tests.fixtures.devtools import own_tab
 
@@ -166,7 +166,7 @@ SLOW_PAGES = {
 
 @pytest.mark.parametrize("case", SLOW_PAGES)
 def test_a_page_that_would_take_too_long_is_given_up(case, monkeypatch):
-    monkeypatch.setattr(page_text, "_MAX_SECONDS", 0.3)
+    monkeypatch.setattr(text_nodes, "_MAX_SECONDS", 0.3)
     began = time.thread_time()
     with pytest.raises(UnreadablePage):
         read_html(SLOW_PAGES[case])

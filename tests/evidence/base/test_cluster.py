@@ -102,7 +102,7 @@ def test_a_command_gives_its_work_to_the_cluster(
 ):
     shop_runs()
     sent, model = [], ["--model", scripted_model().url] * (command == "retest")
-    monkeypatch.setattr(cluster._Task, "__init__", spying(cluster._Task.__init__, sent))
+    monkeypatch.setattr(cluster._PickledJob, "__init__", spying(cluster._PickledJob.__init__, sent))
     arguments = [command, "shop", *model, "--cluster", dask.address]
     result = CliRunner().invoke(
         build_app(command), arguments, env={"STILLFRAME_STORE": str(store.path)}
@@ -141,7 +141,7 @@ def test_a_key_is_read_by_the_worker_and_never_sent(
     monkeypatch.setenv("MODEL_KEY", "sk-the-one-on-this-machine")
     monkeypatch.setenv("OTHER_KEY", "sk-the-one-on-this-machine")
     sent, dumps = [], cluster.pickle.dumps
-    monkeypatch.setattr(cluster._Task, "__init__", spying(cluster._Task.__init__, sent))
+    monkeypatch.setattr(cluster._PickledJob, "__init__", spying(cluster._PickledJob.__init__, sent))
     ask(models=endpoint(model.url, key_env="MODEL_KEY"))
     assert {headers["Authorization"] for _, headers in model.requests} == {f"Bearer {KEY}"}
     assert sent and b"sk-" not in dumps(sent)

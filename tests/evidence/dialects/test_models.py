@@ -182,7 +182,8 @@ def test_an_http_error_or_a_service_that_is_down_is_the_response():
 
 
 @pytest.mark.parametrize("reply", ["<h1>Sign in</h1>\n<p>first", {"choices": [7]}, {"other": 1}])
-def test_a_malformed_reply_is_an_error_and_a_raw_note(reply):
+def test_a_malformed_reply_is_an_error_and_a_raw_note(reply, monkeypatch):
+    monkeypatch.setenv("STILLFRAME_DIALECT_ERRORS", "note")
     _, response, note = read_events(http(CHAT, HELLO, reply))
     assert response.error and note.by == "raw" and encoded(reply).decode() in note.text
 

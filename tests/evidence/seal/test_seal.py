@@ -46,7 +46,7 @@ def test_a_better_dialect_changes_neither_root_nor_bundle(stored, store, tmp_pat
     stored(*chat("hello", ["h", "i"]), name="a")
     before = publish("a", out=tmp_path / "before", store=store.path)
     monkeypatch.setattr("stillframe._core.evidence.run.read_events", lambda *_, **__: iter(()))
-    monkeypatch.setattr("stillframe._core.evidence.seal.streams.frames_of", lambda *_: None)
+    monkeypatch.setattr("stillframe._core.evidence.seal.streams.parse_frames", lambda *_: None)
     assert not list(store.find("a")[0].events())
     after = publish("a", out=tmp_path / "after", store=store.path)
     assert (after.root, after.sums) == (before.root, before.sums)

@@ -7,7 +7,7 @@ import pytest
 import zstandard
 from aiohttp import web
 
-from stillframe._core.evidence.base.content_encoding import decompress
+from stillframe._core.evidence.datamodel.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import PAGES, Chunk, End, Message, Reply, Request
 from stillframe._core.redact.capture.credentials import Scrubber
 from tests.fixtures.calls import whole_calls

@@ -125,7 +125,9 @@ RPC = """
 
 
 @pytest.fixture
-def recorded_socket(service, agents):
+def recorded_socket(service, agents, cli):
+    cli.env["STILLFRAME_DIALECT_ERRORS"] = "note"  # Its Page.navigate has no URL.
+
     @service.talks
     async def browser(socket, _):
         async for message in socket:

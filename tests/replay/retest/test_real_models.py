@@ -12,7 +12,6 @@ from stillframe.experiments.sites import BOOKS, checks_for, task_for
 from stillframe.experiments.sites.bookshop import serve_bookshop
 
 
-@pytest.mark.slow
 def test_one_command_gives_the_table_for_two_real_models(
     cli, llama, model_file, other_model_file, chromium
 ):

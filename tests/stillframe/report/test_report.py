@@ -302,7 +302,8 @@ def test_version_1_depends_only_on_what_the_format_fixes():
         "stillframe._core.evidence.bundle.manifest",
         "stillframe._core.evidence.bundle.untrusted",
     )
-    sources = (ast.parse(path.read_text("utf-8")) for path in ROOT.glob("evidence/report/v1/*.py"))
+    paths = [*ROOT.glob("evidence/report/v1/*.py"), ROOT / "evidence/bundle/report_v1.py"]
+    sources = (ast.parse(path.read_text("utf-8")) for path in paths)
     used = {n.module for tree in sources for n in ast.walk(tree) if isinstance(n, ast.ImportFrom)}
     ours = {name for name in used if name.startswith("stillframe") and not name.startswith(fixed)}
     assert ours == set()

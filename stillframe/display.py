@@ -1,12 +1,17 @@
-"""Formats a run for output: as a line, a table row, or --json fields."""
+"""Formats runs and series as text, for both the commands and the viewer."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Any
 
+from msgspec.structs import asdict
+
+from stillframe._core.evidence.analysis.series import SeriesFigures, Spread
 from stillframe._core.evidence.analysis.totals import Totals
 from stillframe._core.evidence.base.text import count, one_line
-from stillframe._core.evidence.run import Header, Run, Summary
+from stillframe._core.evidence.datamodel.describe import CHECKED_BY
+from stillframe._core.evidence.datamodel.entries import Exit
+from stillframe._core.evidence.run import Run, Summary
 
 _ENDINGS = {
     "killed": "unfinished (killed)",
@@ -79,21 +84,44 @@ def run_rows(runs: Iterable[Run]) -> Iterator[tuple[object, ...]]:
         )
 
 
-def run_fields(run: Run) -> dict[str, Any]:
-    """The --json fields of a run that need none of its entries."""
-    return fields_of(run.reference, run.header, run.summary)
+def provenance_rows(run: Run) -> Iterator[tuple[str, str | None]]:
+    def join(*parts: object) -> str:
+        return ", ".join(str(part) for part in parts if part)
+
+    header, provenance = run.header, run.provenance()
+    yield "started", format_timestamp(header.started)
+    yield "parent", header.parent
+    yield "command", shlex.join(header.command)
+    yield from (("stopped", end.error) for end in run.entries_of(Exit))
+    yield from (("tap", f"{tap.name} to {tap.url}") for tap in header.taps)
+    for service in provenance.services.values():
+        digest = service.model_sha256 and f"SHA-256 {service.model_sha256}"
+        yield service.kind, join(service.model, service.version, digest)
+    yield "device", join(provenance.device, provenance.platform, provenance.cpu)
+    yield "git", join(provenance.git_commit, provenance.git_dirty and "with changes")
 
 
-def fields_of(reference: str, header: Header, summary: Summary) -> dict[str, Any]:
-    return {
-        "run": reference,
-        **_pick_fields(header, "id name series position origin parent started command"),
-        "taps": [_pick_fields(tap, "name url proxied") for tap in header.taps],
-        **_pick_fields(summary, "passed ending exit_code seconds steps model"),
-        "checks": [_pick_fields(check, "name ok by step") for check in summary.checks],
-    }
+def figure_rows(figures: SeriesFigures) -> Iterator[tuple[str, str]]:
+    for check in figures.checks:
+        yield f"check {check.name}", f"{check.passed}/{check.run_count} ({CHECKED_BY[check.by]})"
+    if figures.seconds:
+        yield "run time", _format_spread(figures.seconds, " s")
+    if figures.time_shares:
+        yield (
+            "time spent",
+            ", ".join(f"{k} {share:.0%}" for k, share in figures.time_shares.items()),
+        )
+    if figures.tokens_per_second:
+        yield "tokens a second", _format_spread(figures.tokens_per_second, "")
+    for name, half in zip(("first half", "second half"), figures.halves or (), strict=False):
+        median = format_duration(half.median_seconds) or "-"
+        yield name, f"{half.passed}/{half.run_count} passed, median {median}"
+    for name, change, unit in (
+        ("battery", figures.battery, "%"),
+        ("temperature", figures.temperature, " °C"),
+    ):
+        yield name, f"{change.start:g}{unit} to {change.end:g}{unit}" if change else "unavailable"
 
 
-def _pick_fields(value: object, names: str) -> dict[str, Any]:
-    """Fields are picked by name, so that a new field of the store does not appear in --json."""
-    return {name: getattr(value, name) for name in names.split()}
+def _format_spread(spread: Spread, unit: str) -> str:
+    return ", ".join(f"{name} {value:.2f}{unit}" for name, value in asdict(spread).items())

@@ -6,9 +6,9 @@ from stillframe._core.evidence.audit.one_run import audit_run
 from stillframe._core.evidence.audit.registry import built_in_checks
 from stillframe._core.evidence.audit.results import Results
 from stillframe._core.evidence.bundle.manifest import Manifest
+from stillframe._core.evidence.bundle.report_v1 import render_preamble
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.report import NAME
-from stillframe._core.evidence.report.v1.from_bundle import render_preamble
 
 
 def write_audit_header(folder: Path, manifest: Manifest) -> None:

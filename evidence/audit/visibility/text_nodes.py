@@ -10,7 +10,7 @@ _MAX_SECONDS = 20
 _CHARACTERS_PER_SECOND = 50_000
 
 
-class PageText(NamedTuple):
+class TextNode(NamedTuple):
     """One text node of a page."""
 
     text: str

@@ -1,4 +1,4 @@
-"""Renders a bundle's report.html from the bundle's own files.
+"""Renders a bundle's report.html from the bundle's own files. Like report/v1, it is frozen.
 
 All of it follows from the records, except the audit. Audits improve from one release to the next,
 so the result is taken on the publisher's word, from a comment on the report's second line. Like a

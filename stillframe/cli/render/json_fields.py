@@ -1,0 +1,25 @@
+"""The fields that --json gives for a run."""
+
+from typing import Any
+
+from stillframe._core.evidence.run import Header, Run, Summary
+
+
+def run_fields(run: Run) -> dict[str, Any]:
+    """The --json fields of a run that need none of its entries."""
+    return fields_of(run.reference, run.header, run.summary)
+
+
+def fields_of(reference: str, header: Header, summary: Summary) -> dict[str, Any]:
+    return {
+        "run": reference,
+        **_pick_fields(header, "id name series position origin parent started command"),
+        "taps": [_pick_fields(tap, "name url proxied") for tap in header.taps],
+        **_pick_fields(summary, "passed ending exit_code seconds steps model"),
+        "checks": [_pick_fields(check, "name ok by step") for check in summary.checks],
+    }
+
+
+def _pick_fields(value: object, names: str) -> dict[str, Any]:
+    """Fields are picked by name, so that a new field of the store does not appear in --json."""
+    return {name: getattr(value, name) for name in names.split()}
