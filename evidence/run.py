@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from copy import copy
 from typing import Any, Literal, Self, TypeVar
 
@@ -9,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from stillframe._core.evidence.base import config, jsontext
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.datamodel.entries import Ending, Entry, Exit, Facts
 from stillframe._core.evidence.datamodel.events import Check, Event, Prompt, Response, Step
 from stillframe._core.evidence.datamodel.provenance import Provenance, Telemetry
@@ -139,7 +141,10 @@ class Run(ABC):
 
     def has_custom_events(self) -> bool:
         """Whether `events` may differ from `built_in_events`."""
-        return any(config.tool_kinds()) or has_dialect_plugins()
+        with suppress(BadInput):  # The commands that show events report a broken config file.
+            if any(config.tool_kinds()):
+                return True
+        return has_dialect_plugins()
 
     def steps(self) -> Iterator[Step]:
         return group_into_steps(self.events())

@@ -26,6 +26,8 @@ from stillframe._core.recorder.taps.upstream import (
 from stillframe._core.recorder.taps.wire.codec import Codec
 from stillframe._core.recorder.taps.wire.http import AgentHttp
 
+_DRAIN_MILLISECONDS = 20
+
 
 class Session:
     """Each tap leads to its live service, unless `backend` serves it."""
@@ -103,7 +105,7 @@ class Session:
 
     async def _stop(self) -> None:
         # What the agent sent as it ended may not have been read yet.
-        for _ in range(20):
+        for _ in range(_DRAIN_MILLISECONDS):
             await asyncio.sleep(0.001)
             if not self._relays:
                 break

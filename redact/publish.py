@@ -36,8 +36,8 @@ from stillframe._core.evidence.seal.series import Seal, SealedAttempt
 from stillframe._core.evidence.seal.tree import canonical_json
 from stillframe._core.evidence.store.files import FileLock
 from stillframe._core.redact.apply.field_rules import FORMAT_WORDS
-from stillframe._core.redact.apply.matcher import matches_as_word
 from stillframe._core.redact.apply.redactor import Redactor
+from stillframe._core.redact.apply.secret_search import matches_as_word
 from stillframe._core.redact.leak_scan import find_leaks
 from stillframe._core.redact.redaction import Hidden, HoleCounter, Redaction
 

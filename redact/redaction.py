@@ -13,14 +13,15 @@ from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import deep_recursion
 from stillframe._core.evidence.bundle.redacted_records import record_to_event
 from stillframe._core.evidence.datamodel.events import Event
+from stillframe._core.evidence.dialects.errors import find_failure
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.seal.records import SealRecord
 from stillframe._core.evidence.seal.roots import ENTRY_KIND, RUN_KIND
 from stillframe._core.evidence.seal.run_seal import RunSeal
 from stillframe._core.evidence.seal.values import JsonObject
 from stillframe._core.redact.apply.field_rules import STRUCTURAL_FIELDS, FieldRules
-from stillframe._core.redact.apply.matcher import BINARY, PASSWORD_DOTS, Matcher, Secret
 from stillframe._core.redact.apply.redactor import Covers, Redactor
+from stillframe._core.redact.apply.secret_search import BINARY, PASSWORD_DOTS, Secret, SecretSearch
 from stillframe._core.redact.detect import typed_passwords, unmasked_credentials
 from stillframe._core.redact.detect.finder import SecretFinder
 from stillframe._core.redact.detect.person_names import DEFAULT_MODEL, NameRecognizer
@@ -99,7 +100,7 @@ class Redaction:
         self.values = _select_values(self._search, policy)
         """Each text that must not be published."""
         by_appearance = [secret for secret in (BINARY, PASSWORD_DOTS) if not policy.spares(*secret)]
-        self._matcher = Matcher(self.values.items(), by_appearance)
+        self._matcher = SecretSearch(self.values.items(), by_appearance)
         # A script's hash would let a reader test guesses at a secret that is written in it.
         classes = {secret.hole_class for secret in self.values.values()}
         self._field_rules = FieldRules(policy, hides_scripts=bool(classes - {"HOME", "HOST"}))
@@ -145,7 +146,7 @@ class Redaction:
         """Where in the slice a text is, in any encoding, and how often."""
         if not text.strip():
             raise BadInput("There is nothing to look for. Select some text.")
-        matcher = Matcher([(text, Secret("SECRET", text))])
+        matcher = SecretSearch([(text, Secret("SECRET", text))])
         no_field_rules = FieldRules(Policy(off=("DERIVED", "COOKIE")), hides_scripts=False)
         redactor = Redactor(matcher, no_field_rules)
         bounds = self.policy.slice()
@@ -215,6 +216,7 @@ def _search_runs(
     for seal in seals:
         # The sealed events do not show a password field that only a plug-in or the config reads.
         if seal.run.has_custom_events():
+            _require_working_plugins(seal.run)
             for password in typed_passwords.find_in_run(seal.run):
                 finder.add_secret("PASSWORD", password)
     for ancestor in ancestors:
@@ -226,6 +228,19 @@ def _search_runs(
         finder.add_secret(*secret)
     secrets = [Secret(hole_class, value) for value, hole_class in finder.secrets().items()]
     return _SearchResult(scans, secrets, finder.plugin_secrets())
+
+
+def _require_working_plugins(run: Run) -> None:
+    """What a plug-in failed to read may be a password being typed."""
+    failures = {event.entries: line for event in run.events() if (line := find_failure(event))}
+    if failures:
+        for event in filter(find_failure, run.built_in_events()):
+            failures.pop(event.entries, None)
+    if failures:
+        raise BadInput(
+            f"A plug-in failed on {run.reference}, so a typed password could be missed. "
+            f"{next(iter(failures.values())).rstrip('.')}. Mend or uninstall the plug-in."
+        )
 
 
 def _search_settings(policy: Policy) -> object:

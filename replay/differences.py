@@ -23,7 +23,7 @@ class Difference(Struct, frozen=True):
     """None where this side has nothing at the path."""
     second: str | None
     line: int | None = None
-    """In a text of several lines: where the two part, counted in the first."""
+    """In a text of several lines: the first line that differs, counted in `first`."""
 
 
 def find_differences(
@@ -34,7 +34,7 @@ def find_differences(
     normalised = [_map_sides(leaf, normalise) for leaf in leaves]
     significant = [leaf for leaf in normalised if leaf.first != leaf.second] or leaves
     hunks = [hunk for leaf in significant for hunk in _split_into_hunks(leaf)]
-    # What changed comes first: it says more than what came or went.
+    # A changed value says more than an added or removed one, so it comes first.
     hunks.sort(key=lambda hunk: hunk.first is None or hunk.second is None)
     return [_to_excerpt(hunk) for hunk in hunks]
 

@@ -95,10 +95,10 @@ def provenance_rows(run: Run) -> Iterator[tuple[str, str | None]]:
     yield from (("stopped", end.error) for end in run.entries_of(Exit))
     yield from (("tap", f"{tap.name} to {tap.url}") for tap in header.taps)
     for service in provenance.services.values():
-        digest = service.model_sha256 and f"SHA-256 {service.model_sha256}"
+        digest = f"SHA-256 {service.model_sha256}" if service.model_sha256 else None
         yield service.kind, join(service.model, service.version, digest)
     yield "device", join(provenance.device, provenance.platform, provenance.cpu)
-    yield "git", join(provenance.git_commit, provenance.git_dirty and "with changes")
+    yield "git", join(provenance.git_commit, "with changes" if provenance.git_dirty else None)
 
 
 def figure_rows(figures: SeriesFigures) -> Iterator[tuple[str, str]]:

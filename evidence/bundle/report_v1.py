@@ -45,7 +45,7 @@ _StatedFindings = list[tuple[_Count, _Count, str]]
 _COMMENT_START = "<!-- audit "
 _COMMENT_END = " -->\n"
 _AUDIT_STATEMENTS = {"whole": "The record is whole", "story": ""} | STORY_LINKS
-"""The tallies that the comment states. "story" has no finding of its own: its links do."""
+"""The tallies that the comment states. "story" only sums the checks under it."""
 _UNSCORED_KINDS = ("", "free text", "error", "not answered when recorded")
 _AUDIT_NOTE = (
     '<p class="dim">This section is the publisher’s word, which <code>verify</code> does not work '

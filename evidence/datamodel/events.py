@@ -190,3 +190,16 @@ def to_entry(event: Event) -> Stated:
 def from_entry(entry: Stated) -> Event:
     event: Event = msgspec.convert(jsontext.loads(entry.body), Event)
     return event
+
+
+def validate_event(event: Event) -> None:
+    """Raise if a field has the wrong type, which a struct does not check when it is made."""
+    fields = msgspec.to_builtins(event, builtin_types=(bytes, bytearray))
+    converted = msgspec.convert(fields, type(event), builtin_types=(bytes, bytearray))
+    # Converting turns a dict into a struct. In the event itself it must be one already.
+    for name in event.__struct_fields__:
+        given, expected = getattr(event, name), getattr(converted, name)
+        if isinstance(expected, tuple) and expected:
+            given, expected = next(iter(given)), expected[0]
+        if isinstance(expected, Struct) and not isinstance(given, type(expected)):
+            raise TypeError(f"{name} needs {type(expected).__name__}, not {type(given).__name__}")

@@ -1,13 +1,16 @@
 """Telling traffic that cannot be read from a fault in a dialect, and reporting the fault."""
 
 import os
+import re
 
 from stillframe._core.evidence.base.limits import TooLarge
 from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.base.text import one_line
+from stillframe._core.evidence.datamodel.events import Event, Note
 
 VARIABLE = "STILLFRAME_DIALECT_ERRORS"
 _MAX_MESSAGE_LENGTH = 300
+_FAILURE_LINE = re.compile(r"(?m)^The \S+ dialect raised .*")
 
 
 class UnreadableTraffic(ValueError):
@@ -32,3 +35,11 @@ def report_exception(dialect: str, error: Exception, *, with_message: bool) -> s
     line = f"The {dialect} dialect raised {type(error).__name__}"
     message = one_line(str(error), _MAX_MESSAGE_LENGTH) if with_message else ""
     return f"{line}: {message}" if message else line
+
+
+def find_failure(event: Event) -> str | None:
+    """The line that `report_exception` put into a raw note, if this is such a note."""
+    if not (isinstance(event, Note) and event.by == "raw"):
+        return None
+    match = _FAILURE_LINE.search("\n".join(event.text.split("\n", 2)[:2]))
+    return match[0] if match else None

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from json import JSONDecodeError
 from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base import tool_kinds
@@ -28,6 +27,7 @@ from stillframe._core.evidence.datamodel.events import (
     Response,
     Snapshot,
     from_entry,
+    validate_event,
 )
 from stillframe._core.evidence.dialects.browser_dialect import (
     BrowserDialect,
@@ -125,7 +125,7 @@ class EventReader:
             if not found:
                 return []
             model, prompt = found
-            _check_field_types(prompt)
+            validate_event(prompt)
         except JSONDecodeError:  # A body that is not JSON is no fault of a dialect's.
             return []
         except Exception as error:
@@ -137,7 +137,7 @@ class EventReader:
     def _read_response(self, model: ModelDialect, call: Call) -> list[Event]:
         try:
             event = read_response(model, call)
-            _check_field_types(event)
+            validate_event(event)
         except Exception as error:
             failure = self._report(model.name, error)
             unreadable = Response(status=call.status, error="the reply could not be read")
@@ -242,13 +242,8 @@ def _check_browser_event(event: object) -> Event:
     """Raises unless it is a valid snapshot, effect or note. A Check would change the outcome."""
     if not isinstance(event, Snapshot | Effect | Note):
         raise TypeError(f"expected a Snapshot, an Effect or a Note, got {type(event).__name__}")
-    _check_field_types(event)
+    validate_event(event)
     return event
-
-
-def _check_field_types(event: Event) -> None:
-    """Dialects copy values from traffic unchecked. Raise on a number where a text must be."""
-    msgspec.convert(msgspec.to_builtins(event), type(event))
 
 
 def _read_stated(index: int, entry: Stated) -> Event:

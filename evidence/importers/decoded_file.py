@@ -97,7 +97,8 @@ class DecodedFile:
         """A part of the file as text, with a warning if it is not UTF-8."""
         text, encoding = decode_any(data)
         if encoding != UTF_8:
-            self.warn("Some text is not UTF-8, and was read as Windows-1252.")
+            name = "Latin-1" if encoding == "latin-1" else "Windows-1252"
+            self.warn(f"Some text is not UTF-8, and was read as {name}.")
         return text
 
     def original_chunks(self) -> Iterator[bytes]:

@@ -85,7 +85,9 @@ def read_files(
 def store_runs(store: Store, runs: Sequence[FileRun]) -> list[Header]:
     """Store runs with the files that they came from, all or none. Returns their stored headers."""
     # Were the file in each of its runs, reading a series would take the square of its size.
-    first_runs = {run.file: run for run in reversed(runs)}
+    first_runs: dict[object, FileRun] = {}
+    for run in runs:
+        first_runs.setdefault(run.file, run)
 
     def to_store(run: FileRun) -> CompleteRun:
         entries = _entries_with_file(run) if first_runs[run.file] is run else run.entries()

@@ -18,6 +18,7 @@ from stillframe._core.evidence.datamodel.events import (
     Source,
     from_entry,
     to_entry,
+    validate_event,
 )
 from stillframe._core.evidence.datamodel.steps import number_events
 from stillframe._core.evidence.dialects import read_events
@@ -71,6 +72,7 @@ class RunCollector:
         for event in events:
             if not isinstance(event, Event):
                 raise TypeError(f"a run's events include a {type(event).__name__}")
+            validate_event(event)
             run.extend_to(event.time)
             run.add(replace(event, entries=(), source=event.source or Source(place)))
         run.flush()

@@ -10,7 +10,7 @@ from stillframe._core.evidence.datamodel.events import Event
 from stillframe._core.evidence.datamodel.provenance import Provenance
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.seal.values import BODY_KEYS
-from stillframe._core.redact.apply.matcher import Secret
+from stillframe._core.redact.apply.secret_search import Secret
 from stillframe._core.redact.capture.known_values import MASK
 from stillframe._core.redact.policy import Policy
 

@@ -19,7 +19,7 @@ from stillframe._core.redact.apply.field_rules import (
     FieldRules,
     JsonPath,
 )
-from stillframe._core.redact.apply.matcher import BINARY, Matcher, Secret, SecretSpan
+from stillframe._core.redact.apply.secret_search import BINARY, Secret, SecretSearch, SecretSpan
 
 Covers = dict[JsonPath, Secret]
 """The values of one record that are hidden whole, each behind a single hole."""
@@ -32,7 +32,7 @@ _MAX_FRAGMENT_LENGTH = 16
 class Redactor:
     """Redacts the records of one bundle, in order. Traffic repeats itself, so it caches much."""
 
-    def __init__(self, matcher: Matcher, field_rules: FieldRules) -> None:
+    def __init__(self, matcher: SecretSearch, field_rules: FieldRules) -> None:
         self._matcher = matcher
         self._field_rules = field_rules
         self._labels: dict[object, str] = {}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from stillframe._core.evidence.seal.values import JsonObject
 from stillframe._core.redact.apply.field_rules import JsonPath, drop_indexes, walk_leaves
-from stillframe._core.redact.apply.matcher import Matcher, Secret
+from stillframe._core.redact.apply.secret_search import Secret, SecretSearch
 
 DELTA_KEYS = frozenset(
     [
@@ -79,7 +79,7 @@ class FragmentIndex:
             if first_record <= fragment.record <= last_record and fragment.key
         ]
 
-    def find_split_secrets(self, matcher: Matcher) -> Iterator[tuple[TextFragment, Secret]]:
+    def find_split_secrets(self, matcher: SecretSearch) -> Iterator[tuple[TextFragment, Secret]]:
         """The fragments that hold a part of a secret, which no search of one record would find."""
         for name, fragments in self._sequences.items():
             is_typed = name in (_KEYSTROKES, _TYPING_EFFECTS)
@@ -96,7 +96,7 @@ class FragmentIndex:
 
 
 def _find_short_secrets(
-    keystrokes: list[TextFragment], matcher: Matcher
+    keystrokes: list[TextFragment], matcher: SecretSearch
 ) -> Iterator[tuple[TextFragment, Secret]]:
     """A short secret matches only as a word, and keystrokes have no gap between two fields."""
     typed = [index for index, keystroke in enumerate(keystrokes) if len(keystroke.text) == 1]

@@ -26,8 +26,8 @@ from stillframe._core.evidence.run import Header
 from stillframe._core.redact.capture.known_values import MASK, ValueMasker
 
 _NAME_ENDINGS = (
-    "authorization|api[-_]?key|(?:access|secret|subscription|private)[-_]?key|token|secret"
-    "|passw(?:or)?d|credentials?|bearer"
+    "authorization|authentication|token|secret|passw(?:or)?d|passphrase|credentials?|bearer|jwt"
+    "|(?:access|api|app|auth|client|licen[cs]e|private|secret|subscription)[-_]?key"
 )
 # Whole names of tokens that grant nothing: they point at a page of results, or belong to a
 # tokenizer. Part of a name is not enough, since `fb_page_token` is a credential.
@@ -39,10 +39,12 @@ _TOKENIZER_TOKEN = r"(?:eos|bos|pad|max(?:[-_]?(?:new|input|output))?)[-_]?token
 _NOT_HARMLESS = rf"(?!-*(?:{_PAGING_TOKEN}|{_TOKENIZER_TOKEN})(?![\w-]))"
 _CREDENTIAL_NAME = rf"{_NOT_HARMLESS}(?:[\w-]*(?:{_NAME_ENDINGS})|key|auth)"
 _CREDENTIAL_HEADER = re.compile(
-    rf"(?i){_NOT_HARMLESS}[\w-]*(?:{_NAME_ENDINGS}|cookie|-auth|-key)(?<!websocket-key)"
+    rf"(?i){_NOT_HARMLESS}(?:[\w-]*(?:{_NAME_ENDINGS}|cookie|-auth|-key|jwt-assertion)|auth|key)"
+    r"(?<!websocket-key)(?:-v?\d+)?"
 )
 _CREDENTIAL_PARAMETER = re.compile(
-    rf"(?i)([?&](?:{_CREDENTIAL_NAME}|sig|[\w-]*signature)=)([^&#\s\"']+)"
+    rf"(?i)([?&](?:\w+(?:\[|%5B))?(?:{_CREDENTIAL_NAME}|sig|[\w-]*signature)(?:[\[\]]|%5[BD])*=)"
+    r"([^&#\s\"']+)"
 )
 _URL_USER_INFO = re.compile(r"(?<=://)([^/?#\s]+)@")
 _COOKIE = re.compile(r"(^|;\s*)([^=;]*=)?[^;]+")
@@ -51,12 +53,15 @@ _SESSION_COOKIE = re.compile(
     r'(?i)(?:^|;)(?=[^=;]*?(?:sess|sid|auth|token|jwt|[cx]srf|secret|key))[^=;]*="?([^;"\s]+)'
 )
 _AUTH_SCHEME = re.compile(r"(?i)^(?:bearer|basic|digest|token) +")
-_CREDENTIAL_VARIABLE = re.compile(r"_(API_KEY|AUTH_TOKEN)$")
+_CREDENTIAL_VARIABLE = re.compile(r"(^|_)(API_KEY|TOKEN|SECRET|SECRET_ACCESS_KEY)$")
 # `user:password`, but not docker's user and group, nor a host, port and path.
 _LOGIN = r"(?!\d+:\d+\b|[\w.-]+:\d+/)[\w.@-]+:[^/\s\"']+"
 # curl's flags, each with the look of a value that is a credential.
 _CURL_FLAGS = {"-u": _LOGIN, "--user": _LOGIN, "-b": r"[\w.-]+=", "--cookie": r"[\w.-]+="}
 _CREDENTIAL_FLAG = re.compile(rf"(?i)--?{_CREDENTIAL_NAME}")
+# Any other flag that ends in `key`, such as --sort-key, counts only with a long and mixed value.
+_KEY_FLAG = re.compile(r"(?i)--?[\w-]*key")
+_KEY_VALUE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w-]{20,}")
 # In `python -c`, `sorted(books, key=len)` holds no secret, and a replay must run it again.
 _NOT_CODE = r"(?!(?<=,)\s+\w+=[^\"'])"
 # A word of a command may be a whole shell line. The groups are the lead-in and the secret.
@@ -200,6 +205,8 @@ def find_in_command(words: Sequence[str]) -> Iterator[NamedCredential]:
 def _is_credential_argument(flag: str, word: str) -> bool:
     if flag in _CURL_FLAGS:
         return bool(re.match(_CURL_FLAGS[flag], word))
+    if _KEY_FLAG.fullmatch(flag) and _KEY_VALUE.fullmatch(word):
+        return True
     return bool(_CREDENTIAL_FLAG.fullmatch(flag)) and not word.startswith(("-", "{"))
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from stillframe._core.evidence.seal.values import is_binary, parse_utf8_json
 from stillframe._core.redact.apply.encodings import find_base64, inflate, unescape_layers
-from stillframe._core.redact.apply.matcher import Secret
+from stillframe._core.redact.apply.secret_search import Secret
 from stillframe._core.redact.detect.plausibility import is_plausible
 from stillframe._core.redact.detect.secret_rule import SecretRule, built_in_rules
 

@@ -19,8 +19,8 @@ from stillframe._core.redact.apply.field_rules import (
     drop_indexes,
     walk_leaves,
 )
-from stillframe._core.redact.apply.matcher import Matcher, Secret
 from stillframe._core.redact.apply.redactor import Covers
+from stillframe._core.redact.apply.secret_search import Secret, SecretSearch
 from stillframe._core.redact.apply.sites import SiteTracker
 from stillframe._core.redact.apply.split_secrets import DELTA_KEYS, FragmentIndex, TextFragment
 from stillframe._core.redact.detect import typed_passwords, unmasked_credentials
@@ -68,7 +68,7 @@ class RunScan:
         for password in self._passwords:
             finder.add_secret("PASSWORD", password.value)
 
-    def find_covers(self, matcher: Matcher, policy: Policy) -> dict[int, Covers]:
+    def find_covers(self, matcher: SecretSearch, policy: Policy) -> dict[int, Covers]:
         """By the index of a record, the values in it to hide whole."""
         covers = defaultdict[int, Covers](dict)
         for fragment, secret in self._find_secret_fragments(matcher):
@@ -83,7 +83,9 @@ class RunScan:
                 covers[index][path] = _SOURCE_FILE
         return covers
 
-    def _find_secret_fragments(self, matcher: Matcher) -> Iterator[tuple[TextFragment, Secret]]:
+    def _find_secret_fragments(
+        self, matcher: SecretSearch
+    ) -> Iterator[tuple[TextFragment, Secret]]:
         yield from self._fragments.find_split_secrets(matcher)
         for password in self._passwords:
             if password.entries and (spans := matcher.find_spans(password.value)):

@@ -15,6 +15,7 @@ from stillframe._core.redact.capture import credentials
 from stillframe._core.redact.capture.known_values import MASK
 
 _ONCE_EXEMPT = re.compile("(?i)page|next|cursor|continuation|eos|bos|pad|max")
+_MIN_LENGTH = 16  # For the names that it did not know at all.
 
 
 def find_in_header(header: Header) -> Iterator[str]:
@@ -41,5 +42,6 @@ def find_in_run(run: Run) -> Iterator[str]:
 
 def _select_unmasked(found: Iterable[credentials.NamedCredential]) -> Iterator[str]:
     for name, value in found:
-        if _ONCE_EXEMPT.search(name) and value.strip() and MASK not in value:
+        min_length = 1 if _ONCE_EXEMPT.search(name) else _MIN_LENGTH
+        if len(value.strip()) >= min_length and MASK not in value:
             yield value.strip()

@@ -44,7 +44,7 @@ class RunPath:
     def find_skipped_step(
         self, is_replayed_tap: Callable[[str], bool], was_requested: Callable[[int], bool]
     ) -> int | None:
-        """The step of an effect that the agent left out, if it has made one of a later step."""
+        """The step of the first recorded effect that the agent skipped to make a later one."""
         effects = [effect for effect in self._effects if is_replayed_tap(effect.tap)]
         missing = next((effect for effect in effects if not was_requested(effect.entry)), None)
         if missing is None:

@@ -11,15 +11,15 @@ from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.seal.holes import HOLE, HOLE_CLASSES, label_class
-from stillframe._core.redact.apply.matcher import Matcher, Secret
+from stillframe._core.redact.apply.secret_search import Secret, SecretSearch
 from stillframe._core.replay.match.index import Scope, TrafficIndex
 from stillframe._core.replay.match.matcher import Miss, RequestMatcher
 from stillframe._core.replay.match.volatile import PATTERN_BY_KIND, Bindings
 
 _LABEL = rf"(?:{'|'.join(HOLE_CLASSES)})[1-9]\d*"
-# A gap is a label, or a volatile value as `Bindings.shape` writes it. A label alone in quotes can
-# stand for a value of any type.
-_GAP = re.compile(rf'("{_LABEL}"|{_LABEL}|<(?:{"|".join(PATTERN_BY_KIND)})>)'.encode())
+# A placeholder is a label, or a volatile value as `Bindings.shape` writes it. A label alone in
+# quotes can stand for a value of any type.
+_PLACEHOLDER = re.compile(rf'("{_LABEL}"|{_LABEL}|<(?:{"|".join(PATTERN_BY_KIND)})>)'.encode())
 _JSON_STRING_CONTENT = re.compile(rb'(?:[^"\\\n]|\\.)+')
 # Two holes with the same label of these classes need not hide the same value.
 _CLASSES_OF_MANY_VALUES = ("DERIVED", "SITE", "FIELD", "COOKIE")
@@ -44,7 +44,7 @@ class BundleMatcher(RequestMatcher):
         """Name the holes that may be why the replay left the recording."""
         request = misses[0].nearest if misses else self.first_pending
         if request is not None and (labels := self._list_labels(request)):
-            yield f"The recorded request has holes, which what came does not fit: {labels}."
+            yield f"The request does not fit the holes in the recorded one: {labels}."
         earlier = reversed(range(self.index.entry_count if request is None else request))
         for index in islice(earlier, _MAX_ENTRIES_TO_LOOK_BACK):
             if labels := self._list_labels(index):
@@ -62,25 +62,27 @@ class BundleMatcher(RequestMatcher):
         if index is not None:
             return index
         for candidate, _ in islice(self.pending_requests(scope), _MAX_CANDIDATES):
-            template = _GAP.split(self.bindings.shape(self.index.key(candidate).text))
-            if fillings := _find_fillings(template, text):
-                index = self._find_with_labels(scope, template, fillings)
+            template = _PLACEHOLDER.split(self.bindings.shape(self.index.key(candidate).text))
+            if sent_values := _find_sent_values(template, text):
+                index = self._find_with_labels(scope, template, sent_values)
                 if index is not None:
                     return index
         return None
 
     def _find_with_labels(
-        self, scope: Scope, template: list[bytes], fillings: list[bytes]
+        self, scope: Scope, template: list[bytes], sent_values: list[bytes]
     ) -> int | None:
         """Put the labels in place of the agent's values, and match that as any other request."""
         parts = template.copy()
         value_by_label = dict(self._value_by_label)
-        for position, filling in zip(range(1, len(template), 2), fillings, strict=True):
-            gap = template[position]
-            label = gap.strip(b'"').decode()
+        for position, sent_value in zip(range(1, len(template), 2), sent_values, strict=True):
+            placeholder = template[position]
+            label = placeholder.strip(b'"').decode()
             if label not in self._run.manifest.hidden:
-                parts[position] = filling
-            elif filling != gap and not _try_fill(label, gap, filling, value_by_label):
+                parts[position] = sent_value
+            elif sent_value != placeholder and not _try_fill(
+                label, placeholder, sent_value, value_by_label
+            ):
                 return None
         text = b"".join(parts)
         if self.index.requests_by_text.has(scope, text):
@@ -94,27 +96,30 @@ class BundleMatcher(RequestMatcher):
         return index
 
 
-def _find_fillings(template: list[bytes], text: bytes) -> list[bytes] | None:
-    """What the text has in each gap, if it fits. A template has fixed text and gaps in turn."""
+def _find_sent_values(template: list[bytes], text: bytes) -> list[bytes] | None:
+    """What the text has for each placeholder. A template alternates fixed text and placeholders."""
     if len(template) == 1 or not text.startswith(template[0]) or not text.endswith(template[-1]):
         return None
-    fillings = []
+    sent_values = []
     start = len(template[0])
-    for fixed in template[2:-1:2]:
+    texts_between = template[2:-1:2]
+    for fixed in texts_between:
         end = text.find(fixed, start + 1)
         if end < 0:
             return None
-        fillings.append(text[start:end])
+        sent_values.append(text[start:end])
         start = end + len(fixed)
-    return [*fillings, text[start : len(text) - len(template[-1])]]
+    return [*sent_values, text[start : len(text) - len(template[-1])]]
 
 
-def _try_fill(label: str, gap: bytes, filling: bytes, value_by_label: dict[str, str]) -> bool:
-    """Whether a filling can be the hidden value. The first value for each label is remembered."""
-    if gap.startswith(b'"'):
-        value = jsontext.try_loads(filling)
-    elif _JSON_STRING_CONTENT.fullmatch(filling):
-        value = jsontext.try_loads(b'"%b"' % filling)
+def _try_fill(
+    label: str, placeholder: bytes, sent_value: bytes, value_by_label: dict[str, str]
+) -> bool:
+    """Whether a sent value can be the hidden value. The first for each label is remembered."""
+    if placeholder.startswith(b'"'):
+        value = jsontext.try_loads(sent_value)
+    elif _JSON_STRING_CONTENT.fullmatch(sent_value):
+        value = jsontext.try_loads(b'"%b"' % sent_value)
     else:
         return False
     if not isinstance(value, str) or label_class(label) in _CLASSES_OF_MANY_VALUES:
@@ -125,4 +130,4 @@ def _try_fill(label: str, gap: bytes, filling: bytes, value_by_label: dict[str, 
 
 def _contains(text: str, value: str) -> bool:
     """Whether the text has the value, in any of the encodings in which it would be hidden."""
-    return bool(Matcher([(value, Secret("SECRET", value))]).find_spans(text))
+    return bool(SecretSearch([(value, Secret("SECRET", value))]).find_spans(text))

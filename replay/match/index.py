@@ -4,6 +4,7 @@ It holds a few numbers for each entry, in a scratch database, so that memory sta
 is named by its index in the run, and its body is read when it is needed. See docs/matcher.md.
 """
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -292,7 +293,7 @@ def _credential_mask(run: Run) -> Callable[[Any], Any]:
     """
     if run.header.origin == "publish":
         return _mask_target  # A scrubber would take the labels of hidden values for keys.
-    scrubber = Scrubber()
+    scrubber = Scrubber(os.environ)
     scrubber.scrub_command(run.header.command)
     return scrubber.scrub_entry
 

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from stillframe._api.find import AnyPath, Reference, TargetKind, kind_of, reference_text
+from stillframe._api.find import AnyPath, Reference, TargetKind, kind_of, reference_text, store_of
 from stillframe._api.import_files import open_files
 from stillframe._api.progress import ProgressBars
 from stillframe._core.evidence.audit import files
@@ -70,7 +70,7 @@ def audit(
     checks = all_checks()
     results = Results()
     reference = reference_text(target)
-    opened = Store(store)
+    opened = store_of([target], store)
     kind = kind_of(opened, reference)
     bundle = find_bundle(reference) if kind == "bundle" else None
     if (map or passed) and kind in ("stored", "bundle", "frames"):

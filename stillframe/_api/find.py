@@ -1,12 +1,13 @@
 """Resolves the run arguments of the API: a name, a path, or an open `Run`."""
 
+from collections.abc import Iterable
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Literal
 
 from stillframe._core.evidence.lookup import find_bundle, find_run, find_runs
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.store import Location, Store
+from stillframe._core.evidence.store import Location, Store, StoredRun
 from stillframe._core.evidence.store.single_file import SINGLE_FILE_SUFFIX
 
 AnyPath = str | PathLike[str]
@@ -23,6 +24,14 @@ def find(run: Reference, *, store: Location = None) -> list[Run]:
 def find_one(run: Reference, store: Location) -> Run:
     """The run. A series of several is refused."""
     return run if isinstance(run, Run) else find_run(Store(store), fspath(run))
+
+
+def store_of(runs: Iterable[Reference | None], store: Location) -> Store:
+    """The store that was named, or else that of the first open run that is in one."""
+    for run in runs:
+        if store is None and isinstance(run, StoredRun):
+            return Store(run.folder.parents[1])
+    return Store(store)
 
 
 def reference_text(run: Reference) -> str:

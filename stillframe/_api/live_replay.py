@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
 from stillframe import launchers
-from stillframe._api.find import Reference, reference_text
+from stillframe._api.find import Reference, reference_text, store_of
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.naming import free_name
 from stillframe._core.evidence.lookup import find_runs, is_series
@@ -37,7 +37,7 @@ def replay_live(
     is the recording even where there are frozen pages.
     """
     replays = iter_live_replays(
-        Store(store), reference_text(run), live, from_step, command, name, pages=pages
+        store_of([run], store), reference_text(run), live, from_step, command, name, pages=pages
     )
     return list(replays)
 

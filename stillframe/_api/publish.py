@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from stillframe._api.find import AnyPath, Reference, kind_of, reference_text
+from stillframe._api.find import AnyPath, Reference, kind_of, reference_text, store_of
 from stillframe._api.progress import ProgressBars
 from stillframe._core.evidence.base.cluster import connect_cluster
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.bundle.manifest import Slice
 from stillframe._core.evidence.datamodel.events import Event, Prompt
 from stillframe._core.evidence.lookup import find_run
 from stillframe._core.evidence.seal.roots import bundle_root
@@ -23,7 +24,7 @@ from stillframe._core.redact.redaction import Hidden, Place, Redaction, SealProg
 
 def seal(run: Reference, *, store: Location = None) -> Seal:
     """Seal a run or series. A run of a series has the root of the whole series."""
-    opened = Store(store)
+    opened = store_of([run], store)
     return ensure_series_sealed(opened, _find_stored_runs(opened, run)[0])
 
 
@@ -38,7 +39,7 @@ class Draft:
         watch: SealProgress = no_progress,
     ) -> None:
         policy = policy or Policy()
-        self._store = Store(store)
+        self._store = store_of(runs, store)
         self._runs = {
             run.header.id: run for name in runs for run in _find_stored_runs(self._store, name)
         }
@@ -106,7 +107,7 @@ class Draft:
         ]
         if not chosen:
             raise BadInput(f"No run is left to publish in runs {policy.runs}. See `stillframe ls`.")
-        if policy.steps:
+        if policy.slice().steps != Slice().steps:
             for run in chosen:
                 _require_sealed_numbering(run)
         first_step = policy.slice().steps[0] or 1
@@ -149,7 +150,9 @@ def verify(
     reference = None if target is None else reference_text(target)
     with connect_cluster(cluster) as workers:
         show_progress = partial(ProgressBars(progress).track, what="Verifying")
-        return verify_target(Store(store), reference, roots, signer, show_progress, workers)
+        return verify_target(
+            store_of([target], store), reference, roots, signer, show_progress, workers
+        )
 
 
 def _require_sealed_numbering(run: StoredRun) -> None:

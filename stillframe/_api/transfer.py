@@ -2,7 +2,7 @@
 
 from os import fspath
 
-from stillframe._api.find import AnyPath, Reference, reference_text
+from stillframe._api.find import AnyPath, Reference, reference_text, store_of
 from stillframe._api.progress import ProgressBars
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.store import Location, Store
@@ -18,7 +18,10 @@ def push(
         raise BadInput("Name the runs to push, or ask for all of them, but not both.")
     references = [reference_text(run) for run in runs]
     return copy_runs(
-        LocalStore(Store(store)), open_store(fspath(to)), references, ProgressBars(progress).track
+        LocalStore(store_of(runs, store)),
+        open_store(fspath(to)),
+        references,
+        ProgressBars(progress).track,
     )
 
 

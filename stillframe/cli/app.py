@@ -93,7 +93,8 @@ def build_app(wanted: str = "") -> typer.Typer:
     app.callback()(_with_shared_options(_stillframe))
     modules = {m.name.rstrip("_"): m.name for m in pkgutil.iter_modules(commands.__path__)}
     panels = {name: title for title, names in _PANELS.items() for name in names}
-    names = [wanted] if wanted in modules else list(panels | modules)
+    in_help_order = [*panels, *(name for name in modules if name not in panels)]
+    names = [wanted] if wanted in modules else in_help_order
     for name in names:
         module = importlib.import_module(f"{commands.__name__}.{modules[name]}")
         register = app.command(
@@ -118,7 +119,8 @@ def run(arguments: list[str]) -> None:
     _reopen_closed_streams()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        build_app(*arguments[:1])(arguments, prog_name="stillframe")
+        app = build_app(arguments[0] if arguments else "")
+        app(arguments, prog_name="stillframe")
     except StillframeError as error:
         logger.debug("The command failed", exc_info=True)
         say(str(error))

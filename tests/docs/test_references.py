@@ -12,7 +12,7 @@ from tests.docs.manual import PAGES
 from tests.fixtures.needs import ROOT
 
 # Flags of other programs, which the manual names on their own.
-FOREIGN = {"--remote-debugging-port", "--user-data-dir", "--only", "--scale"}
+FOREIGN = {"--remote-debugging-port", "--user-data-dir", "--only", "--scale", "--minimax-api-key"}
 
 
 @pytest.fixture(scope="module")

@@ -113,3 +113,12 @@ def test_export_writes_to_a_path_or_an_open_file(two_runs, store, tmp_path, form
     stillframe.export("first", format=format, out=tmp_path / "out", store=store)
     assert "hello" in text.getvalue()
     assert (tmp_path / "out").read_text("utf-8") == text.getvalue()
+
+
+def test_an_open_run_brings_its_own_store(two_runs, store, tmp_path, monkeypatch):
+    [run] = stillframe.find("first", store=store)
+    monkeypatch.setenv("STILLFRAME_STORE", str(tmp_path / "another"))
+    assert stillframe.publish(run, out=tmp_path / "bundle").root == stillframe.seal(run).root
+    assert stillframe.verify(run).ok
+    assert stillframe.audit(run).run_count == 1
+    assert len(stillframe.push(run, to=tmp_path / "copy").runs) == 1

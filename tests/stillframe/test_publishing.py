@@ -15,7 +15,7 @@ from stillframe._api.publish import Draft, Policy, publish
 from stillframe._core.evidence.datamodel.events import Check, Effect, Element, Note, to_entry
 from stillframe._core.evidence.datamodel.provenance import Provenance, Service, as_facts
 from stillframe._core.evidence.run import Tap
-from stillframe._core.redact.apply.matcher import Matcher
+from stillframe._core.redact.apply.secret_search import SecretSearch
 from stillframe._core.redact.leak_scan import find_leaks
 from stillframe._core.redact.publish import Leak
 from stillframe._core.redact.redaction import Place
@@ -154,7 +154,7 @@ def test_a_signature_names_its_key(series, cli, tmp_path):
 
 
 def test_a_redactor_that_misses_is_caught_by_the_last_scan(series, store, tmp_path, monkeypatch):
-    monkeypatch.setattr(Matcher, "find_spans", lambda *_: [])
+    monkeypatch.setattr(SecretSearch, "find_spans", lambda *_: [])
     with pytest.raises(Leak, match="EMAIL in runs/1/"):
         publish("s", out=tmp_path / "new/out", store=store.path)
     assert [path.name for path in tmp_path.iterdir()] == [".stillframe"]
@@ -304,4 +304,4 @@ def test_a_replay_takes_a_label_or_any_value_that_is_used_throughout(replay_bund
 
 @pytest.mark.parametrize("second", [("zed@home.test", " now"), ("eve@home.test", " later")])
 def test_a_replay_that_does_not_fit_says_which_holes_are_there(replay_bundle, second):
-    assert "does not fit: EMAIL2, EMAIL1" in replay_bundle("eve@home.test", *second, code=1).stderr
+    assert "recorded one: EMAIL2, EMAIL1" in replay_bundle("eve@home.test", *second, code=1).stderr

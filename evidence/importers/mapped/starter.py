@@ -52,23 +52,24 @@ def suggest_map(file: InputFile, formats: list[str]) -> MapNeeded:
     """The error for a file that has none of the formats."""
     is_wrapper = file.is_json and not file.is_json_lines and len(list(file.json_records())) == 1
     lists = find_record_lists(file.first_record) if is_wrapper else []
-    map = ImportMap(records=lists[0] if lists else None)
-    shape, columns = _sample_columns(file, map)
+    import_map = ImportMap(records=lists[0] if lists else None)
+    shape, columns = _sample_columns(file, import_map)
     lines = ["# A starting map, guessed from names. See docs/import.md."]
-    if map.records:
-        lines.append(f"records = {_toml_string(map.records)}")
+    if import_map.records:
+        lines.append(f"records = {_toml_string(import_map.records)}")
     lines += _guess_text_map(columns.get("line", [])) if shape == TEXT else _guess_map(columns)
     return MapNeeded(
-        f"{file.path} is {shape}, and none of: {', '.join(formats)}. {describe_fields(file, map)}\n"
+        f"{file.path} is {shape}, and none of: {', '.join(formats)}. "
+        f"{describe_fields(file, import_map)}\n"
         "Save a map that says what they mean, such as the one that `import` prints, then run:\n"
         f"  stillframe import {shlex.quote(str(file.path))} --map map.toml",
         "\n".join(lines) + "\n",
     )
 
 
-def describe_fields(file: InputFile, map: ImportMap) -> str:
+def describe_fields(file: InputFile, import_map: ImportMap) -> str:
     """The file's fields, each with an example. For a text log, how its lines begin."""
-    shape, columns = _sample_columns(file, map)
+    shape, columns = _sample_columns(file, import_map)
     if shape == TEXT:
         rows = [f"{times:5}  {word}" for word, times in _first_words(columns.get("line", []))]
         return "\n  ".join(["Its first lines most often begin:", *rows])
@@ -80,9 +81,9 @@ def describe_fields(file: InputFile, map: ImportMap) -> str:
     return "\n  ".join(["Its fields are:", *rows])
 
 
-def _sample_columns(file: InputFile, map: ImportMap) -> tuple[str, Columns]:
+def _sample_columns(file: InputFile, import_map: ImportMap) -> tuple[str, Columns]:
     """The name of the file's shape, and its columns."""
-    shape = detect_shape(file, map)
+    shape = detect_shape(file, import_map)
     columns: Columns = {}
     for record in islice(shape.records, _SAMPLE_RECORDS):
         for path, value in leaf_fields(record.fields):

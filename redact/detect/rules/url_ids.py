@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import pairwise
 from urllib.parse import unquote
 
-from stillframe._core.redact.apply.matcher import UUID
+from stillframe._core.redact.apply.secret_search import UUID
 from stillframe._core.redact.detect.plausibility import looks_random
 from stillframe._core.redact.detect.secret_rule import SecretRule
 

@@ -48,7 +48,7 @@ def command(
     from stillframe._core.redact.policy import Policy
 
     policy = Policy.load(policy_file) if policy_file else Policy()
-    kind_list = kinds and tuple(kind.strip().lower() for kind in kinds.split(","))
+    kind_list = tuple(kind.strip().lower() for kind in kinds.split(",")) if kinds else kinds
     given = {"runs": runs, "steps": steps, "seconds": seconds, "kinds": kind_list, "root": root}
     policy = replace(
         policy,

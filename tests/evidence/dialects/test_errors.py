@@ -83,3 +83,26 @@ def test_traffic_that_is_unknown_or_malformed_is_no_fault():
     notes = tape.events()
     assert [note.by for note in notes] == ["raw"] * 9
     assert not any("raised" in note.text for note in notes)
+
+
+@pytest.mark.parametrize(
+    "event", ['Snapshot(text=b"bytes")', 'Effect(action="type", element={"secret": True})', "1 / 0"]
+)
+def test_a_plugin_that_fails_is_named_and_stops_publishing(
+    event, install_plugin, agents, service, cli
+):
+    source = f"""
+        from stillframe import Effect, Snapshot
+        from stillframe.plugins.browser_dialects import BrowserDialect, BrowserReader
+
+        class Reader(BrowserReader):
+            def read_call(self, call):
+                return [{event}]
+
+        PLUGIN = BrowserDialect(name="faulty", reader=Reader)
+    """
+    install_plugin("browser_dialects", source)
+    cli.env["STILLFRAME_DIALECT_ERRORS"] = "note"
+    agents.record(service.url, "call('/type', b'zebra')")
+    assert "The faulty dialect raised" in cli("show", "last").stdout
+    assert "The faulty dialect raised" in cli("publish", "last", "--out", "out", code=2).stderr

@@ -104,7 +104,7 @@ def test_playwright_serves_a_page_from_a_har(traffic, chromium, tmp_path):
 def test_a_har_keeps_bodies_errors_and_messages(traffic, imported):
     def calls(run):
         return [
-            (c.request.target, c.request.body, c.body, c.broken) for c in whole_calls(run.entries())
+            (c.request.target, c.request.body, c.body, c.error) for c in whole_calls(run.entries())
         ]
 
     [again] = imported("".join(export_text([traffic], "har")))

@@ -207,7 +207,7 @@ def test_har_calls_overlap_as_they_did_and_lose_their_credentials(imported):
     [run] = imported(
         {"log": {"entries": [failed, entry("https://a.test/", 0, 5), entry("data:,", 2, 0)]}}
     )
-    calls = [(c.request.target, c.body, c.broken) for c in whole_calls(run.entries())]
+    calls = [(c.request.target, c.body, c.error) for c in whole_calls(run.entries())]
     assert calls == [("/%C3%A9", b"", "net::ERR"), ("/", b"\xff", "")]
     assert [e.source.place for e in events_with_source(run)] == ["/log/entries/0", "/log/entries/1"]
     assert "s3cr3t" not in repr([e for e in run.entries() if hasattr(e, "call")])

@@ -196,3 +196,18 @@ def test_the_cookies_that_a_browser_reports_are_masked():
 def test_inline_code_loses_a_quoted_key_and_no_other_argument():
     code = "sorted(books, key=len); Client(url, api_key=os.environ['K'], token='%s')"
     assert Scrubber().scrub_command([code % "SECRET"]) == (code % "REDACTED",)
+
+
+@pytest.mark.parametrize(
+    "name", ["Authentication", "Key", "X-AppKey", "X-API-KEY-V2", "Cf-Access-Jwt-Assertion"]
+)
+def test_other_names_of_credential_headers(name):
+    request = Request(method="GET", target="/", headers=((name, "SECRET"),))
+    assert "SECRET" not in repr(Scrubber().scrub_entry(request))
+
+
+def test_a_parameter_with_brackets_and_a_vendors_key_flag():
+    request = Request(method="GET", target="/?api_key[]=SECRET&user%5Bpassword%5D=SECRET")
+    assert "SECRET" not in Scrubber().scrub_entry(request).target
+    words = "--sort-key", "price", "--minimax-key", "a1" * 12
+    assert Scrubber().scrub_command(words) == (*words[:3], "REDACTED".ljust(24, "_"))

@@ -44,5 +44,5 @@ def test_it_opens_in_a_real_terminal_and_quits(shop, cli):
 
 
 def test_no_other_command_imports_textual():
-    code = "import sys, stillframe.cli.app as app; app.build(); sys.exit('textual' in sys.modules)"
+    code = "import sys, stillframe.cli.app as a; a.build_app(); sys.exit('textual' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -110,6 +110,15 @@ def _guard_plugin(dialect: ModelDialect) -> ModelDialect:
     paths = dialect.paths if isinstance(dialect.paths, dict) else {}
     if not paths or not all(str(path).startswith("/") for path in paths):
         raise _plugin_error(dialect, "needs a dict of `paths` that begin with a slash")
+    lists = [dialect.aliases, dialect.url_variables, dialect.features.settings, *paths.values()]
+    if any(isinstance(names, str) for names in lists):
+        raise _plugin_error(dialect, "has a string where a tuple or a set of names must be")
+    try:
+        re.compile(dialect.housekeeping or "")
+    except (re.error, TypeError) as error:
+        raise _plugin_error(
+            dialect, f"has no regular expression as `housekeeping`: {error}"
+        ) from None
     guarded: dict[str, Any] = {
         name: _guard_function(dialect, name) for name in _RETURN_TYPES if getattr(dialect, name)
     }

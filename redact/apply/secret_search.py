@@ -53,7 +53,7 @@ class _Needle(NamedTuple):
     is_base64: bool = False
 
 
-class Matcher:
+class SecretSearch:
     """Searches for many values at once."""
 
     def __init__(
