@@ -13,7 +13,10 @@ pytest_plugins = [
     f"tests.fixtures.{path.stem}" for path in sorted(Path(__file__).parent.glob("fixtures/*.py"))
 ]
 
-_REAL_SERVICES = {"browser", "chromium", "firefox_url", "garage", "llama", "model_file", "wheel"}
+_REAL_SERVICES = {
+    *("browser", "chromium", "firefox_url", "garage", "llama", "model_file"),
+    *("gym_python", "libraries_python", "node_modules", "wheel"),
+}
 
 
 @pytest.hookimpl(tryfirst=True)
