@@ -11,8 +11,9 @@ from msgspec import Struct
 
 from stillframe._core.evidence.base import config, jsontext
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.capture import CAPTURE_TOPIC, TAP_TOPIC, Capture, is_gap
 from stillframe._core.evidence.datamodel.entries import Ending, Entry, Exit, Facts
-from stillframe._core.evidence.datamodel.events import Check, Event, Prompt, Response, Step
+from stillframe._core.evidence.datamodel.events import Check, Event, Note, Prompt, Response, Step
 from stillframe._core.evidence.datamodel.provenance import Provenance, Telemetry
 from stillframe._core.evidence.datamodel.steps import group_into_steps, number_events
 from stillframe._core.evidence.dialects import has_dialect_plugins, read_events
@@ -29,6 +30,7 @@ class Tap(Struct, frozen=True, kw_only=True):
     address: str = ""
     """The host and port at which the agent reached it."""
     proxied: bool = False
+    """Whether the agent used the service's own address, and not the tap's."""
 
 
 class Header(Struct, frozen=True, kw_only=True):
@@ -66,6 +68,8 @@ class Summary(Struct, frozen=True, kw_only=True):
     seconds: float | None = None
     steps: int | None = None
     model: str | None = None
+    uncaptured: tuple[str, ...] = ()
+    """What the agent did that the run does not hold. Empty if it was captured whole."""
 
     @property
     def passed(self) -> bool | None:
@@ -83,11 +87,14 @@ def summarise(events: Iterable[Event], end: Exit, *, is_live: bool = False) -> S
     A live replay may begin with recorded answers, so its model is the last that answered.
     """
     checks = []
+    uncaptured = []
     steps = 0
     asked = answered = None
     for event in events:
         if isinstance(event, Check):
             checks.append(event)
+        elif isinstance(event, Note) and is_gap(event):
+            uncaptured.append(event.text)
         elif isinstance(event, Prompt):
             asked = asked or event.model
         elif isinstance(event, Response) and event.model and (is_live or not answered):
@@ -100,6 +107,7 @@ def summarise(events: Iterable[Event], end: Exit, *, is_live: bool = False) -> S
         seconds=end.time or None,
         steps=steps,
         model=answered or asked,
+        uncaptured=tuple(uncaptured),
     )
 
 
@@ -162,6 +170,19 @@ class Run(ABC):
         """The latest one: a service that was not up at the start is asked again at the end."""
         recorded = self.facts("provenance")
         return msgspec.convert(recorded[-1], Provenance) if recorded else Provenance()
+
+    def taps(self) -> list[Tap]:
+        """The named taps, and then the automatic ones. Those on pipes are not listed."""
+        return [*self.header.taps, *self.automatic_taps()]
+
+    def automatic_taps(self) -> list[Tap]:
+        """The taps that were made as the agent connected. One with two ports is listed twice."""
+        return [msgspec.convert(fields, Tap) for fields in self.facts(TAP_TOPIC)]
+
+    def capture(self) -> Capture | None:
+        """None if only named taps were recorded, as by the first release or around a block."""
+        recorded = self.facts(CAPTURE_TOPIC)
+        return msgspec.convert(recorded[-1], Capture) if recorded else None
 
     def telemetry(self) -> list[Telemetry]:
         return msgspec.convert(self.facts("telemetry"), list[Telemetry])

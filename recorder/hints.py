@@ -1,6 +1,6 @@
 """Hints: why a run will not replay faithfully, each with the way to mend it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from stillframe._core.evidence.datamodel.entries import End, Entry, Request, Stated
 from stillframe._core.evidence.datamodel.events import Note, from_entry
@@ -29,45 +29,23 @@ class HintCollector:
                 if isinstance(event, Note):
                     self._note_if_failure(event.tap, event.text)
 
-    def hints(self, taps: Sequence[Tap], untapped_addresses: Iterable[str]) -> Iterator[str]:
+    def hints(self, taps: Sequence[Tap], *, captures_all: bool) -> Iterator[str]:
         yield from self._failures
-        yield from map(untapped_hint, dict.fromkeys(untapped_addresses))
         if not self._saw_request:
-            yield _no_traffic_hint(taps)
+            yield _no_traffic_hint(taps, captures_all)
 
     def _note_if_failure(self, tap: str, error: str) -> None:
         if error.startswith((UNREACHABLE_PREFIX, REFUSED_PREFIX)):
             self._failures[f"{tap}: {error.rstrip('.')}."] = None
 
 
-def _no_traffic_hint(taps: Sequence[Tap]) -> str:
+def _no_traffic_hint(taps: Sequence[Tap], captures_all: bool) -> str:
+    if captures_all:
+        return "Nothing crossed a tap: the agent made no request that could be recorded."
     if names := " or ".join(tap.name for tap in taps if not tap.proxied):
-        return (
-            f"Nothing crossed a tap. Does the agent read {names}? If it takes an address as "
-            "an argument, write {NAME} there. If the address is hard-coded, use --proxy HOST."
-        )
+        return f"Nothing crossed a tap. Does the code read {names}, inside the block?"
     return (
-        "Nothing crossed a tap. Name the variable from which the agent takes a service's "
-        "address, as in --tap OPENAI_BASE_URL=http://127.0.0.1:8080/v1, or the host that "
-        "it has hard-coded, with --proxy HOST."
-    )
-
-
-def untapped_hint(address: str) -> str:
-    """The hint for a HOST:PORT that the agent reached past the taps, or for the word `pipe`."""
-    if address == "pipe":
-        return (
-            "The agent started a browser over a pipe that no tap saw, so a replay starts it again. "
-            "Start the browser with --remote-debugging-port, and use --tap CDP_URL=URL."
-        )
-    host, _, port = address.rpartition(":")
-    if port == "443":
-        advice = f"Add --proxy {host}."
-    else:
-        advice = (
-            f"Give it that address by a variable or {{NAME}}, with --tap NAME=http://{address}, "
-            f"or if it is HTTPS, add --proxy {address}."
-        )
-    return (
-        f"The agent reached {address}, which no tap saw, so a replay cannot answer for it. {advice}"
+        "Nothing crossed a tap. Name the variable from which the code takes a service's address, "
+        'as in taps={"OPENAI_BASE_URL": "http://127.0.0.1:8080/v1"}, or the host that it has '
+        "hard-coded, with proxy=HOST."
     )

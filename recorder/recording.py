@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from stillframe._core.evidence.base import config, tool_kinds
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.log import logger
+from stillframe._core.evidence.datamodel.capture import CAPTURE_TOPIC, Capture, gap_note
 from stillframe._core.evidence.datamodel.entries import Entry, Exit, Facts
 from stillframe._core.evidence.datamodel.events import Note, to_entry
 from stillframe._core.evidence.datamodel.provenance import Service, as_facts
@@ -19,6 +20,7 @@ from stillframe._core.evidence.run import Header, Tap
 from stillframe._core.evidence.store import Store, StoredRun
 from stillframe._core.recorder import device, provenance
 from stillframe._core.recorder.alarms import AlarmQueue
+from stillframe._core.recorder.capture.gateway import CaptureReport
 from stillframe._core.recorder.environment import AgentEnvironment
 from stillframe._core.recorder.hints import HintCollector
 from stillframe._core.recorder.log import EntryLog, EntrySink, Stopwatch
@@ -99,6 +101,7 @@ class Recording:
             self.log.add(
                 [as_facts(self._provenance), Facts.of(CLOCK_TOPIC, clock), *_tool_kind_facts()]
             )
+            self._log_capture(Capture(passed=environment.plan.passed))
             self._session = stack.enter_context(Session(environment, self.log, backend, middleware))
             self._telemetry = _TelemetrySampler(self.log, self._stopwatch)
             stack.callback(self._telemetry.stop)
@@ -128,6 +131,10 @@ class Recording:
             raise
         return self.finish(end)
 
+    def refusals(self) -> list[str]:
+        """In a live replay, what the agent was not allowed to do."""
+        return self._session.gateway.refusals()
+
     def finish(self, end: Exit, services: Mapping[str, Service] = {}) -> FinishedRecording:
         """Close the run. `services` describes those that were reached through the backend."""
         end = replace(end, time=self._stopwatch.elapsed())
@@ -135,8 +142,10 @@ class Recording:
         self._telemetry.stop()
         hints = []
         if end.ending != "aborted":
+            report = self._session.gateway.report(self._command)
             hints = list(self._collect_hints())
-            self._log_closing_entries(services, hints)
+            self._log_closing_entries(services, report, hints)
+            hints += report.gaps
         if self.log.failure:
             self._writer.finish(replace(end, ending="aborted", error=str(self.log.failure)))
             raise self.log.failure
@@ -146,14 +155,21 @@ class Recording:
         self._writer.append(*map(self._scrubber.scrub_entry, entries))
 
     def _collect_hints(self) -> Iterator[str]:
-        untapped = self._environment.hooks.read_untapped() + self._session.untapped_hosts
-        yield from self._hints.hints(self._environment.taps, untapped)
+        environment = self._environment
+        yield from self._hints.hints(environment.taps, captures_all=environment.plan.captures_all)
         if self._capture:
             yield from self._capture.hints()
 
-    def _log_closing_entries(self, services: Mapping[str, Service], hints: list[str]) -> None:
+    def _log_capture(self, capture: Capture) -> None:
+        if self._environment.plan.captures_all:
+            self.log.add([Facts.of(CAPTURE_TOPIC, capture)])
+
+    def _log_closing_entries(
+        self, services: Mapping[str, Service], report: CaptureReport, hints: list[str]
+    ) -> None:
+        self._log_capture(report.capture)
         hooks = self._environment.hooks
-        if services := {**self._services.describe(self._live_taps()), **services}:
+        if services := {**self._services.describe(self._live_taps(report.taps)), **services}:
             self.log.add([as_facts(replace(self._provenance, services=services))])
         clock = hooks.read_clock()
         if clock.marks:
@@ -161,11 +177,12 @@ class Recording:
         if uuid_bytes := hooks.read_uuid_bytes():
             self.log.add([Facts.of(UUID_BYTES_TOPIC, uuid_bytes)])
         notes = [Note(by="stillframe", text=hint) for hint in hints]
+        notes += map(gap_note, report.gaps)
         self.log.add([*map(to_entry, self._checks.results()), *map(to_entry, notes)])
 
-    def _live_taps(self) -> dict[str, Tap]:
+    def _live_taps(self, automatic_taps: Sequence[Tap]) -> dict[str, Tap]:
         backend = self._backend
-        taps = self._environment.taps
+        taps = [*self._environment.taps, *automatic_taps]
         return {tap.name: tap for tap in taps if not (backend and backend.serves(tap.name))}
 
 

@@ -11,11 +11,11 @@ from functools import partial
 from typing import Any, Self
 
 from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.capture.gateway import Gateway
 from stillframe._core.recorder.environment import BACKLOG, AgentEnvironment
 from stillframe._core.recorder.log import EntryLog
 from stillframe._core.recorder.taps.control import create_control_peer
 from stillframe._core.recorder.taps.pipes import serve_pipes
-from stillframe._core.recorder.taps.proxy import ConnectProxy
 from stillframe._core.recorder.taps.relay import Relay
 from stillframe._core.recorder.taps.upstream import (
     Connector,
@@ -39,8 +39,7 @@ class Session:
         backend: ReplayBackend | None = None,
         middleware: Middleware | None = None,
     ) -> None:
-        self.untapped_hosts: list[str] = []
-        """Hosts that the agent asked the proxy for, and that have no tap."""
+        self.gateway = Gateway(environment, log, backend, self._accept)
         self._environment = environment
         self._log = log
         self._backend = backend
@@ -75,18 +74,15 @@ class Session:
     async def _start(self) -> None:
         environment = self._environment
         serve = partial(self._loop.create_server, backlog=BACKLOG)
-        for tap, listener, tls in environment.listeners:
-            self._servers.append(await serve(partial(self._accept, tap), sock=listener, ssl=tls))
+        for tap, listener in environment.listeners:
+            self._servers.append(await serve(partial(self._accept, tap), sock=listener))
         accept_control = partial(create_control_peer, environment.control_path, self._log)
         self._servers.append(await serve(accept_control, sock=environment.control_socket))
-        if environment.proxy_socket:
-            proxy = ConnectProxy(environment.proxied_taps, self._admit_untapped_host)
-            self._servers.append(await serve(proxy.accept, sock=environment.proxy_socket))
+        self.gateway.start()
         pipes = serve_pipes(environment.pipe_socket, self._backend, self._create_relay)
         self._tasks.append(asyncio.create_task(pipes))
 
-    def _accept(self, tap: Tap) -> asyncio.Protocol:
-        connect: Connector = LiveUpstream
+    def _accept(self, tap: Tap, connect: Connector = LiveUpstream) -> asyncio.Protocol:
         if self._backend and self._backend.serves(tap.name):
             connect = self._backend.connect
         return self._create_relay(tap, AgentHttp(), connect).agent
@@ -97,11 +93,6 @@ class Session:
         relay = Relay(tap, codec, connect, self._log, on_closed=self._relays.discard)
         self._relays.add(relay)
         return relay
-
-    def _admit_untapped_host(self, host: str) -> bool:
-        """Note the host, and say whether the agent may reach it: in a replay it may not."""
-        self.untapped_hosts.append(host)
-        return self._backend is None
 
     async def _stop(self) -> None:
         # What the agent sent as it ended may not have been read yet.

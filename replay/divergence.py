@@ -51,6 +51,12 @@ def explain_misses(matcher: RequestMatcher, misses: Sequence[Miss]) -> list[Dive
     ]
 
 
+def explain_refusal(refusal: str) -> Divergence:
+    """For a connection or a program that the gateway refused."""
+    message = f"The agent {refusal}, which the recording cannot answer for. That was refused."
+    return Divergence(kind="miss", message=message)
+
+
 def explain_unasked(matcher: RequestMatcher) -> list[Divergence]:
     """One divergence for all the recorded requests that never came, if there are any."""
     first = matcher.first_pending

@@ -88,6 +88,13 @@ def http_miss_reply() -> list[Traffic]:
     return [with_content_length(reply, body), Chunk(body=body), End()]
 
 
+def empty_reply(request: Request) -> list[Traffic]:
+    """For a request that does not matter: nothing is found, and whatever is sent is accepted."""
+    is_get = request.method == "GET"
+    reply = Reply(status=404, reason="Not Found") if is_get else Reply(status=200, reason="OK")
+    return [with_content_length(reply, b"{}"), Chunk(body=b"{}"), End()]
+
+
 def socket_miss_reply(key: RequestKey) -> Traffic:
     """An error response, or the end of the socket if the message has no id to answer."""
     if key.rpc_id is NO_ID:

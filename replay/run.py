@@ -1,18 +1,20 @@
 """Running a replay: a session in which every tap answers from a recording, and its result."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
 from typing import Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stillframe._core.evidence.base.text import count
+from stillframe._core.evidence.datamodel.capture import is_gap
 from stillframe._core.evidence.datamodel.entries import Entry, Exit, Stated
-from stillframe._core.evidence.datamodel.events import Check, from_entry
+from stillframe._core.evidence.datamodel.events import Check, Note, from_entry
 from stillframe._core.evidence.run import Run
 from stillframe._core.recorder.alarms import AlarmQueue
+from stillframe._core.recorder.capture.plan import plan_replay
 from stillframe._core.recorder.environment import AgentEnvironment
-from stillframe._core.recorder.hints import untapped_hint
 from stillframe._core.recorder.log import EntryLog, Stopwatch
 from stillframe._core.recorder.output_checks import OutputChecks
 from stillframe._core.recorder.process.run import run_agent
@@ -23,6 +25,7 @@ from stillframe._core.replay.divergence import (
     Divergence,
     compare_outcome,
     explain_misses,
+    explain_refusal,
     explain_unasked,
 )
 from stillframe._core.replay.match.index import TrafficIndex
@@ -46,6 +49,8 @@ class ReplayResult(Struct, frozen=True, kw_only=True):
     divergences: list[Divergence]
     bindings: list[Binding]
     notes: list[str]
+    uncaptured: list[str]
+    """What was neither recorded nor refused, then or now. Unless it is empty, `ok` is partial."""
 
     @property
     def divergence(self) -> Divergence | None:
@@ -72,7 +77,9 @@ class Replayer:
         self._agent_checks: list[Check] = []
         self._alarms = AlarmQueue()
         with ExitStack() as stack:
-            self.environment = stack.enter_context(AgentEnvironment(run.header.taps))
+            self.environment = stack.enter_context(
+                AgentEnvironment(run.header.taps, plan_replay(run) if command.words else None)
+            )
             server = create_server(self._index, self.environment, command, scrubber, strict=strict)
             self._server = server
             self._watchdog = Watchdog(
@@ -119,7 +126,12 @@ class Replayer:
         self._session.close_taps()
         if self._server.failure:
             raise self._server.failure
-        divergences = [*self.explain_misses(), *explain_unasked(self._server.matcher)]
+        report = self._session.gateway.report(self._command.words)
+        divergences = [
+            *map(explain_refusal, report.refusals),
+            *self.explain_misses(),
+            *explain_unasked(self._server.matcher),
+        ]
         if end.ending == "aborted":
             stuck = Divergence(kind="outcome", message="The agent was stuck, and was stopped.")
             divergences.append(stuck)
@@ -135,6 +147,7 @@ class Replayer:
             divergences=divergences,
             bindings=list(self._server.matcher.bindings),
             notes=self._collect_notes(has_diverged=bool(divergences)),
+            uncaptured=list(dict.fromkeys([*self._recorded_gaps(), *report.gaps])),
         )
 
     def _write_clock(self, *, strict: bool, real_time: bool) -> None:
@@ -152,10 +165,19 @@ class Replayer:
         events = (from_entry(entry) for entry in entries if isinstance(entry, Stated))
         self._agent_checks += (event for event in events if isinstance(event, Check))
 
+    def _recorded_gaps(self) -> Iterator[str]:
+        """A bundle's summary does not list them, so they are read from the notes."""
+        for entry in self._run.entries_of(Stated):
+            with suppress(ValueError):
+                event = from_entry(entry)
+                if isinstance(event, Note) and is_gap(event):
+                    yield event.text
+
     def _collect_notes(self, *, has_diverged: bool) -> list[str]:
-        notes = [untapped_hint(address) for address in self.environment.hooks.read_untapped()]
-        for host in self._session.untapped_hosts:
-            notes.append(f"{host} is not in the recording, and was refused.")
+        notes = []
+        if self._server.phone_home_count:
+            requests = count(self._server.phone_home_count, "request")
+            notes.append(f"Not compared, as telemetry or version checks: {requests}.")
         if has_diverged:
             notes += self._server.matcher.explain(self._server.misses)
         summary = self._run.summary

@@ -13,13 +13,15 @@ from stillframe._core.evidence.datamodel.entries import PIPE, End, Entry, Messag
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.taps.wire.peer import Deliver
 from stillframe._core.replay import rewrite_reply
+from stillframe._core.replay.match.index import phone_home_key, tap_scope
 from stillframe._core.replay.match.matcher import DueEntry, Miss, ReplayedCall, RequestMatcher
-from stillframe._core.replay.match.request_key import http_key, message_key
+from stillframe._core.replay.match.request_key import NO_ID, http_key, message_key
 
 # How long an answer is held for the requests that were recorded before it. The recorded order is
 # worth keeping, but an agent that asks in another order must not crawl, so each timeout halves it.
 _MAX_HOLD_SECONDS = 0.5
 _MIN_HOLD_SECONDS = 0.002
+_QUIT_COMMANDS = ("Browser.close", "browser.close", "GET /shutdown")  # CDP, BiDi, chromedriver
 
 
 class ReplayServer:
@@ -38,12 +40,15 @@ class ReplayServer:
         self.matcher = matcher
         self.scrub = scrub
         self.misses: list[Miss] = []
+        self.phone_home_count = 0
+        """How many telemetry and version requests were answered without being compared."""
         self.failure: StillframeError | None = None
         """An error in reading the recording."""
         self.hold_seconds = _MAX_HOLD_SECONDS
         self._on_progress = on_progress
         self._open: set[ReplayUpstream] = set()
         self._with_entries_left: dict[ReplayUpstream, None] = {}  # An ordered set.
+        self._taps_told_to_quit: set[str] = set()
         self._last_served_time = -inf
         self._report_progress()
 
@@ -57,7 +62,36 @@ class ReplayServer:
         """Whether the agent may be waiting for something."""
         return bool(self._open)
 
+    def is_exhausted(self, tap_name: str) -> bool:
+        if any(upstream.tap.name == tap_name for upstream in self._open):
+            return False
+        return not any(self.matcher.pending_requests(tap_scope(tap_name)))
+
+    def has_quit(self, tap_name: str) -> bool:
+        return tap_name in self._taps_told_to_quit and self.is_exhausted(tap_name)
+
+    def find_target(self, tap_name: str, prefix: str) -> str | None:
+        for index, _ in self.matcher.pending_requests(tap_scope(tap_name)):
+            request = self.matcher.index.entry(index)
+            if isinstance(request, Request) and request.target.startswith(prefix):
+                return request.target
+        return None
+
     # The rest is for the upstreams.
+
+    def note_request(self, tap_name: str, label: str) -> None:
+        if label in _QUIT_COMMANDS:
+            self._taps_told_to_quit.add(tap_name)
+
+    def answer_phone_home(self, key: tuple[str, str, str], request: Request) -> Sequence[Traffic]:
+        """The first recorded reply to this path, whatever was sent and however often."""
+        self.phone_home_count += 1
+        index = self.matcher.index
+        first = index.phone_home_calls.get(key)
+        recorded = [] if first is None else list(index.rest_of_call(first))
+        if not recorded or not isinstance(recorded[-1], End):
+            return rewrite_reply.empty_reply(request)
+        return rewrite_reply.rewrite_http_reply(recorded, request, NO_ID, self.matcher.bindings)
 
     def serve_all_due(self) -> None:
         """A request on one connection can make entries due on any other."""
@@ -97,7 +131,7 @@ class ReplayUpstream:
     def __init__(self, server: ReplayServer, tap: Tap, deliver: Deliver) -> None:
         self._server = server
         self._matcher = server.matcher
-        self._tap = tap
+        self.tap = tap
         self._deliver = deliver
         self._call: ReplayedCall | None = None
         self._held_reply: deque[tuple[int, Traffic]] = deque()
@@ -142,7 +176,11 @@ class ReplayUpstream:
 
     def _receive_request(self, request: Request) -> None:
         self._is_pipe = request.method == PIPE
-        key = http_key(request, self._tap)
+        if phone_home := phone_home_key(request):
+            self._deliver(self._server.answer_phone_home(phone_home, request))
+            return
+        key = http_key(request, self.tap)
+        self._server.note_request(self.tap.name, key.label)
         call = self._matcher.match_request(request.tap, key)
         if isinstance(call, Miss):
             self._server.misses.append(call)
@@ -164,6 +202,7 @@ class ReplayUpstream:
 
     def _receive_message(self, call: ReplayedCall, message: Message) -> None:
         key = message_key(message.body)
+        self._server.note_request(self.tap.name, key.label)
         if miss := self._matcher.match_message(call, key):
             self._server.misses.append(miss)
             self._deliver([rewrite_reply.socket_miss_reply(key)])

@@ -13,6 +13,7 @@ from stillframe._core.evidence.datamodel.describe import CHECKED_BY
 from stillframe._core.evidence.datamodel.entries import Exit
 from stillframe._core.evidence.run import Run, Summary
 
+_PARTLY_CAPTURED = "not captured whole"
 _ENDINGS = {
     "killed": "unfinished (killed)",
     "interrupted": "unfinished (interrupted)",
@@ -51,6 +52,8 @@ def run_line(run: Run) -> str:
         parts.append(count(summary.steps, "step"))
     if duration := format_duration(summary.seconds):
         parts.append(duration)
+    if summary.uncaptured:
+        parts.append(_PARTLY_CAPTURED)
     name = header.id if header.label == header.id else f"{header.label} ({header.id})"
     return f"{name}: {', '.join(parts)}."
 
@@ -76,7 +79,7 @@ def run_rows(runs: Iterable[Run]) -> Iterator[tuple[object, ...]]:
             header.id,
             ", ".join(filter(None, (header.name, in_series))) or None,
             format_timestamp(header.started),
-            format_outcome(summary),
+            format_outcome(summary) + (f", {_PARTLY_CAPTURED}" if summary.uncaptured else ""),
             format_checks(summary),
             summary.steps,
             format_duration(summary.seconds),
@@ -93,7 +96,7 @@ def provenance_rows(run: Run) -> Iterator[tuple[str, str | None]]:
     yield "parent", header.parent
     yield "command", shlex.join(header.command)
     yield from (("stopped", end.error) for end in run.entries_of(Exit))
-    yield from (("tap", f"{tap.name} to {tap.url}") for tap in header.taps)
+    yield from (("tap", f"{tap.name} to {tap.url}") for tap in run.taps())
     for service in provenance.services.values():
         digest = f"SHA-256 {service.model_sha256}" if service.model_sha256 else None
         yield service.kind, join(service.model, service.version, digest)

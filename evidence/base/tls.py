@@ -9,13 +9,24 @@ CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_E
 
 
 def upstream_context() -> ssl.SSLContext:
-    """The system's certificates, and those that the usual variables name."""
-    return _context_with(*filter(None, map(os.environ.get, CA_VARIABLES)))
+    """A shared context with the system's certificates, and those that the usual variables name."""
+    return _shared_context(*_named_bundles())
 
 
-@cache
-def _context_with(*bundles: str) -> ssl.SSLContext:
+def create_context() -> ssl.SSLContext:
+    """The same, as a new context that the caller may change."""
+    return _load_context(*_named_bundles())
+
+
+def _named_bundles() -> list[str]:
+    return [name for name in map(os.environ.get, CA_VARIABLES) if name]
+
+
+def _load_context(*bundles: str) -> ssl.SSLContext:
     context = ssl.create_default_context()
     for bundle in filter(lambda name: Path(name).is_file(), set(bundles)):
         context.load_verify_locations(bundle)
     return context
+
+
+_shared_context = cache(_load_context)

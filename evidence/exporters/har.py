@@ -70,7 +70,7 @@ def _to_entry(run: Run, call: Call, messages: list[Message]) -> Json:
 
 def _to_request(run: Run, call: Call) -> Json:
     request = call.request
-    service = urlsplit(next((tap.url for tap in run.header.taps if tap.name == request.tap), ""))
+    service = urlsplit(next((tap.url for tap in run.taps() if tap.name == request.tap), ""))
     scheme = "ws" if call.is_socket else "http"
     if service.scheme in ("https", "wss"):
         scheme += "s"

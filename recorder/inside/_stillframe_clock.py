@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType, ModuleType
     from typing import Any
 
+    from stillframe._core.recorder.inside._stillframe_imports import Patches
+
 _real_time, _real_monotonic, _real_sleep = time.time, time.monotonic, time.sleep
 _clear_type_cache = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
@@ -264,44 +266,17 @@ class AgentClock:
         os.close(self._progress_file)
 
 
-class _PatchOnImport:
-    """An import hook that patches a module when the agent imports it, which it may never do."""
-
-    def __init__(self, patches: dict[str, Callable[[ModuleType], None]]) -> None:
-        self._patches = patches
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        patch = self._patches.pop(name, None)
-        if patch is None:
-            return None
-        specs = (finder.find_spec(name, path) for finder in sys.meta_path)
-        spec: Any = next(filter(None, specs), None)
-        if spec and (spec.origin or "").startswith(_STANDARD_LIBRARY):
-            execute = spec.loader.exec_module
-
-            def execute_and_patch(module: ModuleType) -> None:
-                execute(module)
-                patch(module)
-
-            spec.loader.exec_module = execute_and_patch
-        return spec
-
-
-def install(session: str, *, whole_process: bool = True) -> AgentClock:
-    """Patch the modules that are imported. With `whole_process`, also those imported later."""
+def install(session: str, patch_modules: Callable[[Patches], None]) -> AgentClock:
+    """Make the clock. `patch_modules` applies each of its patches to the module of that name."""
     clock = AgentClock(session)
-    patches: dict[str, Callable[[ModuleType], None]] = {
-        "time": clock.patch_time,
-        "os": clock.patch_os,
-        "datetime": clock.patch_datetime,
-        "asyncio": clock.patch_asyncio,
-        "random": clock.patch_random,
-    }
     os.register_at_fork(after_in_child=clock.claim_process_number)
-    for name in list(patches):
-        if name in sys.modules:
-            patch = patches.pop(name)
-            patch(sys.modules[name])
-    if whole_process:
-        sys.meta_path.insert(0, _PatchOnImport(patches))
+    patch_modules(
+        {
+            "time": clock.patch_time,
+            "os": clock.patch_os,
+            "datetime": clock.patch_datetime,
+            "asyncio": clock.patch_asyncio,
+            "random": clock.patch_random,
+        }
+    )
     return clock

@@ -7,8 +7,11 @@ _here = os.path.dirname(os.path.abspath(__file__))
 _session = os.environ.get("STILLFRAME_SESSION", "")
 
 if sys.version_info >= (3, 8) and os.path.isdir(_session):
-    __import__("_stillframe_clock").install(_session)
-    __import__("_stillframe_reach").install(_session)
+    _patch = __import__("_stillframe_imports").patch_on_import
+    _client = __import__("_stillframe_session").SessionClient(_session)
+    __import__("_stillframe_clock").install(_session, _patch)
+    __import__("_stillframe_network").install(_client, _patch)
+    __import__("_stillframe_spawn").install(_client, _patch)
 
 # Leave sys.path, and import the sitecustomize that this one shadows, if there is one.
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _here]

@@ -15,13 +15,11 @@ from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.base.tls import upstream_context
 from stillframe._core.evidence.datamodel.entries import End, Message, Request, Traffic
 from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.capture.launches import LAUNCHED_BROWSER_TAP
 from stillframe._core.recorder.pages.devtools import DevToolsClient, DevToolsError, Json
 from stillframe._core.recorder.provenance import fetch_json
 from stillframe._core.recorder.taps.upstream import Connector, Upstream
 from stillframe._core.recorder.taps.wire.peer import Deliver
-
-LAUNCHED_BROWSER_TAP = "chromium"
-"""The name of the tap on a browser that the agent launches over a pipe."""
 
 BrowserSetup = Callable[[Tap, DevToolsClient], Awaitable[None]]
 
@@ -57,7 +55,7 @@ class BrowserAttacher:
 
     def _attach_if_devtools(self, tap: Tap, entry: Traffic) -> asyncio.Task[None] | None:
         """For a DevTools request, the task that attaches to the tap's browser."""
-        if tap.proxied or not isinstance(entry, Request) or not _DEVTOOLS_PATH.search(entry.target):
+        if not isinstance(entry, Request) or not _DEVTOOLS_PATH.search(entry.target):
             return None
         if tap.name not in self._attach_tasks:
             open_client = partial(self._open_websocket_client, tap, entry.target)

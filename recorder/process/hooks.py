@@ -3,20 +3,18 @@
 All the files are in the session's temporary folder, which STILLFRAME_SESSION names:
 
     file      written by  holds
-    python    us          the path of our interpreter, to run inside/pipe.py with
-    taps      us          our own addresses, and the host name of each proxied tap
-    flags     us          more flags for each Chromium that the agent launches over a pipe
+    settings  us          JSON: our own addresses, our certificate, and the variables for children
+    pid       us          the agent's process id
     clock     us          the mode, the seed, the start time and the recorded marks
     progress  us          how far a replay has come, so that a sleep can end early
     marks     the agent   its clock readings, the ends of its sleeps and the bytes of its UUIDs
-    reached   the agent   what it connected to past the taps
+    reports   the agent   see capture/messages.py
 """
 
 import os
 import secrets
 import struct
 import sys
-from collections.abc import Sequence
 from math import inf
 from pathlib import Path
 from time import localtime, monotonic
@@ -24,7 +22,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from stillframe._core.evidence.run import Tap
+from stillframe._core.evidence.base import jsontext
 
 # The topics of the Facts entries in which a run keeps the agent's marks.
 CLOCK_TOPIC = "clock"
@@ -33,6 +31,11 @@ UUID_BYTES_TOPIC = "drawn"
 ClockMode = Literal["record", "replay", "strict"]
 
 _INSIDE = Path(__file__).parent.with_name("inside")
+_VARIABLE_PARTS = {
+    "PYTHONPATH": (os.pathsep, str(_INSIDE)),
+    "NODE_OPTIONS": (" ", f'--require "{_INSIDE}/node.cjs"'),
+}
+"""For each variable that is a list: its separator, and what we put at its start."""
 _UUID_MARK = ":drawn:"
 
 
@@ -48,8 +51,7 @@ class AgentHooks:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._seed = 0
-        (folder / "python").write_text(sys.executable)
-        for name in "marks", "reached", "progress", "flags":
+        for name in "marks", "reports", "progress", "pid":
             (folder / name).touch()
         self._progress = (folder / "progress").open("r+b", buffering=0)
         self.write_progress(inf, -inf)
@@ -60,21 +62,19 @@ class AgentHooks:
     def variables(self) -> dict[str, str]:
         """The environment variables that load the hooks into Python and Node."""
         inherited = os.environ.get
-        require = f'--require "{_INSIDE}/node.cjs"'
-        return {
-            "STILLFRAME_SESSION": str(self._folder),
+        variables = {
+            name: _join(separator, part, inherited(name))
+            for name, (separator, part) in _VARIABLE_PARTS.items()
+        }
+        return variables | {
             "PATH": _join(os.pathsep, *os.get_exec_path(), str(self._folder)),
-            "PYTHONPATH": _join(os.pathsep, str(_INSIDE), inherited("PYTHONPATH")),
             "PYTHONHASHSEED": inherited("PYTHONHASHSEED") or str(self._seed),
-            "NODE_OPTIONS": _join(" ", inherited("NODE_OPTIONS"), require),
         }
 
-    def write_taps(self, own_addresses: Sequence[str], proxied: Sequence[Tap]) -> None:
-        lines = [*own_addresses, *(f"{tap.address} {tap.name}" for tap in proxied)]
-        (self._folder / "taps").write_text("".join(f"{line}\n" for line in lines))
-
-    def write_browser_flags(self, flags: Sequence[str]) -> None:
-        (self._folder / "flags").write_text("\n".join(flags))
+    def write_settings(self, **settings: object) -> None:
+        launcher = [sys.executable, "-I", "-S", str(_INSIDE / "launch.py"), str(self._folder)]
+        settings |= {"launcher": launcher, "variable_parts": _VARIABLE_PARTS}
+        (self._folder / "settings").write_text(jsontext.dumps(settings), "utf-8")
 
     def write_clock(
         self, mode: ClockMode, clock: RecordedClock, wall_start: float, monotonic_start: float
@@ -101,9 +101,10 @@ class AgentHooks:
         """The random bytes, in hex, from which the agent has made UUIDs so far."""
         return {key: value for key, value in self._read_marks().items() if _UUID_MARK in key}
 
-    def read_untapped(self) -> list[str]:
-        """The addresses that the agent connected to past the taps, and `pipe` for a browser."""
-        return (self._folder / "reached").read_text(errors="replace").split()
+    def read_agent_pid(self) -> int | None:
+        """None for a block of code, and before the agent has started."""
+        text = (self._folder / "pid").read_text()
+        return int(text) if text else None
 
     def _read_marks(self) -> dict[str, str]:
         *lines, _unfinished = (self._folder / "marks").read_text(errors="replace").split("\n")

@@ -63,6 +63,7 @@ def run_agent(
             )
         except OSError as error:
             raise BadInput(f"Cannot start {command[0]!r}: {error.strerror}.") from None
+        (temporary_folder / "pid").write_text(str(agent.pid))
         os.write(reaper, b"%d\n" % agent.pid)
         ending = _wait_for_agent(agent, alarms)
     # A shell reports death by signal N as 128 + N, where Popen has -N.

@@ -1,6 +1,6 @@
 """Taps on pipes: an MCP server's stdio, and Chromium's --remote-debugging-pipe.
 
-inside/pipe.py is started in place of the program, and connects to the session's Unix socket. It
+inside/launch.py is started in place of the program, and connects to the session's Unix socket. It
 sends the message delimiter and the tap's name, with a socket to the program's side attached. We
 answer with one byte, which says whether to start the program. See docs/relay.md.
 """

@@ -55,7 +55,7 @@ def plan_live_replay(run: Run, urls: Mapping[str, str | None], first_step: int =
             f"{' or '.join(live)}. A browser cannot be joined halfway: leave --from out."
         )
     models, tools = {}, {}
-    proxied_urls = {tap.name: tap.url for tap in run.header.taps if tap.proxied}
+    proxied_urls = {tap.name: tap.url for tap in run.taps() if tap.proxied}
     for name, service in live.items():
         if name in model_taps and service.url:
             _require_reachable(name, service.url)
@@ -68,7 +68,7 @@ def plan_live_replay(run: Run, urls: Mapping[str, str | None], first_step: int =
 
 
 def _resolve_service(run: Run, name: str, url: str | None) -> LiveService:
-    tap = next((tap for tap in run.header.taps if tap.name == name), None)
+    tap = next((tap for tap in run.taps() if tap.name == name), None)
     if tap is None:  # A header does not list the taps on pipes.
         _require_tap(run, name)
         if url is not None:
@@ -87,7 +87,7 @@ def _resolve_service(run: Run, name: str, url: str | None) -> LiveService:
 def _require_tap(run: Run, name: str) -> None:
     header = run.header
     used = (request.tap for request in run.entries_of(Request) if request.tap != PAGES)
-    names = dict.fromkeys([*(tap.name for tap in header.taps), *used])
+    names = dict.fromkeys([*(tap.name for tap in run.taps()), *used])
     if not names:
         raise BadInput(f"{header.label} has no taps, so nothing in it can be live.")
     if name not in names:

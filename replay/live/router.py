@@ -75,6 +75,15 @@ class LiveRouter:
     def connect(self, tap: Tap, deliver: Deliver) -> Upstream:
         return _RoutedUpstream(self, tap, deliver)
 
+    def is_exhausted(self, tap_name: str) -> bool:
+        return tap_name not in self.plan.models and self.server.is_exhausted(tap_name)
+
+    def has_quit(self, tap_name: str) -> bool:
+        return self.server.has_quit(tap_name)
+
+    def find_target(self, tap_name: str, prefix: str) -> str | None:
+        return self.server.find_target(tap_name, prefix)
+
     def describe_models(self) -> dict[str, Service]:
         """The provenance of the live models that were asked, by tap."""
         taps = {name: Tap(name=name, url=model.url) for name, model in self.plan.models.items()}
@@ -153,7 +162,7 @@ class _RoutedUpstream:
 
     def _with_recorded_path(self, request: Request) -> Request:
         """The agent was given the live URL, whose path may not be the recorded one."""
-        recorded_taps = self._router.plan.run.header.taps
+        recorded_taps = self._router.plan.run.taps()
         recorded_tap = next(tap for tap in recorded_taps if tap.name == self._tap.name)
         rest = request.target.removeprefix(_base_path(self._tap))
         if rest == request.target:

@@ -14,8 +14,9 @@ from stillframe._core.evidence.datamodel.events import Note, to_entry
 from stillframe._core.evidence.run import Header, Tap
 from stillframe._core.evidence.store import Store, StoredRun
 from stillframe._core.recorder.alarms import AlarmQueue
+from stillframe._core.recorder.capture.launches import LAUNCHED_BROWSER_TAP
+from stillframe._core.recorder.capture.plan import plan_replay
 from stillframe._core.recorder.environment import AgentEnvironment
-from stillframe._core.recorder.pages.attach import LAUNCHED_BROWSER_TAP
 from stillframe._core.recorder.process.hooks import RecordedClock
 from stillframe._core.recorder.process.run import run_agent
 from stillframe._core.recorder.recording import CredentialFilter, Recording
@@ -83,7 +84,18 @@ def run_live_replay(
             elif tap.name in frozen_taps:
                 url = _url_like(tap, stack.enter_context(launch_chromium(*NO_NETWORK_FLAGS)))
             taps.append(replace(tap, url=url))
-        environment = stack.enter_context(AgentEnvironment(taps))
+        capture = plan_replay(plan.run)
+        launched = capture.recorded.launches if capture.recorded else ()
+        redirects = {
+            name: stack.enter_context(launch_chromium(*NO_NETWORK_FLAGS))
+            for name in frozen_taps & {tap.name for tap in capture.recorded_taps}
+            if name not in launched
+        }
+        environment = stack.enter_context(
+            AgentEnvironment(
+                taps, replace(capture, redirects=redirects), NO_NETWORK_FLAGS if archive else ()
+            )
+        )
         replayer = _LiveReplayer(
             plan, archive, index, direct_taps, environment, store, header, scrubber
         )
@@ -124,7 +136,6 @@ class _LiveReplayer:
         self._pages = None
         if archive:
             self._pages = FrozenPages(archive, index.clock.seed, scrubber.scrub_entry, self._go_off)
-            environment.hooks.write_browser_flags(NO_NETWORK_FLAGS)
         self._recording = Recording(
             store,
             header,
@@ -150,6 +161,8 @@ class _LiveReplayer:
                     environment.folder,
                     self._command.cwd,
                 )
+            for refusal in self._recording.refusals():
+                self._go_off(f"the agent {refusal}, which the recording cannot answer for.")
             services = self._router.describe_models()
             end = self._revise_ending(end)
             run, hints = self._recording.finish(end, services)

@@ -29,6 +29,7 @@ from stillframe._core.evidence.datamodel.entries import (
     Traffic,
     header_value,
 )
+from stillframe._core.evidence.dialects.phone_home import is_phone_home
 from stillframe._core.evidence.run import Run
 from stillframe._core.recorder.process.hooks import CLOCK_TOPIC, UUID_BYTES_TOPIC, RecordedClock
 from stillframe._core.redact.capture.credentials import Scrubber, without_credentials
@@ -50,6 +51,13 @@ def tap_scope(tap_name: str) -> Scope:
 
 def socket_scope(opening_request: int) -> Scope:
     return f"socket {opening_request}"
+
+
+def phone_home_key(request: Request) -> tuple[str, str, str] | None:
+    """None unless the request is a library's telemetry or version check."""
+    if header_value(request.headers, "upgrade") or not is_phone_home(request.tap, request.target):
+        return None
+    return request.tap, request.method, request.target.partition("?")[0]
 
 
 class EntryLinks(NamedTuple):
@@ -135,6 +143,8 @@ class TrafficIndex:
         self.clock = RecordedClock()
         self.uuid_bytes: dict[str, str] = {}
         """With `clock`, what the agent's Python noted: see recorder/process/hooks.py."""
+        self.phone_home_calls: dict[tuple[str, str, str], int] = {}
+        """The first of each tap, method and path. They are not among the requests."""
         self.links = lru_cache(256)(self._read_links)
         self._taps = {tap.name: tap for tap in run.header.taps}
         self._db = ScratchDatabase(_TABLES)
@@ -195,13 +205,18 @@ class TrafficIndex:
                 self._read_facts(entry)
             elif isinstance(entry, Request):
                 if entry.tap != PAGES and (includes is None or includes(index, entry)):
-                    is_get = entry.method == "GET"
-                    open_calls[entry.call] = _IndexedCall(socket_scope(index), index, is_get)
-                    self._add_request(index, entry, tap_scope(entry.tap))
+                    open_calls[entry.call] = self._open_call(index, entry)
             elif isinstance(entry, Traffic) and entry.call in open_calls:
                 self._add_to_call(index, entry, open_calls[entry.call])
                 if isinstance(entry, End):
                     del open_calls[entry.call]
+
+    def _open_call(self, index: int, request: Request) -> "_IndexedCall":
+        if key := phone_home_key(request):
+            self.phone_home_calls.setdefault(key, index)
+        else:
+            self._add_request(index, request, tap_scope(request.tap))
+        return _IndexedCall(socket_scope(index), index, is_get=request.method == "GET")
 
     def _read_facts(self, facts: Facts) -> None:
         try:

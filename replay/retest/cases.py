@@ -43,7 +43,7 @@ class RetestCase(NamedTuple):
 
 def read_cases(run: Run) -> Iterator[RetestCase]:
     services = run.provenance().services
-    urls = {tap.name: tap.url for tap in run.header.taps if run.header.origin == "record"}
+    urls = {tap.name: tap.url for tap in run.taps() if run.header.origin == "record"}
     for step, decision_context in with_contexts(run.steps()):
         prompt = step.prompt
         if not prompt or not prompt.messages:

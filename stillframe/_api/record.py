@@ -17,6 +17,7 @@ from stillframe._core.evidence.store import Location, Store
 from stillframe._core.recorder.alarms import AlarmQueue
 from stillframe._core.recorder.environment import AgentEnvironment
 from stillframe._core.recorder.inside._stillframe_clock import install as install_clock
+from stillframe._core.recorder.inside._stillframe_imports import patch_imported
 from stillframe._core.recorder.recording import Recording
 from stillframe._core.recorder.taps.config import resolve_taps
 from stillframe._core.redact.capture.credentials import Scrubber
@@ -134,7 +135,7 @@ def _patch_process(session_folder: Path, variables: Mapping[str, str]) -> Iterat
     changed = {name for name, _ in os.environ.items() ^ variables.items()}
     previous = dict(os.environ)
     _set_variables(changed, variables)
-    clock = install_clock(str(session_folder), whole_process=False)
+    clock = install_clock(str(session_folder), patch_imported)
     try:
         yield
     finally:

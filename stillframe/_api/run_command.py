@@ -12,11 +12,12 @@ from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.run import Header, Run
 from stillframe._core.evidence.store import Location, Store
 from stillframe._core.recorder.alarms import AlarmQueue, defer_signals
+from stillframe._core.recorder.capture.plan import plan_recording
 from stillframe._core.recorder.environment import AgentEnvironment
 from stillframe._core.recorder.output_checks import Judge
 from stillframe._core.recorder.process.run import require_executable
 from stillframe._core.recorder.recording import FinishedRecording, Recording
-from stillframe._core.recorder.taps.config import resolve_taps
+from stillframe._core.recorder.taps.config import host_and_port, resolve_taps
 from stillframe._core.redact.capture.credentials import Scrubber
 from stillframe._core.replay.run import Replayer, ReplayResult
 from stillframe._core.replay.setup import choose_command
@@ -63,13 +64,14 @@ def record_command(
     repeat: int = 1,
     taps: Mapping[str, str | None] | None = None,
     proxy: str | Sequence[str] = (),
+    pass_hosts: str | Sequence[str] = (),
     pages: bool = False,
     checks: Mapping[str, str] | None = None,
     store: Location = None,
     on_run: Callable[[Run], None] | None = None,
     on_message: Callable[[str], None] | None = None,
 ) -> RecordResult:
-    """Run a command, and record all that crosses its taps. Its output goes to this process's.
+    """Run a command, and record all its traffic. Its output goes to this process's.
 
     `taps` gives a URL for each variable, or None to use the variable's value. `checks` gives each
     check a regular expression to search the output for. `on_run` gets each run once it is stored,
@@ -93,21 +95,27 @@ def record_command(
     result = RecordResult(runs=[], hints=[])
     for number in range(1, repeat + 1):
         run_name = f"{name}-{number}" if name and repeat > 1 else name
-        run, hints = record_run(store, replace(header, name=run_name, series=series), pages=pages)
+        run_header = replace(header, name=run_name, series=series)
+        run, hints = record_run(store, run_header, pass_hosts=pass_hosts, pages=pages)
         result.runs.append(run)
         result.hints.extend(hint for hint in hints if hint not in result.hints)
         if on_run:
             on_run(run)
         if on_message:
-            for hint in hints:
-                on_message(hint)
+            for message in (*_describe_opened(run), *hints):
+                on_message(message)
         if run.summary.ending == "interrupted":
             raise RecordingInterrupted(result)
     return result
 
 
 def record_run(
-    store: Store, header: Header, *, pages: bool = False, judge: Judge | None = None
+    store: Store,
+    header: Header,
+    *,
+    pass_hosts: str | Sequence[str] = (),
+    pages: bool = False,
+    judge: Judge | None = None,
 ) -> FinishedRecording:
     """Record one run of the header's command, through the header's taps."""
     require_executable(header.command)
@@ -115,7 +123,7 @@ def record_run(
     alarms = AlarmQueue()
     with (
         defer_signals(alarms),
-        AgentEnvironment(header.taps) as environment,
+        AgentEnvironment(header.taps, plan_recording(pass_hosts)) as environment,
         Recording(
             store, header, environment, scrubber, alarms, pages=pages, judge=judge
         ) as recording,
@@ -141,6 +149,13 @@ def replay_command(
     scrubber.scrub_command(chosen.words)  # It learns the command's secrets, as when recording.
     with Replayer(run, scrubber, chosen, strict=strict, real_time=real_time) as replayer:
         return replayer.run_agent()
+
+
+def _describe_opened(run: Run) -> list[str]:
+    hosts = dict.fromkeys(host_and_port(tap.url) for tap in run.automatic_taps())
+    if not hosts:
+        return []
+    return [f"Opened and recorded {', '.join(hosts)}. --pass HOST leaves one alone."]
 
 
 def _to_words(command: Sequence[AnyPath]) -> tuple[str, ...]:

@@ -1,14 +1,8 @@
-"""The ways in which an agent comes to a tap, and what is said when it does not."""
+"""The ways in which an agent comes to a named tap."""
 
-import shutil
-import ssl
 import sys
 
 import pytest
-import trustme
-
-from tests.fixtures.needs import lacking
-from tests.fixtures.services import Service
 
 SERVER = """
 import json, os, sys
@@ -17,23 +11,6 @@ for line in sys.stdin:
     asked = json.loads(line)
     print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": os.getpid()}), flush=True)
 """
-
-
-@pytest.fixture
-def node():
-    return shutil.which("node") or lacking("Node is not installed. On Debian: apt install nodejs")
-
-
-@pytest.fixture
-def secure(tmp_path):
-    """An HTTPS service, and the environment in which its certificate is trusted."""
-    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("localhost", "127.0.0.1").configure_cert(context)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    service = Service(context)
-    service.env = {"SSL_CERT_FILE": str(tmp_path / "ca.pem"), "NO_PROXY": "localhost"}
-    yield service
-    service.stop()
 
 
 def test_an_address_comes_in_a_variable_or_an_argument_with_its_path(service, agents, cli):
@@ -73,31 +50,6 @@ def test_the_proxy_still_checks_the_services_certificate(secure, agents, cli):
     done = cli("record", "--proxy", "localhost", "--", *command, code=1)
     assert "CERTIFICATE_VERIFY_FAILED" in done.stderr
     assert not secure.requests
-
-
-def test_another_host_is_not_opened_and_is_never_reached_in_a_replay(secure, agents, cli):
-    command = agents.script(f"API = 'https://127.0.0.1:{secure.port}'; print(ask('private'))")
-    done = cli("record", "--proxy", "localhost", "--", *command, env=secure.env)
-    assert done.stdout == "answer 1\n"
-    assert f"--proxy 127.0.0.1:{secure.port}" in done.stderr
-    assert cli.json("show", "last")["totals"]["responses"] == 0
-    agents.replay(code=1, env=secure.env)
-    assert len(secure.requests) == 1
-
-
-def test_a_service_that_no_tap_saw_is_named_with_the_fix(service, agents, cli, node):
-    python = agents.script(f"API = '{service.url}'; ask('hi')")
-    for command in python, [node, "-e", f"fetch('{service.url}')"]:
-        said = cli("record", "--", *command).stderr
-        assert f"--tap NAME={service.url}" in said
-        assert "Nothing crossed a tap" in said
-
-
-def test_a_browser_on_a_pipe_that_no_tap_saw_is_named(agents, cli):
-    command = agents.script(
-        "import subprocess; subprocess.run(['true', '--remote-debugging-pipe'])"
-    )
-    assert "--remote-debugging-port" in cli("record", "--", *command).stderr
 
 
 def test_a_stdio_server_is_recorded_and_then_never_started(agents, cli):

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.recorder.inside.pipe import exec_through_tap
+from stillframe._core.recorder.inside.launch import exec_stdio_server
 from stillframe.cli.options import AgentCommand
 
 SETTINGS = {"allow_interspersed_args": False}
@@ -20,11 +20,12 @@ def command(
 ) -> None:
     """Wrap a stdio MCP server, in a client's server list, so that it is recorded and replayed.
 
-    Outside a run it only starts the server.
+    Only a client that is neither Python nor Node needs this. Outside a run it only starts the
+    server.
     """
     if not server:
         raise BadInput("Give the server's command after `--`, as in: -- npx @playwright/mcp")
     try:
-        exec_through_tap(name, server, delimiter=b"\n", input_fd=0, output_fd=1)
+        exec_stdio_server(name, server)
     except OSError as error:
         raise BadInput(f"Cannot start {server[0]!r}: {error.strerror}.") from None

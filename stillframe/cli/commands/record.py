@@ -32,7 +32,16 @@ def command(
         ),
     ] = None,
     proxy: Annotated[
-        list[str] | None, typer.Option(metavar="HOST", help="Tap a hard-coded HTTPS host.")
+        list[str] | None,
+        typer.Option(metavar="HOST", help="Give this HTTPS host one tap for all its ports."),
+    ] = None,
+    pass_hosts: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--pass",
+            metavar="HOST",
+            help="Leave this host alone: unrecorded, and live in a replay.",
+        ),
     ] = None,
     pages: Annotated[
         bool,
@@ -44,7 +53,7 @@ def command(
     ] = None,
     as_json: JsonOnStderr = False,
 ) -> None:
-    """Run an agent, unedited, and record all that crosses its taps. Exits with the agent's code."""
+    """Run an agent, unedited, and record all its traffic. Exits with the agent's code."""
     from stillframe._api.run_command import RecordingInterrupted, record_command
 
     taps = parse_assignments(tap or (), "--tap")
@@ -59,6 +68,7 @@ def command(
             repeat=repeat,
             taps=taps,
             proxy=proxy or (),
+            pass_hosts=pass_hosts or (),
             pages=pages,
             checks=checks,
             on_run=lambda run: say(f"Recorded {run_line(run)}"),

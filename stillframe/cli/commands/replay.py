@@ -89,11 +89,15 @@ def _report(result: "ReplayResult") -> None:
         say(f"Bound the {binding.kind} {binding.now} to the recorded {binding.recorded}.")
     if unshown := result.bindings[_MAX_BINDINGS_SHOWN:]:
         say(f"Bound {count(len(unshown), 'more value')}. --json lists them all.")
-    for note in result.notes:
+    for note in (*result.notes, *result.uncaptured):
         say(note)
     if result.divergence is None:
         requests = count(result.requests, "request")
-        say(f"Replayed {result.run} as recorded: {requests} in {result.seconds:.2f} s.")
+        cost = f"{requests} in {result.seconds:.2f} s"
+        if result.uncaptured:
+            say(f"Replayed only what was captured of {result.run}: {cost}. The rest is unchecked.")
+        else:
+            say(f"Replayed {result.run} as recorded: {cost}.")
         return
     show_command = f"stillframe show {shlex.quote(result.run)}"
     if result.divergence.step:

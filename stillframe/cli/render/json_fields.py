@@ -1,8 +1,9 @@
 """The fields that --json gives for a run."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from stillframe._core.evidence.run import Header, Run, Summary
+from stillframe._core.evidence.run import Header, Run, Summary, Tap
 
 
 def run_fields(run: Run) -> dict[str, Any]:
@@ -14,10 +15,14 @@ def fields_of(reference: str, header: Header, summary: Summary) -> dict[str, Any
     return {
         "run": reference,
         **_pick_fields(header, "id name series position origin parent started command"),
-        "taps": [_pick_fields(tap, "name url proxied") for tap in header.taps],
-        **_pick_fields(summary, "passed ending exit_code seconds steps model"),
+        "taps": tap_fields(header.taps),
+        **_pick_fields(summary, "passed ending exit_code seconds steps model uncaptured"),
         "checks": [_pick_fields(check, "name ok by step") for check in summary.checks],
     }
+
+
+def tap_fields(taps: Iterable[Tap]) -> list[dict[str, Any]]:
+    return [_pick_fields(tap, "name url proxied") for tap in taps]
 
 
 def _pick_fields(value: object, names: str) -> dict[str, Any]:

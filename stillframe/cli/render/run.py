@@ -20,7 +20,7 @@ from stillframe._core.evidence.importers.origin import (
 )
 from stillframe._core.evidence.run import Run
 from stillframe.cli.output import show, show_json, show_table
-from stillframe.cli.render.json_fields import run_fields
+from stillframe.cli.render.json_fields import run_fields, tap_fields
 from stillframe.display import provenance_rows, run_line, totals_line
 
 _OUTPUT_LINES = 20
@@ -49,6 +49,7 @@ def show_run_json(run: Run, step: int | None) -> None:
         "provenance": run.provenance(),
         "telemetry": run.telemetry(),
     } | _read_output(run)
+    facts["taps"] = tap_fields(run.taps())
     facts["imported"] = origin_of(run)
     show_json(run_fields(run) | facts | {"events": totals.count_events(events), "totals": totals})
 

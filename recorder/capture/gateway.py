@@ -1,0 +1,241 @@
+"""The gateway: answers the hooks, takes the connections that they send it, and reports on both."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.log import logger
+from stillframe._core.evidence.datamodel.capture import TAP_TOPIC, Capture
+from stillframe._core.evidence.datamodel.entries import Facts
+from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.capture import proxy, tls
+from stillframe._core.recorder.capture.connection import CapturedConnection
+from stillframe._core.recorder.capture.launches import Launches
+from stillframe._core.recorder.capture.messages import (
+    Connect,
+    Launch,
+    Lookup,
+    Reports,
+    TlsSettings,
+    parse_question,
+)
+from stillframe._core.recorder.capture.programs import find_unhooked
+from stillframe._core.recorder.capture.routes import Route, Routes, Unreachable
+from stillframe._core.recorder.environment import AgentEnvironment, listen_on_loopback
+from stillframe._core.recorder.log import EntryLog
+from stillframe._core.recorder.taps.upstream import Connector, ReplayBackend
+
+_ACCEPT_SECONDS = 30
+_POLL_SECONDS = 0.02
+
+
+class CaptureReport(NamedTuple):
+    capture: Capture
+    taps: list[Tap]
+    """The automatic taps that were used."""
+    gaps: list[str]
+    """What the agent did that no tap saw, each with the way to mend it."""
+    refusals: list[str]
+    """What a replay did not let the agent do."""
+
+
+class Gateway:
+    """It runs on the session's loop. `accept` gives the protocol for a connection to a tap."""
+
+    def __init__(
+        self,
+        environment: AgentEnvironment,
+        log: EntryLog,
+        backend: ReplayBackend | None,
+        accept: Callable[[Tap, Connector], asyncio.Protocol],
+    ) -> None:
+        self._environment = environment
+        self._plan = environment.plan
+        self._log = log
+        self._backend = backend
+        self._accept = accept
+        self._reports = Reports(environment.folder / "reports")
+        self._launches = Launches(self._plan, backend)
+        self._routes = Routes(
+            self._plan,
+            environment.proxied_taps,
+            environment.own_addresses,
+            backend,
+            self._launches,
+            self._reports,
+            environment.hooks.read_agent_pid,
+        )
+        self._taps: dict[Tap, None] = {}  # An ordered set.
+        self._unrecorded: dict[str, str] = {}
+        """By address, why its traffic could not be recorded."""
+        self._tasks: set[asyncio.Task[None]] = set()  # The loop itself holds tasks only weakly.
+
+    def start(self) -> None:
+        self._spawn(self._listen(self._environment.gateway_socket, self._serve_hook))
+        if self._environment.proxy_socket:
+            self._spawn(self._listen(self._environment.proxy_socket, self._serve_proxy_client))
+
+    def report(self, command: Sequence[str]) -> CaptureReport:
+        """Call this once the loop has stopped serving. `command` is the agent's own."""
+        self._reports.update()
+        unresolved = dict.fromkeys(self._reports.unresolved_hosts, "ENOTFOUND")
+        capture = Capture(
+            passed=self._plan.passed,
+            unreachable=unresolved | self._routes.unreachable,
+            unrecorded=tuple(self._unrecorded),
+            launches=tuple(self._launches.tap_by_pid.values()),
+            programs=tuple(self._launches.programs),
+            has_own_servers=self._routes.has_own_servers,
+        )
+        return CaptureReport(capture, list(self._taps), list(self._gaps(command)), self.refusals())
+
+    def refusals(self) -> list[str]:
+        return [
+            *(f"connected to {address}" for address in self._routes.refused_addresses()),
+            *(f"started {program}" for program in self._launches.refused),
+        ]
+
+    def _gaps(self, command: Sequence[str]) -> Iterator[str]:
+        for address, reason in self._unrecorded.items():
+            yield (
+                f"{address} {reason}, so its traffic was not recorded, and a replay refuses it. "
+                f"To leave it live, record with --pass {address}."
+            )
+        for address in self._routes.passed:
+            yield f"{address} is left alone by --pass, so it is live in a replay too."
+        for address in self._routes.untapped:
+            yield f"The agent reached {address}, which no tap saw, so it is live in a replay too."
+        started = [report.command for report in self._reports.started]
+        commands = [command, *(words for words in started if words not in self._launches.services)]
+        programs = dict.fromkeys(name for words in commands for name in find_unhooked(words))
+        if programs and self._plan.captures_all:
+            yield (
+                f"The agent started {', '.join(programs)}, which no hook reaches. Any connection "
+                "of its that ignores the proxy variables is neither recorded nor refused."
+            )
+
+    # These four are for the connections.
+
+    def is_live(self, tap: str | None) -> bool:
+        return not (tap and self._backend and self._backend.serves(tap))
+
+    def find_tls_contexts(self, host: str) -> tuple[ssl.SSLContext, ssl.SSLContext] | None:
+        self._reports.update()
+        known = self._reports.tls_by_host
+        settings = known.get(host.lower()) or known.get("") or TlsSettings()
+        authority = self._environment.authority
+        if not authority or settings.has_certificate:
+            return None
+        # Our own bundle adds nothing to what we trust, and is slow to load.
+        folder = str(self._environment.folder)
+        paths = tuple(path for path in settings.authority_paths if not path.startswith(folder))
+        settings = replace(settings, host="", authority_paths=paths)
+        return authority.server_context(host), tls.client_context(settings)
+
+    def open_tap(self, name: str, url: str, connect_live: Connector) -> asyncio.Protocol:
+        tap = Tap(name=name, url=url, proxied=True)
+        is_named = any(named.name == name for named in self._environment.taps)
+        if not is_named and tap not in self._taps:
+            self._taps[tap] = None
+            self._log.add([Facts.of(TAP_TOPIC, tap)])
+        return self._accept(replace(tap, url=self._plan.redirects.get(name, url)), connect_live)
+
+    def note_unrecorded(self, route: Route, tap: str | None, reason: str) -> None:
+        destination = route.destination
+        if not self.is_live(tap):
+            self._routes.refuse(destination)
+        elif tap and not route.is_own:
+            self._unrecorded[destination.address] = reason
+        elif route.tls_tap and not tap:  # It was not TLS, which is all that --proxy takes.
+            self._routes.untapped[destination.address] = None
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        async def log_failure() -> None:
+            try:
+                await work
+            except (OSError, ValueError):
+                logger.debug("A connection of the gateway failed", exc_info=True)
+
+        task = asyncio.create_task(log_failure())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(lambda _: work.close())  # It may be cancelled before it begins.
+
+    async def _listen(
+        self, listener: socket.socket, serve: Callable[[socket.socket], Coroutine[Any, Any, None]]
+    ) -> None:
+        while True:
+            connection, _ = await asyncio.get_running_loop().sock_accept(listener)
+            self._spawn(serve(connection))
+
+    async def _serve_hook(self, hook: socket.socket) -> None:
+        loop = asyncio.get_running_loop()
+
+        async def answer(value: object) -> None:
+            await loop.sock_sendall(hook, jsontext.dumps(value).encode())
+
+        with hook:
+            line = b""
+            while not line.endswith(b"\n") and (more := await loop.sock_recv(hook, 1 << 16)):
+                line += more
+            try:
+                match parse_question(line):
+                    case Connect() as destination:
+                        await answer(await self._answer_connect(destination))
+                    case Lookup(host):
+                        await answer({"lookup": self._routes.choose_lookup(host)})
+                    case Launch() as launch:
+                        launched = self._launches.answer(launch, self._environment.browser_flags)
+                        await answer(launched)
+                        if launched.action == "stand in":
+                            await self._wait_until_quit(launched.tap)
+            except Unreachable as unreachable:
+                await answer({"error": unreachable.code})
+            except Exception:  # With no answer, the hook would connect by itself, unseen.
+                logger.debug("The gateway failed to answer a hook", exc_info=True)
+                await answer({"error": "EIO"})
+
+    async def _answer_connect(self, destination: Connect) -> dict[str, int]:
+        route = await self._routes.choose(destination)
+        if route is None:
+            return {}
+        # A port for this one connection, so that there is none for an outsider to use.
+        listener = listen_on_loopback()
+        self._spawn(self._accept_once(listener, route))
+        return {"port": listener.getsockname()[1]}
+
+    async def _accept_once(self, listener: socket.socket, route: Route) -> None:
+        with listener:
+            async with asyncio.timeout(_ACCEPT_SECONDS):
+                agent_socket, _ = await asyncio.get_running_loop().sock_accept(listener)
+        await CapturedConnection(route, agent_socket, self).serve()
+
+    async def _wait_until_quit(self, tap: str) -> None:
+        assert self._backend
+        while not self._backend.has_quit(tap):
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def _serve_proxy_client(self, client: socket.socket) -> None:
+        loop = asyncio.get_running_loop()
+        route = None
+        try:
+            request = await proxy.read_proxy_request(client, self._environment.proxy_authorization)
+            if request:
+                destination = request.destination
+                with suppress(Unreachable):
+                    route = await self._routes.choose(destination) or Route(destination)
+                if not route:
+                    await loop.sock_sendall(client, proxy.UNREACHABLE)
+                elif not request.data:
+                    await loop.sock_sendall(client, proxy.TUNNEL_OPENED)
+        finally:
+            if not route:
+                client.close()
+        if request and route:
+            await CapturedConnection(route, client, self).serve(request.data)

@@ -1,0 +1,178 @@
+"""The browsers, drivers and MCP servers that the agent starts, through inside/launch.py."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from stillframe._core.recorder.capture.messages import Launch
+from stillframe._core.recorder.capture.plan import CapturePlan
+from stillframe._core.recorder.capture.programs import has_hook
+from stillframe._core.recorder.taps.upstream import ReplayBackend
+
+LAUNCHED_BROWSER_TAP = "chromium"
+"""The name of the tap on a browser that the agent launches over a pipe."""
+
+BROWSER_PATTERN = r"--remote-debugging-p|(chrome|gecko|edge|safari)driver\b"
+"""A hook asks about each command that has this. It is a pattern for both Python and JavaScript."""
+
+_DRIVER = re.compile(r"(chrome|gecko|msedge|safari)driver")
+_DEFAULT_PORTS = {"chromedriver": 9515, "geckodriver": 4444, "firefox": 9222}
+_RUNNERS = {
+    "bunx",
+    "dlx",
+    "docker",
+    "env",
+    "exec",
+    "npm",
+    "npx",
+    "pipx",
+    "pnpm",
+    "run",
+    "uv",
+    "uvx",
+}
+_RUNNERS |= {"bash", "sh"}
+
+
+class LaunchAnswer(Struct, frozen=True, kw_only=True):
+    action: Literal["run", "run service", "tap stdio", "tap pipe", "stand in", "refuse"]
+    """`run` leaves the program a part of the agent. A service leaves the session."""
+    tap: str = ""
+    flags: Sequence[str] = ()
+    """To add to the command."""
+    stdout: str = ""
+    stderr: str = ""
+    files: dict[str, str] = {}
+    """With `stdout` and `stderr`, what a stand-in writes to say that it is listening."""
+
+
+class Launches:
+    """Names each service by its role and its order of starting, since a port is no identity."""
+
+    def __init__(self, plan: CapturePlan, backend: ReplayBackend | None) -> None:
+        self.tap_by_port: dict[int, str] = {}
+        self.tap_by_pid: dict[int, str] = {}
+        self.programs: dict[str, None] = {}  # An ordered set.
+        self.services: list[list[str]] = []
+        """The commands that were taken for services."""
+        self.refused: list[str] = []
+        self.count = 0
+        self._plan = plan
+        self._backend = backend
+        self._counts_by_role = Counter[str]()
+
+    def answer(self, launch: Launch, browser_flags: Sequence[str]) -> LaunchAnswer:
+        self.count += 1
+        answer = self._decide(launch, browser_flags)
+        if answer.action != "run":
+            self.services.append(launch.command)
+            self.programs[Path(launch.command[0]).name] = None
+        return answer
+
+    def _decide(self, launch: Launch, browser_flags: Sequence[str]) -> LaunchAnswer:
+        words = _to_words(launch.command)
+        if "--remote-debugging-pipe" in words:
+            return LaunchAnswer(action="tap pipe", tap=LAUNCHED_BROWSER_TAP, flags=browser_flags)
+        if launch.is_jsonrpc and not _is_our_wrapper(words):
+            return LaunchAnswer(action="tap stdio", tap=_name_server(words))
+        role = _find_role(words)
+        if role is None:
+            return LaunchAnswer(action="run")
+
+        self._counts_by_role[role] += 1
+        tap = f"{role}-{self._counts_by_role[role]}"
+        recorded = self._plan.recorded
+        if recorded and tap not in recorded.launches:
+            self.refused.append(Path(words[0]).name)
+            return LaunchAnswer(action="refuse")
+        self.tap_by_pid[launch.pid] = tap
+        port = _find_port(role, words)
+        if port:
+            self.tap_by_port[port] = tap
+        if self._backend and self._backend.serves(tap):
+            return self._stand_in(self._backend, role, tap, port, words)
+        flags = browser_flags if role == "chromium" and words == launch.command else ()
+        return LaunchAnswer(action="run service", tap=tap, flags=flags)
+
+    def _stand_in(
+        self, backend: ReplayBackend, role: str, tap: str, port: int, words: list[str]
+    ) -> LaunchAnswer:
+        """The recorded ports lead to the tap too, since the recorded replies name them."""
+        urls = [recorded.url for recorded in self._plan.recorded_taps if recorded.name == tap]
+        recorded_ports = [urlsplit(url).port or 0 for url in urls]
+        self.tap_by_port |= dict.fromkeys(recorded_ports, tap)
+        port = port or next(iter(recorded_ports), 0)
+        if role == "firefox":
+            banner = f"WebDriver BiDi listening on ws://127.0.0.1:{port}\n"
+            return LaunchAnswer(action="stand in", tap=tap, stderr=banner)
+        if role == "geckodriver":
+            banner = f"0\tgeckodriver\tINFO\tListening on 127.0.0.1:{port}\n"
+            return LaunchAnswer(action="stand in", tap=tap, stdout=banner)
+        if role != "chromium":
+            banner = f"ChromeDriver was started successfully on port {port}.\n"
+            return LaunchAnswer(action="stand in", tap=tap, stdout=banner)
+        path = backend.find_target(tap, "/devtools/browser/") or "/devtools/browser/"
+        banner = f"\nDevTools listening on ws://127.0.0.1:{port}{path}\n"
+        profile = _find_option(words, "--user-data-dir")
+        files = {f"{profile}/DevToolsActivePort": f"{port}\n{path}"} if profile else {}
+        return LaunchAnswer(action="stand in", tap=tap, stderr=banner, files=files)
+
+
+def _to_words(command: list[str]) -> list[str]:
+    """A command, or the words of a shell's command line that runs just one program."""
+    if command[1:2] == ["-c"] and not has_hook(command[0]) and len(command) == 3:
+        line = re.sub(r"\d?>&?\s*\S+|&\s*$|^\s*exec\s", " ", command[2])
+        if not re.search(r"[;&|\n`]", line):
+            words = re.findall(r"""(?:[^\s"']|"[^"]*"|'[^']*')+""", line)
+            return [re.sub("[\"']", "", word) for word in words] or command
+    return command
+
+
+def _is_our_wrapper(words: list[str]) -> bool:
+    """`stillframe mcp` makes its own tap, under the name that the user gave."""
+    names = [Path(word).name for word in words]
+    return ("stillframe", "mcp") in zip(names, names[1:], strict=False)  # noqa: RUF007
+
+
+def _name_server(words: list[str]) -> str:
+    """A stdio server's script, module or package, without a version."""
+    for word in words:
+        name = Path(word).name
+        if not (word.startswith("-") or "=" in word or has_hook(word) or name in _RUNNERS):
+            name = word if word.startswith("@") else name
+            return re.sub(r"(?<=.)@.*", "", name.partition("\n")[0])[:60] or "mcp"
+    return "mcp"
+
+
+def _find_role(words: list[str]) -> str | None:
+    """The kind of browser or driver that a command starts on a port."""
+    if has_hook(words[0]) or {"--version", "--help"} & set(words):
+        return None
+    if driver := _DRIVER.match(Path(words[0]).name):
+        return driver[0]
+    if not any(word.startswith("--remote-debugging-port") for word in words[1:]):
+        return None
+    return "firefox" if "firefox" in words[0].lower() else "chromium"
+
+
+def _find_port(role: str, words: list[str]) -> int:
+    """0 if the program is to pick one."""
+    flag = "--port" if role.endswith("driver") else "--remote-debugging-port"
+    value = _find_option(words, flag) or ""
+    return int(value) if value.isdecimal() else _DEFAULT_PORTS.get(role, 0)
+
+
+def _find_option(words: list[str], flag: str) -> str | None:
+    """The last value of an option, given as --flag=VALUE or as --flag VALUE."""
+    value = None
+    for word, following in zip(words, [*words[1:], None], strict=True):
+        if word == flag:
+            value = following
+        elif word.startswith(f"{flag}="):
+            value = word.partition("=")[2]
+    return value

@@ -1,0 +1,116 @@
+"""What the hooks in recorder/inside say to their session, as one line of JSON each.
+
+A question goes over the Unix socket `gateway`, and is answered there. A report is appended to the
+file `reports`, which is possible where a hook cannot wait.
+"""
+
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.log import logger
+from stillframe._core.recorder.taps.outbound import format_address, is_loopback
+
+_LOCALHOST = ("localhost", "::1", "::", "0.0.0.0", "::ffff:127.0.0.1")
+
+
+class Connect(Struct, tag_field="ask", tag="connect"):
+    """The answer has an `error` to raise, a loopback `port` to connect to instead, or neither."""
+
+    host: str
+    port: int
+    ip: str | None = None
+    """What the agent's own lookup of the host gave."""
+    can_wait: bool = True
+    """False if an event loop is blocked until the answer comes."""
+    can_redirect: bool = True
+
+    @property
+    def is_loopback(self) -> bool:
+        return is_loopback(self.ip or self.host)
+
+    @property
+    def address(self) -> str:
+        """HOST:PORT, spelt in one way."""
+        return format_address(canonical_host(self.host), self.port)
+
+
+class Lookup(Struct, tag_field="ask", tag="lookup"):
+    """The answer has an `error`, or says how to `lookup`: `real`, `placeholder`, or `try` both."""
+
+    host: str
+
+
+class Launch(Struct, tag_field="ask", tag="launch"):
+    """launch.py is about to become this program. The answer is a `LaunchAnswer`."""
+
+    command: list[str]
+    pid: int
+    is_jsonrpc: bool
+    """Whether the first line on its stdin is a JSON-RPC message."""
+
+
+class Started(Struct, tag_field="report", tag="started"):
+    command: list[str]
+    is_wrapped: bool = False
+    """Whether a `Launch` will follow."""
+
+
+class Unresolved(Struct, tag_field="report", tag="unresolved"):
+    host: str
+
+
+class TlsSettings(Struct, frozen=True, tag_field="report", tag="tls"):
+    """How the agent is about to check a host's certificate."""
+
+    host: str = ""
+    verifies: bool = True
+    authority_paths: tuple[str, ...] = ()
+    authorities: tuple[str, ...] = ()
+    """In PEM."""
+    has_certificate: bool = False
+    """Whether it has a client certificate, which a tap could not present."""
+
+
+Question = Connect | Lookup | Launch
+
+
+def canonical_host(host: str) -> str:
+    host = host.lower().rstrip(".")
+    return "127.0.0.1" if host in _LOCALHOST else host
+
+
+def parse_question(line: bytes) -> Question:
+    question: Question = msgspec.convert(jsontext.parse(line), Question)
+    return question
+
+
+class Reports:
+    """The reports so far. Call `update` before reading them."""
+
+    def __init__(self, path: Path) -> None:
+        self.started: list[Started] = []
+        self.unresolved_hosts: list[str] = []
+        self.tls_by_host: dict[str, TlsSettings] = {}
+        self._path = path
+        self._offset = 0
+
+    def update(self) -> None:
+        with self._path.open("rb") as file:
+            file.seek(self._offset)
+            *lines, _unfinished = file.read().split(b"\n")
+        for line in lines:
+            self._offset += len(line) + 1
+            try:
+                report = msgspec.convert(jsontext.parse(line), Started | Unresolved | TlsSettings)
+            except ValueError:
+                logger.debug("A hook's report cannot be read", exc_info=True)
+                continue
+            if isinstance(report, Started):
+                self.started.append(report)
+            elif isinstance(report, Unresolved):
+                self.unresolved_hosts.append(report.host)
+            else:
+                self.tls_by_host[report.host] = report

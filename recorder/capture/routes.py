@@ -1,0 +1,240 @@
+"""Decides where each connection of the agent's goes: to a tap, straight on, or nowhere."""
+
+import asyncio
+import errno
+import socket
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from stillframe._core.evidence.dialects.phone_home import is_phone_home_host
+from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.capture.launches import Launches
+from stillframe._core.recorder.capture.messages import Connect, Reports, canonical_host
+from stillframe._core.recorder.capture.plan import CapturePlan
+from stillframe._core.recorder.capture.process_tree import Listener, find_listener
+from stillframe._core.recorder.taps.outbound import find_proxy, is_loopback, open_socket
+from stillframe._core.recorder.taps.upstream import ReplayBackend
+
+# A replay skips the sleep in which the agent waited for a process that it had just started.
+_START_UP_SECONDS = 3
+_POLL_SECONDS = 0.01
+
+
+class Unreachable(Exception):
+    """The agent's attempt to connect is to fail with this code, such as ECONNREFUSED."""
+
+    def __init__(self, code: str = "ECONNREFUSED") -> None:
+        super().__init__(code)
+        self.code = code
+
+
+@dataclass(frozen=True)
+class Route:
+    """A connection that the gateway takes. With no tap, its bytes are only passed on."""
+
+    destination: Connect
+    tap: str | None = None
+    tls_tap: str | None = None
+    """The tap if the connection turns out to be TLS: one of --proxy, or else the same."""
+    upstream: asyncio.Future[socket.socket] | None = None
+    """The connection to the service, where it could be begun before the agent speaks."""
+    is_own: bool = False
+    """Whether the server is one of the agent's processes, which a replay starts again."""
+
+
+class Routes:
+    def __init__(
+        self,
+        plan: CapturePlan,
+        proxied_taps: Sequence[Tap],
+        own_addresses: Collection[str],
+        backend: ReplayBackend | None,
+        launches: Launches,
+        reports: Reports,
+        agent_pid: Callable[[], int | None],
+    ) -> None:
+        self.unreachable: dict[str, str] = {}
+        self.passed: dict[str, None] = {}  # This and the next two are ordered sets of addresses.
+        self.untapped: dict[str, None] = {}
+        self._refused: dict[str, None] = {}
+        self.own_ports: set[int] = set()
+        self.has_own_servers = False
+        self._outside_ports: set[int] = set()
+        self._plan = plan
+        self._proxied_taps = proxied_taps
+        self._own_addresses = own_addresses
+        self._backend = backend
+        self._launches = launches
+        self._reports = reports
+        self._agent_pid = agent_pid
+        self._recorded_taps = {tap.name for tap in plan.recorded_taps}
+
+    def refused_addresses(self) -> list[str]:
+        """What a replay refused, but for polls of a port that one of its processes then opened."""
+        opened = {f"127.0.0.1:{port}" for port in (*self.own_ports, *self._launches.tap_by_port)}
+        return [address for address in self._refused if address not in opened]
+
+    def refuse(self, destination: Connect) -> Unreachable:
+        self._refused[destination.address] = None
+        return Unreachable()
+
+    def choose_lookup(self, host: str) -> str:
+        """How the agent is to look up a name. See `Lookup`."""
+        recorded = self._plan.recorded
+        if not self._plan.captures_all or is_loopback(host) or host == socket.gethostname().lower():
+            return "real"
+        if recorded and not self._plan.is_passed(host):
+            if host in recorded.unreachable and not self._has_recorded_host(host):
+                raise Unreachable("ENOTFOUND")
+            return "placeholder"
+        return "try" if _has_proxy(host, 443) else "real"
+
+    async def choose(self, destination: Connect) -> Route | None:
+        """None lets the agent connect by itself. Raises Unreachable."""
+        is_own = destination.is_loopback and destination.port in self.own_ports
+        if is_own or destination.address in self._own_addresses:
+            return None
+        if self._plan.is_passed(destination.host, destination.port):
+            self.passed[destination.address] = None
+            has_proxy = _has_proxy(destination.host, destination.port)
+            return Route(destination) if has_proxy and destination.can_redirect else None
+        if not self._plan.captures_all:
+            return await self._choose_among_named_taps(destination)
+        if self._plan.recorded:
+            return await self._choose_in_replay(destination)
+        if not destination.can_redirect:
+            await self._leave_untapped(destination)
+            return None
+        return await self._open_live(destination)
+
+    async def _choose_among_named_taps(self, destination: Connect) -> Route | None:
+        tls_tap = self._find_proxied_tap(destination)
+        if tls_tap and destination.can_redirect:
+            return Route(destination, tls_tap=tls_tap)
+        if self._backend and self._proxied_taps and destination.port == 443:
+            raise self.refuse(destination)
+        await self._leave_untapped(destination)
+        return None
+
+    async def _leave_untapped(self, destination: Connect) -> None:
+        if not await self._find_listener(destination):
+            self.untapped[destination.address] = None
+
+    async def _open_live(self, destination: Connect) -> Route:
+        upstream = None
+        if not _has_proxy(destination.host, destination.port):
+            host = destination.ip or destination.host
+            upstream = asyncio.ensure_future(open_socket(host, destination.port))
+            if destination.can_wait or destination.is_loopback:
+                await self._await_connection(destination, upstream)
+        # Only now, since a server that is starting may open its port at any moment.
+        listener = None
+        if not self._find_launch(destination) and destination.port not in self._outside_ports:
+            listener = await self._find_listener(destination)
+            if destination.is_loopback and not listener:
+                self._outside_ports.add(destination.port)
+        if listener and destination.port in self.own_ports:
+            return Route(destination, upstream=upstream, is_own=True)
+        tap = self._name_tap(destination)
+        tls_tap = self._find_proxied_tap(destination) or tap
+        return Route(destination, tap, tls_tap, upstream, is_own=listener is not None)
+
+    async def _await_connection(
+        self, destination: Connect, upstream: asyncio.Future[socket.socket]
+    ) -> None:
+        tap = self._name_tap(destination)
+        self.unreachable[tap] = "ETIMEDOUT"  # In case the agent gives up first.
+        try:
+            await upstream
+        except OSError as error:
+            is_lookup = isinstance(error, socket.gaierror)
+            code = "ENOTFOUND" if is_lookup else errno.errorcode.get(error.errno or 0, "EIO")
+            self.unreachable[tap] = code
+            raise Unreachable(code) from None
+        self.unreachable.pop(tap, None)
+
+    async def _choose_in_replay(self, destination: Connect) -> Route | None:
+        assert self._plan.recorded and self._backend
+        recorded = self._plan.recorded
+        if destination.is_loopback:
+            await self._await_launches()
+        tls_tap = self._find_proxied_tap(destination)
+        if self._name_tap(destination) not in self._recorded_taps:
+            await self._await_own_server(destination)
+        tap = self._name_tap(destination)
+        is_recorded = tap in self._recorded_taps or tap in recorded.launches
+        if not is_recorded and destination.is_loopback and destination.port in self.own_ports:
+            return None
+        if tap in recorded.unreachable and self._backend.is_exhausted(tls_tap or tap):
+            raise Unreachable(recorded.unreachable[tap])
+        if not (is_recorded or tls_tap) and is_phone_home_host(tap):
+            raise Unreachable
+        is_answerable = (is_recorded or tls_tap) and destination.address not in recorded.unrecorded
+        if not (is_answerable and destination.can_redirect):
+            raise self.refuse(destination)
+        if not self._backend.serves(tap) and tap not in self._plan.redirects:
+            return await self._open_live(destination)
+        return Route(destination, tap, tls_tap or tap)
+
+    async def _await_launches(self) -> None:
+        """Wait until each program that was started through launch.py has asked what to do."""
+        self._reports.update()
+        expected = sum(started.is_wrapped for started in self._reports.started)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_START_UP_SECONDS):
+                while self._launches.count < expected:
+                    await asyncio.sleep(_POLL_SECONDS)
+
+    async def _await_own_server(self, destination: Connect) -> None:
+        assert self._plan.recorded
+        recorded = self._plan.recorded
+        may_start = destination.is_loopback and recorded.has_own_servers
+        may_start = may_start and self._name_tap(destination) not in recorded.unreachable
+        deadline = asyncio.get_running_loop().time() + (_START_UP_SECONDS if may_start else 0)
+        while not await self._find_listener(destination):
+            if asyncio.get_running_loop().time() >= deadline:
+                return
+            await asyncio.sleep(_POLL_SECONDS)
+        if not self._find_launch(destination):
+            self.own_ports.add(destination.port)
+
+    async def _find_listener(self, destination: Connect) -> Listener | None:
+        """The agent's process that has the port. It is noted as a launch's, or as its own."""
+        agent_pid = self._agent_pid()
+        if not destination.is_loopback or agent_pid is None:
+            return None
+        listener = await asyncio.to_thread(find_listener, agent_pid, destination.port)
+        if listener is None:
+            return None
+        taps = filter(None, map(self._launches.tap_by_pid.get, listener.lineage))
+        if tap := next(taps, None):
+            self._launches.tap_by_port[destination.port] = tap
+            return listener
+        self.has_own_servers = True
+        # A server with a hook is a part of the agent. Any other, such as a model's, is tapped.
+        if listener.has_hook:
+            self.own_ports.add(destination.port)
+        return listener
+
+    def _find_launch(self, destination: Connect) -> str | None:
+        return self._launches.tap_by_port.get(destination.port) if destination.is_loopback else None
+
+    def _name_tap(self, destination: Connect) -> str:
+        return self._find_launch(destination) or destination.address.removesuffix(":443")
+
+    def _find_proxied_tap(self, destination: Connect) -> str | None:
+        for tap in self._proxied_taps:
+            url = urlsplit(f"//{tap.name}")
+            is_same_host = canonical_host(url.hostname or "") == canonical_host(destination.host)
+            if is_same_host and url.port in (None, destination.port):
+                return tap.name
+        return None
+
+    def _has_recorded_host(self, host: str) -> bool:
+        return any(name.partition(":")[0] == host for name in self._recorded_taps)
+
+
+def _has_proxy(host: str, port: int) -> bool:
+    return any(find_proxy(host, port, is_tls=is_tls) for is_tls in (True, False))

@@ -1,0 +1,256 @@
+"""With no flag, each connection goes through a tap, and a replay reaches nothing."""
+
+import shutil
+import socket
+import socketserver
+import sys
+import threading
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+import pytest
+from aiohttp import web
+
+from tests.fixtures.needs import lacking
+from tests.fixtures.services import Service
+
+ASYNC = """
+import asyncio, aiohttp, uvloop
+async def main():
+    async with aiohttp.ClientSession() as session, session.get(API) as reply:
+        print(await reply.text())
+"""
+CLIENTS = {
+    "urllib": "print(ask('hi'))",
+    "asyncio": ASYNC + "asyncio.run(main())",
+    "uvloop": ASYNC + "uvloop.run(main())",
+    "child with no variables": """
+import subprocess
+code = f"import urllib.request; print(urllib.request.urlopen({API!r}).read())"
+subprocess.run([sys.executable, "-c", code], env={}, check=True)""",
+}
+
+
+@pytest.fixture
+def tcp_server():
+    """Starts a server that calls `serve(connection)`. It counts its `connections`."""
+    servers = []
+
+    def start(serve):
+        class Handler(socketserver.BaseRequestHandler):
+            def handle(self):
+                self.server.connections += 1
+                with suppress(OSError):
+                    serve(self.request)
+
+        server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler)
+        server.connections, server.port, server.daemon_threads = 0, server.server_address[1], True
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        servers.append(server)
+        return server
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.fixture(params=["http", "https"])
+def any_service(request, service, secure):
+    service.env = {}
+    return service if request.param == "http" else secure
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_hard_coded_address_is_recorded(client, any_service, capture):
+    source = f"API = {any_service.url!r}\n{CLIENTS[client]}"
+    done = capture(source, services=[any_service], env=any_service.env)
+    assert "answer 1" in done.stdout
+    assert f":{any_service.port}. --pass HOST" in done.stderr
+
+
+@pytest.mark.parametrize("program", ["node", "curl"])
+def test_node_and_curl_are_recorded(program, any_service, capture):
+    path = shutil.which(program) or lacking(f"{program} is not installed")
+    code = f"fetch('{any_service.url}').then(r => r.text()).then(console.log)"
+    command = [path, "-e", code] if program == "node" else [path, "-sS", any_service.url]
+    assert "answer 1" in capture(command, services=[any_service], env=any_service.env).stdout
+
+
+def test_a_websocket_and_a_prompt_are_read_as_with_a_named_tap(service, capture, cli):
+    @service.talks
+    async def echo(socket, _):
+        async for message in socket:
+            await socket.send_str(message.data.upper())
+
+    model = Service()
+    source = f"""
+        API = {service.url!r}
+        with socket() as connection:
+            connection.send("hello")
+            API = {model.url!r}
+            print(ask(connection.recv()))
+    """
+    try:
+        assert capture(source, services=[service, model]).stdout == "answer 1\n"
+    finally:
+        model.stop()
+    run = cli.json("show", "last")
+    assert (run["totals"]["responses"], run["uncaptured"]) == (1, [])
+    assert [tap["url"] for tap in run["taps"]] == [service.url, model.url]
+
+
+@pytest.mark.parametrize(
+    "context", ["ssl.create_default_context(cafile='ca.pem')", "ssl._create_unverified_context()"]
+)
+def test_a_service_is_checked_as_the_agent_would_check_it(context, secure, capture):
+    source = f"import ssl; print(urllib.request.urlopen({secure.url!r}, context={context}).status)"
+    assert capture(source, services=[secure]).stdout == "200\n"
+
+
+def test_a_certificate_that_the_agent_does_not_trust_is_not_trusted_for_it(secure, agents, cli):
+    cli("record", "--", *agents.script(f"API = {secure.url!r}; ask('key')"), code=1)
+    assert not secure.requests
+
+
+def test_a_new_connection_is_refused_and_is_a_divergence(service, tcp_server, capture, agents):
+    other = tcp_server(lambda connection: None)
+    source = f"API = {service.url!r}; print(ask('hi'))"
+    capture(source)
+    swallowing = f"import socket; socket.socket().connect_ex(('127.0.0.1', {other.port}))\n"
+    report = agents.replay(swallowing + source, code=1).report
+    assert f"connected to 127.0.0.1:{other.port}" in report["divergences"][0]["message"]
+    assert other.connections == 0
+
+
+def test_a_service_that_was_down_is_refused_again_though_it_is_up_now(capture, cli):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = closed.getsockname()
+        done = capture(f"import socket; print(socket.socket().connect_ex({address}) != 0)")
+        closed.listen()
+        assert cli("replay", "last").stdout == done.stdout == "True\n"
+
+
+@pytest.mark.parametrize("greets", [True, False])
+def test_traffic_that_is_not_http_works_and_marks_the_run(greets, tcp_server, agents, cli, capture):
+    def serve(connection):
+        connection.sendall(b"220 ready\r\n" if greets else b"")
+        connection.sendall(connection.makefile("rb").read().upper())
+
+    server = tcp_server(serve)
+    source = f"""
+        import socket
+        connection = socket.create_connection(("localhost", {server.port}))
+        if {greets}:
+            connection.recv(100)
+        connection.sendall(b"PING me")
+        connection.shutdown(socket.SHUT_WR)
+        print(connection.recv(100))
+    """
+    recorded = cli("record", "--", *agents.script(source))
+    assert recorded.stdout == "b'PING ME'\n"
+    assert f"--pass 127.0.0.1:{server.port}" in recorded.stderr
+    for shown in cli("ls"), cli("show", "last"):
+        assert "not captured whole" in shown.stdout
+    agents.replay(code=1)
+    assert server.connections == 1
+
+    capture(source, "--pass", f"localhost:{server.port}", is_whole=False)
+    assert server.connections == 3
+
+
+OWN_SERVERS = {
+    "thread": """
+        import http.server, threading
+        server = http.server.HTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        port = server.server_port""",
+    "child": """
+        import socket, subprocess
+        with socket.socket() as free:
+            free.bind(("127.0.0.1", 0))
+            port = free.getsockname()[1]
+        subprocess.Popen([sys.executable, "-m", "http.server", "-b", "127.0.0.1", str(port)],
+                         stdout=subprocess.DEVNULL)
+        while socket.socket().connect_ex(("127.0.0.1", port)):
+            time.sleep(0.05)""",
+}
+
+
+@pytest.mark.parametrize("kind", OWN_SERVERS)
+def test_a_server_of_the_agents_own_is_part_of_the_agent(kind, capture, cli):
+    source = OWN_SERVERS[kind]
+    source += "\n        API = f'http://127.0.0.1:{port}'; print(call('/agent.py')[0])"
+    assert capture(source).stdout == "200\n"
+    assert cli.json("show", "last")["taps"] == []
+
+
+@pytest.mark.parametrize("variable", ["{}_PROXY", "ALL_PROXY"])
+def test_the_users_proxy_is_obeyed_on_the_way_out(variable, any_service, tcp_server, capture):
+    heads = []
+
+    def forward(client):
+        heads.append(head := client.recv(1 << 16))
+        with socket.create_connection(("127.0.0.1", any_service.port)) as upstream:
+            if head.startswith(b"CONNECT"):
+                client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            else:
+                upstream.sendall(head)
+            threading.Thread(target=copy, args=[upstream, client], daemon=True).start()
+            copy(client, upstream)
+
+    def copy(source, target):
+        with suppress(OSError):
+            while data := source.recv(1 << 16):
+                target.sendall(data)
+
+    scheme = urlsplit(any_service.url).scheme
+    proxy = tcp_server(forward)
+    env = any_service.env | {
+        variable.format(scheme.upper()): f"http://me:pw@127.0.0.1:{proxy.port}"
+    }
+    source = f"API = '{scheme}://model.test'; print(ask('hi'))"
+    assert capture(source, services=[any_service], env=env).stdout == "answer 1\n"
+    assert b"model.test" in heads[0].partition(b"\r\n")[0] and b"bWU6cHc=" in heads[0]
+    assert proxy.connections == 1
+
+
+def test_the_users_proxy_never_gets_a_taps_traffic(service, tcp_server, agents):
+    proxy = tcp_server(lambda connection: None)
+    env = dict.fromkeys(("http_proxy", "ALL_PROXY"), f"http://127.0.0.1:{proxy.port}")
+    assert agents.record(service.url, "print(ask('hi'))", env=env).stdout == "answer 1\n"
+    assert proxy.connections == 0
+
+
+def test_our_proxy_wants_the_runs_password(service, capture):
+    source = f"""
+        import socket, subprocess
+        proxy = subprocess.check_output("echo $http_proxy", shell=True, text=True)
+        with socket.create_connection(("127.0.0.1", int(proxy.rpartition(":")[2]))) as outsider:
+            outsider.sendall(b"GET {service.url}/ HTTP/1.1\\r\\n\\r\\n")
+            print(outsider.recv(12))
+    """
+    assert capture(source).stdout == "b'HTTP/1.1 407'\n"
+    assert not service.requests
+
+
+def test_telemetry_neither_fails_a_replay_nor_is_sent(service, capture, agents):
+    @service.handles
+    async def accept(_):
+        return web.json_response({})
+
+    source = f"API = {service.url!r}\nfor _ in range(N): print(call('/v1/traces', os.urandom(9)))"
+    capture(source.replace("N", "2"), services=[service])
+    for times in 0, 3:
+        agents.replay(source.replace("N", str(times)))
+    assert len(service.requests) == 2
+
+
+def test_a_program_with_no_hook_is_named(capture):
+    command = ["sh", "-c", f"echo 'a b' | cat; {sys.executable} -I -c pass"]
+    assert "-I, which no hook reaches" in capture(command, is_whole=False).stderr
+
+
+def test_a_bad_host_to_pass_is_refused(cli):
+    assert "is no host" in cli("record", "--pass", "a b", "--", "true", code=2).stderr
