@@ -122,6 +122,7 @@ APIS = {
     "/v1/responses": ("input", _response),
     "/v1/messages": ("messages", _anthropic_message),
     "/api/chat": ("messages", _ollama_chat),
+    "/v1/models/scripted:generateContent": ("contents", _gemini_content),
     "/v1beta/models/scripted:generateContent": ("contents", _gemini_content),
 }
 

@@ -31,7 +31,7 @@ def ask(messages):
 
 messages = [{"role": "user", "content": sys.argv[1]}]
 while (answer := ask(messages)).tool_calls:
-    messages.append(answer)
+    messages.append(answer.model_dump())
     for call in answer.tool_calls:
         page = log_in(**json.loads(call.function.arguments))
         messages.append({"role": "tool", "tool_call_id": call.id, "content": page})
