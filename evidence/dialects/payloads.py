@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from stillframe._core.evidence.base import jsontext, sse
+from stillframe._core.evidence.base import aws_event_stream, json_array, jsontext, sse
 
 Json = dict[str, Any]
 
@@ -28,14 +28,35 @@ def text_or_json(value: Any) -> str:
 
 
 def split_stream(body: bytes) -> Iterator[str]:
-    """The data of each server-sent event, or each line of JSON Lines.
+    """The JSON of each piece: of server-sent events, JSON Lines, an array or AWS's event stream.
 
     Servers mislabel their streams, so the body decides and not its Content-Type.
     """
+    if aws_event_stream.is_event_stream(body):
+        return _split_aws_events(body)
+    if json_array.is_array_of_objects(body):
+        return map(decode_body, json_array.split_objects(body))
     text = decode_body(body)
-    if not _SSE_START.match(text):
-        yield from filter(str.strip, sse.LINE_END.split(text.removeprefix("\ufeff")))
-        return
+    if _SSE_START.match(text):
+        return _split_server_sent_events(text)
+    return filter(str.strip, sse.LINE_END.split(text.removeprefix("\ufeff")))
+
+
+def _split_aws_events(body: bytes) -> Iterator[str]:
+    """Each payload under the type of its event, as AWS's own clients give it."""
+    messages, _ = aws_event_stream.parse(body)
+    for headers, payload in messages:
+        if event_type := headers.get(":event-type"):
+            yield f"{{{jsontext.dumps(event_type)}: {decode_body(payload) or '{}'}}}"
+        else:
+            name = headers.get(":exception-type") or headers.get(":error-code")
+            message = headers.get(":error-message") or parse_json_object(payload)
+            yield jsontext.dumps(
+                {"error": f"{name}: {error_text(message or decode_body(payload))}"}
+            )
+
+
+def _split_server_sent_events(text: str) -> Iterator[str]:
     for event in sse.parse(text):
         # Older llama.cpp builds report a failure in a field of their own.
         for error in event.values("error"):

@@ -3,9 +3,9 @@
 A model streams a secret a few characters at a time. Only once the deltas are joined is it one
 text that can be found and hidden.
 
-The frames are hashed into the root, so everything here is frozen with format 1: which bodies are
-streams, which paths are a model's, and which fields are deltas. That is why this module does not
-ask the model dialects. They may improve, and plug-ins add to them, and neither may change a root.
+The frames are copied into the seal, so a kind of stream that is added here changes no earlier
+root. They must not depend on what is installed, which is why this module does not ask the model
+dialects: it has its own lists of the paths that are a model's, and of the fields that are deltas.
 The stream of an API that is not listed here is sealed frame by frame, unjoined.
 """
 
@@ -13,14 +13,14 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from stillframe._core.evidence.base import sse
+from stillframe._core.evidence.base import aws_event_stream, json_array, sse
 from stillframe._core.evidence.seal.values import JsonObject, body_to_value
 
 _SSE_START = re.compile(rb"(\xef\xbb\xbf)?\s*(data|event|id|retry)?:")
 _JSON_LINE_BREAK = re.compile(rb"}\r?\n{")
-# The last is Gemini's, which no built-in dialect reads.
 _MODEL_PATH = re.compile(
-    r"(/completions?|/messages|/responses|/api/(chat|generate)|:streamGenerateContent)$"
+    r"(/completions?|/messages|/responses|/api/(chat|generate)|:streamGenerateContent"
+    r"|/converse-stream)$"
 )
 _DELTA_FIELDS = frozenset(
     [
@@ -35,6 +35,7 @@ _DELTA_FIELDS = frozenset(
         "partial_json",
         "delta",
         "transcript",
+        "stringValue",
     ]
 )
 _PER_TOKEN_FIELDS = frozenset({"logprobs", "tokens", "token_ids", "completion_probabilities"})
@@ -47,6 +48,8 @@ _IDENTITY_FIELDS = (
     "content_index",
     "summary_index",
     "thought",
+    "jsonPath",
+    "contentBlockIndex",
 )
 # These differ from one frame to the next, and say nothing that the last frame does not.
 _VOLATILE_FIELDS = frozenset(
@@ -60,8 +63,14 @@ def is_sse(body: bytes) -> bool:
 
 
 def parse_frames(body: bytes, path: str) -> list[JsonObject] | None:
-    """A frame for each server-sent event or JSON line. None if the body is not a text stream."""
-    if is_sse(body):
+    """A frame for each event or JSON line. None if the body is not a stream of text."""
+    if path.endswith(":streamGenerateContent") and json_array.is_array_of_objects(body):
+        return _array_frames(body)
+    if path.endswith("/converse-stream") and aws_event_stream.is_event_stream(body):
+        # A last message that was cut off is left out: no client has read it, and as bytes it
+        # could hold a piece of a secret that nothing would find.
+        frames = list(map(_aws_frame, aws_event_stream.parse(body)[0]))
+    elif is_sse(body):
         frames = [_event_frame(event) for event in sse.parse(body.decode(errors="surrogateescape"))]
     elif body.startswith(b"{") and _JSON_LINE_BREAK.search(body):
         frames = [_data_frame(line) for line in body.splitlines() if line.strip()]
@@ -77,6 +86,22 @@ def parse_frames(body: bytes, path: str) -> list[JsonObject] | None:
 def _data_frame(data: bytes) -> JsonObject:
     frame = body_to_value(data) or {"text": ""}
     return {"json": frame["json"]} if "json" in frame else frame
+
+
+def _array_frames(body: bytes) -> list[JsonObject] | None:
+    """A streamed JSON array is one frame. A last item that was cut off is another, as text."""
+    items = list(map(_data_frame, json_array.split_objects(body)))
+    cut_off = [] if "json" in items[-1] else [items.pop()]
+    if not all("json" in item for item in items):
+        return None
+    return [{"json": [item["json"] for item in _join_deltas(items)]}, *cut_off]
+
+
+def _aws_frame(message: aws_event_stream.EventMessage) -> JsonObject:
+    frame = _data_frame(message.payload)
+    if type(frame.get("json")) is dict:
+        frame["json"].pop("p", None)  # Padding, whose length may tell that of the delta.
+    return {"headers": message.headers} | frame
 
 
 def _event_frame(event: sse.ServerSentEvent) -> JsonObject:
@@ -152,13 +177,19 @@ class _DeltaJoiner:
         path += tuple(repr(value[name]) for name in names if value.get(name))
         if value.get("name"):  # Some servers give all tool calls one index. A name begins the next.
             self._by_path.pop((*path, "arguments", str), None)
+            self._end_texts_under((*path, "partialArgs"))
         for key, item in value.items():
             is_per_token = per_token or key in _PER_TOKEN_FIELDS
-            is_text_delta = type(item) is str and key in _DELTA_FIELDS
+            is_tool_input = key == "input" and path[-1:] == ("toolUse",)
+            is_text_delta = type(item) is str and (key in _DELTA_FIELDS or is_tool_input)
             if item and (is_text_delta or (type(item) is list and is_per_token)):
                 self._move(value, key, (*path, key, type(item)))
             else:
                 self._collect(item, (*path, key), is_per_token)
+
+    def _end_texts_under(self, prefix: tuple[Any, ...]) -> None:
+        for path in [path for path in self._by_path if path[: len(prefix)] == prefix]:
+            del self._by_path[path]
 
     def _move(self, parent: JsonObject, key: str, path: tuple[Any, ...]) -> None:
         delta = parent[key]

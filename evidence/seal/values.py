@@ -1,7 +1,7 @@
 """Converting a body to the JSON value that is sealed, and back.
 
 A body becomes `json` (with its `indent` and the bytes `after` it), `text` or `bytes`. A streamed
-reply becomes `frames`, a list of its server-sent events or JSON lines: see `streams`.
+reply becomes `frames`, a list of its events or JSON lines: see `streams`.
 
 `body_to_value` must never change. A seal points at the stored bodies, and converts them again.
 """
@@ -13,7 +13,7 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
-from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base import aws_event_stream, jsontext
 
 JsonObject = dict[str, Any]
 
@@ -94,8 +94,11 @@ def value_to_body(value: JsonObject) -> bytes:
 
 
 def _encode_stream_item(item: JsonObject) -> bytes:
-    """A server-sent event, or a JSON line if the item has no `fields`."""
+    """A server-sent event if it has `fields`, one of AWS's if `headers`, or else a JSON line."""
     data = value_to_body(item)
+    if type(item.get("headers")) is dict:
+        headers = {name: str(value) for name, value in item["headers"].items()}
+        return aws_event_stream.encode(headers, data)
     if "fields" not in item:
         return data + b"\n"
     lines = [field.encode(errors="surrogateescape") for field in item["fields"]]

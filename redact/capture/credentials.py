@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base import aws_event_stream, jsontext
 from stillframe._core.evidence.datamodel.entries import (
     PAGES,
     Chunk,
@@ -53,7 +53,10 @@ _SESSION_COOKIE = re.compile(
     r'(?i)(?:^|;)(?=[^=;]*?(?:sess|sid|auth|token|jwt|[cx]srf|secret|key))[^=;]*="?([^;"\s]+)'
 )
 _AUTH_SCHEME = re.compile(r"(?i)^(?:bearer|basic|digest|token) +")
-_CREDENTIAL_VARIABLE = re.compile(r"(^|_)(API_KEY|TOKEN|SECRET|SECRET_ACCESS_KEY)$")
+_CREDENTIAL_VARIABLE = re.compile(
+    r"_(API_KEY|AUTH_TOKEN)$|^AWS_(SECRET_ACCESS_KEY|SESSION_TOKEN|BEARER_TOKEN_\w+)$"
+)
+_AWS_SIGNATURE = re.compile(r"AWS4-[\w-]+ +Credential=")
 # `user:password`, but not docker's user and group, nor a host, port and path.
 _LOGIN = r"(?!\d+:\d+\b|[\w.-]+:\d+/)[\w.@-]+:[^/\s\"']+"
 # curl's flags, each with the look of a value that is a credential.
@@ -114,6 +117,10 @@ class Scrubber:
         """Mask an entry. Give them in their order, since a credential can be cut across two."""
         if isinstance(entry, Chunk):
             body = self._masker.mask_chunk(entry.call, entry.body)
+            if body is not entry.body and aws_event_stream.is_event_stream(body):
+                body = aws_event_stream.with_fresh_checksums(
+                    body
+                )  # Or a replay's client refuses it.
         elif isinstance(entry, Output):
             body = self._masker.mask_chunk(entry.stream, entry.body)
         else:
@@ -140,7 +147,8 @@ class Scrubber:
                 continue
             if name.lower() == "cookie":
                 self._learn_cookies(value)
-            elif name.lower() != "idempotency-key":
+            # These two are new in each request, and each known value costs a search of every body.
+            elif name.lower() != "idempotency-key" and not _AWS_SIGNATURE.match(value):
                 self._masker.learn(_AUTH_SCHEME.sub("", value))
         target = self._scrub_url(request.target)
         return replace(request, target=target, headers=self._mask_headers(request.headers))

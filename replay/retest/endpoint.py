@@ -6,6 +6,7 @@ import posixpath
 import re
 from base64 import b64encode
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from urllib.parse import SplitResult, unquote, urlsplit, urlunsplit
 
 from stillframe._core.evidence.base.errors import BadInput
@@ -54,6 +55,8 @@ class Endpoint:
         headers = dict(dialect.headers)
         if self.is_basic:
             headers["Authorization"] = f"Basic {b64encode(self.key.encode()).decode()}"
+        elif self.key.startswith("Bearer "):  # Such as an OAuth token, for Vertex AI.
+            headers["Authorization"] = self.key
         elif self.key and dialect.key_header.lower() == "authorization":
             headers["Authorization"] = f"Bearer {self.key}"
         elif self.key:
@@ -139,7 +142,8 @@ def _split_path(
 
 def _guess_by_address(parts: SplitResult) -> ModelDialect:
     dialects = model_dialects(plugins=True)
-    matches = [dialect for dialect in dialects if dialect.host == parts.hostname]
+    host = parts.hostname or ""
+    matches = [dialect for dialect in dialects if dialect.host and fnmatchcase(host, dialect.host)]
     if parts.port and not parts.path.rstrip("/"):
         matches += [dialect for dialect in dialects if dialect.port == parts.port]
     return matches[0] if matches else get_dialect(DEFAULT_DIALECT)
@@ -150,5 +154,7 @@ def _with_prefix(base: str, dialect: ModelDialect) -> str:
     if not dialect.prefix:  # A server's own API lies beside the /v1 of its OpenAI-compatible one.
         return base.removesuffix("/v1")
     if base and (dialect.base_url_has_prefix or base.endswith(dialect.prefix)):
+        return base
+    if dialect.other_prefixes and re.search(dialect.other_prefixes, base):
         return base
     return base + dialect.prefix

@@ -120,15 +120,10 @@ def _write_request(prompt: Prompt) -> Json:
 
 
 def _write_messages(prompt: Prompt) -> list[Json]:
-    """Roles must alternate, so turns in a row from the same side become one message."""
-    messages: list[Json] = []
-    for turn in prompt.messages:
-        if turn.role == "system":
-            continue
-        role = "assistant" if turn.role == "assistant" else "user"
-        if not messages or messages[-1]["role"] != role:
-            messages.append({"role": role, "content": []})
-        messages[-1]["content"] += _write_blocks(turn)
+    messages: list[Json] = [
+        {"role": role, "content": [block for turn in turns for block in _write_blocks(turn)]}
+        for role, turns in write.alternating_turns(prompt)
+    ]
     for message in messages:
         match message["content"]:
             case [{"type": "text", "text": text}]:
@@ -153,8 +148,8 @@ def _write_blocks(turn: Turn) -> list[Json]:
 
 
 def _write_image(image: Image) -> Json:
-    media_type, is_inline, data = image.url.removeprefix("data:").partition(";base64,")
-    if is_inline:
+    media_type, data = write.split_data_url(image)
+    if data:
         return {
             "type": "image",
             "source": {"type": "base64", "media_type": media_type, "data": data},

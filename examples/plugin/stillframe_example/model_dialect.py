@@ -1,4 +1,4 @@
-"""A model dialect: the text part of Gemini's generateContent API."""
+"""A model dialect: the text part of Cohere's v2 chat API."""
 
 from typing import Any
 
@@ -8,78 +8,65 @@ from stillframe.plugins.model_dialects import ModelDialect, ModelFeatures, Respo
 Json = dict[str, Any]
 
 # A prompt has its settings under OpenAI chat's names, whatever its dialect.
-TO_GEMINI = {
-    "temperature": "temperature",
-    "top_p": "topP",
-    "top_k": "topK",
-    "max_tokens": "maxOutputTokens",
-    "stop": "stopSequences",
-    "seed": "seed",
-}
-FROM_GEMINI = {theirs: ours for ours, theirs in TO_GEMINI.items()}
+TO_COHERE = {"top_p": "p", "top_k": "k", "stop": "stop_sequences"}
 
 
-def text_of(content: Json) -> str:
-    return "".join(part.get("text", "") for part in content.get("parts", ()))
+def text_of(content: str | list[Json] | None) -> str:
+    if isinstance(content, str):
+        return content
+    return "".join(part.get("text", "") for part in content or ())
 
 
 def parse_request(body: Json) -> Prompt:
-    turns = []
-    if system := body.pop("systemInstruction", None):
-        turns.append(Turn(role="system", text=text_of(system)))
-    for content in body.pop("contents"):
-        role = "assistant" if content.get("role") == "model" else "user"
-        turns.append(Turn(role=role, text=text_of(content)))
-    config = body.pop("generationConfig", {})
-    schema = None
-    if config.pop("responseMimeType", None) == "application/json":
-        schema = config.pop("responseJsonSchema", {})
+    turns = [
+        Turn(role=message["role"], text=text_of(message.get("content")))
+        for message in body.pop("messages")
+    ]
+    output = body.pop("response_format", {})
+    schema = output.get("json_schema", {}) if output.get("type") == "json_object" else None
     # What is left in the body becomes the prompt's settings.
-    body |= {FROM_GEMINI.get(name, name): value for name, value in config.items()}
+    for ours, theirs in TO_COHERE.items():
+        if theirs in body:
+            body[ours] = body.pop(theirs)
     return Prompt(messages=tuple(turns), schema=schema)
 
 
 def parse_response(response: ResponseBuilder, piece: Json) -> None:
-    response.model = piece.get("modelVersion", response.model)
-    usage = piece.get("usageMetadata", {})
-    response.set_tokens(usage.get("promptTokenCount"), usage.get("candidatesTokenCount"))
-    for candidate in piece.get("candidates", [])[:1]:
-        response.text.append(text_of(candidate.get("content", {})))
-        if "finishReason" in candidate:
-            response.stop(candidate["finishReason"])
+    match piece:
+        case {"type": "content-delta", "delta": {"message": {"content": {"text": text}}}}:
+            response.text.append(text)
+        case {"message": message}:
+            response.text.append(text_of(message.get("content")))
+    end = piece.get("delta", piece)
+    if "finish_reason" in end:
+        tokens = end.get("usage", {}).get("tokens", {})
+        response.set_tokens(tokens.get("input_tokens"), tokens.get("output_tokens"))
+        response.stop(end["finish_reason"].lower())
 
 
 def write_request(prompt: Prompt) -> Json:
-    config = {
-        TO_GEMINI[name]: value for name, value in prompt.settings.items() if name in TO_GEMINI
-    }
+    body = {TO_COHERE.get(name, name): value for name, value in prompt.settings.items()}
     if prompt.schema is not None:
-        config["responseMimeType"] = "application/json"
+        body["response_format"] = {"type": "json_object"}
     if prompt.schema:
-        config["responseJsonSchema"] = prompt.schema
-    body: Json = {"contents": [], "generationConfig": config}
-    for turn in prompt.messages:
-        part = {"text": turn.text}
-        if turn.role == "system":
-            body.setdefault("systemInstruction", {"parts": []})["parts"].append(part)
-        else:
-            role = "model" if turn.role == "assistant" else "user"
-            body["contents"].append({"role": role, "parts": [part]})
+        body["response_format"]["json_schema"] = prompt.schema
+    # With no tools, the result of one can only be something that the user says.
+    body["messages"] = [
+        {"role": "user" if turn.role == "tool" else turn.role, "content": turn.text}
+        for turn in prompt.messages
+    ]
     return body
 
 
-GEMINI = ModelDialect(
-    name="gemini",
-    paths={
-        "/models/{model}:generateContent": {"contents"},
-        "/models/{model}:streamGenerateContent": {"contents"},
-    },
+COHERE = ModelDialect(
+    name="cohere",
+    paths={"/v2/chat": {"model", "messages"}},
     parse_request=parse_request,
     parse_response=parse_response,
     write_request=write_request,
-    features=ModelFeatures(settings=set(TO_GEMINI), tools=False, images=False),
-    prefix="/v1beta",
-    url_variables=("GOOGLE_GEMINI_BASE_URL",),
-    host="generativelanguage.googleapis.com",
-    key_header="x-goog-api-key",
+    features=ModelFeatures(
+        settings={"temperature", "max_tokens", "seed", *TO_COHERE}, tools=False, images=False
+    ),
+    url_variables=("CO_API_URL",),
+    host="api.cohere.com",
 )

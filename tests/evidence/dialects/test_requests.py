@@ -16,7 +16,7 @@ from stillframe._core.evidence.dialects.models.base.registry import model_dialec
 from stillframe._core.evidence.dialects.models.base.translate import translate_prompt, write_body
 
 DIALECTS = model_dialects(plugins=False)
-CHATS = ["openai-chat", "openai-responses", "anthropic", "ollama-chat"]
+CHATS = ["openai-chat", "openai-responses", "anthropic", "ollama-chat", "gemini", "bedrock"]
 PICTURE = Image(url="data:image/png;base64,iVBORw0KGgo=", at=5)
 PROMPT = Prompt(
     model="m",

@@ -38,6 +38,8 @@ class ModelFeatures:
     tool_result_images: bool = True
     json_mode: bool = True
     """It can be asked for any JSON, with no schema."""
+    tool_choice_none: bool = True
+    """If it takes `tool_choice`, that can also forbid calls to the tools that it is shown."""
     raw_prompt: bool = False
     """Its prompt reaches the model as it is, so the client has applied the chat template."""
 
@@ -76,12 +78,14 @@ class ModelDialect:
     """A regular expression for the paths of calls that give no event, such as listing models."""
     prefix: str = ""
     """What comes before the path on the vendor's own server, such as /v1."""
+    other_prefixes: str | None = None
+    """A regular expression for base paths that need no prefix, such as another version's."""
     base_url_has_prefix: bool = False
     """Its clients expect the prefix in their base URL, and do not add it themselves."""
     url_variables: tuple[str, ...] = ()
     """The environment variables in which its clients look for the base URL."""
     host: str | None = None
-    """A URL with this host is taken to speak this dialect."""
+    """A URL with this host is taken to speak this dialect. `*` stands for any text."""
     port: int | None = None
     """Likewise for a URL with this port and no path. It also completes a bare host name."""
     key_header: str = "Authorization"

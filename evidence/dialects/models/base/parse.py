@@ -4,7 +4,7 @@ These functions pop what they understand from the JSON that they are given, so t
 can be kept as `extra` or as settings, and nothing is lost.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from stillframe._core.evidence.datamodel.events import Image, Tool, ToolCall, Turn
@@ -102,6 +102,11 @@ def pop_schema(response_format: Json | None) -> Any:
     if not response_format or response_format.get("type") not in ("json_schema", "json_object"):
         return None
     return (response_format.get("json_schema") or response_format).pop("schema", {})
+
+
+def pop_renamed(settings: Json, new_names: Mapping[str, str]) -> Json:
+    """Pop the settings that have a new name, and give them under that name."""
+    return {new: settings.pop(old) for old, new in new_names.items() if old in settings}
 
 
 def rename_keys(settings: Json, **new_names: str) -> None:

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from ipaddress import IPv6Address
 from typing import Any, NamedTuple
 
 from stillframe._core.evidence.base.errors import BadInput
@@ -72,11 +74,9 @@ class ModelDialects:
         return list(dict.fromkeys(name for dialect in self for name in dialect.url_variables))
 
     def complete_url(self, variable: str, value: str) -> str:
-        """Make a URL of a bare host, where the variable's clients accept one, as Ollama's do."""
+        """Make a URL of part of one, where the variable's clients accept that, as Ollama's do."""
         ports = [d.port for d in self if d.port and variable in d.url_variables]
-        if "://" in value or not ports:
-            return value
-        return f"http://{value}" if re.search(r":\d+", value) else f"http://{value}:{ports[0]}"
+        return _complete_url(value, ports[0]) if ports else value
 
     def find_base_path(self, path: str) -> tuple[str, str] | None:
         """For a call to a model: its clients' variable, and the path of the URL that it held."""
@@ -97,6 +97,23 @@ def model_dialects(*, plugins: bool) -> ModelDialects:
 def _load(plugins: tuple[ModelDialect, ...]) -> ModelDialects:
     built_ins = sorted(built_in(_PACKAGE, ModelDialect), key=lambda d: d.name != DEFAULT_DIALECT)
     return ModelDialects(built_ins, [_guard_plugin(plugin) for plugin in plugins])
+
+
+def _complete_url(value: str, default_port: int) -> str:
+    """The default port is for an address with no scheme. With one, it is the scheme's own."""
+    value = value.strip("\"' ")
+    if not value:
+        return value
+    scheme, _, rest = value.partition("://") if "://" in value else ("", "", value)
+    address, slash, path = rest.partition("/")
+    with suppress(ValueError):
+        address = f"[{IPv6Address(address)}]"
+    address = address.removesuffix(":")
+    if not address or address.startswith(":"):
+        address = f"127.0.0.1{address}"
+    if not scheme and not re.search(r":\d+$", address):
+        address += f":{default_port}"
+    return f"{scheme or 'http'}://{address}{slash}{path}".rstrip("/")
 
 
 def _sort_routes(dialects: Sequence[ModelDialect]) -> list[ModelRoute]:

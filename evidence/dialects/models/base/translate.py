@@ -13,13 +13,15 @@ from stillframe._core.evidence.dialects.models.base.dialect import ModelDialect,
 from stillframe._core.evidence.dialects.models.base.registry import model_dialects
 from stillframe._core.evidence.dialects.payloads import Json
 
-SCHEMA_WRAPPERS = ("response_format", "output_format", "output_config", "text")
+SCHEMA_WRAPPERS = ("response_format", "output_format", "output_config", "outputConfig", "text")
 """The settings that are left of a response format once its schema has been taken out."""
-_STREAM_SETTINGS = ("stream", "stream_options")
-_SERVER_STATE_SETTINGS = ("previous_response_id", "conversation")
+# These say how the answer is delivered. A retest waits for all of it, in the reply.
+_DELIVERY_SETTINGS = ("stream", "stream_options", "background", "background_options", "generate")
+_SERVER_STATE_SETTINGS = ("previous_response_id", "conversation", "cachedContent")
 # These do not bear on the answer, so dropping one is no loss.
 _INERT_SETTINGS = frozenset(
     {"user", "metadata", "store", "keep_alive", "cache_prompt", "id_slot", "service_tier"}
+    | {"labels", "requestMetadata", "performanceConfig", "serviceTier"}
 )
 
 
@@ -33,7 +35,7 @@ def write_body(prompt: Prompt, dialect: ModelDialect) -> Json:
 
 def translate_prompt(prompt: Prompt, dialect: ModelDialect) -> tuple[Prompt, list[str]]:
     """The prompt as `dialect` can express it, unstreamed, and what could not be carried over."""
-    dropped = _STREAM_SETTINGS + _SERVER_STATE_SETTINGS
+    dropped = _DELIVERY_SETTINGS + _SERVER_STATE_SETTINGS
     lost = [
         "history that the first server kept"
         for key in _SERVER_STATE_SETTINGS
@@ -90,6 +92,8 @@ def _find_losses(prompt: Prompt, features: ModelFeatures) -> Iterator[str]:
         yield "the raw prompt's own template, which is now inside a user's message"
     if prompt.schema == {} and not features.json_mode:
         yield "the demand for JSON"
+    if prompt.settings.get("tool_choice") == "none" and not features.tool_choice_none:
+        yield "the ban on tool calls"
 
 
 def _find_turn_losses(turn: Turn, features: ModelFeatures) -> Iterator[str]:
@@ -98,8 +102,10 @@ def _find_turn_losses(turn: Turn, features: ModelFeatures) -> Iterator[str]:
     if turn.reasoning:
         yield "earlier reasoning"
     for part in (turn.extra or {}).get("parts", ()):
-        part_type = str(part.get("type"))
-        if "thinking" not in part_type:
+        # Where parts have no type, their one key tells what they are.
+        part_type = str(part.get("type") or next(iter(part), None))
+        is_reasoning = "thinking" in part_type or "reasoningContent" in part or "thought" in part
+        if not is_reasoning:
             yield f"content of type {part_type}"
 
 

@@ -1,6 +1,7 @@
 """Writes the parts of a request that several model APIs share: the reverse of parse.py."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from stillframe._core.evidence.datamodel.events import Image, Prompt, Tool, ToolCall, Turn
@@ -27,8 +28,18 @@ def system_text(prompt: Prompt) -> str:
     return "\n\n".join(turn.text for turn in prompt.messages if turn.role == "system")
 
 
-def content_parts(turn: Turn, text_type: str, write_image: _WriteImage) -> list[Json]:
-    """Other content first, as reasoning must be. Then the text, with each image where it was."""
+def alternating_turns(prompt: Prompt) -> Iterator[tuple[str, list[Turn]]]:
+    """The turns of the user and of the assistant, for an API in which the two must alternate."""
+    turns = (turn for turn in prompt.messages if turn.role != "system")
+    for is_assistant, row in groupby(turns, lambda turn: turn.role == "assistant"):
+        yield "assistant" if is_assistant else "user", list(row)
+
+
+def content_parts(turn: Turn, text_type: str | None, write_image: _WriteImage) -> list[Json]:
+    """Other content first, as reasoning must be. Then the text, with each image where it was.
+
+    `text_type` is None for an API whose parts have no `type`.
+    """
     parts = list((turn.extra or {}).get("parts", ()))
     start = 0
     for image in (*turn.images, None):
@@ -36,7 +47,7 @@ def content_parts(turn: Turn, text_type: str, write_image: _WriteImage) -> list[
         # Parsing put a line break between the texts on either side of an image.
         text = turn.text[start:end].removeprefix("\n") if start else turn.text[:end]
         if text:
-            parts.append({"type": text_type, "text": text})
+            parts.append(non_empty(type=text_type, text=text))
         if image:
             parts.append(write_image(image))
         start = end
@@ -47,6 +58,12 @@ def content(turn: Turn, text_type: str, write_image: _WriteImage) -> str | list[
     """A plain text where that says it all, and otherwise a list of parts."""
     is_text = not turn.images and "parts" not in (turn.extra or {})
     return turn.text if is_text else content_parts(turn, text_type, write_image)
+
+
+def split_data_url(image: Image) -> tuple[str, str]:
+    """The media type and the base64 of an image that has a `data:` URL."""
+    media_type, _, data = image.url.removeprefix("data:").partition(";base64,")
+    return media_type, data
 
 
 def base64_images(*turns: Turn) -> list[str]:
