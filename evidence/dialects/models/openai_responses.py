@@ -33,7 +33,8 @@ _ARGUMENT_DELTAS = (
     "response.function_call_arguments.delta",
     "response.custom_tool_call_input.delta",
 )
-_FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+UNFINISHED_STATUSES = ("queued", "in_progress")
 
 
 def _parse_request(body: Json) -> Prompt:
@@ -95,7 +96,7 @@ def _parse_response(response: ResponseBuilder, piece: Json) -> None:
             response.tool_calls[item_key].argument_pieces.append(piece["delta"])
     elif kind == "error":
         response.error = error_text(piece)
-    elif kind in _FINAL_EVENTS or "output" in piece:
+    elif kind in FINAL_EVENTS or "output" in piece:
         _add_final(response, piece.get("response", piece))
     else:
         response.model = piece.get("response", {}).get("model") or response.model
@@ -113,6 +114,8 @@ def _add_final(response: ResponseBuilder, final: Json) -> None:
         response.tool_calls.update(enumerate(calls))
     if final.get("error"):
         response.error = error_text(final["error"])
+    elif final.get("status") in (*UNFINISHED_STATUSES, "cancelled"):
+        response.error = f"the response is {final['status'].replace('_', ' ')}"
     usage = final.get("usage") or {}
     response.set_tokens(usage.get("input_tokens"), usage.get("output_tokens"))
     response.model = final.get("model") or response.model
