@@ -71,6 +71,7 @@ _RULES = [
     _FieldRule(
         "DERIVED", _is_number_list, "tokens token_ids prompt_token_ids input_ids context prompt"
     ),
+    _FieldRule("DERIVED", _is_nested, "logprobsresult"),
     _FieldRule("DERIVED", _is_number_list, "embedding embeddings"),
     _FieldRule(
         "DERIVED", bool, "etag if-none-match if-match content-md5 content-digest repr-digest"

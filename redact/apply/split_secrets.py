@@ -30,6 +30,7 @@ DELTA_KEYS = frozenset(
 
 _KEYSTROKES = ("keys",)
 _TYPING_EFFECTS = ("effects",)
+_ITEM = "item"
 _UNKNOWN_KEY = "?key"
 # Shorter values match only as whole words, and a stream would make them up by chance.
 _MIN_SPLIT_LENGTH = 6
@@ -50,6 +51,9 @@ class FragmentIndex:
 
     def __init__(self) -> None:
         self._sequences = defaultdict[tuple[Any, ...], list[TextFragment]](list)
+        self._calls_by_item = defaultdict[str, set[Any]](set)
+        self._whole_texts = defaultdict[str, list[str]](list)
+        """By the id of an item of the Responses API, what its `done` events say."""
 
     def add_effect(self, index: int, effect: JsonObject) -> None:
         if effect["action"] in ("type", "press") and effect["value"]:
@@ -66,6 +70,19 @@ class FragmentIndex:
             if type(text) is str and text and path[-1] in DELTA_KEYS:
                 stream = entry.get("call"), entry.get("by"), *drop_indexes(path)
                 self._sequences[stream].append(TextFragment(index, path, text))
+        self._add_item_event(index, entry.get("call"), ("json",), entry.get("json"))
+        for position, frame in enumerate(entry.get("frames", ())):
+            path = ("frames", position, "json")
+            self._add_item_event(index, entry.get("call"), path, frame.get("json"))
+
+    def _add_item_event(self, index: int, call: Any, path: JsonPath, event: Any) -> None:
+        """An item of the Responses API can share a socket with others, or span several calls."""
+        match event:
+            case {"item_id": str(item), "delta": str(text)} if text:
+                self._sequences[_ITEM, item].append(TextFragment(index, (*path, "delta"), text))
+                self._calls_by_item[item].add(call)
+            case {"item_id": str(item)}:
+                self._whole_texts[item] += [text for text in event.values() if type(text) is str]
 
     def join_streams(self) -> Iterator[str]:
         for name, fragments in self._sequences.items():
@@ -93,6 +110,14 @@ class FragmentIndex:
                         yield fragment, secret
             if name == _KEYSTROKES:
                 yield from _find_short_secrets(fragments, matcher)
+        yield from self._find_in_resumed_items(matcher)
+
+    def _find_in_resumed_items(self, matcher: Matcher) -> Iterator[tuple[TextFragment, Secret]]:
+        """A resumed stream may repeat deltas, so where a secret lies in them is not known."""
+        for item, calls in self._calls_by_item.items():
+            if len(calls) > 1 and (spans := matcher.find_spans("\n".join(self._whole_texts[item]))):
+                for fragment in self._sequences[_ITEM, item]:
+                    yield fragment, spans[0].secret
 
 
 def _find_short_secrets(
