@@ -15,8 +15,8 @@ API = os.environ["WEBDRIVER_URL"] + "/session/1"
 call("/url", {"url": "http://shop.example/staff"})
 call("/element", {"using": "css selector", "value": "#password"})
 for task in "Sign in as EMP-204817", "Go on":
-    API = os.environ["GOOGLE_GEMINI_BASE_URL"]
-    call("/v1beta/models/flash:generateContent", {"contents": [{"parts": [{"text": task}]}]})
+    API = os.environ["CO_API_URL"]
+    call("/v2/chat", {"model": "command", "messages": [{"role": "user", "content": task}]})
 API = os.environ["WEBDRIVER_URL"] + "/session/1"
 call("/element/e1/value", {"text": "tangerine"})
 """
@@ -37,12 +37,12 @@ def cli(cli, programs):
 def recorded(cli, agents, service):
     @service.handles
     async def answer(request):
-        if "generateContent" in request.path:
-            candidate = {"content": {"parts": [{"text": "Type it"}]}, "finishReason": "STOP"}
-            return web.json_response({"candidates": [candidate]})
+        if request.path == "/v2/chat":
+            message = {"content": [{"type": "text", "text": "Type it"}]}
+            return web.json_response({"message": message, "finish_reason": "COMPLETE"})
         return web.json_response({"value": {"element-6066-11e4-a52e-4f735466cecf": "e1"}})
 
-    env = {"WEBDRIVER_URL": service.url, "GOOGLE_GEMINI_BASE_URL": service.url}
+    env = {"WEBDRIVER_URL": service.url, "CO_API_URL": service.url}
     cli("record", "--name", "run", "--", *agents.script(AGENT), env=env)
 
 
@@ -53,9 +53,9 @@ def kinds(cli, run):
 def test_its_dialects_tap_read_and_retest_a_run(cli, recorded, service):
     assert kinds(cli, "run") == ["effect", "prompt", "response", "prompt", "response", "effect"]
     cli("replay", "run")
-    model = "--model", f"{service.url}#flash", "--dialect", "gemini"
+    model = "--model", f"{service.url}#command", "--dialect", "cohere"
     assert cli.json("retest", "run", *model)["models"][0]["errors"] == 0
-    assert service.requests[-1].path == "/v1beta/models/flash:generateContent"
+    assert service.requests[-1].path == "/v2/chat"
     cli.env |= OFF
     assert set(kinds(cli, "run")) == {"note"}
 

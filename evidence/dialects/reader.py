@@ -40,6 +40,7 @@ from stillframe._core.evidence.dialects.exchanges import Exchange, ExchangeTrack
 from stillframe._core.evidence.dialects.models.base.dialect import ModelDialect
 from stillframe._core.evidence.dialects.models.base.read import read_prompt, read_response
 from stillframe._core.evidence.dialects.models.base.registry import model_dialects
+from stillframe._core.evidence.dialects.models.responses_calls import ResponsesCalls
 from stillframe._core.evidence.dialects.raw_notes import (
     note_for_call,
     note_for_exchange,
@@ -70,6 +71,7 @@ class EventReader:
         self._sockets: dict[int, _ClaimedSocket] = {}
         self._model_calls: dict[int, ModelDialect] = {}
         self._prompt_failures: dict[int, str] = {}
+        self._responses = ResponsesCalls()
 
     def read(self, entries: Iterable[Entry]) -> Iterator[Event]:
         calls = OpenCalls()
@@ -82,12 +84,16 @@ class EventReader:
             elif call and isinstance(entry, Request):
                 yield from self._read_prompt(call)
             elif call and isinstance(entry, End):
-                yield from self._finish_call(call)
+                yield from self._read_calls(self._responses.add_call(call))
             else:
                 yield from self._read_other_entry(index, entry)
         for call in calls:
             if call.request.tap != PAGES:
-                yield from self._finish_call(call)
+                yield from self._read_calls(self._responses.add_call(call))
+        yield from self._read_calls(self._responses.unfinished())
+
+    def _read_calls(self, calls: Iterable[Call]) -> list[Event]:
+        return [event for call in calls for event in self._finish_call(call)]
 
     def _read_other_entry(self, index: int, entry: Entry) -> list[Event]:
         if isinstance(entry, Stated):
@@ -169,6 +175,10 @@ class EventReader:
     def _read_message(self, index: int, message: Message, call: Call | None) -> list[Event]:
         if not call:
             return [note_for_message(index, message, None)]
+        if (update := self._responses.add_message(index, message, call)) is not None:
+            return (
+                self._read_prompt(update.begun) if update.begun else self._read_calls(update.ended)
+            )
         try:
             envelope = parse_message(message.body)
         except UnreadableTraffic:
