@@ -54,6 +54,17 @@ class BrowserReader:
         """The events of a command with its reply, or of a notification."""
         return ()
 
+    def resumed(self, call: Call) -> Iterable[Exchange]:
+        """The exchanges held back that a call with `Last-Event-ID` has answered so far.
+
+        It is asked after each piece of the reply, since such a stream may stay open for good.
+        """
+        return ()
+
+    def unfinished(self) -> Iterable[Exchange]:
+        """At the end of the run: the exchanges held back for traffic that never came."""
+        return ()
+
 
 @dataclass(frozen=True, kw_only=True)
 class BrowserDialect:

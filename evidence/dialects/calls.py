@@ -1,5 +1,6 @@
 """Assembles a run's entries into whole HTTP calls."""
 
+import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,6 +18,7 @@ from stillframe._core.evidence.datamodel.entries import (
     Message,
     Reply,
     Request,
+    header_value,
 )
 from stillframe._core.evidence.datamodel.events import Event
 
@@ -67,6 +69,11 @@ class Call:
     def is_socket(self) -> bool:
         return self.method == PIPE or self.status == SWITCHING_PROTOCOLS
 
+    @cached_property
+    def resumes_stream(self) -> bool:
+        """Whether it asks for the rest of a stream of server-sent events."""
+        return bool(header_value(self.request.headers, "last-event-id"))
+
     @property
     def seconds(self) -> float:
         return self.end_time - self.request.time
@@ -79,6 +86,10 @@ class Call:
         if self.end.reset and not self.end.error:
             return "the connection was reset"
         return self.end.error
+
+    def so_far(self) -> "Call":
+        """A copy of an open call, whose body can be read. `body` is cached, and so cannot grow."""
+        return dataclasses.replace(self)
 
     def stamp(self, event: Event) -> Event:
         """A copy of the event with this call's time, duration, tap and entries."""

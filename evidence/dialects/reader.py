@@ -1,6 +1,6 @@
 """Hands each entry of a run to the dialect that knows it. What none can read becomes a raw note."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from json import JSONDecodeError
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.base.tool_kinds import NO_TOOLS, ToolKinds
 from stillframe._core.evidence.datamodel.entries import (
     PAGES,
+    Chunk,
     Damaged,
     End,
     Entry,
@@ -85,15 +86,36 @@ class EventReader:
                 yield from self._read_prompt(call)
             elif call and isinstance(entry, End):
                 yield from self._read_calls(self._responses.add_call(call))
+            elif call and isinstance(entry, Chunk) and call.resumes_stream:
+                yield from self._read_resumed_stream(call)
             else:
                 yield from self._read_other_entry(index, entry)
         for call in calls:
             if call.request.tap != PAGES:
                 yield from self._read_calls(self._responses.add_call(call))
         yield from self._read_calls(self._responses.unfinished())
+        yield from self._read_held(lambda reader: reader.unfinished())
 
     def _read_calls(self, calls: Iterable[Call]) -> list[Event]:
         return [event for call in calls for event in self._finish_call(call)]
+
+    def _read_held(
+        self, release: Callable[[BrowserReader], Iterable[Exchange]], only_tap: str | None = None
+    ) -> Iterator[Event]:
+        """Read the exchanges that readers had held back, and that `release` now gives."""
+        dialects = {dialect.name: dialect for dialect in self._dialects}
+        for (tap, name), reader in self._readers.items():
+            try:
+                exchanges = list(release(reader)) if only_tap in (None, tap) else []
+            except Exception as error:
+                if failure := self._report(name, error):
+                    yield Note(by="raw", text=failure, tap=tap)
+                continue
+            for exchange in exchanges:
+                yield from self._read_exchange(dialects[name], exchange, tap)
+
+    def _read_resumed_stream(self, call: Call) -> Iterator[Event]:
+        return self._read_held(lambda reader: reader.resumed(call.so_far()), call.request.tap)
 
     def _read_other_entry(self, index: int, entry: Entry) -> list[Event]:
         if isinstance(entry, Stated):
@@ -115,7 +137,7 @@ class EventReader:
             return [
                 event
                 for exchange in socket.tracker.fail_unanswered()
-                for event in self._read_exchange(socket.dialect, exchange, call)
+                for event in self._read_exchange(socket.dialect, exchange, call.request.tap)
             ]
         if call.is_socket or self._is_housekeeping(call):
             return []
@@ -154,7 +176,7 @@ class EventReader:
         """Offer an HTTP call to each browser dialect, until one reads it."""
         for dialect in self._dialects:
             try:
-                found = self._reader(dialect, call).read_call(call)
+                found = self._reader(dialect, call.request.tap).read_call(call)
                 if found is None:
                     continue
                 items = [
@@ -165,10 +187,11 @@ class EventReader:
                 reported = self._report(dialect.name, error)
                 failure = failure or reported
                 continue
-            events = _stamp([item for item in items if not isinstance(item, Exchange)], call, call)
+            events = [item for item in items if not isinstance(item, Exchange)]
+            events = _stamp(events, call, call.request.tap)
             for item in items:
                 if isinstance(item, Exchange):
-                    events += self._read_exchange(dialect, item, call)
+                    events += self._read_exchange(dialect, item, call.request.tap)
             return events
         return [note_for_call(call, failure)]
 
@@ -189,7 +212,7 @@ class EventReader:
         for dialect in (socket.dialect,) if socket else self._dialects:
             try:
                 if not socket:
-                    reader = self._reader(dialect, call)
+                    reader = self._reader(dialect, call.request.tap)
                     if not (envelope.method and reader.speaks(envelope)):
                         continue
                     tracker = ExchangeTracker(call.path, reader.speaks, reader.wants)
@@ -198,22 +221,20 @@ class EventReader:
             except Exception as error:
                 failure = self._report(dialect.name, error)
                 break
-            return self._read_exchange(dialect, exchange, call) if exchange else []
+            return self._read_exchange(dialect, exchange, call.request.tap) if exchange else []
         return [note_for_message(index, message, call, failure)]
 
-    def _read_exchange(
-        self, dialect: BrowserDialect, exchange: Exchange, call: Call
-    ) -> list[Event]:
+    def _read_exchange(self, dialect: BrowserDialect, exchange: Exchange, tap: str) -> list[Event]:
         try:
-            found = self._reader(dialect, call).read_exchange(exchange)
+            found = self._reader(dialect, tap).read_exchange(exchange)
             events = [_check_browser_event(_with_error(event, exchange)) for event in found]
         except Exception as error:
             events = [note_for_exchange(exchange, self._report(dialect.name, error))]
-        return _stamp(events, exchange, call)
+        return _stamp(events, exchange, tap)
 
-    def _reader(self, dialect: BrowserDialect, call: Call) -> BrowserReader:
-        """The dialect's reader for the tap of this call. It is made at first use."""
-        key = call.request.tap, dialect.name
+    def _reader(self, dialect: BrowserDialect, tap: str) -> BrowserReader:
+        """The dialect's reader for this tap. It is made at first use."""
+        key = tap, dialect.name
         if key not in self._readers:
             is_configured = self._configured_tools != NO_TOOLS
             tools = self._configured_tools if is_configured else self._recorded_tools
@@ -224,7 +245,7 @@ class EventReader:
         return report_exception(dialect, error, with_message=self._plugins)
 
 
-def _stamp(events: list[Event], source: Exchange | Call, call: Call) -> list[Event]:
+def _stamp(events: list[Event], source: Exchange | Call, tap: str) -> list[Event]:
     """Give events the time and entries of their source, and leave their step to be numbered.
 
     Only the first gets the duration, so that durations can be summed.
@@ -235,7 +256,7 @@ def _stamp(events: list[Event], source: Exchange | Call, call: Call) -> list[Eve
             step=0,
             time=source.time if isinstance(source, Exchange) else source.end_time,
             seconds=source.seconds if position == 0 else None,
-            tap=call.request.tap,
+            tap=tap,
             entries=(source.first_entry, source.last_entry),
         )
         for position, event in enumerate(events)

@@ -4,6 +4,14 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+QUIET_CHROMIUM = [
+    "--no-sandbox",
+    "--disable-gpu",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+"""Flags for a Chromium that another program starts. It reaches nothing but loopback."""
 PAGES = {
     "/": """<title>Shop</title><h1>Welcome</h1><script>var unseen = 1</script>
         <a href="/travel"><span>Travel</span> books</a>
@@ -13,6 +21,7 @@ PAGES = {
         <button id="buy" onclick="this.dataset.done = 1">Buy now</button>
         <div style="height: 3000px"></div><button id="far">Far down</button>""",
     "/travel": "<title>Travel</title><h1>Travel books</h1><p>Price: £45.17</p>",
+    "/form": '<title>Search</title><form action="/travel"><input name="q"></form>',
     "/shadow": """<title>Chat</title><h1>Harbour</h1><script>var unseen = 1</script>
         <div><template shadowrootmode="open"><p>At nine</p><button>Send</button></template></div>
         <div role="textbox" aria-label="Message" contenteditable></div>""",

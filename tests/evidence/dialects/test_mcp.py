@@ -232,3 +232,51 @@ def test_a_call_that_fails_in_transport_is_still_an_effect():
         "/mcp", asked, "data: {", error="reset"
     )
     assert [event.error for event in read_events(entries)] == ["HTTP 401: Sign in", "reset"]
+
+
+def test_a_call_that_wants_input_and_is_not_repeated_is_not_reported_as_done(server):
+    asked = request("browser_press_key", {"key": "a"})
+    wants = {"resultType": "input_required", "inputRequests": {"ok": {"method": "roots/list"}}}
+    server.exchange(asked, {"jsonrpc": "2.0", "id": 1, "result": wants})
+    server.exchange(asked, {"jsonrpc": "2.0", "id": 1, "result": wants})
+    asked["params"]["inputResponses"] = {"ok": {"roots": []}}
+    server.exchange(asked, reply(""))
+    done, dropped = server.events()
+    assert done.error is None and "not repeated" in dropped.error
+
+
+def test_a_stream_is_followed_through_two_resumptions_and_only_in_its_session():
+    def resume(session, last_id, body):
+        asks = ("Mcp-Session-Id", session), ("Last-Event-ID", last_id)
+        return http("/mcp", b"", body, method="GET", asks=asks)
+
+    asks = (("Mcp-Session-Id", "s"),)
+    cut = http("/mcp", request("browser_snapshot", {}), b"id: 1\ndata:\n\n", asks=asks)
+    cut += resume("other", "1", sse(reply("Wrong"))) + resume("s", "1", b"id: 2\ndata:\n\n")
+    assert [event.error for event in read_events(cut)] == ["no reply was recorded"]
+    (snapshot,) = read_events(cut + resume("s", "2", sse(reply("Right"))))
+    assert (snapshot.text, snapshot.error, snapshot.entries) == ("Right", None, (0, 14))
+
+
+def test_a_result_keeps_its_place_though_the_resumed_stream_stays_open():
+    cut = http("/mcp", request("browser_press_key", {"key": "a"}), b"id: 1\ndata:\n\n")
+    asks = ("Mcp-Protocol-Version", "2025-11-25"), ("Last-Event-ID", "1")
+    result = sse(reply(""))
+    *resumed, end = http("/mcp", b"", result[:20], result[20:], method="GET", asks=asks, call=2)
+    later = http("/mcp", request("browser_press_key", {"key": "b"}), reply(""), call=3)
+    events = read_events([*cut, *resumed, *later, end])
+    assert [(event.value, event.error) for event in events] == [("a", None), ("b", None)]
+
+
+def test_another_servers_click_is_not_taken_for_chrome_devtools(server):
+    server.use("click", {"selector": "#buy"}, "Done")
+    assert [event.kind for event in server.events()] == ["note"]
+
+
+def test_a_form_that_a_dialog_interrupts_has_no_effects_after_it(server):
+    tree = 'uid=1_1 textbox "Say "hi" to us" required value="x"\nuid=1_2 checkbox "News"'
+    server.use("take_snapshot", {}, f"## Latest page snapshot\n{tree}")
+    fields = [{"uid": "1_1", "value": "hi"}, {"uid": "1_2", "value": "true"}]
+    stopped = "Filling out the element with uid 1_1 opened a dialog."
+    server.use("fill_form", {"elements": fields}, stopped)
+    assert server.effects() == [("type", 'textbox "Say "hi" to us"', "hi")]
