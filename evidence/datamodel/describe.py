@@ -53,10 +53,9 @@ def headline(event: Event) -> str:
         case Snapshot():
             return _with_error(_snapshot_headline(event), event.error)
         case Prompt():
-            last_text = event.messages[-1].text if event.messages else ""
-            return f"{one_line(last_text)} ({count(len(event.messages), 'message')})"
+            return _prompt_headline(event)
         case Response():
-            return _with_error(_response_headline(event), event.error)
+            return response_headline(event, answer_text(event))
         case Effect():
             action = _join(event.action, event.element, one_line(event.value or ""))
             return _with_error(action, event.error)
@@ -83,14 +82,27 @@ def _snapshot_headline(snapshot: Snapshot) -> str:
     return _join(*parts, separator=", ")
 
 
-def _response_headline(response: Response) -> str:
+def count_images(prompt: Prompt) -> int:
+    return sum(len(turn.images) for turn in prompt.messages)
+
+
+def _prompt_headline(prompt: Prompt) -> str:
+    last_text = prompt.messages[-1].text if prompt.messages else ""
+    sizes = count(len(prompt.messages), "message")
+    if images := count_images(prompt):
+        sizes += f", {count(images, 'image')}"
+    return f"{one_line(last_text)} ({sizes})"
+
+
+def response_headline(response: Response, answer: str) -> str:
+    """A response's line, with `answer` standing for what it said."""
     costs = []
     if response.input_tokens is not None and response.output_tokens is not None:
         costs.append(f"{response.input_tokens} + {response.output_tokens} tokens")
     if response.seconds:
         costs.append(f"{response.seconds:.2f} s")
-    text = one_line(answer_text(response), 200)
-    return _join(text, f"({', '.join(costs)})") if costs else text
+    text = _join(one_line(answer, 200), costs and f"({', '.join(costs)})")
+    return _with_error(text, response.error)
 
 
 def full_text(event: Event) -> str:

@@ -16,13 +16,14 @@ from stillframe._core.evidence.analysis.totals import Totals
 from stillframe._core.evidence.base.errors import StillframeError
 from stillframe._core.evidence.base.spool import Spool
 from stillframe._core.evidence.base.text import one_line
-from stillframe._core.evidence.datamodel.describe import answer_text, headline
+from stillframe._core.evidence.datamodel.describe import count_images, headline
 from stillframe._core.evidence.datamodel.entries import End
 from stillframe._core.evidence.datamodel.events import Check, Event, Note, Response, Step
 from stillframe._core.evidence.decisions.chosen_element import (
     effects_after_response,
     snapshots_with_content,
 )
+from stillframe._core.evidence.decisions.step_lines import decode_answer, list_lines
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store, StoredRun
 
@@ -32,6 +33,8 @@ class StepSummary(Struct, frozen=True, gc=False):
 
     number: int
     description: str
+    has_image: bool
+    """Its prompt has one."""
     event_count: int
     seconds: float | None
     """How long the model and the browser took."""
@@ -143,12 +146,13 @@ def is_failure(event: Event) -> bool:
 
 
 def describe_step(step: Step) -> str:
-    """Return one line on a step: the effect that was chosen, the response, or the last event."""
+    """Return one line on a step: the effect that was chosen, the response, or its last line."""
     if effects := effects_after_response(step):
         return one_line(headline(effects[0]))
     if step.response:
-        return one_line(answer_text(step.response) or headline(step.response))
-    return one_line(headline(step.events[-1])) if step.events else ""
+        return one_line(decode_answer(step, step.response) or headline(step.response))
+    lines = list(list_lines(step))
+    return one_line(lines[-1].text) if lines else ""
 
 
 def _journal_size(run: StoredRun) -> int:
@@ -169,6 +173,7 @@ def _summarize(step: Step, index: int, previous: StepSummary | None) -> StepSumm
     return StepSummary(
         number=step.number,
         description=describe_step(step),
+        has_image=bool(step.prompt and count_images(step.prompt)),
         event_count=len(events),
         seconds=sum(durations) if durations else None,
         input_tokens=totals.input_tokens,

@@ -10,9 +10,10 @@ import msgspec
 from stillframe._core.evidence.analysis.totals import Totals
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.text import count
-from stillframe._core.evidence.datamodel.describe import entry_line, full_text, headline
+from stillframe._core.evidence.datamodel.describe import entry_line, full_text
 from stillframe._core.evidence.datamodel.entries import Entry, Output
 from stillframe._core.evidence.datamodel.events import Event, Step
+from stillframe._core.evidence.decisions.step_lines import describe_event, list_lines
 from stillframe._core.evidence.importers.origin import (
     describe_origin,
     events_with_source,
@@ -56,9 +57,11 @@ def show_run_json(run: Run, step: int | None) -> None:
 
 def show_run(run: Run, number: int | None) -> None:
     if number:
-        for event in _find_step(run, number).events:
-            show(f"Step {number}, {event.kind}: {headline(event)}")
-            if (text := full_text(event)) and text not in headline(event):
+        step = _find_step(run, number)
+        for event in step.events:
+            line = describe_event(step, event)
+            show(f"Step {number}, {event.kind}: {line}")
+            if (text := full_text(event)) and text not in line:
                 show(indent(text, "    "))
         return
     show(run_line(run))
@@ -68,8 +71,9 @@ def show_run(run: Run, number: int | None) -> None:
     totals = Totals()
     for step in run.steps():
         show(f"\nStep {step.number}")
-        for event in totals.count_events(step.events):
-            show(f"  {event.kind:8}  {headline(event)}")
+        counted = Step(step.number, tuple(totals.count_events(step.events)))
+        for kind, text in list_lines(counted):
+            show(f"  {kind:8}  {text}")
     for stream, text in _read_output(run).items():
         _show_tail(stream, text.splitlines())
     show(f"\n{totals_line(totals)} See a step in full with --step STEP, or the traffic with --raw.")

@@ -51,6 +51,8 @@ class StepList(VirtualTable, can_focus=False):
         step = self._summaries[index]
         style = "" if index in self._in_slice else styles.OUTSIDE_SLICE
         description = "damaged" if step.is_damaged else step.description
+        if step.has_image:
+            description = f"[image] {description}"
         return [
             (f"{step.number:,}", style),
             self._signs.get(index, ""),
