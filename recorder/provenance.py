@@ -107,10 +107,10 @@ class ServiceObserver:
 
     def _observe_request(self, request: Request) -> None:
         path = request.target.partition("?")[0]
-        if request.method == "POST":
-            if request.tap not in self._first_prompts and any(self._dialects.match(path)):
-                self._first_prompts[request.tap] = request
-        elif self._messages_left and any(probe.paths.search(path) for probe in self._probes):
+        may_be_first_prompt = request.method == "POST" and request.tap not in self._first_prompts
+        if may_be_first_prompt and any(self._dialects.match(path)):
+            self._first_prompts[request.tap] = request
+        if self._messages_left and any(probe.paths.search(path) for probe in self._probes):
             self._tap_of_browser_call[request.call] = request.tap
             browser_paths = (probe.browser_paths for probe in self._probes if probe.browser_paths)
             if any(pattern.search(path) for pattern in browser_paths):

@@ -1,7 +1,13 @@
-"""A browser dialect for a small part of WebDriver Classic, the HTTP protocol of Selenium."""
+"""A browser dialect for Kiosk, a made-up service that drives a browser over HTTP.
+
+POST /kiosk/open   {"url": "http://shop.example/"}
+GET  /kiosk/page   gives {"text": "…", "fields": [{"id": "f1", "label": "PIN", "masked": true}]}
+POST /kiosk/enter  {"field": "f1", "text": "1234"}
+
+A command that fails gives a status other than 200, and {"problem": "…"}.
+"""
 
 import json
-import re
 from typing import Any
 
 from stillframe import Effect, Element, Event, Snapshot
@@ -13,41 +19,35 @@ from stillframe.plugins.browser_dialects import (
     UnreadableTraffic,
 )
 
-_COMMAND_PATH = re.compile(r"/session/[^/]+(?:/element/(?P<element>[^/]+))?/(?P<command>\w+)$")
-_ELEMENT_KEY = "element-6066-11e4-a52e-4f735466cecf"
 
-
-class WebDriverReader(BrowserReader):
+class KioskReader(BrowserReader):
     def __init__(self, tools: ToolKinds) -> None:
         super().__init__(tools)
-        self._selectors: dict[str, str] = {}
-        """The selector that found each element, by the element's id."""
+        self._fields: dict[str, Element] = {}
+        """The fields of the last page that the agent read, by id."""
 
     def read_call(self, call: Call) -> list[Event] | None:
-        match = _COMMAND_PATH.search(call.path)
-        if not match:
+        if not call.path.startswith("/kiosk/"):
             return None
-        params = _parse(call.request_body or b"{}")
-        value: Any = _parse(call.body).get("value")
-        error = None if call.status == 200 else value["message"]
-        element = self._element(match["element"]) if match["element"] else None
-        match call.method, match["command"]:
-            case "POST", "url":
-                return [Effect(action="navigate", value=params["url"], error=error)]
-            case "GET", "source":
-                return [Snapshot(how="source", text="" if error else value, error=error)]
-            case "POST", "element" if not error:
-                self._selectors[value[_ELEMENT_KEY]] = params["value"]
-                return []
-            case "POST", "click":
-                return [Effect(action="click", element=element, error=error)]
-            case "POST", "value":
-                return [Effect(action="type", element=element, value=params["text"], error=error)]
+        request = _parse(call.request_body or b"{}")
+        reply = _parse(call.body)
+        error = None if call.status == 200 else reply["problem"]
+        match call.method, call.path:
+            case "POST", "/kiosk/open":
+                return [Effect(action="navigate", value=request["url"], error=error)]
+            case "GET", "/kiosk/page":
+                fields = tuple(map(_to_element, reply.get("fields", [])))
+                self._fields = {field.id: field for field in fields}
+                text = reply.get("text", "")
+                return [Snapshot(how="page", text=text, elements=fields, error=error)]
+            case "POST", "/kiosk/enter":
+                field = self._fields.get(request["field"], Element(id=request["field"]))
+                return [Effect(action="type", element=field, value=request["text"], error=error)]
         return None
 
-    def _element(self, id: str) -> Element:
-        selector = self._selectors.get(id, "")
-        return Element(id=id, name=selector, secret="password" in selector)
+
+def _to_element(field: dict[str, Any]) -> Element:
+    return Element(id=field["id"], role="textbox", name=field["label"], secret=field["masked"])
 
 
 def _parse(body: bytes) -> dict[str, Any]:
@@ -57,4 +57,4 @@ def _parse(body: bytes) -> dict[str, Any]:
         raise UnreadableTraffic("not JSON") from None
 
 
-WEBDRIVER = BrowserDialect(name="webdriver", reader=WebDriverReader, variables=("WEBDRIVER_URL",))
+KIOSK = BrowserDialect(name="kiosk", reader=KioskReader, variables=("KIOSK_URL",))

@@ -44,8 +44,8 @@ def install_reader(install_plugin):
 
 
 @pytest.fixture
-def webdriver(install_plugin):
-    install_plugin(GROUP, EXAMPLE.read_text("utf-8") + "\nPLUGIN = WEBDRIVER")
+def kiosk(install_plugin):
+    install_plugin(GROUP, EXAMPLE.read_text("utf-8") + "\nPLUGIN = KIOSK")
 
 
 def toy_traffic():
@@ -57,8 +57,8 @@ def toy_traffic():
 
 def test_the_built_in_dialects_are_found_in_their_folder():
     names = [dialect.name for dialect in load_browser_dialects(plugins=False)]
-    assert names == ["bidi", "cdp", "mcp"]
-    assert browser_variables() == ["BIDI_URL", "CDP_URL", "MCP_URL"]
+    assert names == ["bidi", "cdp", "mcp", "webdriver"]
+    assert browser_variables() == ["BIDI_URL", "CDP_URL", "MCP_URL", "WEBDRIVER_URL"]
     assert credential_fields() == {"headersText", "cookieLine"}
 
 
@@ -79,8 +79,8 @@ def test_finding_them_imports_no_reader():
     ],
 )
 def test_a_dialect_knows_where_its_browser_names_itself(path, reply, groups):
-    (probe,) = [probe for probe in version_probes() if probe.paths.search(path)]
-    assert probe.version.search(reply).groups() == groups
+    probes = [probe for probe in version_probes() if probe.paths.search(path)]
+    assert {probe.version.search(reply).groups() for probe in probes} == {groups}
 
 
 @pytest.mark.parametrize(
@@ -97,24 +97,22 @@ def test_an_error_reply_has_the_form_of_its_protocol(method, session, is_jsonrpc
     assert reply == {"id": 7, "error": {"code": -32000, "message": "no"}} | fields
 
 
-def test_the_example_reads_webdriver_classic(webdriver):
-    found = {"value": {"element-6066-11e4-a52e-4f735466cecf": "e1"}}
-    stale = {"value": {"error": "stale element reference", "message": "Gone"}}
+def test_the_example_reads_its_made_up_service(kiosk):
+    page = {"text": "Hi", "fields": [{"id": "f1", "label": "PIN", "masked": True}]}
     entries = [
-        *http("/session/s/url", {"url": "http://a/"}, {"value": None}),
-        *http("/session/s/source", "", {"value": "<p>Hi</p>"}, method="GET"),
-        *http("/session/s/element", {"using": "css selector", "value": "#password"}, found),
-        *http("/session/s/element/e1/value", {"text": "pw"}, {"value": None}),
-        *http("/session/s/element/e1/click", {}, stale, status=404),
-        *http("/session/s/url", {"url": "http://a/"}, "Bad gateway", status=502),
+        *http("/kiosk/open", {"url": "http://a/"}, {}),
+        *http("/kiosk/page", "", page, method="GET"),
+        *http("/kiosk/enter", {"field": "f1", "text": "pw"}, {}),
+        *http("/kiosk/enter", {"field": "f2", "text": "x"}, {"problem": "Gone"}, status=404),
+        *http("/kiosk/open", {"url": "http://a/"}, "Bad gateway", status=502),
     ]
-    navigated, snapshot, typed, clicked, note = read_events(entries, plugins=True)
+    navigated, snapshot, typed, failed, note = read_events(entries, plugins=True)
     assert (navigated.action, navigated.value) == ("navigate", "http://a/")
-    assert (snapshot.text, snapshot.tap, snapshot.seconds) == ("<p>Hi</p>", "TAP", 2)
-    assert (typed.value, typed.element.secret, typed.entries) == ("pw", True, (12, 15))
-    assert (clicked.action, clicked.error) == ("click", "Gone")
+    assert (snapshot.text, snapshot.tap, snapshot.seconds) == ("Hi", "TAP", 2)
+    assert (typed.value, typed.element.secret, typed.entries) == ("pw", True, (8, 11))
+    assert (failed.element.id, failed.error) == ("f2", "Gone")
     assert note.by == "raw" and "raised" not in note.text
-    assert "WEBDRIVER_URL" in browser_variables()
+    assert "KIOSK_URL" in browser_variables()
 
 
 def test_a_plugin_is_used_only_on_request(install_reader):

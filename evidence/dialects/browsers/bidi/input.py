@@ -22,7 +22,7 @@ _KEY_RANGES = {
     0xE050: "Shift Control Alt Meta",
     0xE054: "PageUp PageDown End Home ArrowLeft ArrowUp ArrowRight ArrowDown",
 }
-_KEY_NAMES = {"\ue00d": " "} | {
+KEY_NAMES = {"\ue00d": " "} | {
     chr(code): name
     for first, names in _KEY_RANGES.items()
     for code, name in enumerate(names.split(), first)
@@ -64,7 +64,7 @@ def _interleave(sources: list[Json]) -> Iterator[Json]:
 
 def _key_name(action: Json) -> str:
     key: str = action["value"]
-    return _KEY_NAMES.get(key, key)
+    return KEY_NAMES.get(key, key)
 
 
 def _key_down(page: PageState, key: str) -> Iterator[Effect]:
