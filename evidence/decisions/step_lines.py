@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from stillframe._core.evidence.datamodel.describe import answer_text, headline, response_headline
 from stillframe._core.evidence.datamodel.events import Event, Response, Snapshot, Step
-from stillframe._core.evidence.decisions.context import with_contexts
+from stillframe._core.evidence.decisions.context import DecisionContext, with_contexts
 from stillframe._core.evidence.decisions.decision import parse_decision
 
+# Finding the elements in a prompt is slow, and a long run has a long prompt at every step.
+_MAX_CONTEXT_LENGTH = 100_000
 _CALL = re.compile(r"\w\(")
 
 
@@ -42,12 +45,23 @@ def describe_event(step: Step, event: Event) -> str:
 
 def decode_answer(step: Step, response: Response) -> str:
     """The actions that a response asks for, or its own words if they are not plainly actions."""
-    _, context = next(with_contexts([step]))
-    decision = parse_decision(response, context)
+    decision = parse_decision(response, _recent_context(step))
     if decision.form == "code" and len(_CALL.findall(decision.text)) > len(decision.actions):
         return answer_text(response)  # The actions would leave out part of what the code does.
     is_decoded = all(action.verb or action.candidate for action in decision.actions)
     return str(decision) if decision.actions and is_decoded else answer_text(response)
+
+
+def _recent_context(step: Step) -> DecisionContext:
+    """The step's context, or only the latest messages of a long prompt."""
+    _, context = next(with_contexts([step]))
+    messages = context.prompt.messages
+    lengths = accumulate(len(turn.text) for turn in reversed(messages))
+    skipped = sum(length > _MAX_CONTEXT_LENGTH for length in lengths)
+    if not skipped:
+        return context
+    # With no snapshots: an id that a skipped message gave out may mean another element there.
+    return DecisionContext(replace(context.prompt, messages=messages[skipped:]))
 
 
 def _describe_snapshots(snapshots: list[Snapshot]) -> str:
