@@ -11,14 +11,14 @@ from tests.fixtures.needs import ROOT
 
 OFF = {"STILLFRAME_PLUGINS": "off"}
 AGENT = """
-API = os.environ["WEBDRIVER_URL"] + "/session/1"
-call("/url", {"url": "http://shop.example/staff"})
-call("/element", {"using": "css selector", "value": "#password"})
+API = os.environ["KIOSK_URL"] + "/kiosk"
+call("/open", {"url": "http://shop.example/staff"})
+call("/page")
 for task in "Sign in as EMP-204817", "Go on":
     API = os.environ["CO_API_URL"]
     call("/v2/chat", {"model": "command", "messages": [{"role": "user", "content": task}]})
-API = os.environ["WEBDRIVER_URL"] + "/session/1"
-call("/element/e1/value", {"text": "tangerine"})
+API = os.environ["KIOSK_URL"] + "/kiosk"
+call("/enter", {"field": "f1", "text": "tangerine"})
 """
 
 
@@ -40,9 +40,9 @@ def recorded(cli, agents, service):
         if request.path == "/v2/chat":
             message = {"content": [{"type": "text", "text": "Type it"}]}
             return web.json_response({"message": message, "finish_reason": "COMPLETE"})
-        return web.json_response({"value": {"element-6066-11e4-a52e-4f735466cecf": "e1"}})
+        return web.json_response({"fields": [{"id": "f1", "label": "PIN", "masked": True}]})
 
-    env = {"WEBDRIVER_URL": service.url, "CO_API_URL": service.url}
+    env = {"KIOSK_URL": service.url, "CO_API_URL": service.url}
     cli("record", "--name", "run", "--", *agents.script(AGENT), env=env)
 
 
@@ -51,7 +51,7 @@ def kinds(cli, run):
 
 
 def test_its_dialects_tap_read_and_retest_a_run(cli, recorded, service):
-    assert kinds(cli, "run") == ["effect", "prompt", "response", "prompt", "response", "effect"]
+    assert kinds(cli, "run") == ["effect", "snapshot", *["prompt", "response"] * 2, "effect"]
     cli("replay", "run")
     model = "--model", f"{service.url}#command", "--dialect", "cohere"
     assert cli.json("retest", "run", *model)["models"][0]["errors"] == 0
