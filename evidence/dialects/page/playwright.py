@@ -8,6 +8,7 @@ import html
 import json
 import re
 from collections.abc import Iterator
+from itertools import dropwhile
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,7 +17,7 @@ from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.events import Effect, Element, Event
 from stillframe._core.evidence.dialects.page.aria_snapshot import parse_aria_json, parse_aria_yaml
 from stillframe._core.evidence.dialects.page.markup import FIELD_TAGS, element_from_tag
-from stillframe._core.evidence.dialects.page.scripts import ScriptCall, read_script
+from stillframe._core.evidence.dialects.page.scripts import ScriptCall, has_action, read_script
 from stillframe._core.evidence.dialects.page.state import PageState
 
 _WRAPPER = re.compile(r"\(utilityScript, \.\.\.\w+\) => utilityScript\.evaluate\((?:\w+, \w+, )?")
@@ -28,6 +29,14 @@ _TEXT_ENGINES = ("text", "internal:text", "internal:has-text", "internal:label",
 _FILTER_ENGINES = ("nth", "visible", "internal:describe")
 _READS_ELEMENT = re.compile(r"\belement\d*\.(innerText|textContent|innerHTML)\b")
 _INJECTED_METHOD = re.compile(r"\binjected\w*\.(\w+)\(")
+_ACTING_METHODS = frozenset(["fill", "selectOptions", "dispatchEvent"])
+
+
+def may_act(source: str, arguments: list[Any]) -> bool:
+    """Whether a script that is about to run could be an effect, wrapped by Playwright or not."""
+    if wrapper := _WRAPPER.match(source):
+        source = _unwrap(ScriptCall("", source, arguments, None, None, None), wrapper.end()).source
+    return has_action(source) or not _ACTING_METHODS.isdisjoint(_INJECTED_METHOD.findall(source))
 
 
 def read_any_script(page: PageState, script: ScriptCall) -> Iterator[Event]:
@@ -92,7 +101,8 @@ def _unwrap(script: ScriptCall, offset: int) -> ScriptCall:
         source, end = json.JSONDecoder().raw_decode(script.source, offset)
         arguments, _ = json.JSONDecoder().raw_decode(script.source, end + len(", "))
     else:
-        source, count, *rest = script.arguments[3:]
+        # The number of flags before it differs between versions.
+        source, count, *rest = dropwhile(lambda it: not isinstance(it, str), script.arguments)
         arguments = rest[:count]
     arguments = [_deserialize(argument) for argument in arguments]
     # Code that is run on what a selector found is passed as text too. The innermost says the most.

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from stillframe._core.evidence.datamodel.events import Effect, Element, Event, Snapshot
+from stillframe._core.evidence.dialects.gestures import SETS_FIELD
 from stillframe._core.evidence.dialects.page.markup import element_from_selector
+from stillframe._core.evidence.dialects.page.reachable import reachable_code
 from stillframe._core.evidence.dialects.page.state import NodeBox, PageState
 from stillframe._core.evidence.dialects.payloads import text_or_json
 
@@ -31,6 +33,11 @@ _ACTION_PATTERNS = {
     ),
 }
 _INSERTS_TEXT = re.compile(r"""\.execCommand\(\s*["']insertText["'], *\w+, *\w+\s*\)""")
+_SELECTS_OPTION = re.compile(rf"\.selected(?:Index)?{_ASSIGNMENT}")
+_DOES_MORE_THAN_SET = re.compile(
+    r"""\.(?:submit|requestSubmit)\(|\bnew (?:Mouse|Pointer|Keyboard)Event\("""
+    rf"""|\.checked{_ASSIGNMENT}|\.value{_ASSIGNMENT}\s*(?:\d|["'`][^"'`])"""
+)
 _READS_CONTENT = re.compile(
     rf"\.(?:innerText|textContent|outerHTML|innerHTML|getHTML|documentContent)\b(?!{_ASSIGNMENT})"
     r"|XMLSerializer"
@@ -64,12 +71,13 @@ def read_script(page: PageState, script: ScriptCall) -> Iterator[Event]:
         return
     node = script.node or _add_selected_element(page, source)
     element = page.element(node)
-    _update_page(page, source, node, script.result)
+    code = reachable_code(source)
+    _update_page(page, code, node, script.result)
     effect = _find_effect(source, element, script)
     if effect:
         yield effect
     is_field = element and (element.secret or element.role in ("textbox", "searchbox"))
-    if _READS_CONTENT.search(source) and not _CHECKS_TARGET.search(source) and not is_field:
+    if _READS_CONTENT.search(code) and not _CHECKS_TARGET.search(code) and not is_field:
         yield from _read_result(page, script, has_effect=bool(effect))
 
 
@@ -80,17 +88,31 @@ def snapshot_from_text(how: str, text: str) -> Snapshot:
     return Snapshot(how=how, text=text, title=html.unescape(title[1]).strip() if title else None)
 
 
-def _add_selected_element(page: PageState, source: str) -> str | None:
-    """If a short script names just one selector, add its element to the page and return its id."""
+def has_action(source: str) -> bool:
+    """Whether a script has a statement that acts on the page."""
+    if len(source) > _MAX_SCRIPT_LENGTH:
+        return False
+    code = reachable_code(source.strip())
+    return any(pattern.search(code) for pattern in _ACTION_PATTERNS.values())
+
+
+def find_selector(source: str) -> str | None:
+    """The selector of a short script that names just one."""
     if len(source) > _MAX_STATEMENT_LENGTH:
         return None
     selectors = {
         f"#{argument}" if function == "getElementById" else argument
         for function, _, argument in _SELECTOR_CALL.findall(source)
     }
-    if len(selectors) != 1:
+    return selectors.pop() if len(selectors) == 1 else None
+
+
+def _add_selected_element(page: PageState, source: str) -> str | None:
+    """Add the element of a script's one selector to the page, and return its id."""
+    selector = find_selector(source)
+    if not selector:
         return None
-    element = element_from_selector(selectors.pop())
+    element = element_from_selector(selector)
     page.add_elements([element])
     return element.id
 
@@ -113,28 +135,40 @@ def _update_page(page: PageState, source: str, node: str | None, result: Any) ->
 
 
 def _find_effect(source: str, element: Element | None, script: ScriptCall) -> Effect | None:
+    code = reachable_code(source)
     matches = [
         (action, match)
         for action, pattern in _ACTION_PATTERNS.items()
-        if (match := pattern.search(source))
+        if (match := pattern.search(code))
     ]
     if not matches:
         return None
     action, match = matches[0]
     value: str | None
-    if len(matches) == 1 and _INSERTS_TEXT.search(source) and len(script.arguments) == 1:
+    if len(matches) == 1 and _INSERTS_TEXT.search(code) and len(script.arguments) == 1:
         action = "type"
         value = text_or_json(script.arguments[0])
+    elif script.node and _SELECTS_OPTION.search(code) and (options := _texts(script.arguments)):
+        action = "select"
+        value = ", ".join(options)
     elif len(matches) > 1 or len(source) > _MAX_STATEMENT_LENGTH or action == "script":
-        action = "script"
+        is_helper = bool(script.node) and len(source) > _MAX_STATEMENT_LENGTH
+        only_sets = action == "script" and not _DOES_MORE_THAN_SET.search(code)
+        action = SETS_FIELD if is_helper and only_sets else "script"
         value = _format_call(source, script.arguments)
-    elif action in ("navigate", "open") and (url := _STRING_LITERAL.match(source, match.end())):
+    elif action in ("navigate", "open") and (url := _STRING_LITERAL.match(code, match.end())):
         value = url[2]
     elif action == "click" and element:
         value = None
     else:
         value = source
     return Effect(action=action, element=element, value=value, error=script.error)
+
+
+def _texts(arguments: list[Any]) -> list[str]:
+    """The arguments that are texts, also within a list."""
+    items = [item for it in arguments for item in (it if isinstance(it, list) else [it])]
+    return [item for item in items if isinstance(item, str)]
 
 
 def _format_call(source: str, arguments: list[Any]) -> str:
