@@ -35,11 +35,14 @@ class EntryLog:
     ) -> None:
         self.failure: StillframeError | None = None
         """The error of the first sink that failed. It aborts the run."""
-        self._sinks = sinks
+        self._sinks = list(sinks)
         self._stopwatch = stopwatch
         self._alarms = alarms
         self._call_numbers = itertools.count(1)
         self._lock = threading.Lock()
+
+    def add_sink(self, sink: EntrySink) -> None:
+        self._sinks.append(sink)
 
     def new_call_number(self) -> int:
         return next(self._call_numbers)

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, to_builtins
 
+from stillframe._core.evidence.analysis.comparable import comparable_events
 from stillframe._core.evidence.base.text import one_line
 from stillframe._core.evidence.datamodel.describe import full_text, headline
 from stillframe._core.evidence.datamodel.events import Effect, Response, Step
+from stillframe._core.evidence.datamodel.steps import group_into_steps
 from stillframe._core.evidence.decisions import (
     Decision,
     DecisionContext,
@@ -70,7 +72,9 @@ def is_retest(run: Run) -> bool:
 def diff_steps(first: Run, second: Run) -> Iterator[StepDiff]:
     """Compare each step that either run has."""
     has_agent = not (is_retest(first) or is_retest(second))
-    pairs = _align_by_number(_read_steps(first, has_agent), _read_steps(second, has_agent))
+    pairs = _align_by_number(
+        _read_steps(first, second, has_agent), _read_steps(second, first, has_agent)
+    )
     for number, left, right in pairs:
         decisions = left.describe() if left else None, right.describe() if right else None
         if left is None or right is None:
@@ -88,8 +92,9 @@ def diff_steps(first: Run, second: Run) -> Iterator[StepDiff]:
         yield StepDiff(number, *decisions, differences)
 
 
-def _read_steps(run: Run, has_agent: bool) -> Iterator[_ComparedStep]:
-    for step, decision_context in with_contexts(run.steps()):
+def _read_steps(run: Run, other: Run, has_agent: bool) -> Iterator[_ComparedStep]:
+    events = comparable_events(run, other) if has_agent else run.events()
+    for step, decision_context in with_contexts(group_into_steps(events)):
         if has_agent or step.prompt:
             yield _ComparedStep(
                 step, decision_context, parse_decision(step.response, decision_context), has_agent

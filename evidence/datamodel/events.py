@@ -1,12 +1,24 @@
 """Events: what entries mean. What a source does not say is None, never zero."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.entries import Stated
+
+STILL = "stillframe"
+"""The `how` of a still: a snapshot that the recorder took, and the agent never saw."""
+
+
+class Box(NamedTuple):
+    """A rectangle in a tab's viewport, in CSS pixels from its top left corner."""
+
+    x: int
+    y: int
+    width: int
+    height: int
 
 
 class Element(Struct, frozen=True, kw_only=True):
@@ -19,6 +31,8 @@ class Element(Struct, frozen=True, kw_only=True):
     url: str | None = None
     secret: bool = False
     """True for a password field."""
+    box: Box | None = None
+    """Where it was, if the recorder looked at the page itself."""
 
     def __str__(self) -> str:
         return f'{self.role} "{self.name}"'.lstrip() if self.name else self.role or self.id
@@ -87,7 +101,7 @@ class _Event(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower)
 
 
 class Snapshot(_Event, frozen=True, kw_only=True):
-    """The agent looked at a page."""
+    """The agent looked at a page. In a still, the recorder did."""
 
     how: str = ""
     """The method or tool that it used."""
@@ -97,6 +111,10 @@ class Snapshot(_Event, frozen=True, kw_only=True):
     elements: tuple[Element, ...] = ()
     image: Image | None = None
     error: str | None = None
+
+    @property
+    def is_still(self) -> bool:
+        return self.how == STILL
 
 
 class Prompt(_Event, frozen=True, kw_only=True):
@@ -167,7 +185,13 @@ class Step(Struct, frozen=True):
 
     @property
     def snapshots(self) -> list[Snapshot]:
-        return [event for event in self.events if isinstance(event, Snapshot)]
+        """Those that the agent took."""
+        return [e for e in self.events if isinstance(e, Snapshot) and not e.is_still]
+
+    @property
+    def still(self) -> Snapshot | None:
+        """The recorder's own picture of the page, from when the prompt was sent."""
+        return next((e for e in self.events if isinstance(e, Snapshot) and e.is_still), None)
 
     @property
     def prompt(self) -> Prompt | None:

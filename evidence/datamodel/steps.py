@@ -27,7 +27,7 @@ def number_events(events: Iterable[Event]) -> Iterator[Event]:
     held: list[Event] = []
     for event in events:
         follows_snapshot = bool(held) and not isinstance(event, Prompt | Effect)
-        must_wait = isinstance(event, Snapshot) or follows_snapshot
+        must_wait = (isinstance(event, Snapshot) and not event.is_still) or follows_snapshot
         if isinstance(event, Prompt):
             counter.begin_step(event)
         held.append(event)

@@ -26,7 +26,7 @@ class _LineSearch(NamedTuple):
 
 
 def snapshots_with_content(snapshots: Iterable[Snapshot]) -> list[Snapshot]:
-    return [snapshot for snapshot in snapshots if snapshot.text or snapshot.elements]
+    return [it for it in snapshots if (it.text or it.elements) and not it.is_still]
 
 
 def snapshot_text(snapshot: Snapshot) -> str:

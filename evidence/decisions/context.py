@@ -113,7 +113,7 @@ def with_contexts(steps: Iterable[Step]) -> Iterator[tuple[Step, DecisionContext
         fresh = [
             event
             for event in before_prompt
-            if isinstance(event, Snapshot) and (event.elements or event.text)
+            if isinstance(event, Snapshot) and (event.elements or event.text) and not event.is_still
         ]
         page = fresh or page
         yield step, DecisionContext(step.prompt or Prompt(), page)

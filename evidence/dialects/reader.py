@@ -38,6 +38,7 @@ from stillframe._core.evidence.dialects.browser_dialect import (
 from stillframe._core.evidence.dialects.calls import Call, OpenCalls
 from stillframe._core.evidence.dialects.errors import UnreadableTraffic, report_exception
 from stillframe._core.evidence.dialects.exchanges import Exchange, ExchangeTracker, parse_message
+from stillframe._core.evidence.dialects.inspected import InspectedElements
 from stillframe._core.evidence.dialects.models.base.dialect import ModelDialect
 from stillframe._core.evidence.dialects.models.base.read import read_prompt, read_response
 from stillframe._core.evidence.dialects.models.base.registry import model_dialects
@@ -73,6 +74,7 @@ class EventReader:
         self._model_calls: dict[int, ModelDialect] = {}
         self._prompt_failures: dict[int, str] = {}
         self._responses = ResponsesCalls()
+        self._inspected = InspectedElements()
 
     def read(self, entries: Iterable[Entry]) -> Iterator[Event]:
         calls = OpenCalls()
@@ -80,8 +82,9 @@ class EventReader:
             call = calls.add(index, entry)
             if call and call.request.tap == PAGES:
                 continue
+            yield from self._inspected.add(index, entry)
             if isinstance(entry, Message):
-                yield from self._read_message(index, entry, call)
+                yield from self._inspected.apply(self._read_message(index, entry, call))
             elif call and isinstance(entry, Request):
                 yield from self._read_prompt(call)
             elif call and isinstance(entry, End):
@@ -97,7 +100,8 @@ class EventReader:
         yield from self._read_held(lambda reader: reader.unfinished())
 
     def _read_calls(self, calls: Iterable[Call]) -> list[Event]:
-        return [event for call in calls for event in self._finish_call(call)]
+        events = [event for call in calls for event in self._finish_call(call)]
+        return list(self._inspected.apply(events))
 
     def _read_held(
         self, release: Callable[[BrowserReader], Iterable[Exchange]], only_tap: str | None = None

@@ -25,6 +25,8 @@ BrowserSetup = Callable[[Tap, DevToolsClient], Awaitable[None]]
 
 _ATTACH_TIMEOUT_SECONDS = 20
 _DEVTOOLS_PATH = re.compile(r"/json(/(version|list|new))?/?(\?|$)|/devtools/")
+# A proxied tap may be any host, and one that is no browser must not be asked for its version.
+_PROXIED_DEVTOOLS_PATH = re.compile(r"^/json/(version|list|new)/?(\?|$)|^/devtools/(browser|page)")
 _LEADING_ID = re.compile(rb'\{"id":(\d+)')
 _TRAILING_SESSION = re.compile(rb'"sessionId":"(\w+)"\}$')
 
@@ -55,7 +57,8 @@ class BrowserAttacher:
 
     def _attach_if_devtools(self, tap: Tap, entry: Traffic) -> asyncio.Task[None] | None:
         """For a DevTools request, the task that attaches to the tap's browser."""
-        if not isinstance(entry, Request) or not _DEVTOOLS_PATH.search(entry.target):
+        path = _PROXIED_DEVTOOLS_PATH if tap.proxied else _DEVTOOLS_PATH
+        if not isinstance(entry, Request) or not path.search(entry.target):
             return None
         if tap.name not in self._attach_tasks:
             open_client = partial(self._open_websocket_client, tap, entry.target)

@@ -15,7 +15,8 @@ Json = dict[str, Any]
 EventHandler = Callable[[Json], Awaitable[None]]
 
 # Far above the ids of an agent that shares the pipe, and within the 32 bits that Chromium takes.
-_FIRST_ID = 1 << 30
+# All clients draw from these, since several may share one connection.
+_COMMAND_IDS = itertools.count(1 << 30)
 
 
 class DevToolsError(Exception):
@@ -27,7 +28,6 @@ class DevToolsClient:
 
     def __init__(self, send: Callable[[bytes], object]) -> None:
         self._send = send
-        self._ids = itertools.count(_FIRST_ID)
         self._default_session: str | None = None
         self._handlers: dict[str, EventHandler] = {}
         self._pending: dict[int, asyncio.Future[Json]] = {}
@@ -46,7 +46,7 @@ class DevToolsClient:
         self, method: str, session: str | None = None, /, **params: Any
     ) -> asyncio.Future[Json]:
         """Send a command at once. The result need not be awaited."""
-        command_id = next(self._ids)
+        command_id = next(_COMMAND_IDS)
         command = {"id": command_id, "method": method, "params": params}
         session = session or self._default_session
         if session:
@@ -55,6 +55,10 @@ class DevToolsClient:
         result.add_done_callback(_retrieve_exception)
         self._send(jsontext.dumps(command).encode())
         return result
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._pending)
 
     def is_pending(self, command_id: int) -> bool:
         return command_id in self._pending
@@ -70,7 +74,9 @@ class DevToolsClient:
         if result is None or result.done():
             return
         if "error" in message:
-            result.set_exception(DevToolsError(message["error"].get("message")))
+            # CDP gives the text inside the error, and BiDi beside it.
+            error = message["error"] if isinstance(message["error"], dict) else message
+            result.set_exception(DevToolsError(error.get("message")))
         else:
             result.set_result(message.get("result", {}))
 

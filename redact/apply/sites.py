@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from stillframe._core.evidence.datamodel.inspections import INSPECTION_TOPIC, STILL_TOPIC
 from stillframe._core.evidence.seal.values import JsonObject
 from stillframe._core.redact.apply.field_rules import walk_leaves
 
@@ -44,6 +45,8 @@ class SiteTracker:
 
     def find_host(self, step: int, record: JsonObject) -> str | None:
         """The hidden host that a record belongs to, in which case all that it says is hidden."""
+        if record.get("topic") in (INSPECTION_TOPIC, STILL_TOPIC):
+            return self._hosts_by_step.get(step)
         if "kind" not in record and record.get("type") in ("facts", "exit", "stated", None):
             return None
         is_traffic = "kind" not in record and record["type"] != "output"

@@ -1,13 +1,19 @@
 """Finds what was typed into password fields."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
 
+from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.events import Effect
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.seal.values import JsonObject
+
+_ASSIGNED_TEXT = re.compile(r"""\.value\s*=\s*(["'`])((?:(?!\1)[^\\]|\\.)+)\1""")
+# A script's effect has its source, and then the arguments that it was called with.
+_ARGUMENTS = re.compile(r"""\)\(((?:"(?:[^"\\]|\\.)*+"|[\w.,\s-])*+)\)$""")
 
 
 class TypedPassword(NamedTuple):
@@ -22,17 +28,37 @@ def find_in_effects(effects: Iterable[JsonObject]) -> list[TypedPassword]:
     for effect in effects:
         element = effect["element"] or {}
         value = (effect["value"] or "").rstrip("\r\n")
+        if element.get("secret") and effect["action"] == "script":
+            passwords += [TypedPassword(element, text, []) for text in _find_set_texts(value)]
         is_typed = effect["action"] == "type" or (effect["action"] == "press" and len(value) == 1)
         if not (element.get("secret") and is_typed and value.strip()):
             continue
         entries = list(effect["entries"])
         # An agent that looks between two keys types a password as many effects.
-        if len(value) == 1 and passwords and passwords[-1].element == element:
+        if passwords and _continues(passwords[-1].element, element, value):
             so_far = passwords.pop()
+            if len(value) > 1:  # These may be two passwords after all, so each counts alone too.
+                passwords += [so_far, TypedPassword(element, value, entries)]
             value = so_far.value + value
             entries = so_far.entries[:1] + entries
         passwords.append(TypedPassword(element, value, entries))
     return passwords
+
+
+def _continues(last: JsonObject, element: JsonObject, value: str) -> bool:
+    """A key for which the page did not answer in time has a secret element with nothing else."""
+    identities = [(it.get("id"), it.get("role"), it.get("name")) for it in (last, element)]
+    if not all(map(any, identities)):
+        return True
+    return len(value) == 1 and identities[0] == identities[1]
+
+
+def _find_set_texts(script: str) -> list[str]:
+    """The texts that a script may have put into a field: its literals, and its arguments."""
+    texts = [match[2] for match in _ASSIGNED_TEXT.finditer(script)]
+    if call := _ARGUMENTS.search(script):
+        texts += [it for it in jsontext.try_loads(f"[{call[1]}]") or () if isinstance(it, str)]
+    return [text for text in texts if text.strip()]
 
 
 def find_in_run(run: Run) -> Iterator[str]:

@@ -34,7 +34,7 @@ class HiddenTextAuditor(Auditor):
     def on_event(self, event: Event) -> None:
         if isinstance(event, Prompt):
             self._check_prompt(event)
-        elif isinstance(event, Snapshot):
+        elif isinstance(event, Snapshot) and not event.is_still:
             if _HTML_END_TAG.search(event.text):
                 self._read_html(event.text, event)
             elif event.how in _DOM_METHODS and event.entries:

@@ -52,7 +52,7 @@ class RunContext:
 
     def add_event(self, event: Event, decision_context: DecisionContext) -> Sequence[Inference]:
         match event:
-            case Snapshot():
+            case Snapshot() if not event.is_still:
                 self.pages.add_snapshot(event)
                 self.statements.learn_labels(event)
             case Prompt():
