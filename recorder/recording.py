@@ -25,6 +25,7 @@ from stillframe._core.recorder.environment import AgentEnvironment
 from stillframe._core.recorder.hints import HintCollector
 from stillframe._core.recorder.log import EntryLog, EntrySink, Stopwatch
 from stillframe._core.recorder.output_checks import Judge, OutputChecks
+from stillframe._core.recorder.pages.inspection.inspector import PageInspector
 from stillframe._core.recorder.process.hooks import CLOCK_TOPIC, UUID_BYTES_TOPIC, RecordedClock
 from stillframe._core.recorder.process.run import run_agent
 from stillframe._core.recorder.session import Session
@@ -51,8 +52,9 @@ class FinishedRecording(NamedTuple):
 class Recording:
     """The run begins when this is made. It is aborted on exit, unless `finish` was called.
 
-    `pages` also captures what Chromium loads. A live replay gives a `backend` for the taps that
-    are not live, and its own `clock`, `middleware` and `sinks`.
+    `pages` also captures what Chromium loads, and `stills` a screenshot at each prompt. A live
+    replay gives a `backend` for the taps that are not live, and its own `clock`, `middleware`
+    and `sinks`.
     """
 
     def __init__(
@@ -64,6 +66,7 @@ class Recording:
         alarms: AlarmQueue,
         *,
         pages: bool = False,
+        stills: bool = False,
         judge: Judge | None = None,
         backend: ReplayBackend | None = None,
         clock: RecordedClock | None = None,
@@ -90,6 +93,8 @@ class Recording:
 
             self._capture = PageCapture(self.log)
             middleware = self._capture.attacher.connect
+        self._inspector = PageInspector(self.log, backend, middleware, stills=stills)
+        middleware = self._inspector.connect
 
         clock = clock or RecordedClock()
         started = self._stopwatch.wall_start
@@ -159,6 +164,7 @@ class Recording:
         yield from self._hints.hints(environment.taps, captures_all=environment.plan.captures_all)
         if self._capture:
             yield from self._capture.hints()
+        yield from self._inspector.hints()
 
     def _log_capture(self, capture: Capture) -> None:
         if self._environment.plan.captures_all:

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stillframe._core.evidence.analysis.comparable import comparable_events
 from stillframe._core.evidence.base import http
 from stillframe._core.evidence.datamodel.entries import Exit
 from stillframe._core.evidence.datamodel.events import Note, to_entry
@@ -169,8 +170,9 @@ class _LiveReplayer:
         return end, run, hints
 
     def to_result(self, end: Exit, run: StoredRun, hints: list[str]) -> LiveReplay:
-        path = self._plan.path
-        fork = path.find_fork(RunPath(run.events()), _find_off_recording_step(run))
+        path = RunPath(comparable_events(self._plan.run, run))
+        new_path = RunPath(comparable_events(run, self._plan.run))
+        fork = path.find_fork(new_path, _find_off_recording_step(run))
         misses = explain_misses(self._server.matcher, self._server.misses[:1])
         services = (self._plan.models | self._plan.tools).items()
         return LiveReplay(

@@ -65,6 +65,7 @@ def record(
     proxy: str | Sequence[str] = (),
     series: str | None = None,
     pages: bool = False,
+    stills: bool = False,
     store: Location = None,
 ) -> Iterator[Block]:
     """Record a block of code. It must make its clients inside the block, to find the taps."""
@@ -73,7 +74,7 @@ def record(
     with (
         AgentEnvironment(header.taps) as environment,
         Recording(
-            Store(store), header, environment, scrubber, AlarmQueue(), pages=pages
+            Store(store), header, environment, scrubber, AlarmQueue(), pages=pages, stills=stills
         ) as recording,
     ):
         block = Block(dict(environment.urls))

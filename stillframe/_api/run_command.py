@@ -66,6 +66,7 @@ def record_command(
     proxy: str | Sequence[str] = (),
     pass_hosts: str | Sequence[str] = (),
     pages: bool = False,
+    stills: bool = False,
     checks: Mapping[str, str] | None = None,
     store: Location = None,
     on_run: Callable[[Run], None] | None = None,
@@ -96,7 +97,7 @@ def record_command(
     for number in range(1, repeat + 1):
         run_name = f"{name}-{number}" if name and repeat > 1 else name
         run_header = replace(header, name=run_name, series=series)
-        run, hints = record_run(store, run_header, pass_hosts=pass_hosts, pages=pages)
+        run, hints = record_run(store, run_header, pass_hosts=pass_hosts, pages=pages, stills=stills)
         result.runs.append(run)
         result.hints.extend(hint for hint in hints if hint not in result.hints)
         if on_run:
@@ -115,6 +116,7 @@ def record_run(
     *,
     pass_hosts: str | Sequence[str] = (),
     pages: bool = False,
+    stills: bool = False,
     judge: Judge | None = None,
 ) -> FinishedRecording:
     """Record one run of the header's command, through the header's taps."""
@@ -125,7 +127,7 @@ def record_run(
         defer_signals(alarms),
         AgentEnvironment(header.taps, plan_recording(pass_hosts)) as environment,
         Recording(
-            store, header, environment, scrubber, alarms, pages=pages, judge=judge
+            store, header, environment, scrubber, alarms, pages=pages, stills=stills, judge=judge
         ) as recording,
     ):
         return recording.run_agent()

@@ -47,6 +47,10 @@ def command(
         bool,
         typer.Option("--pages", help="Also keep what Chromium loads, for `replay --live`."),
     ] = False,
+    stills: Annotated[
+        bool,
+        typer.Option("--stills", help="Also keep a screenshot at each step, with its boxes."),
+    ] = False,
     check: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=REGEX", help="A check that passes if the output matches."),
@@ -70,6 +74,7 @@ def command(
             proxy=proxy or (),
             pass_hosts=pass_hosts or (),
             pages=pages,
+            stills=stills,
             checks=checks,
             on_run=lambda run: say(f"Recorded {run_line(run)}"),
             on_message=say,
