@@ -15,6 +15,9 @@ from stillframe._core.recorder.alarms import Alarm, AlarmQueue
 
 EntrySink = Callable[[Sequence[Entry]], None]
 
+UNRECORDED_PREFIX = "stillframe passed it on without recording it: "
+"""The start of each note which says that the run lacks something that the agent sent or got."""
+
 
 class Stopwatch:
     """The time since a run began."""

@@ -1,11 +1,14 @@
-"""The only changes that a tap makes to a reply: addresses that would lead the agent past it."""
+"""Rewriting the addresses in a reply that would lead the agent past a named tap."""
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.base.limits import TooLarge
+from stillframe._core.evidence.datamodel.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import (
     Chunk,
     End,
@@ -19,28 +22,61 @@ from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.taps.config import host_and_port
 
 _DISCOVERY_PATH = re.compile(r"/json(/version|/list|/new)?/?(\?|$)")
-_DEBUGGER_URL = re.compile(rb'(?<="webSocketDebuggerUrl":)(\s*")wss?://[^/?"]+')
-_FRONTEND_PARAMETER = re.compile(rb'(?<=[?&])wss?=[^/"&]+(?=/devtools/)')
+_SOCKET_URL = re.compile(
+    rb'(?P<key>"(?:webSocketDebuggerUrl|webSocketUrl|se:cdp)"\s*:\s*")'
+    rb'(?P<scheme>wss?):(?:\\?/){2}(?P<host>[^\\/?"]+)'
+)
+_FRONTEND_PARAMETER = re.compile(rb'(?<=[?&])(?P<scheme>wss?)=(?P<host>[^/"&]+)(?=/devtools/)')
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_ANY_INTERFACE = ("0.0.0.0", "::")
 
 
-def is_devtools_discovery(request: Request, reply: Reply) -> bool:
-    """Whether this may be a reply of DevTools' /json endpoints, which list WebSocket URLs."""
-    if not _DISCOVERY_PATH.search(request.target):
+def may_name_sockets(request: Request, reply: Reply, tap: Tap) -> bool:
+    """Whether this may be a reply of DevTools' /json endpoints, or a new WebDriver session."""
+    if tap.proxied:
+        return False
+    is_new_session = request.method == "POST" and request.target.endswith("/session")
+    if not (is_new_session or _DISCOVERY_PATH.search(request.target)):
         return False
     return not re.search("stream|ndjson", header_value(reply.headers, "content-type"))
 
 
 def point_websockets_at_tap(entries: Sequence[Traffic], tap: Tap) -> Sequence[Traffic]:
-    """A whole discovery reply, with the tap's address in its WebSocket URLs."""
+    """A whole reply, with the tap's address in the URLs of its own service's WebSockets."""
     reply, *chunks, end = entries
     assert isinstance(reply, Reply) and isinstance(end, End)
-    body = b"".join(chunk.body for chunk in chunks)
-    if end.error or tap.proxied or not _DEBUGGER_URL.search(body):
-        return entries
+    original = b"".join(chunk.body for chunk in chunks)
+    with suppress(TooLarge):
+        original = decompress(original, reply.headers)
     address = tap.address.encode()
-    body = _DEBUGGER_URL.sub(rb"\1ws://" + address, body)
-    body = _FRONTEND_PARAMETER.sub(b"ws=" + address, body)
+
+    def rewrite_url(url: re.Match[bytes]) -> bytes:
+        return url["key"] + b"ws://" + address if _names_service(url, tap) else url[0]
+
+    def rewrite_parameter(url: re.Match[bytes]) -> bytes:
+        return b"ws=" + address if _names_service(url, tap) else url[0]
+
+    body = _FRONTEND_PARAMETER.sub(rewrite_parameter, _SOCKET_URL.sub(rewrite_url, original))
+    if end.error or body == original:
+        return entries
+    reply = replace(reply, headers=without_headers(reply.headers, "content-encoding"))
     return [with_content_length(reply, body), Chunk(body=body), end]
+
+
+def _names_service(url: re.Match[bytes], tap: Tap) -> bool:
+    """Whether a socket has the host and the port to which the tap leads."""
+    service = urlsplit(tap.url)
+    service_port = 443 if service.scheme in ("https", "wss") else 80
+    try:
+        socket = urlsplit("//" + url["host"].decode("latin-1"))
+        # A service behind a TLS proxy often says ws://, with no port, for its own sockets.
+        port = socket.port or (443 if url["scheme"] == b"wss" else service_port)
+    except ValueError:
+        return False
+    is_same_host = socket.hostname in (service.hostname, *_ANY_INTERFACE) or (
+        socket.hostname in _LOOPBACK and service.hostname in _LOOPBACK
+    )
+    return is_same_host and port == (service.port or service_port)
 
 
 def point_location_at_tap(reply: Reply, tap: Tap) -> Reply:

@@ -232,23 +232,6 @@ def test_requests_on_one_connection_with_chunks_and_an_offer_of_http2(service, a
     assert agents.round_trip(service, source) == "[b'<a>', b'<b>']\n"
 
 
-@pytest.mark.parametrize("body", ["b'x' * 2_000_000", "None"])
-def test_a_body_past_the_limit_is_refused_and_the_run_goes_on(service, agents, body):
-    @service.handles
-    async def large(request):
-        return web.Response(body=b"y" * (2_000_000 if request.path == "/large" else 1))
-
-    source = f"""
-        try:
-            call("/large", {body})
-        except Exception:
-            print(call("/small"))
-    """
-    done = agents.record(service.url, source, "--max-body", 1)
-    assert done.stdout == "(200, 'y')\n"
-    assert "over the limit of 1 MB. Raise it with --max-body" in done.stderr
-
-
 def test_devtools_addresses_lead_to_the_tap_and_the_browsers_checks_hold(chromium, agents):
     source = """
         from websockets.sync.client import connect

@@ -1,4 +1,4 @@
-"""The base class of the codecs, and the codec for delimited messages on a pipe."""
+"""The base class of the codecs, and the codecs for pipes and for unknown protocols."""
 
 from abc import ABC, abstractmethod
 
@@ -41,6 +41,13 @@ class Codec(ABC):
         """Stop waiting for the rest of the chunk."""
         self.partial_chunk.clear()
 
+    def owes_reply(self) -> bool:
+        """Whether the other side may still be waiting, even if it has finished sending."""
+        return False
+
+    def writing_paused(self, paused: bool) -> None:  # noqa: B027
+        """The other side has fallen behind in reading, or has caught up."""
+
     def connection_lost(self, error: Exception | None) -> None:
         """The other side has closed the connection, or it broke with `error`."""
         reason = str(error or "") or f"the {self.side} closed the connection"
@@ -48,7 +55,31 @@ class Codec(ABC):
         self.finished = True
 
 
-class PipeCodec(Codec):
+class DuplexCodec(Codec):
+    """A connection whose two directions end separately."""
+
+
+class TunnelCodec(DuplexCodec):
+    """An unknown protocol, after an Upgrade or a CONNECT. Each read is one message."""
+
+    def receive(self, data: bytes) -> None:
+        if data:
+            self.entries.append(Message(by=self.side, body=data, binary=True))
+
+    def send(self, entry: Traffic) -> None:
+        if isinstance(entry, Message):
+            self.output.append(entry.body)
+        elif isinstance(entry, End):
+            self.finished = True
+
+    def connection_lost(self, error: Exception | None) -> None:
+        if error:
+            super().connection_lost(error)
+        else:
+            self.entries.append(End(by=self.side))
+
+
+class PipeCodec(DuplexCodec):
     """Messages on a pipe: a newline ends each for MCP, and a zero byte for Chromium."""
 
     def __init__(self, side: Side, delimiter: bytes) -> None:

@@ -1,6 +1,7 @@
 """A peer: one connection, to the agent or to a service, that does the I/O for a codec."""
 
 import asyncio
+import os
 import socket
 import struct
 from collections.abc import Callable, Sequence
@@ -8,7 +9,8 @@ from contextlib import suppress
 
 from stillframe._core.evidence.base.limits import TooLarge
 from stillframe._core.evidence.datamodel.entries import End, Traffic
-from stillframe._core.recorder.taps.wire.codec import Codec, PipeCodec, WireError
+from stillframe._core.recorder.taps.wire.codec import Codec, DuplexCodec, WireError
+from stillframe._core.recorder.taps.wire.half_close import is_still_reading
 
 Deliver = Callable[[Sequence[Traffic]], None]
 """Takes the entries that have arrived. It is never given an empty sequence."""
@@ -17,6 +19,7 @@ REFUSED_PREFIX = "stillframe refused it: "
 
 # TCP cuts a body at arbitrary offsets. Waiting this long for the rest stores it as one blob.
 _COALESCE_SECONDS = 0.02
+_HALF_CLOSED_POLL_SECONDS = 0.1
 
 
 class Peer(asyncio.Protocol):
@@ -73,34 +76,76 @@ class Peer(asyncio.Protocol):
         self._flush()
 
     def data_received(self, data: bytes) -> None:
-        try:
-            self.codec.receive(data)
-            self._switch_codec_if_upgraded()
-        except (TooLarge, WireError) as error:
-            self.codec.entries.append(End(by=self.codec.side, error=f"{REFUSED_PREFIX}{error}"))
-            self.codec.finished = self._input_ended = True
+        self._receive(data)
         if self.codec.partial_chunk and not self._coalesce_timer:
             loop = asyncio.get_running_loop()
             self._coalesce_timer = loop.call_later(_COALESCE_SECONDS, self._flush_partial_chunk)
         self._flush()
 
     def eof_received(self) -> bool:
+        """Returns whether the connection stays open in the other direction."""
+        transport = self._transport
+        can_stay_open = transport is not None and transport.can_write_eof()  # TLS cannot.
+        if can_stay_open and self.codec.owes_reply():
+            self._close_unless_awaited()
+            return True
         self._end_input(None)
-        return isinstance(self.codec, PipeCodec)  # A pipe stays open in the other direction.
+        return can_stay_open and isinstance(self.codec, DuplexCodec)
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._transport = None
+        transport, self._transport = self._transport, None
+        if error and transport and self.codec.side == "service":
+            self._read_last_bytes(transport)
         self._end_input(error)
         if self._on_lost:
             self._on_lost()
 
     def pause_writing(self) -> None:
+        self.codec.writing_paused(True)  # This is called from within `_flush`.
         if self._on_backpressure:
             self._on_backpressure(True)
 
     def resume_writing(self) -> None:
+        self.codec.writing_paused(False)
+        if self.codec.entries:
+            asyncio.get_running_loop().call_soon(self._flush)
         if self._on_backpressure:
             self._on_backpressure(False)
+
+    def _receive(self, data: bytes) -> None:
+        try:
+            self.codec.receive(data)
+        except (TooLarge, WireError) as error:
+            self.codec.entries.append(End(by=self.codec.side, error=f"{REFUSED_PREFIX}{error}"))
+            self.codec.finished = self._input_ended = True
+        else:
+            self._switch_codec_if_upgraded()
+
+    def _read_last_bytes(self, transport: asyncio.Transport) -> None:
+        """A service may refuse an upload and hang up. asyncio stops reading when a write fails."""
+        connection = transport.get_extra_info("socket")
+        if self._input_ended or not connection or transport.get_extra_info("ssl_object"):
+            return
+        with suppress(OSError):
+            while data := os.read(connection.fileno(), 1 << 16):
+                self._receive(data)
+
+    def _close_unless_awaited(self) -> None:
+        """The other side has finished sending. Stay open while it waits for a reply."""
+        transport = self._transport
+        if not transport or transport.is_closing():
+            return
+        client, server = map(transport.get_extra_info, ("peername", "sockname"))
+        if (
+            self.codec.owes_reply()
+            and isinstance(client, tuple)
+            and is_still_reading(client[1], server[1])
+        ):
+            loop = asyncio.get_running_loop()
+            loop.call_later(_HALF_CLOSED_POLL_SECONDS, self._close_unless_awaited)
+        else:
+            self._end_input(None)
+            transport.close()
 
     def _end_input(self, error: Exception | None) -> None:
         if not self._input_ended:
@@ -119,7 +164,8 @@ class Peer(asyncio.Protocol):
             self.codec, unparsed = previous.upgrade
             self.codec.entries = previous.entries
             self.codec.output = previous.output
-            self.codec.receive(unparsed)
+            if unparsed:
+                self._receive(unparsed)
 
     def _flush(self, *, reset: bool = False) -> None:
         """Write the codec's output, and deliver its entries."""
@@ -137,7 +183,8 @@ class Peer(asyncio.Protocol):
 
     def _shut_down(self, transport: asyncio.Transport, reset: bool) -> None:
         with suppress(OSError):
-            if isinstance(self.codec, PipeCodec) and not self._input_ended:
+            stays_open = isinstance(self.codec, DuplexCodec) and not (self._input_ended or reset)
+            if stays_open and transport.can_write_eof():
                 transport.write_eof()
                 return
             if reset:  # With a linger time of zero, closing sends a TCP reset.

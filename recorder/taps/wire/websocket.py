@@ -1,4 +1,6 @@
-"""The WebSocket codec. Fragments are joined, and pings are answered here and not passed on."""
+"""The WebSocket codec. Fragments are joined. A ping is answered here, and passed on as well."""
+
+from collections import deque
 
 from websockets.exceptions import PayloadTooBig, ProtocolError
 from websockets.frames import Close, CloseCode, Frame, Opcode
@@ -7,6 +9,7 @@ from websockets.protocol import CLIENT, OPEN, SERVER, Protocol
 from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.datamodel.entries import End, Message, Side, Traffic
 from stillframe._core.recorder.taps.wire.codec import Codec, WireError
+from stillframe._core.recorder.taps.wire.signals import Heartbeat
 
 
 class WebSocketCodec(Codec):
@@ -14,6 +17,7 @@ class WebSocketCodec(Codec):
         super().__init__(side)
         self._protocol = Protocol(SERVER if side == "agent" else CLIENT, max_size=self._max_body)
         self._fragments: list[Frame] = []
+        self._unanswered_pings: deque[bytes] = deque(maxlen=64)
 
     def receive(self, data: bytes) -> None:
         self._protocol.receive_data(data)
@@ -32,7 +36,12 @@ class WebSocketCodec(Codec):
             close = Close.parse(frame.data)
             self.entries.append(End(by=self.side, code=int(close.code), body=close.reason.encode()))
             self.finished = True
-        elif frame.opcode not in (Opcode.PING, Opcode.PONG):
+        elif frame.opcode is Opcode.PONG and frame.data in self._unanswered_pings:
+            self._unanswered_pings.remove(bytes(frame.data))  # The other peer has answered it.
+        elif frame.opcode in (Opcode.PING, Opcode.PONG):
+            is_pong = frame.opcode is Opcode.PONG
+            self.entries.append(Heartbeat(body=bytes(frame.data), is_pong=is_pong))
+        else:
             self._fragments.append(frame)
             if frame.fin:
                 body = b"".join([fragment.data for fragment in self._fragments])
@@ -47,6 +56,11 @@ class WebSocketCodec(Codec):
             self._protocol.send_binary(entry.body)
         elif isinstance(entry, Message):
             self._protocol.send_text(entry.body)
+        elif isinstance(entry, Heartbeat) and entry.is_pong:
+            self._protocol.send_pong(entry.body)
+        elif isinstance(entry, Heartbeat):
+            self._unanswered_pings.append(entry.body)
+            self._protocol.send_ping(entry.body)
         elif isinstance(entry, End) and entry.code is None:  # It broke off with no close frame.
             self.finished = True
         elif isinstance(entry, End):
