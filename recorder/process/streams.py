@@ -5,8 +5,10 @@ import select
 import termios
 import threading
 import tty
-from contextlib import suppress
-from typing import Literal, Self
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from time import monotonic
+from typing import Literal, NamedTuple, Self
 
 from stillframe._core.evidence.datamodel.entries import Output
 from stillframe._core.recorder.log import EntryLog
@@ -15,13 +17,30 @@ _STDOUT, _STDERR = 1, 2
 _STREAM_NAMES: dict[int, Literal["stdout", "stderr"]] = {_STDOUT: "stdout", _STDERR: "stderr"}
 
 
-class OutputTee:
-    """`stdout` and `stderr` are the file descriptors to start the agent with."""
+class OutputPosition(NamedTuple):
+    """How far the agent has got in printing, on both streams together."""
 
-    def __init__(self, log: EntryLog) -> None:
+    lines: int = 0
+    prompt_end: str = "\n"
+    """The last two bytes of an unfinished line, as Latin-1, or a newline if there is none."""
+    time: float = 0.0
+    """When it last printed, on the monotonic clock."""
+
+
+class OutputTee:
+    """`stdout` and `stderr` are the file descriptors to start the agent with.
+
+    Those in `terminals` are terminals of the given size, whatever our own are.
+    """
+
+    def __init__(self, log: EntryLog, terminals: Mapping[int, tuple[int, int]] = {}) -> None:
+        self.position = OutputPosition()
         self._log = log
-        stdout_source, self.stdout = _open_channel_like(_STDOUT)
-        stderr_source, self.stderr = _open_channel_like(_STDERR)
+        self._line_ends = {_STDOUT: b"", _STDERR: b""}
+        self._observer: Callable[[bytes], None] | None = None
+        self._observer_lock = threading.Lock()
+        stdout_source, self.stdout = _open_channel_like(_STDOUT, terminals.get(_STDOUT))
+        stderr_source, self.stderr = _open_channel_like(_STDERR, terminals.get(_STDERR))
         self._target_by_source = {stdout_source: _STDOUT, stderr_source: _STDERR}
         self._stop_reader, self._stop_writer = os.pipe()
         self._thread = threading.Thread(target=self._copy_until_stopped, daemon=True)
@@ -37,6 +56,16 @@ class OutputTee:
         self._thread.join()
         for descriptor in self._stop_reader, *self._target_by_source:
             os.close(descriptor)
+
+    @contextmanager
+    def observed_by(self, observer: Callable[[bytes], None]) -> Iterator[None]:
+        """During the block, `observer` gets each piece of output before it is shown."""
+        self._observer = observer
+        try:
+            yield
+        finally:
+            with self._observer_lock:
+                self._observer = None
 
     def _copy_until_stopped(self) -> None:
         while True:
@@ -56,23 +85,35 @@ class OutputTee:
             data = os.read(source, 1 << 16)
             if data:
                 self._log.add([Output(stream=_STREAM_NAMES[target], body=data)])
+                self._advance(target, data)
+                with self._observer_lock:
+                    if self._observer:
+                        self._observer(data)
             _write_all(target, data)
         except OSError:
             return False
         return bool(data)
 
+    def _advance(self, target: int, data: bytes) -> None:
+        # Each stream has its own last line, because the order between the two is not kept.
+        self._line_ends[target] = (self._line_ends[target] + data[-2:])[-2:].rpartition(b"\n")[2]
+        prompt_end = self._line_ends[_STDOUT] or self._line_ends[_STDERR] or b"\n"
+        lines = self.position.lines + data.count(b"\n")
+        self.position = OutputPosition(lines, prompt_end.decode("latin-1"), monotonic())
 
-def _open_channel_like(descriptor: int) -> tuple[int, int]:
+
+def _open_channel_like(descriptor: int, size: tuple[int, int] | None) -> tuple[int, int]:
     """The read and write ends of a pseudo-terminal if `descriptor` is a terminal, else of a pipe.
 
-    The agent then buffers and colours its output as it would without us.
+    The agent then buffers and colours its output as it would without us. With a `size`, it is a
+    terminal in any case.
     """
-    if not os.isatty(descriptor):
+    if size is None and not os.isatty(descriptor):
         return os.pipe()
     reader, writer = os.openpty()
     tty.setraw(writer)
     with suppress(OSError, termios.error):
-        termios.tcsetwinsize(writer, termios.tcgetwinsize(descriptor))
+        termios.tcsetwinsize(writer, size or termios.tcgetwinsize(descriptor))
     return reader, writer
 
 

@@ -1,0 +1,1 @@
+"""Recording and replaying each kind of standard input. `../stdin.py` chooses among them."""
