@@ -133,6 +133,8 @@ class Scrubber:
             elif isinstance(entry, End):
                 self._masker.end_stream(entry.call)
                 self._page_calls.discard(entry.call)
+                if entry.body and entry.code is None:
+                    entry = replace(entry, body=_mask_trailers(entry.body))
             body = self._masker.mask(entry.body)
         return entry if body is entry.body else replace(entry, body=body)
 
@@ -233,6 +235,13 @@ def _mask_header_value(name: str, value: str) -> str:
         return "\n".join(_COOKIE.sub(rf"\1\2{MASK}", line, count) for line in lines)
     scheme = _AUTH_SCHEME.match(value)
     return scheme[0] + MASK if scheme else MASK
+
+
+def _mask_trailers(lines: bytes) -> bytes:
+    def mask(field: re.Match[str]) -> str:
+        return f"{field[1]}: {_mask_header_value(field[1], field[2])}"
+
+    return re.sub(r"([^:\r\n]+): ([^\r\n]*)", mask, lines.decode("latin-1")).encode("latin-1")
 
 
 def _mentions_credentials(body: bytes) -> bool:

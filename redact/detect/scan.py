@@ -4,6 +4,8 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+import msgspec
+
 from stillframe._core.evidence.seal.records import SealRecord
 from stillframe._core.evidence.seal.roots import ENTRY_KIND
 from stillframe._core.evidence.seal.run_seal import RunSeal
@@ -13,6 +15,7 @@ from stillframe._core.evidence.seal.values import (
     is_binary,
     parse_utf8_json,
 )
+from stillframe._core.evidence.stdin import PIECE_TOPIC, InputPiece
 from stillframe._core.redact.apply.field_rules import (
     FieldRules,
     JsonPath,
@@ -23,7 +26,7 @@ from stillframe._core.redact.apply.redactor import Covers
 from stillframe._core.redact.apply.secret_search import Secret, SecretSearch
 from stillframe._core.redact.apply.sites import SiteTracker
 from stillframe._core.redact.apply.split_secrets import DELTA_KEYS, FragmentIndex, TextFragment
-from stillframe._core.redact.detect import typed_passwords, unmasked_credentials
+from stillframe._core.redact.detect import typed_input, typed_passwords, unmasked_credentials
 from stillframe._core.redact.detect.finder import SecretFinder
 from stillframe._core.redact.policy import Policy
 
@@ -51,6 +54,8 @@ class RunScan:
         self._field_keys = [field.rpartition(".")[2].lower().encode() for field in policy.fields]
         self._fragments = FragmentIndex()
         self._password_effects: list[JsonObject] = []
+        self._typed: dict[int, InputPiece] = {}
+        """By the index of its record, each line of stdin that is secret, or typed key by key."""
         self._raw_notes: dict[int, list[int]] = {}
         """By the index of a raw note's record, the entries that it quotes."""
         self._unquotable: list[int] = []
@@ -73,6 +78,9 @@ class RunScan:
         covers = defaultdict[int, Covers](dict)
         for fragment, secret in self._find_secret_fragments(matcher):
             covers[fragment.record][fragment.path] = secret
+        for index, piece in self._typed.items():
+            if cover := typed_input.find_cover(piece, matcher):
+                covers[index]["json", "text"] = cover
         unquotable = set(covers)
         if not policy.spares(*_RAW_TRAFFIC):
             unquotable.update(self._unquotable)
@@ -127,6 +135,8 @@ class RunScan:
             fields = parse_utf8_json(record.fields)
             target, headers = fields.get("target", ""), fields.get("headers", ())
             self._add_credentials(unmasked_credentials.find_in_http(target, headers))
+        if PIECE_TOPIC.encode() in strings:
+            self._add_if_typed(index, record, body)
         is_stream = b'"frames":[' in record.fields or (body[:2] == b"[{" and b"chunk" in strings)
         is_json = body.startswith((b"{", b"["))
         if is_stream or not strings.isdisjoint(_DERIVED_KEYS) or (not is_json and is_binary(body)):
@@ -140,6 +150,16 @@ class RunScan:
         may_have_fragment = not is_json or not strings.isdisjoint(_FRAGMENT_MARKERS)
         if is_stream or (is_small_message and may_have_fragment):
             self._fragments.add_entry(index, parse_utf8_json(record.fields) | body_to_value(body))
+
+    def _add_if_typed(self, index: int, record: SealRecord, body: bytes) -> None:
+        if parse_utf8_json(record.fields).get("topic") != PIECE_TOPIC:
+            return
+        piece = msgspec.convert(parse_utf8_json(body), InputPiece)
+        if piece.text and (piece.secret or piece.raw):
+            self._typed[index] = piece
+            self._finder.add_body(piece.edited_text.encode(errors="surrogateescape"))
+        for password in typed_input.find_passwords(piece):
+            self._finder.add_secret("PASSWORD", password)
 
     def _add_event(self, index: int, event: JsonObject) -> None:
         if event["kind"] == "note":

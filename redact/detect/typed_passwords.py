@@ -10,6 +10,8 @@ from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.events import Effect
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.seal.values import JsonObject
+from stillframe._core.evidence.stdin import read_pieces
+from stillframe._core.redact.detect.typed_input import find_passwords
 
 _ASSIGNED_TEXT = re.compile(r"""\.value\s*=\s*(["'`])((?:(?!\1)[^\\]|\\.)+)\1""")
 # A script's effect has its source, and then the arguments that it was called with.
@@ -63,4 +65,6 @@ def _find_set_texts(script: str) -> list[str]:
 
 def find_in_run(run: Run) -> Iterator[str]:
     effects = (msgspec.to_builtins(event) for event in run.events() if isinstance(event, Effect))
-    return (password.value for password in find_in_effects(effects))
+    yield from (password.value for password in find_in_effects(effects))
+    for piece in read_pieces(run):
+        yield from find_passwords(piece)

@@ -20,6 +20,7 @@ from stillframe._core.evidence.importers.origin import (
     origin_of,
 )
 from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.stdin import readable_input
 from stillframe.cli.output import show, show_json, show_table
 from stillframe.cli.render.json_fields import run_fields, tap_fields
 from stillframe.display import provenance_rows, run_line, totals_line
@@ -40,7 +41,8 @@ def _read_output(run: Run) -> dict[str, str]:
     streams = {"stdout": bytearray(), "stderr": bytearray()}
     for entry in run.entries_of(Output):
         streams[entry.stream] += entry.body
-    return {name: data.decode(errors="backslashreplace") for name, data in streams.items()}
+    output = {name: data.decode(errors="backslashreplace") for name, data in streams.items()}
+    return {"stdin": readable_input(run)} | output
 
 
 def show_run_json(run: Run, step: int | None) -> None:
