@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from stillframe._core.evidence.datamodel.entries import End, Entry, Request, Stated
 from stillframe._core.evidence.datamodel.events import Note, from_entry
 from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.log import UNRECORDED_PREFIX
 from stillframe._core.recorder.taps.upstream import UNREACHABLE_PREFIX
 from stillframe._core.recorder.taps.wire.peer import REFUSED_PREFIX
 
@@ -35,7 +36,7 @@ class HintCollector:
             yield _no_traffic_hint(taps, captures_all)
 
     def _note_if_failure(self, tap: str, error: str) -> None:
-        if error.startswith((UNREACHABLE_PREFIX, REFUSED_PREFIX)):
+        if error.startswith((UNREACHABLE_PREFIX, REFUSED_PREFIX, UNRECORDED_PREFIX)):
             self._failures[f"{tap}: {error.rstrip('.')}."] = None
 
 

@@ -19,7 +19,7 @@ from stillframe._core.evidence.datamodel.entries import (
 )
 from stillframe._core.evidence.dialects.browser_dialect import build_error_reply
 from stillframe._core.recorder.taps.rewrite import with_content_length
-from stillframe._core.recorder.taps.wire.http import has_body
+from stillframe._core.recorder.taps.wire.http import has_body, is_interim
 from stillframe._core.replay.match.request_key import NO_ID, RequestKey
 from stillframe._core.replay.match.volatile import Bindings
 
@@ -43,6 +43,8 @@ def rewrite_http_reply(
     reply, *rest = entries
     if not isinstance(reply, Reply):
         return entries
+    if is_interim(reply) and rest:
+        return [reply, *rewrite_http_reply(rest, request, rpc_id, bindings)]
     headers = tuple(
         (name, bindings.to_current(value.encode()).decode()) for name, value in reply.headers
     )
@@ -51,7 +53,7 @@ def rewrite_http_reply(
     if not has_body(request, reply):
         return [reply, *ends]
 
-    stored = b"".join(entry.body for entry in rest)
+    stored = b"".join(entry.body for entry in rest if isinstance(entry, Chunk))
     decoded = decompress(stored, headers)
     body = bindings.to_current(decoded)
     if rpc_id is not NO_ID and "event-stream" in header_value(headers, "content-type"):

@@ -111,6 +111,7 @@ class Replayer:
                 self._alarms,
                 environment.folder,
                 self._command.cwd,
+                self._run,
             )
         if end.ending == "interrupted":
             raise KeyboardInterrupt

@@ -12,6 +12,7 @@ from stillframe._core.evidence.base.errors import StillframeError
 from stillframe._core.evidence.datamodel.entries import PIPE, End, Entry, Message, Request, Traffic
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.taps.wire.peer import Deliver
+from stillframe._core.recorder.taps.wire.signals import Signal
 from stillframe._core.replay import rewrite_reply
 from stillframe._core.replay.match.index import phone_home_key, tap_scope
 from stillframe._core.replay.match.matcher import DueEntry, Miss, ReplayedCall, RequestMatcher
@@ -141,6 +142,8 @@ class ReplayUpstream:
         self._is_paused = False
 
     def send(self, entries: Sequence[Traffic]) -> None:
+        if isinstance(entries[0], Signal):  # Frequent pings would keep resetting the hold timers.
+            return
         try:
             for entry in map(self._server.scrub, entries):
                 if isinstance(entry, Request):

@@ -13,9 +13,10 @@ from queue import Empty
 
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.datamodel.entries import Ending, Exit
+from stillframe._core.evidence.run import Run
 from stillframe._core.recorder.alarms import Alarm, AlarmQueue, queue_signals
 from stillframe._core.recorder.log import EntryLog
-from stillframe._core.recorder.process.streams import OutputTee
+from stillframe._core.recorder.process.stdin import recorded_streams, replayed_streams
 
 _GRACE_SECONDS = 5.0
 _PROBE = 0  # The null signal, which only checks that a process exists.
@@ -46,17 +47,21 @@ def run_agent(
     alarms: AlarmQueue,
     temporary_folder: Path,
     cwd: str | None = None,
+    replayed: Run | None = None,
 ) -> Exit:
     """Run the agent until it exits, or until a signal or an alarm stops it.
 
-    `temporary_folder` is removed if this process is killed meanwhile.
+    `temporary_folder` is removed if this process is killed meanwhile. The agent gets the standard
+    input of the run `replayed`, or else our own.
     """
-    with queue_signals(alarms), _start_reaper(temporary_folder) as reaper, OutputTee(log) as tee:
+    streams = replayed_streams(log, replayed) if replayed else recorded_streams(log)
+    with queue_signals(alarms), _start_reaper(temporary_folder) as reaper, streams as tee:
         try:
             agent = subprocess.Popen(
                 command,
                 env=variables,
                 cwd=cwd,
+                stdin=tee.stdin,
                 stdout=tee.stdout,
                 stderr=tee.stderr,
                 start_new_session=True,

@@ -161,6 +161,7 @@ class _LiveReplayer:
                     self._alarms,
                     environment.folder,
                     self._command.cwd,
+                    self._plan.run,
                 )
             for refusal in self._recording.refusals():
                 self._go_off(f"the agent {refusal}, which the recording cannot answer for.")

@@ -35,7 +35,7 @@ def test_the_agents_streams_and_exit_code_are_its_own(service, agents, cli):
     assert (run["exit_code"], run["stdout"], run["stderr"]) == (7, done.stdout, "careful\n")
     verdicts = [(check["name"], check["ok"], check["by"]) for check in run["checks"]]
     assert verdicts == [("loud", True, "output"), ("quiet", False, "output")]
-    assert agents.replay(input="hello\n").stdout == done.stdout
+    assert agents.replay().stdout == done.stdout
 
 
 def test_on_a_terminal_the_agent_has_a_terminal(agents, cli):
