@@ -24,6 +24,11 @@ from stillframe._core.evidence.datamodel.entries import (
 from stillframe._core.evidence.dialects.browser_dialect import credential_fields
 from stillframe._core.evidence.run import Header
 from stillframe._core.redact.capture.known_values import MASK, ValueMasker
+from stillframe._core.redact.capture.webdriver_cookies import (
+    carries_cookies,
+    is_cdp_command,
+    mask_cookie_values,
+)
 
 _NAME_ENDINGS = (
     "authorization|authentication|token|secret|passw(?:or)?d|passphrase|credentials?|bearer|jwt"
@@ -95,6 +100,8 @@ class Scrubber:
     def __init__(self, environment: Mapping[str, str] = {}) -> None:
         self._masker = ValueMasker()
         self._page_calls: set[int] = set()
+        self._cookie_replies: dict[int, bytes] = {}
+        """What has come so far of each WebDriver reply that lists cookies."""
         for name in filter(_CREDENTIAL_VARIABLE.search, environment):
             self._masker.learn(environment[name])
 
@@ -115,6 +122,7 @@ class Scrubber:
 
     def scrub_entry(self, entry: Entry) -> Entry:
         """Mask an entry. Give them in their order, since a credential can be cut across two."""
+        entry = self._scrub_webdriver_body(entry)
         if isinstance(entry, Chunk):
             body = self._masker.mask_chunk(entry.call, entry.body)
             if body is not entry.body and aws_event_stream.is_event_stream(body):
@@ -137,6 +145,21 @@ class Scrubber:
                     entry = replace(entry, body=_mask_trailers(entry.body))
             body = self._masker.mask(entry.body)
         return entry if body is entry.body else replace(entry, body=body)
+
+    def _scrub_webdriver_body(self, entry: Entry) -> Entry:
+        if isinstance(entry, Request):
+            if carries_cookies(entry):
+                self._cookie_replies[entry.call] = b""
+                return replace(entry, body=mask_cookie_values(entry.body))
+            if is_cdp_command(entry) and _mentions_credentials(entry.body):
+                return replace(entry, body=_scrub_browser_message(entry.body))
+        elif isinstance(entry, Chunk) and entry.call in self._cookie_replies:
+            start = len(self._cookie_replies[entry.call])
+            self._cookie_replies[entry.call] += entry.body
+            return replace(entry, body=mask_cookie_values(self._cookie_replies[entry.call])[start:])
+        elif isinstance(entry, End):
+            self._cookie_replies.pop(entry.call, None)
+        return entry
 
     def _scrub_request(self, request: Request) -> Request:
         if request.tap == PAGES:

@@ -48,8 +48,11 @@ def use_selenium(driver, site):
     first = driver.current_window_handle
     driver.switch_to.new_window("tab")
     driver.execute("executeCdpCommand", {"cmd": "Page.navigate", "params": {"url": site + "form"}})
-    driver.add_cookie({"name": "theme", "value": "dark"})
-    print(len(driver.get_cookies()))
+    driver.add_cookie({"name": "basket", "value": "quince-and-damson"})
+    driver.add_cookie(driver.get_cookies()[0])
+    driver.execute("executeCdpCommand", {"cmd": "Network.getCookies", "params": {}})
+    headers = {"headers": {"Authorization": "Bearer greengage"}}
+    driver.execute("executeCdpCommand", {"cmd": "Network.setExtraHTTPHeaders", "params": headers})
     driver.find_element(By.NAME, "q").submit()
     driver.close()
     driver.switch_to.window(first)

@@ -6,6 +6,7 @@ import pytest
 from stillframe._core.evidence.datamodel.events import Effect, Note, Snapshot
 from stillframe._core.evidence.dialects import read_events
 from stillframe._core.evidence.store import Store
+from stillframe._core.redact.capture.credentials import Scrubber
 from stillframe.launchers.process import run_server
 from stillframe.launchers.requirements import CHROMIUM
 from tests.evidence.dialects.pages import QUIET_CHROMIUM, served
@@ -113,6 +114,20 @@ def test_publishing_hides_the_passwords_and_the_screenshot(recorded, run):
     assert "Travel books" in published
     for hidden in "tangerine", "marmalade", of_kind(run, Snapshot)[-1].image.url[100:160]:
         assert hidden not in published
+
+
+def test_cookies_and_credentials_are_not_stored_and_the_run_replays(recorded, run):
+    stored = b"".join(entry.body for entry in run.entries())
+    assert b"basket" in stored and b"quince" not in stored and b"greengage" not in stored
+    recorded("replay", "last", env=OFFLINE)
+
+
+def test_a_cookie_is_masked_wherever_its_reply_is_cut():
+    body = b'{"value":[{"name":"a","value":"pl\\"um"}]}'
+    for cut in range(len(body)):
+        entries = http("/session/s/cookie", "", body[:cut], body[cut:], method="GET")
+        masked = b"".join(entry.body for entry in map(Scrubber().scrub_entry, entries))
+        assert masked == b'{"value":[{"name":"a","value":"REDACT"}]}'
 
 
 def test_a_driver_behind_a_prefix_is_read_and_its_housekeeping_is_not():
