@@ -16,7 +16,9 @@ class HintCollector:
     def __init__(self) -> None:
         self._saw_request = False
         self._tap_by_call: dict[int, str] = {}
-        self._failures: dict[str, None] = {}  # An ordered set.
+        self._failures: dict[str, None] = {}  # This and the next are ordered sets.
+        self.gaps: dict[str, None] = {}
+        """What passed a tap, but was not recorded."""
 
     def observe(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
@@ -36,8 +38,10 @@ class HintCollector:
             yield _no_traffic_hint(taps, captures_all)
 
     def _note_if_failure(self, tap: str, error: str) -> None:
-        if error.startswith((UNREACHABLE_PREFIX, REFUSED_PREFIX, UNRECORDED_PREFIX)):
+        if error.startswith(UNREACHABLE_PREFIX):
             self._failures[f"{tap}: {error.rstrip('.')}."] = None
+        elif error.startswith((REFUSED_PREFIX, UNRECORDED_PREFIX)):
+            self.gaps[f"{tap}: {error.rstrip('.')}.".removeprefix(": ")] = None
 
 
 def _no_traffic_hint(taps: Sequence[Tap], captures_all: bool) -> str:

@@ -148,6 +148,7 @@ class Recording:
         hints = []
         if end.ending != "aborted":
             report = self._session.gateway.report(self._command)
+            report.gaps.extend(self._hints.gaps)
             hints = list(self._collect_hints())
             self._log_closing_entries(services, report, hints)
             hints += report.gaps

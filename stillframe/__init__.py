@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from stillframe._core.evidence.audit.many_runs import Audit as Audit
     from stillframe._core.evidence.audit.results import Finding as Finding
     from stillframe._core.evidence.base.errors import StillframeError as StillframeError
+    from stillframe._core.evidence.datamodel.events import Box as Box
     from stillframe._core.evidence.datamodel.events import Check as Check
     from stillframe._core.evidence.datamodel.events import Effect as Effect
     from stillframe._core.evidence.datamodel.events import Element as Element
@@ -101,7 +102,7 @@ else:
         "._core.evidence.audit.results": "Finding",
         "._core.evidence.base.errors": "StillframeError",
         "._core.evidence.datamodel.events": (
-            "Check Effect Element Event Image Note Prompt Response Snapshot Source Step "
+            "Box Check Effect Element Event Image Note Prompt Response Snapshot Source Step "
             "Tool ToolCall Turn"
         ),
         "._core.evidence.run": "Header Run Summary",

@@ -43,6 +43,7 @@ from stillframe._core.evidence.dialects.models.base.dialect import ModelDialect
 from stillframe._core.evidence.dialects.models.base.read import read_prompt, read_response
 from stillframe._core.evidence.dialects.models.base.registry import model_dialects
 from stillframe._core.evidence.dialects.models.responses_calls import ResponsesCalls
+from stillframe._core.evidence.dialects.phone_home import is_phone_home
 from stillframe._core.evidence.dialects.raw_notes import (
     note_for_call,
     note_for_exchange,
@@ -148,7 +149,9 @@ class EventReader:
         return self._read_browser_call(call, prompt_failure)
 
     def _is_housekeeping(self, call: Call) -> bool:
-        """A call that failed does not count, since it may be why the run went wrong."""
+        """A model server's call that failed does not count: it may be why the run went wrong."""
+        if is_phone_home(call.request.tap, call.request.target):
+            return True
         return call.status == 200 and self._model_dialects.is_housekeeping(call.path)
 
     def _read_prompt(self, call: Call) -> list[Event]:

@@ -112,7 +112,9 @@ class FragmentIndex:
                 yield from _find_short_secrets(fragments, matcher)
         yield from self._find_in_resumed_items(matcher)
 
-    def _find_in_resumed_items(self, matcher: Matcher) -> Iterator[tuple[TextFragment, Secret]]:
+    def _find_in_resumed_items(
+        self, matcher: SecretSearch
+    ) -> Iterator[tuple[TextFragment, Secret]]:
         """A resumed stream may repeat deltas, so where a secret lies in them is not known."""
         for item, calls in self._calls_by_item.items():
             if len(calls) > 1 and (spans := matcher.find_spans("\n".join(self._whole_texts[item]))):

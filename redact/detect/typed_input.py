@@ -1,7 +1,7 @@
 """Finds the secrets in what was typed on the agent's terminal."""
 
 from stillframe._core.evidence.stdin import InputPiece
-from stillframe._core.redact.apply.matcher import Matcher, Secret
+from stillframe._core.redact.apply.secret_search import Secret, SecretSearch
 
 # A single key, such as the answer to "Go on? [y/n]", would be hidden all over the run.
 _MIN_PASSWORD_LENGTH = 3
@@ -13,7 +13,7 @@ def find_passwords(piece: InputPiece) -> list[str]:
     return [line for line in lines if len(line.strip()) >= _MIN_PASSWORD_LENGTH]
 
 
-def find_cover(piece: InputPiece, matcher: Matcher) -> Secret | None:
+def find_cover(piece: InputPiece, matcher: SecretSearch) -> Secret | None:
     """What to hide a piece's whole text as, where a search of it would not find the secret."""
     line = piece.edited_text.rstrip("\n")
     is_edited = line != piece.text

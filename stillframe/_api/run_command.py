@@ -97,7 +97,9 @@ def record_command(
     for number in range(1, repeat + 1):
         run_name = f"{name}-{number}" if name and repeat > 1 else name
         run_header = replace(header, name=run_name, series=series)
-        run, hints = record_run(store, run_header, pass_hosts=pass_hosts, pages=pages, stills=stills)
+        run, hints = record_run(
+            store, run_header, pass_hosts=pass_hosts, pages=pages, stills=stills
+        )
         result.runs.append(run)
         result.hints.extend(hint for hint in hints if hint not in result.hints)
         if on_run:

@@ -11,7 +11,7 @@ ELSEWHERE = {
     "evidence/transfer/test_copy_runs.py": ["stillframe (push|pull) .*s3://"],
 }
 NOWHERE = {
-    "runs these tests": [r"(\w+=\w+ )?\./dev test"],
+    "runs these tests": [r"(\w+=\S+ )*\./dev test"],
     "installs packages": ["pip install ", "pkg install ", "uv venv "],
     "needs a phone": ["termux-", "adb ", "scp ", "chromium-browser ", "llama-server -hf "],
 }
