@@ -20,8 +20,8 @@ from stillframe._core.evidence.run import Header, Tap
 from stillframe._core.evidence.store import Store, StoredRun
 from stillframe._core.recorder import device, provenance
 from stillframe._core.recorder.alarms import AlarmQueue
-from stillframe._core.recorder.capture.gateway import CaptureReport
 from stillframe._core.recorder.environment import AgentEnvironment
+from stillframe._core.recorder.gateway import CaptureReport
 from stillframe._core.recorder.hints import HintCollector
 from stillframe._core.recorder.log import EntryLog, EntrySink, Stopwatch
 from stillframe._core.recorder.output_checks import Judge, OutputChecks

@@ -11,8 +11,8 @@ from functools import partial
 from typing import Any, Self
 
 from stillframe._core.evidence.run import Tap
-from stillframe._core.recorder.capture.gateway import Gateway
 from stillframe._core.recorder.environment import BACKLOG, AgentEnvironment
+from stillframe._core.recorder.gateway import Gateway
 from stillframe._core.recorder.log import EntryLog
 from stillframe._core.recorder.taps.control import create_control_peer
 from stillframe._core.recorder.taps.pipes import serve_pipes

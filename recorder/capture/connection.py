@@ -9,12 +9,14 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Protocol, TypeVar
 
+from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.capture import tls
 from stillframe._core.recorder.capture.messages import Connect
 from stillframe._core.recorder.capture.routes import Route
 from stillframe._core.recorder.taps.held import HeldConnection
 from stillframe._core.recorder.taps.outbound import find_proxy, format_address, open_socket
 from stillframe._core.recorder.taps.upstream import Connector, LiveUpstream
+from stillframe._core.recorder.taps.wire.peer import Deliver
 
 T = TypeVar("T")
 
@@ -132,7 +134,7 @@ class CapturedConnection:
         service_context: ssl.SSLContext | None,
     ) -> None:
         if tap and await _is_http(agent, upstream):
-            connect = partial(LiveUpstream, opened=upstream, tls=service_context)
+            connect = _connect_live(upstream, service_context)
             agent.hand_to(self._owner.open_tap(tap, url, connect))
             if agent.data:
                 self._cleanup.pop_all()
@@ -184,6 +186,18 @@ class CapturedConnection:
         task = asyncio.ensure_future(hold(self._upstream_socket))
         self._cleanup.callback(close)
         return task
+
+
+def _connect_live(
+    opened: asyncio.Future[HeldConnection] | None, context: ssl.SSLContext | None
+) -> Connector:
+    """The first upstream is the agent's, and gets the open connection. A page probe may follow."""
+    unused = [opened]
+
+    def connect(tap: Tap, deliver: Deliver) -> LiveUpstream:
+        return LiveUpstream(tap, deliver, opened=unused.pop() if unused else None, tls=context)
+
+    return connect
 
 
 def _cancel_or_take(future: asyncio.Future[T]) -> T | None:

@@ -20,6 +20,8 @@ from stillframe._core.evidence.datamodel.entries import (
 from stillframe._core.evidence.datamodel.provenance import Service
 from stillframe._core.evidence.dialects.calls import Call
 from stillframe._core.evidence.dialects.models.base import read
+from stillframe._core.evidence.dialects.models.base.dialect import fill_model
+from stillframe._core.evidence.dialects.models.base.registry import model_dialects
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.provenance import ServiceObserver
 from stillframe._core.recorder.taps.upstream import LiveUpstream, Upstream
@@ -193,6 +195,12 @@ def _is_prompt(request: Request) -> bool:
 
 
 def _with_model_name(request: Request, model: str) -> Request:
+    path, mark, query = request.target.partition("?")
+    for route, match in model_dialects(plugins=True).match(path):
+        if match.model:
+            return replace(
+                request, target=match.base + fill_model(route.ending, model) + mark + query
+            )
     fields = jsontext.loads(decompress(request.body, request.headers))
     body = jsontext.dumps(fields | {"model": model}).encode()
     headers = without_headers(

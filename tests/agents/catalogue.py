@@ -82,9 +82,7 @@ AGENTS = [
         ("browsergym-miniwob",),
         plans.miniwob,
         "two, on pipes",
-        controls=(
-            "Login",
-        ),  # The page does not tie its labels to its fields, so they have no name.
+        controls=("username", "password", "Login"),  # Its fields have no label, only an id.
         prints="Reward: 1.0",
         on_miniwob=True,
     ),

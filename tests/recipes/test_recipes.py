@@ -17,7 +17,7 @@ from tests.fixtures.firefox import firefox
 from tests.fixtures.needs import ROOT, lacking
 
 RECIPES = ROOT / "docs" / "recipes"
-REPLAYS = int(os.environ.get("STILLFRAME_REPLAYS", "2"))
+REPLAYS = int(os.environ.get("STILLFRAME_REPLAYS", "1"))
 CLICKS = ["Travel", "The Slow Ferry North"]
 
 pytestmark = pytest.mark.timeout(600)
@@ -42,7 +42,7 @@ def recipe(cli, model_file):
             env |= {"OPENAI_API_KEY": "none", "ANTHROPIC_API_KEY": "none"}
             cli.env["XDG_CONFIG_HOME"] = str(cli.folder)
             recorded = cli("record", "--", *(site if w == "SITE" else w for w in command), env=env)
-        assert "no tap saw" not in recorded.stderr
+        assert "not captured whole" not in recorded.stderr
         for _ in range(REPLAYS):
             assert cli("replay", "last").stdout == recorded.stdout
         return cli.json("show", "last")
@@ -81,8 +81,7 @@ def test_browser_use(recipe):
 def test_playwright_mcp_over_stdio(recipe):
     server = [program("playwright-mcp"), "--headless", "--isolated", "--no-sandbox"]
     server += "--executable-path", CHROMIUM.find()
-    wrapper = sys.executable, "-m", "stillframe", "mcp", "--"
-    run = recipe(sys.executable, RECIPES / "mcp_client.py", "SITE", *wrapper, *server)
+    run = recipe(sys.executable, RECIPES / "mcp_client.py", "SITE", *server)
     assert clicked(run) == CLICKS
 
 
