@@ -125,12 +125,16 @@ class Gateway:
     def is_live(self, tap: str | None) -> bool:
         return not (tap and self._backend and self._backend.serves(tap))
 
-    def find_tls_contexts(self, host: str) -> tuple[ssl.SSLContext, ssl.SSLContext] | None:
+    def find_tls_contexts(
+        self, route: Route, host: str
+    ) -> tuple[ssl.SSLContext, ssl.SSLContext] | None:
         self._reports.update()
         known = self._reports.tls_by_host
         settings = known.get(host.lower()) or known.get("") or TlsSettings()
         authority = self._environment.authority
-        if not authority or settings.has_certificate:
+        # A program that has refused our certificate once can still succeed when it tries again.
+        was_refused = route.destination.address in self._unrecorded
+        if not authority or settings.has_certificate or was_refused:
             return None
         # Our own bundle adds nothing to what we trust, and is slow to load.
         folder = str(self._environment.folder)
@@ -151,7 +155,7 @@ class Gateway:
         if not self.is_live(tap):
             self._routes.refuse(destination)
         elif tap and not route.is_own:
-            self._unrecorded[destination.address] = reason
+            self._unrecorded.setdefault(destination.address, reason)
         elif route.tls_tap and not tap:  # It was not TLS, which is all that --proxy takes.
             self._routes.untapped[destination.address] = None
 

@@ -7,6 +7,7 @@ from typing import Self
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.datamodel.capture import is_gap
 from stillframe._core.evidence.datamodel.entries import Entry, Exit, Stated
@@ -70,6 +71,11 @@ class Replayer:
         strict: bool = False,
         real_time: bool = False,
     ) -> None:
+        if not command.words and run.automatic_taps():
+            raise BadInput(
+                f"{run.reference} has connections that only a command's replay can answer. Use "
+                "replay_command, or record the block itself."
+            )
         self._run = run
         self._command = command
         self._index = TrafficIndex(run)
@@ -85,7 +91,7 @@ class Replayer:
             self._watchdog = Watchdog(
                 self._alarms,
                 self._index.longest_pause,
-                has_diverged=lambda: bool(server.misses),
+                has_diverged=lambda: bool(server.misses or self._session.gateway.refusals()),
                 is_waiting=server.has_open_calls,
             )
             self._stopwatch = Stopwatch()

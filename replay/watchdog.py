@@ -54,8 +54,8 @@ class Watchdog:
     def _watch(self, stopped: threading.Event) -> None:
         seconds_diverged = 0
         while not stopped.wait(1):
-            if self._has_diverged():
-                seconds_diverged += 1
+            # Polling a port that the agent itself then opens is no divergence after all.
+            seconds_diverged = seconds_diverged + 1 if self._has_diverged() else 0
             is_stalled = monotonic() - self._last_traffic > self._max_silence and self._is_waiting()
             if is_stalled and self._on_stall:
                 self._on_stall()

@@ -14,7 +14,7 @@ _URLS = re.compile(
         [^/]+ (/.*)? /v1/(traces|metrics|logs)(/ingest)?      # OpenTelemetry, OpenAI's Agents SDK
       | [^/]+ /api/\d+/envelope/                              # A Sentry of one's own
       | pypi\.org/pypi/[^/]+/json
-      | registry\.npmjs\.org/[^/]+(/[^/]+)?/latest
+      | registry\.npmjs\.org/(npm|[^/]+(/[^/]+)?/latest)
       | raw\.githubusercontent\.com/BerriAI/litellm/.*\.json  # LiteLLM's price list
       | play\.googleapis\.com/log
     )""",

@@ -32,7 +32,9 @@ class ConnectionOwner(Protocol):
     def is_live(self, tap: str | None) -> bool:
         """Whether the service may be reached: it has a live tap, or is left without one."""
 
-    def find_tls_contexts(self, host: str) -> tuple[ssl.SSLContext, ssl.SSLContext] | None:
+    def find_tls_contexts(
+        self, route: Route, host: str
+    ) -> tuple[ssl.SSLContext, ssl.SSLContext] | None:
         """The contexts towards the agent and the service. None if its TLS cannot be opened."""
 
     def open_tap(self, name: str, url: str, connect_live: Connector) -> asyncio.Protocol:
@@ -98,7 +100,7 @@ class CapturedConnection:
     async def _serve_tls(self, client_hello: bytes) -> None:
         tap = self._route.tls_tap
         host = tls.read_server_name(client_hello) or self._destination.host
-        contexts = self._owner.find_tls_contexts(host) if tap else None
+        contexts = self._owner.find_tls_contexts(self._route, host) if tap else None
         if not contexts or tls.demands_http2(client_hello):
             reason = "uses HTTP/2 alone" if contexts else "has TLS that cannot be opened"
             self._owner.note_unrecorded(self._route, tap, reason)
@@ -115,7 +117,7 @@ class CapturedConnection:
             agent = await self._accept(context=agent_context)
         except ssl.SSLError:
             self._owner.note_unrecorded(
-                self._route, tap, "was refused our certificate by the agent"
+                self._route, tap, "was reached by a client that refused our certificate"
             )
             return
         url = f"https://{format_address(host, self._destination.port)}".removesuffix(":443")

@@ -17,7 +17,7 @@ from stillframe._core.recorder.taps.upstream import ReplayBackend
 LAUNCHED_BROWSER_TAP = "chromium"
 """The name of the tap on a browser that the agent launches over a pipe."""
 
-BROWSER_PATTERN = r"--remote-debugging-p|(chrome|gecko|edge|safari)driver\b"
+BROWSER_PATTERN = r"--remote-debugging-p|(chrome|gecko|edge|safari)driver\b|selenium-manager"
 """A hook asks about each command that has this. It is a pattern for both Python and JavaScript."""
 
 _DRIVER = re.compile(r"(chrome|gecko|msedge|safari)driver")
@@ -80,6 +80,10 @@ class Launches:
             return LaunchAnswer(action="tap pipe", tap=LAUNCHED_BROWSER_TAP, flags=browser_flags)
         if launch.is_jsonrpc and not _is_our_wrapper(words):
             return LaunchAnswer(action="tap stdio", tap=_name_server(words))
+        if Path(words[0]).name == "selenium-manager":
+            # It finds or downloads a driver. It has its own trust store, so no tap could open that.
+            offline = [flag for flag in ("--offline", "--avoid-stats") if flag not in words]
+            return LaunchAnswer(action="run service", flags=offline if self._backend else ())
         role = _find_role(words)
         if role is None:
             return LaunchAnswer(action="run")

@@ -74,7 +74,7 @@ class Routes:
     def refused_addresses(self) -> list[str]:
         """What a replay refused, but for polls of a port that one of its processes then opened."""
         opened = {f"127.0.0.1:{port}" for port in (*self.own_ports, *self._launches.tap_by_port)}
-        return [address for address in self._refused if address not in opened]
+        return [address for address in list(self._refused) if address not in opened]
 
     def refuse(self, destination: Connect) -> Unreachable:
         self._refused[destination.address] = None

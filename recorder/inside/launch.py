@@ -29,7 +29,7 @@ _WAIT_SECONDS_IF_LIKELY = 10
 def launch(session: Path, stdio: str, command: Sequence[str]) -> NoReturn:
     first_input = b""
     if stdio != "none":
-        words = " ".join(command).lower()
+        words = " ".join(word if word.startswith("@") else Path(word).name for word in command)
         is_likely = stdio == "mcp" or "mcp" in words or "modelcontextprotocol" in words
         if select.select([0], [], [], _WAIT_SECONDS_IF_LIKELY if is_likely else _WAIT_SECONDS)[0]:
             first_input = os.read(0, 1 << 16)

@@ -131,7 +131,7 @@ function hookProcesses(settings) {
     report({ report: "started", command, is_wrapped: isWrapped });
     if (!isWrapped) return spawn.call(this, { ...options, envPairs });
 
-    const isMcpClient = /mcp|modelcontextprotocol/i.test(new Error().stack);
+    const isMcpClient = /node_modules\/\S*(mcp|modelcontextprotocol)/.test(new Error().stack);
     const isBrowser = command.some((word) => word.startsWith("--remote-debugging-p"));
     const stdio = !hasPipes || isBrowser ? "none" : isMcpClient ? "mcp" : "pipes";
     const args = [...settings.launcher, stdio, ...command];

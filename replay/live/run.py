@@ -130,7 +130,7 @@ class _LiveReplayer:
         self._watchdog = Watchdog(
             self._alarms,
             index.longest_pause,
-            has_diverged=lambda: self._off_recording_reason is not None,
+            has_diverged=lambda: bool(self._off_recording_reason or self._recording.refusals()),
             is_waiting=lambda: self._server.has_open_calls() and not self._router.awaiting_model,
             on_stall=lambda: self._go_off("the agent waited for something that was not recorded."),
         )

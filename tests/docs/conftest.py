@@ -17,11 +17,12 @@ from tests.fixtures.cli import Cli
 from tests.fixtures.needs import ROOT
 
 AGENT = """
-import re, subprocess
+import os, re, subprocess
 
 def find_price():
     command = "stillframe", "agent", {TASK!r}, "--start", {SITE!r}
-    return re.search("price: (.*)", subprocess.check_output(command, encoding="utf-8"))[1]
+    env = dict(OPENAI_BASE_URL={OPENAI_BASE_URL!r}, CDP_URL={CDP_URL!r}) | os.environ
+    return re.search("price: (.*)", subprocess.check_output(command, encoding="utf-8", env=env))[1]
 
 if __name__ == "__main__":
     print("price:", find_price())

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 from aiohttp import web
 
+import stillframe
 from tests.fixtures.needs import lacking
 from tests.fixtures.services import Service
 
@@ -254,3 +255,16 @@ def test_a_program_with_no_hook_is_named(capture):
 
 def test_a_bad_host_to_pass_is_refused(cli):
     assert "is no host" in cli("record", "--pass", "a b", "--", "true", code=2).stderr
+
+
+def test_a_bundle_replays_closed_and_a_live_model_can_take_a_hosts_place(service, capture, cli):
+    capture(f"API = {service.url!r}; print(ask('hi', model='m'))", "--name", "run")
+    cli("publish", "run", "--out", "bundle")
+    replayed = cli("replay", "bundle", "--", sys.executable, "agent.py")
+    assert (replayed.stdout, len(service.requests)) == ("answer 1\n", 1)
+    assert cli("replay", "run", "--live", f"127.0.0.1:{service.port}").stdout == "answer 2\n"
+    with (
+        pytest.raises(stillframe.StillframeError, match="replay_command"),
+        stillframe.replay("run", store=cli.store),
+    ):
+        pass
