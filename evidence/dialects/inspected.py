@@ -71,10 +71,12 @@ class InspectedElements:
             is_same = seen.id == read.id
             # A password that the page shows in clear is still one, by the name of its field.
             is_named_secret = element_from_role(seen.id, seen.role, seen.name).secret
+            # Without a role, the traffic only had a selector that mentions a password.
+            was_seen_secret = is_same and read.secret and bool(read.role)
             seen = replace(
                 seen,
                 name=seen.name or (read.name if is_same else ""),
-                secret=seen.secret or is_named_secret or (is_same and read.secret),
+                secret=seen.secret or is_named_secret or was_seen_secret,
             )
         elif read.secret or (is_typing and self._is_typing_secret):
             seen = Element(secret=True)  # It has no name, but what is typed must not be published.
