@@ -74,6 +74,9 @@ class Gateway:
         self._taps: dict[Tap, None] = {}  # An ordered set.
         self._unrecorded: dict[str, str] = {}
         """By address, why its traffic could not be recorded."""
+        self._untrusted = dict.fromkeys(
+            self._plan.recorded.untrusted if self._plan.recorded else ()
+        )
         self._tasks: set[asyncio.Task[None]] = set()  # The loop itself holds tasks only weakly.
 
     def start(self) -> None:
@@ -89,6 +92,7 @@ class Gateway:
             passed=self._plan.passed,
             unreachable=unresolved | self._routes.unreachable,
             unrecorded=tuple(self._unrecorded),
+            untrusted=tuple(self._untrusted),
             launches=tuple(self._launches.tap_by_pid.values()),
             programs=tuple(self._launches.programs),
             has_own_servers=self._routes.has_own_servers,
@@ -103,9 +107,11 @@ class Gateway:
 
     def _gaps(self, command: Sequence[str]) -> Iterator[str]:
         for address, reason in self._unrecorded.items():
+            launch = self._launches.tap_by_port.get(int(address.rpartition(":")[2]))
+            advice = "" if launch else f" To leave it live, record with --pass {address}."
             yield (
-                f"{address} {reason}, so its traffic was not recorded, and a replay refuses it. "
-                f"To leave it live, record with --pass {address}."
+                f"{launch or address} {reason}, so its traffic was not recorded, and a replay "
+                f"refuses it.{advice}"
             )
         for address in self._routes.passed:
             yield f"{address} is left alone by --pass, so it is live in a replay too."
@@ -113,14 +119,17 @@ class Gateway:
             yield f"The agent reached {address}, which no tap saw, so it is live in a replay too."
         started = [report.command for report in self._reports.started]
         commands = [command, *(words for words in started if words not in self._launches.services)]
-        programs = dict.fromkeys(name for words in commands for name in find_unhooked(words))
-        if programs and self._plan.captures_all:
+        has_proxy = self._plan.captures_all
+        programs = dict.fromkeys(
+            name for words in commands for name in find_unhooked(words, has_proxy=has_proxy)
+        )
+        if programs and command:
             yield (
-                f"The agent started {', '.join(programs)}, which no hook reaches. Any connection "
-                "of its that ignores the proxy variables is neither recorded nor refused."
+                f"The agent started {', '.join(programs)}, which no hook reaches. Its connections "
+                "may be neither recorded nor refused."
             )
 
-    # These four are for the connections.
+    # These are for the connections.
 
     def is_live(self, tap: str | None) -> bool:
         return not (tap and self._backend and self._backend.serves(tap))
@@ -141,6 +150,15 @@ class Gateway:
         paths = tuple(path for path in settings.authority_paths if not path.startswith(folder))
         settings = replace(settings, host="", authority_paths=paths)
         return authority.server_context(host), tls.client_context(settings)
+
+    def distrust(self, route: Route, host: str) -> tuple[ssl.SSLContext, ssl.SSLContext]:
+        self._untrusted[route.destination.address] = None
+        # An agent that accepts this certificate checks none, so neither need we.
+        unknown_certificate = tls.CertificateAuthority().server_context(host)
+        return unknown_certificate, tls.client_context(TlsSettings(verifies=False))
+
+    def was_untrusted(self, route: Route) -> bool:
+        return self._backend is not None and route.destination.address in self._untrusted
 
     def open_tap(self, name: str, url: str, connect_live: Connector) -> asyncio.Protocol:
         tap = Tap(name=name, url=url, proxied=True)

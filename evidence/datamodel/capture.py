@@ -20,6 +20,8 @@ class Capture(Struct, frozen=True, kw_only=True):
     """By host, address or tap: the error of the last attempt to reach it, such as ECONNREFUSED."""
     unrecorded: tuple[str, ...] = ()
     """The addresses whose traffic passed, but could not be recorded."""
+    untrusted: tuple[str, ...] = ()
+    """The addresses whose certificate failed the check."""
     launches: tuple[str, ...] = ()
     """The taps of the browsers and drivers that the agent started on a port."""
     programs: tuple[str, ...] = ()

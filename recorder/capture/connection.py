@@ -20,8 +20,8 @@ from stillframe._core.recorder.taps.wire.peer import Deliver
 
 T = TypeVar("T")
 
-_REQUEST_LINE = re.compile(rb"(?!CONNECT )[A-Z_-]+ \S+ HTTP/1\.[01]\r?\n")
-_REQUEST_LINE_START = re.compile(rb"[A-Z_-]+( \S*( [HTP/1.0]*\r?)?)?")
+_REQUEST_LINE = re.compile(rb"(?!CONNECT )[A-Za-z_-]+ \S+ HTTP/1\.[01]\r?\n")
+_REQUEST_LINE_START = re.compile(rb"[A-Za-z_-]+( \S*( [HTP/1.0]*\r?)?)?")
 # How long a silent agent is waited for, before the server is given the chance to speak first.
 _SILENCE_SECONDS = 0.5
 
@@ -36,6 +36,12 @@ class ConnectionOwner(Protocol):
         self, route: Route, host: str
     ) -> tuple[ssl.SSLContext, ssl.SSLContext] | None:
         """The contexts towards the agent and the service. None if its TLS cannot be opened."""
+
+    def distrust(self, route: Route, host: str) -> tuple[ssl.SSLContext, ssl.SSLContext]:
+        """The contexts for a service whose certificate is bad: ours is then bad too."""
+
+    def was_untrusted(self, route: Route) -> bool:
+        """In a replay, whether the service's certificate was bad."""
 
     def open_tap(self, name: str, url: str, connect_live: Connector) -> asyncio.Protocol:
         """The protocol that serves the agent's side."""
@@ -108,17 +114,24 @@ class CapturedConnection:
                 self._open_upstream_socket(is_tls=True)
                 await _splice(await self._accept(), await self._hold_upstream())
             return
-        agent_context, service_context = contexts
         upstream = None
+        is_untrusted = self._owner.was_untrusted(self._route)
         if self._upstream_socket or self._may_tunnel(tap):
             self._open_upstream_socket(is_tls=True)
-            upstream = self._hold_upstream(service_context, host)
+            upstream = self._hold_upstream(contexts[1], host)
+            await asyncio.wait([upstream])
+            if isinstance(upstream.exception(), ssl.SSLCertVerificationError):
+                is_untrusted = True
+                upstream = self._upstream_socket = None
+        if is_untrusted:
+            contexts = self._owner.distrust(self._route, host)
+        agent_context, service_context = contexts
         try:
             agent = await self._accept(context=agent_context)
         except ssl.SSLError:
-            self._owner.note_unrecorded(
-                self._route, tap, "was reached by a client that refused our certificate"
-            )
+            if not is_untrusted:
+                reason = "was reached by a client that refused our certificate"
+                self._owner.note_unrecorded(self._route, tap, reason)
             return
         url = f"https://{format_address(host, self._destination.port)}".removesuffix(":443")
         await self._serve_cleartext(agent, upstream, tap, url, service_context)

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from stillframe._core.recorder.capture.messages import Launch
 from stillframe._core.recorder.capture.plan import CapturePlan
-from stillframe._core.recorder.capture.programs import has_hook
+from stillframe._core.recorder.capture.programs import has_hook, is_common_tool
 from stillframe._core.recorder.taps.upstream import ReplayBackend
 
 LAUNCHED_BROWSER_TAP = "chromium"
@@ -76,6 +76,8 @@ class Launches:
 
     def _decide(self, launch: Launch, browser_flags: Sequence[str]) -> LaunchAnswer:
         words = _to_words(launch.command)
+        if is_common_tool(words[0]):
+            return LaunchAnswer(action="run")
         if "--remote-debugging-pipe" in words:
             return LaunchAnswer(action="tap pipe", tap=LAUNCHED_BROWSER_TAP, flags=browser_flags)
         if launch.is_jsonrpc and not _is_our_wrapper(words):
@@ -155,7 +157,7 @@ def _name_server(words: list[str]) -> str:
 
 def _find_role(words: list[str]) -> str | None:
     """The kind of browser or driver that a command starts on a port."""
-    if has_hook(words[0]) or {"--version", "--help"} & set(words):
+    if any(map(has_hook, words)) or {"--version", "--help"} & set(words):
         return None
     if driver := _DRIVER.match(Path(words[0]).name):
         return driver[0]

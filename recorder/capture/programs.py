@@ -1,9 +1,13 @@
-"""Finds the programs in a command that neither a hook nor our proxy reaches."""
+"""Finds the programs in a command that neither a hook nor our proxy may reach.
+
+A shell's commands are found by their look. What cannot be told is reported, and not trusted.
+"""
 
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 _HOOKED = re.compile(r"(python|pypy)[\d.]*t?|node(js)?", re.IGNORECASE)
@@ -15,12 +19,14 @@ _PROXY_FLAGS = ("--noproxy", "--no-proxy", "--proxy", "-x")
 _OFFLINE = re.compile(
     r"""\[|awk|basename|cat|chmod|clear|cp|cut|date|df|diff|dirname|echo|expr|false|ffmpeg|file
     |find|getconf|grep|gzip|head|hostname|id|kill|killall|ld|ldconfig|ldd|ln|ls|lsb_release|lscpu
-    |lsof|mkdir|mktemp|mv|nproc|pgrep|pkill|printenv|printf|ps|pwd|readlink|realpath|rm|rmdir|sed
+    |jq|lsof|mkdir|mktemp|mv|nproc|pgrep|pkill|printenv|printf|ps|pwd|readlink|realpath|rm|rmdir|sed
     |seq|sleep|sort|stat|stty|sw_vers|sysctl|tail|tar|tee|test|touch|tput|tr|true|uname|uniq|unzip
     |wc|which|whoami|yes""",
     re.VERBOSE,
 )
-_COMMAND_SEPARATOR = re.compile(r"[;&|\n(){}`]|\b(?:do|then|else|if|while|until)\s")
+_COMMAND_SEPARATOR = re.compile(r"[;&|\n()`]|[{}]\s|\b(?:do|then|else|if|while|until)\s")
+_OUR_VARIABLE = re.compile(r"PYTHONPATH|NODE_OPTIONS|STILLFRAME_SESSION|(?i:(no|https?)_proxy)")
+_PYTHON_FLAG_WITHOUT_HOOKS = re.compile(r"-[a-zBOP]*[EIS][A-Za-z]*")
 _MAX_SCRIPT_BYTES = 1 << 16
 _MAX_DEPTH = 4
 
@@ -29,36 +35,76 @@ def has_hook(program: str) -> bool:
     return bool(_HOOKED.fullmatch(Path(program).name))
 
 
-def find_unhooked(command: Sequence[str], depth: int = 0) -> Iterator[str]:
-    """The file names of such programs. A shell's commands are found by their look, as a guess."""
-    if not command or depth > _MAX_DEPTH:
+def is_common_tool(program: str) -> bool:
+    """Whether it is known to be no browser and no MCP server, whatever it is given."""
+    name = Path(program).name
+    return name in ("curl", "git", "wget") or bool(_OFFLINE.fullmatch(name))
+
+
+def find_unhooked(command: Sequence[str], *, has_proxy: bool, depth: int = 0) -> Iterator[str]:
+    """Such programs, each in a few words. `has_proxy` says whether our proxy takes all traffic."""
+
+    def find_in(words: Sequence[str]) -> Iterator[str]:
+        return find_unhooked(words, has_proxy=has_proxy, depth=depth + 1)
+
+    if not command or _stays_offline(command):
         return
     program, *arguments = command
     name = Path(program).name
-    if arguments in (["--version"], ["--product-version"]) or _OFFLINE.fullmatch(name):
-        return
     if has_hook(name):
-        if "node" not in name and arguments and re.fullmatch(r"-\w*[EIS]\w*", arguments[0]):
-            yield f"{name} {arguments[0]}"
+        yield from _find_flags_without_hooks(name, arguments)
+    elif "=" in program or name in ("export", "unset", *_WRAPPERS):
+        prefix = list(takewhile(lambda word: not _may_be_program(word), arguments))
+        yield from _find_lost_variables([program, *prefix])
+        yield from find_in(arguments[len(prefix) :] if name not in ("export", "unset") else ())
+    elif "$" in program or depth > _MAX_DEPTH:
+        yield program
     elif name in _SHELLS:
         for words in _split_commands(_read_shell_script(arguments)):
-            yield from find_unhooked(words, depth + 1)
-    elif name in _WRAPPERS:
-        start = next((i for i, word in enumerate(arguments) if shutil.which(word)), len(arguments))
-        yield from find_unhooked(arguments[start:], depth + 1)
+            yield from find_in(words)
     elif name in _OBEY_PROXY:
-        if any(word.partition("=")[0] in _PROXY_FLAGS for word in arguments):
+        if not has_proxy or any(word.partition("=")[0] in _PROXY_FLAGS for word in arguments):
             yield name
     elif path := shutil.which(program):
-        yield from _find_in_executable(path, depth)
+        yield from _find_in_executable(path, find_in)
 
 
-def _find_in_executable(path: str, depth: int) -> Iterator[str]:
+def _stays_offline(command: Sequence[str]) -> bool:
+    is_version_query = list(command[1:]) in (["--version"], ["--product-version"])
+    return is_version_query or bool(_OFFLINE.fullmatch(Path(command[0]).name))
+
+
+def _may_be_program(word: str) -> bool:
+    return "=" not in word and ("$" in word or bool(shutil.which(word)))
+
+
+def _find_flags_without_hooks(name: str, arguments: Sequence[str]) -> Iterator[str]:
+    flags = takewhile(lambda word: word.startswith("-") and word not in ("-c", "-m"), arguments)
+    if not name.startswith("node"):
+        yield from (
+            f"{name} {flag}" for flag in flags if _PYTHON_FLAG_WITHOUT_HOOKS.fullmatch(flag)
+        )
+
+
+def _find_lost_variables(words: Sequence[str]) -> Iterator[str]:
+    """The variables of ours that these words unset, or set without their old value."""
+    if words[0] == "env" and {"-", "-i", "--ignore-environment"} & set(words):
+        yield "a program under env -i"
+    for word in words:
+        name, _, value = word.partition("=")
+        is_kept = name in value and "proxy" not in name.lower()
+        if _OUR_VARIABLE.fullmatch(name) and not is_kept and (value or words[0] != "export"):
+            yield f"a program with another {name}"
+
+
+def _find_in_executable(path: str, find_in: Callable[[list[str]], Iterator[str]]) -> Iterator[str]:
     interpreter = _read_shebang(path)
     if not interpreter:
         yield Path(path).name
-    elif Path(path).parent.name != "shims":  # A version manager's, which runs the real program.
-        yield from find_unhooked([*interpreter, path], depth + 1)
+        return
+    is_shim = Path(path).parent.name == "shims"  # A version manager's, which runs the real program.
+    if not is_shim and (found := list(dict.fromkeys(find_in([*interpreter, path])))):
+        yield f"{Path(path).name} ({', '.join(found[:3])})"
 
 
 def _read_start(path: str) -> str:
@@ -79,8 +125,11 @@ def _read_shell_script(arguments: Sequence[str]) -> str:
 
 
 def _split_commands(script: str) -> Iterator[list[str]]:
-    # Quoted text of several words is an argument, such as the code of `python -c`.
-    script = re.sub(r"""(?m)^\s*#.*|'[^'\s]*\s[^']*'|"[^"\s]*\s[^"]*\"""", " ", script)
+    # Quoted text of several words is one argument, such as the code of `python -c`.
+    def join_words(quoted: re.Match[str]) -> str:
+        return re.sub(r"[\s;&|()`{}]", "_", quoted[0][1:-1])
+
+    script = re.sub(r"(?m)^\s*#.*", "", script)
+    script = re.sub(r"""'[^']*'|"[^"]*\"""", join_words, script)
     for text in _COMMAND_SEPARATOR.split(script):
-        words = [word.strip("'\"") for word in text.split()]
-        yield [word for word in words if not re.match(r"\w+=", word)]
+        yield text.split()

@@ -165,6 +165,7 @@ class Routes:
             await self._await_own_server(destination)
         tap = self._name_tap(destination)
         is_recorded = tap in self._recorded_taps or tap in recorded.launches
+        is_recorded = is_recorded or destination.address in recorded.untrusted
         if not is_recorded and destination.is_loopback and destination.port in self.own_ports:
             return None
         if tap in recorded.unreachable and self._backend.is_exhausted(tls_tap or tap):

@@ -45,6 +45,17 @@ class SpawnHook:
         __init__.__wrapped__ = real  # type: ignore[attr-defined]
         module.Popen.__init__ = __init__
 
+    def patch_os(self, module: ModuleType) -> None:
+        """`multiprocessing` and `os.system` pass on the C library's environment. Stay in it."""
+        real = module.putenv
+
+        def putenv(name: Any, value: Any) -> None:
+            if os.fsdecode(name) in ("PYTHONPATH", "NODE_OPTIONS") and self._session.settings:
+                value = _join_session({name: value}, self._session.settings)[os.fsdecode(name)]
+            real(name, value)
+
+        vars(module)["putenv"] = putenv
+
     def patch_uvloop(self, module: ModuleType) -> None:
         real_exec, real_shell = module.Loop.subprocess_exec, module.Loop.subprocess_shell
 
@@ -148,5 +159,7 @@ def _hide_proxy() -> None:
 def install(session: SessionClient, patch_modules: Callable[[Patches], None]) -> None:
     hook = SpawnHook(session)
     _hide_proxy()
-    patch_modules({"subprocess": hook.patch_subprocess, "uvloop": hook.patch_uvloop})
+    patch_modules(
+        {"os": hook.patch_os, "subprocess": hook.patch_subprocess, "uvloop": hook.patch_uvloop}
+    )
     sys.addaudithook(hook.audit)

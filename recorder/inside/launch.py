@@ -9,6 +9,7 @@ The second argument says whether the agent has pipes to stdin and stdout, and wh
 is starting the program.
 """
 
+import errno
 import json
 import os
 import select
@@ -35,7 +36,8 @@ def launch(session: Path, stdio: str, command: Sequence[str]) -> NoReturn:
             first_input = os.read(0, 1 << 16)
     gateway = socket.socket(socket.AF_UNIX)
     gateway.connect(str(session / "gateway"))
-    is_jsonrpc = first_input.startswith(b"{") and b'"jsonrpc"' in first_input.partition(b"\n")[0]
+    line, line_end, _ = first_input.partition(b"\n")
+    is_jsonrpc = bool(line_end) and line.startswith(b"{") and b'"jsonrpc"' in line
     question = {"ask": "launch", "command": command, "pid": os.getpid(), "is_jsonrpc": is_jsonrpc}
     gateway.sendall(json.dumps(question).encode() + b"\n")
     answer = json.loads(gateway.recv(1 << 16))
@@ -67,7 +69,12 @@ def exec_stdio_server(tap: str, command: Sequence[str]) -> NoReturn:
 def _exec(command: Sequence[str]) -> NoReturn:
     for number in signal.SIGPIPE, signal.SIGXFSZ:  # Python ignores these, and that is inherited.
         signal.signal(number, signal.SIG_DFL)
-    os.execvp(command[0], list(command))
+    try:
+        os.execvp(command[0], list(command))
+    except OSError as error:
+        if error.errno != errno.ENOEXEC:
+            raise
+        os.execv("/bin/sh", ["sh", *command])  # A script with no #! line, as the C library runs it.
 
 
 def _stand_in(answer: dict[str, Any], gateway: socket.socket) -> NoReturn:

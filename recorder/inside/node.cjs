@@ -123,7 +123,11 @@ function hookProcesses(settings) {
     const envPairs = Object.entries(variables).map((pair) => pair.join("="));
     const command = [options.file, ...(options.args ?? []).slice(1)].map(String);
     const streams = Array.isArray(options.stdio) ? options.stdio : [options.stdio, options.stdio];
-    const hasPipes = [0, 1].every((n) => ["pipe", "overlapped"].includes(streams[n] ?? "pipe"));
+    const { stack } = new Error();
+    // `exec` and `execFile` always have pipes, and only collect the output.
+    const hasPipes =
+      [0, 1].every((n) => ["pipe", "overlapped"].includes(streams[n] ?? "pipe")) &&
+      !/execFile \(node:child_process/.test(stack);
     const isWrapped =
       mayBeService(command, hasPipes) &&
       (isInstalled(command[0], options.cwd, variables.PATH) ||
@@ -131,7 +135,7 @@ function hookProcesses(settings) {
     report({ report: "started", command, is_wrapped: isWrapped });
     if (!isWrapped) return spawn.call(this, { ...options, envPairs });
 
-    const isMcpClient = /node_modules\/\S*(mcp|modelcontextprotocol)/.test(new Error().stack);
+    const isMcpClient = /node_modules\/\S*(mcp|modelcontextprotocol)/.test(stack);
     const isBrowser = command.some((word) => word.startsWith("--remote-debugging-p"));
     const stdio = !hasPipes || isBrowser ? "none" : isMcpClient ? "mcp" : "pipes";
     const args = [...settings.launcher, stdio, ...command];
@@ -147,8 +151,15 @@ function hookProcesses(settings) {
       const options = rest.find((item) => item && !Array.isArray(item)) ?? {};
       const words = [program, ...args].map(String);
       const hasShell = name === "execSync" || options.shell;
-      report({ report: "started", command: hasShell ? ["/bin/sh", "-c", words.join(" ")] : words });
       const joined = { ...options, env: joinSession(options.env ?? process.env, settings) };
+      const command = hasShell ? ["/bin/sh", "-c", words.join(" ")] : words;
+      const isWrapped =
+        !hasShell && mayBeService(words, false) && isInstalled(words[0], options.cwd, joined.env.PATH);
+      report({ report: "started", command, is_wrapped: isWrapped });
+      if (isWrapped) {
+        const [python, ...launcher] = settings.launcher;
+        return real(python, [...launcher, "none", ...words], joined);
+      }
       return name === "execSync" ? real(program, joined) : real(program, args, joined);
     };
   }

@@ -109,8 +109,15 @@ def test_a_service_is_checked_as_the_agent_would_check_it(context, secure, captu
     assert capture(source, services=[secure]).stdout == "200\n"
 
 
-def test_a_certificate_that_the_agent_does_not_trust_is_not_trusted_for_it(secure, agents, cli):
-    cli("record", "--", *agents.script(f"API = {secure.url!r}; ask('key')"), code=1)
+def test_a_bad_certificate_is_one_to_the_agent_too(secure, capture):
+    source = f"""
+        import ssl
+        try:
+            urllib.request.urlopen({secure.url!r}, b"key")
+        except urllib.error.URLError as error:
+            print(type(error.reason).__name__)
+    """
+    assert capture(source).stdout == "SSLCertVerificationError\n"
     assert not secure.requests
 
 
@@ -268,3 +275,20 @@ def test_a_bundle_replays_closed_and_a_live_model_can_take_a_hosts_place(service
         stillframe.replay("run", store=cli.store),
     ):
         pass
+
+
+def test_a_lower_case_method_and_a_spawned_worker_under_another_pythonpath(service, capture):
+    source = f"""
+        import http.client, multiprocessing
+        def work():
+            connection = http.client.HTTPConnection("127.0.0.1", {service.port})
+            connection.request("get", "/")
+            print(connection.getresponse().status > 0)
+        if __name__ == "__main__":
+            os.environ["PYTHONPATH"] = "."
+            worker = multiprocessing.get_context("spawn").Process(target=work)
+            worker.start()
+            worker.join()
+    """
+    done = capture(source)
+    assert (done.stdout, "Opened and recorded" in done.stderr) == ("True\n", True)
