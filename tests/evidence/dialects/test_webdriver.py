@@ -47,25 +47,23 @@ def test_seleniums_and_heliums_actions_are_named_effects(recorded, run):
         for effect in of_kind(run, Effect)
     ]
     windows = [value for action, _, value in effects if action == "switch"]
-    # helium finds a field by its place on the page, so the traffic has only its reference.
-    (field,) = [element for _, element, value in effects if value == "marmalade"]
     assert effects == [
         ("navigate", None, recorded.site),
-        ("clear", '[id="email"]', None),
-        ("type", '[id="email"]', "ann"),
-        ("press", '[id="email"]', "Control+a"),
-        ("type", '[id="email"]', "bo"),
+        ("clear", 'textbox "Email"', None),
+        ("type", 'textbox "Email"', "ann"),
+        ("press", 'textbox "Email"', "Control+a"),
+        ("type", 'textbox "Email"', "bo"),
         ("type", 'textbox "Password"', "tangerine"),
         ("press", 'textbox "Password"', "Tab"),
         ("click", 'button "Buy now"', "double"),
-        ("click", '[id="email"]', None),
-        ("type", '[id="email"]', "hi"),
+        ("click", 'textbox "Email"', None),
+        ("type", 'textbox "Email"', "hi"),
         ("drag", 'button "Buy now"', '[id="email"]'),
         ("scroll", None, "0,50"),
         ("click", 'button "Buy now"', None),
         ("accept", None, "Ann"),
         ("click", 'link "Travel books"', None),
-        ("click", 'button "Buy now"', None),
+        ("click", None, None),  # The element is stale.
         ("navigate", None, "back"),
         ("open", None, None),
         ("switch", None, windows[0]),
@@ -74,11 +72,11 @@ def test_seleniums_and_heliums_actions_are_named_effects(recorded, run):
         ("close", None, None),
         ("switch", None, windows[1]),
         ("navigate", None, recorded.site),
-        ("clear", field, None),
-        ("type", field, "marmalade"),
-        ("press", field, "Enter"),
+        ("clear", 'textbox "Password"', None),
+        ("type", 'textbox "Password"', "marmalade"),
+        ("press", 'textbox "Password"', "Enter"),
         ("hover", '"welcome"', None),
-        ("click", '"buy now"', None),
+        ("click", 'button "Buy now"', None),
         ("scroll", None, "window.scrollBy(0, 300);"),
     ]
 
