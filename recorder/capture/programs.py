@@ -98,13 +98,11 @@ def _find_lost_variables(words: Sequence[str]) -> Iterator[str]:
 
 
 def _find_in_executable(path: str, find_in: Callable[[list[str]], Iterator[str]]) -> Iterator[str]:
-    interpreter = _read_shebang(path)
-    if not interpreter:
-        yield Path(path).name
+    if Path(path).parent.name == "shims":  # A version manager's, which runs the real program.
         return
-    is_shim = Path(path).parent.name == "shims"  # A version manager's, which runs the real program.
-    if not is_shim and (found := list(dict.fromkeys(find_in([*interpreter, path])))):
-        yield f"{Path(path).name} ({', '.join(found[:3])})"
+    interpreter = _read_shebang(path)
+    if not interpreter or any(find_in([*interpreter, path])):
+        yield Path(path).name
 
 
 def _read_start(path: str) -> str:

@@ -45,7 +45,7 @@ def test_a_script_is_named_for_what_it_runs(tmp_path):
     script = tmp_path / "browser"
     script.write_text("#!/bin/sh\nexec $LIBDIR/browser\n")
     script.chmod(0o755)
-    assert found(str(script)) == ["browser ($LIBDIR/browser)"]
+    assert found(str(script)) == ["browser"]
 
 
 def test_curl_is_not_captured_without_our_proxy():
