@@ -18,6 +18,13 @@ def create_context() -> ssl.SSLContext:
     return _load_context(*_named_bundles())
 
 
+def trusted_bundles() -> list[Path]:
+    """The PEM files that those contexts load. Reading them is much quicker than loading them."""
+    names = [ssl.get_default_verify_paths().cafile, *_named_bundles()]
+    paths = dict.fromkeys(Path(name).resolve() for name in names if name)
+    return [path for path in paths if path.is_file()]
+
+
 def _named_bundles() -> list[str]:
     return [name for name in map(os.environ.get, CA_VARIABLES) if name]
 

@@ -6,7 +6,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.base.tls import CA_VARIABLES, create_context, upstream_context
+from stillframe._core.evidence.base.tls import (
+    CA_VARIABLES,
+    create_context,
+    trusted_bundles,
+    upstream_context,
+)
 from stillframe._core.recorder.capture.messages import TlsSettings
 
 
@@ -30,9 +35,9 @@ class CertificateAuthority:
 
     def write_bundle(self, path: Path) -> dict[str, str]:
         """Write the trust store with this authority added. Returns the variables that name it."""
-        trusted = map(ssl.DER_cert_to_PEM_cert, upstream_context().get_ca_certs(binary_form=True))
+        trusted = [bundle.read_bytes() for bundle in trusted_bundles()]
         try:
-            path.write_text("".join(trusted) + self.pem)
+            path.write_bytes(b"\n".join([*trusted, self.pem.encode()]))
         except OSError as error:
             raise BadInput(
                 f"Cannot write {path}: {error.strerror}. Free some space, or set TMPDIR."

@@ -72,7 +72,7 @@ def test_a_signal_loses_nothing_and_leaves_no_child(service, agents, cli, victim
 
 def test_a_full_disk_stops_the_run_and_keeps_all_that_the_agent_saw(service, agents, cli):
     def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))
 
     command = agents.script("while True: print(ask('again'), flush=True)")
     arguments = "record", "--tap", f"API={service.url}", "--", *command
