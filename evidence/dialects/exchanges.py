@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from msgspec import Raw
+from msgspec.structs import replace
 
 from stillframe._core.evidence.base.jsonrpc import (
     Envelope,
@@ -14,6 +16,7 @@ from stillframe._core.evidence.base.jsonrpc import (
 )
 from stillframe._core.evidence.datamodel.entries import Side
 from stillframe._core.evidence.dialects.errors import UnreadableTraffic
+from stillframe._core.evidence.dialects.nested_sessions import WRAPPER_METHODS, unwrap
 from stillframe._core.evidence.dialects.payloads import Json, error_text
 
 
@@ -59,6 +62,13 @@ class Exchange:
         self.seconds = (self.seconds or 0) + (earlier.seconds or 0)
 
 
+class _Wrapper(NamedTuple):
+    """A command that carries another to a nested session."""
+
+    inner_id: int | str | None
+    inner_session: str
+
+
 class ExchangeTracker:
     """Makes exchanges of the messages on one socket.
 
@@ -73,7 +83,7 @@ class ExchangeTracker:
         self._speaks = speaks
         self._wants = wants
         # An unwanted command is kept as None, so that its reply is still expected.
-        self._pending: PendingRequests[Exchange | None] = PendingRequests()
+        self._pending: PendingRequests[Exchange | _Wrapper | None] = PendingRequests()
 
     def add(self, envelope: Envelope, sender: Side, index: int, time: float) -> Exchange | None:
         """Add a message, and return the wanted exchange that it completes, if any.
@@ -84,6 +94,8 @@ class ExchangeTracker:
             return self._add_reply(envelope, index, time) if sender == "service" else None
         if not self._speaks(envelope):
             raise UnreadableTraffic("a message of another protocol")
+        if envelope.method in WRAPPER_METHODS:
+            return self._add_wrapper(envelope, sender, index, time)
         is_wanted = self._wants(envelope.method)
         exchange = Exchange(envelope, self._path, index, index, time) if is_wanted else None
         if sender == "service" or envelope.id is None:
@@ -91,18 +103,39 @@ class ExchangeTracker:
         self._pending.add(envelope.id, envelope.session, exchange)
         return None
 
+    def _add_wrapper(
+        self, wrapper: Envelope, sender: Side, index: int, time: float
+    ) -> Exchange | None:
+        try:
+            inner = unwrap(wrapper).envelope
+        except (ValueError, RecursionError):
+            raise UnreadableTraffic("a wrapper without a session's message") from None
+        if sender == "agent" and wrapper.id is not None:
+            self._pending.add(wrapper.id, wrapper.session, _Wrapper(inner.id, inner.session))
+        return self.add(inner, sender, index, time)
+
     def _add_reply(self, reply: Envelope, index: int, time: float) -> Exchange | None:
         try:
             exchange = self._pending.pop(reply.id, reply.session)
         except KeyError:
             raise UnreadableTraffic("a reply to no command") from None
+        if isinstance(exchange, _Wrapper):
+            return self._fail_wrapped(exchange, reply, index, time) if reply.error else None
         if exchange:
             exchange.add_reply(reply, index, time)
         return exchange
 
+    def _fail_wrapped(
+        self, wrapper: _Wrapper, refusal: Envelope, index: int, time: float
+    ) -> Exchange | None:
+        """The command in a wrapper that was refused gets no reply of its own."""
+        reply = replace(refusal, id=wrapper.inner_id, session=wrapper.inner_session)
+        return self._add_reply(reply, index, time)
+
     def fail_unanswered(self) -> list[Exchange]:
         """Give an error to each wanted command that has had no reply, and return them in order."""
-        unanswered = sorted(filter(None, self._pending), key=lambda exchange: exchange.first_entry)
+        unanswered = [pending for pending in self._pending if isinstance(pending, Exchange)]
+        unanswered.sort(key=lambda exchange: exchange.first_entry)
         for exchange in unanswered:
             exchange.error = "no reply was recorded"
         return unanswered

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base.bounded_dict import BoundedDict
-from stillframe._core.evidence.base.jsonrpc import parse_object
+from stillframe._core.evidence.base.jsonrpc import Envelope, parse_object
 from stillframe._core.evidence.base.jsontext import dumps
 from stillframe._core.evidence.datamodel.entries import Traffic
 from stillframe._core.evidence.datamodel.events import Box, Element, Snapshot
@@ -21,6 +21,7 @@ from stillframe._core.evidence.dialects.page.markup import FIELD_TAGS
 from stillframe._core.evidence.dialects.page.playwright import may_act
 from stillframe._core.evidence.dialects.page.scripts import find_selector
 from stillframe._core.recorder.pages.devtools import Json
+from stillframe._core.recorder.pages.inspection.cdp_sessions import MAX_SESSIONS, SessionRouter
 from stillframe._core.recorder.pages.inspection.probe import (
     FOCUS,
     MAX_DEPTH,
@@ -30,16 +31,12 @@ from stillframe._core.recorder.pages.inspection.probe import (
     Question,
     parse_answer,
 )
-from stillframe._core.recorder.pages.inspection.shared_socket import (
-    open_client,
-    read_envelope,
-    take_reply,
-)
+from stillframe._core.recorder.pages.inspection.shared_socket import take_reply
 from stillframe._core.recorder.taps.upstream import Upstream
 
 _OBJECT_GROUP = "stillframe"
-_MAX_SESSIONS = 4096
-_SESSION_EVENT = re.compile(rb'\{"method": ?"Target\.(?:attachedTo|detachedFrom)Target"')
+_SESSION_EVENTS = ("Target.attachedToTarget", "Target.detachedFromTarget")
+_MAY_BE_SESSION_EVENT = re.compile(rb'\{"method": ?"Target\.')
 _SCRIPT_METHODS = ("Runtime.evaluate", "Runtime.callFunctionOn")
 _CONTEXT_KEYS = ("objectId", "executionContextId", "contextId", "uniqueContextId")
 # Scripts are not among these: some clients ask every tab for its title all the time.
@@ -56,16 +53,17 @@ class _Target(NamedTuple):
 class CdpProbe:
     def __init__(self, upstream: Upstream) -> None:
         self.last_used = 0.0
-        self._client = open_client(upstream)
+        self._router = SessionRouter(upstream)
+        self._client = self._router.client
         self._tab_session = ""
-        self._targets: BoundedDict[str, _Target] = BoundedDict(_MAX_SESSIONS)
+        self._targets: BoundedDict[str, _Target] = BoundedDict(MAX_SESSIONS)
         """By session."""
         self._attaching: set[str] = set()
         self._own_sessions: set[str] = set()
         """For frames in another process, to which the agent has not attached."""
 
     def plan_look(self, command: Traffic) -> Look | None:
-        envelope = read_envelope(command)
+        _, envelope = self._router.unwrap(command)
         method, session = envelope.method, envelope.session
         if method.startswith(_USES_TAB) or (method in _SCRIPT_METHODS and not self.last_used):
             self._use_tab(session)
@@ -79,11 +77,15 @@ class CdpProbe:
         return None
 
     def take_own(self, entry: Traffic) -> bool:
-        if _SESSION_EVENT.match(entry.body):
-            return self._track_session(parse_object(entry.body))
-        if take_reply(self._client, entry):
-            return True
-        return bool(self._own_sessions) and read_envelope(entry).session in self._own_sessions
+        # Most messages need no parsing, and some are megabytes long.
+        if not (
+            self._client.is_waiting or self._own_sessions or _MAY_BE_SESSION_EVENT.match(entry.body)
+        ):
+            return False
+        entry, envelope = self._router.unwrap(entry)
+        if envelope.method in _SESSION_EVENTS:
+            return self._track_session(envelope)
+        return take_reply(self._client, entry) or envelope.session in self._own_sessions
 
     async def take_still(self) -> Snapshot:
         session = self._tab_session
@@ -99,15 +101,16 @@ class CdpProbe:
             self._tab_session = session
             self.last_used = monotonic()
 
-    def _track_session(self, event: Json) -> bool:
+    def _track_session(self, event: Envelope) -> bool:
         """Follow a session's start or end, and say whether it is one of ours."""
-        session = event["params"]["sessionId"]
-        if info := event["params"].get("targetInfo"):
-            parent = event.get("sessionId", "")
-            self._targets[session] = _Target(info["targetId"], info["type"], parent)
+        params = parse_object(bytes(event.params))
+        session = params["sessionId"]
+        if info := params.get("targetInfo"):
+            self._targets[session] = _Target(info["targetId"], info["type"], event.session)
             if info["targetId"] in self._attaching:
                 self._attaching.discard(info["targetId"])
                 self._own_sessions.add(session)
+                self._router.add_flat_child(event.session, session)
             return session in self._own_sessions
         self._targets.pop(session, None)
         if session == self._tab_session:
@@ -181,8 +184,10 @@ class CdpProbe:
         return None
 
     async def _find_frame_session(self, parent_session: str, frame_id: str) -> str:
+        is_nested = self._router.is_nested
         for session, target in self._targets.items():
-            if target.id == frame_id:
+            # How to reach the child of a nested session is not known until it has been used.
+            if target.id == frame_id and (is_nested(session) or not is_nested(parent_session)):
                 return session
         # Chromium makes a frame a target only once it is asked for the list.
         self._client.call("Target.getTargets", parent_session)

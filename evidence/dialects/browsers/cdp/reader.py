@@ -21,8 +21,6 @@ from stillframe._core.evidence.dialects.gestures import dialog_effect
 from stillframe._core.evidence.dialects.page.state import PageState, PageStates
 
 _METHOD = re.compile(r"[A-Z]\w+\.[a-z]\w+")
-# These carry a session's messages as strings. Only flattened sessions are read.
-_NESTED_SESSION_METHODS = ("Target.sendMessageToTarget", "Target.receivedMessageFromTarget")
 _HOUSEKEEPING_PATH = re.compile(r"/json(/(version|list|protocol|activate/[^/]+))?$")
 _CLOSE_TAB_PATH = re.compile(r"/json/close/[^/]+$")
 _MAX_SESSIONS = 4096
@@ -47,8 +45,7 @@ class CdpReader(BrowserReader):
         return None
 
     def speaks(self, command: Envelope) -> bool:
-        method = command.method
-        return bool(_METHOD.fullmatch(method)) and method not in _NESTED_SESSION_METHODS
+        return bool(_METHOD.fullmatch(command.method))
 
     def wants(self, method: str) -> bool:
         return method in _WANTED_METHODS
