@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from stillframe._core.evidence.dialects.nested_sessions import unwrap_json
 from stillframe._core.evidence.seal.values import JsonObject
 from stillframe._core.redact.apply.field_rules import JsonPath, drop_indexes, walk_leaves
 from stillframe._core.redact.apply.secret_search import Secret, SecretSearch
@@ -154,7 +155,8 @@ def _is_silent_key_event(fragment: TextFragment) -> bool:
 
 
 def _parse_keystroke(index: int, message: Any) -> TextFragment | None:
-    match message:
+    # For a nested session the path is that of the wrapper's params, which hold the whole command.
+    match unwrap_json(message):
         case {"method": "Input.insertText", "params": {"text": str(text)}}:
             return TextFragment(index, ("json", "params"), text, text if len(text) == 1 else "")
         case {"method": "Input.dispatchKeyEvent", "params": dict(params)}:

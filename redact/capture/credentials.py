@@ -22,6 +22,7 @@ from stillframe._core.evidence.datamodel.entries import (
     Request,
 )
 from stillframe._core.evidence.dialects.browser_dialect import credential_fields
+from stillframe._core.evidence.dialects.nested_sessions import RECEIVE_METHOD
 from stillframe._core.evidence.run import Header
 from stillframe._core.redact.capture.known_values import MASK, ValueMasker
 from stillframe._core.redact.capture.webdriver_cookies import (
@@ -84,7 +85,8 @@ _COMMAND_PATTERNS = (
     re.compile(r"()(\b(?:sk-|hf_|gsk_|ghp_|AIza)[\w-]{16,})"),
 )
 _BROWSER_HEADER = re.compile(r"(?i)[\w-]*(?:cookie|authorization|api-key)")
-_BROWSER_MENTION = re.compile(rb'(?i)(?:cookies?|authorization|api-key)"')
+_BROWSER_MENTION = re.compile(rb'(?i)(?:cookies?|authorization|api-key)\\*"')
+_BROWSER_MENTION_PARTS = (b"ookie", b"uthorization", b'-key"', b'-Key"', b"-key\\", b"-Key\\")
 
 
 class NamedCredential(NamedTuple):
@@ -269,7 +271,7 @@ def _mask_trailers(lines: bytes) -> bytes:
 
 def _mentions_credentials(body: bytes) -> bool:
     # Plain searches pass over a large snapshot many times faster than the pattern does.
-    is_likely = b"ookie" in body or b"uthorization" in body or b'-key"' in body or b'-Key"' in body
+    is_likely = any(part in body for part in _BROWSER_MENTION_PARTS)
     return is_likely and bool(_BROWSER_MENTION.search(body))
 
 
@@ -277,6 +279,11 @@ def _scrub_browser_message(body: bytes) -> bytes:
     """Mask the headers and cookies of the page's own requests, which a browser reports."""
     message = jsontext.try_loads(body)
     has_changed = False
+    match message:
+        case {"method": method, "params": {"message": str(text)}} if method == RECEIVE_METHOD:
+            inner = _scrub_browser_message(text.encode(errors="surrogatepass"))
+            message["params"]["message"] = inner.decode(errors="surrogatepass")
+            has_changed = message["params"]["message"] != text
     for item in _walk_objects(message):
         for key, masked in list(_mask_browser_fields(item)):
             has_changed |= item[key] != masked

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from stillframe._core.evidence.dialects.nested_sessions import SEND_METHOD
 from stillframe._core.evidence.seal.records import SealRecord
 from stillframe._core.evidence.seal.roots import ENTRY_KIND
 from stillframe._core.evidence.seal.run_seal import RunSeal
@@ -37,7 +38,7 @@ _MAX_FRAGMENT_BYTES = 4096
 _MIN_FIELD_LENGTH = 4
 _FRAGMENT_MARKERS = {
     *(key.encode() for key in DELTA_KEYS),
-    *(b"Input.dispatchKeyEvent", b"keyDown", b"keyUp"),
+    *(b"Input.dispatchKeyEvent", b"keyDown", b"keyUp", SEND_METHOD.encode()),
 }
 _DERIVED_KEYS = {b"logprobs", b"tokens", b"token_ids", b"context", b"embedding", b"embeddings"}
 
