@@ -16,7 +16,7 @@ from stillframe._core.evidence.datamodel.inspections import (
 from stillframe._core.evidence.dialects.gestures import KEYSTROKE
 from stillframe._core.evidence.dialects.page.markup import element_from_role
 
-_MAX_COMMANDS = 4096
+_MAX_COMMANDS = 512
 _POINTER_ACTIONS = ("click", "drag")
 _TYPING_ACTIONS = (KEYSTROKE, "type")
 _ACTIONS_WITHOUT_ELEMENT = ("navigate", "open", "close", "accept", "dismiss")

@@ -1,5 +1,6 @@
 """The names of runs' folders. They are the only index of runs, so a lookup opens no file."""
 
+import os
 import re
 from collections.abc import Callable
 from hashlib import sha256
@@ -72,7 +73,8 @@ def resolve_reference(
     else:
         matches = parse_folders(folders, hash_name(reference))
     prefix = reference.lower()
-    if not matches and re.fullmatch("[0-9a-f]+", prefix):
+    # A bundle in the folder `b` must not be taken for the run whose id happens to begin with b.
+    if not matches and re.fullmatch("[0-9a-f]+", prefix) and not os.path.lexists(reference):
         matches = [name for name in parse_folders(folders, prefix) if name.id.startswith(prefix)]
         if len(matches) > 1:
             raise BadInput(f"{len(matches)} ids begin with {prefix}. Give more of the id.")

@@ -122,3 +122,12 @@ def test_an_open_run_brings_its_own_store(two_runs, store, tmp_path, monkeypatch
     assert stillframe.verify(run).ok
     assert stillframe.audit(run).run_count == 1
     assert len(stillframe.push(run, to=tmp_path / "copy").runs) == 1
+
+
+def test_a_folder_is_not_taken_for_the_start_of_an_id(two_runs, store, tmp_path, monkeypatch):
+    [run] = stillframe.find("first", store=store)
+    monkeypatch.chdir(tmp_path)
+    folder = tmp_path / run.header.id[:6]
+    stillframe.publish(run, out=folder)
+    (folder / "runs/1/events.jsonl").write_text("")
+    assert not stillframe.verify(folder.name, store=store).ok
