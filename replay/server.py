@@ -173,9 +173,13 @@ class ReplayUpstream:
         self._send_held_reply(before=self._matcher.first_pending)
         if self._call and not self._held_reply and not self._is_paused:
             self._send_entries(self._matcher.take_due(self._call))
-        if not self._held_reply and (not self._call or self._call.next_entry is None):
+        if not self._held_reply and not self._may_have_entries_left():
             self._server.note_exhausted(self)
         self._reset_hold_timer()
+
+    def _may_have_entries_left(self) -> bool:
+        call = self._call
+        return call is not None and (call.next_entry is not None or self._matcher.is_unused(call))
 
     def _receive_request(self, request: Request) -> None:
         self._is_pipe = request.method == PIPE

@@ -23,11 +23,13 @@ from stillframe._core.evidence.datamodel.entries import (
     Damaged,
     End,
     Facts,
+    Headers,
     Message,
     Reply,
     Request,
     Traffic,
     header_value,
+    without_headers,
 )
 from stillframe._core.evidence.dialects.phone_home import is_phone_home
 from stillframe._core.evidence.run import Run
@@ -70,6 +72,15 @@ class EntryLinks(NamedTuple):
     """For an RPC request on a socket, its response."""
     role: Literal["response", "push"] | None
     """Whether the service sent it as an RPC response, or unasked. None in an HTTP reply."""
+
+
+class Handshake(NamedTuple):
+    """The reply that opened a recorded socket."""
+
+    headers: Headers
+    """Without those that differ on every socket."""
+    next_entry: int | None
+    """The service's first entry on the socket."""
 
 
 class RequestQueues:
@@ -179,6 +190,17 @@ class TrafficIndex:
         while next_entry is not None:
             yield self.entry(next_entry)
             next_entry = self.links(next_entry).next_entry
+
+    def handshake(self, index: int) -> Handshake | None:
+        """How the service accepted the request at this index. None unless it opened a socket."""
+        reply_index = self.links(index).next_entry
+        if reply_index is None:
+            return None
+        reply = self.entry(reply_index)
+        if not isinstance(reply, Reply) or reply.status != SWITCHING_PROTOCOLS:
+            return None
+        headers = without_headers(reply.headers, "date", "sec-websocket-accept")
+        return Handshake(headers, self.links(reply_index).next_entry)
 
     def _read_links(self, index: int) -> EntryLinks:
         query = "SELECT time, next_entry, response, role FROM links WHERE entry = ?"

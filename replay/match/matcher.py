@@ -52,12 +52,17 @@ class ReplayedCall:
     """A recorded call that the agent has opened again."""
 
     tap: str
-    scope: Scope
-    """The scope of the messages on it, if it is a socket."""
+    request: int
+    """The index of the request that opened the recorded call."""
     next_entry: int | None
     """The service's next entry, or None after the last."""
     owed_responses: dict[int, Any] = field(default_factory=dict)
     """The RPC responses whose request has come, by index, each with the id that it came with."""
+
+    @property
+    def scope(self) -> Scope:
+        """The scope of the messages on it, if it is a socket."""
+        return socket_scope(self.request)
 
 
 class RequestMatcher:
@@ -71,22 +76,37 @@ class RequestMatcher:
         """The index of the first recorded request that has not come. None once all have."""
         self._furthest_match = 0
         self._history = _ValueHistory(index, bindings)
+        self._unused_sockets: dict[int, ReplayedCall] = {}
+        """The opened sockets on which neither side has spoken, by their recorded request."""
+        self._traded_sockets: dict[int, int] = {}
+        """For a pending request whose socket a twin has taken, the one that it gets instead."""
         # Only a run with volatile values fills these.
         self._requests_by_shape = RequestQueues()
         self._shaped_methods: set[bytes] = set()
 
     def match_request(self, tap: str, key: RequestKey) -> ReplayedCall | Miss:
         """Match an HTTP request, which may be one that opens a socket."""
-        match = self._match(tap, tap_scope(tap), key)
-        if isinstance(match, Miss):
-            return match
-        return ReplayedCall(tap, socket_scope(match), self.index.links(match).next_entry)
+        text = self.bindings.to_recorded(key.text)
+        match = self._find(tap_scope(tap), text)
+        if match is None:
+            return self._note_miss(tap, tap_scope(tap), key._replace(text=text))
+        self._note_match(match)
+        request = self._traded_sockets.pop(match, match)
+        call = ReplayedCall(tap, request, self.index.links(request).next_entry)
+        if self.index.handshake(request):
+            self._unused_sockets[request] = call
+        return call
 
     def match_message(self, call: ReplayedCall, key: RequestKey) -> Miss | None:
         """Match a message on a socket. Its response, if it has one, is owed from now on."""
-        match = self._match(call.tap, call.scope, key)
-        if isinstance(match, Miss):
-            return match
+        text = self.bindings.to_recorded(key.text)
+        match = self._find(call.scope, text)
+        if match is None and self.is_unused(call):
+            match = self._trade_with_twin(call, text)
+        self._unused_sockets.pop(call.request, None)
+        if match is None:
+            return self._note_miss(call.tap, call.scope, key._replace(text=text))
+        self._note_match(match)
         response = self.index.links(match).response
         if response is not None:
             call.owed_responses[response] = key.rpc_id
@@ -115,6 +135,7 @@ class RequestMatcher:
             if links.role is not None and first_pending is not None and first_pending < index:
                 return
             call.next_entry = links.next_entry
+            self._unused_sockets.pop(call.request, None)
             # A response that is not owed has been sent early, or its request was missed.
             if links.role != "response" or index in call.owed_responses:
                 self._history.add(index)
@@ -125,6 +146,10 @@ class RequestMatcher:
         for index in sorted(call.owed_responses):
             self._history.add(index)
             yield DueEntry(index, call.owed_responses.pop(index))
+
+    def is_unused(self, call: ReplayedCall) -> bool:
+        """Whether it is a socket on which neither side has spoken, so that it can be traded."""
+        return call.request in self._unused_sockets
 
     def is_consumed(self, index: int) -> bool:
         return bool(self._consumed[index])
@@ -140,21 +165,65 @@ class RequestMatcher:
         """Notes on what else may have caused a divergence. Only a bundle's matcher has any."""
         return iter(())
 
-    def _match(self, tap: str, scope: Scope, key: RequestKey) -> int | Miss:
-        text = self.bindings.to_recorded(key.text)
+    def _find(self, scope: Scope, text: bytes) -> int | None:
         index = self._find_exact(scope, text)
         if index is None and not self.bindings.strict:
             index = self._find_inexact(scope, text)
-        if index is not None:
-            self._consume(index)
-            self._history.add(index)
-            self._furthest_match = max(self._furthest_match, index)
-            return index
-        is_repeat = self.index.requests_by_text.has(scope, text)
-        nearest = self._find_nearest(scope, key.label, text, same_label_only=is_repeat)
+        return index
+
+    def _note_match(self, index: int) -> None:
+        self._consume(index)
+        self._history.add(index)
+        self._furthest_match = max(self._furthest_match, index)
+
+    def _note_miss(self, tap: str, scope: Scope, key: RequestKey) -> Miss:
+        is_repeat = self.index.requests_by_text.has(scope, key.text)
+        nearest = self._find_nearest(scope, key.label, key.text, same_label_only=is_repeat)
         if nearest is not None:  # It will not come now, and need not be reported twice.
             self._consume(nearest)
-        return Miss(tap, key._replace(text=text), nearest, is_repeat, self._furthest_match)
+        return Miss(tap, key, nearest, is_repeat, self._furthest_match)
+
+    def _trade_with_twin(self, call: ReplayedCall, text: bytes) -> int | None:
+        """Find a socket's first message on a twin, and let the two trade recorded sockets."""
+        # A pending request is listed with the recorded socket that it would get.
+        opening = self.index.key(call.request).text
+        pending = self.index.requests_by_text.pending(tap_scope(call.tap), opening, self._consumed)
+        unopened = {self._traded_sockets.get(index, index): index for index in pending}
+        opened = [
+            request
+            for request, other in self._unused_sockets.items()
+            if other is not call and other.tap == call.tap
+            if self.index.key(request).text == opening
+        ]
+        twins = [twin for twin in [*opened, *unopened] if self._were_accepted_alike(call, twin)]
+        twins.sort(key=lambda twin: (not self._starts_with(twin, text), twin))
+        for twin in twins:
+            match = self._find(socket_scope(twin), text)
+            if match is None:
+                continue
+            del self._unused_sockets[call.request]
+            if twin in unopened:
+                self._traded_sockets[unopened[twin]] = call.request
+            else:
+                self._move_socket(self._unused_sockets.pop(twin), call.request)
+            self._move_socket(call, twin)
+            return match
+        return None
+
+    def _were_accepted_alike(self, call: ReplayedCall, twin: int) -> bool:
+        """The agent has seen its handshake, which can carry a subprotocol or a cookie."""
+        own, other = self.index.handshake(call.request), self.index.handshake(twin)
+        return own is not None and other is not None and own.headers == other.headers
+
+    def _starts_with(self, socket: int, text: bytes) -> bool:
+        first = next(self.index.requests(socket, socket_scope(socket)), None)
+        return first is not None and self.index.key(first[0]).text == text
+
+    def _move_socket(self, call: ReplayedCall, request: int) -> None:
+        handshake = self.index.handshake(request)
+        assert handshake
+        call.request, call.next_entry = request, handshake.next_entry
+        self._unused_sockets[request] = call
 
     def _consume(self, index: int) -> None:
         self._consumed[index] = True
