@@ -10,7 +10,12 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from stillframe._core.evidence.datamodel.content_encoding import decompress
-from stillframe._core.evidence.datamodel.entries import SWITCHING_PROTOCOLS, Reply, Request
+from stillframe._core.evidence.datamodel.entries import (
+    SWITCHING_PROTOCOLS,
+    Message,
+    Reply,
+    Request,
+)
 from stillframe._core.replay.match.index import (
     RequestQueues,
     Scope,
@@ -80,6 +85,8 @@ class RequestMatcher:
         """The opened sockets on which neither side has spoken, by their recorded request."""
         self._traded_sockets: dict[int, int] = {}
         """For a pending request whose socket a twin has taken, the one that it gets instead."""
+        self._spare_requests: dict[tuple[str, bytes], list[int]] = {}
+        """By tap and key, the opening requests that may come but need not."""
         # Only a run with volatile values fills these.
         self._requests_by_shape = RequestQueues()
         self._shaped_methods: set[bytes] = set()
@@ -88,6 +95,8 @@ class RequestMatcher:
         """Match an HTTP request, which may be one that opens a socket."""
         text = self.bindings.to_recorded(key.text)
         match = self._find(tap_scope(tap), text)
+        if match is None and (spares := self._spare_requests.get((tap, text))):
+            match = spares.pop(0)
         if match is None:
             return self._note_miss(tap, tap_scope(tap), key._replace(text=text))
         self._note_match(match)
@@ -103,6 +112,8 @@ class RequestMatcher:
         match = self._find(call.scope, text)
         if match is None and self.is_unused(call):
             match = self._trade_with_twin(call, text)
+        if match is not None and self.is_unused(call) and not self.bindings.strict:
+            self._excuse_spare_twins(call)
         self._unused_sockets.pop(call.request, None)
         if match is None:
             return self._note_miss(call.tap, call.scope, key._replace(text=text))
@@ -209,6 +220,21 @@ class RequestMatcher:
             self._move_socket(call, twin)
             return match
         return None
+
+    def _excuse_spare_twins(self, call: ReplayedCall) -> None:
+        """A twin need not open if the agent sent nothing on it, and heard nothing else there."""
+        opening = self.index.key(call.request).text
+        pending = self.index.requests_by_text.pending(tap_scope(call.tap), opening, self._consumed)
+        for index in pending:
+            twin = self._traded_sockets.get(index, index)
+            was_used = any(self.index.requests(twin, socket_scope(twin)))
+            if was_used or not self._were_accepted_alike(call, twin):
+                continue
+            heard = (entry.body for entry in self.index.rest_of_call(call.request))
+            pushes = (e for e in self.index.rest_of_call(twin) if isinstance(e, Message))
+            if all(push.body in heard for push in pushes):  # `in` advances, so order counts.
+                self._consume(index)
+                self._spare_requests.setdefault((call.tap, opening), []).append(index)
 
     def _were_accepted_alike(self, call: ReplayedCall, twin: int) -> bool:
         """The agent has seen its handshake, which can carry a subprotocol or a cookie."""

@@ -46,7 +46,8 @@ a = socket(); a.send('{"id": 1, "method": "one"}'); result = json.loads(a.recv(2
 """
     rest = "idle = socket(); print(result, json.loads(a.recv(20))['method'])"
     assert agents.replay(source + rest).stdout == printed
-    assert "never made 1 recorded request" in agents.replay(source, code=1).stderr
+    assert "never made 1 recorded request" in agents.replay(source, "--strict", code=1).stderr
+    agents.replay(source)
 
 
 def test_a_socket_that_was_greeted_keeps_its_place(record, agents):
