@@ -1,6 +1,6 @@
 """The CPU time that a run costs to verify, audit and retest, here and on a cluster.
 
-    python bench/cluster.py
+    python -m bench.cluster
 
 The store holds copies of the demo recording. The cluster is a scheduler and two workers of one
 thread, each a process on loopback. The model is scripted, and its time is not counted.

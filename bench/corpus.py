@@ -1,6 +1,6 @@
 """Traffic to store: Chromium's replies on pages of the Python manual, and a scripted chat.
 
-Run `python bench/corpus.py OUT.jsonl [RUNS]`. Each line has a `run`, a `kind` (cdp or model), a
+Run `python -m bench.corpus OUT.jsonl [RUNS]`. Each line has a `run`, a `kind` (cdp or model), a
 `request` and a `response`. The runs, ten by default, read the same five pages and
 one of their own.
 """

@@ -1,6 +1,6 @@
 """Kills, failing writes, damage, crowds, fuzzing and limits. Exits 1 if stillframe fails a trial.
 
-Run `python bench/faults.py [--scale 0.1] [--seed 0] [PART...]`. With SAMPLES set to a folder, the
+Run `python -m bench.faults [--scale 0.1] [--seed 0] [PART...]`. With SAMPLES set to a folder, the
 small files in it that can be imported are fuzzed too. The peers need `mitmdump` on PATH.
 """
 

@@ -1,6 +1,6 @@
 """Time and memory of `stillframe import` on JSON Lines, beside the json module on the same file.
 
-Run `python bench/importing.py [MB]`. It needs six times that size free in the temporary folder.
+Run `python -m bench.importing [MB]`. It needs six times that size free in the temporary folder.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""The time that the recorder's look at the page adds to an effect: `python bench/inspection.py`.
+"""The time that the recorder's look at the page adds to an effect: `python -m bench.inspection`.
 
 One agent clicks and types on a page of 15,000 elements, through a tap and past it, by turns. The
 difference so includes the tap's own cost.

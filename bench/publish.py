@@ -1,6 +1,6 @@
 """Measure finding, sealing, publishing and verifying, with peers in the same run.
 
-    python bench/publish.py CORPUS.jsonl [--peers DIR]
+    python -m bench.publish CORPUS.jsonl [--peers DIR]
 
 A line of CORPUS is {"run": int, "kind": "cdp" | "model", "request": str, "response": str}.
 gitleaks and detect-secrets are looked for in DIR, then on the PATH.

@@ -1,6 +1,6 @@
 """How much faster a recipe replays than it ran, with a real model in the loop.
 
-Run it as `./dev run python bench/recipes.py [MODEL.gguf]`. Takes about two minutes.
+Run it as `./dev run python -m bench.recipes [MODEL.gguf]`. Takes about two minutes.
 """
 
 import json

@@ -1,6 +1,6 @@
 """How close `retest` comes to the ideal time, and whether its memory follows the number of runs.
 
-    python bench/retest.py
+    python -m bench.retest
 
 The model is scripted: it takes 100 ms a call and serves 16 at once. Times are of the whole
 command, from its start to its exit. The peer is a bare thread pool that posts the same requests

@@ -1,6 +1,6 @@
 """Speed and memory of `stillframe view` in a real 200×50 terminal, beside an empty Textual app.
 
-Run `python bench/viewer.py [GB]`. A time runs from the start of the process, or from a key, until
+Run `python -m bench.viewer [GB]`. A time runs from the start of the process, or from a key, until
 the expected text has reached the terminal. The runs are scripted traffic in a temporary store.
 """
 
