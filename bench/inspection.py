@@ -15,7 +15,6 @@ from statistics import median
 from time import perf_counter
 from urllib.request import urlopen
 
-from measuring import STILLFRAME
 from websockets.sync.client import connect
 
 from stillframe import launchers
@@ -69,7 +68,16 @@ def run_agent(direct_url):
 def main():
     with launchers.start_chromium() as url, tempfile.TemporaryDirectory() as folder:
         agent = [sys.executable, Path(__file__).resolve(), url]
-        command = [*STILLFRAME, "record", "--tap", f"CDP_URL={url}", "--", *agent]
+        command = [
+            sys.executable,
+            "-m",
+            "stillframe",
+            "record",
+            "--tap",
+            f"CDP_URL={url}",
+            "--",
+            *agent,
+        ]
         subprocess.run(command, cwd=folder, check=True)
 
 

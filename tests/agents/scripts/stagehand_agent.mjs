@@ -16,7 +16,8 @@ try {
   for (const step of ["Type the username", "Type the password", "Click the button"]) {
     await stagehand.act(`${step}, for this task: ${task}`);
   }
-  await page.waitForSelector("#greeting");
+  while (!page.url().endsWith("/account")) await new Promise((done) => setTimeout(done, 50));
+  await page.waitForLoadState("load");
   const { greeting } = await stagehand.extract("the greeting", z.object({ greeting: z.string() }));
   console.log(greeting);
 } finally {
