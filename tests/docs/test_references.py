@@ -12,7 +12,14 @@ from tests.docs.manual import PAGES
 from tests.fixtures.needs import ROOT
 
 # Flags of other programs, which the manual names on their own.
-FOREIGN = {"--remote-debugging-port", "--user-data-dir", "--only", "--scale", "--minimax-api-key"}
+FOREIGN = {
+    "--remote-debugging-port",
+    "--remote-debugging-pipe",
+    "--user-data-dir",
+    "--only",
+    "--scale",
+    "--minimax-api-key",
+}
 
 
 @pytest.fixture(scope="module")
