@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext
-from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.datamodel.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import (
     End,
@@ -18,7 +17,6 @@ from stillframe._core.evidence.datamodel.entries import (
     without_headers,
 )
 from stillframe._core.evidence.datamodel.provenance import Service
-from stillframe._core.evidence.dialects.calls import Call
 from stillframe._core.evidence.dialects.models.base import read
 from stillframe._core.evidence.dialects.models.base.dialect import fill_model
 from stillframe._core.evidence.dialects.models.base.registry import model_dialects
@@ -147,7 +145,7 @@ class _RoutedUpstream:
     def _route(self, request: Request, model: LiveService) -> Request:
         """Choose the upstream for a call, and return the request as that one needs it."""
         tap = self._tap
-        self._call_is_prompt = _is_prompt(request)
+        self._call_is_prompt = read.is_prompt(request)
         if self._call_is_prompt and self._router.take_recorded_prompt(tap.name):
             self._current = self._recorded
             return self._with_recorded_path(request)
@@ -184,14 +182,6 @@ class _RoutedUpstream:
 
 def _base_path(tap: Tap) -> str:
     return urlsplit(tap.url).path.rstrip("/")
-
-
-def _is_prompt(request: Request) -> bool:
-    try:
-        return read.read_prompt(Call(request, 0, 0, 0), plugins=True) is not None
-    except Exception:  # As when events are read: what no dialect can read is no prompt.
-        logger.debug("A dialect could not read a request to %s", request.tap, exc_info=True)
-        return False
 
 
 def _with_model_name(request: Request, model: str) -> Request:

@@ -20,6 +20,7 @@ from stillframe._core.evidence.datamodel.inspections import (
     STILL_TOPIC,
     Inspection,
 )
+from stillframe._core.evidence.dialects.models.base.read import is_prompt
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.log import EntryLog
 from stillframe._core.recorder.taps.upstream import Connector, Middleware, ReplayBackend, Upstream
@@ -143,7 +144,7 @@ class PageInspector:
 
     def start_still(self, request: Request) -> asyncio.Task[None] | None:
         """If the request is a prompt and stills are wanted, the task that takes one."""
-        if not self._takes_stills or not _is_prompt(request):
+        if not self._takes_stills or not is_prompt(request):
             return None
         return asyncio.create_task(self._take_still())
 
@@ -248,17 +249,6 @@ def _is_own(probe: "Probe", entry: Traffic) -> bool:
         return probe.take_own(entry)
     except Exception:  # A malformed message is for the agent to make sense of.
         logger.debug("A message could not be inspected", exc_info=True)
-        return False
-
-
-def _is_prompt(request: Request) -> bool:
-    from stillframe._core.evidence.dialects.calls import Call
-    from stillframe._core.evidence.dialects.models.base.read import read_prompt
-
-    try:
-        return read_prompt(Call(request, 0, 0, 0), plugins=True) is not None
-    except Exception:  # The reader will show such a request as a raw note.
-        logger.debug("A request could not be read as a prompt", exc_info=True)
         return False
 
 

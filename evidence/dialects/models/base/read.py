@@ -3,6 +3,8 @@
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.log import logger
+from stillframe._core.evidence.datamodel.entries import Request
 from stillframe._core.evidence.datamodel.events import Event, Prompt, Response
 from stillframe._core.evidence.dialects.calls import Call
 from stillframe._core.evidence.dialects.errors import UnreadableTraffic
@@ -109,3 +111,12 @@ def _add_piece(dialect: ModelDialect, builder: ResponseBuilder, piece: Json) -> 
     # llama.cpp adds its own timings to every API that it speaks.
     if speed := (piece.get("timings") or {}).get("predicted_per_second"):
         builder.tokens_per_second = speed
+
+
+def is_prompt(request: Request) -> bool:
+    """Whether a request asks a model. What no dialect can read is no prompt, as in the reader."""
+    try:
+        return read_prompt(Call(request, 0, 0, 0), plugins=True) is not None
+    except Exception:
+        logger.debug("A dialect could not read a request to %s", request.tap, exc_info=True)
+        return False
