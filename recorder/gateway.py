@@ -22,6 +22,7 @@ from stillframe._core.recorder.capture.messages import (
     Launch,
     Lookup,
     Reports,
+    Started,
     TlsSettings,
     parse_question,
 )
@@ -117,11 +118,13 @@ class Gateway:
             yield f"{address} is left alone by --pass, so it is live in a replay too."
         for address in self._routes.untapped:
             yield f"The agent reached {address}, which no tap saw, so it is live in a replay too."
-        started = [report.command for report in self._reports.started]
-        commands = [command, *(words for words in started if words not in self._launches.services)]
-        has_proxy = self._plan.captures_all
         programs = dict.fromkeys(
-            name for words in commands for name in find_unhooked(words, has_proxy=has_proxy)
+            name
+            for started in (Started(list(command)), *self._reports.started)
+            if started.command not in self._launches.services
+            for name in find_unhooked(
+                started.command, has_proxy=self._plan.captures_all and not started.has_own_proxy
+            )
         )
         if programs and command:
             yield (

@@ -4,14 +4,15 @@ import re
 
 _HOSTS = re.compile(
     r"""(^|\.)(
-        posthog\.com | sentry\.io | segment\.(io|com) | scarf\.sh | plausible\.io | mixpanel\.com
-      | amplitude\.com | google-analytics\.com | api\.smith\.langchain\.com | telemetry\.[\w.-]+
+        (i|app)\.posthog\.com | ingest(\.\w+)?\.sentry\.io | api\.segment\.io | scarf\.sh
+      | plausible\.io | api\.mixpanel\.com | api2\.amplitude\.com | google-analytics\.com
+      | api\.smith\.langchain\.com | telemetry\.[\w.-]+
     )(:\d+)?$""",
     re.VERBOSE,
 )
 _URLS = re.compile(
     r"""(
-        [^/]+ (/.*)? /v1/(traces|metrics|logs)(/ingest)?      # OpenTelemetry, OpenAI's Agents SDK
+        [^/]+ (/.*otel)? /v1/(traces|metrics|logs)(/ingest)?  # OpenTelemetry, OpenAI's Agents SDK
       | [^/]+ /api/\d+/envelope/                              # A Sentry of one's own
       | pypi\.org/pypi/[^/]+/json
       | registry\.npmjs\.org/(npm|[^/]+(/[^/]+)?/latest)

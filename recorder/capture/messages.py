@@ -56,6 +56,8 @@ class Started(Struct, tag_field="report", tag="started"):
     command: list[str]
     is_wrapped: bool = False
     """Whether a `Launch` will follow."""
+    has_own_proxy: bool = False
+    """Whether the agent gave it proxy variables, in place of ours."""
 
 
 class Unresolved(Struct, tag_field="report", tag="unresolved"):

@@ -30,6 +30,8 @@ _PYTHON_FLAG_WITHOUT_HOOKS = re.compile(r"-[a-zBOP]*[EIS][A-Za-z]*")
 _MAX_SCRIPT_BYTES = 1 << 16
 _MAX_DEPTH = 4
 
+_Finder = Callable[[list[str]], Iterator[str]]
+
 
 def has_hook(program: str) -> bool:
     return bool(_HOOKED.fullmatch(Path(program).name))
@@ -47,6 +49,8 @@ def find_unhooked(command: Sequence[str], *, has_proxy: bool, depth: int = 0) ->
     def find_in(words: Sequence[str]) -> Iterator[str]:
         return find_unhooked(words, has_proxy=has_proxy, depth=depth + 1)
 
+    if any("/dev/tcp/" in word for word in command):  # The shell itself connects.
+        yield "a shell that opens /dev/tcp"
     if not command or _stays_offline(command):
         return
     program, *arguments = command
@@ -60,18 +64,20 @@ def find_unhooked(command: Sequence[str], *, has_proxy: bool, depth: int = 0) ->
     elif "$" in program or depth > _MAX_DEPTH:
         yield program
     elif name in _SHELLS:
-        for words in _split_commands(_read_shell_script(arguments)):
-            yield from find_in(words)
+        yield from _find_in_shell(name, arguments, find_in)
     elif name in _OBEY_PROXY:
         if not has_proxy or any(word.partition("=")[0] in _PROXY_FLAGS for word in arguments):
             yield name
-    elif path := shutil.which(program):
-        yield from _find_in_executable(path, find_in)
+    else:
+        yield from _find_in_executable(program, find_in)
 
 
 def _stays_offline(command: Sequence[str]) -> bool:
     is_version_query = list(command[1:]) in (["--version"], ["--product-version"])
-    return is_version_query or bool(_OFFLINE.fullmatch(Path(command[0]).name))
+    runs_another = bool({"-exec", "-execdir"} & set(command))  # As `find` does.
+    return is_version_query or (
+        bool(_OFFLINE.fullmatch(Path(command[0]).name)) and not runs_another
+    )
 
 
 def _may_be_program(word: str) -> bool:
@@ -97,7 +103,21 @@ def _find_lost_variables(words: Sequence[str]) -> Iterator[str]:
             yield f"a program with another {name}"
 
 
-def _find_in_executable(path: str, find_in: Callable[[list[str]], Iterator[str]]) -> Iterator[str]:
+def _find_in_shell(name: str, arguments: Sequence[str], find_in: _Finder) -> Iterator[str]:
+    script = _read_shell_script(arguments)
+    if not script:  # It comes on stdin, or lies in a folder that we do not know.
+        yield name
+    for words in _split_commands(script):
+        yield from find_in(words)
+
+
+def _find_in_executable(program: str, find_in: _Finder) -> Iterator[str]:
+    path = shutil.which(program)
+    if path is None:
+        # A bare word is one of the shell's own. A path may start from another folder than ours.
+        if re.fullmatch(r"[\w.~-]*/[\w./-]+", program):
+            yield program
+        return
     if Path(path).parent.name == "shims":  # A version manager's, which runs the real program.
         return
     interpreter = _read_shebang(path)

@@ -85,12 +85,17 @@ class SpawnHook:
             command[0] = os.fsdecode(options["executable"])
         options["env"] = _join_session(options.get("env"), settings)
 
+        ours = settings["proxy_variables"].get("https_proxy")
+        has_own_proxy = any(options["env"].get(name) != ours for name in _PROXY_VARIABLES)
+
         has_pipes = options.get("stdin") == options.get("stdout") == _PIPE
         is_wrapped = _may_be_service(command, has_pipes, settings) and (
             _is_installed(command[0], options)
             or os.path.basename(command[0]) in settings["replayed_programs"]
         )
-        self._session.report(report="started", command=command, is_wrapped=is_wrapped)
+        self._session.report(
+            report="started", command=command, is_wrapped=is_wrapped, has_own_proxy=has_own_proxy
+        )
         if not is_wrapped:
             return None
         options.pop("shell", None)

@@ -112,6 +112,12 @@ function hookProcesses(settings) {
   const { prototype } = childProcess.ChildProcess;
   const { spawn } = prototype;
 
+  function reportStart(command, isWrapped, variables) {
+    const ours = settings.proxy_variables.https_proxy;
+    const hasOwnProxy = PROXY_VARIABLES.some((name) => variables[name] !== ours);
+    report({ report: "started", command, is_wrapped: isWrapped, has_own_proxy: hasOwnProxy });
+  }
+
   function mayBeService(command, hasPipes) {
     if (!settings.captures_all) return command.includes("--remote-debugging-pipe");
     return hasPipes || new RegExp(settings.browser_pattern).test(command.join(" "));
@@ -132,7 +138,7 @@ function hookProcesses(settings) {
       mayBeService(command, hasPipes) &&
       (isInstalled(command[0], options.cwd, variables.PATH) ||
         settings.replayed_programs.includes(path.basename(command[0])));
-    report({ report: "started", command, is_wrapped: isWrapped });
+    reportStart(command, isWrapped, variables);
     if (!isWrapped) return spawn.call(this, { ...options, envPairs });
 
     const isMcpClient = /node_modules\/\S*(mcp|modelcontextprotocol)/.test(stack);
@@ -155,7 +161,7 @@ function hookProcesses(settings) {
       const command = hasShell ? ["/bin/sh", "-c", words.join(" ")] : words;
       const isWrapped =
         !hasShell && mayBeService(words, false) && isInstalled(words[0], options.cwd, joined.env.PATH);
-      report({ report: "started", command, is_wrapped: isWrapped });
+      reportStart(command, isWrapped, joined.env);
       if (isWrapped) {
         const [python, ...launcher] = settings.launcher;
         return real(python, [...launcher, "none", ...words], joined);

@@ -292,3 +292,17 @@ def test_a_lower_case_method_and_a_spawned_worker_under_another_pythonpath(servi
     """
     done = capture(source)
     assert (done.stdout, "Opened and recorded" in done.stderr) == ("True\n", True)
+
+
+def test_an_applications_own_logs_are_not_taken_for_telemetry(service, capture, agents):
+    source = f"API = {service.url!r}; call('/api/v1/logs', b'delete A')"
+    capture(source, services=[service])
+    agents.replay(source.replace("delete A", "delete B"), code=1)
+
+
+def test_curl_with_proxy_variables_of_its_own_marks_the_run(service, capture):
+    source = f"""
+        import subprocess
+        subprocess.run(["curl", "-so", "/dev/null", {service.url!r}], env=dict(https_proxy=""))
+    """
+    assert "started curl" in capture(source, is_whole=False).stderr

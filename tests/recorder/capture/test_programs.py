@@ -22,6 +22,10 @@ def found(script, has_proxy=True):
         "exec $LIBDIR/$APPNAME",
         "curl --noproxy '*' localhost",
         "echo hello | perl",
+        "exec 3<>/dev/tcp/127.0.0.1/80",
+        "find . -exec perl {} +",
+        "cd elsewhere; ./tool",
+        "cd elsewhere; sh tool.sh",
     ],
 )
 def test_what_may_escape_is_named(script):
