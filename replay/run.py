@@ -31,6 +31,7 @@ from stillframe._core.replay.divergence import (
 )
 from stillframe._core.replay.match.index import TrafficIndex
 from stillframe._core.replay.match.volatile import Binding
+from stillframe._core.replay.options import ReplayOptions
 from stillframe._core.replay.setup import ReplayedCommand, create_server, replay_variables
 from stillframe._core.replay.watchdog import Watchdog
 
@@ -52,6 +53,10 @@ class ReplayResult(Struct, frozen=True, kw_only=True):
     notes: list[str]
     uncaptured: list[str]
     """What was neither recorded nor refused, then or now. Unless it is empty, `ok` is partial."""
+    guessed: list[str]
+    """Each difference that was let through by its look, because no hook saw where it came from."""
+    unchecked: list[str]
+    """What was recorded, and was not compared or could not be checked again."""
 
     @property
     def divergence(self) -> Divergence | None:
@@ -67,9 +72,7 @@ class Replayer:
         run: Run,
         scrubber: CredentialFilter,
         command: ReplayedCommand,
-        *,
-        strict: bool = False,
-        real_time: bool = False,
+        options: ReplayOptions,
     ) -> None:
         if not command.words and run.automatic_taps():
             raise BadInput(
@@ -78,6 +81,7 @@ class Replayer:
             )
         self._run = run
         self._command = command
+        self._options = options
         self._index = TrafficIndex(run)
         self._output_checks = OutputChecks(run.header.patterns)
         self._agent_checks: list[Check] = []
@@ -86,7 +90,7 @@ class Replayer:
             self.environment = stack.enter_context(
                 AgentEnvironment(run.header.taps, plan_replay(run) if command.words else None)
             )
-            server = create_server(self._index, self.environment, command, scrubber, strict=strict)
+            server = create_server(self._index, self.environment, command, scrubber, options)
             self._server = server
             self._watchdog = Watchdog(
                 self._alarms,
@@ -95,7 +99,7 @@ class Replayer:
                 is_waiting=server.has_open_calls,
             )
             self._stopwatch = Stopwatch()
-            self._write_clock(strict=strict, real_time=real_time)
+            self._write_clock(strict=options.strict, real_time=options.real_time)
             sinks = [self._output_checks.observe, self._collect_checks, self._watchdog.observe]
             self._log = EntryLog(sinks, self._stopwatch, self._alarms)
             self._session = stack.enter_context(Session(self.environment, self._log, server))
@@ -155,6 +159,8 @@ class Replayer:
             bindings=list(self._server.matcher.bindings),
             notes=self._collect_notes(has_diverged=bool(divergences)),
             uncaptured=list(dict.fromkeys([*self._recorded_gaps(), *report.gaps])),
+            guessed=[],
+            unchecked=[],
         )
 
     def _write_clock(self, *, strict: bool, real_time: bool) -> None:

@@ -19,6 +19,7 @@ from stillframe._core.replay.match.index import TrafficIndex
 from stillframe._core.replay.match.matcher import RequestMatcher
 from stillframe._core.replay.match.timestamps import Period
 from stillframe._core.replay.match.volatile import Bindings
+from stillframe._core.replay.options import ReplayOptions
 from stillframe._core.replay.server import ReplayServer
 
 TRUSTED_ORIGINS = ("record", "live")
@@ -69,8 +70,7 @@ def create_server(
     environment: AgentEnvironment,
     command: ReplayedCommand,
     scrubber: CredentialFilter,
-    *,
-    strict: bool = False,
+    options: ReplayOptions,
 ) -> ReplayServer:
     """A server that answers from the indexed run. The environment has that run's taps, in order."""
 
@@ -86,7 +86,7 @@ def create_server(
         Period(started, started + index.seconds, index.clock.utc_offset),
         read_task(run, command),
         {new.address: old.address for old, new in taps},
-        strict=strict,
+        strict=options.strict,
         read_uuid_pairs=read_uuid_pairs if index.uuid_bytes else None,
     )
     matcher = _create_matcher(index, bindings)

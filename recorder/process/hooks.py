@@ -46,6 +46,10 @@ class RecordedClock(Struct, frozen=True):
     marks: dict[str, float] = {}
     utc_offset: int = field(default_factory=lambda: localtime().tm_gmtoff)
 
+    def wall_readings(self) -> list[float]:
+        """Each time that the agent read from the wall clock, in seconds since the epoch."""
+        return [value for key, value in self.marks.items() if ":wall:" in key]
+
 
 class AgentHooks:
     def __init__(self, folder: Path) -> None:

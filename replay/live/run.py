@@ -30,6 +30,7 @@ from stillframe._core.replay.live.path import Fork, RunPath
 from stillframe._core.replay.live.plan import LivePlan
 from stillframe._core.replay.live.router import LiveRouter, index_replayed_calls
 from stillframe._core.replay.match.index import TrafficIndex
+from stillframe._core.replay.options import ReplayOptions
 from stillframe._core.replay.setup import ReplayedCommand, create_server, replay_variables
 from stillframe._core.replay.watchdog import Watchdog
 
@@ -125,7 +126,8 @@ class _LiveReplayer:
         self._command = ReplayedCommand(header.command, header.folder)
         self._off_recording_reason: str | None = None
         self._alarms = AlarmQueue()
-        self._server = create_server(index, environment, self._command, scrubber)
+        options = ReplayOptions(any_order=True)
+        self._server = create_server(index, environment, self._command, scrubber, options)
         self._router = LiveRouter(plan, direct_taps, self._server, self._check_still_on_recording)
         self._watchdog = Watchdog(
             self._alarms,

@@ -22,6 +22,7 @@ from stillframe._core.recorder.recording import Recording
 from stillframe._core.recorder.taps.config import resolve_taps
 from stillframe._core.redact.capture.credentials import Scrubber
 from stillframe._core.replay.divergence import Divergence, format_divergences
+from stillframe._core.replay.options import ReplayOptions
 from stillframe._core.replay.run import Replayer
 from stillframe._core.replay.setup import ReplayedCommand, replay_variables
 
@@ -101,7 +102,8 @@ def replay(run: Reference, *, strict: bool = False, store: Location = None) -> I
     """Replay a run to a block of code. Raises Diverged, even if the block swallowed the error."""
     if not isinstance(run, Run):
         run = find_run(Store(store), os.fspath(run))
-    with Replayer(run, Scrubber(os.environ), ReplayedCommand(), strict=strict) as replayer:
+    options = ReplayOptions(strict=strict)
+    with Replayer(run, Scrubber(os.environ), ReplayedCommand(), options) as replayer:
         environment = replayer.environment
         block = Block(dict(environment.urls), run=run, _replayer=replayer)
         try:

@@ -19,6 +19,7 @@ from stillframe._core.recorder.process.run import require_executable
 from stillframe._core.recorder.recording import FinishedRecording, Recording
 from stillframe._core.recorder.taps.config import host_and_port, resolve_taps
 from stillframe._core.redact.capture.credentials import Scrubber
+from stillframe._core.replay.options import ReplayOptions
 from stillframe._core.replay.run import Replayer, ReplayResult
 from stillframe._core.replay.setup import choose_command
 
@@ -151,7 +152,8 @@ def replay_command(
     chosen = choose_command(run, _to_words(command or ()))
     scrubber = Scrubber(os.environ)
     scrubber.scrub_command(chosen.words)  # It learns the command's secrets, as when recording.
-    with Replayer(run, scrubber, chosen, strict=strict, real_time=real_time) as replayer:
+    options = ReplayOptions(strict=strict, real_time=real_time)
+    with Replayer(run, scrubber, chosen, options) as replayer:
         return replayer.run_agent()
 
 
