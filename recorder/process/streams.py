@@ -15,6 +15,7 @@ from stillframe._core.recorder.log import EntryLog
 
 _STDOUT, _STDERR = 1, 2
 _STREAM_NAMES: dict[int, Literal["stdout", "stderr"]] = {_STDOUT: "stdout", _STDERR: "stderr"}
+_MAX_BUFFERED_READS = 32  # A pseudo-terminal gives 4 KB at a time, and holds less than this many.
 
 
 class OutputPosition(NamedTuple):
@@ -39,9 +40,11 @@ class OutputTee:
         self._line_ends = {_STDOUT: b"", _STDERR: b""}
         self._observer: Callable[[bytes], None] | None = None
         self._observer_lock = threading.Lock()
+        self._copy_lock = threading.Lock()
         stdout_source, self.stdout = _open_channel_like(_STDOUT, terminals.get(_STDOUT))
         stderr_source, self.stderr = _open_channel_like(_STDERR, terminals.get(_STDERR))
         self._target_by_source = {stdout_source: _STDOUT, stderr_source: _STDERR}
+        self._ended_sources: set[int] = set()
         self._stop_reader, self._stop_writer = os.pipe()
         self._thread = threading.Thread(target=self._copy_until_stopped, daemon=True)
 
@@ -67,17 +70,35 @@ class OutputTee:
             with self._observer_lock:
                 self._observer = None
 
+    def catch_up(self) -> OutputPosition:
+        """Copy all that the agent has printed so far, so that none of it is seen later."""
+        with self._copy_lock:
+            for _ in range(_MAX_BUFFERED_READS):
+                if not self._copy_what_is_ready():
+                    break
+            return self.position
+
     def _copy_until_stopped(self) -> None:
         while True:
             ready, _, _ = select.select([*self._target_by_source, self._stop_reader], [], [])
-            sources = [descriptor for descriptor in ready if descriptor != self._stop_reader]
-            if not sources:
+            if ready == [self._stop_reader]:
                 return
-            for source in sources:
-                if not self._copy_once(source, self._target_by_source[source]):
+            with self._copy_lock:
+                self._copy_what_is_ready()
+                while self._ended_sources:
                     # If it is our own reader that has gone, the agent now finds that out too.
+                    source = self._ended_sources.pop()
                     del self._target_by_source[source]
                     os.close(source)
+
+    def _copy_what_is_ready(self) -> bool:
+        targets = self._target_by_source
+        ready, _, _ = select.select(targets.keys() - self._ended_sources, [], [], 0)
+        # Which stream was written first is not known. One in mid-line most likely went on with it.
+        for source in sorted(ready, key=lambda s: (not self._line_ends[targets[s]], targets[s])):
+            if not self._copy_once(source, targets[source]):
+                self._ended_sources.add(source)
+        return bool(ready)
 
     def _copy_once(self, source: int, target: int) -> bool:
         """Log and copy one read. Returns False when either end is closed."""

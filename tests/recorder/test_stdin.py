@@ -186,6 +186,26 @@ def test_typing_with_edits_a_password_and_ctrl_d_replays(service, agents, cli):
     assert result in cli("replay", "out", "--", sys.executable, "agent.py").stdout
 
 
+@linux_only
+def test_a_newline_printed_before_the_keys_does_not_end_their_echo(agents, cli):
+    source = """
+        import signal, tty
+        tty.setraw(0)
+        os.write(2, b"ready")
+        os.read(0, 1)
+        os.kill(os.getppid(), signal.SIGSTOP)  # The recorder falls behind, as under load.
+        os.write(2, b"." * 10000 + b"\\n")
+        os.write(1, b"edit> ")
+        os.kill(os.getppid(), signal.SIGCONT)
+        os.write(1, os.read(0, 99) + b"\\n")
+    """
+    with on_terminal(cli, *cli.command, "record", "--", *agents.script(source)) as screen:
+        screen.answer("ready", "\r")
+        screen.answer("edit> ", "green tea\r")
+        screen.expect("green tea")
+    assert cli.json("show", "last")["stdin"] == "\ngreen tea\n"
+
+
 def test_nodes_readline_replays_and_its_muted_answer_is_hidden(cli):
     node = shutil.which("node") or lacking("Node is not installed. On Debian: apt install nodejs")
     (cli.folder / "agent.js").write_text("""

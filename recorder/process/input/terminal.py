@@ -105,12 +105,13 @@ def _pass_next_keys(
     """Pass on a line or some keys, if there are any, and wait until the agent has read them."""
     real.copy_modes()
     terminal.discard_echo()
-    keys = real.read(waiter)
-    if keys is None:
+    typed = real.read(waiter)
+    if typed is None:
         return
-    mode = Mode.of(real.descriptor)
+    keys, mode = typed
     ends = not mode.is_raw and not keys.endswith(b"\n")
-    lines.add(keys, mode, output.position, ends=ends)
+    # A newline that was printed before these keys must not be taken for the end of their echo.
+    lines.add(keys, mode, output.catch_up(), ends=ends)
     terminal.type(keys + terminal.end_key() if ends else keys, waiter)
     try:
         while is_readable(terminal.reader):
@@ -148,8 +149,8 @@ class _RealTerminal:
                 self._to_restore = self._to_restore or termios.tcgetattr(self.descriptor)
                 _set_modes(self.descriptor, wanted)
 
-    def read(self, waiter: Waiter) -> bytes | None:
-        """What has been typed for the agent, or None after a moment. Ctrl-D gives no bytes."""
+    def read(self, waiter: Waiter) -> tuple[bytes, Mode] | None:
+        """The keys for the agent and their mode, or None after a moment. Ctrl-D gives no bytes."""
         if not waiter.until_readable(self.descriptor, TICK_SECONDS):
             return None
         mode = Mode.of(self._agents)
@@ -158,9 +159,10 @@ class _RealTerminal:
         if not (is_for_agent and mode.is_raw):
             waiter.sleep()  # Whoever is already waiting for a line gets it.
         if is_for_agent and is_readable(self.descriptor):
-            with suppress(OSError):
+            with self._lock, suppress(OSError):  # The mode must not change meanwhile.
+                mode = Mode.of(self.descriptor)
                 keys = os.read(self.descriptor, _MAX_LINE)
-                return keys if keys or not mode.is_raw else None
+                return (keys, mode) if keys or not mode.is_raw else None
         return None
 
     def close(self) -> None:
