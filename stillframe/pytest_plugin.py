@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 _BLOCK: "pytest.StashKey[Block]" = pytest.StashKey()
 _PASSED = pytest.StashKey[bool]()
+_RECORD_OPTIONS = ("taps", "proxy")
+_REPLAY_OPTIONS = ("strict", "real_time", "any_order", "ignore", "volatile")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -27,7 +29,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    marker = "stillframe(taps={}, proxy=[], strict=False): record once, and replay from then on"
+    marker = (
+        "stillframe(taps={}, proxy=[], strict=False, real_time=False, any_order=False, ignore=[], "
+        "volatile=[]): record once, and replay from then on"
+    )
     config.addinivalue_line("markers", marker)
 
 
@@ -49,14 +54,17 @@ def _stillframe(request: pytest.FixtureRequest) -> Iterator[None]:
         return
     path = _recording_path(item)
     options = dict(marker.kwargs)
-    if marker.args or options.keys() - {"taps", "proxy", "strict"}:
-        message = 'The marker takes taps, proxy and strict by name, as in taps={"NAME": "URL"}.'
+    replay_options = {name: options.pop(name) for name in _REPLAY_OPTIONS if name in options}
+    if marker.args or options.keys() - _RECORD_OPTIONS:
+        message = (
+            'The marker takes taps, proxy and strict by name, as in taps={"NAME": "URL"}, and '
+            "also real_time, any_order, ignore and volatile."
+        )
         pytest.fail(message, pytrace=False)
-    strict = options.pop("strict", False)
     must_record = request.config.getoption("--stillframe-record")
     is_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
     if path.exists() and not must_record:
-        yield from _replay(item, path, strict)
+        yield from _replay(item, path, replay_options)
     elif must_record or not is_ci:
         folder = request.getfixturevalue("tmp_path_factory").mktemp("stillframe")
         yield from _record(item, path, folder, options)
@@ -76,9 +84,9 @@ def _record(item: pytest.Item, path: Path, folder: Path, options: dict[str, Any]
         write_single_file(block.run, path)
 
 
-def _replay(item: pytest.Item, path: Path, strict: bool) -> Iterator[None]:
+def _replay(item: pytest.Item, path: Path, options: dict[str, Any]) -> Iterator[None]:
     try:
-        with stillframe.replay(path, strict=strict) as block:
+        with stillframe.replay(path, **options) as block:
             item.stash[_BLOCK] = block
             yield
     except stillframe.Diverged as diverged:

@@ -71,8 +71,13 @@ def run_live_replay(
     header: Header,
     scrubber: CredentialFilter,
     launch_chromium: ChromiumLauncher,
+    options: ReplayOptions,
 ) -> LiveReplay:
-    """Run the command of the new run's `header`. With an archive, it runs on frozen pages."""
+    """Run the command of the new run's `header`. With an archive, it runs on frozen pages.
+
+    Of the options, only `ignore` and `volatile` apply.
+    """
+    options = ReplayOptions(any_order=True, ignore=options.ignore, volatile=options.volatile)
     frozen_taps = {*archive.browser_taps, LAUNCHED_BROWSER_TAP} if archive else set()
     direct_taps = {*plan.tools, *frozen_taps}
     index = index_replayed_calls(plan, direct_taps)
@@ -99,7 +104,7 @@ def run_live_replay(
             )
         )
         replayer = _LiveReplayer(
-            plan, archive, index, direct_taps, environment, store, header, scrubber
+            plan, archive, index, direct_taps, environment, store, header, scrubber, options
         )
         end, run, hints = replayer.record()
     if end.ending == "interrupted":
@@ -120,13 +125,13 @@ class _LiveReplayer:
         store: Store,
         header: Header,
         scrubber: CredentialFilter,
+        options: ReplayOptions,
     ) -> None:
         self._plan = plan
         self._environment = environment
         self._command = ReplayedCommand(header.command, header.folder)
         self._off_recording_reason: str | None = None
         self._alarms = AlarmQueue()
-        options = ReplayOptions(any_order=True)
         self._server = create_server(index, environment, self._command, scrubber, options)
         self._router = LiveRouter(plan, direct_taps, self._server, self._check_still_on_recording)
         self._watchdog = Watchdog(

@@ -16,6 +16,7 @@ from stillframe._core.redact.capture.credentials import Scrubber
 from stillframe._core.replay.live.archive import PageArchive, RunPages
 from stillframe._core.replay.live.plan import LivePlan, plan_live_replay
 from stillframe._core.replay.live.run import LiveReplay, run_live_replay
+from stillframe._core.replay.options import ReplayOptions, choose_options
 from stillframe._core.replay.setup import choose_command, read_task
 from stillframe.agent.errors import AgentError
 
@@ -28,16 +29,21 @@ def replay_live(
     command: Sequence[str] = (),
     name: str | None = None,
     pages: bool = True,
+    ignore: str | Sequence[str] = (),
+    volatile: str | Sequence[str] = (),
     store: Location = None,
 ) -> list[LiveReplay]:
     """Run the agent of a run, or of each run of a series, with the taps in `live` live.
 
     `live` gives each a URL, with `#NAME` for another model's name. If it is empty, the recorded
     models are asked again. `name` is that of the new run or series. Without `pages`, the browser
-    is the recording even where there are frozen pages.
+    is the recording even where there are frozen pages. `ignore` and `volatile` hold for the
+    requests that the recording answers.
     """
+    options = choose_options(ignore=ignore, volatile=volatile)
+    store, reference = store_of([run], store), reference_text(run)
     replays = iter_live_replays(
-        store_of([run], store), reference_text(run), live, from_step, command, name, pages=pages
+        store, reference, live, from_step, command, name, pages=pages, options=options
     )
     return list(replays)
 
@@ -51,6 +57,7 @@ def iter_live_replays(
     name: str | None,
     *,
     pages: bool,
+    options: ReplayOptions,
 ) -> Iterator[LiveReplay]:
     """As `replay_live`, one at a time. The arguments are checked for every run before the first."""
     runs = find_runs(store, reference)
@@ -81,7 +88,8 @@ def iter_live_replays(
                     pages_by_run[run_id] = RunPages(run)
             related_pages = [pages_by_run[run_id] for run_id in related]
             archive = _open_archive(plan, related_pages, read_task(plan.run, chosen))
-        yield run_live_replay(plan, archive, store, header, Scrubber(os.environ), _launch_chromium)
+        scrubber = Scrubber(os.environ)
+        yield run_live_replay(plan, archive, store, header, scrubber, _launch_chromium, options)
 
 
 def _find_related_runs(store: Store, run: Run, others: Sequence[Run]) -> dict[str, Run]:

@@ -22,7 +22,7 @@ from stillframe._core.recorder.recording import Recording
 from stillframe._core.recorder.taps.config import resolve_taps
 from stillframe._core.redact.capture.credentials import Scrubber
 from stillframe._core.replay.divergence import Divergence, format_divergences
-from stillframe._core.replay.options import ReplayOptions
+from stillframe._core.replay.options import choose_options
 from stillframe._core.replay.run import Replayer
 from stillframe._core.replay.setup import ReplayedCommand, replay_variables
 
@@ -98,11 +98,25 @@ def record(
 
 
 @contextmanager
-def replay(run: Reference, *, strict: bool = False, store: Location = None) -> Iterator[Block]:
-    """Replay a run to a block of code. Raises Diverged, even if the block swallowed the error."""
+def replay(
+    run: Reference,
+    *,
+    strict: bool = False,
+    real_time: bool = False,
+    any_order: bool = False,
+    ignore: str | Sequence[str] = (),
+    volatile: str | Sequence[str] = (),
+    store: Location = None,
+) -> Iterator[Block]:
+    """Replay a run to a block of code. Raises Diverged, even if the block swallowed the error.
+
+    The options are those of `stillframe replay`, and add to those in stillframe.toml.
+    """
     if not isinstance(run, Run):
         run = find_run(Store(store), os.fspath(run))
-    options = ReplayOptions(strict=strict)
+    options = choose_options(
+        strict=strict, real_time=real_time, any_order=any_order, ignore=ignore, volatile=volatile
+    )
     with Replayer(run, Scrubber(os.environ), ReplayedCommand(), options) as replayer:
         environment = replayer.environment
         block = Block(dict(environment.urls), run=run, _replayer=replayer)

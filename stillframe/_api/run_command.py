@@ -19,7 +19,7 @@ from stillframe._core.recorder.process.run import require_executable
 from stillframe._core.recorder.recording import FinishedRecording, Recording
 from stillframe._core.recorder.taps.config import host_and_port, resolve_taps
 from stillframe._core.redact.capture.credentials import Scrubber
-from stillframe._core.replay.options import ReplayOptions
+from stillframe._core.replay.options import choose_options
 from stillframe._core.replay.run import Replayer, ReplayResult
 from stillframe._core.replay.setup import choose_command
 
@@ -142,17 +142,23 @@ def replay_command(
     *,
     strict: bool = False,
     real_time: bool = False,
+    any_order: bool = False,
+    ignore: str | Sequence[str] = (),
+    volatile: str | Sequence[str] = (),
     store: Location = None,
 ) -> ReplayResult:
     """Run a run's command again, or `command` in its place, with every tap answered from the run.
 
     A divergence is in the result, and raises nothing. For a series, call this for each of its runs.
+    The options are those of `stillframe replay`, and add to those in stillframe.toml.
     """
+    options = choose_options(
+        strict=strict, real_time=real_time, any_order=any_order, ignore=ignore, volatile=volatile
+    )
     run = find_one(run, store)
     chosen = choose_command(run, _to_words(command or ()))
     scrubber = Scrubber(os.environ)
     scrubber.scrub_command(chosen.words)  # It learns the command's secrets, as when recording.
-    options = ReplayOptions(strict=strict, real_time=real_time)
     with Replayer(run, scrubber, chosen, options) as replayer:
         return replayer.run_agent()
 

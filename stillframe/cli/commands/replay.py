@@ -24,6 +24,20 @@ def command(
     strict: Annotated[
         bool, typer.Option("--strict", help="Bind no volatile values but the taps' addresses.")
     ] = False,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Do not compare this JSON path, query or form field, or header. * is a wildcard.",
+        ),
+    ] = None,
+    volatile: Annotated[
+        list[str] | None,
+        typer.Option(metavar="REGEX", help="Let text that matches differ from the recorded text."),
+    ] = None,
+    any_order: Annotated[
+        bool, typer.Option("--any-order", help="Accept the recorded requests in any order.")
+    ] = False,
     live: Annotated[
         list[str] | None,
         typer.Option(
@@ -47,7 +61,8 @@ def command(
         bool, typer.Option("--no-pages", help="Use the recorded browser, and not frozen pages.")
     ] = False,
     real_time: Annotated[
-        bool, typer.Option("--real-time", help="Leave a Python agent's clock and sleeps alone.")
+        bool,
+        typer.Option("--real-time", help="Leave a Python or Node agent's clock and waits alone."),
     ] = False,
     as_json: JsonOnStderr = False,
 ) -> None:
@@ -60,11 +75,20 @@ def command(
         if strict:
             raise BadInput("--strict is for an exact replay. Leave it out with --live or --from.")
         from stillframe._api.live_replay import iter_live_replays
+        from stillframe._core.replay.options import choose_options
         from stillframe.cli.render.live import report_live_replays
 
         taps = parse_assignments(live or (), "--live")
+        options = choose_options(ignore=ignore or (), volatile=volatile or ())
         live_replays = iter_live_replays(
-            Store(), reference, taps, from_step or 1, agent or (), name, pages=not no_pages
+            Store(),
+            reference,
+            taps,
+            from_step or 1,
+            agent or (),
+            name,
+            pages=not no_pages,
+            options=options,
         )
         raise typer.Exit(report_live_replays(live_replays, as_json=as_json))
     if name is not None or no_pages:
@@ -73,7 +97,15 @@ def command(
 
     results = []
     for run in find_runs(Store(), reference):
-        result = replay_command(run, agent, strict=strict, real_time=real_time)
+        result = replay_command(
+            run,
+            agent,
+            strict=strict,
+            real_time=real_time,
+            any_order=any_order,
+            ignore=ignore or (),
+            volatile=volatile or (),
+        )
         _report(result)
         results.append(result)
     ok = all(result.ok for result in results)
