@@ -1,4 +1,4 @@
-"""Patches a Python agent's clock, sleeps and random seed. docs/replay.md gives the rules.
+"""Patches a Python agent's clock and sleeps. docs/replay.md gives the rules.
 
 A recording marks each clock reading that can steer the agent, and when each sleep ended. A replay
 hands the readings back, and ends each of those sleeps as soon as the traffic recorded before its
@@ -66,7 +66,6 @@ class AgentClock:
         self._monotonic_start = float(monotonic_start)
         self._skipped_seconds = 0.0
         self._code_traits: dict[CodeType, tuple[bool, bool]] = {}
-        self._restore_random: Callable[[], None] | None = None
         self._patched: list[tuple[Any, str, Any]] = []
         self._marks_file = os.open(os.path.join(session, "marks"), os.O_WRONLY | os.O_APPEND)
         self._progress_file = os.open(os.path.join(session, "progress"), os.O_RDONLY)
@@ -231,37 +230,13 @@ class AgentClock:
 
         self._patch(vars(module), "sleep", sleep)
 
-    def patch_os(self, module: ModuleType) -> None:
-        """Mark the bytes of each UUID, to recognise ids that are cut from it. They stay fresh."""
-        real = module.urandom
-
-        def urandom(frame: FrameType | None, size: int) -> Any:
-            data = real(size)
-            if frame and "uuid" in str(frame.f_globals.get("__name__")):
-                self._write_mark(self._next_key("drawn", frame), data.hex())
-            return data
-
-        self._patch(vars(module), "urandom", _BuiltinReplacement(real, urandom))
-
-    def patch_random(self, module: ModuleType) -> None:
-        def seed() -> None:
-            if self._active:
-                module.seed(f"{self._seed}/{self._process_number}")
-
-        state = module.getstate()
-        self._restore_random = lambda: module.setstate(state)
-        seed()
-        os.register_at_fork(after_in_child=seed)  # `random` has just seeded itself afresh there.
-
     def uninstall(self) -> None:
-        """Undo every patch, and give `random` back the state that it had."""
+        """Undo every patch."""
         self._active = False
         self._recorded_marks = {}
         for names, name, value in reversed(self._patched):
             names[name] = value
         _clear_type_cache()
-        if self._restore_random:
-            self._restore_random()
         os.close(self._marks_file)
         os.close(self._progress_file)
 
@@ -273,10 +248,8 @@ def install(session: str, patch_modules: Callable[[Patches], None]) -> AgentCloc
     patch_modules(
         {
             "time": clock.patch_time,
-            "os": clock.patch_os,
             "datetime": clock.patch_datetime,
             "asyncio": clock.patch_asyncio,
-            "random": clock.patch_random,
         }
     )
     return clock

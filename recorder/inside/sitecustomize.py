@@ -10,6 +10,7 @@ if sys.version_info >= (3, 8) and os.path.isdir(_session):
     _patch = __import__("_stillframe_imports").patch_on_import
     _client = __import__("_stillframe_session").SessionClient(_session)
     __import__("_stillframe_clock").install(_session, _patch)
+    __import__("_stillframe_random").install(_session, _patch)
     __import__("_stillframe_network").install(_client, _patch)
     __import__("_stillframe_spawn").install(_client, _patch)
 

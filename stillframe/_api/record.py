@@ -18,6 +18,7 @@ from stillframe._core.recorder.alarms import AlarmQueue
 from stillframe._core.recorder.environment import AgentEnvironment
 from stillframe._core.recorder.inside._stillframe_clock import install as install_clock
 from stillframe._core.recorder.inside._stillframe_imports import patch_imported
+from stillframe._core.recorder.inside._stillframe_random import install as install_random
 from stillframe._core.recorder.recording import Recording
 from stillframe._core.recorder.taps.config import resolve_taps
 from stillframe._core.redact.capture.credentials import Scrubber
@@ -153,9 +154,11 @@ def _patch_process(session_folder: Path, variables: Mapping[str, str]) -> Iterat
     previous = dict(os.environ)
     _set_variables(changed, variables)
     clock = install_clock(str(session_folder), patch_imported)
+    randomness = install_random(str(session_folder), patch_imported)
     try:
         yield
     finally:
+        randomness.uninstall()
         clock.uninstall()
         _set_variables(changed, previous)
 
