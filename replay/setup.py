@@ -15,6 +15,7 @@ from stillframe._core.recorder.process.run import require_executable
 from stillframe._core.recorder.provenance import find_script_files
 from stillframe._core.recorder.recording import CredentialFilter
 from stillframe._core.recorder.taps.config import well_known_variables
+from stillframe._core.replay.folders import is_copy_of, move_paths
 from stillframe._core.replay.match.index import TrafficIndex
 from stillframe._core.replay.match.matcher import RequestMatcher
 from stillframe._core.replay.match.timestamps import Period
@@ -34,7 +35,10 @@ class ReplayedCommand(NamedTuple):
 
 
 def choose_command(run: Run, given: Sequence[str]) -> ReplayedCommand:
-    """The command that the user gave, or else the recorded one if that can be trusted."""
+    """The command that the user gave, or else the recorded one if that can be trusted.
+
+    The recorded one runs in its own folder, unless that is gone or the current one is a copy of it.
+    """
     if given:
         require_executable(given)
         return ReplayedCommand(given)
@@ -45,14 +49,14 @@ def choose_command(run: Run, given: Sequence[str]) -> ReplayedCommand:
             f"{run.reference} has no command that was recorded here, and no other is run unasked. "
             f"Give it yourself: stillframe replay RUN -- COMMAND{stored}"
         )
-    cwd = None
-    if header.folder and Path(header.folder).is_dir():
-        scripts_here = set(find_script_files(header.command))
-        scripts_there = set(find_script_files(header.command, header.folder))
-        if not (scripts_here and scripts_here >= scripts_there):
+    words, cwd = header.command, None
+    if header.folder and (folder := Path(header.folder)) != Path.cwd():
+        if folder.is_dir() and not is_copy_of(folder, words):
             cwd = header.folder
-    require_executable(header.command, cwd)
-    return ReplayedCommand(header.command, cwd)
+        else:
+            words = move_paths(words, folder)
+    require_executable(words, cwd)
+    return ReplayedCommand(words, cwd)
 
 
 def read_task(run: Run, command: ReplayedCommand) -> bytes:

@@ -174,6 +174,7 @@ function hookProcesses(settings) {
 if (session && fs.existsSync(path.join(session, "settings"))) {
   const settings = JSON.parse(fs.readFileSync(path.join(session, "settings"), "utf8"));
   hideProxy();
+  require("./code.cjs").install(session);
   hookConnections(settings);
   if (settings.authority) hookTls(settings);
   hookProcesses(settings);

@@ -11,6 +11,7 @@ if sys.version_info >= (3, 8) and os.path.isdir(_session):
     _client = __import__("_stillframe_session").SessionClient(_session)
     __import__("_stillframe_clock").install(_session, _patch)
     __import__("_stillframe_random").install(_session, _patch)
+    __import__("_stillframe_code").install(_session)
     __import__("_stillframe_network").install(_client, _patch)
     __import__("_stillframe_spawn").install(_client, _patch)
 

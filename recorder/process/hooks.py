@@ -8,6 +8,7 @@ All the files are in the session's temporary folder, which STILLFRAME_SESSION na
     clock     us          the mode, the seed, the start time and the recorded marks
     progress  us          how far a replay has come, so that a sleep can end early
     marks     the agent   its clock readings, the ends of its sleeps and the bytes of its UUIDs
+    code      the agent   in a replay, where its code was loaded from
     reports   the agent   see capture/messages.py
 """
 
@@ -104,6 +105,13 @@ class AgentHooks:
     def read_uuid_bytes(self) -> dict[str, str]:
         """The random bytes, in hex, from which the agent has made UUIDs so far."""
         return {key: value for key, value in self._read_marks().items() if _UUID_MARK in key}
+
+    def ask_for_code_locations(self) -> None:
+        (self._folder / "code").touch()
+
+    def read_code_locations(self) -> list[str]:
+        """The programs and modules that Python and Node loaded, other than libraries."""
+        return [os.fsdecode(line) for line in (self._folder / "code").read_bytes().splitlines()]
 
     def read_agent_pid(self) -> int | None:
         """None for a block of code, and before the agent has started."""
