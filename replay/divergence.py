@@ -1,6 +1,6 @@
 """Divergences: where and how a replay left its recording."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -8,7 +8,6 @@ from msgspec import Struct
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.datamodel.entries import Request
-from stillframe._core.evidence.datamodel.events import Check
 from stillframe._core.evidence.datamodel.steps import steps_of_entries
 from stillframe._core.evidence.run import Run
 from stillframe._core.replay.differences import Difference, find_differences, format_differences
@@ -16,7 +15,6 @@ from stillframe._core.replay.match.matcher import Miss, RequestMatcher
 from stillframe._core.replay.match.request_key import RequestKey
 
 _MAX_MISSES = 20
-_CHECK_VERDICTS = {True: "passed", False: "failed", None: "was not made"}
 
 
 class Divergence(Struct, frozen=True, kw_only=True):
@@ -69,26 +67,12 @@ def explain_unasked(matcher: RequestMatcher) -> list[Divergence]:
     return [Divergence(kind="unasked", step=step, message=message)]
 
 
-def compare_outcome(
-    run: Run, exit_code: int | None, checks: Iterable[Check]
-) -> Iterator[Divergence]:
-    """A divergence for the exit code, and for each check, that is not as recorded."""
+def compare_exit_code(run: Run, exit_code: int | None) -> Iterator[Divergence]:
     recorded = run.summary
     ended_by_itself = recorded.ending in ("exited", "killed", "off the recording")
     if ended_by_itself and recorded.exit_code not in (None, exit_code):
         message = f"The agent exited with {exit_code}, and with {recorded.exit_code} when recorded."
         yield Divergence(kind="outcome", message=message)
-    if recorded.ending != "exited" or run.header.origin == "import":
-        return
-    recorded_results = {(check.by, check.name): check.ok for check in recorded.checks}
-    current_results = {(check.by, check.name): check.ok for check in checks}
-    for (by, name), was_ok in recorded_results.items():
-        is_ok = current_results.get((by, name))
-        # A script's check was made outside the agent, by code that is not run again.
-        if by != "script" and is_ok != was_ok:
-            now, then = _CHECK_VERDICTS[is_ok], _CHECK_VERDICTS[was_ok]
-            message = f"The check {name!r} {now}, and {then} when recorded."
-            yield Divergence(kind="outcome", message=message)
 
 
 def _explain_miss(matcher: RequestMatcher, miss: Miss, step: int) -> Divergence:

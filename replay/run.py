@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
+from pathlib import Path
+from time import localtime
 from typing import Self
 
 from msgspec import Struct
@@ -10,7 +12,7 @@ from msgspec.structs import replace
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.datamodel.capture import is_gap
-from stillframe._core.evidence.datamodel.entries import Entry, Exit, Stated
+from stillframe._core.evidence.datamodel.entries import Entry, Exit, Output, Stated
 from stillframe._core.evidence.datamodel.events import Check, Note, from_entry
 from stillframe._core.evidence.run import Run
 from stillframe._core.recorder.alarms import AlarmQueue
@@ -22,16 +24,22 @@ from stillframe._core.recorder.process.run import run_agent
 from stillframe._core.recorder.recording import CredentialFilter
 from stillframe._core.recorder.session import Session
 from stillframe._core.recorder.taps.config import expand_tap_names
+from stillframe._core.replay.differences import Difference
 from stillframe._core.replay.divergence import (
     Divergence,
-    compare_outcome,
+    compare_exit_code,
     explain_misses,
     explain_refusal,
     explain_unasked,
 )
+from stillframe._core.replay.folders import find_code_elsewhere
 from stillframe._core.replay.match.index import TrafficIndex
 from stillframe._core.replay.match.volatile import Binding
 from stillframe._core.replay.options import ReplayOptions
+from stillframe._core.replay.result.checks import compare_checks
+from stillframe._core.replay.result.noise import NoiseFilter, Period
+from stillframe._core.replay.result.output import OutputComparison, PrintedOutput, compare_output
+from stillframe._core.replay.result.spelling import Speller
 from stillframe._core.replay.setup import ReplayedCommand, create_server, replay_variables
 from stillframe._core.replay.watchdog import Watchdog
 
@@ -43,6 +51,8 @@ class ReplayResult(Struct, frozen=True, kw_only=True):
     """The run that was replayed, as it is named on the command line."""
     ok: bool
     """Whether the agent made the recorded requests, and had the recorded outcome."""
+    as_recorded: bool
+    """Whether it is `ok` with the same output, and nothing guessed, unchecked or uncaptured."""
     exit_code: int | None
     """The agent's exit code."""
     requests: int
@@ -57,6 +67,10 @@ class ReplayResult(Struct, frozen=True, kw_only=True):
     """Each difference that was let through by its look, because no hook saw where it came from."""
     unchecked: list[str]
     """What was recorded, and was not compared or could not be checked again."""
+    output_difference: Difference | None
+    """The first line that was printed otherwise. Under `strict` it is a divergence too."""
+    ran_from: list[str]
+    """Where the agent's own code ran from, if that is not the source in the current folder."""
 
     @property
     def divergence(self) -> Divergence | None:
@@ -82,11 +96,14 @@ class Replayer:
         self._run = run
         self._command = command
         self._options = options
+        self._scrubber = scrubber
+        self._printed = PrintedOutput()
         self._index = TrafficIndex(run)
         self._output_checks = OutputChecks(run.header.patterns)
         self._agent_checks: list[Check] = []
         self._alarms = AlarmQueue()
         with ExitStack() as stack:
+            stack.callback(self._printed.close)
             self.environment = stack.enter_context(
                 AgentEnvironment(run.header.taps, plan_replay(run) if command.words else None)
             )
@@ -101,6 +118,8 @@ class Replayer:
             self._stopwatch = Stopwatch()
             self._write_clock(strict=options.strict, real_time=options.real_time)
             sinks = [self._output_checks.observe, self._collect_checks, self._watchdog.observe]
+            sinks.append(self._printed.observe)
+            self.environment.hooks.ask_for_code_locations()
             self._log = EntryLog(sinks, self._stopwatch, self._alarms)
             self._session = stack.enter_context(Session(self.environment, self._log, server))
             self._cleanup = stack.pop_all()
@@ -131,37 +150,88 @@ class Replayer:
         """The divergences for the requests that were not in the recording, so far."""
         return explain_misses(self._server.matcher, self._server.misses)
 
-    def finish(self, end: Exit) -> ReplayResult:
+    def finish(self, end: Exit, script_checks: Sequence[Check] = ()) -> ReplayResult:
         """Close the taps, and compare what the agent did with the recording."""
         seconds = self._stopwatch.elapsed()
         self._session.close_taps()
-        if self._server.failure:
-            raise self._server.failure
+        if failure := self._server.failure or self._log.failure:
+            raise failure
         report = self._session.gateway.report(self._command.words)
         divergences = [
             *map(explain_refusal, report.refusals),
             *self.explain_misses(),
             *explain_unasked(self._server.matcher),
         ]
+        speller = self._create_speller()
+        output = self._compare_output(speller, seconds)
+        guessed = [*output.guessed]
+        unchecked = [*output.unchecked]
         if end.ending == "aborted":
             stuck = Divergence(kind="outcome", message="The agent was stuck, and was stopped.")
             divergences.append(stuck)
         else:
-            checks = [*self._agent_checks, *self._output_checks.results()]
-            divergences += compare_outcome(self._run, end.code, checks)
+            checks = [*self._agent_checks, *script_checks, *self._output_checks.results()]
+            changed, lost = compare_checks(self._run, checks, speller)
+            divergences += [*compare_exit_code(self._run, end.code), *changed]
+            unchecked += lost
+        if output.difference and self._options.strict:
+            message = "The output differs from the recorded one."
+            divergences.append(
+                Divergence(kind="outcome", message=message, differences=[output.difference])
+            )
+        uncaptured = list(dict.fromkeys([*self._recorded_gaps(), *report.gaps]))
+        imported = self.environment.hooks.read_code_locations()
         return ReplayResult(
             run=self._run.reference,
             ok=not divergences,
+            as_recorded=not any([divergences, output.difference, guessed, unchecked, uncaptured]),
             exit_code=end.code,
             requests=self._index.request_count,
             seconds=seconds,
             divergences=divergences,
             bindings=list(self._server.matcher.bindings),
             notes=self._collect_notes(has_diverged=bool(divergences)),
-            uncaptured=list(dict.fromkeys([*self._recorded_gaps(), *report.gaps])),
-            guessed=[],
-            unchecked=[],
+            uncaptured=uncaptured,
+            guessed=guessed,
+            unchecked=unchecked,
+            output_difference=output.difference,
+            ran_from=find_code_elsewhere(self._command.words, self._command.cwd, imported),
         )
+
+    def _create_speller(self) -> Speller:
+        header = self._run.header
+        taps = zip(header.taps, self.environment.taps, strict=False)
+        recorded = {new.address: old.address for old, new in taps if old.address}
+        if header.folder:
+            recorded[self._command.cwd or str(Path.cwd())] = header.folder
+        recorded |= {bound.now: bound.recorded for bound in self._server.matcher.bindings}
+        return Speller(recorded, self._scrubber)
+
+    def _compare_output(self, speller: Speller, seconds: float) -> OutputComparison:
+        run = self._run
+        has_output = any(run.entries_of(Output))
+        if not self._is_whole():
+            reason = "The output was not compared, since the recording is not whole."
+            return OutputComparison(unchecked=[reason])
+        if not self._command.words:
+            reason = "The recorded output was not compared, since a block's is not captured."
+            return OutputComparison(unchecked=[reason] if has_output else [])
+        if not has_output and (not run.header.command or run.header.origin == "import"):
+            reason = "The output was not compared, since the run was made without capturing any."
+            return OutputComparison(unchecked=[] if self._printed.is_empty() else [reason])
+        now = self._stopwatch.wall_start
+        then = run.header.started or now
+        # A replayed clock starts at the recorded time, and jumps over the waits that it skips.
+        periods = Period(then, then + self._index.seconds + seconds), Period(now, now + seconds)
+        noise = NoiseFilter(periods, [self._index.clock.utc_offset, localtime().tm_gmtoff])
+        return compare_output(run, self._printed, noise, speller, self._options)
+
+    def _is_whole(self) -> bool:
+        summary = self._run.summary
+        exited_off_recording = (
+            summary.ending == "off the recording" and summary.exit_code is not None
+        )
+        return summary.ending == "exited" or exited_off_recording
 
     def _write_clock(self, *, strict: bool, real_time: bool) -> None:
         hooks = self.environment.hooks
@@ -193,10 +263,7 @@ class Replayer:
             notes.append(f"Not compared, as telemetry or version checks: {requests}.")
         if has_diverged:
             notes += self._server.matcher.explain(self._server.misses)
-        summary = self._run.summary
-        exited_off_recording = (
-            summary.ending == "off the recording" and summary.exit_code is not None
-        )
-        if summary.ending != "exited" and not exited_off_recording:
-            notes.append(f"The recording is not whole ({summary.ending}), so it may end early.")
+        if not self._is_whole():
+            ending = self._run.summary.ending
+            notes.append(f"The recording is not whole ({ending}), so it may end early.")
         return list(dict.fromkeys(notes))

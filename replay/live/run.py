@@ -24,6 +24,7 @@ from stillframe._core.recorder.recording import CredentialFilter, Recording
 from stillframe._core.recorder.taps.config import expand_tap_names, host_and_port
 from stillframe._core.replay.differences import Difference
 from stillframe._core.replay.divergence import explain_misses
+from stillframe._core.replay.folders import find_code_elsewhere
 from stillframe._core.replay.live.archive import PageArchive
 from stillframe._core.replay.live.frozen_pages import NO_NETWORK_FLAGS, FrozenPages
 from stillframe._core.replay.live.path import Fork, RunPath
@@ -31,6 +32,7 @@ from stillframe._core.replay.live.plan import LivePlan
 from stillframe._core.replay.live.router import LiveRouter, index_replayed_calls
 from stillframe._core.replay.match.index import TrafficIndex
 from stillframe._core.replay.options import ReplayOptions
+from stillframe._core.replay.result.checks import describe_lost_checks
 from stillframe._core.replay.setup import ReplayedCommand, create_server, replay_variables
 from stillframe._core.replay.watchdog import Watchdog
 
@@ -62,6 +64,10 @@ class LiveReplay(Struct, frozen=True, kw_only=True):
     missing: list[str]
     """What frozen pages asked for in vain, other than documents."""
     notes: list[str]
+    unchecked: list[str]
+    """The parent's checks that were not made again, and so are no part of the verdict."""
+    ran_from: list[str]
+    """Where the agent's own code ran from, if that is not the source in the current folder."""
 
 
 def run_live_replay(
@@ -131,6 +137,8 @@ class _LiveReplayer:
         self._environment = environment
         self._command = ReplayedCommand(header.command, header.folder)
         self._off_recording_reason: str | None = None
+        self._ran_from: list[str] = []
+        environment.hooks.ask_for_code_locations()
         self._alarms = AlarmQueue()
         self._server = create_server(index, environment, self._command, scrubber, options)
         self._router = LiveRouter(plan, direct_taps, self._server, self._check_still_on_recording)
@@ -170,6 +178,8 @@ class _LiveReplayer:
                     self._command.cwd,
                     self._plan.run,
                 )
+            imported = environment.hooks.read_code_locations()
+            self._ran_from = find_code_elsewhere(self._command.words, self._command.cwd, imported)
             for refusal in self._recording.refusals():
                 self._go_off(f"the agent {refusal}, which the recording cannot answer for.")
             services = self._router.describe_models()
@@ -183,6 +193,9 @@ class _LiveReplayer:
         fork = path.find_fork(new_path, _find_off_recording_step(run))
         misses = explain_misses(self._server.matcher, self._server.misses[:1])
         services = (self._plan.models | self._plan.tools).items()
+        made = {(check.by, check.name) for check in run.summary.checks}
+        recorded_checks = self._plan.run.summary.checks
+        lost_checks = [check for check in recorded_checks if (check.by, check.name) not in made]
         return LiveReplay(
             run=run,
             live={name: host_and_port(live.url) or "its program" for name, live in services},
@@ -195,6 +208,8 @@ class _LiveReplayer:
             error=end.error if end.ending == "aborted" else None,
             missing=list(self._pages.missing) if self._pages else [],
             notes=hints,
+            unchecked=list(describe_lost_checks(lost_checks)),
+            ran_from=self._ran_from,
         )
 
     def _go_off(self, reason: str) -> None:

@@ -24,7 +24,7 @@ from stillframe._core.recorder.taps.config import resolve_taps
 from stillframe._core.redact.capture.credentials import Scrubber
 from stillframe._core.replay.divergence import Divergence, format_divergences
 from stillframe._core.replay.options import choose_options
-from stillframe._core.replay.run import Replayer
+from stillframe._core.replay.run import Replayer, ReplayResult
 from stillframe._core.replay.setup import ReplayedCommand, replay_variables
 
 
@@ -47,6 +47,8 @@ class Block:
     checks: list[Check] = field(default_factory=list)
     run: Run | None = None
     """The run that is replayed, or once the block has ended, the one that was recorded."""
+    result: ReplayResult | None = None
+    """Once a replayed block has ended: what came of it, with what was guessed or not checked."""
     _replayer: Replayer | None = field(default=None, repr=False)
 
     def check(self, name: str, ok: object) -> None:
@@ -129,14 +131,26 @@ def replay(
                 raise diverged from error
             raise
         except SystemExit as system_exit:
-            _finish_or_raise(replayer, _to_exit(system_exit))
+            _finish_or_raise(replayer, block, _to_exit(system_exit))
             raise
-        _finish_or_raise(replayer, Exit(code=0))
+        _finish_or_raise(replayer, block, Exit(code=0))
 
 
-def _finish_or_raise(replayer: Replayer, end: Exit) -> None:
-    if divergences := replayer.finish(end).divergences:
-        raise Diverged(divergences)
+def _finish_or_raise(replayer: Replayer, block: Block, end: Exit) -> None:
+    block.result = result = replayer.finish(end, block.checks)
+    if result.divergences:
+        raise Diverged(result.divergences)
+    # It is no warning, since that would fail a program that turns warnings into errors.
+    for reservation in list_reservations(result):
+        print("stillframe:", reservation, file=sys.stderr)
+
+
+def list_reservations(result: ReplayResult) -> list[str]:
+    """Why a block's replay that passed is not plainly as recorded."""
+    return [
+        *(f"Guessed: {text}" for text in result.guessed),
+        *(f"Not checked: {text}" for text in (*result.unchecked, *result.uncaptured)),
+    ]
 
 
 def _to_exit(system_exit: SystemExit) -> Exit:

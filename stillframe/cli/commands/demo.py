@@ -50,7 +50,8 @@ def command(
 
     _print_heading(f"1. The agent's code runs again, with no model and no browser:\n   {TASK}")
     same = replay_command(run, demo.agent_command(TASK, start_url))
-    verdict = f"It did just what was recorded: {same.requests} requests in {same.seconds:.2f} s."
+    did = "did just what was recorded" if same.as_recorded else "made the recorded requests"
+    verdict = f"It {did}: {same.requests} requests in {same.seconds:.2f} s."
     show("\n" + ("\n".join(format_divergences(same.divergences)) or verdict))
 
     _print_heading(

@@ -1,28 +1,22 @@
 """`stillframe replay`: run an agent against its recording, or partly live."""
 
-import shlex
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.lookup import find_runs
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AgentCommand, JsonOnStderr, RunName, parse_assignments
-from stillframe.cli.output import say, say_json
-
-if TYPE_CHECKING:
-    from stillframe._core.replay.run import ReplayResult
-
-_MAX_BINDINGS_SHOWN = 10
+from stillframe.cli.output import say_json
 
 
 def command(
     reference: RunName,
     agent: AgentCommand = None,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Bind no volatile values but the taps' addresses.")
+        bool,
+        typer.Option("--strict", help="Bind no volatile values, and fail on other output."),
     ] = False,
     ignore: Annotated[
         list[str] | None,
@@ -94,6 +88,7 @@ def command(
     if name is not None or no_pages:
         raise BadInput("--name and --no-pages are for a live replay. Add --live or --from.")
     from stillframe._api.run_command import replay_command
+    from stillframe.cli.render.replay import report_replay
 
     results = []
     for run in find_runs(Store(), reference):
@@ -106,32 +101,10 @@ def command(
             ignore=ignore or (),
             volatile=volatile or (),
         )
-        _report(result)
+        report_replay(result)
         results.append(result)
     ok = all(result.ok for result in results)
     if as_json:
-        say_json({"ok": ok, "runs": results})
+        as_recorded = all(result.as_recorded for result in results)
+        say_json({"ok": ok, "as_recorded": as_recorded, "runs": results})
     raise typer.Exit(0 if ok else 1)
-
-
-def _report(result: "ReplayResult") -> None:
-    from stillframe._core.replay.divergence import format_divergences
-
-    for binding in result.bindings[:_MAX_BINDINGS_SHOWN]:
-        say(f"Bound the {binding.kind} {binding.now} to the recorded {binding.recorded}.")
-    if unshown := result.bindings[_MAX_BINDINGS_SHOWN:]:
-        say(f"Bound {count(len(unshown), 'more value')}. --json lists them all.")
-    for note in (*result.notes, *result.uncaptured):
-        say(note)
-    if result.divergence is None:
-        requests = count(result.requests, "request")
-        cost = f"{requests} in {result.seconds:.2f} s"
-        if result.uncaptured:
-            say(f"Replayed only what was captured of {result.run}: {cost}. The rest is unchecked.")
-        else:
-            say(f"Replayed {result.run} as recorded: {cost}.")
-        return
-    show_command = f"stillframe show {shlex.quote(result.run)}"
-    if result.divergence.step:
-        show_command += f" --step {result.divergence.step}"
-    say("\n".join([*format_divergences(result.divergences), f"Look at it:  {show_command}"]))

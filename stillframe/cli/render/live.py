@@ -12,6 +12,7 @@ from stillframe._core.replay.differences import format_differences
 from stillframe._core.replay.live.run import LiveReplay
 from stillframe.cli.output import say, say_json
 from stillframe.cli.render.json_fields import run_fields
+from stillframe.cli.render.replay import format_code_elsewhere
 from stillframe.display import run_line
 
 _EXIT_CODE_BY_VERDICT = {"passed": 0, "failed": 1, "off the recording": 1, "could not be judged": 2}
@@ -24,7 +25,7 @@ def report_live_replays(results: Iterable[LiveReplay], *, as_json: bool) -> int:
     for result in results:
         verdicts[_verdict(result)] += 1
         fields.append(_json_fields(result))
-        for note in result.notes:
+        for note in (*format_code_elsewhere(result.ran_from), *result.notes):
             say(note)
         say("\n".join(_format_result(result)))
     if len(fields) > 1:
@@ -54,6 +55,7 @@ def _json_fields(result: LiveReplay) -> dict[str, Any]:
 
 def _format_result(result: LiveReplay) -> Iterator[str]:
     yield f"Made {run_line(result.run)}"
+    yield from (f"Not checked: {text}" for text in result.unchecked)
     live = ", ".join(f"{name} at {host}" for name, host in result.live.items())
     yield f"Live: {live}. The pages were frozen." if result.frozen else f"Live: {live}."
     steps = count(result.recorded_steps, "step")
