@@ -92,6 +92,11 @@ def _replay(item: pytest.Item, path: Path, options: dict[str, Any]) -> Iterator[
     except stillframe.Diverged as diverged:
         if item.stash.get(_PASSED, True):  # A test that failed has said so already.
             _fail_with_hint(diverged)
+    else:
+        from stillframe._api.record import list_reservations
+
+        if block.result:  # Properties reach the summary from xdist's workers, and JUnit files.
+            item.user_properties += (("stillframe", it) for it in list_reservations(block.result))
 
 
 def _fail_with_hint(diverged: Exception) -> None:
@@ -119,3 +124,17 @@ def pytest_runtest_makereport(
     if report.when == "call":
         item.stash[_PASSED] = item.stash.get(_PASSED, True) and report.passed
     return report
+
+
+def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None:
+    """Name the tests whose replay passed on a guess, or left something unchecked."""
+    lines = [
+        f"{report.nodeid}: {value}"
+        for report in terminalreporter.stats.get("", [])  # The setups and teardowns that passed.
+        if report.when == "teardown"
+        for name, value in report.user_properties
+        if name == "stillframe"
+    ]
+    if lines:
+        terminalreporter.section("stillframe: not plainly as recorded", yellow=True)
+        terminalreporter.line("\n".join(lines))

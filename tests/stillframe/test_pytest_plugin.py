@@ -4,6 +4,8 @@ import sys
 import pytest
 import zstandard
 
+import stillframe
+from stillframe._core.evidence.store.single_file import write_single_file
 from tests.fixtures.services import PRELUDE
 
 TEST = """
@@ -83,3 +85,15 @@ def test_a_mistaken_marker_fails_before_anything_goes_live(run_pytest, service, 
     done = run_pytest(test=TEST.replace("taps=", mistake))
     assert (done.returncode, service.requests) == (1, [])
     assert "The marker takes taps, proxy and strict by name" in done.stdout
+
+
+def test_the_summary_names_what_a_passing_replay_left_unchecked(run_pytest, cli, store):
+    test = "import pytest\n@pytest.mark.stillframe\ndef test_agent(): pass"
+    with stillframe.record(store=store) as block:
+        block.check("price", True)
+    write_single_file(block.run, cli.folder / "recordings/test_it/test_agent.frames")
+    done = run_pytest("-W", "error", test=test)
+    assert done.returncode == 0
+    assert "test_it.py::test_agent: Not checked: 1 check" in done.stdout
+    run_pytest("--stillframe-record", test=test)
+    assert "stillframe" not in run_pytest(test=test).stdout
