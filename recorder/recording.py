@@ -12,7 +12,12 @@ from msgspec.structs import replace
 from stillframe._core.evidence.base import config, tool_kinds
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.log import logger
-from stillframe._core.evidence.datamodel.capture import CAPTURE_TOPIC, Capture, gap_note
+from stillframe._core.evidence.datamodel.capture import (
+    CAPTURE_TOPIC,
+    NAMED_TAPS_TOPIC,
+    Capture,
+    gap_note,
+)
 from stillframe._core.evidence.datamodel.entries import Entry, Exit, Facts
 from stillframe._core.evidence.datamodel.events import Note, to_entry
 from stillframe._core.evidence.datamodel.provenance import Service, as_facts
@@ -107,6 +112,8 @@ class Recording:
                 [as_facts(self._provenance), Facts.of(CLOCK_TOPIC, clock), *_tool_kind_facts()]
             )
             self._log_capture(Capture(passed=environment.plan.passed))
+            if not environment.plan.captures_all:
+                self.log.add([Facts.of(NAMED_TAPS_TOPIC, {})])
             self._session = stack.enter_context(Session(environment, self.log, backend, middleware))
             self._telemetry = _TelemetrySampler(self.log, self._stopwatch)
             stack.callback(self._telemetry.stop)

@@ -1,18 +1,17 @@
 """Divergences: where and how a replay left its recording."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
-from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.datamodel.entries import Request
 from stillframe._core.evidence.datamodel.steps import steps_of_entries
 from stillframe._core.evidence.run import Run
 from stillframe._core.replay.differences import Difference, find_differences, format_differences
 from stillframe._core.replay.match.matcher import Miss, RequestMatcher
-from stillframe._core.replay.match.request_key import RequestKey
+from stillframe._core.replay.match.request_key import key_fields
 
 _MAX_MISSES = 20
 
@@ -92,23 +91,9 @@ def _explain_miss(matcher: RequestMatcher, miss: Miss, step: int) -> Divergence:
 
     nearest = matcher.index.key(miss.nearest)
     if nearest.label == miss.key.label:
-        differences = find_differences(_to_fields(nearest), _to_fields(miss.key), hide_volatile)
+        differences = find_differences(key_fields(nearest), key_fields(miss.key), hide_volatile)
     else:
         is_http = isinstance(matcher.index.entry(miss.nearest), Request)
         path = "request" if is_http else "method"
         differences = [Difference(path, nearest.label, miss.key.label)]
     return Divergence(kind="miss", step=step, message=message, differences=differences)
-
-
-def _to_fields(key: RequestKey) -> dict[str, Any]:
-    """A key's text as one dict to compare: the body's fields, and the lines of the head."""
-    head, _, body = key.text.partition(b"\n\n")
-    value = jsontext.try_loads(body)
-    if value is None:
-        value = body.decode(errors="backslashreplace")
-    fields = value if isinstance(value, dict) else {"body": value}
-    _label, *lines = head.decode(errors="backslashreplace").split("\n")
-    for line in lines:
-        name, _, text = line.partition("=")
-        fields[name] = f"{fields[name]}&{text}" if name in fields else text
-    return fields

@@ -98,7 +98,7 @@ class Replayer:
         self._options = options
         self._scrubber = scrubber
         self._printed = PrintedOutput()
-        self._index = TrafficIndex(run)
+        self._index = TrafficIndex(run, ignore=options.ignore)
         self._output_checks = OutputChecks(run.header.patterns)
         self._agent_checks: list[Check] = []
         self._alarms = AlarmQueue()
@@ -257,7 +257,7 @@ class Replayer:
                     yield event.text
 
     def _collect_notes(self, *, has_diverged: bool) -> list[str]:
-        notes = []
+        notes = list(self._index.rules.ignore.describe())
         if self._server.phone_home_count:
             requests = count(self._server.phone_home_count, "request")
             notes.append(f"Not compared, as telemetry or version checks: {requests}.")

@@ -186,7 +186,7 @@ class ReplayUpstream:
         if phone_home := phone_home_key(request):
             self._deliver(self._server.answer_phone_home(phone_home, request))
             return
-        key = http_key(request, self.tap)
+        key = http_key(request, self.tap, self._matcher.index.rules)
         self._server.note_request(self.tap.name, key.label)
         call = self._matcher.match_request(request.tap, key)
         if isinstance(call, Miss):
@@ -208,7 +208,7 @@ class ReplayUpstream:
             self._held_reply += ((indexes[-1], entry) for entry in reply)
 
     def _receive_message(self, call: ReplayedCall, message: Message) -> None:
-        key = message_key(message.body)
+        key = message_key(message, self._matcher.index.rules)
         self._server.note_request(self.tap.name, key.label)
         if miss := self._matcher.match_message(call, key):
             self._server.misses.append(miss)

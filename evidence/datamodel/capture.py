@@ -7,6 +7,8 @@ from stillframe._core.evidence.datamodel.events import Event, Note
 CAPTURE_TOPIC = "capture"
 TAP_TOPIC = "tap"
 """The topic of the Facts entry that is written for each tap that is made during the run."""
+NAMED_TAPS_TOPIC = "named taps"
+"""Written in place of a Capture if only named taps are recorded. The first release has neither."""
 
 _GAP = {"gap": True}
 

@@ -170,7 +170,7 @@ class Scrubber:
             target = self._masker.mask_text(without_credentials(request.target))
             return replace(request, target=target)
         for name, value in request.headers:
-            if not _is_credential_header(name):
+            if not is_credential_header(name):
                 continue
             if name.lower() == "cookie":
                 self._learn_cookies(value)
@@ -222,7 +222,7 @@ def find_in_url(url: str) -> list[NamedCredential]:
 
 def find_in_headers(headers: Iterable[Sequence[str]]) -> Iterator[NamedCredential]:
     for name, value in headers:
-        if _is_credential_header(name):
+        if is_credential_header(name):
             yield NamedCredential(name, _AUTH_SCHEME.sub("", value))
         else:
             yield from find_in_url(value)
@@ -246,12 +246,12 @@ def _is_credential_argument(flag: str, word: str) -> bool:
 
 
 @lru_cache(1024)
-def _is_credential_header(name: str) -> bool:
+def is_credential_header(name: str) -> bool:
     return bool(_CREDENTIAL_HEADER.fullmatch(name))
 
 
 def _mask_header_value(name: str, value: str) -> str:
-    if not _is_credential_header(name):
+    if not is_credential_header(name):
         return without_credentials(value)
     if name.lower().endswith("cookie"):
         # In Set-Cookie only the first pair is a cookie, and its attributes follow. 0 means all.

@@ -30,12 +30,16 @@ from stillframe._core.replay.match.index import TrafficIndex
 from stillframe._core.replay.server import ReplayServer
 
 
-def index_replayed_calls(plan: LivePlan, direct_taps: Collection[str]) -> TrafficIndex:
+def index_replayed_calls(
+    plan: LivePlan, direct_taps: Collection[str], ignore: Sequence[str]
+) -> TrafficIndex:
     """An index of only those calls that the recording is to answer."""
     live_taps = {*direct_taps, *plan.models}
     prompts = {prompt.entry for prompt in _replayed_prompts(plan)}
     return TrafficIndex(
-        plan.run, lambda index, request: request.tap not in live_taps or index in prompts
+        plan.run,
+        lambda index, request: request.tap not in live_taps or index in prompts,
+        ignore=ignore,
     )
 
 

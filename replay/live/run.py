@@ -86,7 +86,7 @@ def run_live_replay(
     options = ReplayOptions(any_order=True, ignore=options.ignore, volatile=options.volatile)
     frozen_taps = {*archive.browser_taps, LAUNCHED_BROWSER_TAP} if archive else set()
     direct_taps = {*plan.tools, *frozen_taps}
-    index = index_replayed_calls(plan, direct_taps)
+    index = index_replayed_calls(plan, direct_taps, options.ignore)
     live_services = plan.models | plan.tools
     with ExitStack() as stack:
         taps = []
@@ -207,7 +207,7 @@ class _LiveReplayer:
             differences=misses[0].differences if misses else (),
             error=end.error if end.ending == "aborted" else None,
             missing=list(self._pages.missing) if self._pages else [],
-            notes=hints,
+            notes=[*hints, *self._server.matcher.index.rules.ignore.describe()],
             unchecked=list(describe_lost_checks(lost_checks)),
             ran_from=self._ran_from,
         )

@@ -5,7 +5,7 @@ is named by its index in the run, and its body is read when it is needed. See do
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import sha256
@@ -17,8 +17,10 @@ from msgspec.structs import replace
 from stillframe._core.evidence.base.errors import Damage
 from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.base.scratch import ScratchDatabase
+from stillframe._core.evidence.datamodel.capture import CAPTURE_TOPIC, NAMED_TAPS_TOPIC
 from stillframe._core.evidence.datamodel.entries import (
     PAGES,
+    PIPE,
     SWITCHING_PROTOCOLS,
     Damaged,
     End,
@@ -35,8 +37,10 @@ from stillframe._core.evidence.dialects.phone_home import is_phone_home
 from stillframe._core.evidence.run import Run
 from stillframe._core.recorder.process.hooks import CLOCK_TOPIC, UUID_BYTES_TOPIC, RecordedClock
 from stillframe._core.redact.capture.credentials import Scrubber, without_credentials
+from stillframe._core.replay.match.ignore import IgnoreRules
 from stillframe._core.replay.match.request_key import (
     NO_ID,
+    KeyRules,
     RequestKey,
     http_key,
     message_key,
@@ -144,8 +148,15 @@ class TrafficIndex:
     `includes` is given each HTTP request with its index, and can leave its whole call out.
     """
 
-    def __init__(self, run: Run, includes: Callable[[int, Request], bool] | None = None) -> None:
+    def __init__(
+        self,
+        run: Run,
+        includes: Callable[[int, Request], bool] | None = None,
+        *,
+        ignore: Sequence[str] = (),
+    ) -> None:
         self.run = run
+        self.rules = KeyRules(IgnoreRules(ignore), is_exact=_has_exact_keys(run))
         self.entry_count = 0
         self.request_count = 0
         self.seconds = 0.0
@@ -208,8 +219,9 @@ class TrafficIndex:
 
     def _key_of(self, request: Traffic) -> RequestKey:
         if isinstance(request, Request):
-            return http_key(request, self._taps.get(request.tap))
-        return message_key(request.body)
+            return http_key(request, self._taps.get(request.tap), self.rules)
+        assert isinstance(request, Message)
+        return message_key(request, self.rules)
 
     def _build(self, includes: Callable[[int, Request], bool] | None) -> None:
         open_calls: dict[int, _IndexedCall] = {}
@@ -320,6 +332,16 @@ class _IndexedCall:
         if not same_id:
             del self.pending_rpcs[repr(rpc_id)]
         return request.entry
+
+
+def _has_exact_keys(run: Run) -> bool:
+    """The first release's runs replay by its rules, and an import or a bundle may lack headers."""
+    if not any(facts.topic in (CAPTURE_TOPIC, NAMED_TAPS_TOPIC) for facts in run.entries_of(Facts)):
+        return False
+    return run.header.origin != "publish" or all(
+        request.tap == PAGES or request.method == PIPE or header_value(request.headers, "host")
+        for request in run.entries_of(Request)
+    )
 
 
 def _credential_mask(run: Run) -> Callable[[Any], Any]:
