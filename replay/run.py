@@ -34,6 +34,7 @@ from stillframe._core.replay.divergence import (
 )
 from stillframe._core.replay.folders import find_code_elsewhere
 from stillframe._core.replay.match.index import TrafficIndex
+from stillframe._core.replay.match.masked import MaskedValues
 from stillframe._core.replay.match.volatile import Binding
 from stillframe._core.replay.options import ReplayOptions
 from stillframe._core.replay.result.checks import compare_checks
@@ -99,6 +100,7 @@ class Replayer:
         self._scrubber = scrubber
         self._printed = PrintedOutput()
         self._index = TrafficIndex(run, ignore=options.ignore)
+        self._masked = MaskedValues(scrubber, command.words, self._index.rules.ignore)
         self._output_checks = OutputChecks(run.header.patterns)
         self._agent_checks: list[Check] = []
         self._alarms = AlarmQueue()
@@ -107,7 +109,7 @@ class Replayer:
             self.environment = stack.enter_context(
                 AgentEnvironment(run.header.taps, plan_replay(run) if command.words else None)
             )
-            server = create_server(self._index, self.environment, command, scrubber, options)
+            server = create_server(self._index, self.environment, command, self._masked, options)
             self._server = server
             self._watchdog = Watchdog(
                 self._alarms,
@@ -165,7 +167,7 @@ class Replayer:
         speller = self._create_speller()
         output = self._compare_output(speller, seconds)
         guessed = [*output.guessed]
-        unchecked = [*output.unchecked]
+        unchecked = [*self._masked.describe(), *output.unchecked]
         if end.ending == "aborted":
             stuck = Divergence(kind="outcome", message="The agent was stuck, and was stopped.")
             divergences.append(stuck)

@@ -62,7 +62,7 @@ _AUTH_SCHEME = re.compile(r"(?i)^(?:bearer|basic|digest|token) +")
 _CREDENTIAL_VARIABLE = re.compile(
     r"_(API_KEY|AUTH_TOKEN)$|^AWS_(SECRET_ACCESS_KEY|SESSION_TOKEN|BEARER_TOKEN_\w+)$"
 )
-_AWS_SIGNATURE = re.compile(r"AWS4-[\w-]+ +Credential=")
+_SIGNATURE = re.compile(r"AWS4-[\w-]+ +Credential=|OAuth .*oauth_nonce=")
 # `user:password`, but not docker's user and group, nor a host, port and path.
 _LOGIN = r"(?!\d+:\d+\b|[\w.-]+:\d+/)[\w.@-]+:[^/\s\"']+"
 # curl's flags, each with the look of a value that is a credential.
@@ -73,6 +73,15 @@ _KEY_FLAG = re.compile(r"(?i)--?[\w-]*key")
 _KEY_VALUE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w-]{20,}")
 # In `python -c`, `sorted(books, key=len)` holds no secret, and a replay must run it again.
 _NOT_CODE = r"(?!(?<=,)\s+\w+=[^\"'])"
+_VENDOR_KEY = r"\b(?:sk-|hf_|gsk_|ghp_|AIza)[\w-]{16,}"
+# `key` and `X-Issue-Key` may well name something else. These do not.
+_SURE_NAME = re.compile(
+    rf"(?i)(?:{_NAME_ENDINGS}|auth|sig|signature|assertion|^-u|--user)(?:-v?\d+)?\W*$|sess|[cx]srf"
+)
+# Long and mixed, but not a UUID, which is as likely to name a record.
+_SURE_VALUE = re.compile(
+    rf"{_VENDOR_KEY}|(?![\da-f]{{8}}-[\da-f]{{4}}-)(?=.*\d)(?=.*[a-z])[\w.%+/=-]{{20,}}"
+)
 # A word of a command may be a whole shell line. The groups are the lead-in and the secret.
 _COMMAND_PATTERNS = (
     re.compile(
@@ -82,7 +91,7 @@ _COMMAND_PATTERNS = (
     re.compile(r"(?i)(\b[\w-]*(?:authorization|-key|-auth|-secret|-token|cookie): *)([^\"'\n]+)"),
     re.compile(rf"(?:^|(?<=\s))((?:-u *|--user[= ]+)[\"']?)({_LOGIN})"),
     re.compile(r"(?:^|(?<=\s))((?:-b +|--cookie[= ]+)[\"']?)((?<=[\"'])\w+=[^\"']+|\w+=\S+)"),
-    re.compile(r"()(\b(?:sk-|hf_|gsk_|ghp_|AIza)[\w-]{16,})"),
+    re.compile(rf"()({_VENDOR_KEY})"),
 )
 _BROWSER_HEADER = re.compile(r"(?i)[\w-]*(?:cookie|authorization|api-key)")
 _BROWSER_MENTION = re.compile(rb'(?i)(?:cookies?|authorization|api-key)\\*"')
@@ -175,7 +184,7 @@ class Scrubber:
             if name.lower() == "cookie":
                 self._learn_cookies(value)
             # These two are new in each request, and each known value costs a search of every body.
-            elif name.lower() != "idempotency-key" and not _AWS_SIGNATURE.match(value):
+            elif name.lower() != "idempotency-key" and not _SIGNATURE.match(value):
                 self._masker.learn(_AUTH_SCHEME.sub("", value))
         target = self._scrub_url(request.target)
         return replace(request, target=target, headers=self._mask_headers(request.headers))
@@ -235,6 +244,11 @@ def find_in_command(words: Sequence[str]) -> Iterator[NamedCredential]:
             found.append((previous, word))
         yield from (NamedCredential(name, _AUTH_SCHEME.sub("", value)) for name, value in found)
         yield from find_in_url(word)
+
+
+def is_surely_credential(item: NamedCredential) -> bool:
+    """Masking errs on the safe side. This tells whether the name or the value leaves no doubt."""
+    return bool(_SURE_NAME.search(item.name) or _SURE_VALUE.fullmatch(item.value))
 
 
 def _is_credential_argument(flag: str, word: str) -> bool:
