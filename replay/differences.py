@@ -30,7 +30,7 @@ def find_differences(
     first: Any, second: Any, normalise: Callable[[str], str] = str
 ) -> list[Difference]:
     """Compare two values. `normalise` hides what is of no interest, unless nothing else differs."""
-    leaves = list(_compare_leaves(first, second))
+    leaves = list(compare_leaves(first, second))
     normalised = [_map_sides(leaf, normalise) for leaf in leaves]
     significant = [leaf for leaf in normalised if leaf.first != leaf.second] or leaves
     hunks = [hunk for leaf in significant for hunk in _split_into_hunks(leaf)]
@@ -54,7 +54,8 @@ def format_differences(
         yield f"  and {len(differences) - limit} more"
 
 
-def _compare_leaves(first: Any, second: Any) -> Iterator[Difference]:
+def compare_leaves(first: Any, second: Any) -> Iterator[Difference]:
+    """A difference for each value that differs, with both sides in full."""
     from deepdiff import DeepDiff  # Slow to import, and a replay that matches never needs it.
     from deepdiff.helper import notpresent
 
@@ -99,8 +100,8 @@ def _split_into_hunks(leaf: Difference) -> list[Difference]:
 def _to_excerpt(difference: Difference) -> Difference:
     """Cut both sides down to the part in which they differ, with a little context."""
     first, second = difference.first or "", difference.second or ""
-    prefix = _common_prefix_length(first, second)
-    suffix = _common_prefix_length(first[prefix:][::-1], second[prefix:][::-1])
+    prefix = common_prefix_length(first, second)
+    suffix = common_prefix_length(first[prefix:][::-1], second[prefix:][::-1])
 
     def cut(text: str) -> str:
         start = max(0, prefix - _CONTEXT_CHARACTERS)
@@ -112,7 +113,7 @@ def _to_excerpt(difference: Difference) -> Difference:
     return _map_sides(difference, cut)
 
 
-def _common_prefix_length(first: str, second: str) -> int:
+def common_prefix_length(first: str, second: str) -> int:
     for position, (left, right) in enumerate(zip(first, second, strict=False)):
         if left != right:
             return position

@@ -1,17 +1,26 @@
 """Divergences: where and how a replay left its recording."""
 
+import shlex
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.datamodel.entries import Request
 from stillframe._core.evidence.datamodel.steps import steps_of_entries
 from stillframe._core.evidence.run import Run
-from stillframe._core.replay.differences import Difference, find_differences, format_differences
+from stillframe._core.replay.differences import (
+    Difference,
+    compare_leaves,
+    find_differences,
+    format_differences,
+)
 from stillframe._core.replay.match.matcher import Miss, RequestMatcher
 from stillframe._core.replay.match.request_key import key_fields
+from stillframe._core.replay.nonces import Nonce, find_given, find_nonces
 
 _MAX_MISSES = 20
 
@@ -25,6 +34,8 @@ class Divergence(Struct, frozen=True, kw_only=True):
     step: int | None = None
     differences: Sequence[Difference] = ()
     """From the nearest recorded request (`first`) to the one that came (`second`)."""
+    flags: Sequence[tuple[str, str]] = ()
+    """If only nonces seem to differ, the flags that allow it, such as `("--ignore", "?nonce")`."""
 
 
 def format_divergences(divergences: Sequence[Divergence]) -> Iterator[str]:
@@ -33,6 +44,14 @@ def format_divergences(divergences: Sequence[Divergence]) -> Iterator[str]:
     for divergence in misses[:1] or divergences:
         yield divergence.message
         yield from format_differences(divergence.differences, ("recorded", "now"))
+    yield from format_nonce_flags(misses)
+
+
+def format_nonce_flags(misses: Sequence[Divergence]) -> Iterator[str]:
+    """The later misses' flags come too, so that one more try is enough."""
+    if misses and misses[0].flags:
+        flags = dict.fromkeys(flag for miss in misses for flag in miss.flags)
+        yield "If the value is new in every run, add:  " + " ".join(map(shlex.join, flags))
 
 
 def explain_misses(matcher: RequestMatcher, misses: Sequence[Miss]) -> list[Divergence]:
@@ -42,10 +61,15 @@ def explain_misses(matcher: RequestMatcher, misses: Sequence[Miss]) -> list[Dive
     misses = misses[:_MAX_MISSES]
     indexes = [miss.furthest_match if miss.nearest is None else miss.nearest for miss in misses]
     steps = steps_of_entries(matcher.index.run.events(), set(indexes))
-    return [
-        _explain_miss(matcher, miss, steps[index])
-        for miss, index in zip(misses, indexes, strict=True)
-    ]
+    nonces = [_find_nonces(matcher, miss) for miss in misses]
+    values = [{text for nonce in found for text in (nonce.recorded, nonce.now)} for found in nonces]
+    given = find_given(matcher.index.run, set().union(*values))
+    divergences = []
+    for miss, index, its_nonces, its_values in zip(misses, indexes, nonces, values, strict=True):
+        flags = [] if its_values & given else [nonce.flag for nonce in its_nonces]
+        divergence = _explain_miss(matcher, miss, steps[index])
+        divergences.append(replace(divergence, flags=tuple(dict.fromkeys(flags))))
+    return divergences
 
 
 def explain_refusal(refusal: str) -> Divergence:
@@ -83,12 +107,7 @@ def _explain_miss(matcher: RequestMatcher, miss: Miss, step: int) -> Divergence:
             reason = f"Nothing more was recorded for {miss.tap}."
         return Divergence(kind="miss", step=step, message=f"{message} {reason}")
 
-    def hide_volatile(text: str) -> str:
-        if matcher.bindings.strict:
-            return text
-        shape = matcher.bindings.shape(text.encode(errors="surrogatepass"))
-        return shape.decode(errors="surrogatepass")
-
+    hide_volatile = partial(_hide_volatile, matcher)
     nearest = matcher.index.key(miss.nearest)
     if nearest.label == miss.key.label:
         differences = find_differences(key_fields(nearest), key_fields(miss.key), hide_volatile)
@@ -97,3 +116,20 @@ def _explain_miss(matcher: RequestMatcher, miss: Miss, step: int) -> Divergence:
         path = "request" if is_http else "method"
         differences = [Difference(path, nearest.label, miss.key.label)]
     return Divergence(kind="miss", step=step, message=message, differences=differences)
+
+
+def _find_nonces(matcher: RequestMatcher, miss: Miss) -> list[Nonce]:
+    if miss.nearest is None:
+        return []
+    nearest = matcher.index.key(miss.nearest)
+    leaves = list(compare_leaves(key_fields(nearest), key_fields(miss.key)))
+    if nearest.label != miss.key.label:
+        leaves.append(Difference("", nearest.label, miss.key.label))
+    return find_nonces(leaves, partial(_hide_volatile, matcher))
+
+
+def _hide_volatile(matcher: RequestMatcher, text: str) -> str:
+    if matcher.bindings.strict:
+        return text
+    shape = matcher.bindings.shape(text.encode(errors="surrogatepass"))
+    return shape.decode(errors="surrogatepass")

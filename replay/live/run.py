@@ -23,7 +23,7 @@ from stillframe._core.recorder.process.run import run_agent
 from stillframe._core.recorder.recording import CredentialFilter, Recording
 from stillframe._core.recorder.taps.config import expand_tap_names, host_and_port
 from stillframe._core.replay.differences import Difference
-from stillframe._core.replay.divergence import explain_misses
+from stillframe._core.replay.divergence import explain_misses, format_nonce_flags
 from stillframe._core.replay.folders import find_code_elsewhere
 from stillframe._core.replay.live.archive import PageArchive
 from stillframe._core.replay.live.frozen_pages import NO_NETWORK_FLAGS, FrozenPages
@@ -192,6 +192,7 @@ class _LiveReplayer:
         new_path = RunPath(comparable_events(run, self._plan.run))
         fork = path.find_fork(new_path, _find_off_recording_step(run))
         misses = explain_misses(self._server.matcher, self._server.misses[:1])
+        ignore_notes = self._server.matcher.index.rules.ignore.describe()
         services = (self._plan.models | self._plan.tools).items()
         made = {(check.by, check.name) for check in run.summary.checks}
         recorded_checks = self._plan.run.summary.checks
@@ -207,7 +208,7 @@ class _LiveReplayer:
             differences=misses[0].differences if misses else (),
             error=end.error if end.ending == "aborted" else None,
             missing=list(self._pages.missing) if self._pages else [],
-            notes=[*hints, *self._server.matcher.index.rules.ignore.describe()],
+            notes=[*hints, *ignore_notes, *format_nonce_flags(misses)],
             unchecked=list(describe_lost_checks(lost_checks)),
             ran_from=self._ran_from,
         )
