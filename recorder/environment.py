@@ -53,7 +53,8 @@ class AgentEnvironment:
         with ExitStack() as stack:
             folder = tempfile.TemporaryDirectory(prefix="stillframe-", ignore_cleanup_errors=True)
             self.folder = Path(stack.enter_context(folder))
-            self.hooks = stack.enter_context(closing(AgentHooks(self.folder)))
+            timer_socket = _listen_in_folder(self.folder / "timers", stack)
+            self.hooks = stack.enter_context(closing(AgentHooks(self.folder, timer_socket)))
 
             self.listeners = [_open_tap(tap, stack) for tap in taps if not tap.proxied]
             listening = {listener.tap.name: listener.tap for listener in self.listeners}
@@ -89,6 +90,7 @@ class AgentEnvironment:
     def variables(self) -> dict[str, str]:
         """All the environment variables to start the agent with."""
         ours = self.urls | self._proxy_variables | self._session_variables
+        ours |= {name: value or "" for name, value in self.hooks.locale_variables.items()}
         variables = os.environ | ours | self.hooks.variables()
         return {name: value for name, value in variables.items() if value or name not in ours}
 

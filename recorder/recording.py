@@ -31,7 +31,8 @@ from stillframe._core.recorder.hints import HintCollector
 from stillframe._core.recorder.log import EntryLog, EntrySink, Stopwatch
 from stillframe._core.recorder.output_checks import Judge, OutputChecks
 from stillframe._core.recorder.pages.inspection.inspector import PageInspector
-from stillframe._core.recorder.process.hooks import CLOCK_TOPIC, UUID_BYTES_TOPIC, RecordedClock
+from stillframe._core.recorder.process.clock import CLOCK_TOPIC, RecordedClock
+from stillframe._core.recorder.process.hooks import UUID_BYTES_TOPIC
 from stillframe._core.recorder.process.run import run_agent
 from stillframe._core.recorder.session import Session
 from stillframe._core.recorder.taps.config import expand_tap_names
@@ -101,11 +102,11 @@ class Recording:
         self._inspector = PageInspector(self.log, backend, middleware, stills=stills)
         middleware = self._inspector.connect
 
-        clock = clock or RecordedClock()
+        clock = clock or RecordedClock.for_new_run()
         started = self._stopwatch.wall_start
         folder = header.folder or str(Path.cwd())
         header = replace(header, taps=environment.taps, started=started, folder=folder)
-        environment.hooks.write_clock("record", clock, started, self._stopwatch.monotonic_start)
+        environment.hooks.write_clock(clock, self._stopwatch)
         with ExitStack() as stack:
             self._writer = stack.enter_context(store.begin(scrubber.scrub_header(header)))
             self.log.add(
@@ -186,7 +187,7 @@ class Recording:
         if services := {**self._services.describe(self._live_taps(report.taps)), **services}:
             self.log.add([as_facts(replace(self._provenance, services=services))])
         clock = hooks.read_clock()
-        if clock.marks:
+        if clock.marks or clock.timers:
             self.log.add([Facts.of(CLOCK_TOPIC, clock)])
         if uuid_bytes := hooks.read_uuid_bytes():
             self.log.add([Facts.of(UUID_BYTES_TOPIC, uuid_bytes)])

@@ -13,6 +13,7 @@ from typing import Any, Self
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.environment import BACKLOG, AgentEnvironment
 from stillframe._core.recorder.gateway import Gateway
+from stillframe._core.recorder.inside._stillframe_marks import SESSION_THREAD
 from stillframe._core.recorder.log import EntryLog
 from stillframe._core.recorder.taps.control import create_control_peer
 from stillframe._core.recorder.taps.pipes import serve_pipes
@@ -50,7 +51,9 @@ class Session:
         self._loop = asyncio.new_event_loop()
         with ExitStack() as stack:
             stack.callback(self._loop.close)
-            thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+            thread = threading.Thread(
+                target=self._loop.run_forever, name=SESSION_THREAD, daemon=True
+            )
             thread.start()
             stack.callback(thread.join)
             stack.callback(self._loop.call_soon_threadsafe, self._loop.stop)
@@ -81,6 +84,8 @@ class Session:
         self.gateway.start()
         pipes = serve_pipes(environment.pipe_socket, self._backend, self._create_relay)
         self._tasks.append(asyncio.create_task(pipes))
+        if self._backend:
+            self._tasks.append(asyncio.create_task(self._backend.run()))
 
     def _accept(self, tap: Tap, connect: Connector = LiveUpstream) -> asyncio.Protocol:
         if self._backend and self._backend.serves(tap.name):

@@ -21,6 +21,7 @@ from stillframe._core.replay.differences import (
 from stillframe._core.replay.match.matcher import Miss, RequestMatcher
 from stillframe._core.replay.match.request_key import key_fields
 from stillframe._core.replay.nonces import Nonce, find_given, find_nonces
+from stillframe._core.replay.order.sequence import Swap
 
 _MAX_MISSES = 20
 
@@ -28,8 +29,8 @@ _MAX_MISSES = 20
 class Divergence(Struct, frozen=True, kw_only=True):
     """One way in which a replay was not as recorded."""
 
-    kind: Literal["miss", "unasked", "outcome"]
-    """A request that was not recorded, one that never came, or another exit code or check."""
+    kind: Literal["miss", "order", "unasked", "outcome"]
+    """A request that was not recorded, came too early or never came, or another result."""
     message: str
     step: int | None = None
     differences: Sequence[Difference] = ()
@@ -76,6 +77,22 @@ def explain_refusal(refusal: str) -> Divergence:
     """For a connection or a program that the gateway refused."""
     message = f"The agent {refusal}, which the recording cannot answer for. That was refused."
     return Divergence(kind="miss", message=message)
+
+
+def explain_swap(matcher: RequestMatcher, swap: Swap | None) -> list[Divergence]:
+    if swap is None:
+        return []
+    index = matcher.index
+    step = steps_of_entries(index.run.events(), [swap.first])[swap.first]
+    first, second = index.key(swap.first), index.key(swap.second)
+    message = (
+        f"The agent changed the order of its requests at step {step}: {second.label} came before "
+        f"{first.label}, and after it when recorded. If that order is chance, add --any-order."
+    )
+    differences = []
+    if first.label == second.label:
+        differences = find_differences(key_fields(first), key_fields(second))
+    return [Divergence(kind="order", step=step, message=message, differences=differences)]
 
 
 def explain_unasked(matcher: RequestMatcher) -> list[Divergence]:

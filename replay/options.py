@@ -56,9 +56,10 @@ def choose_options(
 
 def _to_strings(key: str, what: str, given: object) -> list[str]:
     items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    if not all(isinstance(item, str) for item in items):
+    strings = [item for item in items if isinstance(item, str)]
+    if len(strings) < len(items):
         raise BadInput(f"{key} is {given!r}. Give a list of {what}, each as a string.")
-    return items
+    return strings
 
 
 def _check_name(name: str) -> None:

@@ -7,7 +7,6 @@ from time import localtime
 from typing import Self
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.text import count
@@ -30,6 +29,7 @@ from stillframe._core.replay.divergence import (
     compare_exit_code,
     explain_misses,
     explain_refusal,
+    explain_swap,
     explain_unasked,
 )
 from stillframe._core.replay.folders import find_code_elsewhere
@@ -114,11 +114,12 @@ class Replayer:
             self._watchdog = Watchdog(
                 self._alarms,
                 self._index.longest_pause,
+                server.last_progress,
                 has_diverged=lambda: bool(server.misses or self._session.gateway.refusals()),
                 is_waiting=server.has_open_calls,
             )
             self._stopwatch = Stopwatch()
-            self._write_clock(strict=options.strict, real_time=options.real_time)
+            self._write_clock()
             sinks = [self._output_checks.observe, self._collect_checks, self._watchdog.observe]
             sinks.append(self._printed.observe)
             self.environment.hooks.ask_for_code_locations()
@@ -162,6 +163,7 @@ class Replayer:
         divergences = [
             *map(explain_refusal, report.refusals),
             *self.explain_misses(),
+            *explain_swap(self._server.matcher, self._server.sequence.find_swap()),
             *explain_unasked(self._server.matcher),
         ]
         speller = self._create_speller()
@@ -235,16 +237,12 @@ class Replayer:
         )
         return summary.ending == "exited" or exited_off_recording
 
-    def _write_clock(self, *, strict: bool, real_time: bool) -> None:
-        hooks = self.environment.hooks
-        clock = self._index.clock
-        now = self._stopwatch
-        if real_time:  # The agent gets the recorded seed, and the real clock.
-            unmarked = replace(clock, marks={})
-            hooks.write_clock("record", unmarked, now.wall_start, now.monotonic_start)
+    def _write_clock(self) -> None:
+        hooks, clock, stopwatch = self.environment.hooks, self._index.clock, self._stopwatch
+        if self._options.real_time:
+            hooks.write_clock(clock.without_marks(), stopwatch)
         else:
-            started = self._run.header.started or now.wall_start
-            hooks.write_clock("strict" if strict else "replay", clock, started, now.monotonic_start)
+            hooks.write_clock(clock, stopwatch, self._run.header.started or stopwatch.wall_start)
 
     def _collect_checks(self, entries: Sequence[Entry]) -> None:
         events = (from_entry(entry) for entry in entries if isinstance(entry, Stated))

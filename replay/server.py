@@ -1,42 +1,42 @@
-"""The replay server: answers the taps from a recording. It adds timing and I/O to the matcher.
+"""The replay server: answers the taps from a recording. It joins the matcher to the scheduler.
 
 See docs/matcher.md.
 """
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from math import inf
 
 from stillframe._core.evidence.base.errors import StillframeError
 from stillframe._core.evidence.datamodel.entries import PIPE, End, Entry, Message, Request, Traffic
 from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.process.hooks import AgentHooks
 from stillframe._core.recorder.taps.wire.peer import Deliver
 from stillframe._core.recorder.taps.wire.signals import Signal
 from stillframe._core.replay import rewrite_reply
-from stillframe._core.replay.match.index import phone_home_key, tap_scope
-from stillframe._core.replay.match.matcher import DueEntry, Miss, ReplayedCall, RequestMatcher
+from stillframe._core.replay.match.index import Scope, phone_home_key, tap_scope
+from stillframe._core.replay.match.matcher import Miss, ReplayedCall, RequestMatcher
 from stillframe._core.replay.match.request_key import NO_ID, http_key, message_key
+from stillframe._core.replay.options import ReplayOptions
+from stillframe._core.replay.order.scheduler import HeldAnswer, Scheduler
+from stillframe._core.replay.order.sequence import SequenceCheck
 
-# How long an answer is held for the requests that were recorded before it. The recorded order is
-# worth keeping, but an agent that asks in another order must not crawl, so each timeout halves it.
-_MAX_HOLD_SECONDS = 0.5
-_MIN_HOLD_SECONDS = 0.002
 _QUIT_COMMANDS = ("Browser.close", "browser.close", "GET /shutdown")  # CDP, BiDi, chromedriver
 
 
 class ReplayServer:
     """A backend that serves every tap. No request goes further than this.
 
-    `scrub` masks the agent's credentials, as they were masked in the recording. `on_progress` gets
-    the recorded times of the first request still to come, and of the last entry served.
+    `scrub` masks the agent's credentials, as they were masked in the recording.
     """
 
     def __init__(
         self,
         matcher: RequestMatcher,
         scrub: Callable[[Entry], Entry],
-        on_progress: Callable[[float, float], None],
+        hooks: AgentHooks,
+        options: ReplayOptions,
     ) -> None:
         self.matcher = matcher
         self.scrub = scrub
@@ -45,13 +45,18 @@ class ReplayServer:
         """How many telemetry and version requests were answered without being compared."""
         self.failure: StillframeError | None = None
         """An error in reading the recording."""
-        self.hold_seconds = _MAX_HOLD_SECONDS
-        self._on_progress = on_progress
+        self.sequence = SequenceCheck(matcher, any_order=options.any_order)
+        self.scheduler = Scheduler(matcher, self.sequence, hooks, real_time=options.real_time)
+        self.is_matching = False
         self._open: set[ReplayUpstream] = set()
-        self._with_entries_left: dict[ReplayUpstream, None] = {}  # An ordered set.
         self._taps_told_to_quit: set[str] = set()
-        self._last_served_time = -inf
-        self._report_progress()
+
+    async def run(self) -> None:
+        await self.scheduler.run()
+
+    def last_progress(self) -> float:
+        """When the replay last moved on, by the monotonic clock. Our own work counts as moving."""
+        return inf if self.is_matching else self.scheduler.last_progress
 
     def serves(self, tap_name: str) -> bool:
         return True
@@ -94,36 +99,16 @@ class ReplayServer:
             return rewrite_reply.empty_reply(request)
         return rewrite_reply.rewrite_http_reply(recorded, request, NO_ID, self.matcher.bindings)
 
-    def serve_all_due(self) -> None:
-        """A request on one connection can make entries due on any other."""
-        for upstream in list(self._with_entries_left):
-            upstream.serve_due()
-        self._report_progress()
-
     def note_opened(self, upstream: "ReplayUpstream") -> None:
         self._open.add(upstream)
-        self._with_entries_left[upstream] = None
-
-    def note_exhausted(self, upstream: "ReplayUpstream") -> None:
-        self._with_entries_left.pop(upstream, None)
+        self.scheduler.connections[upstream] = None
 
     def note_closed(self, upstream: "ReplayUpstream") -> None:
-        self.note_exhausted(upstream)
+        self.scheduler.connections.pop(upstream, None)
         self._open.discard(upstream)
-
-    def note_served(self, index: int) -> None:
-        self._last_served_time = max(self._last_served_time, self.matcher.index.links(index).time)
-
-    def note_hold_timeout(self) -> None:
-        self.hold_seconds = max(self.hold_seconds / 2, _MIN_HOLD_SECONDS)
 
     def note_failure(self, error: StillframeError) -> None:
         self.failure = error
-
-    def _report_progress(self) -> None:
-        pending = self.matcher.first_pending
-        next_request_time = inf if pending is None else self.matcher.index.links(pending).time
-        self._on_progress(next_request_time, self._last_served_time)
 
 
 class ReplayUpstream:
@@ -137,13 +122,14 @@ class ReplayUpstream:
         self._call: ReplayedCall | None = None
         self._held_reply: deque[tuple[int, Traffic]] = deque()
         """What is left to send of an HTTP reply, rewritten, each entry with its recorded index."""
-        self._hold_timer: asyncio.TimerHandle | None = None
+        self._has_begun_reply = False
         self._is_pipe = False
         self._is_paused = False
 
     def send(self, entries: Sequence[Traffic]) -> None:
-        if isinstance(entries[0], Signal):  # Frequent pings would keep resetting the hold timers.
+        if isinstance(entries[0], Signal):  # A ping is no progress.
             return
+        self._server.is_matching = True
         try:
             for entry in map(self._server.scrub, entries):
                 if isinstance(entry, Request):
@@ -152,34 +138,55 @@ class ReplayUpstream:
                     self._receive_message(self._call, entry)
                 elif isinstance(entry, End):
                     self._receive_end()
-            self._server.serve_all_due()
         except StillframeError as error:
-            self._server.note_failure(error)
-            self._deliver([End(error=str(error))])
+            self._fail(error)
+        finally:
+            self._server.is_matching = False
+        self._server.scheduler.advance()
 
     def set_paused(self, paused: bool) -> None:
         self._is_paused = paused
         if not paused:
-            asyncio.get_running_loop().call_soon(self._server.serve_all_due)
+            asyncio.get_running_loop().call_soon(self._server.scheduler.advance)
 
     def close(self) -> None:
+        if self._call and self._held_reply and not self._has_begun_reply:  # It gave up waiting.
+            self._server.sequence.note_went_on(self._call.last_match)
         self._call = None
         self._held_reply.clear()
         self._server.note_closed(self)
-        self._reset_hold_timer()
 
-    def serve_due(self) -> None:
-        """Send all that no longer waits for a request."""
-        self._send_held_reply(before=self._matcher.first_pending)
-        if self._call and not self._held_reply and not self._is_paused:
-            self._send_entries(self._matcher.take_due(self._call))
-        if not self._held_reply and not self._may_have_entries_left():
-            self._server.note_exhausted(self)
-        self._reset_hold_timer()
+    # These are for the scheduler.
 
-    def _may_have_entries_left(self) -> bool:
+    def next_due(self) -> int | None:
+        if self._held_reply:
+            index, _ = self._held_reply[0]
+            return index if self._matcher.is_due(index) else None
+        return self._matcher.next_due(self._call) if self._call and not self._is_paused else None
+
+    def is_in_reply(self) -> bool:
+        return self._has_begun_reply and bool(self._held_reply)
+
+    def send_due(self, until: float) -> None:
+        if self._held_reply:
+            self._send_reply(until)
+        elif self._call and self._call.next_entry is not None:
+            self._send_entry(self._call, self._call.next_entry)
+
+    def next_held(self) -> HeldAnswer | None:
         call = self._call
-        return call is not None and (call.next_entry is not None or self._matcher.is_unused(call))
+        if call and self._held_reply:
+            return HeldAnswer(self._held_reply[0][0], call.last_match)
+        if call and call.owed_responses and not self._is_paused:
+            index = min(call.owed_responses)
+            return HeldAnswer(index, call.owed_responses[index].request)
+        return None
+
+    def send_held(self) -> None:
+        if self._held_reply:
+            self._send_reply()
+        elif self._call:
+            self._send_entry(self._call, min(self._call.owed_responses))
 
     def _receive_request(self, request: Request) -> None:
         self._is_pipe = request.method == PIPE
@@ -190,11 +197,13 @@ class ReplayUpstream:
         self._server.note_request(self.tap.name, key.label)
         call = self._matcher.match_request(request.tap, key)
         if isinstance(call, Miss):
-            self._server.misses.append(call)
+            self._note_miss(call)
             self._deliver([End()] if self._is_pipe else rewrite_reply.http_miss_reply())
             return
         self._call = call
+        self._has_begun_reply = False
         self._server.note_opened(self)
+        self._note_match(call.last_match)
         indexes = self._matcher.take_reply(call)
         if not indexes:  # The agent gave up on this call when it was recorded.
             return
@@ -211,52 +220,45 @@ class ReplayUpstream:
         key = message_key(message, self._matcher.index.rules)
         self._server.note_request(self.tap.name, key.label)
         if miss := self._matcher.match_message(call, key):
-            self._server.misses.append(miss)
+            self._note_miss(miss)
             self._deliver([rewrite_reply.socket_miss_reply(key)])
+        else:
+            self._note_match(call.last_match, call.scope)
 
     def _receive_end(self) -> None:
         if self._call and self._is_pipe:  # A program answers what it has read, and then ends.
-            self._send_out_of_order(self._call)
+            while self.next_held():
+                self.send_held()
             self._deliver([End()])
         self.close()
 
-    def _send_held_reply(self, before: int | None = None) -> None:
-        """Send the held entries, or those that were recorded before an index."""
-        entries = []
-        while self._held_reply and (before is None or self._held_reply[0][0] < before):
-            index, entry = self._held_reply.popleft()
-            self._server.note_served(index)
-            entries.append(entry)
-        if not entries:
-            return
+    def _note_match(self, index: int, socket: Scope | None = None) -> None:
+        self._server.sequence.note_request(index, socket)
+        self._server.scheduler.note_request(self, index)
+
+    def _note_miss(self, miss: Miss) -> None:
+        self._server.misses.append(miss)
+        self._server.scheduler.note_request(self, None)
+
+    def _send_reply(self, until: float = inf) -> None:
+        """Send the reply's next entry, and those after it that were recorded before a time."""
+        entries = [self._held_reply.popleft()[1]]
+        while self._held_reply and self._matcher.index.links(self._held_reply[0][0]).time < until:
+            entries.append(self._held_reply.popleft()[1])
+        self._has_begun_reply = True
         if isinstance(entries[-1], End):
             self.close()  # First, because delivering the end can start a pipelined request.
         self._deliver(entries)
 
-    def _send_entries(self, due: Iterable[DueEntry]) -> None:
-        for index, rpc_id in due:
-            self._server.note_served(index)
+    def _send_entry(self, call: ReplayedCall, index: int) -> None:
+        rpc_id = self._matcher.take(call, index).rpc_id
+        try:
             entry = self._matcher.index.entry(index)
-            self._deliver([rewrite_reply.rewrite_entry(entry, rpc_id, self._matcher.bindings)])
-            if self._is_paused:
-                return
+        except StillframeError as error:
+            self._fail(error)
+            return
+        self._deliver([rewrite_reply.rewrite_entry(entry, rpc_id, self._matcher.bindings)])
 
-    def _send_out_of_order(self, call: ReplayedCall) -> None:
-        """Answer all that the agent has asked, without waiting for earlier requests."""
-        self._send_held_reply()
-        self._send_entries(self._matcher.take_owed(call))
-
-    def _reset_hold_timer(self) -> None:
-        if self._hold_timer:
-            self._hold_timer.cancel()
-            self._hold_timer = None
-        call = self._call
-        if call and (self._held_reply or (call.owed_responses and not self._is_paused)):
-            self._hold_timer = asyncio.get_running_loop().call_later(
-                self._server.hold_seconds, self._on_hold_timeout, call
-            )
-
-    def _on_hold_timeout(self, call: ReplayedCall) -> None:
-        self._server.note_hold_timeout()
-        self._send_out_of_order(call)
-        self.serve_due()
+    def _fail(self, error: StillframeError) -> None:
+        self._server.note_failure(error)
+        self._deliver([End(error=str(error))])

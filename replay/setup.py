@@ -94,7 +94,7 @@ def create_server(
         read_uuid_pairs=read_uuid_pairs if index.uuid_bytes else None,
     )
     matcher = _create_matcher(index, bindings)
-    return ReplayServer(matcher, scrubber.scrub_entry, environment.hooks.write_progress)
+    return ReplayServer(matcher, scrubber.scrub_entry, environment.hooks, options)
 
 
 def _create_matcher(index: TrafficIndex, bindings: Bindings) -> RequestMatcher:

@@ -15,14 +15,16 @@ _STALL_SECONDS = 15
 class Watchdog:
     """Aborts the run some time after the agent diverges, or when it has stalled.
 
-    The agent has stalled if it `is_waiting` on the recording, and nothing has crossed a tap for
-    well over the recording's `longest_pause`. `observe` must be a sink of the session's log.
+    The agent has stalled if it `is_waiting` on the recording, and for well over the recording's
+    `longest_pause` nothing has crossed a tap and the replay has made no progress. `observe` must be
+    a sink of the session's log.
     """
 
     def __init__(
         self,
         alarms: AlarmQueue,
         longest_pause: float,
+        last_progress: Callable[[], float],
         *,
         has_diverged: Callable[[], bool],
         is_waiting: Callable[[], bool],
@@ -30,6 +32,7 @@ class Watchdog:
     ) -> None:
         self._alarms = alarms
         self._max_silence = _STALL_SECONDS + 2 * longest_pause
+        self._last_progress = last_progress
         self._has_diverged = has_diverged
         self._is_waiting = is_waiting
         self._on_stall = on_stall
@@ -56,7 +59,8 @@ class Watchdog:
         while not stopped.wait(1):
             # Polling a port that the agent itself then opens is no divergence after all.
             seconds_diverged = seconds_diverged + 1 if self._has_diverged() else 0
-            is_stalled = monotonic() - self._last_traffic > self._max_silence and self._is_waiting()
+            silence = monotonic() - max(self._last_traffic, self._last_progress())
+            is_stalled = silence > self._max_silence and self._is_waiting()
             if is_stalled and self._on_stall:
                 self._on_stall()
             if is_stalled or seconds_diverged > _SECONDS_AFTER_DIVERGING:

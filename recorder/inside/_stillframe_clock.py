@@ -1,255 +1,149 @@
-"""Patches a Python agent's clock and sleeps. docs/replay.md gives the rules.
-
-A recording marks each clock reading that can steer the agent, and when each sleep ended. A replay
-hands the readings back, and ends each of those sleeps as soon as the traffic recorded before its
-end has passed. A sleep that never ended, such as a watchdog's, has no mark and runs in real time.
-"""
+"""Marks what a Python agent reads from its clocks, and hands that back in a replay."""
 
 from __future__ import annotations
 
-import _struct
 import gc
-import os
 import sys
-import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-    from types import CodeType, FrameType, ModuleType
+    from collections.abc import Callable
+    from types import FrameType, ModuleType
     from typing import Any
 
+    from stillframe._core.recorder.inside import _stillframe_marks as marking
     from stillframe._core.recorder.inside._stillframe_imports import Patches
+elif __package__:  # Around a block of code.
+    from stillframe._core.recorder.inside import _stillframe_marks as marking
+else:
+    import _stillframe_marks as marking
 
-_real_time, _real_monotonic, _real_sleep = time.time, time.monotonic, time.sleep
-_clear_type_cache = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-_MAX_MARKS = 20_000  # For each call site: a busy loop would make millions.
-_POLL_SECONDS = 0.001
-_SETTLE_SECONDS = 0.02  # For the agent to take in what arrived while it slept.
-
-
-class _BuiltinReplacement:
-    """Stands in for a built-in. Like one, it does not become a method when kept in a class."""
-
-    def __init__(self, real: Any, function: Callable[..., Any]) -> None:
-        self.__name__ = self.__qualname__ = real.__name__
-        self.__module__, self.__doc__ = real.__module__, real.__doc__
-        self._function = function
-
-    def __call__(self, *arguments: Any) -> Any:
-        return self._function(sys._getframe().f_back, *arguments)
-
-    def __reduce__(self) -> str:
-        return str(self.__qualname__)
+# These schedule by the monotonic clock, and would set off their timeouts if it jumped.
+_EVENT_LOOPS = ("anyio", "eventlet", "gevent", "tornado", "trio", "twisted")
+_THREAD_WAITS = ("concurrent.futures", "multiprocessing", "queue", "threading")
+# Monotonic readings are whole ticks from a round start. So the difference of two is the same to
+# the last digit, in seconds or nanoseconds, however long the machine has been up.
+_TICKS_PER_SECOND = 2**20
+_STARTS_PER_SECOND = 2**9
 
 
-def _classify(code: CodeType) -> tuple[bool, bool]:
-    """Whether a function sleeps, and whether it is the agent's own and not a library's."""
-    is_installed = "-packages" + os.sep in code.co_filename
-    if not is_installed and code.co_filename.startswith((_STANDARD_LIBRARY, "<frozen")):
-        return False, False
-    sleeps = any("sleep" in name or name == "wait_for_timeout" for name in code.co_names)
-    return sleeps, not is_installed
+def _sleeps(frame: FrameType) -> bool:
+    """Whether it is in a function that sleeps, and so may poll until a deadline."""
+    names = frame.f_code.co_names
+    is_sleeper = any("sleep" in name or name == "wait_for_timeout" for name in names)
+    return is_sleeper and not marking.is_standard(frame)
 
 
-class AgentClock:
-    """`session` is the session's folder. The `patch_…` methods each take a standard module."""
+class ClockHook:
+    """The `patch_…` methods each take the module of that name."""
 
-    def __init__(self, session: str) -> None:
-        self._session = session
-        with open(os.path.join(session, "clock")) as file:
-            self._mode, self._seed, wall_start, monotonic_start = file.readline().split()
-            self._recorded_marks = dict(line.rsplit(None, 1) for line in file)
-        self._replaying = self._mode in ("replay", "strict")
-        self._wall_start = float(wall_start)
-        self._monotonic_start = float(monotonic_start)
-        self._skipped_seconds = 0.0
-        self._code_traits: dict[CodeType, tuple[bool, bool]] = {}
-        self._patched: list[tuple[Any, str, Any]] = []
-        self._marks_file = os.open(os.path.join(session, "marks"), os.O_WRONLY | os.O_APPEND)
-        self._progress_file = os.open(os.path.join(session, "progress"), os.O_RDONLY)
-        self._active = True
-        self.claim_process_number()
+    def __init__(self, marks: marking.Marks) -> None:
+        self._marks = marks
+        self._monotonic_zero = int(marks.monotonic_start * _STARTS_PER_SECOND) / _STARTS_PER_SECOND
 
-    def claim_process_number(self) -> None:
-        """Take the next free number, which keeps apart the marks of processes that share code."""
-        self._process_number = 0
-        self._counts_by_site: dict[str, int] = {}
-        self._sleep_ends: list[float] = []
-        while self._active:
-            try:
-                os.mkdir(os.path.join(self._session, f"process-{self._process_number}"))
-                break
-            except FileExistsError:
-                self._process_number += 1
-            except OSError:  # The run is over.
-                self._active = False
-
-    # Marks
-
-    def _next_key(self, kind: str, frame: FrameType) -> str | None:
-        """The key of this call site's next mark, or None if it has too many. Keys are stored."""
-        site = f"{kind}:{frame.f_globals.get('__name__')}.{frame.f_code.co_name}"
-        count = self._counts_by_site[site] = self._counts_by_site.get(site, 0) + 1
-        return f"{self._process_number}:{site}:{count}" if count <= _MAX_MARKS else None
-
-    def _write_mark(self, key: str | None, value: object) -> None:
-        if key and self._active:
-            try:
-                os.write(self._marks_file, f"{key} {value}\n".encode())
-            except OSError:  # The agent closed it, or the disk is full: the recorder reports that.
-                self._active = False
-
-    def _is_marked(self, frame: FrameType, *, own_code: bool) -> bool:
-        """Whether to mark a reading here: in a function that sleeps, or else the agent's own."""
-        code = frame.f_code
-        if code not in self._code_traits:
-            self._code_traits[code] = _classify(code)
-        sleeps, is_own = self._code_traits[code]
-        return self._active and (sleeps or (is_own and own_code))
-
-    # Readings
-
-    def _elapsed(self) -> float:
-        return _real_monotonic() - self._monotonic_start + self._skipped_seconds
-
-    def _advance_to(self, elapsed: float) -> None:
-        self._skipped_seconds += max(0.0, elapsed - self._elapsed())
-
-    def _mark_or_replay(self, kind: str, frame: FrameType, value: float, zero: float) -> float:
-        """Mark a reading, and return the recorded one if any. The clock began at `zero`."""
-        key = self._next_key(kind, frame)
-        self._write_mark(key, value)
-        if key in self._recorded_marks:
-            value = float(self._recorded_marks[key])
-            self._advance_to(value - zero)
+    def _mark(self, kind: str, frame: FrameType, value: float, zero: float) -> float:
+        """Mark a reading, and return the recorded one if any. The run began at `zero`."""
+        key, recorded = self._marks.take(kind, frame, lambda reading: reading - zero)
+        if recorded:
+            [value] = recorded
+            self._marks.advance_to(value - zero)
+        self._marks.write(key, value)
         return value
 
-    def wall(self, frame: FrameType | None, own_code: bool = True) -> float:
-        now = (
-            self._wall_start + self._elapsed() if self._replaying and self._active else _real_time()
-        )
-        if frame and self._is_marked(frame, own_code=own_code and self._mode != "strict"):
-            return self._mark_or_replay("wall", frame, now, self._wall_start)
-        return now
+    def wall(self, frame: Any, was_always_marked: bool = False) -> float:
+        """The first release marked `time.time`, and the others only in a function that sleeps."""
+        marks = self._marks
+        if not marks.is_agents(frame):
+            return marking.real_time()
+        now = marks.wall_start + marks.elapsed() if marks.is_replay else marking.real_time()
+        if marks.is_legacy and not (was_always_marked or _sleeps(frame)):
+            return now
+        return self._mark("wall", frame, now, marks.wall_start)
 
-    def monotonic(self, frame: FrameType | None) -> float:
-        """Libraries get the real one, so that a skipped sleep sets off none of their timeouts."""
-        if frame and frame.f_code.co_name == "time" and "asyncio" in frame.f_code.co_filename:
+    def monotonic(self, frame: Any) -> float:
+        if not self._marks.is_agents(frame):
+            return marking.real_monotonic()
+        module = marking.module_of(frame)
+        if module == "asyncio.base_events" and frame.f_code.co_name == "time":
+            # A library gives the loop's time back to the loop, so it gets the loop's own clock.
             frame = frame.f_back
-        if frame and self._is_marked(frame, own_code=True):
-            return self._monotonic_start + self._mark_or_replay(
-                "steady", frame, self._elapsed(), 0.0
-            )
-        return _real_monotonic()
-
-    # Sleeps
-
-    def _plan_sleep(self, frame: FrameType | None, seconds: float) -> Iterator[float]:
-        """Yield the lengths of the real sleeps to make for one sleep of the agent's."""
-        is_timed = self._active and isinstance(seconds, (int, float)) and seconds > 0
-        key = self._next_key("sleep", frame) if frame and is_timed else None
-        if key not in self._recorded_marks:
-            yield seconds
-            self._write_mark(key, self._elapsed())
-            return
-        end = float(self._recorded_marks[key])
-        deadline = _real_monotonic() + seconds
-        self._sleep_ends.append(end)
-        try:
-            yield min(_POLL_SECONDS, seconds)
-            while not self._may_wake(end, seconds) and _real_monotonic() < deadline:
-                yield _POLL_SECONDS
-        finally:
-            self._sleep_ends.remove(end)
-        self._advance_to(end)
-
-    def _may_wake(self, end: float, seconds: float) -> bool:
-        """Whether the replay has come as far as the recorded end of a sleep."""
-        progress = os.pread(self._progress_file, 24, 0)
-        next_request_time, last_served_time, updated_at = _struct.unpack("ddd", progress)
-        nothing_came_meanwhile = last_served_time < end - seconds
-        has_settled = nothing_came_meanwhile or _real_monotonic() > updated_at + _SETTLE_SECONDS
-        return bool(next_request_time >= end and has_settled and end <= min(self._sleep_ends))
-
-    def sleep(self, frame: FrameType | None, seconds: float) -> None:
-        for interval in self._plan_sleep(frame, seconds):
-            _real_sleep(interval)
-
-    # Patches
-
-    def _patch(self, names: dict[str, Any], name: str, value: Any) -> None:
-        self._patched.append((names, name, names[name]))
-        names[name] = value
+            is_marked = bool(frame) and not marking.is_standard(frame)
+            is_marked = is_marked and not marking.is_ours(frame)
+            if not (is_marked and (not marking.is_installed(frame) or _sleeps(frame))):
+                return marking.real_monotonic() + self._marks.cut_seconds()
+        elif marking.is_standard(frame) and module.startswith(_THREAD_WAITS):
+            return marking.real_monotonic() + self._marks.cut_seconds()
+        elif marking.is_standard(frame) or module.partition(".")[0] in _EVENT_LOOPS:
+            return marking.real_monotonic()
+        elapsed = round(self._marks.elapsed() * _TICKS_PER_SECOND) / _TICKS_PER_SECOND
+        return self._monotonic_zero + self._mark("steady", frame, elapsed, 0.0)
 
     def patch_time(self, module: ModuleType) -> None:
         def replace(name: str, function: Callable[..., Any]) -> None:
-            self._patch(vars(module), name, _BuiltinReplacement(getattr(module, name), function))
+            replacement = marking.BuiltinReplacement(getattr(module, name), function)
+            self._marks.patch(module, name, replacement)
 
         def in_nanoseconds(read: Callable[[FrameType], float]) -> Callable[..., int]:
-            return lambda frame: int(read(frame) * 1e9)
+            return lambda frame: round(read(frame) * _TICKS_PER_SECOND) * 10**9 // _TICKS_PER_SECOND
 
         def defaulting_to_now(real: Callable[[float], Any]) -> Callable[..., Any]:
-            return lambda _, when=None: real(self.wall(None) if when is None else when)
+            return lambda frame, when=None: real(self.wall(frame) if when is None else when)
 
-        replace("sleep", self.sleep)
-        clocks = {"time": self.wall, "monotonic": self.monotonic, "perf_counter": self.monotonic}
-        for name, read in clocks.items():
-            replace(name, read)
-            replace(f"{name}_ns", in_nanoseconds(read))
-        if not self._replaying:
-            return
+        def formatting_now(real: Callable[..., str], count: int) -> Callable[..., str]:
+            """For a function whose last of `count` arguments is the local time by default."""
+
+            def format_time(frame: FrameType, *arguments: Any) -> str:
+                now = [localtime(self.wall(frame))] if len(arguments) == count - 1 else []
+                return real(*arguments, *now)
+
+            return format_time
+
+        localtime = module.localtime
+        replace("time", lambda frame: self.wall(frame, True))
+        replace("time_ns", lambda frame: int(self.wall(frame, True) * 1e9))
+        for name in "monotonic", "perf_counter":
+            replace(name, self.monotonic)
+            replace(f"{name}_ns", in_nanoseconds(self.monotonic))
         for name in "localtime", "gmtime", "ctime":
             replace(name, defaulting_to_now(getattr(module, name)))
-        strftime = module.strftime
-        replace(
-            "strftime", lambda _, pattern, when=None: strftime(pattern, when or time.localtime())
-        )
+        replace("strftime", formatting_now(module.strftime, 2))
+        replace("asctime", formatting_now(module.asctime, 1))
 
     def patch_datetime(self, module: ModuleType) -> None:
         def now(cls: Any, tz: Any = None) -> Any:
-            return cls.fromtimestamp(self.wall(sys._getframe().f_back, own_code=False), tz)
+            return cls.fromtimestamp(self.wall(sys._getframe().f_back), tz)
 
         def utcnow(cls: Any) -> Any:
-            return cls.fromtimestamp(self.wall(None), module.timezone.utc).replace(tzinfo=None)
+            seconds = self.wall(sys._getframe().f_back)
+            return cls.fromtimestamp(seconds, module.timezone.utc).replace(tzinfo=None)
+
+        def today(cls: Any) -> Any:
+            return cls.fromtimestamp(self.wall(sys._getframe().f_back, True))
 
         # A subclass would fail the type checks of compiled libraries, so change the type itself.
-        [names] = gc.get_referents(module.datetime.__dict__)
-        self._patch(names, "now", classmethod(now))
-        self._patch(names, "utcnow", classmethod(utcnow))
-        _clear_type_cache()
+        for owner, function in (
+            (module.datetime, now),
+            (module.datetime, utcnow),
+            (module.date, today),
+        ):
+            [names] = gc.get_referents(owner.__dict__)
+            self._marks.patch(names, function.__name__, classmethod(function))
 
-    def patch_asyncio(self, module: ModuleType) -> None:
-        real = module.sleep
+    def patch_threading(self, module: ModuleType) -> None:
+        self._marks.patch(module, "_time", sys.modules["time"].monotonic)
 
-        async def sleep(delay: float, result: Any = None, **options: Any) -> Any:
-            for interval in self._plan_sleep(sys._getframe().f_back, delay):
-                await real(interval, **options)  # Before Python 3.10 it takes `loop`.
-            return result
-
-        self._patch(vars(module), "sleep", sleep)
-
-    def uninstall(self) -> None:
-        """Undo every patch."""
-        self._active = False
-        self._recorded_marks = {}
-        for names, name, value in reversed(self._patched):
-            names[name] = value
-        _clear_type_cache()
-        os.close(self._marks_file)
-        os.close(self._progress_file)
+    def patch_queue(self, module: ModuleType) -> None:
+        self._marks.patch(module, "time", sys.modules["time"].monotonic)
 
 
-def install(session: str, patch_modules: Callable[[Patches], None]) -> AgentClock:
-    """Make the clock. `patch_modules` applies each of its patches to the module of that name."""
-    clock = AgentClock(session)
-    os.register_at_fork(after_in_child=clock.claim_process_number)
+def install(marks: marking.Marks, patch_modules: Callable[[Patches], None]) -> None:
+    """`patch_modules` applies each patch to the module of that name."""
+    hook = ClockHook(marks)
     patch_modules(
         {
-            "time": clock.patch_time,
-            "datetime": clock.patch_datetime,
-            "asyncio": clock.patch_asyncio,
+            "time": hook.patch_time,
+            "datetime": hook.patch_datetime,
+            "threading": hook.patch_threading,
+            "queue": hook.patch_queue,
         }
     )
-    return clock

@@ -173,6 +173,9 @@ function hookProcesses(settings) {
 
 if (session && fs.existsSync(path.join(session, "settings"))) {
   const settings = JSON.parse(fs.readFileSync(path.join(session, "settings"), "utf8"));
+  const marks = new (require("./marks.cjs").Marks)(session);
+  require("./clock.cjs")(marks);
+  require("./timers.cjs")(marks); // First, so that its own connections are not looked at.
   hideProxy();
   require("./code.cjs").install(session);
   hookConnections(settings);

@@ -9,7 +9,9 @@ _session = os.environ.get("STILLFRAME_SESSION", "")
 if sys.version_info >= (3, 8) and os.path.isdir(_session):
     _patch = __import__("_stillframe_imports").patch_on_import
     _client = __import__("_stillframe_session").SessionClient(_session)
-    __import__("_stillframe_clock").install(_session, _patch)
+    _marks = __import__("_stillframe_marks").install(_session, _patch)
+    __import__("_stillframe_clock").install(_marks, _patch)
+    __import__("_stillframe_timers").install(_marks, _patch)
     __import__("_stillframe_random").install(_session, _patch)
     __import__("_stillframe_code").install(_session)
     __import__("_stillframe_network").install(_client, _patch)

@@ -6,30 +6,26 @@ All the files are in the session's temporary folder, which STILLFRAME_SESSION na
     settings  us          JSON: our own addresses, our certificate, and the variables for children
     pid       us          the agent's process id
     clock     us          the mode, the seed, the start time and the recorded marks
-    progress  us          how far a replay has come, so that a sleep can end early
-    marks     the agent   its clock readings, the ends of its sleeps and the bytes of its UUIDs
+    progress  us          how far a replay has come
+    timers    the agent   a socket on which its timers wait in a replay
+    marks     the agent   its clock's readings, and the timers that fired
     code      the agent   in a replay, where its code was loaded from
     reports   the agent   see capture/messages.py
 """
 
 import os
-import secrets
+import socket
 import struct
 import sys
 from math import inf
 from pathlib import Path
-from time import localtime, monotonic
-from typing import Literal
-
-from msgspec import Struct, field
 
 from stillframe._core.evidence.base import jsontext
+from stillframe._core.recorder.log import Stopwatch
+from stillframe._core.recorder.process.clock import RecordedClock, RecordedTimer
 
-# The topics of the Facts entries in which a run keeps the agent's marks.
-CLOCK_TOPIC = "clock"
 UUID_BYTES_TOPIC = "drawn"
 
-ClockMode = Literal["record", "replay", "strict"]
 
 _INSIDE = Path(__file__).parent.with_name("inside")
 _VARIABLE_PARTS = {
@@ -40,26 +36,19 @@ _VARIABLE_PARTS = {
 _UUID_MARK = ":drawn:"
 
 
-class RecordedClock(Struct, frozen=True):
-    """The random seed and clock readings that a replay gives back to a Python agent."""
-
-    seed: int = field(default_factory=lambda: secrets.randbelow(2**32))
-    marks: dict[str, float] = {}
-    utc_offset: int = field(default_factory=lambda: localtime().tm_gmtoff)
-
-    def wall_readings(self) -> list[float]:
-        """Each time that the agent read from the wall clock, in seconds since the epoch."""
-        return [value for key, value in self.marks.items() if ":wall:" in key]
-
-
 class AgentHooks:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, timer_socket: socket.socket) -> None:
+        self.timer_socket = timer_socket
+        self.timers: dict[str, RecordedTimer] = {}
+        """The recorded timers, which the hooks leave to the session to fire."""
+        self.locale_variables: dict[str, str | None] = {}
+        """What to set, or with None to unset, for the clock's zone and locale."""
         self._folder = folder
-        self._seed = 0
+        self._clock = RecordedClock(seed=0)
         for name in "marks", "reports", "progress", "pid":
             (folder / name).touch()
         self._progress = (folder / "progress").open("r+b", buffering=0)
-        self.write_progress(inf, -inf)
+        self.write_progress(inf, 0.0)
 
     def close(self) -> None:
         self._progress.close()
@@ -73,7 +62,7 @@ class AgentHooks:
         }
         return variables | {
             "PATH": _join(os.pathsep, *os.get_exec_path(), str(self._folder)),
-            "PYTHONHASHSEED": inherited("PYTHONHASHSEED") or str(self._seed),
+            "PYTHONHASHSEED": inherited("PYTHONHASHSEED") or str(self._clock.seed),
         }
 
     def write_settings(self, **settings: object) -> None:
@@ -82,29 +71,33 @@ class AgentHooks:
         (self._folder / "settings").write_text(jsontext.dumps(settings), "utf-8")
 
     def write_clock(
-        self, mode: ClockMode, clock: RecordedClock, wall_start: float, monotonic_start: float
+        self, clock: RecordedClock, stopwatch: Stopwatch, replayed_start: float | None = None
     ) -> None:
-        """In a replay, the agent's wall clock reads `wall_start` at `monotonic_start`."""
-        self._seed = clock.seed
-        lines = [f"{mode} {clock.seed} {wall_start!r} {monotonic_start!r}"]
-        lines += (f"{key} {value!r}" for key, value in clock.marks.items())
-        (self._folder / "clock").write_text("\n".join(lines))
+        """With `replayed_start`, the agent's wall clock reads that at the stopwatch's start."""
+        started = replayed_start or stopwatch.wall_start
+        self._clock = clock
+        self.timers = clock.fired_timers()
+        self.locale_variables = clock.variables(started)
+        mode = "record"
+        if replayed_start:
+            mode = "legacy" if clock.timers is None else "replay"
+        head = f"{mode} {clock.seed} {started} {stopwatch.monotonic_start} {stopwatch.wall_start}"
+        text = "\n".join([head, *clock.to_lines()])
+        (self._folder / "clock").write_text(text, "utf-8", "replace")
 
-    def write_progress(self, next_request_time: float, last_served_time: float) -> None:
-        """Publish the recorded times of the first request still to come, and of the last entry
-        served. They are inf when every request has come, and -inf when nothing was served yet.
+    def write_progress(self, next_request_time: float, played_time: float) -> None:
+        """Publish the recorded time of the first request still to come, which is inf if all have,
+        and how far the recording has been played.
         """
-        progress = struct.pack("ddd", next_request_time, last_served_time, monotonic())
-        os.pwrite(self._progress.fileno(), progress, 0)
+        os.pwrite(self._progress.fileno(), struct.pack("dd", next_request_time, played_time), 0)
 
     def read_clock(self) -> RecordedClock:
-        marks = self._read_marks().items()
-        readings = {key: float(value) for key, value in marks if _UUID_MARK not in key}
-        return RecordedClock(self._seed, readings)
+        """The clock that was written, with the marks that the agent has made since."""
+        return self._clock.with_marks(line for line in self._read_marks() if _UUID_MARK not in line)
 
     def read_uuid_bytes(self) -> dict[str, str]:
         """The random bytes, in hex, from which the agent has made UUIDs so far."""
-        return {key: value for key, value in self._read_marks().items() if _UUID_MARK in key}
+        return dict(line.split() for line in self._read_marks() if _UUID_MARK in line)
 
     def ask_for_code_locations(self) -> None:
         (self._folder / "code").touch()
@@ -118,9 +111,9 @@ class AgentHooks:
         text = (self._folder / "pid").read_text()
         return int(text) if text else None
 
-    def _read_marks(self) -> dict[str, str]:
-        *lines, _unfinished = (self._folder / "marks").read_text(errors="replace").split("\n")
-        return {key: value for key, _, value in (line.rpartition(" ") for line in lines)}
+    def _read_marks(self) -> list[str]:
+        *lines, _unfinished = (self._folder / "marks").read_text("utf-8", "replace").split("\n")
+        return lines
 
 
 def _join(separator: str, *parts: str | None) -> str:

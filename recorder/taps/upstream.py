@@ -52,6 +52,9 @@ Middleware = Callable[[Connector, Tap, Deliver], Upstream]
 class ReplayBackend(Protocol):
     """Answers in place of some services, or of all."""
 
+    async def run(self) -> None:
+        """Do its own work on the session's loop, until this is cancelled."""
+
     def serves(self, tap_name: str) -> bool:
         """Whether this tap is answered here, and not by its live service."""
 

@@ -73,6 +73,9 @@ class LiveRouter:
         self._prompts_left = Counter(prompt.tap for prompt in _replayed_prompts(plan))
         self._services = ServiceObserver()
 
+    async def run(self) -> None:
+        await self.server.run()
+
     def serves(self, tap_name: str) -> bool:
         return tap_name not in self._direct_taps
 

@@ -18,7 +18,6 @@ from stillframe._core.recorder.alarms import AlarmQueue
 from stillframe._core.recorder.capture.launches import LAUNCHED_BROWSER_TAP
 from stillframe._core.recorder.capture.plan import plan_replay
 from stillframe._core.recorder.environment import AgentEnvironment
-from stillframe._core.recorder.process.hooks import RecordedClock
 from stillframe._core.recorder.process.run import run_agent
 from stillframe._core.recorder.recording import CredentialFilter, Recording
 from stillframe._core.recorder.taps.config import expand_tap_names, host_and_port
@@ -145,6 +144,7 @@ class _LiveReplayer:
         self._watchdog = Watchdog(
             self._alarms,
             index.longest_pause,
+            self._server.last_progress,
             has_diverged=lambda: bool(self._off_recording_reason or self._recording.refusals()),
             is_waiting=lambda: self._server.has_open_calls() and not self._router.awaiting_model,
             on_stall=lambda: self._go_off("the agent waited for something that was not recorded."),
@@ -159,7 +159,7 @@ class _LiveReplayer:
             scrubber,
             self._alarms,
             backend=self._router,
-            clock=RecordedClock(seed=index.clock.seed),
+            clock=index.clock.without_marks(),
             middleware=self._pages.attacher.connect if self._pages else None,
             sinks=[self._watchdog.observe],
         )

@@ -35,7 +35,8 @@ from stillframe._core.evidence.datamodel.entries import (
 )
 from stillframe._core.evidence.dialects.phone_home import is_phone_home
 from stillframe._core.evidence.run import Run
-from stillframe._core.recorder.process.hooks import CLOCK_TOPIC, UUID_BYTES_TOPIC, RecordedClock
+from stillframe._core.recorder.process.clock import CLOCK_TOPIC, RecordedClock
+from stillframe._core.recorder.process.hooks import UUID_BYTES_TOPIC
 from stillframe._core.redact.capture.credentials import Scrubber, without_credentials
 from stillframe._core.replay.match.ignore import IgnoreRules
 from stillframe._core.replay.match.request_key import (

@@ -52,6 +52,12 @@ class DueEntry(NamedTuple):
     """For an RPC response, the id that the agent used this time. Otherwise NO_ID."""
 
 
+class OwedResponse(NamedTuple):
+    request: int
+    rpc_id: Any
+    """The id that the agent used this time."""
+
+
 @dataclass(eq=False)
 class ReplayedCall:
     """A recorded call that the agent has opened again."""
@@ -61,8 +67,10 @@ class ReplayedCall:
     """The index of the request that opened the recorded call."""
     next_entry: int | None
     """The service's next entry, or None after the last."""
-    owed_responses: dict[int, Any] = field(default_factory=dict)
-    """The RPC responses whose request has come, by index, each with the id that it came with."""
+    owed_responses: dict[int, OwedResponse] = field(default_factory=dict)
+    """The RPC responses whose request has come, by index."""
+    last_match: int = 0
+    """The recorded request, or message, that the agent made last on it."""
 
     @property
     def scope(self) -> Scope:
@@ -101,7 +109,7 @@ class RequestMatcher:
             return self._note_miss(tap, tap_scope(tap), key._replace(text=text))
         self._note_match(match)
         request = self._traded_sockets.pop(match, match)
-        call = ReplayedCall(tap, request, self.index.links(request).next_entry)
+        call = ReplayedCall(tap, request, self.index.links(request).next_entry, last_match=match)
         if self.index.handshake(request):
             self._unused_sockets[request] = call
         return call
@@ -118,9 +126,10 @@ class RequestMatcher:
         if match is None:
             return self._note_miss(call.tap, call.scope, key._replace(text=text))
         self._note_match(match)
+        call.last_match = match
         response = self.index.links(match).response
         if response is not None:
-            call.owed_responses[response] = key.rpc_id
+            call.owed_responses[response] = OwedResponse(match, key.rpc_id)
         return None
 
     def take_reply(self, call: ReplayedCall) -> list[int]:
@@ -135,28 +144,28 @@ class RequestMatcher:
             indexes.append(index)
         return indexes
 
-    def take_due(self, call: ReplayedCall) -> Iterator[DueEntry]:
-        """The service's next entries, in recorded order, up to the first that has to wait.
-
-        A response or a push waits until every request that was recorded before it has come.
-        """
-        first_pending = self.first_pending
+    def next_due(self, call: ReplayedCall) -> int | None:
+        """The service's next entry, unless a request that was recorded before it has not come."""
         while (index := call.next_entry) is not None:
             links = self.index.links(index)
-            if links.role is not None and first_pending is not None and first_pending < index:
-                return
-            call.next_entry = links.next_entry
-            self._unused_sockets.pop(call.request, None)
-            # A response that is not owed has been sent early, or its request was missed.
+            if links.role is not None and not self.is_due(index):
+                return None
             if links.role != "response" or index in call.owed_responses:
-                self._history.add(index)
-                yield DueEntry(index, call.owed_responses.pop(index, NO_ID))
+                return index
+            call.next_entry = links.next_entry  # It was sent early, or its request was missed.
+        return None
 
-    def take_owed(self, call: ReplayedCall) -> Iterator[DueEntry]:
-        """Every owed response, due or not, for an agent that asks in another order."""
-        for index in sorted(call.owed_responses):
-            self._history.add(index)
-            yield DueEntry(index, call.owed_responses.pop(index))
+    def is_due(self, index: int) -> bool:
+        return self.first_pending is None or index < self.first_pending
+
+    def take(self, call: ReplayedCall, index: int) -> DueEntry:
+        """Take the call's next entry, or out of turn a response that is owed."""
+        if index == call.next_entry:
+            call.next_entry = self.index.links(index).next_entry
+        self._unused_sockets.pop(call.request, None)
+        self._history.add(index)
+        owed = call.owed_responses.pop(index, None)
+        return DueEntry(index, owed.rpc_id if owed else NO_ID)
 
     def is_unused(self, call: ReplayedCall) -> bool:
         """Whether it is a socket on which neither side has spoken, so that it can be traded."""

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,7 +19,9 @@ from stillframe._core.recorder.alarms import AlarmQueue
 from stillframe._core.recorder.environment import AgentEnvironment
 from stillframe._core.recorder.inside._stillframe_clock import install as install_clock
 from stillframe._core.recorder.inside._stillframe_imports import patch_imported
+from stillframe._core.recorder.inside._stillframe_marks import install as install_marks
 from stillframe._core.recorder.inside._stillframe_random import install as install_random
+from stillframe._core.recorder.inside._stillframe_timers import install as install_timers
 from stillframe._core.recorder.recording import Recording
 from stillframe._core.recorder.taps.config import resolve_taps
 from stillframe._core.redact.capture.credentials import Scrubber
@@ -167,14 +170,18 @@ def _patch_process(session_folder: Path, variables: Mapping[str, str]) -> Iterat
     changed = {name for name, _ in os.environ.items() ^ variables.items()}
     previous = dict(os.environ)
     _set_variables(changed, variables)
-    clock = install_clock(str(session_folder), patch_imported)
+    time.tzset()
+    marks = install_marks(str(session_folder), patch_imported)
+    install_clock(marks, patch_imported)
+    install_timers(marks, patch_imported)
     randomness = install_random(str(session_folder), patch_imported)
     try:
         yield
     finally:
         randomness.uninstall()
-        clock.uninstall()
+        marks.close()
         _set_variables(changed, previous)
+        time.tzset()
 
 
 def _set_variables(names: set[str], values: Mapping[str, str]) -> None:

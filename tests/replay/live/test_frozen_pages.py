@@ -269,6 +269,7 @@ def test_a_site_with_a_service_worker_is_frozen_for_a_tap_on_a_websocket(walks):
 def test_a_page_that_was_open_is_opened_again(walks):
     site = walks.site({"/": "<h1>Home</h1><a href=/a>A</a>", "/a": "<h1>A</h1>"})
     with own_tab(walks.chromium) as tab:
+        tab.close_other_pages()  # The browser is shared, and an earlier test may have left one.
         tab.load(site.url)
         walks.record(None, ["click A", "done"], "--pages")
     site.stop()

@@ -21,7 +21,7 @@ def held_after_replaying(stored, calls):
         matcher = RequestMatcher(TrafficIndex(run), Bindings(Period(0, 0, 0), b"", {}, strict=True))
         for number in calls:
             call = matcher.match_request("T", http_key(request(number), None))
-            assert {matcher.index.entry(index).call for index, _ in matcher.take_due(call)} == {
+            assert {matcher.index.entry(index).call for index in matcher.take_reply(call)} == {
                 number
             }
         assert matcher.first_pending is None

@@ -27,12 +27,12 @@ def test_a_retry_gets_the_second_answer_in_the_same_step(service, agents, cli, s
     assert cli.json("show", "last")["steps"] == 1
 
 
-def test_requests_match_by_meaning_and_in_any_order(service, agents):
+def test_requests_match_by_meaning_and_with_any_order_in_any_order(service, agents):
     agents.record(service.url, """call("/a?x=1&y=2", b'{"a":1,"b":"\\xc2\\xa3"}'); ask("b")""")
     source = r"""
         print(ask("b"), "answer 1" in call("/a?y=2&x=1", b'{ "b": "\\u00a3",  "a": 1 }')[1])
     """
-    assert agents.replay(source).stdout == "answer 2 True\n"
+    assert agents.replay(source, "--any-order").stdout == "answer 2 True\n"
 
 
 def test_prompts_that_end_alike_are_never_confused(service, agents):
@@ -43,7 +43,7 @@ def test_prompts_that_end_alike_are_never_confused(service, agents):
         "ask('x', 'go', tools=[])",
     )
     agents.record(service.url, f"print({', '.join(prompts)})")
-    replayed = agents.replay(f"print({', '.join(reversed(prompts))})")
+    replayed = agents.replay(f"print({', '.join(reversed(prompts))})", "--any-order")
     assert replayed.stdout == "answer 4 answer 3 answer 2 answer 1\n"
 
 
@@ -152,7 +152,7 @@ def test_ids_are_rewritten_and_a_push_waits_for_the_requests_before_it(recorded_
     WAIT = 0.3; print(hear()); WAIT = 20
     send(9, "Page.navigate"); print(hear(), hear())
     """
-    assert agents.replay(RPC + steps).stdout.splitlines() == [
+    assert agents.replay(RPC + steps, "--any-order").stdout.splitlines() == [
         "{'id': 7, 'result': 'Page.read'}",
         "{'id': 8, 'result': 'Page.enable'}",
         "silence",

@@ -27,7 +27,6 @@ def echo(service):
         ("str(uuid.uuid4())", "uuid"),
         ("uuid.uuid4().hex", "id"),
         ("uuid.uuid4().hex[:8]", "id"),
-        ("now().isoformat()", "time"),
         ("tempfile.TemporaryDirectory().name + '/a.pdf'", "path"),
     ],
 )

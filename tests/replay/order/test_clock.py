@@ -1,12 +1,8 @@
 import asyncio
-from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
 
-from stillframe._core.recorder.environment import AgentEnvironment
-from stillframe._core.recorder.inside._stillframe_clock import AgentClock
-from stillframe._core.recorder.process.hooks import RecordedClock
 from tests.fixtures.services import completion
 
 
@@ -118,22 +114,6 @@ def test_the_patched_functions_behave_like_the_real_ones(agents, cli):
             print(time.strftime("%Y"), time.strftime("%Y", time.gmtime(0)))
     """
     assert cli("record", "--", *agents.script(source)).stdout == agents.replay().stdout != ""
-
-
-def test_asyncio_sleep_keeps_the_options_of_an_older_python():
-    loops = []
-
-    async def older_sleep(delay, result=None, *, loop=None):
-        loops.append(loop)
-
-    module = SimpleNamespace(sleep=older_sleep)
-    with AgentEnvironment([]) as environment:
-        environment.hooks.write_clock("record", RecordedClock(), 0.0, 0.0)
-        clock = AgentClock(str(environment.folder))
-        clock.patch_asyncio(module)
-        asyncio.run(module.sleep(1, loop="given"))
-        clock.uninstall()
-    assert loops == ["given"]
 
 
 def test_each_forked_child_draws_its_own_random_numbers_again(service, agents):

@@ -1,0 +1,85 @@
+"""Whether the agent made its requests in an order that the recording allows.
+
+A request that was recorded after another's answer may depend on that answer, or may have come from
+another thread. Which it is shows when it comes first: see docs/matcher.md.
+"""
+
+from collections.abc import Iterator
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from stillframe._core.evidence.datamodel.events import Effect
+from stillframe._core.replay.match.index import Scope
+from stillframe._core.replay.match.matcher import RequestMatcher
+from stillframe._core.replay.match.request_key import NO_ID
+
+_MAX_OVERTAKEN = 50
+
+
+class Swap(NamedTuple):
+    """Two recorded requests, of which the second came first."""
+
+    first: int
+    second: int
+
+
+class SequenceCheck:
+    """With `any_order`, it finds nothing."""
+
+    def __init__(self, matcher: RequestMatcher, *, any_order: bool) -> None:
+        self._matcher = matcher
+        self._index = matcher.index
+        self._any_order = any_order
+        self._swaps: list[Swap] = []
+        self._went_on_without: dict[int, int] = {}
+        """For a pending request, a later one that the agent made and finished without it."""
+        self._overtaken_on_socket: dict[int, list[int]] = {}
+        """For a pending message, the later ones on its socket that have come."""
+        self._crossed_commands: list[Swap] = []
+
+    def note_request(self, index: int, socket: Scope | None = None) -> None:
+        """The request at this index has come. Give `socket` if it is a message."""
+        if index in self._went_on_without:
+            self._swaps.append(Swap(index, self._went_on_without.pop(index)))
+        for later in self._overtaken_on_socket.pop(index, ()):
+            first, second = self._index.key(index), self._index.key(later)
+            if first.rpc_id is NO_ID and second.rpc_id is NO_ID:
+                self._swaps.append(Swap(index, later))
+            elif first.session_id == second.session_id and self._was_answered(index, later):
+                self._crossed_commands.append(Swap(index, later))
+        for earlier in self._pending_before(index, socket) if socket else ():
+            self._overtaken_on_socket.setdefault(earlier, []).append(index)
+
+    def would_diverge(self, request: int) -> bool:
+        """Whether to answer this request now may be the first to let the agent out of order."""
+        is_first = not self._swaps and all(map(self._matcher.is_consumed, self._went_on_without))
+        return is_first and any(
+            self._was_answered(p, request) for p in self._pending_before(request)
+        )
+
+    def note_went_on(self, request: int) -> None:
+        """The agent waited for this request's answer, and made no earlier request meanwhile."""
+        for earlier in self._pending_before(request):
+            if self._was_answered(earlier, request):
+                self._went_on_without.setdefault(earlier, request)
+
+    def find_swap(self) -> Swap | None:
+        """The first pair that was out of order. This may read the whole run."""
+        swaps = list(self._swaps)
+        if self._crossed_commands:
+            effects = [e for e in self._index.run.events() if isinstance(e, Effect) and e.entries]
+            starts = {effect.entries[0] for effect in effects}
+            swaps += (swap for swap in self._crossed_commands if starts.issuperset(swap))
+        return min(swaps, default=None)
+
+    def _pending_before(self, index: int, scope: Scope | None = None) -> Iterator[int]:
+        first_pending = self._matcher.first_pending
+        if self._any_order or first_pending is None or first_pending > index:
+            return iter(())
+        pending = (earlier for earlier, _ in self._matcher.pending_requests(scope))
+        return islice(takewhile(lambda earlier: earlier < index, pending), _MAX_OVERTAKEN)
+
+    def _was_answered(self, request: int, before: int) -> bool:
+        links = self._index.links(request)
+        answer = links.response or links.next_entry
+        return answer is not None and answer < before
