@@ -1,11 +1,12 @@
 """The gateway: answers the hooks, takes the connections that they send it, and reports on both."""
 
 import asyncio
+import os
 import socket
 import ssl
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -26,13 +27,17 @@ from stillframe._core.recorder.capture.messages import (
     TlsSettings,
     parse_question,
 )
-from stillframe._core.recorder.capture.programs import find_unhooked
+from stillframe._core.recorder.capture.programs import find_unhooked, needs_privileges
 from stillframe._core.recorder.capture.routes import Route, Routes, Unreachable
+from stillframe._core.recorder.capture.watch import ConnectionWatch
 from stillframe._core.recorder.environment import AgentEnvironment, listen_on_loopback
 from stillframe._core.recorder.log import EntryLog
 from stillframe._core.recorder.taps.upstream import Connector, ReplayBackend
 
+T = TypeVar("T")
+
 _ACCEPT_SECONDS = 30
+_MAX_LISTED_ADDRESSES = 5
 _POLL_SECONDS = 0.02
 
 
@@ -72,6 +77,9 @@ class Gateway:
             self._reports,
             environment.hooks.read_agent_pid,
         )
+        self._watch = ConnectionWatch(
+            self._routes, self._reports, environment.own_addresses, self._spawn
+        )
         self._taps: dict[Tap, None] = {}  # An ordered set.
         self._unrecorded: dict[str, str] = {}
         """By address, why its traffic could not be recorded."""
@@ -81,14 +89,31 @@ class Gateway:
         self._tasks: set[asyncio.Task[None]] = set()  # The loop itself holds tasks only weakly.
 
     def start(self) -> None:
+        self._loop = asyncio.get_running_loop()
         self._spawn(self._listen(self._environment.gateway_socket, self._serve_hook))
         if self._environment.proxy_socket:
             self._spawn(self._listen(self._environment.proxy_socket, self._serve_proxy_client))
+
+    def start_agent(self, start: Callable[[], T]) -> T:
+        """Call `start`, which starts the agent's process. This is not called on the loop."""
+        if not self._plan.captures_all:
+            return start()
+        may_drop = os.geteuid() == 0 or self._is_known_to_need_no_privileges()
+        return self._watch.start_agent(start, self._loop, may_drop_privileges=may_drop)
+
+    def _is_known_to_need_no_privileges(self) -> bool:
+        """Only a recording can tell. A live browser may be a snap, or have a setuid sandbox."""
+        recorded = self._plan.recorded
+        if not recorded or recorded.needs_privileges:
+            return False
+        taps = (tap.name for tap in (*self._plan.recorded_taps, *self._environment.taps))
+        return not (recorded.programs and any(map(self.is_live, taps)))
 
     def report(self, command: Sequence[str]) -> CaptureReport:
         """Call this once the loop has stopped serving. `command` is the agent's own."""
         self._reports.update()
         unresolved = dict.fromkeys(self._reports.unresolved_hosts, "ENOTFOUND")
+        commands = {tuple(started.command) for started in self._started(command)}
         capture = Capture(
             passed=self._plan.passed,
             unreachable=unresolved | self._routes.unreachable,
@@ -97,6 +122,7 @@ class Gateway:
             launches=tuple(self._launches.tap_by_pid.values()),
             programs=tuple(self._launches.programs),
             has_own_servers=self._routes.has_own_servers,
+            needs_privileges=any(map(needs_privileges, commands)),
         )
         return CaptureReport(capture, list(self._taps), list(self._gaps(command)), self.refusals())
 
@@ -118,10 +144,28 @@ class Gateway:
             yield f"{address} is left alone by --pass, so it is live in a replay too."
         for address in self._routes.untapped:
             yield f"The agent reached {address}, which no tap saw, so it is live in a replay too."
+        for program, addresses in self._routes.unhooked.items():
+            listed = list(addresses)[:_MAX_LISTED_ADDRESSES]
+            more = " and more" if len(addresses) > len(listed) else ""
+            yield (
+                f"{program} connected to {', '.join(listed)}{more} with no hook or proxy, so that "
+                f"traffic was not recorded, and a replay refuses it. To leave it live, record "
+                f"with --pass {listed[0]}."
+            )
+        for program in self._watch.hidden_programs:
+            yield f"{program} made a connection whose address the system does not let us read."
+        if not self._watch.is_on:
+            yield from self._guess_gaps(command)
+
+    def _started(self, command: Sequence[str]) -> list[Started]:
+        """The commands of the agent's processes, as far as the hooks saw them."""
+        started = Started(list(command)), *self._reports.started
+        return [each for each in started if each.command not in self._launches.services]
+
+    def _guess_gaps(self, command: Sequence[str]) -> Iterator[str]:
         programs = dict.fromkeys(
             name
-            for started in (Started(list(command)), *self._reports.started)
-            if started.command not in self._launches.services
+            for started in self._started(command)
             for name in find_unhooked(
                 started.command, has_proxy=self._plan.captures_all and not started.has_own_proxy
             )
@@ -212,7 +256,7 @@ class Gateway:
             try:
                 match parse_question(line):
                     case Connect() as destination:
-                        await answer(await self._answer_connect(destination))
+                        await answer(await self._answer_connect(destination, hook))
                     case Lookup(host):
                         await answer({"lookup": self._routes.choose_lookup(host)})
                     case Launch() as launch:
@@ -226,9 +270,10 @@ class Gateway:
                 logger.debug("The gateway failed to answer a hook", exc_info=True)
                 await answer({"error": "EIO"})
 
-    async def _answer_connect(self, destination: Connect) -> dict[str, int]:
+    async def _answer_connect(self, destination: Connect, hook: socket.socket) -> dict[str, int]:
         route = await self._routes.choose(destination)
         if route is None:
+            self._watch.grant(destination, hook)
             return {}
         # A port for this one connection, so that there is none for an outsider to use.
         listener = listen_on_loopback()
@@ -236,7 +281,7 @@ class Gateway:
         return {"port": listener.getsockname()[1]}
 
     async def _accept_once(self, listener: socket.socket, route: Route) -> None:
-        with listener:
+        with listener, self._watch.expecting(listener):
             async with asyncio.timeout(_ACCEPT_SECONDS):
                 agent_socket, _ = await asyncio.get_running_loop().sock_accept(listener)
         await CapturedConnection(route, agent_socket, self).serve()

@@ -1,7 +1,7 @@
 """A recording: a session whose entries go into the store, with provenance and telemetry."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
@@ -33,7 +33,7 @@ from stillframe._core.recorder.output_checks import Judge, OutputChecks
 from stillframe._core.recorder.pages.inspection.inspector import PageInspector
 from stillframe._core.recorder.process.clock import CLOCK_TOPIC, RecordedClock
 from stillframe._core.recorder.process.hooks import UUID_BYTES_TOPIC
-from stillframe._core.recorder.process.run import run_agent
+from stillframe._core.recorder.process.run import Process, run_agent
 from stillframe._core.recorder.session import Session
 from stillframe._core.recorder.taps.config import expand_tap_names
 from stillframe._core.recorder.taps.upstream import Middleware, ReplayBackend
@@ -137,12 +137,20 @@ class Recording:
         command = expand_tap_names(self._command, environment.urls)
         try:
             end = run_agent(
-                command, environment.variables(), self.log, self._alarms, environment.folder
+                command,
+                environment.variables(),
+                self.log,
+                self._alarms,
+                environment.folder,
+                self.start_agent,
             )
         except BadInput:  # It never started, so there is no run, and the name stays free.
             self._store.remove(self.finish(Exit(ending="aborted")).run)
             raise
         return self.finish(end)
+
+    def start_agent(self, start: Callable[[], Process]) -> Process:
+        return self._session.gateway.start_agent(start)
 
     def refusals(self) -> list[str]:
         """In a live replay, what the agent was not allowed to do."""

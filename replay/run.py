@@ -142,6 +142,7 @@ class Replayer:
                 self._log,
                 self._alarms,
                 environment.folder,
+                self._session.gateway.start_agent,
                 self._command.cwd,
                 self._run,
             )

@@ -29,6 +29,8 @@ class Capture(Struct, frozen=True, kw_only=True):
     programs: tuple[str, ...] = ()
     """The file names of the programs that a replay stands in for. They need not be installed."""
     has_own_servers: bool = False
+    needs_privileges: bool = False
+    """Whether it seems to have started a setuid program, which a seccomp filter would break."""
 
 
 def gap_note(text: str) -> Note:

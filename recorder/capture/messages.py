@@ -4,6 +4,7 @@ A question goes over the Unix socket `gateway`, and is answered there. A report 
 file `reports`, which is possible where a hook cannot wait.
 """
 
+from ipaddress import ip_address
 from pathlib import Path
 
 import msgspec
@@ -30,6 +31,14 @@ class Connect(Struct, tag_field="ask", tag="connect"):
     @property
     def is_loopback(self) -> bool:
         return is_loopback(self.ip or self.host)
+
+    @property
+    def numeric_ip(self) -> str | None:
+        """None if the host has not been looked up yet."""
+        try:
+            return str(ip_address((self.ip or self.host).removeprefix("::ffff:")))
+        except ValueError:
+            return None
 
     @property
     def address(self) -> str:
@@ -60,6 +69,12 @@ class Started(Struct, tag_field="report", tag="started"):
     """Whether the agent gave it proxy variables, in place of ours."""
 
 
+class LeftSession(Struct, tag_field="report", tag="left"):
+    """A process is about to become a service. What it and its children do is no part of the run."""
+
+    pid: int
+
+
 class Unresolved(Struct, tag_field="report", tag="unresolved"):
     host: str
 
@@ -77,6 +92,7 @@ class TlsSettings(Struct, frozen=True, tag_field="report", tag="tls"):
 
 
 Question = Connect | Lookup | Launch
+_Report = Started | LeftSession | Unresolved | TlsSettings
 
 
 def canonical_host(host: str) -> str:
@@ -94,6 +110,7 @@ class Reports:
 
     def __init__(self, path: Path) -> None:
         self.started: list[Started] = []
+        self.service_pids: set[int] = set()
         self.unresolved_hosts: list[str] = []
         self.tls_by_host: dict[str, TlsSettings] = {}
         self._path = path
@@ -106,12 +123,14 @@ class Reports:
         for line in lines:
             self._offset += len(line) + 1
             try:
-                report = msgspec.convert(jsontext.parse(line), Started | Unresolved | TlsSettings)
+                report = msgspec.convert(jsontext.parse(line), _Report)
             except ValueError:
                 logger.debug("A hook's report cannot be read", exc_info=True)
                 continue
             if isinstance(report, Started):
                 self.started.append(report)
+            elif isinstance(report, LeftSession):
+                self.service_pids.add(report.pid)
             elif isinstance(report, Unresolved):
                 self.unresolved_hosts.append(report.host)
             else:

@@ -24,6 +24,10 @@ class CapturePlan(Struct, frozen=True, kw_only=True):
     redirects: dict[str, str] = {}
     """By tap, a URL to lead to in place of the address that the agent asks for."""
 
+    @property
+    def passed_hosts(self) -> list[str]:
+        return [urlsplit(f"//{rule}").hostname or "" for rule in self.passed]
+
     def is_passed(self, host: str, port: int | None = None) -> bool:
         """Whether --pass names the host, or a domain above it. With no port, on any port."""
         host = canonical_host(host)

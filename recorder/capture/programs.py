@@ -1,10 +1,13 @@
-"""Finds the programs in a command that neither a hook nor our proxy may reach.
+"""Reads a command for the programs that it starts. A shell's commands are found by their look.
 
-A shell's commands are found by their look. What cannot be told is reported, and not trusted.
+Where connections cannot be watched, this says which programs may be past both the hooks and our
+proxy. What cannot be told is reported, and not trusted.
 """
 
+import os
 import re
 import shutil
+import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
@@ -70,6 +73,30 @@ def find_unhooked(command: Sequence[str], *, has_proxy: bool, depth: int = 0) ->
             yield name
     else:
         yield from _find_in_executable(program, find_in)
+
+
+def needs_privileges(command: Sequence[str], depth: int = 0) -> bool:
+    """Whether a command seems to start a program that is setuid or the like, or a snap."""
+    path = next(filter(None, map(shutil.which, command)), None)
+    if path is None or depth > _MAX_DEPTH:
+        return False
+    name = Path(path).name
+    arguments = command[[Path(word).name for word in command].index(name) + 1 :]
+    if name in _SHELLS:
+        inner = list(_split_commands(_read_shell_script(arguments)))
+    elif name in _WRAPPERS:
+        inner = [list(arguments)]
+    else:
+        inner = [[*interpreter, path]] if (interpreter := _read_shebang(path)) else []
+    return _gains_privileges(Path(path)) or any(needs_privileges(c, depth + 1) for c in inner)
+
+
+def _gains_privileges(program: Path) -> bool:
+    with suppress(OSError, AttributeError):  # Only Linux has getxattr.
+        is_setuid = program.stat().st_mode & (stat.S_ISUID | stat.S_ISGID)
+        is_snap = program.resolve().name == "snap"
+        return bool(is_setuid or is_snap or os.getxattr(program, "security.capability"))
+    return False
 
 
 def _stays_offline(command: Sequence[str]) -> bool:

@@ -8,12 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from stillframe._core.evidence.datamodel.capture import Capture
 from stillframe._core.evidence.dialects.phone_home import is_phone_home_host
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.capture.launches import Launches
 from stillframe._core.recorder.capture.messages import Connect, Reports, canonical_host
 from stillframe._core.recorder.capture.plan import CapturePlan
-from stillframe._core.recorder.capture.process_tree import Listener, find_listener
+from stillframe._core.recorder.capture.process_tree import Listener, find_listener, is_port_open
 from stillframe._core.recorder.taps.outbound import find_proxy, is_loopback, open_socket
 from stillframe._core.recorder.taps.upstream import ReplayBackend
 
@@ -56,9 +57,14 @@ class Routes:
         agent_pid: Callable[[], int | None],
     ) -> None:
         self.unreachable: dict[str, str] = {}
-        self.passed: dict[str, None] = {}  # This and the next two are ordered sets of addresses.
+        self.passed: dict[str, None] = {}  # This and the next are ordered sets of addresses.
         self.untapped: dict[str, None] = {}
-        self._refused: dict[str, None] = {}
+        self._refused: dict[str, str] = {}
+        """By address, the program that was refused, if it had no hook."""
+        self.unhooked: dict[str, dict[str, None]] = {}
+        """By program, the addresses that it reached past both the hooks and our proxy."""
+        self._passed_hosts = set(plan.passed_hosts)
+        self._ports_in_tree: set[int] = set()
         self.own_ports: set[int] = set()
         self.has_own_servers = False
         self._outside_ports: set[int] = set()
@@ -73,11 +79,16 @@ class Routes:
 
     def refused_addresses(self) -> list[str]:
         """What a replay refused, but for polls of a port that one of its processes then opened."""
-        opened = {f"127.0.0.1:{port}" for port in (*self.own_ports, *self._launches.tap_by_port)}
-        return [address for address in list(self._refused) if address not in opened]
+        opened = {f"127.0.0.1:{port}" for port in (*self.own_ports, *self._ports_in_tree)}
+        launched = {f"127.0.0.1:{port}" for port in list(self._launches.tap_by_port)}
+        return [
+            f"{address} from {program}, with no hook or proxy" if program else address
+            for address, program in list(self._refused.items())
+            if address not in opened and (program or address not in launched)
+        ]
 
-    def refuse(self, destination: Connect) -> Unreachable:
-        self._refused[destination.address] = None
+    def refuse(self, destination: Connect, unhooked_program: str = "") -> Unreachable:
+        self._refused[destination.address] = unhooked_program
         return Unreachable()
 
     def choose_lookup(self, host: str) -> str:
@@ -85,7 +96,9 @@ class Routes:
         recorded = self._plan.recorded
         if not self._plan.captures_all or is_loopback(host) or host == socket.gethostname().lower():
             return "real"
-        if recorded and not self._plan.is_passed(host):
+        if self._plan.is_passed(host):
+            self._passed_hosts.add(host)
+        elif recorded:
             if host in recorded.unreachable and not self._has_recorded_host(host):
                 raise Unreachable("ENOTFOUND")
             return "placeholder"
@@ -108,6 +121,39 @@ class Routes:
             await self._leave_untapped(destination)
             return None
         return await self._open_live(destination)
+
+    async def admit_unhooked(self, destination: Connect, program: str) -> None:
+        """Decide on a connection that can be seen, but not tapped. Raises Unreachable."""
+        recorded = self._plan.recorded
+        if passed := await self._find_passed(destination):
+            self.passed[passed.address] = None
+            return
+        if destination.is_loopback and not recorded and not is_port_open(destination.port):
+            # A firewall rule may still forward the port, so only an attempt can tell.
+            probe = asyncio.ensure_future(open_socket(destination.host, destination.port))
+            await self._await_connection(destination, probe)
+            probe.result().close()
+        is_in_tree = await self._await_listener(destination)
+        if is_in_tree and not self._find_launch(destination):
+            self._ports_in_tree.add(destination.port)
+        elif not recorded:
+            self.unhooked.setdefault(program, {})[destination.address] = None
+        elif (tap := self._name_tap(destination)) in recorded.unreachable:
+            raise Unreachable(recorded.unreachable[tap])
+        else:
+            raise self.refuse(destination, program)
+
+    async def _find_passed(self, destination: Connect) -> Connect | None:
+        """The host of --pass that has this IP address."""
+        if self._plan.is_passed(destination.host, destination.port):
+            return destination
+        for host in list(self._passed_hosts):
+            if self._plan.is_passed(host, destination.port):
+                with suppress(OSError, UnicodeError):
+                    found = await asyncio.get_running_loop().getaddrinfo(host, None)
+                    if any(address[0] == destination.host for *_, address in found):
+                        return Connect(host, destination.port)
+        return None
 
     async def _choose_among_named_taps(self, destination: Connect) -> Route | None:
         tls_tap = self._find_proxied_tap(destination)
@@ -162,7 +208,9 @@ class Routes:
             await self._await_launches()
         tls_tap = self._find_proxied_tap(destination)
         if self._name_tap(destination) not in self._recorded_taps:
-            await self._await_own_server(destination)
+            is_in_tree = await self._await_listener(destination)
+            if is_in_tree and not self._find_launch(destination):
+                self.own_ports.add(destination.port)
         tap = self._name_tap(destination)
         is_recorded = tap in self._recorded_taps or tap in recorded.launches
         is_recorded = is_recorded or destination.address in recorded.untrusted
@@ -188,18 +236,17 @@ class Routes:
                 while self._launches.count < expected:
                     await asyncio.sleep(_POLL_SECONDS)
 
-    async def _await_own_server(self, destination: Connect) -> None:
-        assert self._plan.recorded
-        recorded = self._plan.recorded
+    async def _await_listener(self, destination: Connect) -> bool:
+        """Whether one of the agent's processes has the port. A replay gives it time to start."""
+        recorded = self._plan.recorded or Capture()
         may_start = destination.is_loopback and recorded.has_own_servers
         may_start = may_start and self._name_tap(destination) not in recorded.unreachable
         deadline = asyncio.get_running_loop().time() + (_START_UP_SECONDS if may_start else 0)
         while not await self._find_listener(destination):
             if asyncio.get_running_loop().time() >= deadline:
-                return
+                return False
             await asyncio.sleep(_POLL_SECONDS)
-        if not self._find_launch(destination):
-            self.own_ports.add(destination.port)
+        return True
 
     async def _find_listener(self, destination: Connect) -> Listener | None:
         """The agent's process that has the port. It is noted as a launch's, or as its own."""

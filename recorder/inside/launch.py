@@ -117,6 +117,8 @@ def _exec_through_tap(
 
 def _leave_session(session: Path, command: Sequence[str]) -> list[str]:
     """Give a service the user's own variables and addresses: what it does is no part of the run."""
+    with (session / "reports").open("ab", buffering=0) as reports:
+        reports.write(json.dumps({"report": "left", "pid": os.getpid()}).encode() + b"\n")
     settings = json.loads((session / "settings").read_bytes())
     for name, (ours, users) in settings["replaced_variables"].items():
         if os.environ.get(name) == ours:

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Empty
@@ -17,6 +17,8 @@ from stillframe._core.evidence.run import Run
 from stillframe._core.recorder.alarms import Alarm, AlarmQueue, queue_signals
 from stillframe._core.recorder.log import EntryLog
 from stillframe._core.recorder.process.stdin import recorded_streams, replayed_streams
+
+Process = subprocess.Popen[bytes]
 
 _GRACE_SECONDS = 5.0
 _PROBE = 0  # The null signal, which only checks that a process exists.
@@ -46,18 +48,20 @@ def run_agent(
     log: EntryLog,
     alarms: AlarmQueue,
     temporary_folder: Path,
+    start_agent: Callable[[Callable[[], Process]], Process],
     cwd: str | None = None,
     replayed: Run | None = None,
 ) -> Exit:
     """Run the agent until it exits, or until a signal or an alarm stops it.
 
     `temporary_folder` is removed if this process is killed meanwhile. The agent gets the standard
-    input of the run `replayed`, or else our own.
+    input of the run `replayed`, or else our own. `start_agent` is the gateway's.
     """
     streams = replayed_streams(log, replayed) if replayed else recorded_streams(log)
     with queue_signals(alarms), _start_reaper(temporary_folder) as reaper, streams as tee:
-        try:
-            agent = subprocess.Popen(
+
+        def start() -> Process:
+            return subprocess.Popen(
                 command,
                 env=variables,
                 cwd=cwd,
@@ -66,6 +70,9 @@ def run_agent(
                 stderr=tee.stderr,
                 start_new_session=True,
             )
+
+        try:
+            agent = start_agent(start)
         except OSError as error:
             raise BadInput(f"Cannot start {command[0]!r}: {error.strerror}.") from None
         (temporary_folder / "pid").write_text(str(agent.pid))
@@ -76,7 +83,7 @@ def run_agent(
     return Exit(ending=ending, code=code)
 
 
-def _wait_for_agent(agent: subprocess.Popen[bytes], alarms: AlarmQueue) -> Ending:
+def _wait_for_agent(agent: Process, alarms: AlarmQueue) -> Ending:
     def report_exit() -> None:
         agent.wait()
         alarms.put(Alarm.AGENT_EXITED)

@@ -175,6 +175,7 @@ class _LiveReplayer:
                     self._recording.log,
                     self._alarms,
                     environment.folder,
+                    self._recording.start_agent,
                     self._command.cwd,
                     self._plan.run,
                 )

@@ -15,6 +15,7 @@ import stillframe
 from tests.fixtures.needs import lacking
 from tests.fixtures.services import Service
 
+NO_WATCH = {"STILLFRAME_SECCOMP": "off"}
 ASYNC = """
 import asyncio, aiohttp, uvloop
 async def main():
@@ -255,9 +256,9 @@ def test_telemetry_neither_fails_a_replay_nor_is_sent(service, capture, agents):
     assert len(service.requests) == 2
 
 
-def test_a_program_with_no_hook_is_named(capture):
+def test_with_no_watch_a_program_with_no_hook_is_named(capture):
     command = ["sh", "-c", f"echo 'a b' | cat; {sys.executable} -I -c pass"]
-    assert "-I, which no hook reaches" in capture(command, is_whole=False).stderr
+    assert "-I, which no hook reaches" in capture(command, env=NO_WATCH, is_whole=False).stderr
 
 
 def test_a_bad_host_to_pass_is_refused(cli):
@@ -300,9 +301,9 @@ def test_an_applications_own_logs_are_not_taken_for_telemetry(service, capture, 
     agents.replay(source.replace("delete A", "delete B"), code=1)
 
 
-def test_curl_with_proxy_variables_of_its_own_marks_the_run(service, capture):
+def test_with_no_watch_curl_with_proxy_variables_of_its_own_marks_the_run(service, capture):
     source = f"""
         import subprocess
         subprocess.run(["curl", "-so", "/dev/null", {service.url!r}], env=dict(https_proxy=""))
     """
-    assert "started curl" in capture(source, is_whole=False).stderr
+    assert "started curl" in capture(source, env=NO_WATCH, is_whole=False).stderr

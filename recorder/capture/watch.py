@@ -1,0 +1,169 @@
+"""The connection watch: sees the TCP connections that pass by both the hooks and our proxy."""
+
+import asyncio
+import errno
+import os
+import socket
+import struct
+import subprocess
+import sys
+from collections.abc import Callable, Collection, Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
+
+from stillframe._core.recorder.capture import process_tree, seccomp
+from stillframe._core.recorder.capture.messages import Connect, Reports
+from stillframe._core.recorder.capture.routes import Routes, Unreachable
+from stillframe._core.recorder.taps.outbound import format_address
+
+T = TypeVar("T")
+
+# Its input ends if we are killed outright.
+_HEIR_SCRIPT = 'read _; exec "$0" -I -S "$@"'
+_UCRED = struct.Struct("iII")
+
+
+class ConnectionWatch:
+    """It runs on the session's loop, but for `start_agent`. `spawn` runs a task there."""
+
+    def __init__(
+        self,
+        routes: Routes,
+        reports: Reports,
+        own_addresses: Collection[str],
+        spawn: Callable[[Coroutine[Any, Any, None]], None],
+    ) -> None:
+        self.is_on = False
+        self.hidden_programs: dict[str, None] = {}
+        """Those that connected to an address that we may not read, as an ordered set."""
+        self._routes = routes
+        self._reports = reports
+        self._own_addresses = set(own_addresses)
+        self._spawn = spawn
+        self._granted_addresses: set[tuple[str, int]] = set()
+        self._granted_ports: set[tuple[int, int, bool]] = set()
+        """Each is a process, a port, and whether that is on loopback."""
+        self._unanswered: set[seccomp.ConnectCall] = set()
+
+    def start_agent(
+        self, start: Callable[[], T], loop: asyncio.AbstractEventLoop, *, may_drop_privileges: bool
+    ) -> T:
+        """Call `start` so that the processes it starts are watched, where the system allows."""
+        if os.environ.get("STILLFRAME_SECCOMP") == "off":
+            return start()
+        with ThreadPoolExecutor(1) as thread:  # A filter stays on its thread for good.
+            installing = thread.submit(
+                seccomp.install_filter, may_drop_privileges=may_drop_privileges
+            )
+            if (listener := installing.result()) is not None:
+                self.is_on = True
+                loop.call_soon_threadsafe(self._spawn, self._serve(listener))
+                return thread.submit(start).result()
+        return start()
+
+    def grant(self, destination: Connect, hook: socket.socket) -> None:
+        """A hook was told to connect by itself. If it has no IP address yet, go by its process."""
+        if ip := destination.numeric_ip:
+            self._granted_addresses.add((ip, destination.port))
+        elif self.is_on:
+            credentials = hook.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _UCRED.size)
+            pid, _, _ = _UCRED.unpack(credentials)
+            self._granted_ports.add((pid, destination.port, destination.is_loopback))
+
+    @contextmanager
+    def expecting(self, listener: socket.socket) -> Iterator[None]:
+        """During the block, a listener of the gateway's may be connected to."""
+        address = format_address(*listener.getsockname())
+        self._own_addresses.add(address)
+        try:
+            yield
+        finally:
+            self._own_addresses.discard(address)
+
+    async def _serve(self, listener: int) -> None:
+        loop = asyncio.get_running_loop()
+        with _hand_on_at_exit(listener):
+            loop.add_reader(listener, self._receive, listener)
+            try:
+                await asyncio.Future()
+            finally:
+                loop.remove_reader(listener)
+                while self._unanswered:
+                    seccomp.answer(listener, self._unanswered.pop(), errno.ECONNREFUSED)
+
+    def _receive(self, listener: int) -> None:
+        call = seccomp.receive(listener)
+        if call is None:
+            if seccomp.is_unused(listener):
+                asyncio.get_running_loop().remove_reader(listener)
+            return
+        destination = None
+        try:
+            destination = self._find_unknown_destination(call)
+        finally:
+            if destination:
+                self._unanswered.add(call)
+                self._spawn(self._decide(listener, call, destination))
+            else:
+                seccomp.answer(listener, call)
+
+    def _find_unknown_destination(self, call: seccomp.ConnectCall) -> Connect | None:
+        """None for a connection that the session has accounted for, or cannot."""
+        try:
+            address = call.read_tcp_address()
+        except (OSError, OverflowError) as error:
+            if isinstance(error, PermissionError) and not self._is_service(call.thread):
+                self.hidden_programs[process_tree.read_name(call.thread)] = None
+            return None
+        if address is None:
+            return None
+        destination = Connect(*address)
+        if destination.address in self._own_addresses or address in self._granted_addresses:
+            return None
+        if self._is_service(call.thread):
+            return None
+        if destination.is_loopback and process_tree.has_own_network(call.thread):
+            return None
+        for pid in process_tree.read_lineage(call.thread)[:1]:
+            if (pid, destination.port, destination.is_loopback) in self._granted_ports:
+                return None
+        return destination
+
+    def _is_service(self, thread: int) -> bool:
+        self._reports.update()
+        return not self._reports.service_pids.isdisjoint(process_tree.read_lineage(thread))
+
+    async def _decide(self, listener: int, call: seccomp.ConnectCall, destination: Connect) -> None:
+        error = errno.EIO
+        try:
+            await self._routes.admit_unhooked(destination, process_tree.read_name(call.thread))
+            error = 0
+        except Unreachable as unreachable:
+            error = getattr(errno, unreachable.code, errno.EHOSTUNREACH)
+        finally:
+            if call in self._unanswered:
+                self._unanswered.remove(call)
+                seccomp.answer(listener, call, error)
+
+
+@contextmanager
+def _hand_on_at_exit(listener: int) -> Iterator[None]:
+    """Close the listener. If processes outlive the block, or us, another answers for them."""
+    with ExitStack() as stack:
+        stack.callback(os.close, listener)
+        heir = subprocess.Popen(
+            ["/bin/sh", "-c", _HEIR_SCRIPT, sys.executable, seccomp.__file__, str(listener)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[listener],
+            cwd="/",
+            start_new_session=True,
+        )
+        try:
+            yield
+        finally:
+            if seccomp.is_unused(listener):
+                heir.kill()
+            heir.communicate(b"\n")
