@@ -1,12 +1,12 @@
 """The gateway: answers the hooks, takes the connections that they send it, and reports on both."""
 
 import asyncio
-import os
 import socket
 import ssl
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from functools import partial
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,7 +15,7 @@ from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.datamodel.capture import TAP_TOPIC, Capture
 from stillframe._core.evidence.datamodel.entries import Facts
 from stillframe._core.evidence.run import Tap
-from stillframe._core.recorder.capture import proxy, tls
+from stillframe._core.recorder.capture import privileges, proxy, tls
 from stillframe._core.recorder.capture.connection import CapturedConnection
 from stillframe._core.recorder.capture.launches import Launches
 from stillframe._core.recorder.capture.messages import (
@@ -27,14 +27,13 @@ from stillframe._core.recorder.capture.messages import (
     TlsSettings,
     parse_question,
 )
-from stillframe._core.recorder.capture.programs import find_unhooked, needs_privileges
+from stillframe._core.recorder.capture.programs import find_unhooked, is_delegating
 from stillframe._core.recorder.capture.routes import Route, Routes, Unreachable
 from stillframe._core.recorder.capture.watch import ConnectionWatch
 from stillframe._core.recorder.environment import AgentEnvironment, listen_on_loopback
 from stillframe._core.recorder.log import EntryLog
+from stillframe._core.recorder.process.run import Process
 from stillframe._core.recorder.taps.upstream import Connector, ReplayBackend
-
-T = TypeVar("T")
 
 _ACCEPT_SECONDS = 30
 _MAX_LISTED_ADDRESSES = 5
@@ -78,7 +77,7 @@ class Gateway:
             environment.hooks.read_agent_pid,
         )
         self._watch = ConnectionWatch(
-            self._routes, self._reports, environment.own_addresses, self._spawn
+            self._routes, self._reports, environment.own_addresses, self._spawn, self._open_port
         )
         self._taps: dict[Tap, None] = {}  # An ordered set.
         self._unrecorded: dict[str, str] = {}
@@ -94,26 +93,28 @@ class Gateway:
         if self._environment.proxy_socket:
             self._spawn(self._listen(self._environment.proxy_socket, self._serve_proxy_client))
 
-    def start_agent(self, start: Callable[[], T]) -> T:
-        """Call `start`, which starts the agent's process. This is not called on the loop."""
+    def start_agent(self, command: Sequence[str], start: Callable[[], Process]) -> Process:
+        """Call `start`, which starts the agent's `command`. This is not called on the loop."""
         if not self._plan.captures_all:
             return start()
-        may_drop = os.geteuid() == 0 or self._is_known_to_need_no_privileges()
-        return self._watch.start_agent(start, self._loop, may_drop_privileges=may_drop)
+        may_need_privileges = partial(self._may_need_privileges, command)
+        return self._watch.start_agent(start, self._loop, may_need_privileges)
 
-    def _is_known_to_need_no_privileges(self) -> bool:
-        """Only a recording can tell. A live browser may be a snap, or have a setuid sandbox."""
+    def _may_need_privileges(self, command: Sequence[str]) -> bool:
         recorded = self._plan.recorded
-        if not recorded or recorded.needs_privileges:
-            return False
+        if not recorded:
+            return privileges.may_need_privileges(command) or privileges.may_browser_need_them()
         taps = (tap.name for tap in (*self._plan.recorded_taps, *self._environment.taps))
-        return not (recorded.programs and any(map(self.is_live, taps)))
+        may_start_browser = bool(recorded.programs) and any(map(self.is_live, taps))
+        return recorded.needs_privileges or (
+            may_start_browser and privileges.may_browser_need_them()
+        )
 
     def report(self, command: Sequence[str]) -> CaptureReport:
         """Call this once the loop has stopped serving. `command` is the agent's own."""
         self._reports.update()
         unresolved = dict.fromkeys(self._reports.unresolved_hosts, "ENOTFOUND")
-        commands = {tuple(started.command) for started in self._started(command)}
+        commands = [started.command for started in self._started(command)]
         capture = Capture(
             passed=self._plan.passed,
             unreachable=unresolved | self._routes.unreachable,
@@ -122,7 +123,7 @@ class Gateway:
             launches=tuple(self._launches.tap_by_pid.values()),
             programs=tuple(self._launches.programs),
             has_own_servers=self._routes.has_own_servers,
-            needs_privileges=any(map(needs_privileges, commands)),
+            needs_privileges=bool(privileges.find_privileged(commands)),
         )
         return CaptureReport(capture, list(self._taps), list(self._gaps(command)), self.refusals())
 
@@ -154,8 +155,18 @@ class Gateway:
             )
         for program in self._watch.hidden_programs:
             yield f"{program} made a connection whose address the system does not let us read."
-        if not self._watch.is_on:
-            yield from self._guess_gaps(command)
+        if self._watch.has_dropped_privileges:
+            yield from self._explain_dropped_privileges(command)
+        yield from self._guess_gaps(command)
+
+    def _explain_dropped_privileges(self, command: Sequence[str]) -> Iterator[str]:
+        # A replay starts no service, or else has kept the privileges that one may need.
+        started = self._started(command) if self._plan.recorded else self._reports.started
+        if programs := privileges.find_privileged(each.command for each in started):
+            yield (
+                f"{', '.join(programs)} could not gain privileges, since connections were being "
+                "watched. Run again with STILLFRAME_SECCOMP=off."
+            )
 
     def _started(self, command: Sequence[str]) -> list[Started]:
         """The commands of the agent's processes, as far as the hooks saw them."""
@@ -169,6 +180,7 @@ class Gateway:
             for name in find_unhooked(
                 started.command, has_proxy=self._plan.captures_all and not started.has_own_proxy
             )
+            if not self._watch.is_on or is_delegating(name)
         )
         if programs and command:
             yield (
@@ -190,7 +202,9 @@ class Gateway:
         authority = self._environment.authority
         # A program that has refused our certificate once can still succeed when it tries again.
         was_refused = route.destination.address in self._unrecorded
-        if not authority or settings.has_certificate or was_refused:
+        # One that only the watch saw has ignored our variables, and may not trust us either.
+        may_refuse = was_refused or not route.destination.has_hook
+        if not authority or settings.has_certificate or may_refuse:
             return None
         # Our own bundle adds nothing to what we trust, and is slow to load.
         folder = str(self._environment.folder)
@@ -275,10 +289,14 @@ class Gateway:
         if route is None:
             self._watch.grant(destination, hook)
             return {}
-        # A port for this one connection, so that there is none for an outsider to use.
+        return {"port": self._open_port(route)}
+
+    def _open_port(self, route: Route) -> int:
+        """A port for this one connection, so that there is none for an outsider to use."""
         listener = listen_on_loopback()
         self._spawn(self._accept_once(listener, route))
-        return {"port": listener.getsockname()[1]}
+        port: int = listener.getsockname()[1]
+        return port
 
     async def _accept_once(self, listener: socket.socket, route: Route) -> None:
         with listener, self._watch.expecting(listener):

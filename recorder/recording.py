@@ -149,8 +149,8 @@ class Recording:
             raise
         return self.finish(end)
 
-    def start_agent(self, start: Callable[[], Process]) -> Process:
-        return self._session.gateway.start_agent(start)
+    def start_agent(self, command: Sequence[str], start: Callable[[], Process]) -> Process:
+        return self._session.gateway.start_agent(command, start)
 
     def refusals(self) -> list[str]:
         """In a live replay, what the agent was not allowed to do."""

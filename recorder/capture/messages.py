@@ -27,6 +27,8 @@ class Connect(Struct, tag_field="ask", tag="connect"):
     can_wait: bool = True
     """False if an event loop is blocked until the answer comes."""
     can_redirect: bool = True
+    has_hook: bool = True
+    """False for a connection that only the watch saw."""
 
     @property
     def is_loopback(self) -> bool:

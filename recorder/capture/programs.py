@@ -4,10 +4,8 @@ Where connections cannot be watched, this says which programs may be past both t
 proxy. What cannot be told is reported, and not trusted.
 """
 
-import os
 import re
 import shutil
-import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
@@ -18,6 +16,8 @@ _SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
 # These run another command, which is looked for among their arguments.
 _WRAPPERS = {"env", "exec", "nice", "nohup", "setsid", "stdbuf", "time", "timeout", "xargs"}
 _OBEY_PROXY = {"curl", "git", "pipx", "poetry", "uv", "uvx", "wget"}
+# These have a daemon do their work, which is none of the agent's processes.
+_DELEGATING = {"docker", "nerdctl", "podman", "systemctl", "systemd-run", "xdg-open"}
 _PROXY_FLAGS = ("--noproxy", "--no-proxy", "--proxy", "-x")
 _OFFLINE = re.compile(
     r"""\[|awk|basename|cat|chmod|clear|cp|cut|date|df|diff|dirname|echo|expr|false|ffmpeg|file
@@ -38,6 +38,10 @@ _Finder = Callable[[list[str]], Iterator[str]]
 
 def has_hook(program: str) -> bool:
     return bool(_HOOKED.fullmatch(Path(program).name))
+
+
+def is_delegating(program: str) -> bool:
+    return Path(program).name in _DELEGATING
 
 
 def is_common_tool(program: str) -> bool:
@@ -75,11 +79,12 @@ def find_unhooked(command: Sequence[str], *, has_proxy: bool, depth: int = 0) ->
         yield from _find_in_executable(program, find_in)
 
 
-def needs_privileges(command: Sequence[str], depth: int = 0) -> bool:
-    """Whether a command seems to start a program that is setuid or the like, or a snap."""
+def find_run_files(command: Sequence[str], depth: int = 0) -> Iterator[Path]:
+    """The programs that a command seems to run, also through shells and wrappers."""
     path = next(filter(None, map(shutil.which, command)), None)
     if path is None or depth > _MAX_DEPTH:
-        return False
+        return
+    yield Path(path)
     name = Path(path).name
     arguments = command[[Path(word).name for word in command].index(name) + 1 :]
     if name in _SHELLS:
@@ -88,15 +93,8 @@ def needs_privileges(command: Sequence[str], depth: int = 0) -> bool:
         inner = [list(arguments)]
     else:
         inner = [[*interpreter, path]] if (interpreter := _read_shebang(path)) else []
-    return _gains_privileges(Path(path)) or any(needs_privileges(c, depth + 1) for c in inner)
-
-
-def _gains_privileges(program: Path) -> bool:
-    with suppress(OSError, AttributeError):  # Only Linux has getxattr.
-        is_setuid = program.stat().st_mode & (stat.S_ISUID | stat.S_ISGID)
-        is_snap = program.resolve().name == "snap"
-        return bool(is_setuid or is_snap or os.getxattr(program, "security.capability"))
-    return False
+    for words in inner:
+        yield from find_run_files(words, depth + 1)
 
 
 def _stays_offline(command: Sequence[str]) -> bool:

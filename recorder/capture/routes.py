@@ -122,13 +122,16 @@ class Routes:
             return None
         return await self._open_live(destination)
 
-    async def admit_unhooked(self, destination: Connect, program: str) -> None:
-        """Decide on a connection that can be seen, but not tapped. Raises Unreachable."""
+    async def choose_unhooked(self, destination: Connect, program: str) -> Route | None:
+        """As `choose`, for a connection of which only the IP address is known."""
         recorded = self._plan.recorded
         if passed := await self._find_passed(destination):
             self.passed[passed.address] = None
-            return
-        if destination.is_loopback and not recorded and not is_port_open(destination.port):
+            return None
+        if destination.can_redirect and (recorded or destination.port in self._outside_ports):
+            return await self.choose(destination)
+        may_be_closed = destination.is_loopback and not (recorded or destination.can_redirect)
+        if may_be_closed and not is_port_open(destination.port):
             # A firewall rule may still forward the port, so only an attempt can tell.
             probe = asyncio.ensure_future(open_socket(destination.host, destination.port))
             await self._await_connection(destination, probe)
@@ -136,12 +139,15 @@ class Routes:
         is_in_tree = await self._await_listener(destination)
         if is_in_tree and not self._find_launch(destination):
             self._ports_in_tree.add(destination.port)
+        elif destination.can_redirect:
+            return await self.choose(destination)
         elif not recorded:
             self.unhooked.setdefault(program, {})[destination.address] = None
         elif (tap := self._name_tap(destination)) in recorded.unreachable:
             raise Unreachable(recorded.unreachable[tap])
         else:
             raise self.refuse(destination, program)
+        return None
 
     async def _find_passed(self, destination: Connect) -> Connect | None:
         """The host of --pass that has this IP address."""
@@ -181,7 +187,7 @@ class Routes:
             listener = await self._find_listener(destination)
             if destination.is_loopback and not listener:
                 self._outside_ports.add(destination.port)
-        if listener and destination.port in self.own_ports:
+        if listener and (destination.port in self.own_ports or not destination.has_hook):
             return Route(destination, upstream=upstream, is_own=True)
         tap = self._name_tap(destination)
         tls_tap = self._find_proxied_tap(destination) or tap

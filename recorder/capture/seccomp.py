@@ -28,6 +28,8 @@ class _Abi(NamedTuple):
 
 _ABIS = {"x86_64": _Abi(0xC000003E, 317, 42), "aarch64": _Abi(0xC00000B7, 277, 203)}
 _MIN_KERNEL = (5, 8)  # It tells when the last process of a filter has ended.
+_MIN_KERNEL_TO_HOLD = (5, 19)  # No signal but a fatal one ends a call that we have received.
+_PIDFD_GETFD = 438
 
 # From linux/{prctl,filter,seccomp}.h.
 _PR_SET_NO_NEW_PRIVS = 38
@@ -66,6 +68,16 @@ class ConnectCall(NamedTuple):
             return re.sub(r"^::ffff:(?=.*\.)", "", socket.inet_ntop(family, address[8:])), port
         return None
 
+    def copy_socket(self, pid: int) -> socket.socket | None:
+        """The caller's socket, to connect in its place. None where the system does not allow it."""
+        if _kernel_version() < _MIN_KERNEL_TO_HOLD:
+            return None
+        with suppress(OSError, AttributeError), os.fdopen(os.pidfd_open(pid), "rb", 0) as process:
+            arguments = _PIDFD_GETFD, process.fileno(), self.descriptor, 0
+            if (copy := ctypes.CDLL(None).syscall(*map(ctypes.c_long, arguments))) >= 0:
+                return socket.socket(fileno=copy)
+        return None
+
 
 def _get_protocol(path: str) -> bytes:
     try:
@@ -76,10 +88,16 @@ def _get_protocol(path: str) -> bytes:
         raise
 
 
-def install_filter(*, may_drop_privileges: bool) -> int | None:
+def drop_privileges() -> None:
+    """Set no_new_privs on the calling thread: setuid programs that it starts gain nothing."""
+    if _find_abi():
+        ctypes.CDLL(None).prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+
+
+def install_filter() -> int | None:
     """Filter the calling thread and what it starts. Returns the listener, if the system allows.
 
-    Without CAP_SYS_ADMIN this needs no_new_privs, under which setuid programs gain nothing.
+    It takes CAP_SYS_ADMIN or `drop_privileges`, and that no other filter has a listener.
     """
     abi = _find_abi()
     if abi is None:
@@ -95,8 +113,6 @@ def install_filter(*, may_drop_privileges: bool) -> int | None:
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *row) for row in instructions))
     program = struct.pack("HP", len(instructions), ctypes.addressof(code))
     libc = ctypes.CDLL(None)
-    if may_drop_privileges:
-        libc.prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     for newer_flags in _WAIT_KILLABLE_RECV, 0:
         arguments = abi.seccomp, _SET_MODE_FILTER, _SPEC_ALLOW | _NEW_LISTENER | newer_flags
         listener: int = libc.syscall(*map(ctypes.c_long, arguments), program)
@@ -108,14 +124,17 @@ def install_filter(*, may_drop_privileges: bool) -> int | None:
 def _find_abi() -> _Abi | None:
     if sys.platform != "linux" or hasattr(sys, "getandroidapilevel") or sys.maxsize < 1 << 32:
         return None
-    system = os.uname()
-    if tuple(map(int, re.findall(r"\d+", system.release)[:2])) < _MIN_KERNEL:
+    if _kernel_version() < _MIN_KERNEL:
         return None
     with suppress(OSError):  # From 2 up, a user may not read the memory of their own children.
         scope = int(Path("/proc/sys/kernel/yama/ptrace_scope").read_text())
         if scope > (1 if os.geteuid() else 2):
             return None
-    return _ABIS.get(system.machine)
+    return _ABIS.get(os.uname().machine)
+
+
+def _kernel_version() -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 
 
 def is_unused(listener: int) -> bool:
@@ -135,9 +154,9 @@ def receive(listener: int, timeout_ms: int | None = 0) -> ConnectCall | None:
     return ConnectCall(*_NOTIFICATION.unpack(notification))
 
 
-def answer(listener: int, call: ConnectCall, error: int = 0) -> None:
-    """Fail the call with an errno, or with none let the kernel carry it out."""
-    response = _RESPONSE.pack(call.id, 0, -error, 0 if error else _NOTIF_CONTINUE)
+def answer(listener: int, call: ConnectCall, code: int | None = None) -> None:
+    """End the call with an errno or 0. With None, the kernel carries it out."""
+    response = _RESPONSE.pack(call.id, 0, -(code or 0), _NOTIF_CONTINUE if code is None else 0)
     with suppress(OSError):  # The caller has been killed meanwhile.
         fcntl.ioctl(listener, _NOTIF_SEND, bytearray(response))
 

@@ -3,29 +3,37 @@
 import asyncio
 import errno
 import os
+import re
 import socket
 import struct
 import subprocess
 import sys
 from collections.abc import Callable, Collection, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+from msgspec.structs import replace
 
 from stillframe._core.recorder.capture import process_tree, seccomp
 from stillframe._core.recorder.capture.messages import Connect, Reports
-from stillframe._core.recorder.capture.routes import Routes, Unreachable
+from stillframe._core.recorder.capture.routes import Route, Routes, Unreachable
+from stillframe._core.recorder.process.run import Process
 from stillframe._core.recorder.taps.outbound import format_address
-
-T = TypeVar("T")
 
 # Its input ends if we are killed outright.
 _HEIR_SCRIPT = 'read _; exec "$0" -I -S "$@"'
 _UCRED = struct.Struct("iII")
+_TCP_CLOSE = b"\7"  # The state of a socket that has not begun to connect.
+# One that is no service would start again in a replay, and make other requests.
+_BROWSER = re.compile("chrom|edge|firefox|headless|webkit", re.IGNORECASE)
 
 
 class ConnectionWatch:
-    """It runs on the session's loop, but for `start_agent`. `spawn` runs a task there."""
+    """It runs on the session's loop, but for `start_agent`. `spawn` runs a task there.
+
+    `open_port` gives the loopback port at which the gateway takes one connection for a route.
+    """
 
     def __init__(
         self,
@@ -33,34 +41,49 @@ class ConnectionWatch:
         reports: Reports,
         own_addresses: Collection[str],
         spawn: Callable[[Coroutine[Any, Any, None]], None],
+        open_port: Callable[[Route], int],
     ) -> None:
         self.is_on = False
+        self.has_dropped_privileges = False
         self.hidden_programs: dict[str, None] = {}
         """Those that connected to an address that we may not read, as an ordered set."""
         self._routes = routes
         self._reports = reports
         self._own_addresses = set(own_addresses)
         self._spawn = spawn
+        self._open_port = open_port
         self._granted_addresses: set[tuple[str, int]] = set()
         self._granted_ports: set[tuple[int, int, bool]] = set()
         """Each is a process, a port, and whether that is on loopback."""
         self._unanswered: set[seccomp.ConnectCall] = set()
 
     def start_agent(
-        self, start: Callable[[], T], loop: asyncio.AbstractEventLoop, *, may_drop_privileges: bool
-    ) -> T:
+        self,
+        start: Callable[[], Process],
+        loop: asyncio.AbstractEventLoop,
+        may_need_privileges: Callable[[], bool],
+    ) -> Process:
         """Call `start` so that the processes it starts are watched, where the system allows."""
-        if os.environ.get("STILLFRAME_SECCOMP") == "off":
+        setting = os.environ.get("STILLFRAME_SECCOMP")
+        if setting == "off":
             return start()
-        with ThreadPoolExecutor(1) as thread:  # A filter stays on its thread for good.
-            installing = thread.submit(
-                seccomp.install_filter, may_drop_privileges=may_drop_privileges
-            )
-            if (listener := installing.result()) is not None:
-                self.is_on = True
-                loop.call_soon_threadsafe(self._spawn, self._serve(listener))
-                return thread.submit(start).result()
-        return start()
+        with ExitStack() as stack:
+            thread = ThreadPoolExecutor(1)  # A filter stays on its thread for good.
+            stack.callback(thread.shutdown, wait=False)
+            listener = thread.submit(seccomp.install_filter).result()
+            is_root = os.geteuid() == 0
+            if listener is None and (is_root or setting == "on" or not may_need_privileges()):
+                thread.submit(seccomp.drop_privileges).result()
+                listener = thread.submit(seccomp.install_filter).result()
+                self.has_dropped_privileges = listener is not None and not is_root
+            if listener is None:
+                return start()
+            self.is_on = True
+            loop.call_soon_threadsafe(self._spawn, self._serve(listener))
+            agent = thread.submit(start).result()
+            # To an agent that asked for PR_SET_PDEATHSIG, the thread's end is its parent's death.
+            thread.submit(os.waitid, os.P_PID, agent.pid, os.WEXITED | os.WNOWAIT)
+            return agent
 
     def grant(self, destination: Connect, hook: socket.socket) -> None:
         """A hook was told to connect by itself. If it has no IP address yet, go by its process."""
@@ -118,7 +141,7 @@ class ConnectionWatch:
             return None
         if address is None:
             return None
-        destination = Connect(*address)
+        destination = Connect(*address, can_redirect=False, has_hook=False)
         if destination.address in self._own_addresses or address in self._granted_addresses:
             return None
         if self._is_service(call.thread):
@@ -135,16 +158,41 @@ class ConnectionWatch:
         return not self._reports.service_pids.isdisjoint(process_tree.read_lineage(thread))
 
     async def _decide(self, listener: int, call: seccomp.ConnectCall, destination: Connect) -> None:
-        error = errno.EIO
+        code: int | None = errno.EIO
         try:
-            await self._routes.admit_unhooked(destination, process_tree.read_name(call.thread))
-            error = 0
+            code = await self._connect(call, destination)
         except Unreachable as unreachable:
-            error = getattr(errno, unreachable.code, errno.EHOSTUNREACH)
+            code = getattr(errno, unreachable.code, errno.EHOSTUNREACH)
         finally:
             if call in self._unanswered:
                 self._unanswered.remove(call)
-                seccomp.answer(listener, call, error)
+                seccomp.answer(listener, call, code)
+
+    async def _connect(self, call: seccomp.ConnectCall, destination: Connect) -> int | None:
+        """The errno of connecting the caller to the gateway. None lets it connect by itself."""
+        program = process_tree.read_name(call.thread)
+        lineage = process_tree.read_lineage(call.thread)
+        # A remote IP address can name no tap: in a replay, the same host may have another.
+        may_tap = lineage and destination.is_loopback and not _BROWSER.search(program)
+        sock = call.copy_socket(lineage[0]) if may_tap else None
+        if sock is None:
+            await self._routes.choose_unhooked(destination, program)
+            return None
+        with sock:
+            if sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 1) != _TCP_CLOSE:
+                return None  # It only asks how its earlier call has turned out.
+            destination = replace(destination, can_redirect=True)
+            route = await self._routes.choose_unhooked(destination, program)
+            return _connect_to_loopback(sock, self._open_port(route)) if route else None
+
+
+def _connect_to_loopback(sock: socket.socket, port: int) -> int:
+    """It does not wait, even for a blocking socket, since the port is ours and listens."""
+    if sock.family == socket.AF_INET:
+        return sock.connect_ex(("127.0.0.1", port))
+    with suppress(OSError):
+        sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, False)
+    return sock.connect_ex(("::ffff:127.0.0.1", port))
 
 
 @contextmanager

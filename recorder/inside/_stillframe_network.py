@@ -105,7 +105,7 @@ class NetworkHook:
                     address = prefix + _LOOPBACK, port
             self._connecting_threads.add(get_ident())
             try:
-                return real(sock, address)
+                return self._session.connect(real, sock, address)
             finally:
                 self._connecting_threads.discard(get_ident())
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import errno
 import os
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 
@@ -47,7 +50,7 @@ class SessionClient:
         line = _socket.socket(_socket.AF_UNIX)
         try:
             line.settimeout(None)
-            line.connect(os.path.join(self.folder, "gateway"))
+            self.connect(_socket.socket.connect, line, os.path.join(self.folder, "gateway"))
             line.sendall(json.dumps(fields).encode() + b"\n")
             line.settimeout(timeout)
             return dict(json.loads(line.recv(1 << 16) or "{}"))
@@ -55,3 +58,33 @@ class SessionClient:
             return {}
         finally:
             line.close()
+
+    @staticmethod
+    def connect(method: Callable[..., Any], sock: Any, address: Any) -> Any:
+        """Call a socket's `connect` or `connect_ex`, again if a signal kept it from beginning.
+
+        That can happen under the session's seccomp filter. Python takes an interrupted connect to
+        go on in the background, and would report success.
+        """
+        while True:
+            try:
+                result = method(sock, address)
+            except InterruptedError as error:  # Only from a socket that does not block.
+                if error.errno != errno.EINTR:
+                    raise
+            else:
+                if result != errno.EINTR and (result or _has_begun(sock)):
+                    return result
+
+
+def _has_begun(sock: Any) -> bool:
+    import _socket
+
+    if sys.platform == "linux" and sock.family in (_socket.AF_INET, _socket.AF_INET6):
+        return bool(sock.getsockname()[1])
+    if sys.platform == "linux" and sock.family == _socket.AF_UNIX:
+        try:
+            sock.getpeername()
+        except OSError:
+            return False
+    return True

@@ -48,7 +48,7 @@ def run_agent(
     log: EntryLog,
     alarms: AlarmQueue,
     temporary_folder: Path,
-    start_agent: Callable[[Callable[[], Process]], Process],
+    start_agent: Callable[[Sequence[str], Callable[[], Process]], Process],
     cwd: str | None = None,
     replayed: Run | None = None,
 ) -> Exit:
@@ -72,7 +72,7 @@ def run_agent(
             )
 
         try:
-            agent = start_agent(start)
+            agent = start_agent(command, start)
         except OSError as error:
             raise BadInput(f"Cannot start {command[0]!r}: {error.strerror}.") from None
         (temporary_folder / "pid").write_text(str(agent.pid))
