@@ -25,6 +25,7 @@ from stillframe._core.evidence.run import Header, Tap
 from stillframe._core.evidence.store import Store, StoredRun
 from stillframe._core.recorder import device, provenance
 from stillframe._core.recorder.alarms import AlarmQueue
+from stillframe._core.recorder.draws.crossed import DRAWN_TOPIC, DrawFinder
 from stillframe._core.recorder.environment import AgentEnvironment
 from stillframe._core.recorder.gateway import CaptureReport
 from stillframe._core.recorder.hints import HintCollector
@@ -32,7 +33,6 @@ from stillframe._core.recorder.log import EntryLog, EntrySink, Stopwatch
 from stillframe._core.recorder.output_checks import Judge, OutputChecks
 from stillframe._core.recorder.pages.inspection.inspector import PageInspector
 from stillframe._core.recorder.process.clock import CLOCK_TOPIC, RecordedClock
-from stillframe._core.recorder.process.hooks import UUID_BYTES_TOPIC
 from stillframe._core.recorder.process.run import Process, run_agent
 from stillframe._core.recorder.session import Session
 from stillframe._core.recorder.taps.config import expand_tap_names
@@ -108,6 +108,8 @@ class Recording:
         header = replace(header, taps=environment.taps, started=started, folder=folder)
         environment.hooks.write_clock(clock, self._stopwatch)
         with ExitStack() as stack:
+            self._draw_finder = DrawFinder(environment.hooks.draws)
+            stack.callback(self._draw_finder.stop)
             self._writer = stack.enter_context(store.begin(scrubber.scrub_header(header)))
             self.log.add(
                 [as_facts(self._provenance), Facts.of(CLOCK_TOPIC, clock), *_tool_kind_facts()]
@@ -174,7 +176,9 @@ class Recording:
         return FinishedRecording(self._writer.finish(end), hints)
 
     def _write(self, entries: Sequence[Entry]) -> None:
-        self._writer.append(*map(self._scrubber.scrub_entry, entries))
+        scrubbed = [self._scrubber.scrub_entry(entry) for entry in entries]
+        self._writer.append(*scrubbed)
+        self._draw_finder.observe(scrubbed)
 
     def _collect_hints(self) -> Iterator[str]:
         environment = self._environment
@@ -197,8 +201,8 @@ class Recording:
         clock = hooks.read_clock()
         if clock.marks or clock.timers:
             self.log.add([Facts.of(CLOCK_TOPIC, clock)])
-        if uuid_bytes := hooks.read_uuid_bytes():
-            self.log.add([Facts.of(UUID_BYTES_TOPIC, uuid_bytes)])
+        if drawn := self._draw_finder.finish():
+            self.log.add([Facts.of(DRAWN_TOPIC, drawn)])
         notes = [Note(by="stillframe", text=hint) for hint in hints]
         notes += map(gap_note, report.gaps)
         self.log.add([*map(to_entry, self._checks.results()), *map(to_entry, notes)])

@@ -55,7 +55,7 @@ def rewrite_http_reply(
 
     stored = b"".join(entry.body for entry in rest if isinstance(entry, Chunk))
     decoded = decompress(stored, headers)
-    body = bindings.to_current(decoded)
+    body = bindings.stream_to_current(decoded)
     if rpc_id is not NO_ID and "event-stream" in header_value(headers, "content-type"):
         body = sse.replace_data(body, lambda data: _replace_rpc_id(data, rpc_id))
     elif rpc_id is not NO_ID:

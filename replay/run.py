@@ -169,8 +169,8 @@ class Replayer:
         ]
         speller = self._create_speller()
         output = self._compare_output(speller, seconds)
-        guessed = [*output.guessed]
         unchecked = [*self._masked.describe(), *output.unchecked]
+        guessed = [*self._server.matcher.bindings.describe_guesses(), *output.guessed]
         if end.ending == "aborted":
             stuck = Divergence(kind="outcome", message="The agent was stuck, and was stopped.")
             divergences.append(stuck)

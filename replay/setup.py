@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from time import time
 from typing import NamedTuple
 
 from stillframe._core.evidence.base.errors import BadInput
@@ -18,7 +17,7 @@ from stillframe._core.recorder.taps.config import well_known_variables
 from stillframe._core.replay.folders import is_copy_of, move_paths
 from stillframe._core.replay.match.index import TrafficIndex
 from stillframe._core.replay.match.matcher import RequestMatcher
-from stillframe._core.replay.match.timestamps import Period
+from stillframe._core.replay.match.sources import gather_sources
 from stillframe._core.replay.match.volatile import Bindings
 from stillframe._core.replay.options import ReplayOptions
 from stillframe._core.replay.server import ReplayServer
@@ -77,21 +76,13 @@ def create_server(
     options: ReplayOptions,
 ) -> ReplayServer:
     """A server that answers from the indexed run. The environment has that run's taps, in order."""
-
-    def read_uuid_pairs() -> list[tuple[bytes, bytes]]:
-        current = environment.hooks.read_uuid_bytes()
-        recorded = index.uuid_bytes.items()
-        return [(old.encode(), current[key].encode()) for key, old in recorded if key in current]
-
     run = index.run
-    started = run.header.started or time()
     taps = zip(run.header.taps, environment.taps, strict=False)
     bindings = Bindings(
-        Period(started, started + index.seconds, index.clock.utc_offset),
-        read_task(run, command),
         {new.address: old.address for old, new in taps},
+        gather_sources(index, environment.hooks, read_task(run, command), command.cwd),
+        options.volatile,
         strict=options.strict,
-        read_uuid_pairs=read_uuid_pairs if index.uuid_bytes else None,
     )
     matcher = _create_matcher(index, bindings)
     return ReplayServer(matcher, scrubber.scrub_entry, environment.hooks, options)

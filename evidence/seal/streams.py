@@ -22,7 +22,7 @@ _MODEL_PATH = re.compile(
     r"(/completions?|/messages|/responses|/api/(chat|generate)|:streamGenerateContent"
     r"|/converse-stream)$"
 )
-_DELTA_FIELDS = frozenset(
+DELTA_FIELDS = frozenset(
     [
         "content",
         "text",
@@ -181,7 +181,7 @@ class _DeltaJoiner:
         for key, item in value.items():
             is_per_token = per_token or key in _PER_TOKEN_FIELDS
             is_tool_input = key == "input" and path[-1:] == ("toolUse",)
-            is_text_delta = type(item) is str and (key in _DELTA_FIELDS or is_tool_input)
+            is_text_delta = type(item) is str and (key in DELTA_FIELDS or is_tool_input)
             if item and (is_text_delta or (type(item) is list and is_per_token)):
                 self._move(value, key, (*path, key, type(item)))
             else:

@@ -43,7 +43,9 @@ class _ImportHook:
         finally:
             self._patches[name] = patch  # The agent may only be asking whether it is installed.
         # The agent may have a module of its own with a standard name.
-        if spec and (name == "uvloop" or (spec.origin or "").startswith(_STANDARD_LIBRARY)):
+        origin = (spec and spec.origin) or ""
+        is_library = origin.startswith(_STANDARD_LIBRARY) or f"-packages{os.sep}" in origin
+        if spec and (name == "uvloop" or is_library):
             execute = spec.loader.exec_module
 
             def execute_and_patch(module: ModuleType) -> None:

@@ -181,5 +181,6 @@ if (session && fs.existsSync(path.join(session, "settings"))) {
   hookConnections(settings);
   if (settings.authority) hookTls(settings);
   hookProcesses(settings);
+  require("./random.cjs")(session);
   require("module").syncBuiltinESMExports();
 }

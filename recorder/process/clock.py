@@ -50,11 +50,13 @@ class RecordedClock(Struct, frozen=True):
     """As TZ would give it."""
     locale: dict[str, str] | None = None
     """LANG and the LC_ variables that were set."""
+    splits_random: bool = False
+    """Whether each library and thread has a stream of random numbers of its own."""
 
     @classmethod
     def for_new_run(cls) -> Self:
         locale = {name: os.environ[name] for name in filter(_LOCALE_VARIABLE.fullmatch, os.environ)}
-        return cls(timers={}, zone=_find_zone(), locale=locale)
+        return cls(timers={}, zone=_find_zone(), locale=locale, splits_random=True)
 
     def without_marks(self) -> Self:
         """The same seed, zone and locale, for an agent that gets the real clock."""

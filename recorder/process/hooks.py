@@ -9,6 +9,8 @@ All the files are in the session's temporary folder, which STILLFRAME_SESSION na
     progress  us          how far a replay has come
     timers    the agent   a socket on which its timers wait in a replay
     marks     the agent   its clock's readings, and the timers that fired
+    seed      us          the seed, and `split` or `shared`: see RecordedClock.splits_random
+    draws     the agent   a pipe for what it draws at random: see draws/feed.py
     code      the agent   in a replay, where its code was loaded from
     reports   the agent   see capture/messages.py
 """
@@ -21,11 +23,9 @@ from math import inf
 from pathlib import Path
 
 from stillframe._core.evidence.base import jsontext
+from stillframe._core.recorder.draws.feed import DrawFeed
 from stillframe._core.recorder.log import Stopwatch
 from stillframe._core.recorder.process.clock import RecordedClock, RecordedTimer
-
-UUID_BYTES_TOPIC = "drawn"
-
 
 _INSIDE = Path(__file__).parent.with_name("inside")
 _VARIABLE_PARTS = {
@@ -33,7 +33,6 @@ _VARIABLE_PARTS = {
     "NODE_OPTIONS": (" ", f'--require "{_INSIDE}/node.cjs"'),
 }
 """For each variable that is a list: its separator, and what we put at its start."""
-_UUID_MARK = ":drawn:"
 
 
 class AgentHooks:
@@ -49,9 +48,12 @@ class AgentHooks:
             (folder / name).touch()
         self._progress = (folder / "progress").open("r+b", buffering=0)
         self.write_progress(inf, 0.0)
+        self.draws = DrawFeed(folder)
+        self._marks_offset = 0
 
     def close(self) -> None:
         self._progress.close()
+        self.draws.close()
 
     def variables(self) -> dict[str, str]:
         """The environment variables that load the hooks into Python and Node."""
@@ -84,6 +86,8 @@ class AgentHooks:
         head = f"{mode} {clock.seed} {started} {stopwatch.monotonic_start} {stopwatch.wall_start}"
         text = "\n".join([head, *clock.to_lines()])
         (self._folder / "clock").write_text(text, "utf-8", "replace")
+        streams = "split" if clock.splits_random else "shared"
+        (self._folder / "seed").write_text(f"{clock.seed} {streams}")
 
     def write_progress(self, next_request_time: float, played_time: float) -> None:
         """Publish the recorded time of the first request still to come, which is inf if all have,
@@ -93,11 +97,15 @@ class AgentHooks:
 
     def read_clock(self) -> RecordedClock:
         """The clock that was written, with the marks that the agent has made since."""
-        return self._clock.with_marks(line for line in self._read_marks() if _UUID_MARK not in line)
+        return self._clock.with_marks(self._read_marks())
 
-    def read_uuid_bytes(self) -> dict[str, str]:
-        """The random bytes, in hex, from which the agent has made UUIDs so far."""
-        return dict(line.split() for line in self._read_marks() if _UUID_MARK in line)
+    def read_new_wall_readings(self) -> list[float]:
+        """What the agent has read from the wall clock since the last call."""
+        with (self._folder / "marks").open("rb") as file:
+            file.seek(self._marks_offset)
+            lines, end, _unfinished = file.read().rpartition(b"\n")
+        self._marks_offset += len(lines + end)
+        return self._clock.with_marks(lines.decode(errors="replace").split("\n")).wall_readings()
 
     def ask_for_code_locations(self) -> None:
         (self._folder / "code").touch()

@@ -2,7 +2,8 @@
 
 from collections import ChainMap, Counter, deque
 from collections.abc import Iterator, Sequence
-from time import monotonic
+from functools import partial
+from time import monotonic, time
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -14,8 +15,8 @@ from stillframe._core.evidence.run import Run
 from stillframe._core.recorder.pages.capture import PAGES_TOPIC
 from stillframe._core.redact.capture.credentials import without_credentials
 from stillframe._core.replay.match.request_key import http_key
-from stillframe._core.replay.match.timestamps import Period
-from stillframe._core.replay.match.volatile import Bindings
+from stillframe._core.replay.match.values.align import find_swaps
+from stillframe._core.replay.match.values.shapes import ShapeGuesser, period
 
 _NOT_MODIFIED = 304
 # How much of what was served is searched, to tell a value that a page was given from its own.
@@ -100,20 +101,19 @@ class PageArchive:
             return key
         same_path = self._keys_by_path.get(_path_of(key), ())
         for recorded in sorted(same_path, key=lambda recorded: self._times_served[recorded]):
-            period = self._period_with(self._calls_by_key[recorded][0].run)
-            bindings = Bindings(period, self._task, {}, strict=False)
-            has_same_shape = bindings.shape(recorded) == bindings.shape(key)
-            if has_same_shape and bindings.try_bind(recorded, key, self._was_served):
+            guesser = self._create_guesser(self._calls_by_key[recorded][0].run)
+            if find_swaps(recorded, key, partial(guesser.explain, was_seen=self._was_served)):
                 return recorded
         return None
 
-    def _period_with(self, run: Run) -> Period:
-        """A period that covers the given run, and this replay on its pages' frozen clock."""
+    def _create_guesser(self, run: Run) -> ShapeGuesser:
+        """Its present covers the given run, and this replay on its pages' frozen clock."""
         run_start = run.header.started or 0.0
         run_end = run_start + (run.summary.seconds or 0)
         now = self.started + monotonic() - self._opened_at
         instants = run_start, run_end, self.started, now
-        return Period(min(instants), max(instants), 0)
+        present = period(min(instants), max(instants), 0)
+        return ShapeGuesser(self._task, present, lambda: [present, period(time(), time(), 0)])
 
     def _was_served(self, value: bytes) -> bool:
         return any(value in reply for reply in self._recent_replies)

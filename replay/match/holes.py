@@ -14,10 +14,11 @@ from stillframe._core.evidence.seal.holes import HOLE, HOLE_CLASSES, label_class
 from stillframe._core.redact.apply.secret_search import Secret, SecretSearch
 from stillframe._core.replay.match.index import Scope, TrafficIndex
 from stillframe._core.replay.match.matcher import Miss, RequestMatcher
-from stillframe._core.replay.match.volatile import PATTERN_BY_KIND, Bindings
+from stillframe._core.replay.match.values.shapes import PATTERN_BY_KIND, to_shape
+from stillframe._core.replay.match.volatile import Bindings
 
 _LABEL = rf"(?:{'|'.join(HOLE_CLASSES)})[1-9]\d*"
-# A placeholder is a label, or a volatile value as `Bindings.shape` writes it. A label alone in
+# A placeholder is a label, or a volatile value as `to_shape` writes it. A label alone in
 # quotes can stand for a value of any type.
 _PLACEHOLDER = re.compile(rf'("{_LABEL}"|{_LABEL}|<(?:{"|".join(PATTERN_BY_KIND)})>)'.encode())
 _JSON_STRING_CONTENT = re.compile(rb'(?:[^"\\\n]|\\.)+')
@@ -59,10 +60,11 @@ class BundleMatcher(RequestMatcher):
 
     def _find_inexact(self, scope: Scope, text: bytes) -> int | None:
         index = super()._find_inexact(scope, text)
-        if index is not None:
+        if index is not None or self.bindings.strict:
             return index
+        text = self.bindings.to_recorded(text)
         for candidate, _ in islice(self.pending_requests(scope), _MAX_CANDIDATES):
-            template = _PLACEHOLDER.split(self.bindings.shape(self.index.key(candidate).text))
+            template = _PLACEHOLDER.split(to_shape(self.index.key(candidate).text))
             if sent_values := _find_sent_values(template, text):
                 index = self._find_with_labels(scope, template, sent_values)
                 if index is not None:

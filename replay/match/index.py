@@ -35,8 +35,8 @@ from stillframe._core.evidence.datamodel.entries import (
 )
 from stillframe._core.evidence.dialects.phone_home import is_phone_home
 from stillframe._core.evidence.run import Run
+from stillframe._core.recorder.draws.crossed import DRAWN_TOPIC
 from stillframe._core.recorder.process.clock import CLOCK_TOPIC, RecordedClock
-from stillframe._core.recorder.process.hooks import UUID_BYTES_TOPIC
 from stillframe._core.redact.capture.credentials import Scrubber, without_credentials
 from stillframe._core.replay.match.ignore import IgnoreRules
 from stillframe._core.replay.match.request_key import (
@@ -164,8 +164,8 @@ class TrafficIndex:
         self.longest_pause = 0.0
         self.requests_by_text = RequestQueues()
         self.clock = RecordedClock()
-        self.uuid_bytes: dict[str, str] = {}
-        """With `clock`, what the agent's Python noted: see recorder/process/hooks.py."""
+        self.drawn = b""
+        """The body of the facts on what the agent drew: see recorder/draws/crossed.py."""
         self.phone_home_calls: dict[tuple[str, str, str], int] = {}
         """The first of each tap, method and path. They are not among the requests."""
         self.links = lru_cache(256)(self._read_links)
@@ -257,8 +257,8 @@ class TrafficIndex:
         try:
             if facts.topic == CLOCK_TOPIC:
                 self.clock = msgspec.json.decode(facts.body, type=RecordedClock)
-            elif facts.topic == UUID_BYTES_TOPIC:
-                self.uuid_bytes = msgspec.json.decode(facts.body, type=dict[str, str])
+            elif facts.topic == DRAWN_TOPIC:
+                self.drawn = facts.body
         except ValueError:
             # In a bundle these can have holes. Without them a replay only takes longer.
             logger.debug("The facts on %s cannot be read", facts.topic, exc_info=True)

@@ -3,32 +3,37 @@
 docs/matcher.md is the theory of operation, with a worked example.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
-from stillframe._core.evidence.datamodel.content_encoding import decompress
-from stillframe._core.evidence.datamodel.entries import (
-    SWITCHING_PROTOCOLS,
-    Message,
-    Reply,
-    Request,
-)
+from stillframe._core.evidence.datamodel.entries import Message, Request, header_value
+from stillframe._core.replay.match.history import ValueHistory
 from stillframe._core.replay.match.index import (
-    RequestQueues,
     Scope,
     TrafficIndex,
     socket_scope,
     tap_scope,
 )
 from stillframe._core.replay.match.request_key import NO_ID, RequestKey
-from stillframe._core.replay.match.volatile import Bindings, replace_short_ids
+from stillframe._core.replay.match.values.align import Swap
+from stillframe._core.replay.match.volatile import Bindings
 
 _MAX_NEAREST_CANDIDATES = 200
-# In a key's text the fields are sorted, which puts a CDP or BiDi method first.
-_LEADING_METHOD = re.compile(rb'\n\n\{"method":"[A-Za-z./]+"')
+_MAX_INEXACT_CANDIDATES = 256
+# The User-Agent of programs that are neither Python nor Node.
+_CLIENTS_WITHOUT_HOOKS = (
+    "curl/",
+    "Wget/",
+    "Go-http-client/",
+    "Java",
+    "okhttp/",
+    "Ruby",
+    "Deno/",
+    "Bun/",
+)
 
 
 class Miss(NamedTuple):
@@ -88,23 +93,22 @@ class RequestMatcher:
         self.first_pending = self._find_pending(0)
         """The index of the first recorded request that has not come. None once all have."""
         self._furthest_match = 0
-        self._history = _ValueHistory(index, bindings)
+        self._history = ValueHistory(index)
         self._unused_sockets: dict[int, ReplayedCall] = {}
         """The opened sockets on which neither side has spoken, by their recorded request."""
         self._traded_sockets: dict[int, int] = {}
         """For a pending request whose socket a twin has taken, the one that it gets instead."""
         self._spare_requests: dict[tuple[str, bytes], list[int]] = {}
         """By tap and key, the opening requests that may come but need not."""
-        # Only a run with volatile values fills these.
-        self._requests_by_shape = RequestQueues()
-        self._shaped_methods: set[bytes] = set()
 
     def match_request(self, tap: str, key: RequestKey) -> ReplayedCall | Miss:
         """Match an HTTP request, which may be one that opens a socket."""
-        text = self.bindings.to_recorded(key.text)
+        text = self.bindings.with_recorded_addresses(key.text)
         match = self._find(tap_scope(tap), text)
-        if match is None and (spares := self._spare_requests.get((tap, text))):
-            match = spares.pop(0)
+        if match is None:
+            text = self.bindings.to_recorded(text)
+            if spares := self._spare_requests.get((tap, text)):
+                match = spares.pop(0)
         if match is None:
             return self._note_miss(tap, tap_scope(tap), key._replace(text=text))
         self._note_match(match)
@@ -116,7 +120,7 @@ class RequestMatcher:
 
     def match_message(self, call: ReplayedCall, key: RequestKey) -> Miss | None:
         """Match a message on a socket. Its response, if it has one, is owed from now on."""
-        text = self.bindings.to_recorded(key.text)
+        text = self.bindings.with_recorded_addresses(key.text)
         match = self._find(call.scope, text)
         if match is None and self.is_unused(call):
             match = self._trade_with_twin(call, text)
@@ -124,6 +128,7 @@ class RequestMatcher:
             self._excuse_spare_twins(call)
         self._unused_sockets.pop(call.request, None)
         if match is None:
+            text = self.bindings.to_recorded(text)
             return self._note_miss(call.tap, call.scope, key._replace(text=text))
         self._note_match(match)
         call.last_match = match
@@ -187,9 +192,7 @@ class RequestMatcher:
 
     def _find(self, scope: Scope, text: bytes) -> int | None:
         index = self._find_exact(scope, text)
-        if index is None and not self.bindings.strict:
-            index = self._find_inexact(scope, text)
-        return index
+        return self._find_inexact(scope, text) if index is None else index
 
     def _note_match(self, index: int) -> None:
         self._consume(index)
@@ -216,7 +219,8 @@ class RequestMatcher:
             if self.index.key(request).text == opening
         ]
         twins = [twin for twin in [*opened, *unopened] if self._were_accepted_alike(call, twin)]
-        twins.sort(key=lambda twin: (not self._starts_with(twin, text), twin))
+        as_recorded = self.bindings.to_recorded(text)
+        twins.sort(key=lambda twin: (not self._starts_with(twin, as_recorded), twin))
         for twin in twins:
             match = self._find(socket_scope(twin), text)
             if match is None:
@@ -276,39 +280,37 @@ class RequestMatcher:
 
     def _find_inexact(self, scope: Scope, text: bytes) -> int | None:
         """Find a request that differs only in volatile values, and bind those."""
-        index = self._find_by_shape(scope, text)
-        if index is not None:
-            return index
-        for short_ids in self.bindings.guess_short_ids(text):
-            guess = replace_short_ids(text, short_ids)
-            if self.index.requests_by_text.has(scope, guess):
-                index = self._find_exact(scope, guess)
-            else:
-                index = self._find_by_shape(scope, guess)
-            if index is not None:
-                self.bindings.bind_short_ids(short_ids)
-                return index
-        return None
+        best: tuple[int, list[Swap]] | None = None
+        for index, _ in islice(self.pending_requests(scope), _MAX_INEXACT_CANDIDATES):
+            if best and index > self._answered_at(best[0]):
+                break
+            swaps = self.bindings.find_swaps(
+                self.index.key(index).text,
+                text,
+                self._history.has,
+                partial(self._had_no_hook, index),
+            )
+            if swaps is None:
+                continue
+            # Requests that were made at once can differ in nothing but which draw they have.
+            if all(swap.draws[0] == swap.draws[1] for swap in swaps if swap.draws):
+                best = index, swaps
+                break
+            best = best or (index, swaps)
+        if best is None:
+            return self._find_exact(scope, self.bindings.to_recorded(text))
+        for swap in best[1]:
+            self.bindings.bind(swap)
+        return best[0]
 
-    def _find_by_shape(self, scope: Scope, text: bytes) -> int | None:
-        shape = self.bindings.shape(text)
-        if shape == text:
-            return None
-        self._index_shapes(_leading_method(text))
-        for index in self._requests_by_shape.pending(scope, shape, self._consumed):
-            if self.bindings.try_bind(self.index.key(index).text, text, self._history.has):
-                return index
-        return None
+    def _had_no_hook(self, index: int) -> bool:
+        request = self.index.entry(index)
+        client = header_value(request.headers, "user-agent") if isinstance(request, Request) else ""
+        return client.startswith(_CLIENTS_WITHOUT_HOOKS)
 
-    def _index_shapes(self, method: bytes) -> None:
-        """One method at a time: shaping is slow, and Playwright sends scripts of 300 KB."""
-        if method in self._shaped_methods:
-            return
-        self._shaped_methods.add(method)
-        for index, scope in self.pending_requests():
-            text = self.index.key(index).text
-            if _leading_method(text) == method:
-                self._requests_by_shape.add(scope, self.bindings.shape(text), index)
+    def _answered_at(self, index: int) -> int:
+        links = self.index.links(index)
+        return links.next_entry or links.response or index
 
     def _find_nearest(
         self, scope: Scope, label: str, text: bytes, *, same_label_only: bool
@@ -319,51 +321,9 @@ class RequestMatcher:
         same_label = [index for index in candidates if self.index.key(index).label == label]
         if not same_label:
             return candidates[0] if candidates and not same_label_only else None
-        first = same_label[0]
-        links = self.index.links(first)
-        answered_at = links.next_entry or links.response or first
+        answered_at = self._answered_at(same_label[0])
         words = set(text.split())
         return min(
             (index for index in same_label if index <= answered_at),
             key=lambda index: len(words ^ set(self.index.key(index).text.split())),
         )
-
-
-def _leading_method(text: bytes) -> bytes:
-    """The start of a key's text up to its RPC method. Empty if it does not start with one."""
-    match = _LEADING_METHOD.match(text)
-    return match[0] if match else b""
-
-
-class _ValueHistory:
-    """The values that look volatile in the traffic replayed so far. The agent did not invent those.
-
-    Entries are scanned only when a value is looked up, which most replays never do.
-    """
-
-    def __init__(self, index: TrafficIndex, bindings: Bindings) -> None:
-        self._index = index
-        self._bindings = bindings
-        self._unscanned = bytearray(index.entry_count)
-        self._values: set[bytes] = set()
-
-    def add(self, index: int) -> None:
-        self._unscanned[index] = True
-
-    def has(self, value: bytes) -> bool:
-        index = self._unscanned.find(True)
-        while index >= 0:
-            self._unscanned[index] = False
-            self._values |= self._bindings.find_values(self._read_text(index))
-            index = self._unscanned.find(True, index)
-        return value in self._values
-
-    def _read_text(self, index: int) -> bytes:
-        entry = self._index.entry(index)
-        if isinstance(entry, Request):
-            return self._index.key(index).text
-        if isinstance(entry, Reply) and entry.status != SWITCHING_PROTOCOLS:
-            # Its chunks can be compressed, or cut through a value.
-            body = b"".join(part.body for part in self._index.rest_of_call(index))
-            return repr(entry.headers).encode() + decompress(body, entry.headers)
-        return entry.body

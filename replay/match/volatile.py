@@ -1,34 +1,29 @@
-"""Volatile values, which an agent invents anew on each run, and their bindings to recorded ones.
+"""Volatile values, which differ on each run, and their bindings to recorded ones.
 
-docs/replay.md lists the kinds, and docs/matcher.md says where binding fits in.
+values/ has a file for each reason why a value may differ. docs/replay.md gives the rules, and
+docs/matcher.md says where binding fits in.
 """
 
 import re
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
-from time import localtime, time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from stillframe._core.replay.match.timestamps import TIMESTAMP_PATTERN, Period
+from stillframe._core.evidence.base import aws_event_stream
+from stillframe._core.recorder.draws.renderings import with_dashes
+from stillframe._core.replay.match.values.align import Mismatch, Swap, find_swaps
+from stillframe._core.replay.match.values.deltas import find_split_edits
+from stillframe._core.replay.match.values.drawn import DrawPairs
+from stillframe._core.replay.match.values.folders import explain_folder
+from stillframe._core.replay.match.values.patterns import explain_by_patterns
+from stillframe._core.replay.match.values.readings import ClockReadings
+from stillframe._core.replay.match.values.shapes import ShapeGuesser, to_shape
+from stillframe._core.replay.match.values.table import KnownSwaps, Replacements, apply_edits
 
-_TEMP_FOLDER = rf"{re.escape(tempfile.gettempdir())}|(?:/private)?/var/folders/\w+/[\w-]+/T|/tmp"
-PATTERN_BY_KIND = {
-    "boundary": r"(?<=^--)[\w'()+,./:=?-]{12,70}?(?=(?:--)?\r$)",
-    "path": rf"(?:{_TEMP_FOLDER})/(?:pytest-of-[\w.-]+/pytest-\d+|[\w.-]*[\w-])",
-    "cachebuster": r"(?<=[?&])(?i:_|cb|no_?cache|cache_?bust(?:er)?|ra?nd)=[\w.-]+|=0\.\d{10,}",
-    "uuid": r"(?<![\da-fA-F])(?i:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})(?![\da-fA-F])",
-    "id": r"(?<![\da-fA-F])[\da-fA-F]{32}(?![\da-fA-F])",
-    "time": TIMESTAMP_PATTERN,
-}
-# A short id is a few hex digits from either end of a UUID, such as uuid4().hex[:8].
-_SHORT_ID = re.compile(rb"(?<![\da-f])[\da-f]{4,31}(?![\da-f])")
-_MIN_SHORT_ID_IN_REPLIES = 8  # A shorter one in a reply is more likely some other number.
-_MAX_PLAIN_SEARCHES = 50
-
-UuidPairs = Callable[[], Iterable[tuple[bytes, bytes]]]
-"""Reads the random bytes of a Python agent's UUIDs so far, in hex: as recorded, and now."""
+# As in a date with its seconds. In an answer, a time with fewer may be about something else.
+_MIN_DIGITS_OF_OWN_TIME = 13
+_UUID_DIGITS = re.compile(rb"[\da-f]{32}")
 
 
 class Binding(Struct, frozen=True):
@@ -39,119 +34,102 @@ class Binding(Struct, frozen=True):
     now: str
 
 
+class ValueSources(NamedTuple):
+    """What is known of where the agent's values come from, then and now."""
+
+    draws: DrawPairs
+    readings: ClockReadings
+    recorded_folders: Mapping[str, str]
+    current_folders: Mapping[str, str]
+    guesser: ShapeGuesser
+    was_hooked: bool
+    """Whether the recording says what was drawn. If it does not, shapes must do."""
+
+
 class Bindings:
     """Translates texts between this replay's volatile values and the recording's.
 
-    `task` is all that the agent was given, in which nothing is volatile. `addresses` maps each
-    tap's address to its recorded one. If `strict`, the matcher binds nothing but those.
+    `addresses` maps each tap's address to its recorded one. With no `sources`, nothing is bound
+    but those and what the user's `patterns` match.
     """
 
     def __init__(
         self,
-        recorded_period: Period,
-        task: bytes,
         addresses: Mapping[str, str],
+        sources: ValueSources | None = None,
+        patterns: Sequence[str] = (),
         *,
-        strict: bool,
-        read_uuid_pairs: UuidPairs | None = None,
+        strict: bool = False,
     ) -> None:
         self.strict = strict
-        self._recorded_period = recorded_period
-        self._started = time()
-        self._task = task
         self._addresses = {new.encode(): old.encode() for new, old in addresses.items() if old}
-        self._read_uuid_pairs = read_uuid_pairs
-        self._bindings: dict[Binding, None] = {}  # An ordered set.
-        self._recorded_by_current: dict[bytes, bytes] = {}
-        self._current_by_recorded: dict[bytes, bytes] = {}
-        self._current_short_ids: dict[bytes, bytes] = {}
+        self._all_sources = sources
+        self._sources = None if strict else sources
+        self._patterns = [re.compile(pattern) for pattern in patterns]
+        self._is_guess_by_binding: dict[Binding, bool] = {}
+        self._known = KnownSwaps()
+        self._to_recorded = Replacements()
+        self._to_current = Replacements()
         self._value_by_label: dict[bytes, bytes] = {}
 
     def __iter__(self) -> Iterator[Binding]:
         """The bindings, in the order in which they were made."""
-        return iter(self._bindings)
+        return iter(self._is_guess_by_binding)
 
-    @cached_property
-    def _pattern(self) -> re.Pattern[bytes]:
-        groups = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in PATTERN_BY_KIND.items())
-        return re.compile(groups.encode(), re.MULTILINE)
+    def describe_guesses(self) -> list[str]:
+        return [
+            f"the {binding.kind} {binding.now} stands for the recorded {binding.recorded}"
+            for binding, is_guess in self._is_guess_by_binding.items()
+            if is_guess
+        ]
 
-    def find_values(self, text: bytes) -> set[bytes]:
-        """The values in a text that might be volatile."""
-        return {match[0] for match in self._pattern.finditer(text)}
+    def is_current_draw(self, text: str) -> bool:
+        """Whether the agent drew this value in this replay, in any form, or what it is cut from."""
+        sources = self._all_sources
+        return bool(sources and sources.draws.is_current(text.encode(errors="replace")))
 
-    def shape(self, text: bytes) -> bytes:
-        """The text with each value that might be volatile replaced by its kind, as in `<uuid>`."""
-        return self._pattern.sub(lambda match: f"<{match.lastgroup}>".encode(), text)
+    def find_swaps(
+        self,
+        recorded: bytes,
+        current: bytes,
+        was_seen: Callable[[bytes], bool],
+        had_no_hook: Callable[[], bool],
+    ) -> list[Swap] | None:
+        """The values in which two keys differ. None unless all of them are volatile.
 
-    def to_recorded(self, text: bytes) -> bytes:
-        """A text of the agent's, with the recorded value in place of each bound one."""
-        for new, old in self._addresses.items():
-            if new in text:
-                text = text.replace(new, old)
-                self._list("address", old, new)
-        return self._translate(text, self._recorded_by_current)
-
-    def to_current(self, text: bytes) -> bytes:
-        """A recorded text, with this replay's value in place of each bound one."""
-        for new, old in self._addresses.items():
-            text = text.replace(old, new)
-        for label, value in self._value_by_label.items():
-            text = re.sub(label + rb"(?!\d)", value, text)
-        text = self._translate(text, self._current_by_recorded)
-        if self._current_short_ids:
-            text = replace_short_ids(text, self._current_short_ids)
-        return text
-
-    def try_bind(self, recorded: bytes, current: bytes, was_seen: Callable[[bytes], bool]) -> bool:
-        """Bind the values in which two texts of one shape differ, if all of them are volatile.
-
-        `was_seen` tells whether a value occurred in the traffic that has been replayed so far.
+        `was_seen` tells whether a value was in the traffic that has been replayed so far.
+        `had_no_hook` tells whether the recorded request came from a program without the hooks.
         """
-        find = self._pattern.finditer
-        matches = zip(find(recorded), find(current), strict=False)
-        pairs = dict.fromkeys((old.lastgroup or "", old[0], new[0]) for old, new in matches)
-        # Times need not pair up one to one: two readings may fall in the same second.
-        if not _is_one_to_one([(old, new) for kind, old, new in pairs if kind != "time"]):
-            return False
-        changed = [(kind, old, new) for kind, old, new in pairs if old != new]
-        for kind, old, new in changed:
-            if kind == "time":
-                is_invented = self._were_both_the_present(old, new)
-            else:
-                is_invented = not was_seen(old) and not was_seen(new)
-            if not is_invented or old in self._task or new in self._task:
-                return False
-        for kind, old, new in changed:
-            self._current_by_recorded[old] = new
-            if kind != "time":
-                self._recorded_by_current[new] = old
-            self._list(kind, old, new)
-        return True
 
-    def guess_short_ids(self, text: bytes) -> Iterator[dict[bytes, bytes]]:
-        """Guesses at the short ids in a text, each a map from current ids to recorded ones."""
-        words = set(_SHORT_ID.findall(text))
-        if not words or not self._read_uuid_pairs:
+        def explain(mismatch: Mismatch, earlier: Sequence[Swap]) -> Iterator[Swap]:
+            yield from self._known.explain(mismatch)
+            if sources := self._sources:
+                yield from sources.draws.explain(mismatch, earlier)
+                yield from explain_folder(
+                    mismatch, sources.recorded_folders, sources.current_folders
+                )
+                yield from sources.readings.explain(mismatch, was_seen)
+            yield from explain_by_patterns(mismatch, self._patterns)
+            if sources and (not sources.was_hooked or had_no_hook()):
+                for swap in sources.guesser.explain(mismatch, earlier, was_seen):
+                    if swap.kind == "time" or swap.now not in self._to_recorded:
+                        yield swap
+
+        return find_swaps(recorded, current, explain)
+
+    def bind(self, swap: Swap) -> None:
+        if swap.draws and self._sources:
+            self._sources.draws.pair(*swap.draws)
+        if not self._list(swap.kind, swap.recorded, swap.now, is_guess=swap.is_guess):
             return
-        short_ids = {}
-        for old, new in self._read_uuid_pairs():
-            for word in words:
-                if new.startswith(word):
-                    short_ids[word] = old[: len(word)]
-                elif new.endswith(word):
-                    short_ids[word] = old[-len(word) :]
-        # Any four digits may look like a short id by chance, so try each alone too.
-        for new, old in short_ids.items():
-            yield {new: old}
-        if len(short_ids) > 1:
-            yield short_ids
-
-    def bind_short_ids(self, short_ids: Mapping[bytes, bytes]) -> None:
-        for new, old in short_ids.items():
-            self._list("id", old, new)
-            if len(old) >= _MIN_SHORT_ID_IN_REPLIES:
-                self._current_short_ids[old] = new
+        self._known.add(swap)
+        self._to_recorded.add(swap.now, swap.recorded)
+        digits = len(re.findall(rb"\d", swap.recorded))
+        if swap.kind != "time" or digits >= _MIN_DIGITS_OF_OWN_TIME:
+            self._to_current.add(swap.recorded, swap.now)
+        for old, new in zip(_spell_uuid(swap.recorded), _spell_uuid(swap.now), strict=False):
+            self._known.add(swap._replace(recorded=old, now=new))
+            self._to_current.add(old, new)
 
     def bind_label(self, label: str, value: str) -> None:
         """Bind the label of a hole in a bundle to the value that the agent sent in its place."""
@@ -161,29 +139,66 @@ class Bindings:
         if needs_no_escaping:
             self._value_by_label[label.encode()] = value.encode()
 
-    def _list(self, kind: str, recorded: bytes, current: bytes) -> None:
-        self._bindings[Binding(kind, recorded.decode(), current.decode())] = None
+    def with_recorded_addresses(self, text: bytes) -> bytes:
+        for new, old in self._addresses.items():
+            if new in text:
+                text = text.replace(new, old)
+                self._list("address", old, new)
+        return text
 
-    def _translate(self, text: bytes, table: dict[bytes, bytes]) -> bytes:
-        # The pattern is slow, and for a few values a plain search can rule it out.
-        if len(table) < _MAX_PLAIN_SEARCHES and not any(value in text for value in table):
-            return text
-        return self._pattern.sub(lambda match: table.get(match[0], match[0]), text)
+    def to_recorded(self, text: bytes) -> bytes:
+        """A text of the agent's, with the recorded value in place of each bound one."""
+        return self._to_recorded.apply(self.with_recorded_addresses(text))
 
-    def _were_both_the_present(self, recorded: bytes, current: bytes) -> bool:
-        if not self._recorded_period.includes(recorded.decode()):
-            return False
-        utc_offset = localtime().tm_gmtoff
-        # A Python agent's clock runs from the recorded start, and any other's from today.
-        on_replayed_clock = self._recorded_period._replace(utc_offset=utc_offset)
-        on_real_clock = Period(self._started, time(), utc_offset)
-        timestamp = current.decode()
-        return on_replayed_clock.includes(timestamp) or on_real_clock.includes(timestamp)
+    def to_current(self, text: bytes) -> bytes:
+        """A recorded text, with this replay's value in place of each bound one."""
+        for new, old in self._addresses.items():
+            text = text.replace(old, new)
+        for label, value in self._value_by_label.items():
+            text = re.sub(label + rb"(?!\d)", value, text)
+        return self._to_current.apply(text)
+
+    def stream_to_current(self, body: bytes) -> bytes:
+        """As `to_current`, for a reply in which a model may have streamed a value in pieces."""
+        if not aws_event_stream.is_event_stream(body):
+            return self.to_current(self._replace_split_values(body))
+        messages, rest = aws_event_stream.parse(body)
+        lines = b"\n".join(message.payload for message in messages)
+        payloads = self.to_current(self._replace_split_values(lines)).split(b"\n")
+        if len(payloads) != len(messages) or b"\n".join(payloads) == lines:
+            return body
+        headers = (message.headers for message in messages)
+        return b"".join([*map(aws_event_stream.encode, headers, payloads), rest])
+
+    def shape(self, text: bytes) -> bytes:
+        """The text with its kind in place of each value that may differ, for showing the rest."""
+        if sources := self._sources:
+            kinds = Replacements()
+            for value, kind in sources.draws.find_values(text).items():
+                kinds.add(value, f"<{kind}>".encode())
+            text = kinds.apply(text) if sources.was_hooked else to_shape(kinds.apply(text))
+        for pattern in self._patterns:
+            hidden = pattern.sub("<volatile>", text.decode(errors="surrogateescape"))
+            text = hidden.encode(errors="surrogateescape")
+        return text
+
+    def _replace_split_values(self, body: bytes) -> bytes:
+        if not self._to_current:
+            return body
+        return apply_edits(body, find_split_edits(body, self._to_current))
+
+    def _list(self, kind: str, recorded: bytes, now: bytes, *, is_guess: bool = False) -> bool:
+        """False if it was listed already."""
+        binding = Binding(kind, recorded.decode(errors="replace"), now.decode(errors="replace"))
+        is_new = binding not in self._is_guess_by_binding
+        self._is_guess_by_binding.setdefault(binding, is_guess)
+        return is_new
 
 
-def replace_short_ids(text: bytes, replacements: Mapping[bytes, bytes]) -> bytes:
-    return _SHORT_ID.sub(lambda match: replacements.get(match[0], match[0]), text)
-
-
-def _is_one_to_one(pairs: list[tuple[bytes, bytes]]) -> bool:
-    return len(pairs) == len({old for old, _ in pairs}) == len({new for _, new in pairs})
+def _spell_uuid(value: bytes) -> list[bytes]:
+    """The ways in which a service may give a UUID back. Empty for any other value."""
+    digits = value.replace(b"-", b"").lower()
+    if not _UUID_DIGITS.fullmatch(digits):
+        return []
+    dashed = with_dashes(digits.decode()).encode()
+    return [digits, dashed, digits.upper(), dashed.upper()]

@@ -4,7 +4,6 @@ from stillframe._core.evidence.datamodel.entries import Chunk, End, Reply, Reque
 from stillframe._core.replay.match.index import TrafficIndex
 from stillframe._core.replay.match.matcher import RequestMatcher
 from stillframe._core.replay.match.request_key import http_key
-from stillframe._core.replay.match.timestamps import Period
 from stillframe._core.replay.match.volatile import Bindings
 
 
@@ -18,7 +17,7 @@ def held_after_replaying(stored, calls):
     run = stored(*(entry for call in each for entry in call))
     tracemalloc.start()
     try:
-        matcher = RequestMatcher(TrafficIndex(run), Bindings(Period(0, 0, 0), b"", {}, strict=True))
+        matcher = RequestMatcher(TrafficIndex(run), Bindings({}, strict=True))
         for number in calls:
             call = matcher.match_request("T", http_key(request(number), None))
             assert {matcher.index.entry(index).call for index in matcher.take_reply(call)} == {

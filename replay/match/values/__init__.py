@@ -1,0 +1,1 @@
+"""Why a value in a request may differ from the recorded one. A file for each reason."""

@@ -1,0 +1,100 @@
+"""A table of values to find in texts, and to replace there."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from stillframe._core.replay.match.values.align import Mismatch, Swap
+from stillframe._core.replay.match.values.folders import is_path_at
+
+MIN_BYTES = 5
+"""A shorter value is too often in a text by chance."""
+_MIN_UNBOUNDED_BYTES = 16  # A shorter one counts only if it is not part of a longer number or id.
+_MAX_PLAIN_SEARCHES = 200
+_NOT_INSIDE = re.compile(rb"(?<![\da-fA-F])(?<!\d\.)|(?<=%[\dA-F]{2})|(?<=\\u[\da-f]{4})|(?=\W)")
+_NO_MORE_DIGITS = re.compile(rb"(?![\da-fA-F])|(?<=\W)")
+_PART_OF_ID = re.compile(rb"[\w+/-]")
+
+Edit = tuple[int, int, bytes]
+"""The start and end of a stretch of text, and what takes its place."""
+
+
+class Replacements:
+    def __init__(self) -> None:
+        self._new_by_old: dict[bytes, bytes] = {}
+        self._by_start: dict[bytes, list[bytes]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._new_by_old)
+
+    def __contains__(self, old: bytes) -> bool:
+        return old in self._new_by_old
+
+    def add(self, old: bytes, new: bytes) -> None:
+        if len(old) >= MIN_BYTES:
+            if old not in self._new_by_old:
+                self._by_start.setdefault(old[:MIN_BYTES], []).append(old)
+            self._new_by_old[old] = new
+
+    def find_edits(self, text: bytes) -> list[Edit]:
+        """In order. Of two that overlap, the first or else the longer is taken."""
+        found = [edit for old in self._list_candidates(text) for edit in self._find(old, text)]
+        edits: list[Edit] = []
+        for edit in sorted(found, key=lambda edit: (edit[0], -edit[1])):
+            if not edits or edit[0] >= edits[-1][1]:
+                edits.append(edit)
+        return edits
+
+    def apply(self, text: bytes) -> bytes:
+        return apply_edits(text, self.find_edits(text))
+
+    def _list_candidates(self, text: bytes) -> list[bytes]:
+        if len(self._new_by_old) <= min(_MAX_PLAIN_SEARCHES, len(text)):
+            return list(self._new_by_old)
+        grams = (text[start : start + MIN_BYTES] for start in range(len(text)))
+        return [old for gram in self._by_start.keys() & grams for old in self._by_start[gram]]
+
+    def _find(self, old: bytes, text: bytes) -> Iterator[Edit]:
+        start = text.find(old)
+        while start >= 0:
+            end = start + len(old)
+            if old.startswith(b"/"):
+                is_whole = is_path_at(text, start, end)
+            else:
+                is_bounded = _NOT_INSIDE.match(text, start) and _NO_MORE_DIGITS.match(text, end)
+                is_whole = bool(is_bounded) or len(old) >= _MIN_UNBOUNDED_BYTES
+            if is_whole:
+                yield start, end, self._new_by_old[old]
+            start = text.find(old, end)
+
+
+def apply_edits(text: bytes, edits: list[Edit]) -> bytes:
+    """The edits are in order, and do not overlap."""
+    if not edits:
+        return text
+    padded = [(0, 0, b""), *edits, (len(text), len(text), b"")]
+    return b"".join(new + text[end:start] for (_, end, new), (start, _, _) in pairwise(padded))
+
+
+class KnownSwaps:
+    """The swaps that earlier requests were matched with. A chat repeats them in every prompt."""
+
+    def __init__(self) -> None:
+        self._by_start: dict[bytes, dict[tuple[bytes, bytes], Swap]] = {}
+        self._longest = 0
+
+    def add(self, swap: Swap) -> None:
+        values = swap.recorded, swap.now
+        if min(map(len, values)) >= MIN_BYTES:
+            self._by_start.setdefault(swap.recorded[:MIN_BYTES], {})[values] = swap
+            self._longest = max(self._longest, *map(len, values))
+
+    def explain(self, mismatch: Mismatch) -> Iterator[Swap]:
+        for lead in range(min(mismatch.agreed, self._longest) + 1):
+            start = mismatch.recorded_at - lead
+            swaps = self._by_start.get(mismatch.recorded[start : start + MIN_BYTES], {})
+            for swap in swaps.values():
+                # More of the same draw may follow, and then all of it must be bound as one.
+                may_go_on = _PART_OF_ID.match(mismatch.recorded, start + len(swap.recorded))
+                if not (swap.draws and may_go_on):
+                    yield swap._replace(lead=lead)
