@@ -85,12 +85,14 @@ def explain_swap(matcher: RequestMatcher, swap: Swap | None) -> list[Divergence]
     index = matcher.index
     step = steps_of_entries(index.run.events(), [swap.first])[swap.first]
     first, second = index.key(swap.first), index.key(swap.second)
+    earlier = f"the answer to {first.label}" if swap.is_only_early else first.label
+    later = f"a later {second.label}" if first.label == second.label else second.label
     message = (
-        f"The agent changed the order of its requests at step {step}: {second.label} came before "
-        f"{first.label}, and after it when recorded. If that order is chance, add --any-order."
+        f"The agent changed the order of its requests at step {step}: {later} came before "
+        f"{earlier}, and after it when recorded. If that order is chance, add --any-order."
     )
     differences = []
-    if first.label == second.label:
+    if first.label == second.label and not swap.is_only_early:
         differences = find_differences(key_fields(first), key_fields(second))
     return [Divergence(kind="order", step=step, message=message, differences=differences)]
 

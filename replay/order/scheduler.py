@@ -10,6 +10,7 @@ from math import inf
 from time import monotonic
 from typing import NamedTuple, Protocol
 
+from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.process.hooks import AgentHooks
 from stillframe._core.replay.match.matcher import RequestMatcher
 from stillframe._core.replay.order.activity import AgentActivity
@@ -27,6 +28,10 @@ _MAX_BUSY_SECONDS = 0.5
 _MAX_GRACE_SECONDS = 0.5
 _MIN_GRACE_SECONDS = 0.002
 _GRACE_BEFORE_DIVERGING_SECONDS = 2.0
+# A request clearly waited for an answer if it followed close upon one that took this long, and if
+# it now comes in a small part of that time.
+_CLEAR_WAIT_SECONDS = 0.2
+_CLEAR_RATIO = 4
 _POLL_SECONDS = 0.001, 0.02
 
 
@@ -37,6 +42,8 @@ class HeldAnswer(NamedTuple):
 
 class Connection(Protocol):
     """One of the agent's connections, with what the recording has left to send on it."""
+
+    tap: Tap
 
     def next_due(self) -> int | None:
         """The next entry to send, if every request that was recorded before it has come."""
@@ -105,8 +112,26 @@ class Scheduler:
 
     def note_request(self, connection: Connection, index: int | None) -> None:
         """`index` is the recorded request that it matched, if any."""
-        is_in_turn = index is not None and self._time_of(index) <= self._next_request_time()
-        self._note_progress(connection, self._time_of(index) if index and is_in_turn else 0.0)
+        if index is None or self._time_of(index) > self._next_request_time():
+            self._note_progress(connection, 0.0)
+            return
+        for other in self.connections:
+            answer = other.next_held() if other.tap.name == connection.tap.name else None
+            if answer and self._had_waited_for(answer, index):
+                self._sequence.note_did_not_wait(answer.request, index)
+        self._note_progress(connection, self._time_of(index))
+
+    def _had_waited_for(self, answer: HeldAnswer, request: int) -> bool:
+        """Whether only this answer can explain why the request came so much later when recorded."""
+        wait = self._time_of(answer.entry) - self._recorded_time
+        if answer.entry > request or wait < _CLEAR_WAIT_SECONDS:
+            return False
+        expected = self._timers.first_expected()
+        if expected and expected[1].time < self._time_of(request):
+            return False
+        then = self._time_of(request) - self._time_of(answer.entry)
+        now = monotonic() - self._moment.began
+        return max(then, now) < wait / _CLEAR_RATIO
 
     def advance(self) -> None:
         """Do all that can be done now. Call this whenever more may have become due."""

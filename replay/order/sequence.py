@@ -21,6 +21,8 @@ class Swap(NamedTuple):
 
     first: int
     second: int
+    is_only_early: bool = False
+    """The second came after the first, but did not wait for its answer."""
 
 
 class SequenceCheck:
@@ -50,6 +52,11 @@ class SequenceCheck:
         for earlier in self._pending_before(index, socket) if socket else ():
             self._overtaken_on_socket.setdefault(earlier, []).append(index)
 
+    def note_did_not_wait(self, request: int, early: int) -> None:
+        """A request has come that had clearly waited for another's answer when recorded."""
+        if not self._any_order:
+            self._swaps.append(Swap(request, early, is_only_early=True))
+
     def would_diverge(self, request: int) -> bool:
         """Whether to answer this request now may be the first to let the agent out of order."""
         is_first = not self._swaps and all(map(self._matcher.is_consumed, self._went_on_without))
@@ -69,7 +76,9 @@ class SequenceCheck:
         if self._crossed_commands:
             effects = [e for e in self._index.run.events() if isinstance(e, Effect) and e.entries]
             starts = {effect.entries[0] for effect in effects}
-            swaps += (swap for swap in self._crossed_commands if starts.issuperset(swap))
+            swaps += (
+                swap for swap in self._crossed_commands if starts >= {swap.first, swap.second}
+            )
         return min(swaps, default=None)
 
     def _pending_before(self, index: int, scope: Scope | None = None) -> Iterator[int]:

@@ -16,8 +16,7 @@ try {
   for (const step of ["Type the username", "Type the password", "Click the button"]) {
     await stagehand.act(`${step}, for this task: ${task}`);
   }
-  while (!page.url().endsWith("/account")) await new Promise((done) => setTimeout(done, 50));
-  await page.waitForLoadState("load");
+  await page.waitForSelector("#greeting");
   const { greeting } = await stagehand.extract("the greeting", z.object({ greeting: z.string() }));
   console.log(greeting);
 } finally {

@@ -57,6 +57,12 @@ def test_two_calls_in_another_order_diverge_in_node(model, node_agents):
     assert done.report["divergences"][0]["kind"] == "order"
 
 
+def test_a_request_that_no_longer_waits_for_an_answer_diverges(model, node_agents):
+    node_agents.record(model.url, "await ask('take 2'); await ask('send');")
+    done = node_agents.replay("await Promise.all([ask('take 2'), ask('send')]);", code=1)
+    assert done.report["divergences"][0]["kind"] == "order"
+
+
 def test_requests_that_were_in_flight_together_may_come_in_any_order(model, agents):
     source = """
         from concurrent.futures import ThreadPoolExecutor
