@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from urllib3.exceptions import HTTPError
 
 from stillframe._core.evidence.base import http, jsontext
+from stillframe._core.evidence.base.hosts import is_loopback
 from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.bundle.checksums import file_hash
 from stillframe._core.evidence.datamodel.entries import (
@@ -34,7 +35,6 @@ _MAX_SCRIPT_BYTES = 16 << 20
 _MAX_REPLY_BYTES = 4 << 20
 _TIMEOUT_SECONDS = 2
 _MAX_BROWSER_MESSAGES = 200  # A browser gives its version early.
-_LOCAL_HOSTS = ("127.0.0.1", "localhost", "::1", "0.0.0.0")
 
 
 def collect_provenance(command: Sequence[str]) -> Provenance:
@@ -163,7 +163,7 @@ def describe_model_server(
         return fetch_json(url, root + path, authorization if authorize else "", body)
 
     parts = urlsplit(url)
-    is_local = parts.hostname in _LOCAL_HOSTS
+    is_local = is_loopback(parts.hostname or "")
     # A vendor's API has nothing to tell.
     fields = _probe_server(fetch, model) if is_local or parts.scheme == "http" else {}
     try:

@@ -4,10 +4,10 @@ import os
 from functools import cache
 from typing import Any
 from urllib.parse import unquote, urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 
+from stillframe._core.evidence.base.hosts import find_users_proxy
 from stillframe._core.evidence.base.tls import upstream_context
 
 _MAX_CONNECTIONS = 256
@@ -16,10 +16,12 @@ _MAX_CONNECTIONS = 256
 def client(url: str, *, use_proxy: bool = True) -> urllib3.PoolManager:
     """The connection pool for a URL. It neither retries nor follows redirects unless asked to."""
     parts = urlsplit(url)
+    is_tls = parts.scheme == "https"
     proxy = None
-    if use_proxy and not proxy_bypass(parts.netloc.rpartition("@")[2]):
-        proxy = getproxies().get(parts.scheme)
-    return _pool(upstream_context() if parts.scheme == "https" else None, proxy, os.getpid())
+    if use_proxy:
+        port = parts.port or (443 if is_tls else 80)
+        proxy = find_users_proxy(parts.hostname or "", port, parts.scheme)
+    return _pool(upstream_context() if is_tls else None, proxy, os.getpid())
 
 
 @cache
@@ -30,7 +32,6 @@ def _pool(ssl_context: object, proxy: str | None, process: int) -> urllib3.PoolM
         options["ssl_context"] = ssl_context
     if not proxy:
         return urllib3.PoolManager(**options)
-    # As curl and urllib do, accept a bare HOST:PORT, and send the URL's user and password.
-    parsed = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    parsed = urllib3.util.parse_url(proxy)
     headers = urllib3.make_headers(proxy_basic_auth=parsed.auth and unquote(parsed.auth))
     return urllib3.ProxyManager(parsed._replace(auth=None).url, proxy_headers=headers, **options)

@@ -9,12 +9,13 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Protocol, TypeVar
 
+from stillframe._core.evidence.base.hosts import format_address
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.capture import tls
 from stillframe._core.recorder.capture.messages import Connect
 from stillframe._core.recorder.capture.routes import Route
 from stillframe._core.recorder.taps.held import HeldConnection
-from stillframe._core.recorder.taps.outbound import find_proxy, format_address, open_socket
+from stillframe._core.recorder.taps.outbound import find_proxy, open_socket
 from stillframe._core.recorder.taps.upstream import Connector, LiveUpstream
 from stillframe._core.recorder.taps.wire.peer import Deliver
 

@@ -11,10 +11,8 @@ import msgspec
 from msgspec import Struct
 
 from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.hosts import canonical_host, format_address, is_loopback
 from stillframe._core.evidence.base.log import logger
-from stillframe._core.recorder.taps.outbound import format_address, is_loopback
-
-_LOCALHOST = ("localhost", "::1", "::", "0.0.0.0", "::ffff:127.0.0.1")
 
 
 class Connect(Struct, tag_field="ask", tag="connect"):
@@ -95,11 +93,6 @@ class TlsSettings(Struct, frozen=True, tag_field="report", tag="tls"):
 
 Question = Connect | Lookup | Launch
 _Report = Started | LeftSession | Unresolved | TlsSettings
-
-
-def canonical_host(host: str) -> str:
-    host = host.lower().rstrip(".")
-    return "127.0.0.1" if host in _LOCALHOST else host
 
 
 def parse_question(line: bytes) -> Question:

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.hosts import canonical_host
 from stillframe._core.evidence.datamodel.capture import Capture
 from stillframe._core.evidence.run import Run, Tap
-from stillframe._core.recorder.capture.messages import canonical_host
 
 
 class CapturePlan(Struct, frozen=True, kw_only=True):

@@ -8,14 +8,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from stillframe._core.evidence.base.hosts import canonical_host, is_loopback
 from stillframe._core.evidence.datamodel.capture import Capture
 from stillframe._core.evidence.dialects.phone_home import is_phone_home_host
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.capture.launches import Launches
-from stillframe._core.recorder.capture.messages import Connect, Reports, canonical_host
+from stillframe._core.recorder.capture.messages import Connect, Reports
 from stillframe._core.recorder.capture.plan import CapturePlan
 from stillframe._core.recorder.capture.process_tree import Listener, find_listener, is_port_open
-from stillframe._core.recorder.taps.outbound import find_proxy, is_loopback, open_socket
+from stillframe._core.recorder.taps.outbound import find_proxy, open_socket
 from stillframe._core.recorder.taps.upstream import ReplayBackend
 
 # A replay skips the sleep in which the agent waited for a process that it had just started.

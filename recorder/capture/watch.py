@@ -15,11 +15,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.base.hosts import format_address
 from stillframe._core.recorder.capture import process_tree, seccomp
 from stillframe._core.recorder.capture.messages import Connect, Reports
 from stillframe._core.recorder.capture.routes import Route, Routes, Unreachable
 from stillframe._core.recorder.process.run import Process
-from stillframe._core.recorder.taps.outbound import format_address
 
 # Its input ends if we are killed outright.
 _HEIR_SCRIPT = 'read _; exec "$0" -I -S "$@"'

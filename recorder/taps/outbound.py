@@ -3,36 +3,22 @@
 import asyncio
 import socket
 from base64 import b64encode
-from ipaddress import ip_address
 from urllib.parse import unquote, urlsplit
-from urllib.request import getproxies, proxy_bypass
+
+from stillframe._core.evidence.base.hosts import find_users_proxy, is_loopback
 
 OWN_PROXY_USER = "stillframe"
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        address = ip_address(host.removeprefix("::ffff:"))
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified
-
-
-def format_address(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+# Desktops write the first. The other two leave the lookup of names to the proxy.
+_SOCKS_SCHEMES = {"socks": "socks5", "socks5h": "socks5", "socks4a": "socks4"}
 
 
 def find_proxy(host: str, port: int, *, is_tls: bool) -> str | None:
     """The URL of the user's proxy for a service. Loopback never goes through one."""
     if is_loopback(host):
         return None
-    proxies = getproxies()
-    url = proxies.get("https" if is_tls else "http") or proxies.get("all")
-    if not url or proxy_bypass(format_address(host, port)):
-        return None
-    url = url if "://" in url else f"http://{url}"
+    url = find_users_proxy(host, port, "https" if is_tls else "http", "all")
     # Around a block of code, our own proxy is in this process's environment.
-    return None if urlsplit(url).username == OWN_PROXY_USER else url
+    return None if url and urlsplit(url).username == OWN_PROXY_USER else url
 
 
 def basic_authorization(url: str) -> str | None:
@@ -77,10 +63,12 @@ async def _open_tunnel(host: str, port: int, proxy: str) -> socket.socket:
     from python_socks.async_.asyncio import Proxy
 
     parts = urlsplit(proxy)
-    scheme = parts.scheme.replace("socks5h", "socks5").replace("socks4a", "socks4")
-    netloc = parts.netloc if parts.port else f"{parts.netloc}:{80 if scheme == 'http' else 1080}"
+    scheme = _SOCKS_SCHEMES.get(parts.scheme, parts.scheme)
     try:
-        sock: socket.socket = await Proxy.from_url(f"{scheme}://{netloc}").connect(host, port)
+        default_port = "" if parts.port else f":{80 if scheme == 'http' else 1080}"
+        url = f"{scheme}://{parts.netloc}{default_port}"
+        tunnel = Proxy.from_url(url, rdns=parts.scheme != "socks4")
+        sock: socket.socket = await tunnel.connect(host, port)
     except (ProxyError, ValueError) as error:
         raise OSError(f"the proxy at {parts.hostname} failed: {error}") from error
     return sock

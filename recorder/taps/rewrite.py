@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.base.hosts import canonical_host
 from stillframe._core.evidence.base.limits import TooLarge
 from stillframe._core.evidence.datamodel.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import (
@@ -27,7 +28,6 @@ _SOCKET_URL = re.compile(
     rb'(?P<scheme>wss?):(?:\\?/){2}(?P<host>[^\\/?"]+)'
 )
 _FRONTEND_PARAMETER = re.compile(rb'(?<=[?&])(?P<scheme>wss?)=(?P<host>[^/"&]+)(?=/devtools/)')
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _ANY_INTERFACE = ("0.0.0.0", "::")
 
 
@@ -73,9 +73,8 @@ def _names_service(url: re.Match[bytes], tap: Tap) -> bool:
         port = socket.port or (443 if url["scheme"] == b"wss" else service_port)
     except ValueError:
         return False
-    is_same_host = socket.hostname in (service.hostname, *_ANY_INTERFACE) or (
-        socket.hostname in _LOOPBACK and service.hostname in _LOOPBACK
-    )
+    hosts = {canonical_host(url.hostname or "") for url in (socket, service)}
+    is_same_host = len(hosts) == 1 or socket.hostname in _ANY_INTERFACE
     return is_same_host and port == (service.port or service_port)
 
 

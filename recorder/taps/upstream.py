@@ -12,17 +12,13 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.base.hosts import format_address
 from stillframe._core.evidence.base.tls import upstream_context
 from stillframe._core.evidence.datamodel.entries import Request, Traffic, header_value
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.taps.config import host_and_port, own_hosts
 from stillframe._core.recorder.taps.held import HeldConnection
-from stillframe._core.recorder.taps.outbound import (
-    basic_authorization,
-    find_proxy,
-    format_address,
-    open_socket,
-)
+from stillframe._core.recorder.taps.outbound import basic_authorization, find_proxy, open_socket
 from stillframe._core.recorder.taps.wire.http import ServiceHttp
 from stillframe._core.recorder.taps.wire.peer import Deliver, Peer
 

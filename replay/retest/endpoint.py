@@ -1,6 +1,5 @@
 """Parses the URL of a model into an endpoint: where to post, in which dialect, with which key."""
 
-import ipaddress
 import os
 import posixpath
 import re
@@ -10,6 +9,7 @@ from fnmatch import fnmatchcase
 from urllib.parse import SplitResult, unquote, urlsplit, urlunsplit
 
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.hosts import is_loopback
 from stillframe._core.evidence.dialects.models.base.dialect import (
     MODEL_PLACEHOLDER,
     ModelDialect,
@@ -42,11 +42,7 @@ class Endpoint:
     def host(self) -> str:
         """The server's host, or an empty string if it is this machine."""
         host = urlsplit(self.url).hostname or ""
-        try:
-            address = ipaddress.ip_address(host)
-        except ValueError:
-            return "" if host == "localhost" else host
-        return "" if address.is_loopback or address.is_unspecified else host
+        return "" if is_loopback(host) else host
 
     @property
     def headers(self) -> dict[str, str]:

@@ -12,6 +12,7 @@ import pytest
 from aiohttp import web
 
 import stillframe
+from stillframe._core.recorder.taps.outbound import find_proxy
 from tests.fixtures.needs import lacking
 from tests.fixtures.services import Service
 
@@ -195,24 +196,29 @@ def test_a_server_of_the_agents_own_is_part_of_the_agent(kind, capture, cli):
     assert cli.json("show", "last")["taps"] == []
 
 
+def join(client, port, first_data=b""):
+    """A proxy's work: copy both ways between a client and a local port."""
+
+    def copy(source, target):
+        with suppress(OSError):
+            while data := source.recv(1 << 16):
+                target.sendall(data)
+
+    with socket.create_connection(("127.0.0.1", port)) as upstream:
+        upstream.sendall(first_data)
+        threading.Thread(target=copy, args=[upstream, client], daemon=True).start()
+        copy(client, upstream)
+
+
 @pytest.mark.parametrize("variable", ["{}_PROXY", "ALL_PROXY"])
 def test_the_users_proxy_is_obeyed_on_the_way_out(variable, any_service, tcp_server, capture):
     heads = []
 
     def forward(client):
         heads.append(head := client.recv(1 << 16))
-        with socket.create_connection(("127.0.0.1", any_service.port)) as upstream:
-            if head.startswith(b"CONNECT"):
-                client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
-            else:
-                upstream.sendall(head)
-            threading.Thread(target=copy, args=[upstream, client], daemon=True).start()
-            copy(client, upstream)
-
-    def copy(source, target):
-        with suppress(OSError):
-            while data := source.recv(1 << 16):
-                target.sendall(data)
+        if is_tunnel := head.startswith(b"CONNECT"):
+            client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+        join(client, any_service.port, b"" if is_tunnel else head)
 
     scheme = urlsplit(any_service.url).scheme
     proxy = tcp_server(forward)
@@ -225,11 +231,54 @@ def test_the_users_proxy_is_obeyed_on_the_way_out(variable, any_service, tcp_ser
     assert proxy.connections == 1
 
 
-def test_the_users_proxy_never_gets_a_taps_traffic(service, tcp_server, agents):
+@pytest.mark.parametrize(
+    "kind, scheme", [("socks5h", "https"), ("socks", "http"), ("socks4a", "https")]
+)
+def test_a_socks_proxy_is_obeyed_and_looks_up_the_name(
+    kind, scheme, service, secure, tcp_server, capture
+):
+    target, said = secure if scheme == "https" else service, []
+    # RFC 1928 and 1929: the method, the login, and the connection.
+    replies = [b"\5\2", b"\1\0", b"\5\0\0\1" + bytes(6)]
+
+    def forward(client):
+        for reply in [b"\0\x5a" + bytes(6)] if kind == "socks4a" else replies:
+            said.append(client.recv(1 << 10))
+            client.sendall(reply)
+        join(client, target.port)
+
+    proxy = tcp_server(forward)
+    env = secure.env | {"all_proxy": f"{kind}://me:pw@127.0.0.1:{proxy.port}/"}
+    source = f"API = '{scheme}://model.test'; print(ask('hi'))"
+    assert capture(source, services=[target], env=env).stdout == "answer 1\n"
+    assert b"model.test" in said[-1] and (kind == "socks4a" or said[1] == b"\1\2me\2pw")
+    assert proxy.connections == 1
+
+
+@pytest.mark.parametrize("kind", ["http", "socks5"])
+def test_the_users_proxy_never_gets_a_taps_traffic(kind, service, tcp_server, capture):
     proxy = tcp_server(lambda connection: None)
-    env = dict.fromkeys(("http_proxy", "ALL_PROXY"), f"http://127.0.0.1:{proxy.port}")
-    assert agents.record(service.url, "print(ask('hi'))", env=env).stdout == "answer 1\n"
-    assert proxy.connections == 0
+    env = dict.fromkeys(("http_proxy", "ALL_PROXY"), f"{kind}://127.0.0.1:{proxy.port}")
+    source = f"print(ask('hi'), flush=True); os.system(f'curl -s {{API}} {service.url}')"
+    done = capture(source, "--tap", f"API={service.url}", services=[service], env=env)
+    assert (done.stdout.count("answer"), proxy.connections) == (3, 0)
+
+
+@pytest.mark.parametrize(
+    "no_proxy, host, is_direct",
+    [
+        ("*", "model.test", True),
+        ("a.test, .corp.test", "model.corp.test", True),
+        ("a.test, 10.0.0.0/8", "10.1.2.3", True),
+        ("a.test, 10.0.0.0/8", "11.1.2.3", False),
+        ("fd00::/8", "fd00::1", True),
+        ("model.test:8080", "model.test", False),
+    ],
+)
+def test_no_proxy_takes_domains_ports_and_networks(no_proxy, host, is_direct, monkeypatch):
+    monkeypatch.setenv("https_proxy", "proxy.test:3128")
+    monkeypatch.setenv("no_proxy", no_proxy)
+    assert find_proxy(host, 443, is_tls=True) == (None if is_direct else "http://proxy.test:3128")
 
 
 def test_our_proxy_wants_the_runs_password(service, capture):
