@@ -16,7 +16,8 @@ from stillframe._core.evidence.datamodel.capture import TAP_TOPIC, Capture
 from stillframe._core.evidence.datamodel.entries import Facts
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.capture import privileges, proxy, tls
-from stillframe._core.recorder.capture.connection import CapturedConnection
+from stillframe._core.recorder.capture.collectors import may_be_collector
+from stillframe._core.recorder.capture.connection import ONLY_HTTP2, CapturedConnection
 from stillframe._core.recorder.capture.launches import Launches
 from stillframe._core.recorder.capture.messages import (
     Connect,
@@ -231,6 +232,8 @@ class Gateway:
 
     def note_unrecorded(self, route: Route, tap: str | None, reason: str) -> None:
         destination = route.destination
+        if reason == ONLY_HTTP2 and may_be_collector(destination):
+            return  # Telemetry by gRPC is no part of the run. A replay hangs up on it.
         if not self.is_live(tap):
             self._routes.refuse(destination)
         elif tap and not route.is_own:

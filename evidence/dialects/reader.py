@@ -150,7 +150,7 @@ class EventReader:
 
     def _is_housekeeping(self, call: Call) -> bool:
         """A model server's call that failed does not count: it may be why the run went wrong."""
-        if is_phone_home(call.request.tap, call.request.target):
+        if is_phone_home(call.request):
             return True
         return call.status == 200 and self._model_dialects.is_housekeeping(call.path)
 

@@ -25,6 +25,9 @@ _REQUEST_LINE = re.compile(rb"(?!CONNECT )[A-Za-z_-]+ \S+ HTTP/1\.[01]\r?\n")
 _REQUEST_LINE_START = re.compile(rb"[A-Za-z_-]+( \S*( [HTP/1.0]*\r?)?)?")
 # How long a silent agent is waited for, before the server is given the chance to speak first.
 _SILENCE_SECONDS = 0.5
+# Either side may begin: the client with its preface, or the server with a SETTINGS frame.
+_HTTP2_START = re.compile(rb"PRI \* HTTP/2\.0|\0\0.\x04\0{5}", re.DOTALL)
+ONLY_HTTP2 = "uses HTTP/2 alone"
 
 
 class ConnectionOwner(Protocol):
@@ -108,8 +111,9 @@ class CapturedConnection:
         tap = self._route.tls_tap
         host = tls.read_server_name(client_hello) or self._destination.host
         contexts = self._owner.find_tls_contexts(self._route, host) if tap else None
-        if not contexts or tls.demands_http2(client_hello):
-            reason = "uses HTTP/2 alone" if contexts else "has TLS that cannot be opened"
+        is_http2 = tls.demands_http2(client_hello)
+        if is_http2 or not contexts:
+            reason = ONLY_HTTP2 if is_http2 else "has TLS that cannot be opened"
             self._owner.note_unrecorded(self._route, tap, reason)
             if self._owner.is_live(tap):
                 self._open_upstream_socket(is_tls=True)
@@ -155,7 +159,8 @@ class CapturedConnection:
             if agent.data:
                 self._cleanup.pop_all()
             return
-        self._owner.note_unrecorded(self._route, tap, "does not speak HTTP")
+        reason = ONLY_HTTP2 if _is_http2(agent, upstream) else "does not speak HTTP"
+        self._owner.note_unrecorded(self._route, tap, reason)
         if self._owner.is_live(tap):
             # A proxy is for web traffic, so all else goes straight.
             self._open_upstream_socket(is_tls=False, use_proxy=not tap and _looks_like_http(agent))
@@ -230,6 +235,13 @@ async def _open_destination(destination: Connect, proxy: str | None) -> socket.s
 
 def _looks_like_http(agent: HeldConnection) -> bool:
     return bool(_REQUEST_LINE.match(agent.data))
+
+
+def _is_http2(agent: HeldConnection, upstream: asyncio.Future[HeldConnection] | None) -> bool:
+    first_data = agent.data
+    if not first_data and upstream and upstream.done() and not upstream.exception():
+        first_data = upstream.result().data
+    return bool(_HTTP2_START.match(first_data))
 
 
 async def _is_http(agent: HeldConnection, upstream: Awaitable[HeldConnection] | None) -> bool:

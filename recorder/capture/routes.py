@@ -12,6 +12,7 @@ from stillframe._core.evidence.base.hosts import canonical_host, is_loopback
 from stillframe._core.evidence.datamodel.capture import Capture
 from stillframe._core.evidence.dialects.phone_home import is_phone_home_host
 from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.capture.collectors import may_be_collector
 from stillframe._core.recorder.capture.launches import Launches
 from stillframe._core.recorder.capture.messages import Connect, Reports
 from stillframe._core.recorder.capture.plan import CapturePlan
@@ -227,7 +228,9 @@ class Routes:
             raise Unreachable(recorded.unreachable[tap])
         if not (is_recorded or tls_tap) and is_phone_home_host(tap):
             raise Unreachable
-        is_answerable = (is_recorded or tls_tap) and destination.address not in recorded.unrecorded
+        # An exporter may flush at other times than it did. Any other request is still a miss.
+        is_answerable = is_recorded or tls_tap or may_be_collector(destination)
+        is_answerable = is_answerable and destination.address not in recorded.unrecorded
         if not (is_answerable and destination.can_redirect):
             raise self.refuse(destination)
         if not self._backend.serves(tap) and tap not in self._plan.redirects:

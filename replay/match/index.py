@@ -62,7 +62,7 @@ def socket_scope(opening_request: int) -> Scope:
 
 def phone_home_key(request: Request) -> tuple[str, str, str] | None:
     """None unless the request is a library's telemetry or version check."""
-    if header_value(request.headers, "upgrade") or not is_phone_home(request.tap, request.target):
+    if header_value(request.headers, "upgrade") or not is_phone_home(request):
         return None
     return request.tap, request.method, request.target.partition("?")[0]
 

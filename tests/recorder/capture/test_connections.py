@@ -1,5 +1,6 @@
 """With no flag, each connection goes through a tap, and a replay reaches nothing."""
 
+import gzip
 import shutil
 import socket
 import socketserver
@@ -12,6 +13,8 @@ import pytest
 from aiohttp import web
 
 import stillframe
+from stillframe._core.evidence.datamodel.entries import Request
+from stillframe._core.evidence.dialects.phone_home import is_phone_home
 from stillframe._core.recorder.taps.outbound import find_proxy
 from tests.fixtures.needs import lacking
 from tests.fixtures.services import Service
@@ -293,16 +296,77 @@ def test_our_proxy_wants_the_runs_password(service, capture):
     assert not service.requests
 
 
+def field(number, data):
+    return bytes([number << 3 | 2, len(data)]) + data
+
+
+RESOURCE = field(1, field(1, b"service.name") + field(2, field(1, b"agent")))
+SPANS = field(1, field(1, RESOURCE) + field(2, field(2, field(5, b"step"))))
+PROTOBUF = "Content-Type", "application/x-protobuf"
+
+
+@pytest.mark.parametrize(
+    "target, headers, body, is_telemetry",
+    [
+        ("/ingest", [PROTOBUF], SPANS, True),
+        ("/ingest", [PROTOBUF, ("Content-Encoding", "gzip")], gzip.compress(SPANS), True),
+        ("/ingest", [], b' {"resourceLogs": [{}]}', True),
+        ("/ingest", [PROTOBUF, ("User-Agent", "OTel-OTLP-Exporter-Python/1.30")], b"hidden", True),
+        ("/otel/v1/traces", [PROTOBUF], b"hidden", True),
+        ("/ingest", [PROTOBUF], field(1, b"service.name"), False),
+        ("/v1/logs", [], b'{"delete": "A"}', False),
+        ("/v1/chat", [], b'{"prompt": {"resourceSpans": []}}', False),
+    ],
+    ids=lambda value: "body" if isinstance(value, bytes) else None,
+)
+def test_otlp_is_known_by_what_it_holds(target, headers, body, is_telemetry):
+    request = Request(tap="a.test", method="POST", target=target, headers=tuple(headers), body=body)
+    assert is_phone_home(request) == is_telemetry
+
+
 def test_telemetry_neither_fails_a_replay_nor_is_sent(service, capture, agents):
     @service.handles
     async def accept(_):
         return web.json_response({})
 
-    source = f"API = {service.url!r}\nfor _ in range(N): print(call('/v1/traces', os.urandom(9)))"
-    capture(source.replace("N", "2"), services=[service])
+    body = """b'{"resourceSpans": [%d]}' % os.getpid()"""
+    source = f"API = {service.url!r}\nfor _ in range(TIMES): print(call('/ingest', {body}))"
+    capture(source.replace("TIMES", "2"), services=[service])
     for times in 0, 3:
-        agents.replay(source.replace("N", str(times)))
+        agents.replay(source.replace("TIMES", str(times)))
     assert len(service.requests) == 2
+
+
+def test_a_collector_that_was_not_recorded_takes_telemetry_and_nothing_else(
+    service, capture, agents
+):
+    capture("pass")
+    env = {"OTEL_EXPORTER_OTLP_ENDPOINT": service.url}
+    source = f"""API = {service.url!r}; call('/v1/logs', b'{{"resourceLogs": []}}')"""
+    agents.replay(source, env=env)
+    agents.replay(source.replace("resourceLogs", "delete"), env=env, code=1)
+    assert not service.requests
+
+
+@pytest.mark.parametrize("is_collector_first", [False, True])
+def test_telemetry_by_grpc_is_no_gap_and_is_not_sent_in_a_replay(
+    is_collector_first, tcp_server, capture
+):
+    def serve(connection):
+        connection.sendall(b"\0\0\0\4\0\0\0\0\0" if is_collector_first else b"")
+        connection.recv(100)
+
+    collector = tcp_server(serve)
+    source = f"""
+        import socket
+        connection = socket.create_connection(("localhost", {collector.port}))
+        if {is_collector_first} and not os.path.exists("recorded"):
+            open("recorded", "w").write(str(connection.recv(100)))
+        connection.sendall(b"PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\n")
+        connection.recv(100)
+    """
+    capture(source, env={"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"localhost:{collector.port}"})
+    assert collector.connections == 1
 
 
 def test_with_no_watch_a_program_with_no_hook_is_named(capture):
@@ -345,7 +409,7 @@ def test_a_lower_case_method_and_a_spawned_worker_under_another_pythonpath(servi
 
 
 def test_an_applications_own_logs_are_not_taken_for_telemetry(service, capture, agents):
-    source = f"API = {service.url!r}; call('/api/v1/logs', b'delete A')"
+    source = f"API = {service.url!r}; call('/v1/logs', b'delete A')"
     capture(source, services=[service])
     agents.replay(source.replace("delete A", "delete B"), code=1)
 
