@@ -4,12 +4,20 @@ See docs/matcher.md.
 """
 
 import asyncio
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from math import inf
 
 from stillframe._core.evidence.base.errors import StillframeError
-from stillframe._core.evidence.datamodel.entries import PIPE, End, Entry, Message, Request, Traffic
+from stillframe._core.evidence.datamodel.entries import (
+    PIPE,
+    End,
+    Entry,
+    Message,
+    Request,
+    Traffic,
+    header_value,
+)
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.process.hooks import AgentHooks
 from stillframe._core.recorder.taps.wire.peer import Deliver
@@ -17,10 +25,13 @@ from stillframe._core.recorder.taps.wire.signals import Signal
 from stillframe._core.replay import rewrite_reply
 from stillframe._core.replay.match.index import Scope, phone_home_key, tap_scope
 from stillframe._core.replay.match.matcher import Miss, ReplayedCall, RequestMatcher
-from stillframe._core.replay.match.request_key import NO_ID, http_key, message_key
+from stillframe._core.replay.match.mirrored import find_mirrored
+from stillframe._core.replay.match.request_key import RequestKey, http_key, message_key
+from stillframe._core.replay.match.rpc_ids import RpcIds, is_jsonrpc_call
 from stillframe._core.replay.options import ReplayOptions
 from stillframe._core.replay.order.scheduler import HeldAnswer, Scheduler
 from stillframe._core.replay.order.sequence import SequenceCheck
+from stillframe._core.replay.rewrite_reply import Rewrites
 
 _QUIT_COMMANDS = ("Browser.close", "browser.close", "GET /shutdown")  # CDP, BiDi, chromedriver
 
@@ -48,6 +59,8 @@ class ReplayServer:
         self.sequence = SequenceCheck(matcher, any_order=options.any_order)
         self.scheduler = Scheduler(matcher, self.sequence, hooks, real_time=options.real_time)
         self.is_matching = False
+        self.http_rpc_ids: defaultdict[tuple[str, str | None], RpcIds] = defaultdict(RpcIds)
+        """By tap and MCP session."""
         self._open: set[ReplayUpstream] = set()
         self._taps_told_to_quit: set[str] = set()
 
@@ -97,7 +110,7 @@ class ReplayServer:
         recorded = [] if first is None else list(index.rest_of_call(first))
         if not recorded or not isinstance(recorded[-1], End):
             return rewrite_reply.empty_reply(request)
-        return rewrite_reply.rewrite_http_reply(recorded, request, NO_ID, self.matcher.bindings)
+        return rewrite_reply.rewrite_http_reply(recorded, request, Rewrites(self.matcher.bindings))
 
     def note_opened(self, upstream: "ReplayUpstream") -> None:
         self._open.add(upstream)
@@ -123,6 +136,7 @@ class ReplayUpstream:
         self._held_reply: deque[tuple[int, Traffic]] = deque()
         """What is left to send of an HTTP reply, rewritten, each entry with its recorded index."""
         self._has_begun_reply = False
+        self._rpc_ids = RpcIds()
         self._is_pipe = False
         self._is_paused = False
 
@@ -195,7 +209,10 @@ class ReplayUpstream:
             return
         key = http_key(request, self.tap, self._matcher.index.rules)
         self._server.note_request(self.tap.name, key.label)
-        call = self._matcher.match_request(request.tap, key)
+        is_socket = self._is_pipe or header_value(request.headers, "upgrade")
+        session = request.tap, key.session_id
+        self._rpc_ids = RpcIds() if is_socket else self._server.http_rpc_ids[session]
+        call = self._matcher.match_request(request.tap, self._rpc_ids.to_recorded(key))
         if isinstance(call, Miss):
             self._note_miss(call)
             self._deliver([End()] if self._is_pipe else rewrite_reply.http_miss_reply())
@@ -203,14 +220,17 @@ class ReplayUpstream:
         self._call = call
         self._has_begun_reply = False
         self._server.note_opened(self)
-        self._note_match(call.last_match)
+        self._note_match(call.last_match, key)
         indexes = self._matcher.take_reply(call)
         if not indexes:  # The agent gave up on this call when it was recorded.
             return
         recorded = [self._matcher.index.entry(index) for index in indexes]
-        reply = rewrite_reply.rewrite_http_reply(
-            recorded, request, key.rpc_id, self._matcher.bindings
-        )
+        mirrored = find_mirrored(self._matcher.index, call.request, request, recorded)
+        for each in mirrored:
+            if each.is_distinct:
+                self._matcher.bindings.list_mirrored_id(each.recorded, each.now)
+        rewrites = Rewrites(self._matcher.bindings, key.rpc_id, self._rpc_ids, mirrored)
+        reply = rewrite_reply.rewrite_http_reply(recorded, request, rewrites)
         if len(reply) == len(indexes):
             self._held_reply += zip(indexes, reply, strict=True)
         else:  # Its chunks were joined, so all of it is due when its end is.
@@ -219,11 +239,11 @@ class ReplayUpstream:
     def _receive_message(self, call: ReplayedCall, message: Message) -> None:
         key = message_key(message, self._matcher.index.rules)
         self._server.note_request(self.tap.name, key.label)
-        if miss := self._matcher.match_message(call, key):
+        if miss := self._matcher.match_message(call, self._rpc_ids.to_recorded(key)):
             self._note_miss(miss)
             self._deliver([rewrite_reply.socket_miss_reply(key)])
         else:
-            self._note_match(call.last_match, call.scope)
+            self._note_match(call.last_match, key, call.scope)
 
     def _receive_end(self) -> None:
         if self._call and self._is_pipe:  # A program answers what it has read, and then ends.
@@ -232,7 +252,9 @@ class ReplayUpstream:
             self._deliver([End()])
         self.close()
 
-    def _note_match(self, index: int, socket: Scope | None = None) -> None:
+    def _note_match(self, index: int, key: RequestKey, socket: Scope | None = None) -> None:
+        if is_jsonrpc_call(key):
+            self._rpc_ids.note_match(self._matcher.index.key(index), key)
         self._server.sequence.note_request(index, socket)
         self._server.scheduler.note_request(self, index)
 
@@ -257,7 +279,8 @@ class ReplayUpstream:
         except StillframeError as error:
             self._fail(error)
             return
-        self._deliver([rewrite_reply.rewrite_entry(entry, rpc_id, self._matcher.bindings)])
+        rewrites = Rewrites(self._matcher.bindings, rpc_id, self._rpc_ids)
+        self._deliver([rewrite_reply.rewrite_entry(entry, rewrites)])
 
     def _fail(self, error: StillframeError) -> None:
         self._server.note_failure(error)

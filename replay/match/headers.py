@@ -36,9 +36,8 @@ _GLOBS_BY_REASON = {
         langsmith-trace *idempotency-key
     """,
 }
-_UNCOMPARED = re.compile(
-    "|".join(translate(glob) for globs in _GLOBS_BY_REASON.values() for glob in globs.split())
-)
+_UNCOMPARED = re.compile("|".join(map(translate, " ".join(_GLOBS_BY_REASON.values()).split())))
+_ID = re.compile("|".join(map(translate, _GLOBS_BY_REASON["id"].split())))
 # What a library sends where the agent chose nothing.
 _DEFAULTS = {("accept", "*/*"), ("accept-language", "*")}
 _NEEDLESS_PARAMETER = re.compile(r'(?i); *(?:boundary=(?:"[^"]*"|[^;]*)|charset="?utf-?8"?)')
@@ -48,6 +47,12 @@ _NEEDLESS_PARAMETER = re.compile(r'(?i); *(?:boundary=(?:"[^"]*"|[^;]*)|charset=
 def is_compared(name: str) -> bool:
     """Whether a header, named in lower case, is part of a request's key."""
     return not _UNCOMPARED.match(name) and not is_credential_header(name)
+
+
+@lru_cache(1024)
+def is_id(name: str) -> bool:
+    """Whether a header, named in lower case, only tells one request from another."""
+    return bool(_ID.match(name))
 
 
 def chosen_headers(headers: Headers) -> dict[str, str]:

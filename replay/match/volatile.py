@@ -131,6 +131,10 @@ class Bindings:
             self._known.add(swap._replace(recorded=old, now=new))
             self._to_current.add(old, new)
 
+    def list_mirrored_id(self, recorded: str, now: str) -> None:
+        """Only the reply that mirrors it is rewritten, so no later request can pass by it."""
+        self._list("id", recorded.encode(), now.encode())
+
     def bind_label(self, label: str, value: str) -> None:
         """Bind the label of a hole in a bundle to the value that the agent sent in its place."""
         # The value is the user's secret, so it is not listed.

@@ -110,10 +110,15 @@ def test_the_flags_that_a_divergence_gives_can_be_pasted(service, agents):
     source = """
 call(f"/a?v={fresh[:12]}", {"rows": [{"nonce": fresh[:3]}]}, **{"X-Call": fresh[20:40]})
 call("/b", {"meta": {"n": int(fresh[:12], 16)}})
+call(f"/jobs/{fresh[40:56]}/status")
+ask(f"Be brief.\\nSession: {fresh[8:24]}. Say \\"é\\".")
 """
     agents.record(service.url, FRESH + source, env=THEN)
     flags = suggested_flags(agents.replay(env=NOW, code=1))
-    assert set(flags) == {"--ignore", "?v", "header x-call", "rows[*].nonce", "meta.n"}
+    assert set(flags) == {
+        *("--ignore", "?v", "header x-call", "rows[*].nonce", "meta.n"),
+        *("--volatile", "(?<=jobs/)[0-9a-f]{16}", "(?<=Session: )[0-9a-f]{16}"),
+    }
     agents.replay(None, *flags, env=LATER)
 
 
