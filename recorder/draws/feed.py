@@ -50,6 +50,7 @@ class DrawFeed:
     def close(self) -> None:
         os.write(self._stop_writer, b"\n")  # Closing it is not enough if a block has forked.
         self._thread.join()
+        self._drain()
         for descriptor in self._pipe, self._stop_reader, self._stop_writer:
             os.close(descriptor)
 
@@ -59,7 +60,8 @@ class DrawFeed:
         A word that is still growing is given as far as it goes, and again when it is longer.
         """
         with self._lock:
-            self._drain()
+            if self._thread.is_alive():  # A miss may be explained after the feed is closed.
+                self._drain()
             self._draws += (word for word in self._open_words.values() if word.kind == "word")
             for thread, word in self._open_words.items():
                 self._open_words[thread] = word._replace(kind="given")
