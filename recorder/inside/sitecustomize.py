@@ -12,7 +12,7 @@ if sys.version_info >= (3, 8) and os.path.isdir(_session):
     _marks = __import__("_stillframe_marks").install(_session, _patch)
     __import__("_stillframe_clock").install(_marks, _patch)
     __import__("_stillframe_timers").install(_marks, _patch)
-    __import__("_stillframe_random").install(_session, _patch)
+    __import__("_stillframe_random").install(_marks, _patch)
     __import__("_stillframe_code").install(_session)
     __import__("_stillframe_network").install(_client, _patch)
     __import__("_stillframe_spawn").install(_client, _patch)

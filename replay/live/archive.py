@@ -15,7 +15,7 @@ from stillframe._core.evidence.run import Run
 from stillframe._core.recorder.pages.capture import PAGES_TOPIC
 from stillframe._core.redact.capture.credentials import without_credentials
 from stillframe._core.replay.match.request_key import http_key
-from stillframe._core.replay.match.values.align import find_swaps
+from stillframe._core.replay.match.values.align import find_changes
 from stillframe._core.replay.match.values.shapes import ShapeGuesser, period
 
 _NOT_MODIFIED = 304
@@ -102,7 +102,7 @@ class PageArchive:
         same_path = self._keys_by_path.get(_path_of(key), ())
         for recorded in sorted(same_path, key=lambda recorded: self._times_served[recorded]):
             guesser = self._create_guesser(self._calls_by_key[recorded][0].run)
-            if find_swaps(recorded, key, partial(guesser.explain, was_seen=self._was_served)):
+            if find_changes(recorded, key, partial(guesser.explain, was_seen=self._was_served)):
                 return recorded
         return None
 

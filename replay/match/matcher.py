@@ -18,7 +18,7 @@ from stillframe._core.replay.match.index import (
     tap_scope,
 )
 from stillframe._core.replay.match.request_key import NO_ID, RequestKey
-from stillframe._core.replay.match.values.align import Swap
+from stillframe._core.replay.match.values.align import Change
 from stillframe._core.replay.match.volatile import Bindings
 
 _MAX_NEAREST_CANDIDATES = 200
@@ -280,27 +280,27 @@ class RequestMatcher:
 
     def _find_inexact(self, scope: Scope, text: bytes) -> int | None:
         """Find a request that differs only in volatile values, and bind those."""
-        best: tuple[int, list[Swap]] | None = None
+        best: tuple[int, list[Change]] | None = None
         for index, _ in islice(self.pending_requests(scope), _MAX_INEXACT_CANDIDATES):
             if best and index > self._answered_at(best[0]):
                 break
-            swaps = self.bindings.find_swaps(
+            changes = self.bindings.find_changes(
                 self.index.key(index).text,
                 text,
                 self._history.has,
                 partial(self._had_no_hook, index),
             )
-            if swaps is None:
+            if changes is None:
                 continue
             # Requests that were made at once can differ in nothing but which draw they have.
-            if all(swap.draws[0] == swap.draws[1] for swap in swaps if swap.draws):
-                best = index, swaps
+            if all(change.draws[0] == change.draws[1] for change in changes if change.draws):
+                best = index, changes
                 break
-            best = best or (index, swaps)
+            best = best or (index, changes)
         if best is None:
             return self._find_exact(scope, self.bindings.to_recorded(text))
-        for swap in best[1]:
-            self.bindings.bind(swap)
+        for change in best[1]:
+            self.bindings.bind(change)
         return best[0]
 
     def _had_no_hook(self, index: int) -> bool:

@@ -12,14 +12,14 @@ from msgspec import Struct
 
 from stillframe._core.evidence.base import aws_event_stream
 from stillframe._core.recorder.draws.renderings import with_dashes
-from stillframe._core.replay.match.values.align import Mismatch, Swap, find_swaps
+from stillframe._core.replay.match.values.align import Change, Mismatch, find_changes
 from stillframe._core.replay.match.values.deltas import find_split_edits
 from stillframe._core.replay.match.values.drawn import DrawPairs
 from stillframe._core.replay.match.values.folders import explain_folder
 from stillframe._core.replay.match.values.patterns import explain_by_patterns
 from stillframe._core.replay.match.values.readings import ClockReadings
 from stillframe._core.replay.match.values.shapes import ShapeGuesser, to_shape
-from stillframe._core.replay.match.values.table import KnownSwaps, Replacements, apply_edits
+from stillframe._core.replay.match.values.table import KnownChanges, Replacements, apply_edits
 
 # As in a date with its seconds. In an answer, a time with fewer may be about something else.
 _MIN_DIGITS_OF_OWN_TIME = 13
@@ -67,7 +67,7 @@ class Bindings:
         self._sources = None if strict else sources
         self._patterns = [re.compile(pattern) for pattern in patterns]
         self._is_guess_by_binding: dict[Binding, bool] = {}
-        self._known = KnownSwaps()
+        self._known = KnownChanges()
         self._to_recorded = Replacements()
         self._to_current = Replacements()
         self._value_by_label: dict[bytes, bytes] = {}
@@ -88,20 +88,20 @@ class Bindings:
         sources = self._all_sources
         return bool(sources and sources.draws.is_current(text.encode(errors="replace")))
 
-    def find_swaps(
+    def find_changes(
         self,
         recorded: bytes,
         current: bytes,
         was_seen: Callable[[bytes], bool],
         had_no_hook: Callable[[], bool],
-    ) -> list[Swap] | None:
+    ) -> list[Change] | None:
         """The values in which two keys differ. None unless all of them are volatile.
 
         `was_seen` tells whether a value was in the traffic that has been replayed so far.
         `had_no_hook` tells whether the recorded request came from a program without the hooks.
         """
 
-        def explain(mismatch: Mismatch, earlier: Sequence[Swap]) -> Iterator[Swap]:
+        def explain(mismatch: Mismatch, earlier: Sequence[Change]) -> Iterator[Change]:
             yield from self._known.explain(mismatch)
             if sources := self._sources:
                 yield from sources.draws.explain(mismatch, earlier)
@@ -111,24 +111,24 @@ class Bindings:
                 yield from sources.readings.explain(mismatch, was_seen)
             yield from explain_by_patterns(mismatch, self._patterns)
             if sources and (not sources.was_hooked or had_no_hook()):
-                for swap in sources.guesser.explain(mismatch, earlier, was_seen):
-                    if swap.kind == "time" or swap.now not in self._to_recorded:
-                        yield swap
+                for change in sources.guesser.explain(mismatch, earlier, was_seen):
+                    if change.kind == "time" or change.now not in self._to_recorded:
+                        yield change
 
-        return find_swaps(recorded, current, explain)
+        return find_changes(recorded, current, explain)
 
-    def bind(self, swap: Swap) -> None:
-        if swap.draws and self._sources:
-            self._sources.draws.pair(*swap.draws)
-        if not self._list(swap.kind, swap.recorded, swap.now, is_guess=swap.is_guess):
+    def bind(self, change: Change) -> None:
+        if change.draws and self._sources:
+            self._sources.draws.pair(*change.draws)
+        if not self._list(change.kind, change.recorded, change.now, is_guess=change.is_guess):
             return
-        self._known.add(swap)
-        self._to_recorded.add(swap.now, swap.recorded)
-        digits = len(re.findall(rb"\d", swap.recorded))
-        if swap.kind != "time" or digits >= _MIN_DIGITS_OF_OWN_TIME:
-            self._to_current.add(swap.recorded, swap.now)
-        for old, new in zip(_spell_uuid(swap.recorded), _spell_uuid(swap.now), strict=False):
-            self._known.add(swap._replace(recorded=old, now=new))
+        self._known.add(change)
+        self._to_recorded.add(change.now, change.recorded)
+        digits = len(re.findall(rb"\d", change.recorded))
+        if change.kind != "time" or digits >= _MIN_DIGITS_OF_OWN_TIME:
+            self._to_current.add(change.recorded, change.now)
+        for old, new in zip(_spell_uuid(change.recorded), _spell_uuid(change.now), strict=False):
+            self._known.add(change._replace(recorded=old, now=new))
             self._to_current.add(old, new)
 
     def list_mirrored_id(self, recorded: str, now: str) -> None:

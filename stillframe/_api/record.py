@@ -174,11 +174,11 @@ def _patch_process(session_folder: Path, variables: Mapping[str, str]) -> Iterat
     marks = install_marks(str(session_folder), patch_imported)
     install_clock(marks, patch_imported)
     install_timers(marks, patch_imported)
-    randomness = install_random(str(session_folder), patch_imported)
+    randomness = install_random(marks, patch_imported)
     try:
         yield
     finally:
-        randomness.uninstall()
+        randomness.restore()
         marks.close()
         _set_variables(changed, previous)
         time.tzset()

@@ -14,10 +14,10 @@ class Mismatch(NamedTuple):
     recorded_at: int
     current_at: int
     agreed: int
-    """How many bytes before it are equal, and are part of no other swap."""
+    """How many bytes before it are equal, and are part of no other change."""
 
 
-class Swap(NamedTuple):
+class Change(NamedTuple):
     """A recorded value, and the one that stands in its place."""
 
     kind: str
@@ -29,46 +29,46 @@ class Swap(NamedTuple):
     is_guess: bool = False
 
 
-Explain = Callable[[Mismatch, Sequence[Swap]], Iterable[Swap]]
-"""Gives the swaps that may account for a mismatch. It is also given those that come before it."""
+Explain = Callable[[Mismatch, Sequence[Change]], Iterable[Change]]
+"""Gives the changes that may account for a mismatch. It is also given those that come before it."""
 
 
-def find_swaps(recorded: bytes, current: bytes, explain: Explain) -> list[Swap] | None:
-    """The swaps that turn one text into the other. None if any difference is left over.
+def find_changes(recorded: bytes, current: bytes, explain: Explain) -> list[Change] | None:
+    """The changes that turn one text into the other. None if any difference is left over.
 
-    The search is depth first, since a swap may turn out to be part of a longer one.
+    The search is depth first, since a change may turn out to be part of a longer one.
     """
-    swaps: list[Swap] = []
-    branches: list[tuple[Mismatch, Iterator[Swap]]] = []
+    changes: list[Change] = []
+    branches: list[tuple[Mismatch, Iterator[Change]]] = []
     ends = (0, 0)
     visited = {ends}
     while mismatch := _find_mismatch(recorded, current, *ends):
-        branches.append((mismatch, iter(explain(mismatch, swaps))))
+        branches.append((mismatch, iter(explain(mismatch, changes))))
         while ends in visited:
             mismatch, options = branches[-1]
-            del swaps[len(branches) - 1 :]
-            swap = next(options, None)
-            if swap is None:
+            del changes[len(branches) - 1 :]
+            change = next(options, None)
+            if change is None:
                 branches.pop()
                 if not branches:
                     return None
-            elif _covers(swap, mismatch):
-                swaps.append(swap)
+            elif _covers(change, mismatch):
+                changes.append(change)
                 ends = (
-                    mismatch.recorded_at - swap.lead + len(swap.recorded),
-                    mismatch.current_at - swap.lead + len(swap.now),
+                    mismatch.recorded_at - change.lead + len(change.recorded),
+                    mismatch.current_at - change.lead + len(change.now),
                 )
         visited.add(ends)
-    return swaps
+    return changes
 
 
-def _covers(swap: Swap, mismatch: Mismatch) -> bool:
+def _covers(change: Change, mismatch: Mismatch) -> bool:
     """If one value is the start of the other, the texts can agree beyond its end."""
     return (
-        swap.recorded != swap.now
-        and 0 <= swap.lead <= min(mismatch.agreed, max(len(swap.recorded), len(swap.now)))
-        and mismatch.recorded.startswith(swap.recorded, mismatch.recorded_at - swap.lead)
-        and mismatch.current.startswith(swap.now, mismatch.current_at - swap.lead)
+        change.recorded != change.now
+        and 0 <= change.lead <= min(mismatch.agreed, max(len(change.recorded), len(change.now)))
+        and mismatch.recorded.startswith(change.recorded, mismatch.recorded_at - change.lead)
+        and mismatch.current.startswith(change.now, mismatch.current_at - change.lead)
     )
 
 
@@ -95,12 +95,12 @@ def pair_spans(
     mismatch: Mismatch,
     recorded_spans: Iterable[tuple[int, int]],
     current_spans: Iterable[tuple[int, int]],
-) -> Iterator[Swap]:
-    """A swap for each two spans that hold the mismatch, and begin equally far before it."""
+) -> Iterator[Change]:
+    """A change for each two spans that hold the mismatch, and begin equally far before it."""
     end_by_lead = {mismatch.current_at - start: end for start, end in current_spans}
     for start, end in recorded_spans:
         lead = mismatch.recorded_at - start
         if lead >= 0 and end >= mismatch.recorded_at and lead in end_by_lead:
             now = mismatch.current[mismatch.current_at - lead : end_by_lead[lead]]
             if len(now) >= lead:
-                yield Swap(kind, mismatch.recorded[start:end], now, lead)
+                yield Change(kind, mismatch.recorded[start:end], now, lead)

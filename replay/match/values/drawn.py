@@ -7,7 +7,7 @@ from itertools import product
 from stillframe._core.recorder.draws.feed import Draw
 from stillframe._core.recorder.draws.renderings import MIN_SHORT, Rendering, render
 from stillframe._core.recorder.draws.search import RenderingIndex, Span, split_tokens
-from stillframe._core.replay.match.values.align import DrawName, Mismatch, Swap
+from stillframe._core.replay.match.values.align import Change, DrawName, Mismatch
 
 
 class DrawPairs:
@@ -27,15 +27,17 @@ class DrawPairs:
     def _recorded(self) -> RenderingIndex:
         return RenderingIndex(self._recorded_pieces)
 
-    def explain(self, mismatch: Mismatch, earlier: Sequence[Swap]) -> Iterator[Swap]:
+    def explain(self, mismatch: Mismatch, earlier: Sequence[Change]) -> Iterator[Change]:
         recorded = self._recorded.spans_at(mismatch.recorded, mismatch.recorded_at)
         if not recorded:
             return
         current = self._catch_up().spans_at(mismatch.current, mismatch.current_at)
-        swaps = filter(None, (_to_swap(mismatch, *spans) for spans in product(recorded, current)))
-        for swap in sorted(swaps, key=lambda swap: -len(swap.recorded)):
-            if swap.draws and self._is_free(*swap.draws, earlier):
-                yield swap
+        changes = filter(
+            None, (_to_change(mismatch, *spans) for spans in product(recorded, current))
+        )
+        for change in sorted(changes, key=lambda change: -len(change.recorded)):
+            if change.draws and self._is_free(*change.draws, earlier):
+                yield change
 
     def pair(self, recorded: DrawName, current: DrawName) -> None:
         self._current_by_recorded[recorded] = current
@@ -62,9 +64,9 @@ class DrawPairs:
                 self._current.add(rendering)
         return self._current
 
-    def _is_free(self, recorded: DrawName, current: DrawName, earlier: Sequence[Swap]) -> bool:
+    def _is_free(self, recorded: DrawName, current: DrawName, earlier: Sequence[Change]) -> bool:
         """Whether neither is paired with another."""
-        pairs = (swap.draws for swap in earlier if swap.draws)
+        pairs = (change.draws for change in earlier if change.draws)
         return (
             self._current_by_recorded.get(recorded, current) == current
             and self._recorded_by_current.get(current, recorded) == recorded
@@ -72,7 +74,7 @@ class DrawPairs:
         )
 
 
-def _to_swap(mismatch: Mismatch, old: Span, new: Span) -> Swap | None:
+def _to_change(mismatch: Mismatch, old: Span, new: Span) -> Change | None:
     """None unless both are the same part of a draw, in the same form."""
     first, second = old.rendering, new.rendering
     old_at, new_at = mismatch.recorded_at, mismatch.current_at
@@ -89,7 +91,7 @@ def _to_swap(mismatch: Mismatch, old: Span, new: Span) -> Swap | None:
         if lead + rest < MIN_SHORT:
             return None
     values = mismatch.recorded[old_at - lead : old_end], mismatch.current[new_at - lead : new_end]
-    return Swap(_kind_of(old), *values, lead, (first.draw, second.draw))
+    return Change(_kind_of(old), *values, lead, (first.draw, second.draw))
 
 
 def _kind_of(span: Span) -> str:

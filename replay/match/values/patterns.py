@@ -5,14 +5,16 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
 from stillframe._core.evidence.base import jsontext
-from stillframe._core.replay.match.values.align import Mismatch, Swap, pair_spans
+from stillframe._core.replay.match.values.align import Change, Mismatch, pair_spans
 
 _BYTES_BEFORE, _BYTES_AFTER = 1024, 4096
 _CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]*|.", re.DOTALL)
 _JSON_CHARACTER = re.compile(rb"\\u[\da-f]{4}|\\.|" + _CHARACTER.pattern, re.DOTALL)
 
 
-def explain_by_patterns(mismatch: Mismatch, patterns: Sequence[re.Pattern[str]]) -> Iterator[Swap]:
+def explain_by_patterns(
+    mismatch: Mismatch, patterns: Sequence[re.Pattern[str]]
+) -> Iterator[Change]:
     if not patterns:
         return
     recorded = _Line(mismatch.recorded, mismatch.recorded_at)

@@ -7,7 +7,7 @@ import re
 from bisect import insort
 from collections.abc import Callable, Iterable, Iterator
 
-from stillframe._core.replay.match.values.align import Mismatch, Swap, pair_spans
+from stillframe._core.replay.match.values.align import Change, Mismatch, pair_spans
 from stillframe._core.replay.match.values.timestamps import (
     TIMESTAMP_PATTERN,
     Present,
@@ -30,19 +30,19 @@ class ClockReadings:
         self._utc_offset = utc_offset
         self._read_new = read_new
 
-    def explain(self, mismatch: Mismatch, was_seen: Callable[[bytes], bool]) -> Iterator[Swap]:
+    def explain(self, mismatch: Mismatch, was_seen: Callable[[bytes], bool]) -> Iterator[Change]:
         if not self._recorded:
             return
         recorded = _find_timestamps(mismatch.recorded, mismatch.recorded_at)
         current = _find_timestamps(mismatch.current, mismatch.current_at)
-        for swap in pair_spans("time", mismatch, recorded, current):
+        for change in pair_spans("time", mismatch, recorded, current):
             self._catch_up()
             then = Present(self._not_given_back, self._utc_offset)
             now = Present(self._fresh, self._utc_offset)
-            if are_both_present(swap.recorded, then, swap.now, now) and not (
-                was_seen(swap.now) and was_seen(swap.recorded)
+            if are_both_present(change.recorded, then, change.now, now) and not (
+                was_seen(change.now) and was_seen(change.recorded)
             ):
-                yield swap
+                yield change
 
     def _catch_up(self) -> None:
         """A reading that was given back explains nothing: with it, the agent sends the same."""

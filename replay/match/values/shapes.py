@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from stillframe._core.replay.match.values.align import Mismatch, Swap, pair_spans
+from stillframe._core.replay.match.values.align import Change, Mismatch, pair_spans
 from stillframe._core.replay.match.values.timestamps import (
     TIMESTAMP_PATTERN,
     Present,
@@ -59,28 +59,30 @@ class ShapeGuesser:
         self._now = now
 
     def explain(
-        self, mismatch: Mismatch, earlier: Sequence[Swap], was_seen: Callable[[bytes], bool]
-    ) -> Iterator[Swap]:
+        self, mismatch: Mismatch, earlier: Sequence[Change], was_seen: Callable[[bytes], bool]
+    ) -> Iterator[Change]:
         """`was_seen` tells whether a value was in the traffic that has been replayed so far."""
         recorded = _match_near(mismatch.recorded, mismatch.recorded_at)
         current = _match_near(mismatch.current, mismatch.current_at)
         for kind in dict.fromkeys(match.lastgroup or "" for match in recorded):
             old = [match.span() for match in recorded if match.lastgroup == kind]
             new = [match.span() for match in current if match.lastgroup == kind]
-            for swap in pair_spans(kind, mismatch, old, new):
-                values = swap.recorded, swap.now
+            for change in pair_spans(kind, mismatch, old, new):
+                values = change.recorded, change.now
                 if any(value.lower() in self._task for value in values):
                     continue
                 if kind == "time":
-                    is_invented = self._are_present(swap) and not all(map(was_seen, values))
+                    is_invented = self._are_present(change) and not all(map(was_seen, values))
                 else:
-                    is_unique = _is_one_to_one(swap, mismatch, earlier)
+                    is_unique = _is_one_to_one(change, mismatch, earlier)
                     is_invented = is_unique and not any(map(was_seen, values))
                 if is_invented:
-                    yield swap._replace(is_guess=True)
+                    yield change._replace(is_guess=True)
 
-    def _are_present(self, swap: Swap) -> bool:
-        return any(are_both_present(swap.recorded, self._then, swap.now, it) for it in self._now())
+    def _are_present(self, change: Change) -> bool:
+        return any(
+            are_both_present(change.recorded, self._then, change.now, it) for it in self._now()
+        )
 
 
 def _match_near(text: bytes, position: int) -> list[re.Match[bytes]]:
@@ -88,10 +90,10 @@ def _match_near(text: bytes, position: int) -> list[re.Match[bytes]]:
     return list(_pattern().finditer(text, *window))
 
 
-def _is_one_to_one(swap: Swap, mismatch: Mismatch, earlier: Sequence[Swap]) -> bool:
-    if _has_value(mismatch.current, swap.recorded) or _has_value(mismatch.recorded, swap.now):
+def _is_one_to_one(change: Change, mismatch: Mismatch, earlier: Sequence[Change]) -> bool:
+    if _has_value(mismatch.current, change.recorded) or _has_value(mismatch.recorded, change.now):
         return False
-    return all((it.recorded == swap.recorded) == (it.now == swap.now) for it in earlier)
+    return all((it.recorded == change.recorded) == (it.now == change.now) for it in earlier)
 
 
 def _has_value(text: bytes, value: bytes) -> bool:

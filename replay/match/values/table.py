@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from stillframe._core.replay.match.values.align import Mismatch, Swap
+from stillframe._core.replay.match.values.align import Change, Mismatch
 from stillframe._core.replay.match.values.folders import is_path_at
 
 MIN_BYTES = 5
@@ -76,25 +76,25 @@ def apply_edits(text: bytes, edits: list[Edit]) -> bytes:
     return b"".join(new + text[end:start] for (_, end, new), (start, _, _) in pairwise(padded))
 
 
-class KnownSwaps:
-    """The swaps that earlier requests were matched with. A chat repeats them in every prompt."""
+class KnownChanges:
+    """The changes that earlier requests were matched with. A chat repeats them in every prompt."""
 
     def __init__(self) -> None:
-        self._by_start: dict[bytes, dict[tuple[bytes, bytes], Swap]] = {}
+        self._by_start: dict[bytes, dict[tuple[bytes, bytes], Change]] = {}
         self._longest = 0
 
-    def add(self, swap: Swap) -> None:
-        values = swap.recorded, swap.now
+    def add(self, change: Change) -> None:
+        values = change.recorded, change.now
         if min(map(len, values)) >= MIN_BYTES:
-            self._by_start.setdefault(swap.recorded[:MIN_BYTES], {})[values] = swap
+            self._by_start.setdefault(change.recorded[:MIN_BYTES], {})[values] = change
             self._longest = max(self._longest, *map(len, values))
 
-    def explain(self, mismatch: Mismatch) -> Iterator[Swap]:
+    def explain(self, mismatch: Mismatch) -> Iterator[Change]:
         for lead in range(min(mismatch.agreed, self._longest) + 1):
             start = mismatch.recorded_at - lead
-            swaps = self._by_start.get(mismatch.recorded[start : start + MIN_BYTES], {})
-            for swap in swaps.values():
+            changes = self._by_start.get(mismatch.recorded[start : start + MIN_BYTES], {})
+            for change in changes.values():
                 # More of the same draw may follow, and then all of it must be bound as one.
-                may_go_on = _PART_OF_ID.match(mismatch.recorded, start + len(swap.recorded))
-                if not (swap.draws and may_go_on):
-                    yield swap._replace(lead=lead)
+                may_go_on = _PART_OF_ID.match(mismatch.recorded, start + len(change.recorded))
+                if not (change.draws and may_go_on):
+                    yield change._replace(lead=lead)

@@ -11,7 +11,7 @@ from stillframe._core.evidence.base import aws_event_stream
 from stillframe._core.evidence.datamodel.entries import Request
 from stillframe._core.recorder.draws.crossed import DrawFinder
 from stillframe._core.recorder.draws.feed import Draw, DrawFeed
-from stillframe._core.replay.match.values.align import Swap, find_swaps
+from stillframe._core.replay.match.values.align import Change, find_changes
 from stillframe._core.replay.match.values.drawn import DrawPairs
 from stillframe._core.replay.match.values.shapes import ShapeGuesser, period
 from stillframe._core.replay.match.values.timestamps import Present, are_both_present
@@ -49,8 +49,8 @@ def test_any_two_draws_are_paired_whatever_they_have_in_common(tmp_path, kind, s
         finder.observe([Request(method="POST", target="/", body=write(then).encode())])
         current = [Draw(kind, "plan", 0, source, now)]
         pairs = DrawPairs(finder.finish().pieces, lambda start, draws=current: draws[start:])
-        swaps = find_swaps(write(then).encode(), write(now).encode(), pairs.explain)
-        assert swaps is not None, (then, now)
+        changes = find_changes(write(then).encode(), write(now).encode(), pairs.explain)
+        assert changes is not None, (then, now)
         assert pairs.is_current(now.encode())
     feed.close()
 
@@ -105,14 +105,14 @@ def test_what_is_guessed_by_its_shape(recorded, current, kinds):
     task = b"ORDER=11111111-2222-4333-8444-55555555555A"
     now = [period(NOON + DAY, NOON + DAY, 0)]
     guesser = ShapeGuesser(task, period(NOON, NOON + 10, 0), lambda: now)
-    swaps = find_swaps(recorded, current, lambda *at: guesser.explain(*at, lambda _: False))
-    assert (swaps and [swap.kind for swap in swaps]) == kinds
+    changes = find_changes(recorded, current, lambda *at: guesser.explain(*at, lambda _: False))
+    assert (changes and [change.kind for change in changes]) == kinds
 
 
-def bound(*swaps):
+def bound(*changes):
     bindings = Bindings({})
-    for swap in swaps:
-        bindings.bind(Swap(*swap, lead=0))
+    for change in changes:
+        bindings.bind(Change(*change, lead=0))
     return bindings
 
 
