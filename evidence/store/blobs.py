@@ -60,8 +60,17 @@ def loose_blob_name(address: bytes) -> str:
     return f"blobs/{digits[:2]}/{digits[2:]}"
 
 
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        # Making one for each body costs a tenth more, and threads cannot share one.
+        self.compressor = zstandard.ZstdCompressor(1)
+
+
+_per_thread = _PerThread()
+
+
 def encode_loose_blob(body: bytes) -> bytes:
-    return format_line("blob") + zstandard.compress(body, 1)
+    return format_line("blob") + _per_thread.compressor.compress(body)
 
 
 class BlobReader:
