@@ -18,6 +18,7 @@ FOREIGN = {
     "--user-data-dir",
     "--only",
     "--scale",
+    "--noproxy",
     "--minimax-api-key",
 }
 
