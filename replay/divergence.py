@@ -36,7 +36,7 @@ class Divergence(Struct, frozen=True, kw_only=True):
     differences: Sequence[Difference] = ()
     """From the nearest recorded request (`first`) to the one that came (`second`)."""
     flags: Sequence[tuple[str, str]] = ()
-    """If only nonces seem to differ, the flags that allow it, such as `("--ignore", "?nonce")`."""
+    """If only nonces seem to differ, the flags that allow it, such as `("--ignore", "nonce")`."""
 
 
 def format_divergences(divergences: Sequence[Divergence]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from stillframe._core.evidence.datamodel.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import Chunk, End, Message, Reply
 from stillframe._core.evidence.run import Run
 from stillframe._core.replay.differences import Difference, common_prefix_length
+from stillframe._core.replay.match.ignore import FORM, QUERY
 
 _NONCE_NAME = re.compile(r"(?i)(?:nonce|salt|signature|timestamp|\b(?:sig|ts|pid|rand))$")
 _WORD = re.compile(r"([\w.:+/=-]+)", re.ASCII)
@@ -35,7 +36,7 @@ _MAX_NONCES = 20
 
 class Nonce(NamedTuple):
     flag: tuple[str, str]
-    """Such as `("--ignore", "?nonce")`."""
+    """Such as `("--ignore", "nonce")`."""
     recorded: str
     now: str
 
@@ -66,7 +67,7 @@ def _find_in_value(path: str, recorded: str, now: str) -> list[Nonce]:
     """An empty path stands for a request's label, which no `--ignore` can name."""
     is_one_word = path and _WORD.fullmatch(recorded) and _WORD.fullmatch(now)
     if is_one_word and _NONCE_NAME.search(path):
-        return [Nonce(("--ignore", re.sub(r"\[\d+\]", "[*]", path)), recorded, now)]
+        return [Nonce(("--ignore", _rule_for(path)), recorded, now)]
     old_parts, new_parts = _WORD.split(recorded), _WORD.split(now)
     if old_parts[::2] != new_parts[::2]:
         return []
@@ -86,6 +87,12 @@ def _find_in_value(path: str, recorded: str, now: str) -> list[Nonce]:
         edge = f"(?<={lead[0].replace('.', '[.]')})" if lead and is_fixed else r"\b"
         nonces.append(Nonce(("--volatile", edge + _pattern_for(old, new)), old, new))
     return nonces
+
+
+def _rule_for(path: str) -> str:
+    """A field that is named as a nonce is one wherever a later request has it."""
+    name = re.sub(r"\[\d+\]", "[*]", path.lstrip(QUERY + FORM))
+    return "oauth_*" if name.startswith("oauth_") else name
 
 
 def _trim(old: str, new: str) -> tuple[str, str, str]:

@@ -66,5 +66,7 @@ def chosen_headers(headers: Headers) -> dict[str, str]:
             value = _NEEDLESS_PARAMETER.sub("", value)
         elif name in ("accept", "sec-websocket-protocol"):  # Libraries join lists differently.
             value = re.sub(r", *", ", ", value)
+        if name == "sec-websocket-protocol":  # A browser has no other place for a key.
+            value = re.sub(r"(?<=api-key\.)[^,]+", "", value)
         values.setdefault(name, []).append(value)
     return {name: ", ".join(values[name]) for name in sorted(values)}

@@ -57,6 +57,7 @@ MAIL = ("mail", ("a.eml", b"To: ada\r\n\r\nHello", "message/rfc822"))
         (post(X_Tenant="a", If_Match="b"), post(if_match="b", x_tenant="a")),
         (post(), post(User_Agent="x", Accept="*/*", Accept_Language="*", X_Stainless_OS="Linux")),
         (post("{}"), post("{}", kind="application/json; charset=UTF-8")),
+        (post(Sec_WebSocket_Protocol="a,api-key.1"), post(Sec_WebSocket_Protocol="a, api-key.2")),
         (post(), post(X_Amz_Date="1", traceparent="2", X_Request_Id="3", Cookie="a=b")),
     ],
 )

@@ -23,7 +23,9 @@ def test_oauth_1_replays_with_its_fields_ignored(service, agents):
     source = OAUTH.replace("PLACES", "'AUTH_HEADER', 'QUERY', 'BODY'")
     printed = agents.record(service.url, source).stdout
     assert "oauth_nonce" in service.requests[0].headers["Authorization"]
-    done = agents.replay(None, "--strict", "--ignore", "oauth_*", "--ignore", "nonse")
+    flags = suggested_flags(agents.replay(None, "--strict", code=1))
+    assert flags == ["--ignore", "oauth_*"]
+    done = agents.replay(None, "--strict", *flags, "--ignore", "nonse")
     assert done.stdout == printed
     assert done.report["as_recorded"]
     assert "Ignored, as --ignore 'oauth_*' says: ?oauth_nonce, " in done.stderr
@@ -43,10 +45,10 @@ def test_a_live_replay_ignores_fields_too(service, agents, cli):
     agents.record(service.url, source, "--tap", f"SITE={service.url}", env=THEN)
     recorded = cli.json("show", "last")["id"]
     off = cli("replay", recorded, "--from", "2", env=NOW, code=1)
-    assert suggested_flags(off) == ["--ignore", "?nonce"]
+    assert suggested_flags(off) == ["--ignore", "nonce"]
     done = cli("replay", recorded, "--from", "2", *suggested_flags(off), env=LATER)
     assert done.stdout == "200 answer 2 answer 4\n"
-    assert "Ignored, as --ignore '?nonce' says" in done.stderr
+    assert "Ignored, as --ignore nonce says: ?nonce" in done.stderr
 
 
 def test_forms_match_in_any_order_and_a_chosen_header_counts(service, agents):
