@@ -57,7 +57,7 @@ class _Pages(Handler):
             self.send(404)
 
     def do_POST(self):
-        form = dict(parse_qsl(self.read_body().decode()))
+        form = dict(parse_qsl(self.body.decode()))
         if self.path == "/login" and form == {"username": USERNAME, "password": PASSWORD}:
             self.server.logins += 1
             self.send(303, headers={"Location": "/account", "Set-Cookie": f"{COOKIE}; HttpOnly"})

@@ -132,13 +132,12 @@ class _Api(Handler):
         self.send(404)
 
     def do_POST(self):
-        body = self.read_body()
         if self.path not in APIS:
             self.send(404)
             return
         field, write_reply = APIS[self.path]
         try:
-            answer = self.server.answer(_text_in(json.loads(body)[field][-1]))
+            answer = self.server.answer(_text_in(json.loads(self.body)[field][-1]))
         except (LookupError, StopIteration):
             # Clients retry after a dropped connection or a 500, but not after a 400.
             self.send(400, b"The prompt does not fit the scripted model's plan.")

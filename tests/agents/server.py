@@ -10,6 +10,8 @@ class CountingServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.connections = 0
         self.requests = []
+        self.received = []
+        """The same requests whole: each one's first line, its headers and its body."""
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.05]).start()
@@ -28,11 +30,12 @@ class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def parse_request(self):
-        self.server.requests.append(self.raw_requestline.decode("latin-1").strip())
-        return super().parse_request()
-
-    def read_body(self):
-        return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        line = self.raw_requestline.decode("latin-1").strip()
+        self.server.requests.append(line)
+        if is_valid := super().parse_request():
+            self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            self.server.received.append((line, self.headers.items(), self.body))
+        return is_valid
 
     def send(self, status, body=b"", headers=()):
         self.send_response(status)

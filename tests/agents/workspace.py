@@ -47,8 +47,8 @@ class Workspace:
         }
         self._starts = folder / "starts.log"
         self._starts.touch()
-        self._script = "agent" + Path(agent.script).suffix
-        self._write_script()
+        self.script = "agent" + Path(agent.script).suffix
+        (folder / self.script).write_text(self.fill_in((SCRIPTS / agent.script).read_text()))
         if agent.browser:
             self._set_up_programs()
         if agent.on_miniwob:
@@ -56,8 +56,17 @@ class Workspace:
 
     def command(self, task):
         if self.agent.runtime == "node":
-            return [program("node"), self._script, task]
-        return [installed(f"{self.agent.runtime}/bin/python"), self._script, task]
+            return [program("node"), self.script, task]
+        return [installed(f"{self.agent.runtime}/bin/python"), self.script, task]
+
+    def fill_in(self, source):
+        """A script's source, with this workspace's model, site and browser in it."""
+        actual = {
+            "http://127.0.0.1:8080": self.model.url,
+            "http://127.0.0.1:8000": self.site.url,
+            "/usr/bin/chromium": str(self.folder / "bin/chromium"),
+        }
+        return re.sub("|".join(map(re.escape, actual)), lambda found: actual[found[0]], source)
 
     def usage(self):
         """All that has reached the model and the site, and the programs that were started."""
@@ -81,16 +90,6 @@ class Workspace:
 
     def _site_packages(self):
         return next(installed(self.agent.runtime).glob("lib/python*/site-packages"))
-
-    def _write_script(self):
-        actual = {
-            "http://127.0.0.1:8080": self.model.url,
-            "http://127.0.0.1:8000": self.site.url,
-            "/usr/bin/chromium": str(self.folder / "bin/chromium"),
-        }
-        source = (SCRIPTS / self.agent.script).read_text()
-        source = re.sub("|".join(map(re.escape, actual)), lambda found: actual[found[0]], source)
-        (self.folder / self._script).write_text(source)
 
     def _set_up_programs(self):
         self._log_starts("chromium", CHROMIUM.find(), *CHROMIUM_FLAGS)
