@@ -18,7 +18,14 @@ from msgspec.structs import replace
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.errors import StillframeError
 from stillframe._core.evidence.base.text import count
-from stillframe._core.evidence.datamodel.entries import Chunk, Entry, Message, Output, Reply
+from stillframe._core.evidence.datamodel.entries import (
+    Chunk,
+    Entry,
+    Message,
+    Output,
+    Reply,
+    Request,
+)
 from stillframe._core.evidence.run import Run
 from stillframe._core.replay.differences import Difference, find_differences
 from stillframe._core.replay.options import ReplayOptions
@@ -90,12 +97,26 @@ def compare_output(
         is_same = _digest(_recorded_chunks(run, stream)) == _digest(printed.chunks(stream))
         if is_same and run.header.origin != "publish":
             continue
-        comparer = _StreamComparer(run, stream, holes, noise, options)
-        difference = comparer.compare(printed.chunks(stream), speller)
+        comparer = _StreamComparer(run, stream, holes, noise, speller, options)
+        difference = comparer.compare(printed.chunks(stream))
+        if difference and stream == "stderr" and _has_stood_in_programs(run):
+            lenient = _StreamComparer(run, stream, holes, noise, speller, options)
+            if missing := lenient.describe_missing(printed.chunks(stream)):
+                comparer, difference = lenient, None
+                comparison.unchecked.append(missing)
         comparison.difference = comparison.difference or difference
         comparison.guessed += comparer.describe_guesses()
         comparison.unchecked += comparer.describe_hidden()
     return comparison
+
+
+def _has_stood_in_programs(run: Run) -> bool:
+    """Whether the agent started a server or a browser, which may have written to its stderr."""
+    if (capture := run.capture()) and capture.programs:
+        return True
+    # Only a tap on a pipe, such as that of `stillframe mcp`, has no address.
+    addressed = {tap.name for tap in (*run.header.taps, *run.automatic_taps())}
+    return any(request.tap not in addressed for request in run.entries_of(Request))
 
 
 def _recorded_chunks(run: Run, stream: Stream) -> Iterator[bytes]:
@@ -133,12 +154,19 @@ class _Pair(NamedTuple):
 
 class _StreamComparer:
     def __init__(
-        self, run: Run, stream: Stream, holes: Holes, noise: NoiseFilter, options: ReplayOptions
+        self,
+        run: Run,
+        stream: Stream,
+        holes: Holes,
+        noise: NoiseFilter,
+        speller: Speller,
+        options: ReplayOptions,
     ) -> None:
         self._run = run
         self._stream = stream
         self._holes = holes
         self._noise = noise
+        self._speller = speller
         self._strict = options.strict
         self._volatile = [re.compile(pattern) for pattern in options.volatile]
         self._suspects: deque[tuple[str, _Pair]] = deque(maxlen=_MAX_SUSPECTS)
@@ -148,26 +176,34 @@ class _StreamComparer:
         self._lines_with_holes = 0
         self._hidden_from: int | None = None
 
-    def compare(self, chunks: Iterable[bytes], speller: Speller) -> Difference | None:
-        def shape_recorded(text: str) -> list[Shape]:
-            return [self._shape(text)]
-
-        def shape_now(text: str) -> list[Shape]:
-            return [self._shape(spelling) for spelling in dict.fromkeys(speller.spellings(text))]
-
-        pair = self._find_unequal(
-            (_Line(*line, shape_recorded) for line in self._read_recorded()),
-            (_Line(*line, shape_now) for line in read_lines(chunks)),
-        )
+    def compare(self, chunks: Iterable[bytes]) -> Difference | None:
+        pair = self._find_unequal(self._read_recorded(), self._read_now(chunks))
         pairs = [found for found in (self._find_answer_among_suspects(), pair) if found]
         if not pairs:
             return None
         pair = min(pairs, key=lambda found: found.number)
         recorded = pair.recorded.text if pair.recorded else None
-        now = speller.spellings(pair.now.text)[-1] if pair.now else None
+        now = self._speller.spellings(pair.now.text)[-1] if pair.now else None
         excerpts = find_differences([recorded] if recorded else [], [now] if now else [])
         excerpt = excerpts[0] if excerpts else Difference("", recorded, now)
         return replace(excerpt, path=self._stream, line=pair.number)
+
+    def describe_missing(self, chunks: Iterable[bytes]) -> str | None:
+        """If all that differs is that recorded lines are missing, a sentence that says so."""
+        now = self._read_now(chunks)
+        new = next(now, None)
+        first, missing_count = "", 0
+        for old in self._read_recorded():
+            if new and self._accept(old, new):
+                new = next(now, None)
+            else:
+                first, missing_count = first or old.text, missing_count + 1
+        if new or not missing_count:
+            return None
+        return (
+            f"{self._stream} lacks {count(missing_count, 'recorded line')}, perhaps from a server "
+            f"or browser that a replay does not start. The first is {first[:60]!r}."
+        )
 
     def describe_guesses(self) -> Iterator[str]:
         if self._guess_count:
@@ -184,13 +220,19 @@ class _StreamComparer:
                 "bundle may hide whole lines there."
             )
 
-    def _read_recorded(self) -> Iterator[tuple[int, str]]:
+    def _read_recorded(self) -> Iterator[_Line]:
         for number, text in read_lines(_recorded_chunks(self._run, self._stream)):
             if self._holes.may_hide_lines(text):
                 self._hidden_from = number
                 return
             self._lines_with_holes += self._holes.occur_in(text)
-            yield number, text
+            yield _Line(number, text, lambda line: [self._shape(line)])
+
+    def _read_now(self, chunks: Iterable[bytes]) -> Iterator[_Line]:
+        def to_shapes(text: str) -> list[Shape]:
+            return [self._shape(it) for it in dict.fromkeys(self._speller.spellings(text))]
+
+        return (_Line(number, text, to_shapes) for number, text in read_lines(chunks))
 
     def _shape(self, text: str) -> Shape:
         text = _MASK.sub("REDACTED", text)

@@ -178,3 +178,24 @@ def test_the_output_of_a_run_that_kept_none_is_not_checked(stored, cli):
     done = cli("replay", "block", "--strict", "--", sys.executable, "-c", "print(1)")
     assert "Not checked: The output" in done.stderr
     assert "as recorded" not in done.stderr
+
+
+@pytest.mark.parametrize("wrapper", [[], [sys.executable, "-m", "stillframe", "mcp", "--"]])
+def test_what_a_stdio_server_wrote_to_stderr_is_unchecked(agents, cli, wrapper):
+    server = """
+import sys
+print("starting", file=sys.stderr)
+input()
+print('{"jsonrpc": "2.0", "id": 1, "result": {}}')"""
+    (cli.folder / "server.py").write_text(server)
+    source = """
+        import subprocess
+        ping = b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\\n'
+        subprocess.run(SERVER, input=ping, stdout=subprocess.PIPE)
+        print("£5", file=sys.stderr)
+    """.replace("SERVER", repr([*wrapper, sys.executable, "server.py"]))
+    cli("record", "--", *agents.script(source))
+    told = cli("replay", "last", "--strict").stderr
+    assert "Not checked: stderr lacks 1 recorded line" in told
+    changed = agents.script(source.replace("£5", "£6"))
+    assert "output differs" in cli("replay", "last", "--strict", "--", *changed, code=1).stderr
