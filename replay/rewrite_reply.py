@@ -1,8 +1,9 @@
 """What a replay sends: recorded entries with this run's ids and values, and errors for misses."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from io import BytesIO
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -29,6 +30,7 @@ from stillframe._core.replay.match.volatile import Bindings
 
 _MISS_MESSAGE = "stillframe: this request is not in the recording"
 _WEBSOCKET_INTERNAL_ERROR = 1011
+_DELTA_EVENT = re.compile(rb'\{"type": ?"response\.[a-z_.]+\.delta".*')
 
 
 class Rewrites(NamedTuple):
@@ -50,6 +52,17 @@ def rewrite_entry(entry: Traffic, rewrites: Rewrites) -> Traffic:
     else:
         return entry
     return replace(entry, body=body)
+
+
+def is_delta(entry: Traffic) -> bool:
+    """Whether it is a piece of a text that the Responses API streams over a socket."""
+    return isinstance(entry, Message) and bool(_DELTA_EVENT.fullmatch(entry.body))
+
+
+def rewrite_deltas(entries: Iterable[Traffic], bindings: Bindings) -> list[bytes]:
+    """The bodies of the deltas with which these begin. A value can lie across several."""
+    lines = b"\n".join(entry.body for entry in takewhile(is_delta, entries))
+    return bindings.replace_split_values(lines).split(b"\n")
 
 
 def rewrite_http_reply(

@@ -6,7 +6,10 @@ See docs/matcher.md.
 import asyncio
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
+from itertools import chain
 from math import inf
+
+from msgspec.structs import replace
 
 from stillframe._core.evidence.base.errors import StillframeError
 from stillframe._core.evidence.datamodel.entries import (
@@ -139,6 +142,8 @@ class ReplayUpstream:
         self._rpc_ids = RpcIds()
         self._is_pipe = False
         self._is_paused = False
+        self._deltas: deque[bytes] = deque()
+        """The rewritten bodies of the socket's next messages, while those are a model's deltas."""
 
     def send(self, entries: Sequence[Traffic]) -> None:
         if isinstance(entries[0], Signal):  # A ping is no progress.
@@ -275,12 +280,23 @@ class ReplayUpstream:
     def _send_entry(self, call: ReplayedCall, index: int) -> None:
         rpc_id = self._matcher.take(call, index).rpc_id
         try:
-            entry = self._matcher.index.entry(index)
+            entry = self._read_entry(index)
         except StillframeError as error:
             self._fail(error)
             return
         rewrites = Rewrites(self._matcher.bindings, rpc_id, self._rpc_ids)
         self._deliver([rewrite_reply.rewrite_entry(entry, rewrites)])
+
+    def _read_entry(self, index: int) -> Traffic:
+        entry = self._matcher.index.entry(index)
+        if not rewrite_reply.is_delta(entry):
+            return entry
+        if not self._deltas:
+            rest = self._matcher.index.rest_of_call(index)
+            self._deltas += rewrite_reply.rewrite_deltas(
+                chain([entry], rest), self._matcher.bindings
+            )
+        return replace(entry, body=self._deltas.popleft())
 
     def _fail(self, error: StillframeError) -> None:
         self._server.note_failure(error)

@@ -57,7 +57,6 @@ class DrawFinder:
         self._new_pieces = NewPieces()
         self._seen_tokens: set[bytes] = set()
         self._found: dict[Rendering, None] = {}  # An ordered set.
-        self._found_folders: dict[str, str] = {}
         self._queue: queue.Queue[tuple[Request | Message, list[Draw]] | None]
         self._queue = queue.Queue(_MAX_QUEUED)
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -70,7 +69,7 @@ class DrawFinder:
             ):
                 draws = self._feed.read(self._draw_count)
                 self._draw_count += len(draws)
-                if self._feed.is_hooked and self._thread.is_alive():
+                if self._draw_count and self._thread.is_alive():
                     self._queue.put((entry, draws))
 
     def stop(self) -> None:
@@ -84,7 +83,7 @@ class DrawFinder:
         self._feed.read(self._draw_count)
         if not self._feed.is_hooked:
             return None
-        return CrossedDraws(pieces=list(self._found), folders=self._found_folders)
+        return CrossedDraws(pieces=list(self._found), folders=self._feed.folders)
 
     def _run(self) -> None:
         while item := self._queue.get():
@@ -119,9 +118,6 @@ class DrawFinder:
         return b" ".join([encoded, unquote_to_bytes(encoded), self._new_pieces.take(body)])
 
     def _search(self, text: bytes) -> None:
-        for role, folder in list(self._feed.folders.items()):
-            if role not in self._found_folders and folder.encode() in text:
-                self._found_folders[role] = folder
         for rendering in [it for it in self._literals if it.text.encode() in text]:
             self._literals.remove(rendering)
             self._found[rendering] = None

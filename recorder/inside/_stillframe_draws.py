@@ -23,7 +23,7 @@ else:
     import _stillframe_marks as marking
 
 _real_getpid = os.getpid
-_MAX_BYTES = 1024
+_MAX_BYTES = 256  # More is a payload or a key, and no id.
 # For each call site: a busy loop would draw millions.
 _MAX_SECURE_REPORTS = 20_000
 _WRITE_ATTEMPTS = 2000

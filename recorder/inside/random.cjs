@@ -6,7 +6,7 @@ const fs = require("fs");
 const path = require("path");
 
 const { openSync, writeSync, closeSync } = fs;
-const MAX_BYTES = 1024;
+const MAX_BYTES = 256; // More is a payload or a key, and no id.
 const MAX_POOL_BYTES = 3900; // A longer line could be mixed up with another process's.
 // For each call site: a busy loop would draw millions.
 const MAX_SECURE_REPORTS = 20000;

@@ -165,10 +165,10 @@ class Bindings:
     def stream_to_current(self, body: bytes) -> bytes:
         """As `to_current`, for a reply in which a model may have streamed a value in pieces."""
         if not aws_event_stream.is_event_stream(body):
-            return self.to_current(self._replace_split_values(body))
+            return self.to_current(self.replace_split_values(body))
         messages, rest = aws_event_stream.parse(body)
         lines = b"\n".join(message.payload for message in messages)
-        payloads = self.to_current(self._replace_split_values(lines)).split(b"\n")
+        payloads = self.to_current(self.replace_split_values(lines)).split(b"\n")
         if len(payloads) != len(messages) or b"\n".join(payloads) == lines:
             return body
         headers = (message.headers for message in messages)
@@ -186,7 +186,8 @@ class Bindings:
             text = hidden.encode(errors="surrogateescape")
         return text
 
-    def _replace_split_values(self, body: bytes) -> bytes:
+    def replace_split_values(self, body: bytes) -> bytes:
+        """Only the values that lie across the deltas of a stream, which has an event a line."""
         if not self._to_current:
             return body
         return apply_edits(body, find_split_edits(body, self._to_current))

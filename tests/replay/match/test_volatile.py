@@ -156,6 +156,21 @@ call("/delete/" + words[3])
     assert done.report["divergences"][0]["kind"] == "miss"
 
 
+def test_a_value_is_rewritten_across_the_deltas_on_a_socket(service, agents):
+    @service.talks
+    async def stream(socket, _):
+        text = await socket.receive_str()
+        for piece in text[:9], text[9:20], text[20:]:
+            await socket.send_json({"type": "response.output_text.delta", "delta": piece})
+
+    source = f"""{IMPORTS}
+with socket() as model:
+    model.send(order := str(uuid.uuid4()))
+    assert "".join(json.loads(model.recv())["delta"] for _ in range(3)) == order
+"""
+    agents.round_trip(service, source)
+
+
 @pytest.mark.parametrize("spell", [str, str.upper])
 def test_another_constant_in_a_module_is_a_divergence_and_is_shown(echo, agents, cli, spell):
     source = IMPORTS + f"ask(f'{{uuid.uuid4()}} cancel {spell(FIRST)}')"
