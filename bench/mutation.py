@@ -9,6 +9,7 @@ import json
 import os
 import random
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -218,6 +219,7 @@ def main():
     options = _parse_options()
     for name in [name for name in os.environ if name.startswith("STILLFRAME_")]:
         del os.environ[name]  # The study must not find the user's store, or other limits.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that its folders are removed.
     with ExitStack() as stack:
         subjects = []
         for name in options.agent or STUDIED:

@@ -34,7 +34,7 @@ _REPLACEMENTS = [
     ("query", "page=1", "page=2", False),
     ("query", "&page=1", "", False),
     ("query", "?on=", "?force=1&on=", False),
-    ("query", '/login", form', '/login", form + b"&remember=1"', False),
+    ("argument", '/login", form', '/login", form + b"&remember="', False),
     ("query", '8000/")', '8000/#top")', True),
     ("header", '"en-GB"', '"de-DE"', False),
     ("header", '"north"', '"south"', False),
