@@ -1,7 +1,6 @@
 """JSON in a canonical form: spelling and key order are dropped, and no meaning is."""
 
 import json
-from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
@@ -10,20 +9,16 @@ import msgspec
 _UNREADABLE = (ValueError, ArithmeticError, RecursionError)
 
 
-def decode(body: bytes, *, is_exact: bool) -> Any:
-    """The object, array or string in a body. None for anything else, which is compared as bytes.
-
-    Unless `is_exact`, 1.0 is read as 1.
-    """
-    decoder = _EXACT_DECODER if is_exact else _LENIENT_DECODER
+def decode(body: bytes) -> Any:
+    """The object, array or string in a body. None for anything else, which is compared as bytes."""
     try:
-        value = decoder.decode(body)
+        value = _DECODER.decode(body)
         is_faithful = not _may_repeat_keys(body, value)
     except _UNREADABLE:
         is_faithful = False
     if not is_faithful:
         try:
-            value = _decode_slowly(body, decoder.float_hook)
+            value = _decode_slowly(body)
         except _UNREADABLE:
             return None
     return value if isinstance(value, dict | list | str) else None
@@ -52,23 +47,17 @@ def encode(value: Any) -> bytes:
 
 
 def _parse_float(text: str) -> float | msgspec.Raw:
-    """0.50 and 5e-1 are one number. Two that only a float cannot tell apart are not."""
+    """0.50 and 5e-1 are one number, as are 1.0 and 1. Two that only a float confuses are not."""
     number = float(text)
     if repr(number) == text or (exact := Decimal(text)) == Decimal(repr(number)):
-        return number
+        return int(Decimal(text)) if number.is_integer() else number
     digits, _, exponent = f"{exact:e}".partition("e")
     if "." in digits:
         digits = digits.rstrip("0").rstrip(".")
     return msgspec.Raw(f"{digits}e{exponent}")
 
 
-def _parse_float_or_integer(text: str) -> float | int:
-    number = float(text)
-    return int(number) if number.is_integer() else number
-
-
-_EXACT_DECODER = msgspec.json.Decoder(float_hook=_parse_float)
-_LENIENT_DECODER = msgspec.json.Decoder(float_hook=_parse_float_or_integer)
+_DECODER = msgspec.json.Decoder(float_hook=_parse_float)
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -78,11 +67,11 @@ def _may_repeat_keys(body: bytes, value: Any) -> bool:
     return has_escaped_colon or body.count(b":") != _encode(value).count(b":")
 
 
-def _decode_slowly(body: bytes, parse_float: Callable[[str], Any] | None) -> Any:
+def _decode_slowly(body: bytes) -> Any:
     """For repeated keys, NaN and lone surrogates, which msgspec drops or refuses."""
     return json.loads(
         body.decode(errors="surrogatepass"),
-        parse_float=parse_float,
+        parse_float=_parse_float,
         parse_constant=msgspec.Raw,
         object_pairs_hook=_keep_repeats,
     )

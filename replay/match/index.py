@@ -157,7 +157,7 @@ class TrafficIndex:
         ignore: Sequence[str] = (),
     ) -> None:
         self.run = run
-        self.rules = KeyRules(IgnoreRules(ignore), is_exact=_has_exact_keys(run))
+        self.rules = KeyRules(IgnoreRules(ignore), compares_headers=_compares_headers(run))
         self.entry_count = 0
         self.request_count = 0
         self.seconds = 0.0
@@ -335,7 +335,7 @@ class _IndexedCall:
         return request.entry
 
 
-def _has_exact_keys(run: Run) -> bool:
+def _compares_headers(run: Run) -> bool:
     """The first release's runs replay by its rules, and an import or a bundle may lack headers."""
     if not any(facts.topic in (CAPTURE_TOPIC, NAMED_TAPS_TOPIC) for facts in run.entries_of(Facts)):
         return False

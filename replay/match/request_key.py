@@ -45,8 +45,7 @@ class KeyRules(NamedTuple):
     """What goes into the keys of one replay, on both sides."""
 
     ignore: IgnoreRules = IgnoreRules()
-    is_exact: bool = False
-    """Whether headers count, and whether 1.0 differs from 1, as it does to a typed service."""
+    compares_headers: bool = False
 
 
 _NO_RULES = KeyRules()
@@ -67,7 +66,7 @@ def http_key(request: Request, tap: Tap | None, rules: KeyRules = _NO_RULES) -> 
         body = decompress(request.body, request.headers)
     except TooLarge:
         body = request.body
-    value = canonical_json.decode(body, is_exact=rules.is_exact) if body else None
+    value = canonical_json.decode(body) if body else None
     form = value is None and forms.parse_form(body, header_value(request.headers, "content-type"))
     if form:
         encoding, fields = form
@@ -83,7 +82,7 @@ def http_key(request: Request, tap: Tap | None, rules: KeyRules = _NO_RULES) -> 
 
 def message_key(message: Message, rules: KeyRules = _NO_RULES) -> RequestKey:
     """The key of a message that the agent sent on a WebSocket or a pipe."""
-    value = canonical_json.decode(message.body, is_exact=rules.is_exact)
+    value = canonical_json.decode(message.body)
     body, rpc = _canonicalise(message.body, value, "method", rules.ignore)
     label = str(rpc.get("method", "a message"))
     head = b"\n(frame)=binary" if message.binary else b""
@@ -123,7 +122,7 @@ def _header_lines(request: Request, rules: KeyRules) -> list[str]:
     headers = tuple(
         header for header in request.headers if not rules.ignore.ignores(HEADER, header[0].lower())
     )
-    if not rules.is_exact:
+    if not rules.compares_headers:
         return []
     return [f"{HEADER}{name}={value}" for name, value in chosen_headers(headers).items()]
 

@@ -30,7 +30,7 @@ def test_a_retry_gets_the_second_answer_in_the_same_step(service, agents, cli, s
 def test_requests_match_by_meaning_and_with_any_order_in_any_order(service, agents):
     agents.record(service.url, """call("/a?x=1&y=2", b'{"a":1,"b":"\\xc2\\xa3"}'); ask("b")""")
     source = r"""
-        print(ask("b"), "answer 1" in call("/a?y=2&x=1", b'{ "b": "\\u00a3",  "a": 1 }')[1])
+        print(ask("b"), "answer 1" in call("/a?y=2&x=1", b'{ "b": "\\u00a3",  "a": 1.0 }')[1])
     """
     assert agents.replay(source, "--any-order").stdout == "answer 2 True\n"
 

@@ -30,7 +30,7 @@ def multipart(*fields):
 
 
 def text(request, *ignore):
-    rules = KeyRules(IgnoreRules(ignore), is_exact=True)
+    rules = KeyRules(IgnoreRules(ignore), compares_headers=True)
     if isinstance(request, Message):
         return message_key(request, rules).text
     return http_key(request, None, rules).text
@@ -48,6 +48,7 @@ MAIL = ("mail", ("a.eml", b"To: ada\r\n\r\nHello", "message/rfc822"))
     ("first", "second"),
     [
         (post('{"a":1.0,"b":[1e2,0.50]}'), post('{ "b": [100.0, 0.5], "a": 1.00 }')),
+        (post("[1]"), post("[1.0]")),
         (post("[1e999]"), post("[10.0e998]")),
         (post('{"a":"x:y","b":NaN}'), post('{"b":NaN,"a":"x\\u003ay"}')),
         (post('{"a":"\\ud800","b":1.0}'), post('{"b":1.0,"a":"\\ud800"}')),
@@ -76,7 +77,6 @@ def test_requests_that_mean_the_same_have_one_key(first, second):
         (post("[1e-999]"), post("[0]")),
         (post("[NaN]"), post("[null]")),
         (post("[1]"), post("[true]")),
-        (post("[1]"), post("[1.0]")),
         (post("[1]"), post('["1"]')),
         (post("{}"), post("{}", kind="application/merge-patch+json")),
         (post(Accept="text/csv"), post(Accept="*/*")),
@@ -112,9 +112,9 @@ def test_different_requests_have_different_keys(first, second):
     assert text(first) != text(second)
 
 
-def test_a_run_of_the_first_release_keeps_its_looser_rules():
-    first, second = post('{"a":1.0}', X_Tenant="a"), post('{"a":1}', X_Tenant="b")
-    rules = KeyRules(is_exact=False)
+def test_a_run_of_the_first_release_has_its_headers_left_out():
+    first, second = post(X_Tenant="a"), post(X_Tenant="b")
+    rules = KeyRules(compares_headers=False)
     assert http_key(first, None, rules) == http_key(second, None, rules)
 
 
