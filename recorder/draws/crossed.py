@@ -30,7 +30,7 @@ DRAWN_TOPIC = "drawn"
 
 _KEEP_DIGITS = keep_only(b"0123456789")
 _KEEP_HEX = keep_only(b"0123456789abcdef"), keep_only(b"0123456789ABCDEF")
-_HEX = re.compile("[0-9a-fA-F]+")
+_HEX = re.compile("[0-9a-f]+|[0-9A-F]+")
 _MAX_GLUED_BYTES = 12
 _MAX_QUEUED = 4
 _MAX_LITERALS = 64

@@ -123,13 +123,14 @@ class Bindings:
         if not self._list(change.kind, change.recorded, change.now, is_guess=change.is_guess):
             return
         self._known.add(change)
-        self._to_recorded.add(change.now, change.recorded)
+        is_random = bool(change.draws)
+        self._to_recorded.add(change.now, change.recorded, is_random=is_random)
         digits = len(re.findall(rb"\d", change.recorded))
         if change.kind != "time" or digits >= _MIN_DIGITS_OF_OWN_TIME:
-            self._to_current.add(change.recorded, change.now)
+            self._to_current.add(change.recorded, change.now, is_random=is_random)
         for old, new in zip(_spell_uuid(change.recorded), _spell_uuid(change.now), strict=False):
             self._known.add(change._replace(recorded=old, now=new))
-            self._to_current.add(old, new)
+            self._to_current.add(old, new, is_random=is_random)
 
     def list_mirrored_id(self, recorded: str, now: str) -> None:
         """Only the reply that mirrors it is rewritten, so no later request can pass by it."""
@@ -179,7 +180,7 @@ class Bindings:
         if sources := self._sources:
             kinds = Replacements()
             for value, kind in sources.draws.find_values(text).items():
-                kinds.add(value, f"<{kind}>".encode())
+                kinds.add(value, f"<{kind}>".encode(), is_random=True)
             text = kinds.apply(text) if sources.was_hooked else to_shape(kinds.apply(text))
         for pattern in self._patterns:
             hidden = pattern.sub("<volatile>", text.decode(errors="surrogateescape"))

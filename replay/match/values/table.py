@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from stillframe._core.recorder.draws.renderings import MIN_LONG
 from stillframe._core.replay.match.values.align import Change, Mismatch
 from stillframe._core.replay.match.values.folders import is_path_at
 
 MIN_BYTES = 5
 """A shorter value is too often in a text by chance."""
-_MIN_UNBOUNDED_BYTES = 16  # A shorter one counts only if it is not part of a longer number or id.
 _MAX_PLAIN_SEARCHES = 200
 _NOT_INSIDE = re.compile(rb"(?<![\da-fA-F])(?<!\d\.)|(?<=%[\dA-F]{2})|(?<=\\u[\da-f]{4})|(?=\W)")
 _NO_MORE_DIGITS = re.compile(rb"(?![\da-fA-F])|(?<=\W)")
@@ -23,6 +23,7 @@ class Replacements:
     def __init__(self) -> None:
         self._new_by_old: dict[bytes, bytes] = {}
         self._by_start: dict[bytes, list[bytes]] = {}
+        self._distinct: set[bytes] = set()
 
     def __bool__(self) -> bool:
         return bool(self._new_by_old)
@@ -30,7 +31,10 @@ class Replacements:
     def __contains__(self, old: bytes) -> bool:
         return old in self._new_by_old
 
-    def add(self, old: bytes, new: bytes) -> None:
+    def add(self, old: bytes, new: bytes, *, is_random: bool = False) -> None:
+        """A value inside a longer number or path counts only if it is long and random."""
+        if is_random and len(old) >= MIN_LONG:
+            self._distinct.add(old)
         if len(old) >= MIN_BYTES:
             if old not in self._new_by_old:
                 self._by_start.setdefault(old[:MIN_BYTES], []).append(old)
@@ -58,14 +62,15 @@ class Replacements:
         start = text.find(old)
         while start >= 0:
             end = start + len(old)
-            if old.startswith(b"/"):
-                is_whole = is_path_at(text, start, end)
-            else:
-                is_bounded = _NOT_INSIDE.match(text, start) and _NO_MORE_DIGITS.match(text, end)
-                is_whole = bool(is_bounded) or len(old) >= _MIN_UNBOUNDED_BYTES
-            if is_whole:
+            if old in self._distinct or _stands_alone(text, start, end):
                 yield start, end, self._new_by_old[old]
             start = text.find(old, end)
+
+
+def _stands_alone(text: bytes, start: int, end: int) -> bool:
+    if text.startswith(b"/", start):
+        return is_path_at(text, start, end)
+    return bool(_NOT_INSIDE.match(text, start) and _NO_MORE_DIGITS.match(text, end))
 
 
 def apply_edits(text: bytes, edits: list[Edit]) -> bytes:

@@ -1,5 +1,6 @@
 """Which values may differ from the recorded ones, with real agents. The services are scripted."""
 
+import asyncio
 import json
 import os
 import secrets
@@ -13,6 +14,8 @@ import pytest
 from aiohttp import web
 
 import stillframe
+from stillframe._core.evidence.datamodel.entries import End, Facts, Reply, Request
+from stillframe._core.evidence.run import Tap
 from tests.fixtures.services import completion
 
 IMPORTS = """
@@ -44,7 +47,8 @@ values = [
     uuid.uuid4().hex[-6:], str(uuid.uuid1()), str(uuid.uuid4().int), secrets.token_hex(8),
     secrets.token_hex(16)[:10].upper(), secrets.token_urlsafe(12), os.urandom(5).hex(),
     base64.b64encode(os.urandom(20)).decode(), str(secrets.randbelow(10**15)), letters(12),
-    str(random.SystemRandom().random()), tempfile.TemporaryDirectory().name + "/a.pdf",
+    str(random.SystemRandom().random()),
+    tempfile.TemporaryDirectory(prefix="cache").name + "/a.pdf",
 ]
 values += [(whole := str(uuid.uuid4()))[:8], whole]
 for value in values:
@@ -187,6 +191,42 @@ def test_a_draw_stands_for_one_recorded_draw_and_the_same_part_of_it(echo, agent
     agents.replay(source.replace("{a} {b}", "{a} {a}"), code=1)
     agents.replay(source.replace("a.hex", "b.hex"), code=1)
     agents.replay(source.replace("[:8]", "[-8:]"), code=1)
+
+
+def test_requests_made_at_once_are_told_apart_by_which_draw_they_have(service, agents):
+    both_came = asyncio.Barrier(2)
+
+    @service.handles
+    async def wait_for_both(request):
+        if request.path == "/open":
+            await both_came.wait()
+        return web.Response()
+
+    source = f"""{IMPORTS}
+import http.client
+carts = [str(uuid.uuid4()), str(uuid.uuid4())]
+connections = [http.client.HTTPConnection(API.split("/")[2]) for _ in carts]
+for connection, cart in zip(connections, carts[::1]):
+    connection.request("POST", "/open", cart.encode())
+for connection in connections:
+    connection.getresponse()
+call("/pay", {{"first": carts[0]}})
+"""
+    agents.record(service.url, source)
+    agents.replay(source.replace("[::1]", "[::-1]"), "--any-order")
+
+
+def test_a_piece_of_a_uuid_that_the_first_release_noted_is_bound_without_a_guess(stored):
+    run = stored(
+        Request(call=1, tap="API", method="POST", target="/r", body=b"tab 5f2a8c7e3b41"),
+        Reply(call=1, status=204),
+        End(call=1),
+        Facts.of("drawn", {"0:drawn:uuid.uuid4:1": FIRST.replace("-", "")}),
+        taps=(Tap(name="API", url="http://127.0.0.1:1"),),
+    )
+    with stillframe.replay(run) as block:
+        urlopen(os.environ["API"] + "/r", f"tab {uuid.uuid4().hex[-12:]}".encode()).close()
+    assert not block.result.guessed
 
 
 def test_an_id_that_came_from_a_service_is_never_volatile(service, agents):
