@@ -209,8 +209,9 @@ class Replayer:
         recorded = {new.address: old.address for old, new in taps if old.address}
         if header.folder:
             recorded[self._command.cwd or str(Path.cwd())] = header.folder
-        recorded |= {bound.now: bound.recorded for bound in self._server.matcher.bindings}
-        return Speller(recorded, self._scrubber)
+        bindings = self._server.matcher.bindings
+        recorded |= {bound.now: bound.recorded for bound in bindings}
+        return Speller(recorded, self._scrubber, bindings.is_current_draw)
 
     def _compare_output(self, speller: Speller, seconds: float) -> OutputComparison:
         run = self._run

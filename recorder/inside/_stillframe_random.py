@@ -165,6 +165,16 @@ class RandomHook:
         self._marks.patch(generator_type, "seed", seed)
         self._marks.patch(generator_type, "setstate", setstate)
 
+    def patch_numpy(self, module: ModuleType) -> None:
+        """A generator that is given no seed takes one from this module's `randbits`."""
+
+        def next_bits(frame: FrameType | None, count: int) -> int:
+            generator = sys.modules["random"].Random(self._next_seed(frame))
+            return int(generator.getrandbits(count))
+
+        replacement = draws.Wrapper(module.__name__, "randbits", module.randbits, next_bits)
+        self._marks.patch(module, "randbits", replacement)
+
     def restore(self) -> None:
         """Give `random` back the state that it had."""
         self._is_split = self._may_split = False
@@ -176,5 +186,5 @@ def install(marks: marking.Marks, patch_modules: Callable[[Patches], None]) -> R
     """`patch_modules` applies each patch to the module of that name."""
     hook = RandomHook(marks, draws.install(marks, patch_modules))
     os.register_at_fork(after_in_child=hook.begin_process)
-    patch_modules({"random": hook.patch_random})
+    patch_modules({"random": hook.patch_random, "numpy.random.bit_generator": hook.patch_numpy})
     return hook

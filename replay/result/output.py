@@ -305,11 +305,17 @@ class _StreamComparer:
         if guesses and self._strict:
             return False
         for was, now in guesses:
-            self._guess_count += 1
-            self._first_guess = self._first_guess or f"{now.text} for {was.text}"
+            if not self._differs_by_draw(was.text, now.text):
+                self._guess_count += 1
+                self._first_guess = self._first_guess or f"{now.text} for {was.text}"
         if not recorded.is_log:
             self._suspects += ((was.sought, _Pair(old, new)) for was, _ in changed)
         return True
+
+    def _differs_by_draw(self, recorded: str, now: str) -> bool:
+        """Whether the new value is a draw, after a beginning that the two have in common."""
+        starts = (start for start in range(len(now)) if recorded.startswith(now[:start]))
+        return any(self._speller.is_drawn(now[start:]) for start in starts)
 
     def _find_answer_among_suspects(self) -> _Pair | None:
         if not self._suspects:

@@ -1,7 +1,7 @@
 """Puts a text of a replayed agent's, such as a printed line, as the recording would have it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from stillframe._core.evidence.datamodel.entries import Stated
 from stillframe._core.recorder.recording import CredentialFilter
@@ -10,7 +10,14 @@ from stillframe._core.recorder.recording import CredentialFilter
 class Speller:
     """`recorded_by_current` has the bound values, the taps' addresses and the agent's folder."""
 
-    def __init__(self, recorded_by_current: Mapping[str, str], scrubber: CredentialFilter) -> None:
+    def __init__(
+        self,
+        recorded_by_current: Mapping[str, str],
+        scrubber: CredentialFilter,
+        is_drawn: Callable[[str], bool],
+    ) -> None:
+        self.is_drawn = is_drawn
+        """Whether a hook saw the agent draw this value."""
         self._recorded = {
             now: old for now, old in recorded_by_current.items() if now and now != old
         }

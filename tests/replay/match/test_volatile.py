@@ -304,3 +304,19 @@ def test_for_a_program_with_no_hook_shapes_are_guessed_and_reported(service, cli
     [report] = json.loads(run(fresh, "replay", "last", "--json").stderr.splitlines()[-1])["runs"]
     assert report["guessed"] == [f"the uuid {fresh} stands for the recorded {FIRST}"]
     run(SECOND, "replay", "last", code=1)
+
+
+def test_numpy_draws_the_same_numbers(echo, agents):
+    source = """
+        import numpy.random as r
+        print(ask(f"{r.random()} {r.default_rng().random()} {r.default_rng().random()}"))
+    """
+    first = agents.record(echo.url, source).stdout
+    assert len({*first.split(), *agents.round_trip(echo, source).split()}) == 6
+
+
+def test_an_id_that_is_drawn_and_only_printed_is_no_guess(echo, agents):
+    source = "import tempfile, uuid; print(ID, tempfile.TemporaryDirectory().name); ask('hi')"
+    agents.record(echo.url, source.replace("ID", "uuid.uuid4()"))
+    assert agents.replay().report["as_recorded"]
+    assert not agents.replay(source.replace("ID", repr(FIRST))).report["as_recorded"]

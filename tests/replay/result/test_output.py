@@ -27,7 +27,7 @@ def compare(stored):
         printed = PrintedOutput()
         printed.observe([Output(stream="stdout", body=now.encode())])
         noise = NoiseFilter([Period(THEN, THEN + 10), Period(NOW, NOW + 10)], [7200])
-        speller = Speller({}, Scrubber())
+        speller = Speller({}, Scrubber(), lambda _: False)
         comparison = compare_output(run, printed, noise, speller, ReplayOptions(**options))
         printed.close()
         return comparison
@@ -118,7 +118,7 @@ def test_memory_does_not_grow_with_the_output(stored):
 
     run, printed = stored(*pieces(b"5")), PrintedOutput()
     noise = NoiseFilter([Period(time.time(), time.time())], [])
-    arguments = run, printed, noise, Speller({}, Scrubber()), ReplayOptions()
+    arguments = run, printed, noise, Speller({}, Scrubber(), lambda _: False), ReplayOptions()
     compare_output(*arguments)  # What is imported on the way is not measured.
     tracemalloc.start()
     printed.observe(list(pieces(b"6")))
