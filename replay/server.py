@@ -5,7 +5,7 @@ See docs/matcher.md.
 
 import asyncio
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from math import inf
 
@@ -32,8 +32,8 @@ from stillframe._core.replay.match.mirrored import find_mirrored
 from stillframe._core.replay.match.request_key import RequestKey, http_key, message_key
 from stillframe._core.replay.match.rpc_ids import RpcIds, is_jsonrpc_call
 from stillframe._core.replay.options import ReplayOptions
-from stillframe._core.replay.order.scheduler import HeldAnswer, Scheduler
-from stillframe._core.replay.order.sequence import SequenceCheck
+from stillframe._core.replay.order.scheduler import Scheduler
+from stillframe._core.replay.order.sequence import HeldAnswer, SequenceCheck
 from stillframe._core.replay.rewrite_reply import Rewrites
 
 _QUIT_COMMANDS = ("Browser.close", "browser.close", "GET /shutdown")  # CDP, BiDi, chromedriver
@@ -140,6 +140,7 @@ class ReplayUpstream:
         """What is left to send of an HTTP reply, rewritten, each entry with its recorded index."""
         self._has_begun_reply = False
         self._rpc_ids = RpcIds()
+        self._previous_match = 0
         self._is_pipe = False
         self._is_paused = False
         self._deltas: deque[bytes] = deque()
@@ -207,6 +208,15 @@ class ReplayUpstream:
         elif self._call:
             self._send_entry(self._call, min(self._call.owed_responses))
 
+    def awaited(self) -> Iterator[HeldAnswer]:
+        call = self._call
+        if call and self._held_reply:
+            yield HeldAnswer(self._held_reply[-1][0], call.last_match)
+        elif call and call.owed_responses:
+            yield from (HeldAnswer(at, owed.request) for at, owed in call.owed_responses.items())
+        elif call and call.next_entry is not None:  # It may be an answer in an unknown protocol.
+            yield HeldAnswer(call.next_entry, self._previous_match)
+
     def _receive_request(self, request: Request) -> None:
         self._is_pipe = request.method == PIPE
         if phone_home := phone_home_key(request):
@@ -262,6 +272,7 @@ class ReplayUpstream:
             self._rpc_ids.note_match(self._matcher.index.key(index), key)
         self._server.sequence.note_request(index, socket)
         self._server.scheduler.note_request(self, index)
+        self._previous_match = index
 
     def _note_miss(self, miss: Miss) -> None:
         self._server.misses.append(miss)

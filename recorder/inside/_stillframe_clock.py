@@ -34,11 +34,38 @@ def _sleeps(frame: FrameType) -> bool:
     return is_sleeper and not marking.is_standard(frame)
 
 
+class _ClassMethod:
+    """Stands in for a built-in class method. Like one, it is pickled by its name.
+
+    `function` gets the class and the caller's frame before the arguments.
+    """
+
+    def __init__(self, function: Callable[..., Any], owner: Any = None) -> None:
+        self.__name__ = self.__qualname__ = function.__name__
+        self.__self__ = owner
+        self._function = function
+        self._bound: dict[type, _ClassMethod] = {}
+
+    def __get__(self, _: object, owner: type) -> _ClassMethod:
+        if self.__self__:
+            return self
+        if owner not in self._bound:
+            self._bound[owner] = _ClassMethod(self._function, owner)
+        return self._bound[owner]
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        return self._function(self.__self__, sys._getframe().f_back, *arguments, **options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self.__self__, self.__name__)
+
+
 class ClockHook:
     """The `patch_…` methods each take the module of that name."""
 
     def __init__(self, marks: marking.Marks) -> None:
         self._marks = marks
+        self._is_travelling = False
         self._monotonic_zero = int(marks.monotonic_start * _STARTS_PER_SECOND) / _STARTS_PER_SECOND
 
     def _mark(self, kind: str, frame: FrameType, value: float, zero: float) -> float:
@@ -53,7 +80,7 @@ class ClockHook:
     def wall(self, frame: Any, was_always_marked: bool = False) -> float:
         """The first release marked `time.time`, and the others only in a function that sleeps."""
         marks = self._marks
-        if not marks.is_agents(frame):
+        if self._is_travelling or not marks.is_agents(frame):
             return marking.real_time()
         now = marks.wall_start + marks.elapsed() if marks.is_replay else marking.real_time()
         if marks.is_legacy and not (was_always_marked or _sleeps(frame)):
@@ -110,15 +137,14 @@ class ClockHook:
         replace("asctime", formatting_now(module.asctime, 1))
 
     def patch_datetime(self, module: ModuleType) -> None:
-        def now(cls: Any, tz: Any = None) -> Any:
-            return cls.fromtimestamp(self.wall(sys._getframe().f_back), tz)
+        def now(cls: Any, frame: FrameType, tz: Any = None) -> Any:
+            return cls.fromtimestamp(self.wall(frame), tz)
 
-        def utcnow(cls: Any) -> Any:
-            seconds = self.wall(sys._getframe().f_back)
-            return cls.fromtimestamp(seconds, module.timezone.utc).replace(tzinfo=None)
+        def utcnow(cls: Any, frame: FrameType) -> Any:
+            return cls.fromtimestamp(self.wall(frame), module.timezone.utc).replace(tzinfo=None)
 
-        def today(cls: Any) -> Any:
-            return cls.fromtimestamp(self.wall(sys._getframe().f_back, True))
+        def today(cls: Any, frame: FrameType) -> Any:
+            return cls.fromtimestamp(self.wall(frame, True))
 
         # A subclass would fail the type checks of compiled libraries, so change the type itself.
         for owner, function in (
@@ -127,7 +153,28 @@ class ClockHook:
             (module.date, today),
         ):
             [names] = gc.get_referents(owner.__dict__)
-            self._marks.patch(names, function.__name__, classmethod(function))
+            self._marks.patch(names, function.__name__, _ClassMethod(function))
+
+    def patch_time_machine(self, module: ModuleType) -> None:
+        """It rewrites the built-ins in C, and would crash on ours. Its time is the agent's own."""
+
+        if getattr(module.__spec__, "_initializing", False):  # It has just looked ours up.
+            del sys.modules[module.__name__]
+            self._marks.without_patches(lambda: __import__("_time_machine"))
+            module = sys.modules["_time_machine"]
+
+        def wrap(name: str, is_travelling: bool) -> None:
+            def call() -> None:
+                self._marks.without_patches(real)
+                self._is_travelling = is_travelling
+
+            if hasattr(module, name):
+                real = getattr(module, name)
+                self._marks.patch(module, name, call)
+
+        wrap("patch", True)
+        wrap("patch_if_needed", True)  # Before version 2.17, which never undoes it.
+        wrap("unpatch", False)
 
     def patch_threading(self, module: ModuleType) -> None:
         self._marks.patch(module, "_time", sys.modules["time"].monotonic)
@@ -145,5 +192,6 @@ def install(marks: marking.Marks, patch_modules: Callable[[Patches], None]) -> N
             "datetime": hook.patch_datetime,
             "threading": hook.patch_threading,
             "queue": hook.patch_queue,
+            "_time_machine": hook.patch_time_machine,
         }
     )

@@ -24,6 +24,7 @@ real_time, real_monotonic = time.time, time.monotonic
 SESSION_THREAD = "stillframe session"
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_INSTALLED = "-packages" + os.sep
 _MAX_MARKS_AT_SITE = 20_000  # A busy loop would make millions.
 _MAX_MARKS = 500_000
 # How far a mark may lie beyond the next recorded request. One that is further is not this call's:
@@ -36,7 +37,7 @@ def module_of(frame: FrameType) -> str:
 
 
 def is_installed(frame: FrameType) -> bool:
-    return "-packages" + os.sep in frame.f_code.co_filename
+    return _INSTALLED in frame.f_code.co_filename
 
 
 def is_ours(frame: FrameType) -> bool:
@@ -46,6 +47,10 @@ def is_ours(frame: FrameType) -> bool:
 def is_standard(frame: FrameType) -> bool:
     filename = frame.f_code.co_filename
     return filename.startswith((_STANDARD_LIBRARY, "<frozen")) and not is_installed(frame)
+
+
+def _site_of(frame: FrameType) -> str:
+    return f"{module_of(frame)}.{frame.f_code.co_name}".replace(" ", "_")
 
 
 class Lane:
@@ -75,6 +80,8 @@ class Marks:
             mode, _, wall_start, monotonic_start, _ = file.readline().split()
             self._recorded = dict(line.split(" ", 1) for line in file)
         self.is_replay = mode != "record"
+        if not self.is_replay:
+            self._recorded = {}
         self.is_legacy = mode == "legacy"
         """Whether the first release made the marks. It had no lanes, and marked fewer calls."""
         self.wall_start = float(wall_start)
@@ -166,7 +173,7 @@ class Marks:
         `time_of` takes those values, and gives the seconds into the run at which the call was made.
         """
         lane = self._main_lane if self.is_legacy else self.lane()
-        site = f"{kind}:{module_of(frame)}.{frame.f_code.co_name}{lane.suffix}".replace(" ", "_")
+        site = f"{kind}:{_site_of(frame)}{lane.suffix}"
         count = lane.counts.get(site, 0) + 1
         if count > _MAX_MARKS_AT_SITE or self._room <= 0:
             return None, []
@@ -177,6 +184,18 @@ class Marks:
             return f"{key}+{real_monotonic()}", []
         lane.counts[site] = count
         return key, values
+
+    def is_shortened(self, frame: FrameType, seconds: float) -> bool:
+        """Whether a wait is shorter than any that was recorded here. A recording notes that."""
+        key = f"{self._process_number}:shortest:{_site_of(frame)}"
+        if not self.is_replay:
+            if seconds < 0.95 * float(self._recorded.get(key, "inf")):
+                self._recorded[key] = str(seconds)
+                self.write(key, seconds)
+            return False
+        if key in self._recorded:
+            return seconds < 0.9 * float(self._recorded[key])
+        return not (self.is_legacy or is_installed(frame) or is_standard(frame))
 
     def write(self, key: str | None, *values: float) -> None:
         if key and self.is_active:
@@ -191,9 +210,34 @@ class Marks:
 
     def patch(self, owner: Any, name: str, value: Any) -> None:
         """Replace an attribute, or an item of a dict, until `close`."""
-        previous = owner[name] if isinstance(owner, dict) else getattr(owner, name)
-        self._patched.append((owner, name, previous))
+        self._patched.append((owner, name, _look_up(owner, name)))
         _assign(owner, name, value)
+
+    def without_patches(self, function: Callable[[], object]) -> None:
+        current = [(owner, name, _look_up(owner, name)) for owner, name, _ in self._patched]
+        for owner, name, value in reversed(self._patched):
+            _assign(owner, name, value)
+        try:
+            function()
+        finally:
+            for owner, name, value in current:
+                _assign(owner, name, value)
+
+    def patch_imported_names(self) -> None:
+        """Also replace what the agent's own modules took earlier, as by `from time import time`."""
+        replaced = {
+            id(previous): getattr(owner, name)
+            for owner, name, previous in self._patched
+            if isinstance(owner, type(sys))
+        }
+        for module_name, module in list(sys.modules.items()):
+            names = getattr(module, "__dict__", {})
+            file = str(names.get("__file__") or _STANDARD_LIBRARY)
+            is_library = file.startswith(_STANDARD_LIBRARY) or _INSTALLED in file
+            if not is_library and module_name.partition(".")[0] != "stillframe":
+                for name, value in list(names.items()):
+                    if id(value) in replaced:
+                        self.patch(module, name, replaced[id(value)])
 
     def patch_threading(self, module: ModuleType) -> None:
         real = module.Thread.start
@@ -217,6 +261,13 @@ class Marks:
             return real(pool, run_in_lane, *arguments, **options)
 
         self.patch(module.ThreadPoolExecutor, "submit", submit)
+
+
+def _look_up(owner: Any, name: str) -> Any:
+    """As it is stored, so that a class method stays one when it is put back."""
+    if isinstance(owner, dict):
+        return owner[name]
+    return vars(owner).get(name) or getattr(owner, name)
 
 
 def _assign(owner: Any, name: str, value: Any) -> None:

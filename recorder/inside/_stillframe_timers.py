@@ -27,6 +27,7 @@ else:
     import _stillframe_marks as marking
 
 _MIN_SECONDS = 0.004  # A shorter wait costs less than asking about it.
+_FOR_EVER = 1e9
 _MAX_LINES = 200  # Each takes a descriptor here, and one in the session.
 # A timeout can fire while the agent is still taking in an answer, which would have cancelled it.
 # Its lead says for how long before it fired an answer may have come too late.
@@ -48,6 +49,22 @@ def _find_caller(frame: Any) -> Any:
     return frame
 
 
+def _open_line(marks: marking.Marks, key: str, seconds_left: float) -> Any:
+    """A connection that tells the session of a wait. None if the session is over."""
+    try:
+        line = _socket.socket(_socket.AF_UNIX)
+    except OSError:
+        return None
+    try:
+        line.settimeout(None)
+        line.connect(os.path.join(marks.session, "timers"))
+        line.sendall(f"{key} {seconds_left}\n".encode())
+    except OSError:
+        line.close()
+        return None
+    return line
+
+
 class _Timer:
     """One wait of the agent's. `kind` is sleep, timeout or lapse."""
 
@@ -64,29 +81,23 @@ class _Timer:
         # Another length means that the mark is another wait's. The first release kept none.
         if values and (marks.is_legacy or any(_is_about(values[1], each) for each in lengths)):
             self._end, self._seconds = values[0], values[1] or self._seconds
+        is_shortened = kind != "lapse" and marks.is_shortened(frame, max(lengths))
+        self._is_shortened = is_shortened and self._end is None
         self.line: Any = None
 
     def ask(self, *, is_overdue: bool = False) -> bool:
         """Open `line`, which ends when it is time to fire. False if the session has no say yet."""
         marks = self.marks
-        has_say = self._end is not None or (is_overdue and not marks.is_legacy)
-        if not (has_say and marks.is_replay and _Timer.open_lines < _MAX_LINES):
-            return False
-        key = "-" if self._end is None else self._key
-        try:
-            line = _socket.socket(_socket.AF_UNIX)
-        except OSError:
-            return False
-        try:
-            line.settimeout(None)
-            line.connect(os.path.join(marks.session, "timers"))
-            line.sendall(f"{key} {self.deadline - marking.real_monotonic()}\n".encode())
-        except OSError:  # The session is over.
-            line.close()
-            return False
-        _Timer.open_lines += 1
-        self.line = line
-        return True
+        if self._end is not None:
+            key = self._key
+        elif self._is_shortened:
+            key = f"!:{self._kind}:{self._seconds}"
+        else:
+            key = "-" if is_overdue and not marks.is_legacy else None
+        if key and marks.is_replay and _Timer.open_lines < _MAX_LINES:
+            self.line = _open_line(marks, key, self.deadline - marking.real_monotonic())
+            _Timer.open_lines += bool(self.line)
+        return bool(self.line)
 
     def wait(self) -> None:
         try:
@@ -351,14 +362,28 @@ class TimerHook:
 
         self._marks.patch(module, "select", marking.BuiltinReplacement(real, select))
 
+    def _tell_if_shortened(self, frame: Any, seconds: float) -> Any:
+        """While the line that this returns is open, an answer that was slower is held back."""
+        if not (frame and _is_timed(seconds)):
+            return None
+        marks, caller = self._marks, _find_caller(frame)
+        if not (marks.is_agents(caller) and marks.is_shortened(caller, seconds)):
+            return None
+        return seconds < _FOR_EVER and _open_line(marks, f"!:lapse:{seconds}", seconds + 1)
+
     def _watch_reads(self, socket_type: Any, *names: str) -> None:
         def watching(real: Any) -> Any:
             def read(sock: Any, *arguments: Any, **options: Any) -> Any:
+                frame, seconds = sys._getframe().f_back, sock.gettimeout()
+                line = self._tell_if_shortened(frame, _FOR_EVER if seconds is None else seconds)
                 try:
                     return real(sock, *arguments, **options)
                 except _socket.timeout:
-                    self._note_lapse(sys._getframe().f_back, sock.gettimeout())
+                    self._note_lapse(frame, seconds)
                     raise
+                finally:
+                    if line:
+                        line.close()
 
             return read
 

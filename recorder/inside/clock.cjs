@@ -66,8 +66,16 @@ function hookMonotonicClock(marks) {
   process.uptime = function uptime() {
     return read(uptime);
   };
-  const start = process.hrtime.bigint() - BigInt(Math.round(realMilliseconds() * 1e6));
-  const nanoseconds = (entry) => start + BigInt(Math.round(read(entry) * 1e9));
+  const realStart = Math.round(Number(process.hrtime.bigint()) / 1e3 - realMilliseconds() * 1e3);
+  let start; // In microseconds, which a double holds exactly.
+  function nanoseconds(entry) {
+    if (start === undefined) {
+      const [key, recorded] = marks.take("start", "hrtime", () => 0);
+      [start] = recorded ?? [realStart];
+      marks.write(key, start);
+    }
+    return BigInt(Math.round(start)) * 1000n + BigInt(Math.round(read(entry) * 1e9));
+  }
   process.hrtime = function hrtime([seconds, rest] = [0, 0]) {
     const since = nanoseconds(hrtime) - BigInt(seconds) * 1_000_000_000n - BigInt(rest);
     return [Number(since / 1_000_000_000n), Number(since % 1_000_000_000n)];

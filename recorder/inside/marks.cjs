@@ -8,6 +8,7 @@ const path = require("path");
 const MAX_MARKS_AT_SITE = 20_000;
 const MAX_MARKS = 500_000;
 const MAX_LEAD_SECONDS = 1;
+const LIBRARY_SITE = /\.\d+$/;
 
 const realMilliseconds = performance.now.bind(performance);
 const realTime = () => (performance.timeOrigin + realMilliseconds()) / 1000;
@@ -100,6 +101,18 @@ class Marks {
     }
     this.counts.set(name, count);
     return [key, values];
+  }
+
+  // Whether a wait is shorter than any that was recorded here. A recording notes that.
+  isShortened(site, seconds) {
+    const key = `${this.prefix}shortest:${site}`;
+    const [shortest] = this.recorded.get(key) ?? [];
+    if (this.isReplay) return shortest ? seconds < 0.9 * shortest : !LIBRARY_SITE.test(site);
+    if (!(seconds >= 0.95 * shortest)) {
+      this.recorded.set(key, [seconds]);
+      this.write(key, seconds);
+    }
+    return false;
   }
 
   write(key, ...values) {

@@ -29,6 +29,7 @@ class Turn {
     // One helper makes waits of all lengths, so the length is a part of the site.
     const siteAndLength = `${site}/${Math.round(milliseconds)}`;
     [this.key, this.recorded] = marks.take("timer", siteAndLength, (end, seconds) => end - seconds);
+    this.isShortened = marks.isShortened(site, this.seconds);
   }
 
   noteFired() {
@@ -56,6 +57,7 @@ class Turn {
       });
     };
     if (this.recorded) ask(this.key, () => runInRealTime(fire));
+    else if (this.isShortened) ask(`!:timer:${this.seconds}`, () => runInRealTime(fire));
     else runInRealTime(() => ask("-", fire));
   }
 

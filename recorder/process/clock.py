@@ -6,6 +6,7 @@ The hooks in recorder/inside write these as marks, and read them back in a repla
 import os
 import re
 import secrets
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -89,6 +90,17 @@ class RecordedClock(Struct, frozen=True):
     def wall_readings(self) -> list[float]:
         """Each time that the agent read from the wall clock, in seconds since the epoch."""
         return [value for key, value in self.marks.items() if ":wall:" in key]
+
+    def racing_readings(self) -> set[float]:
+        """Those at a place that several processes share. Which process gets which is chance."""
+        processes: defaultdict[str, set[str]] = defaultdict(set)
+        sites: dict[float, str] = {}
+        for key, value in self.marks.items():
+            process, is_wall, rest = key.partition(":wall:")
+            if is_wall:
+                sites[value] = rest.rpartition(":")[0].partition("@")[0]
+                processes[sites[value]].add(process)
+        return {value for value, site in sites.items() if len(processes[site]) > 1}
 
     def variables(self, started: float) -> dict[str, str | None]:
         """What to set, or unset, to give the agent the zone and locale of a run that began then."""

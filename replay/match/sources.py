@@ -34,7 +34,7 @@ def gather_sources(
     offsets = {clock.utc_offset, localtime().tm_gmtoff}
     return ValueSources(
         DrawPairs(crossed.pieces if crossed else _read_first_uuids(index.drawn), hooks.draws.read),
-        ClockReadings(clock.wall_readings(), clock.utc_offset, hooks.read_new_wall_readings),
+        ClockReadings(clock, hooks.read_new_wall_readings),
         {"work": header.folder or "", **(crossed.folders if crossed else {})},
         ChainMap({"work": cwd or str(Path.cwd())}, hooks.draws.folders),
         # A hooked clock runs from the recorded start, and any other is today's.

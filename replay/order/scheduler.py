@@ -4,17 +4,17 @@ docs/matcher.md gives the rules and their reasons.
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from math import inf
 from time import monotonic
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.process.hooks import AgentHooks
 from stillframe._core.replay.match.matcher import RequestMatcher
 from stillframe._core.replay.order.activity import AgentActivity
-from stillframe._core.replay.order.sequence import SequenceCheck
+from stillframe._core.replay.order.sequence import SLOW_SECONDS, HeldAnswer, SequenceCheck
 from stillframe._core.replay.order.timers import AgentTimers, WaitingTimer, is_lapse
 
 # Entries of one connection that were recorded closer than this are sent together.
@@ -28,16 +28,9 @@ _MAX_BUSY_SECONDS = 0.5
 _MAX_GRACE_SECONDS = 0.5
 _MIN_GRACE_SECONDS = 0.002
 _GRACE_BEFORE_DIVERGING_SECONDS = 2.0
-# A request clearly waited for an answer if it followed close upon one that took this long, and if
-# it now comes in a small part of that time.
-_CLEAR_WAIT_SECONDS = 0.2
-_CLEAR_RATIO = 4
+# A shortened timeout that ends this close to an answer is taken to have been beaten by it.
+_TIE_SECONDS = 0.05
 _POLL_SECONDS = 0.001, 0.02
-
-
-class HeldAnswer(NamedTuple):
-    entry: int
-    request: int
 
 
 class Connection(Protocol):
@@ -59,6 +52,9 @@ class Connection(Protocol):
 
     def send_held(self) -> None:
         """Send that answer."""
+
+    def awaited(self) -> Iterable[HeldAnswer]:
+        """The last entry of each answer that the agent may be waiting for."""
 
 
 @dataclass
@@ -112,26 +108,23 @@ class Scheduler:
 
     def note_request(self, connection: Connection, index: int | None) -> None:
         """`index` is the recorded request that it matched, if any."""
-        if index is None or self._time_of(index) > self._next_request_time():
-            self._note_progress(connection, 0.0)
-            return
-        for other in self.connections:
-            answer = other.next_held() if other.tap.name == connection.tap.name else None
-            if answer and self._had_waited_for(answer, index):
-                self._sequence.note_did_not_wait(answer.request, index)
-        self._note_progress(connection, self._time_of(index))
+        is_in_turn = index is not None and self._time_of(index) <= self._next_request_time()
+        if index is not None:
+            self._check_for_haste(connection.tap, index, is_in_turn=is_in_turn)
+        self._note_progress(connection, self._time_of(index) if index and is_in_turn else 0.0)
 
-    def _had_waited_for(self, answer: HeldAnswer, request: int) -> bool:
-        """Whether only this answer can explain why the request came so much later when recorded."""
-        wait = self._time_of(answer.entry) - self._recorded_time
-        if answer.entry > request or wait < _CLEAR_WAIT_SECONDS:
-            return False
+    def _check_for_haste(self, tap: Tap, request: int, *, is_in_turn: bool) -> None:
+        """Has a request come without the answer that it had clearly waited for?"""
         expected = self._timers.first_expected()
         if expected and expected[1].time < self._time_of(request):
-            return False
-        then = self._time_of(request) - self._time_of(answer.entry)
-        now = monotonic() - self._moment.began
-        return max(then, now) < wait / _CLEAR_RATIO
+            return
+        if not is_in_turn:
+            self._sequence.note_overtaking(request, tap.name)
+            return
+        seconds = monotonic() - self._moment.began
+        for other in self.connections:
+            for answer in other.awaited() if other.tap.name == tap.name else ():
+                self._sequence.note_not_waiting(request, answer, self._recorded_time, seconds)
 
     def advance(self) -> None:
         """Do all that can be done now. Call this whenever more may have become due."""
@@ -162,10 +155,30 @@ class Scheduler:
         if not due:
             return self._break_stall()
         _, connection = due[0]
+        if outlasted := self._find_outlasted_timer(entry_time):
+            return self._time_out(outlasted)
         expected = self._timers.first_expected()
         others = next_time, self._next_request_time(), expected[1].time if expected else inf
-        until = min(*others, _recorded_time_of(timer) if timer else inf)
+        until = min([*others, *map(_latest_time_of, self._timers.waiting())])
         return self._release(connection, entry_time, lambda: connection.send_due(until))
+
+    def _find_outlasted_timer(self, entry_time: float) -> WaitingTimer | None:
+        """A timer that is shorter than any was when recorded, and would not wait for this entry."""
+        shortened = [timer for timer in self._timers.waiting() if timer.shortened_to]
+        for timer in shortened:
+            if timer.would_fire is None:
+                timer.would_fire = self._recorded_time + timer.shortened_to
+        first = min(shortened, key=_latest_time_of, default=None)
+        return first if first and _latest_time_of(first) < entry_time else None
+
+    def _time_out(self, timer: WaitingTimer) -> bool:
+        self._recorded_time = max(self._recorded_time, timer.would_fire or 0.0)
+        is_ours_to_fire = not is_lapse(timer.key or "") or timer.deadline < monotonic()
+        if not (is_ours_to_fire and self._has_settled(_MAX_BUSY_SECONDS)):
+            return self._poll_again()
+        self._note_progress(timer, 0.0)
+        self._timers.fire(timer)
+        return True
 
     def _release(
         self, source: Connection | WaitingTimer, time: float, release: Callable[[], None]
@@ -195,7 +208,9 @@ class Scheduler:
             return self._has_settled(gap)
         if source is self._moment.source and (gap < _BURST_SECONDS or source.is_in_reply()):
             return True
-        return self._has_settled(min(gap, _MAX_BUSY_SECONDS))
+        # An agent can look idle while its next request, or a timer, is on its way to us.
+        quiet_seconds = _QUIET_SECONDS if gap >= SLOW_SECONDS else 0.0
+        return self._has_settled(min(gap, _MAX_BUSY_SECONDS), quiet_seconds)
 
     def _break_stall(self) -> bool:
         """Nothing is due. If the missing request does not come, release something out of turn."""
@@ -268,6 +283,13 @@ class Scheduler:
     def _next_request_time(self) -> float:
         pending = self._matcher.first_pending
         return inf if pending is None else self._time_of(pending)
+
+
+def _latest_time_of(timer: WaitingTimer) -> float:
+    """The recorded time by which it has surely fired."""
+    if timer.would_fire is None:
+        return _recorded_time_of(timer)
+    return timer.would_fire + _TIE_SECONDS
 
 
 def _recorded_time_of(timer: WaitingTimer) -> float:

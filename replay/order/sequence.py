@@ -9,11 +9,20 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from stillframe._core.evidence.datamodel.events import Effect
-from stillframe._core.replay.match.index import Scope
+from stillframe._core.replay.match.index import Scope, tap_scope
 from stillframe._core.replay.match.matcher import RequestMatcher
 from stillframe._core.replay.match.request_key import NO_ID
 
 _MAX_OVERTAKEN = 50
+# A request has clearly waited for an answer that took this long, if it was the next request and
+# followed within a small part of that time.
+SLOW_SECONDS = 0.2
+_SMALL_PART = 0.25
+
+
+class HeldAnswer(NamedTuple):
+    entry: int
+    request: int
 
 
 class Swap(NamedTuple):
@@ -52,10 +61,21 @@ class SequenceCheck:
         for earlier in self._pending_before(index, socket) if socket else ():
             self._overtaken_on_socket.setdefault(earlier, []).append(index)
 
-    def note_did_not_wait(self, request: int, early: int) -> None:
-        """A request has come that had clearly waited for another's answer when recorded."""
-        if not self._any_order:
-            self._swaps.append(Swap(request, early, is_only_early=True))
+    def note_not_waiting(self, request: int, answer: HeldAnswer, since: float, took: float) -> None:
+        """A request has come without this answer, `took` seconds after a recorded time."""
+        wait = self._time_of(answer.entry) - since
+        if took < wait * _SMALL_PART and self._had_waited(request, answer.entry, wait):
+            self._swaps.append(Swap(answer.request, request, is_only_early=True))
+
+    def note_overtaking(self, request: int, tap: str) -> None:
+        """A request has come before others that were recorded before it."""
+        for earlier in self._pending_before(request, tap_scope(tap)):
+            answer = earlier
+            while (following := self._index.links(answer).next_entry) and following < request:
+                answer = following
+            wait = self._time_of(answer) - self._time_of(earlier)
+            if not following and self._had_waited(request, answer, wait):
+                self._swaps.append(Swap(earlier, request))
 
     def would_diverge(self, request: int) -> bool:
         """Whether to answer this request now may be the first to let the agent out of order."""
@@ -87,6 +107,16 @@ class SequenceCheck:
             return iter(())
         pending = (earlier for earlier, _ in self._matcher.pending_requests(scope))
         return islice(takewhile(lambda earlier: earlier < index, pending), _MAX_OVERTAKEN)
+
+    def _had_waited(self, request: int, answer: int, wait: float) -> bool:
+        if self._any_order or wait < SLOW_SECONDS or answer > request:
+            return False
+        following, _ = next(self._index.requests(answer))
+        delay = self._time_of(request) - self._time_of(answer)
+        return following == request and delay < wait * _SMALL_PART
+
+    def _time_of(self, index: int) -> float:
+        return self._index.links(index).time
 
     def _was_answered(self, request: int, before: int) -> bool:
         links = self._index.links(request)

@@ -1,7 +1,8 @@
 """The agent's timers in a replay: those that fired when recorded, and those that wait now.
 
 A waiting timer's hook connects, sends `KEY SECONDS_LEFT`, and fires when we hang up. The key is `-`
-for one that did not fire when recorded. See recorder/inside/_stillframe_timers.py.
+for one that did not fire when recorded, and `!:KIND:SECONDS` for one that is shorter than any was
+at its place in the code. See recorder/inside/_stillframe_timers.py.
 """
 
 import asyncio
@@ -23,6 +24,10 @@ class WaitingTimer:
     recorded: RecordedTimer | None = None
     deadline: float = 0.0
     """When it would fire without us."""
+    shortened_to: float = 0.0
+    """Its length, if that is shorter than when recorded."""
+    would_fire: float | None = None
+    """For such a one, the recorded time at which that length is over."""
 
 
 def is_lapse(key: str) -> bool:
@@ -105,6 +110,9 @@ class AgentTimers:
             self.fire(timer)
             return True
         timer.key = key
+        if key.startswith("!"):
+            timer.shortened_to = float(key.rpartition(":")[2])
+            return True
         timer.recorded = self._expected.pop(key, None)
         if ":sleep:" in key:  # One that comes late can do no harm by ending at once.
             timer.recorded = self._recorded.get(key)

@@ -175,6 +175,7 @@ def _patch_process(session_folder: Path, variables: Mapping[str, str]) -> Iterat
     install_clock(marks, patch_imported)
     install_timers(marks, patch_imported)
     randomness = install_random(marks, patch_imported)
+    marks.patch_imported_names()
     try:
         yield
     finally:

@@ -1,8 +1,10 @@
 import asyncio
+from time import time_ns
 
 import pytest
 from aiohttp import web
 
+import stillframe
 from tests.fixtures.services import completion
 
 
@@ -126,3 +128,36 @@ def test_each_forked_child_draws_its_own_random_numbers_again(service, agents):
             os.wait()
     """
     assert len(set(agents.round_trip(service, source).split())) == 2
+
+
+def test_the_clock_can_be_pickled_and_taken_over(agents, cli):
+    source = """
+        import datetime, cloudpickle, time_machine
+        now = cloudpickle.loads(cloudpickle.dumps(datetime.datetime.now))
+        with time_machine.travel(10**9, tick=False):
+            print(time.time(), now(tz=datetime.UTC).year)
+        print(time.time(), now())
+    """
+    printed = cli("record", "--", *agents.script(source)).stdout
+    assert printed.startswith("1000000000.0 2001\n")
+    assert agents.replay().stdout == printed
+
+
+def test_processes_that_race_for_their_jobs_replay(model, agents):
+    source = """
+        import multiprocessing
+        def job(number):
+            ask(f"take 0.{number % 3} job {number} at {time.time()}")
+        with multiprocessing.get_context("fork").Pool(3) as pool:
+            pool.map(job, range(9), chunksize=1)
+    """
+    agents.record(model.url, source)
+    assert agents.replay().report["as_recorded"]
+
+
+def test_a_name_that_was_imported_before_a_block_reads_the_recorded_clock(store):
+    with stillframe.record(store=store) as block:
+        recorded = time_ns()
+    with stillframe.replay(block.run):
+        assert time_ns() == recorded
+    assert time_ns() > recorded

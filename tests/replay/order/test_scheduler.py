@@ -158,3 +158,31 @@ def test_a_sleep_in_node_is_skipped_and_the_clock_moves_as_if_it_were_not(model,
     assert int(slept) > 2900
     assert was_skipped == "false"
     assert node_agents.replay().stdout == f"{slept} true\n"
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "asyncio.run(asyncio.wait_for(asyncio.to_thread(ask, 'take 1'), LIMIT))",
+        "urllib.request.urlopen(API + '/chat/completions', BODY, timeout=LIMIT).read()",
+    ],
+)
+def test_a_timeout_that_is_cut_below_the_recorded_delay_fires(model, agents, wait):
+    source = f"""
+        import asyncio
+        BODY = json.dumps({{"messages": [{{"role": "user", "content": "take 1"}}]}}).encode()
+        try:
+            {wait}
+        except OSError:
+            ask("cancel")
+    """
+    agents.record(model.url, source.replace("LIMIT", "30"))
+    agents.replay(source.replace("LIMIT", "15"))
+    assert "left the recording" in agents.replay(source.replace("LIMIT", "0.3"), code=1).stderr
+
+
+def test_a_timeout_that_is_cut_in_node_fires(model, node_agents):
+    source = "await ask('take 1', AbortSignal.timeout(LIMIT)).catch(() => ask('cancel'));"
+    node_agents.record(model.url, source.replace("LIMIT", "30000"))
+    done = node_agents.replay(source.replace("LIMIT", "300"), code=1)
+    assert "left the recording" in done.stderr

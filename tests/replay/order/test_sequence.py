@@ -63,6 +63,17 @@ def test_a_request_that_no_longer_waits_for_an_answer_diverges(model, node_agent
     assert done.report["divergences"][0]["kind"] == "order"
 
 
+def test_a_thread_that_overtakes_the_slow_call_that_it_followed_diverges(model, agents):
+    agents.record(model.url, "ask('take 1'); ask('delete')")
+    source = """
+        import threading
+        threading.Thread(target=ask, args=["delete"]).start()
+        time.sleep(0.3)
+        ask("take 1")
+    """
+    assert agents.replay(source, code=1).report["divergences"][0]["kind"] == "order"
+
+
 def test_requests_that_were_in_flight_together_may_come_in_any_order(model, agents):
     source = """
         from concurrent.futures import ThreadPoolExecutor
