@@ -1,6 +1,7 @@
 """The gateway: answers the hooks, takes the connections that they send it, and reports on both."""
 
 import asyncio
+import shlex
 import socket
 import ssl
 from collections.abc import Callable, Coroutine, Iterator, Sequence
@@ -21,6 +22,7 @@ from stillframe._core.recorder.capture.connection import ONLY_HTTP2, CapturedCon
 from stillframe._core.recorder.capture.launches import Launches
 from stillframe._core.recorder.capture.messages import (
     Connect,
+    ConnectUnix,
     Launch,
     Lookup,
     Reports,
@@ -30,6 +32,7 @@ from stillframe._core.recorder.capture.messages import (
 )
 from stillframe._core.recorder.capture.programs import find_unhooked, is_delegating
 from stillframe._core.recorder.capture.routes import Route, Routes, Unreachable
+from stillframe._core.recorder.capture.unix_sockets import UnixSockets
 from stillframe._core.recorder.capture.watch import ConnectionWatch
 from stillframe._core.recorder.environment import AgentEnvironment, listen_on_loopback
 from stillframe._core.recorder.log import EntryLog
@@ -77,8 +80,14 @@ class Gateway:
             self._reports,
             environment.hooks.read_agent_pid,
         )
+        self._unix = UnixSockets(self._plan, environment.folder, environment.hooks.read_agent_pid)
         self._watch = ConnectionWatch(
-            self._routes, self._reports, environment.own_addresses, self._spawn, self._open_port
+            self._routes,
+            self._unix,
+            self._reports,
+            environment.own_addresses,
+            self._spawn,
+            self._open_port,
         )
         self._taps: dict[Tap, None] = {}  # An ordered set.
         self._unrecorded: dict[str, str] = {}
@@ -118,8 +127,8 @@ class Gateway:
         commands = [started.command for started in self._started(command)]
         capture = Capture(
             passed=self._plan.passed,
-            unreachable=unresolved | self._routes.unreachable,
-            unrecorded=tuple(self._unrecorded),
+            unreachable=unresolved | self._routes.unreachable | self._unix.unreachable,
+            unrecorded=(*self._unrecorded, *self._unix.unrecorded),
             untrusted=tuple(self._untrusted),
             launches=tuple(self._launches.tap_by_pid.values()),
             programs=tuple(self._launches.programs),
@@ -131,6 +140,7 @@ class Gateway:
     def refusals(self) -> list[str]:
         return [
             *(f"connected to {address}" for address in self._routes.refused_addresses()),
+            *(f"connected to the Unix socket {name}" for name in list(self._unix.refused)),
             *(f"started {program}" for program in self._launches.refused),
         ]
 
@@ -142,7 +152,13 @@ class Gateway:
                 f"{launch or address} {reason}, so its traffic was not recorded, and a replay "
                 f"refuses it.{advice}"
             )
-        for address in self._routes.passed:
+        for name in self._unix.unrecorded:
+            yield (
+                f"{name} is the Unix socket of a program that the agent did not start, so its "
+                f"traffic was not recorded, and a replay refuses it. To leave it live, record "
+                f"with --pass {shlex.quote(name)}."
+            )
+        for address in (*self._routes.passed, *self._unix.passed):
             yield f"{address} is left alone by --pass, so it is live in a replay too."
         for address in self._routes.untapped:
             yield f"The agent reached {address}, which no tap saw, so it is live in a replay too."
@@ -274,6 +290,9 @@ class Gateway:
                 match parse_question(line):
                     case Connect() as destination:
                         await answer(await self._answer_connect(destination, hook))
+                    case ConnectUnix(path):
+                        await self._unix.check(path)
+                        await answer({})
                     case Lookup(host):
                         await answer({"lookup": self._routes.choose_lookup(host)})
                     case Launch() as launch:

@@ -46,6 +46,13 @@ class Connect(Struct, tag_field="ask", tag="connect"):
         return format_address(canonical_host(self.host), self.port)
 
 
+class ConnectUnix(Struct, tag_field="ask", tag="unix"):
+    """The answer has an `error` to raise, or is empty."""
+
+    path: str
+    """Absolute, or @NAME for an abstract socket."""
+
+
 class Lookup(Struct, tag_field="ask", tag="lookup"):
     """The answer has an `error`, or says how to `lookup`: `real`, `placeholder`, or `try` both."""
 
@@ -91,7 +98,7 @@ class TlsSettings(Struct, frozen=True, tag_field="report", tag="tls"):
     """Whether it has a client certificate, which a tap could not present."""
 
 
-Question = Connect | Lookup | Launch
+Question = Connect | ConnectUnix | Lookup | Launch
 _Report = Started | LeftSession | Unresolved | TlsSettings
 
 

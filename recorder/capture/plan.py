@@ -1,5 +1,6 @@
 """The plan of a session's capture: what is known before the agent starts."""
 
+import os
 import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
@@ -26,17 +27,25 @@ class CapturePlan(Struct, frozen=True, kw_only=True):
 
     @property
     def passed_hosts(self) -> list[str]:
-        return [urlsplit(f"//{rule}").hostname or "" for rule in self.passed]
+        return [urlsplit(f"//{rule}").hostname or "" for rule in self._host_rules]
+
+    @property
+    def _host_rules(self) -> list[str]:
+        return [rule for rule in self.passed if not rule.startswith(("/", "@"))]
 
     def is_passed(self, host: str, port: int | None = None) -> bool:
         """Whether --pass names the host, or a domain above it. With no port, on any port."""
         host = canonical_host(host)
-        for rule in map(urlsplit, (f"//{rule}" for rule in self.passed)):
+        for rule in map(urlsplit, (f"//{rule}" for rule in self._host_rules)):
             domain = canonical_host(rule.hostname or "")
             is_same_port = None in (port, rule.port) or port == rule.port
             if is_same_port and (host == domain or host.endswith(f".{domain}")):
                 return True
         return False
+
+    def is_socket_passed(self, name: str) -> bool:
+        """Whether --pass names a Unix socket, or a folder above it."""
+        return any(f"{name}/".startswith(f"{rule}/") for rule in self.passed)
 
 
 def plan_recording(passed: str | Sequence[str]) -> CapturePlan:
@@ -57,10 +66,15 @@ def plan_replay(run: Run) -> CapturePlan:
 
 
 def _parse_rule(text: str) -> str:
+    if text.startswith("@"):
+        return text
+    if text.startswith(("/", "./", "../")):
+        return os.path.realpath(text)
     rule = text.strip().lower().rpartition("://")[2].rstrip("/").removeprefix("*").lstrip(".")
     match = re.fullmatch(r"([\w.-]+|\[[\da-f:]+\])(?::(\d{1,5}))?", rule)
     if not match or int(match[2] or 0) > 65535:
         raise BadInput(
-            f"--pass {text} is no host. Give one such as example.com, or 127.0.0.1:5432."
+            f"--pass {text} is no host. Give one such as example.com, or 127.0.0.1:5432, "
+            "or the full path of a Unix socket."
         )
     return rule

@@ -44,6 +44,7 @@ _NOTIFICATION = struct.Struct("=QI4x16xi4xQI4x24x")
 _RESPONSE = struct.Struct("=QqiI")
 
 _SOCKADDR_BYTES = 24
+_SOCKADDR_UNIX_BYTES = 110
 
 
 class ConnectCall(NamedTuple):
@@ -55,18 +56,32 @@ class ConnectCall(NamedTuple):
 
     def read_tcp_address(self) -> tuple[str, int] | None:
         """The IP address and port, or None if it is not TCP. Raises OSError if it is hidden."""
-        process = f"/proc/{self.thread}"
-        if b"TCP" not in _get_protocol(f"{process}/fd/{self.descriptor}"):
-            return None
-        with Path(process, "mem").open("rb", buffering=0) as memory:
-            size = min(self.address_length, _SOCKADDR_BYTES)
-            address = os.pread(memory.fileno(), size, self.address_pointer)
+        address = self._read_address(b"TCP", _SOCKADDR_BYTES)
         family, port = int.from_bytes(address[:2], sys.byteorder), int.from_bytes(address[2:4])
         if family == socket.AF_INET and len(address) >= 8:
             return socket.inet_ntop(family, address[4:8]), port
         if family == socket.AF_INET6 and len(address) == _SOCKADDR_BYTES:
             return re.sub(r"^::ffff:(?=.*\.)", "", socket.inet_ntop(family, address[8:])), port
         return None
+
+    def read_unix_path(self) -> str | None:
+        """An absolute path, or @NAME. None if it is no Unix socket, or if it is hidden."""
+        with suppress(OSError, OverflowError):
+            if path := os.fsdecode(self._read_address(b"UNIX", _SOCKADDR_UNIX_BYTES)[2:]):
+                if path.startswith("\0"):
+                    return path.replace("\0", "@")
+                process = f"/proc/{self.thread}/"
+                path = re.sub("^/proc/self/", process, path.partition("\0")[0])
+                return str(Path(process, "cwd", path))
+        return None
+
+    def _read_address(self, protocol: bytes, max_size: int) -> bytes:
+        """Empty if the socket has another protocol."""
+        if protocol not in _get_protocol(f"/proc/{self.thread}/fd/{self.descriptor}"):
+            return b""
+        with Path(f"/proc/{self.thread}/mem").open("rb", buffering=0) as memory:
+            size = min(self.address_length, max_size)
+            return os.pread(memory.fileno(), size, self.address_pointer)
 
     def copy_socket(self, pid: int) -> socket.socket | None:
         """The caller's socket, to connect in its place. None where the system does not allow it."""

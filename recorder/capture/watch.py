@@ -1,4 +1,4 @@
-"""The connection watch: sees the TCP connections that pass by both the hooks and our proxy."""
+"""The connection watch: sees the connections that pass by both the hooks and our proxy."""
 
 import asyncio
 import errno
@@ -17,8 +17,9 @@ from msgspec.structs import replace
 
 from stillframe._core.evidence.base.hosts import format_address
 from stillframe._core.recorder.capture import process_tree, seccomp
-from stillframe._core.recorder.capture.messages import Connect, Reports
+from stillframe._core.recorder.capture.messages import Connect, ConnectUnix, Reports
 from stillframe._core.recorder.capture.routes import Route, Routes, Unreachable
+from stillframe._core.recorder.capture.unix_sockets import UnixSockets
 from stillframe._core.recorder.process.run import Process
 
 # Its input ends if we are killed outright.
@@ -38,6 +39,7 @@ class ConnectionWatch:
     def __init__(
         self,
         routes: Routes,
+        unix_sockets: UnixSockets,
         reports: Reports,
         own_addresses: Collection[str],
         spawn: Callable[[Coroutine[Any, Any, None]], None],
@@ -48,6 +50,7 @@ class ConnectionWatch:
         self.hidden_programs: dict[str, None] = {}
         """Those that connected to an address that we may not read, as an ordered set."""
         self._routes = routes
+        self._unix_sockets = unix_sockets
         self._reports = reports
         self._own_addresses = set(own_addresses)
         self._spawn = spawn
@@ -121,9 +124,9 @@ class ConnectionWatch:
             if seccomp.is_unused(listener):
                 asyncio.get_running_loop().remove_reader(listener)
             return
-        destination = None
+        destination: Connect | ConnectUnix | None = None
         try:
-            destination = self._find_unknown_destination(call)
+            destination = self._find_unknown_destination(call) or self._find_unix_socket(call)
         finally:
             if destination:
                 self._unanswered.add(call)
@@ -153,14 +156,26 @@ class ConnectionWatch:
                 return None
         return destination
 
+    def _find_unix_socket(self, call: seccomp.ConnectCall) -> ConnectUnix | None:
+        path = call.read_unix_path()
+        if not path or self._unix_sockets.is_ours(path) or self._is_service(call.thread):
+            return None
+        return ConnectUnix(path)
+
     def _is_service(self, thread: int) -> bool:
         self._reports.update()
         return not self._reports.service_pids.isdisjoint(process_tree.read_lineage(thread))
 
-    async def _decide(self, listener: int, call: seccomp.ConnectCall, destination: Connect) -> None:
+    async def _decide(
+        self, listener: int, call: seccomp.ConnectCall, destination: Connect | ConnectUnix
+    ) -> None:
         code: int | None = errno.EIO
         try:
-            code = await self._connect(call, destination)
+            if isinstance(destination, ConnectUnix):
+                await self._unix_sockets.check(destination.path)
+                code = None
+            else:
+                code = await self._connect(call, destination)
         except Unreachable as unreachable:
             code = getattr(errno, unreachable.code, errno.EHOSTUNREACH)
         finally:

@@ -1,4 +1,4 @@
-"""Sends a Python agent's TCP connections to the session's gateway. See docs/capture.md."""
+"""Sends a Python agent's connections to the session's gateway. See docs/capture.md."""
 
 from __future__ import annotations
 
@@ -71,6 +71,16 @@ class NetworkHook:
         if answer.get("error"):
             raise _to_error(answer["error"])
         return answer.get("port")
+
+    def _check_unix(self, address: Any) -> None:
+        """Raises if a replay refuses the socket."""
+        path = os.fsdecode(bytes(address) if isinstance(address, bytearray) else address)
+        # Asking is itself a connection to a socket in that folder.
+        if not path or path.startswith(self._session.folder + os.sep):
+            return
+        path = path.replace("\0", "@") if path[0] == "\0" else os.path.abspath(path)
+        if error := self._session.ask(ask="unix", path=path).get("error"):
+            raise _to_error(error)
 
     def _look_up(self, real: Callable[..., Any], host: Any, *rest: Any, **options: Any) -> Any:
         """A replay asks no name server, and only a company's proxy may know some names."""
@@ -183,6 +193,7 @@ class NetworkHook:
         import socket
 
         real_create_connection = module.Loop.create_connection
+        real_create_unix_connection = module.Loop.create_unix_connection
 
         async def create_connection(
             loop: Any, factory: Any, host: Any = None, port: Any = None, **options: Any
@@ -197,19 +208,31 @@ class NetworkHook:
             options.pop("family", None)
             return await real_create_connection(loop, factory, _LOOPBACK, tap_port, **options)
 
+        async def create_unix_connection(
+            loop: Any, factory: Any, path: Any = None, **options: Any
+        ) -> Any:
+            if path:
+                self._check_unix(path)
+            return await real_create_unix_connection(loop, factory, path, **options)
+
         async def getaddrinfo(loop: Any, host: Any, port: Any, **options: Any) -> Any:
             return await loop.run_in_executor(
                 None, lambda: socket.getaddrinfo(host, port, **options)
             )
 
         module.Loop.create_connection, module.Loop.getaddrinfo = create_connection, getaddrinfo
+        module.Loop.create_unix_connection = create_unix_connection
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         """A socket class that is not the standard one, as gevent's, can be seen but not moved."""
-        if event == "socket.connect" and get_ident() not in self._connecting_threads:
-            sock, address = arguments
-            if isinstance(address, tuple) and len(address) > 1 and sock.type == _SOCK_STREAM:
-                self._route(address[0], address[1], None, can_redirect=False)
+        if event != "socket.connect" or arguments[0].type != _SOCK_STREAM:
+            return
+        address = arguments[1]
+        is_ip = isinstance(address, tuple) and len(address) > 1
+        if isinstance(address, (str, bytes, bytearray)):
+            self._check_unix(address)
+        elif is_ip and get_ident() not in self._connecting_threads:
+            self._route(address[0], address[1], None, can_redirect=False)
 
 
 def _tls_settings(context: Any) -> dict[str, Any]:

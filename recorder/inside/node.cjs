@@ -23,6 +23,12 @@ function hideProxy() {
   }
 }
 
+// The question about a Unix socket, unless it is one of ours.
+function askAboutUnix(file) {
+  if (!file || typeof file !== "string" || file.startsWith(session + path.sep)) return null;
+  return { ask: "unix", path: file[0] === "\0" ? file.replaceAll("\0", "@") : path.resolve(file) };
+}
+
 function hookConnections(settings) {
   const net = require("net");
   const { connect } = net.Socket.prototype;
@@ -43,17 +49,20 @@ function hookConnections(settings) {
     const host = (typeof options?.host === "string" && options.host) || "localhost";
     const port = Number(options?.port);
     const isTcp = !options?.path && Number.isInteger(port) && port > 0 && port < 65536;
-    if (!isTcp || settings.own_addresses.includes(`${host}:${port}`)) {
-      return connect.apply(this, args);
-    }
+    const file = isObject ? options?.path : Number.isNaN(port) && given[0];
+    const question = isTcp
+      ? !settings.own_addresses.includes(`${host}:${port}`) && { ask: "connect", host, port }
+      : askAboutUnix(file);
+    if (!question) return connect.apply(this, args);
     // While a socket is connecting, Node holds back what is written to it.
     this.connecting = true;
-    ask({ ask: "connect", host, port }, (answer) => {
+    ask(question, (answer) => {
       if (this.destroyed) return;
       if (answer.error) {
         const syscall = answer.error === "ENOTFOUND" ? "getaddrinfo" : "connect";
-        const error = new Error(`${syscall} ${answer.error} ${host}:${port}`);
-        this.destroy(Object.assign(error, { code: answer.error, syscall, address: host, port }));
+        const error = new Error(`${syscall} ${answer.error} ${isTcp ? `${host}:${port}` : file}`);
+        const target = isTcp ? { address: host, port } : { address: file };
+        this.destroy(Object.assign(error, { code: answer.error, syscall, ...target }));
       } else if (answer.port) {
         const redirected = { ...options, host: "127.0.0.1", port: answer.port, family: 4 };
         connect.call(this, redirected, given.find((argument) => typeof argument === "function"));

@@ -40,7 +40,7 @@ def command(
         typer.Option(
             "--pass",
             metavar="HOST",
-            help="Leave this host alone: unrecorded, and live in a replay.",
+            help="Leave this host or Unix socket alone: unrecorded, and live in a replay.",
         ),
     ] = None,
     pages: Annotated[
