@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from stillframe._core.evidence.datamodel.describe import answer_text, headline, response_headline
 from stillframe._core.evidence.datamodel.events import Event, Response, Snapshot, Step
+from stillframe._core.evidence.decisions.chosen_element import effects_after_response
 from stillframe._core.evidence.decisions.context import DecisionContext, with_contexts
-from stillframe._core.evidence.decisions.decision import parse_decision
+from stillframe._core.evidence.decisions.decision import ModelAction, parse_decision
 
 # Finding the elements in a prompt is slow, and a long run has a long prompt at every step.
 _MAX_CONTEXT_LENGTH = 100_000
@@ -48,8 +49,17 @@ def decode_answer(step: Step, response: Response) -> str:
     decision = parse_decision(response, _recent_context(step))
     if decision.form == "code" and len(_CALL.findall(decision.text)) > len(decision.actions):
         return answer_text(response)  # The actions would leave out part of what the code does.
-    is_decoded = all(action.verb or action.candidate for action in decision.actions)
+    is_decoded = all(_is_plain_action(action, step, response) for action in decision.actions)
     return str(decision) if decision.actions and is_decoded else answer_text(response)
+
+
+def _is_plain_action(action: ModelAction, step: Step, response: Response) -> bool:
+    if action.verb or not action.candidate:
+        return bool(action.verb)
+    # A final answer may quote the page. Only an effect shows that the name was meant as a choice.
+    name = action.candidate.element.name
+    is_quoted = bool(name) and name.casefold() in answer_text(response).casefold()
+    return not is_quoted or bool(effects_after_response(step))
 
 
 def _recent_context(step: Step) -> DecisionContext:

@@ -75,6 +75,8 @@ class PageState:
     def start_document(self, url: str | None, loader_id: str | None = None) -> None:
         """Forget all that was known of the document before."""
         self.url = url
+        self.is_url_assumed = False
+        """Whether the page may have left its address unseen, since it reports no navigation."""
         self.loader_id = loader_id
         self.title: str | None = None
         self._elements: dict[str, Element] = {}
@@ -99,6 +101,7 @@ class PageState:
         if self.url and document_url != self.url.partition("#")[0]:
             self.start_document(url)
         self.url = url
+        self.is_url_assumed = False
 
     def add_elements(self, elements: Iterable[Element], *, authoritative: bool = False) -> None:
         """Remember elements. Only an authoritative role or name replaces one that is known.
@@ -117,6 +120,8 @@ class PageState:
     def add_snapshot(self, snapshot: Snapshot, *, authoritative: bool = False) -> Snapshot:
         """Remember what a snapshot shows, and return it with the address and title filled in."""
         self.update_url(snapshot.url)
+        if self.is_url_assumed and self.title and snapshot.title not in (None, "", self.title):
+            self.url = None  # It seems to be another page, and nothing says which.
         self.title = snapshot.title or self.title
         self.add_elements(snapshot.elements, authoritative=authoritative)
         return replace(snapshot, url=self.url, title=self.title)

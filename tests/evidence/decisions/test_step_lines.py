@@ -67,3 +67,9 @@ def test_an_answer_that_is_no_plain_action_is_shown_as_written(text):
 def test_a_prompt_counts_its_images():
     prompt = Prompt(messages=(Turn(role="user", text="Look", images=(IMAGE,)),))
     assert lines(prompt) == ["Look (1 message, 1 image)"]
+
+
+def test_an_answer_that_quotes_an_element_is_shown_as_given_unless_an_effect_follows():
+    answer = Response(text="Travel")
+    assert lines(PROMPT, answer)[1] == "Travel"
+    assert lines(PROMPT, answer, Effect(action="click"))[1] == 'link "Travel"'

@@ -289,6 +289,20 @@ def test_a_refused_or_unanswered_command_keeps_its_event(tape):
     ]
 
 
+@pytest.mark.parametrize("had_events", [False, True])
+def test_a_page_that_reports_no_navigation_loses_its_address_with_its_title(had_events, tape):
+    socket = tape.open()
+    tape.command(socket, "Page.navigate", {"url": "http://a/"}, {"loaderId": "1"})
+    if had_events:
+        frame = {"id": "", "url": "http://a/", "loaderId": "1"}
+        tape.say(socket, "service", {"method": "Page.frameNavigated", "params": {"frame": frame}})
+        tape.command(socket, "Page.disable")
+    for title in "Login", "Login", "Account":
+        source = f"<html><head><title>{title}</title></head></html>"
+        tape.command(socket, "DOM.getOuterHTML", {}, {"outerHTML": source})
+    assert [event.url for event in tape.events()[1:]] == ["http://a/", "http://a/", None]
+
+
 def test_tabs_can_be_opened_and_closed_over_http(tape):
     tape.entries += http("/json/version", b"", {}, method="GET")
     tape.entries += http("/json/new?http%3A//a/", b"", {}, method="PUT")

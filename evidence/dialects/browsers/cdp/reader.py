@@ -97,6 +97,7 @@ def _read_navigate(page: PageState, exchange: Exchange) -> Iterator[Effect]:
             page.update_url(url)
         elif result["loaderId"] != page.loader_id:
             page.start_document(url)
+            page.is_url_assumed = True
     yield Effect(action="navigate", value=url, error=result.get("errorText") or None)
 
 
@@ -127,6 +128,10 @@ def _track_same_document_navigation(page: PageState, exchange: Exchange) -> None
         page.url = exchange.params["url"]
 
 
+def _track_events_disabled(page: PageState, exchange: Exchange) -> None:
+    page.is_url_assumed = True
+
+
 def _track_history(page: PageState, exchange: Exchange) -> None:
     page.history = {entry["id"]: entry["url"] for entry in exchange.result["entries"]}
 
@@ -154,6 +159,7 @@ _HANDLERS: dict[str, Callable[[PageState, Exchange], Iterable[Event]]] = {
 """The methods that give events."""
 _TRACKERS: dict[str, Callable[[PageState, Exchange], None]] = {
     **NODE_TRACKERS,
+    "Page.disable": _track_events_disabled,
     "Page.frameNavigated": _track_frame_navigated,
     "Page.getLayoutMetrics": _track_viewport,
     "Page.getNavigationHistory": _track_history,
