@@ -15,8 +15,10 @@ from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.datamodel.capture import TAP_TOPIC, Capture
 from stillframe._core.evidence.datamodel.entries import Facts
+from stillframe._core.evidence.datamodel.launched import LaunchedServices
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.capture import privileges, proxy, tls
+from stillframe._core.recorder.capture.arguments import describe_services
 from stillframe._core.recorder.capture.collectors import may_be_collector
 from stillframe._core.recorder.capture.connection import ONLY_HTTP2, CapturedConnection
 from stillframe._core.recorder.capture.launches import Launches
@@ -32,6 +34,7 @@ from stillframe._core.recorder.capture.messages import (
 )
 from stillframe._core.recorder.capture.programs import find_unhooked, is_delegating
 from stillframe._core.recorder.capture.routes import Route, Routes, Unreachable
+from stillframe._core.recorder.capture.stray_browsers import explain_stray_browser
 from stillframe._core.recorder.capture.unix_sockets import UnixSockets
 from stillframe._core.recorder.capture.watch import ConnectionWatch
 from stillframe._core.recorder.environment import AgentEnvironment, listen_on_loopback
@@ -70,7 +73,7 @@ class Gateway:
         self._backend = backend
         self._accept = accept
         self._reports = Reports(environment.folder / "reports")
-        self._launches = Launches(self._plan, backend)
+        self._launches = Launches(self._plan, backend, environment.hooks.draws)
         self._routes = Routes(
             self._plan,
             environment.proxied_taps,
@@ -89,7 +92,8 @@ class Gateway:
             self._spawn,
             self._open_port,
         )
-        self._taps: dict[Tap, None] = {}  # An ordered set.
+        self._taps: dict[Tap, None] = {}  # This and the next are ordered sets.
+        self._stray_browsers: dict[str, None] = {}
         self._unrecorded: dict[str, str] = {}
         """By address, why its traffic could not be recorded."""
         self._untrusted = dict.fromkeys(
@@ -137,6 +141,12 @@ class Gateway:
         )
         return CaptureReport(capture, list(self._taps), list(self._gaps(command)), self.refusals())
 
+    def describe_services(self, folder: str) -> LaunchedServices:
+        """The arguments of the agent's services, unmasked. `folder` is where the agent runs."""
+        environment = self._environment
+        places = {tap.name: tap.address for tap in environment.taps} | {"work": folder}
+        return describe_services(self._launches.arguments, environment.hooks.draws, places)
+
     def refusals(self) -> list[str]:
         return [
             *(f"connected to {address}" for address in self._routes.refused_addresses()),
@@ -170,6 +180,7 @@ class Gateway:
                 f"traffic was not recorded, and a replay refuses it. To leave it live, record "
                 f"with --pass {listed[0]}."
             )
+        yield from map(explain_stray_browser, self._stray_browsers)
         for program in self._watch.hidden_programs:
             yield f"{program} made a connection whose address the system does not let us read."
         if self._watch.has_dropped_privileges:
@@ -331,15 +342,25 @@ class Gateway:
         while not self._backend.has_quit(tap):
             await asyncio.sleep(_POLL_SECONDS)
 
+    async def _choose_for_proxy(self, request: proxy.ProxyRequest) -> Route:
+        destination = request.destination
+        if request.browser:
+            self._stray_browsers[request.browser] = None
+            # It would refuse our certificate, and it makes other requests of its own in each run.
+            if not self._plan.is_passed(destination.host, destination.port):
+                if self._backend:
+                    raise Unreachable
+                return Route(destination)
+        return await self._routes.choose(destination) or Route(destination)
+
     async def _serve_proxy_client(self, client: socket.socket) -> None:
         loop = asyncio.get_running_loop()
         route = None
         try:
             request = await proxy.read_proxy_request(client, self._environment.proxy_authorization)
             if request:
-                destination = request.destination
                 with suppress(Unreachable):
-                    route = await self._routes.choose(destination) or Route(destination)
+                    route = await self._choose_for_proxy(request)
                 if not route:
                     await loop.sock_sendall(client, proxy.UNREACHABLE)
                 elif not request.data:

@@ -18,13 +18,15 @@ from stillframe._core.evidence.datamodel.capture import (
     Capture,
     gap_note,
 )
-from stillframe._core.evidence.datamodel.entries import Entry, Exit, Facts
+from stillframe._core.evidence.datamodel.entries import Entry, Exit, Facts, Stated
 from stillframe._core.evidence.datamodel.events import Note, to_entry
+from stillframe._core.evidence.datamodel.launched import ARGUMENTS_TOPIC, DOWNLOAD_TOPIC
 from stillframe._core.evidence.datamodel.provenance import Service, as_facts
 from stillframe._core.evidence.run import Header, Tap
 from stillframe._core.evidence.store import Store, StoredRun
 from stillframe._core.recorder import device, provenance
 from stillframe._core.recorder.alarms import AlarmQueue
+from stillframe._core.recorder.downloads import DownloadKeeper
 from stillframe._core.recorder.draws.crossed import DRAWN_TOPIC, DrawFinder
 from stillframe._core.recorder.environment import AgentEnvironment
 from stillframe._core.recorder.gateway import CaptureReport
@@ -87,6 +89,7 @@ class Recording:
         self._backend = backend
         self._checks = OutputChecks(header.patterns, judge)
         self._hints = HintCollector()
+        self._downloads = DownloadKeeper(lambda data: scrubber.scrub_entry(Stated(body=data)).body)
         self._services = provenance.ServiceObserver()
         self._provenance = provenance.collect_provenance(header.command)
         self._stopwatch = Stopwatch()
@@ -104,7 +107,7 @@ class Recording:
 
         clock = clock or RecordedClock.for_new_run()
         started = self._stopwatch.wall_start
-        folder = header.folder or str(Path.cwd())
+        folder = self._folder = header.folder or str(Path.cwd())
         header = replace(header, taps=environment.taps, started=started, folder=folder)
         environment.hooks.write_clock(clock, self._stopwatch)
         with ExitStack() as stack:
@@ -166,7 +169,7 @@ class Recording:
         hints = []
         if end.ending != "aborted":
             report = self._session.gateway.report(self._command)
-            report.gaps.extend(self._hints.gaps)
+            report.gaps.extend([*self._hints.gaps, *self._downloads.gaps])
             hints = list(self._collect_hints())
             self._log_closing_entries(services, report, hints)
             hints += report.gaps
@@ -179,6 +182,9 @@ class Recording:
         scrubbed = [self._scrubber.scrub_entry(entry) for entry in entries]
         self._writer.append(*scrubbed)
         self._draw_finder.observe(scrubbed)
+        for entry in entries:
+            if download := self._downloads.observe(entry):
+                self._writer.append(Facts.of(DOWNLOAD_TOPIC, download, entry.time))
 
     def _collect_hints(self) -> Iterator[str]:
         environment = self._environment
@@ -186,6 +192,7 @@ class Recording:
         if self._capture:
             yield from self._capture.hints()
         yield from self._inspector.hints()
+        yield from self._downloads.hints()
 
     def _log_capture(self, capture: Capture) -> None:
         if self._environment.plan.captures_all:
@@ -198,6 +205,9 @@ class Recording:
         hooks = self._environment.hooks
         if services := {**self._services.describe(self._live_taps(report.taps)), **services}:
             self.log.add([as_facts(replace(self._provenance, services=services))])
+        launched = self._session.gateway.describe_services(self._folder)
+        if launched.services:
+            self.log.add([Facts.of(ARGUMENTS_TOPIC, launched)])
         clock = hooks.read_clock()
         if clock.marks or clock.timers:
             self.log.add([Facts.of(CLOCK_TOPIC, clock)])

@@ -37,6 +37,7 @@ from stillframe._core.replay.match.index import TrafficIndex
 from stillframe._core.replay.match.masked import MaskedValues
 from stillframe._core.replay.match.volatile import Binding
 from stillframe._core.replay.options import ReplayOptions
+from stillframe._core.replay.result.arguments import compare_arguments
 from stillframe._core.replay.result.checks import compare_checks
 from stillframe._core.replay.result.noise import NoiseFilter, Period
 from stillframe._core.replay.result.output import OutputComparison, PrintedOutput, compare_output
@@ -161,15 +162,19 @@ class Replayer:
         if failure := self._server.failure or self._log.failure:
             raise failure
         report = self._session.gateway.report(self._command.words)
+        launched = self._session.gateway.describe_services(self._command.cwd or str(Path.cwd()))
+        bindings = self._server.matcher.bindings
+        arguments = compare_arguments(self._run, launched, self._scrubber, bindings)
         divergences = [
             *map(explain_refusal, report.refusals),
+            *arguments.divergences,
             *self.explain_misses(),
             *explain_swap(self._server.matcher, self._server.sequence.find_swap()),
             *explain_unasked(self._server.matcher),
         ]
         speller = self._create_speller()
         output = self._compare_output(speller, seconds)
-        unchecked = [*self._masked.describe(), *output.unchecked]
+        unchecked = [*self._masked.describe(), *arguments.unchecked, *output.unchecked]
         guessed = [*self._server.matcher.bindings.describe_guesses(), *output.guessed]
         if end.ending == "aborted":
             stuck = Divergence(kind="outcome", message="The agent was stuck, and was stopped.")
@@ -259,7 +264,7 @@ class Replayer:
                     yield event.text
 
     def _collect_notes(self, *, has_diverged: bool) -> list[str]:
-        notes = list(self._index.rules.ignore.describe())
+        notes = [*self._index.rules.ignore.describe(), *self._server.downloads.notes]
         if self._server.phone_home_count:
             requests = count(self._server.phone_home_count, "request")
             notes.append(f"Not compared, as telemetry or version checks: {requests}.")

@@ -26,6 +26,7 @@ from stillframe._core.recorder.process.hooks import AgentHooks
 from stillframe._core.recorder.taps.wire.peer import Deliver
 from stillframe._core.recorder.taps.wire.signals import Signal
 from stillframe._core.replay import rewrite_reply
+from stillframe._core.replay.downloads import DownloadRestorer
 from stillframe._core.replay.match.index import Scope, phone_home_key, tap_scope
 from stillframe._core.replay.match.matcher import Miss, ReplayedCall, RequestMatcher
 from stillframe._core.replay.match.mirrored import find_mirrored
@@ -61,6 +62,7 @@ class ReplayServer:
         """An error in reading the recording."""
         self.sequence = SequenceCheck(matcher, any_order=options.any_order)
         self.scheduler = Scheduler(matcher, self.sequence, hooks, real_time=options.real_time)
+        self.downloads = DownloadRestorer(matcher.index.run, matcher.bindings)
         self.is_matching = False
         self.http_rpc_ids: defaultdict[tuple[str, str | None], RpcIds] = defaultdict(RpcIds)
         """By tap and MCP session."""
@@ -252,6 +254,7 @@ class ReplayUpstream:
             self._held_reply += ((indexes[-1], entry) for entry in reply)
 
     def _receive_message(self, call: ReplayedCall, message: Message) -> None:
+        self._server.downloads.observe(message)
         key = message_key(message, self._matcher.index.rules)
         self._server.note_request(self.tap.name, key.label)
         if miss := self._matcher.match_message(call, self._rpc_ids.to_recorded(key)):
@@ -292,6 +295,7 @@ class ReplayUpstream:
         rpc_id = self._matcher.take(call, index).rpc_id
         try:
             entry = self._read_entry(index)
+            self._server.downloads.observe(entry)
         except StillframeError as error:
             self._fail(error)
             return

@@ -221,8 +221,8 @@ class _EntryJoiner:
                 yield _entry_record(entry, location)
             case Stated():  # Its body is an event, which has a record of its own.
                 yield _entry_record(entry)
-            case Facts(topic="source" | "drawn"):  # Secrets in forms that no rule would find.
-                pass
+            case Facts(topic="source" | "drawn" | "arguments" | "download"):
+                pass  # Secrets in forms that no rule would find.
             case _:
                 yield _entry_record(entry, location)
 

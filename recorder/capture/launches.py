@@ -8,10 +8,14 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from stillframe._core.evidence.datamodel.launched import ServiceArguments
 from stillframe._core.recorder.capture.messages import Launch
 from stillframe._core.recorder.capture.plan import CapturePlan
 from stillframe._core.recorder.capture.programs import has_hook, is_common_tool
+from stillframe._core.recorder.capture.shell_line import read_shell_line
+from stillframe._core.recorder.draws.feed import DrawFeed
 from stillframe._core.recorder.taps.upstream import ReplayBackend
 
 LAUNCHED_BROWSER_TAP = "chromium"
@@ -49,21 +53,27 @@ class LaunchAnswer(Struct, frozen=True, kw_only=True):
     stderr: str = ""
     files: dict[str, str] = {}
     """With `stdout` and `stderr`, what a stand-in writes to say that it is listening."""
+    redirections: str = ""
+    is_background: bool = False
+    """This and `redirections` are from the shell's line that a stand-in takes the place of."""
 
 
 class Launches:
     """Names each service by its role and its order of starting, since a port is no identity."""
 
-    def __init__(self, plan: CapturePlan, backend: ReplayBackend | None) -> None:
+    def __init__(self, plan: CapturePlan, backend: ReplayBackend | None, draws: DrawFeed) -> None:
         self.tap_by_port: dict[int, str] = {}
         self.tap_by_pid: dict[int, str] = {}
         self.programs: dict[str, None] = {}  # An ordered set.
         self.services: list[list[str]] = []
         """The commands that were taken for services."""
+        self.arguments: list[tuple[ServiceArguments, int]] = []
+        """Those of each tapped service, with the number of draws that came before it."""
         self.refused: list[str] = []
         self.count = 0
         self._plan = plan
         self._backend = backend
+        self._draws = draws
         self._counts_by_role = Counter[str]()
 
     def answer(self, launch: Launch, browser_flags: Sequence[str]) -> LaunchAnswer:
@@ -72,10 +82,18 @@ class Launches:
         if answer.action != "run":
             self.services.append(launch.command)
             self.programs[Path(launch.command[0]).name] = None
+        if answer.tap and self._plan.captures_all:
+            arguments = ServiceArguments(
+                tap=answer.tap,
+                kind="mcp" if answer.action == "tap stdio" else "browser",
+                words=tuple(read_shell_line(launch.command).words[1:]),
+            )
+            self.arguments.append((arguments, len(self._draws.read(0))))
         return answer
 
     def _decide(self, launch: Launch, browser_flags: Sequence[str]) -> LaunchAnswer:
-        words = _to_words(launch.command)
+        line = read_shell_line(launch.command)
+        words = line.words
         if is_common_tool(words[0]):
             return LaunchAnswer(action="run")
         if "--remote-debugging-pipe" in words:
@@ -101,7 +119,8 @@ class Launches:
         if port:
             self.tap_by_port[port] = tap
         if self._backend and self._backend.serves(tap):
-            return self._stand_in(self._backend, role, tap, port, words)
+            answer = self._stand_in(self._backend, role, tap, port, words)
+            return replace(answer, redirections=line.redirections, is_background=line.is_background)
         flags = browser_flags if role == "chromium" and words == launch.command else ()
         return LaunchAnswer(action="run service", tap=tap, flags=flags)
 
@@ -127,16 +146,6 @@ class Launches:
         profile = _find_option(words, "--user-data-dir")
         files = {f"{profile}/DevToolsActivePort": f"{port}\n{path}"} if profile else {}
         return LaunchAnswer(action="stand in", tap=tap, stderr=banner, files=files)
-
-
-def _to_words(command: list[str]) -> list[str]:
-    """A command, or the words of a shell's command line that runs just one program."""
-    if command[1:2] == ["-c"] and not has_hook(command[0]) and len(command) == 3:
-        line = re.sub(r"\d?>&?\s*\S+|&\s*$|^\s*exec\s", " ", command[2])
-        if not re.search(r"[;&|\n`]", line):
-            words = re.findall(r"""(?:[^\s"']|"[^"]*"|'[^']*')+""", line)
-            return [re.sub("[\"']", "", word) for word in words] or command
-    return command
 
 
 def _is_our_wrapper(words: list[str]) -> bool:

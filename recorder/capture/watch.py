@@ -3,7 +3,6 @@
 import asyncio
 import errno
 import os
-import re
 import socket
 import struct
 import subprocess
@@ -19,6 +18,7 @@ from stillframe._core.evidence.base.hosts import format_address
 from stillframe._core.recorder.capture import process_tree, seccomp
 from stillframe._core.recorder.capture.messages import Connect, ConnectUnix, Reports
 from stillframe._core.recorder.capture.routes import Route, Routes, Unreachable
+from stillframe._core.recorder.capture.stray_browsers import BROWSER_NAME
 from stillframe._core.recorder.capture.unix_sockets import UnixSockets
 from stillframe._core.recorder.process.run import Process
 
@@ -26,8 +26,6 @@ from stillframe._core.recorder.process.run import Process
 _HEIR_SCRIPT = 'read _; exec "$0" -I -S "$@"'
 _UCRED = struct.Struct("iII")
 _TCP_CLOSE = b"\7"  # The state of a socket that has not begun to connect.
-# One that is no service would start again in a replay, and make other requests.
-_BROWSER = re.compile("chrom|edge|firefox|headless|webkit", re.IGNORECASE)
 
 
 class ConnectionWatch:
@@ -188,7 +186,8 @@ class ConnectionWatch:
         program = process_tree.read_name(call.thread)
         lineage = process_tree.read_lineage(call.thread)
         # A remote IP address can name no tap: in a replay, the same host may have another.
-        may_tap = lineage and destination.is_loopback and not _BROWSER.search(program)
+        # A browser that is no service would start again in a replay, and make other requests.
+        may_tap = lineage and destination.is_loopback and not BROWSER_NAME.search(program)
         sock = call.copy_socket(lineage[0]) if may_tap else None
         if sock is None:
             await self._routes.choose_unhooked(destination, program)

@@ -45,7 +45,7 @@ def launch(session: Path, stdio: str, command: Sequence[str]) -> NoReturn:
     if answer["action"] == "refuse":
         sys.exit(f"stillframe: {command[0]} is not in the recording, and was not started.")
     if answer["action"] == "stand in":
-        _stand_in(answer, gateway)
+        _stand_in(answer, gateway, command[0])
     gateway.close()
     command = [*command, *answer["flags"]]
     if answer["action"] == "tap stdio":
@@ -77,12 +77,18 @@ def _exec(command: Sequence[str]) -> NoReturn:
         os.execv("/bin/sh", ["sh", *command])  # A script with no #! line, as the C library runs it.
 
 
-def _stand_in(answer: dict[str, Any], gateway: socket.socket) -> NoReturn:
+def _stand_in(answer: dict[str, Any], gateway: socket.socket, program: str) -> NoReturn:
     """Announce the port as the program did, and end when the gateway hangs up."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     for name, text in answer["files"].items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
+    if answer["redirections"] or answer["is_background"]:
+        # The program is a shell, and only it knows what a target such as "$LOG" stands for.
+        os.set_inheritable(os.dup2(gateway.fileno(), 9), True)
+        script = f'exec {answer["redirections"]}; printf %s "$1"; printf %s "$2" >&2; read _ <&9; :'
+        script = f"({script}) &" if answer["is_background"] else script
+        os.execvp(program, [program, "-c", script, program, answer["stdout"], answer["stderr"]])
     with suppress(OSError):
         os.write(1, answer["stdout"].encode())
         os.write(2, answer["stderr"].encode())

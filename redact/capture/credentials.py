@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+import msgspec
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base import aws_event_stream, jsontext
@@ -15,15 +16,18 @@ from stillframe._core.evidence.datamodel.entries import (
     Chunk,
     End,
     Entry,
+    Facts,
     Headers,
     Message,
     Output,
     Reply,
     Request,
 )
+from stillframe._core.evidence.datamodel.launched import ARGUMENTS_TOPIC, LaunchedServices
 from stillframe._core.evidence.dialects.browser_dialect import credential_fields
 from stillframe._core.evidence.dialects.nested_sessions import RECEIVE_METHOD
 from stillframe._core.evidence.run import Header
+from stillframe._core.redact.capture.arguments import digest_opaque, mask_unnamed
 from stillframe._core.redact.capture.known_values import MASK, ValueMasker
 from stillframe._core.redact.capture.webdriver_cookies import (
     carries_cookies,
@@ -52,6 +56,7 @@ _CREDENTIAL_PARAMETER = re.compile(
     rf"(?i)([?&](?:\w+(?:\[|%5B))?(?:{_CREDENTIAL_NAME}|sig|[\w-]*signature)(?:[\[\]]|%5[BD])*=)"
     r"([^&#\s\"']+)"
 )
+_ANY_MASK = re.compile(f"{MASK}_*")
 _URL_USER_INFO = re.compile(r"(?<=://)([^/?#\s]+)@")
 _COOKIE = re.compile(r"(^|;\s*)([^=;]*=)?[^;]+")
 # Any other cookie is as likely to hold a date or a name that the task has too.
@@ -133,6 +138,8 @@ class Scrubber:
 
     def scrub_entry(self, entry: Entry) -> Entry:
         """Mask an entry. Give them in their order, since a credential can be cut across two."""
+        if isinstance(entry, Facts) and entry.topic == ARGUMENTS_TOPIC:
+            return self._scrub_services(entry)
         entry = self._scrub_webdriver_body(entry)
         if isinstance(entry, Chunk):
             body = self._masker.mask_chunk(entry.call, entry.body)
@@ -156,6 +163,20 @@ class Scrubber:
                     entry = replace(entry, body=_mask_trailers(entry.body))
             body = self._masker.mask(entry.body)
         return entry if body is entry.body else replace(entry, body=body)
+
+    def _scrub_arguments(self, kind: str, words: Sequence[str]) -> tuple[str, ...]:
+        """A service's. Nothing is learnt from them: the traffic before them is stored already."""
+        named = Scrubber().scrub_command([self._masker.mask_text(word) for word in words])
+        masked = (_ANY_MASK.sub(MASK, mask_unnamed(word)) for word in named)
+        return tuple(map(digest_opaque, masked) if kind == "mcp" else masked)
+
+    def _scrub_services(self, facts: Facts) -> Facts:
+        launched = msgspec.json.decode(facts.body, type=LaunchedServices)
+        services = [
+            replace(service, words=self._scrub_arguments(service.kind, service.words))
+            for service in launched.services
+        ]
+        return Facts.of(facts.topic, replace(launched, services=services), facts.time)
 
     def _scrub_webdriver_body(self, entry: Entry) -> Entry:
         if isinstance(entry, Request):

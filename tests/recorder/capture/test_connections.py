@@ -16,6 +16,8 @@ import stillframe
 from stillframe._core.evidence.datamodel.entries import Request
 from stillframe._core.evidence.dialects.phone_home import is_phone_home
 from stillframe._core.recorder.taps.outbound import find_proxy
+from stillframe.launchers.requirements import CHROMIUM
+from tests.agents.login_site import LoginSite
 from tests.fixtures.needs import lacking
 from tests.fixtures.services import Service
 
@@ -282,6 +284,30 @@ def test_no_proxy_takes_domains_ports_and_networks(no_proxy, host, is_direct, mo
     monkeypatch.setenv("https_proxy", "proxy.test:3128")
     monkeypatch.setenv("no_proxy", no_proxy)
     assert find_proxy(host, 443, is_tls=True) == (None if is_direct else "http://proxy.test:3128")
+
+
+@pytest.mark.e2e
+def test_a_browser_that_is_no_service_loads_its_page_and_marks_the_run(tcp_server, agents, cli):
+    chromium = CHROMIUM.find() or lacking("Chromium is not installed")
+
+    def forward(client):  # The user's proxy, which keeps Chromium's own requests on this machine.
+        if client.recv(1 << 16).startswith(b"CONNECT shop.test:80 "):
+            client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            join(client, urlsplit(site.url).port)
+
+    source = f"""
+        import subprocess, tempfile
+        command = [{str(chromium)!r}, "--headless", "--no-sandbox", "--dump-dom",
+                   "--user-data-dir=" + tempfile.mkdtemp(dir="."), "http://shop.test/"]
+        print("Password" in subprocess.run(command, capture_output=True, text=True).stdout)
+    """
+    env = {"all_proxy": f"http://127.0.0.1:{tcp_server(forward).port}"}
+    with LoginSite() as site:
+        recorded = cli("record", "--", *agents.script(source), env=env)
+        assert recorded.stdout == "True\n"
+        assert "what it loads is not recorded" in recorded.stderr
+        replayed = cli("replay", "last", env=env)
+        assert (replayed.stdout, "only what was captured" in replayed.stderr) == ("False\n", True)
 
 
 def test_our_proxy_wants_the_runs_password(service, capture):

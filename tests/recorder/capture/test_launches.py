@@ -98,3 +98,27 @@ def test_a_browser_that_was_not_recorded_is_not_started(capture, agents, cli):
     changed = "import subprocess; subprocess.run(['./browser', '--remote-debugging-port=0'])"
     assert "started browser" in agents.replay(changed, code=1).report["divergences"][0]["message"]
     assert not (cli.folder / "started").exists()
+
+
+@pytest.fixture
+def browser(cli):
+    """A program that announces a port as Chromium does, and ends."""
+    path = cli.folder / "browser"
+    path.write_text("#!/bin/sh\necho DevTools listening on >&2\n")
+    path.chmod(0o755)
+
+
+@pytest.mark.parametrize("ending", ["", "&"])
+def test_a_stand_in_obeys_the_shells_redirections(ending, browser, capture):
+    source = f"""
+        import pathlib, subprocess
+        log = pathlib.Path("the log")
+        log.write_text("")
+        line = './browser --remote-debugging-port=0 "http://a.test/?a&b" >"the log" 2>&1 {ending}'
+        shell = subprocess.Popen(line, shell=True, stderr=subprocess.PIPE)
+        print(shell.stderr.read())
+        while "DevTools listening" not in log.read_text():
+            pass
+        shell.wait() if line.endswith("&") else shell.kill()
+    """
+    assert capture(source).stdout == "b''\n"
