@@ -1,5 +1,6 @@
 """The arguments of a service, without what differs by itself from run to run."""
 
+import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -37,7 +38,7 @@ def describe_services(
         indexed = count
         words = (_hide_drawn(word, index) for word in _settle(service))
         services.append(replace(service, words=tuple(words)))
-    known = {"tmp": tempfile.gettempdir(), "home": str(Path("~").expanduser()), **feed.folders}
+    known = {"tmp": tempfile.gettempdir(), "home": os.environ.get("HOME", ""), **feed.folders}
     return LaunchedServices(services=services, places=known | dict(places))
 
 

@@ -11,7 +11,7 @@ _JSON_FIELD = re.compile(
 )
 _PASSWORD = re.compile(r"(?i)((?:^|[;\s])[\w-]*(?:pwd|pass|passw(?:or)?d)=)[^;\s]+")
 _LOGIN = re.compile(r"(^|=)[\w.-]+:[^/\s@]+@")
-_LONG_MIXED = re.compile(r"(?=[\w+-]*\d)(?=[\w+-]*[A-Za-z])(?<![\w+-])[A-Za-z\d][\w+-]{19,}")
+_LONG_MIXED = re.compile(r"(?<![\w+-])(?=[\w+-]*\d)(?=[\w+-]*[A-Za-z])[A-Za-z\d][\w+-]{19,}")
 
 
 def mask_unnamed(word: str) -> str:

@@ -171,7 +171,7 @@ class Scrubber:
         return tuple(map(digest_opaque, masked) if kind == "mcp" else masked)
 
     def _scrub_services(self, facts: Facts) -> Facts:
-        launched = msgspec.json.decode(facts.body, type=LaunchedServices)
+        launched = msgspec.convert(jsontext.loads(facts.body), LaunchedServices)
         services = [
             replace(service, words=self._scrub_arguments(service.kind, service.words))
             for service in launched.services

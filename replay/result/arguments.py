@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.entries import Facts
 from stillframe._core.evidence.datamodel.launched import (
     ARGUMENTS_TOPIC,
@@ -46,7 +47,7 @@ def compare_arguments(
             result.unchecked.append(f"The arguments of {taps}, which the run does not hold.")
         return result
     recorded = msgspec.convert(facts[-1], LaunchedServices)
-    moved = {new: recorded.places.get(role, new) for role, new in now.places.items()}
+    moved = {new: recorded.places.get(role) or new for role, new in now.places.items()}
     waiting = list(recorded.services)
     changed = []
     # Services of one name may start at once, so those that are unchanged are paired first.
@@ -134,7 +135,7 @@ def _mask(
     """Each spelling as a recording would store it."""
     services = [replace(service, words=tuple(words)) for words in spellings]
     facts = Facts.of(ARGUMENTS_TOPIC, LaunchedServices(services=services, places={}))
-    masked = msgspec.json.decode(scrubber.scrub_entry(facts).body, type=LaunchedServices)
+    masked = msgspec.convert(jsontext.loads(scrubber.scrub_entry(facts).body), LaunchedServices)
     return [each.words for each in masked.services]
 
 
