@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import filterfalse
 from typing import Any
 
 from msgspec import Struct
@@ -27,13 +28,18 @@ class Difference(Struct, frozen=True):
 
 
 def find_differences(
-    first: Any, second: Any, normalise: Callable[[str], str] = str
+    first: Any,
+    second: Any,
+    normalise: Callable[[str], str] = str,
+    is_explained: Callable[[Difference], bool] = lambda _: False,
 ) -> list[Difference]:
-    """Compare two values. `normalise` hides what is of no interest, unless nothing else differs."""
+    """Compare two values. The two functions hide what is of no interest, unless that is all."""
     leaves = list(compare_leaves(first, second))
+    leaves = list(filterfalse(is_explained, leaves)) or leaves
     normalised = [_map_sides(leaf, normalise) for leaf in leaves]
     significant = [leaf for leaf in normalised if leaf.first != leaf.second] or leaves
     hunks = [hunk for leaf in significant for hunk in _split_into_hunks(leaf)]
+    hunks = list(filterfalse(is_explained, hunks)) or hunks
     # A changed value says more than an added or removed one, so it comes first.
     hunks.sort(key=lambda hunk: hunk.first is None or hunk.second is None)
     return [_to_excerpt(hunk) for hunk in hunks]

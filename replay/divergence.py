@@ -129,7 +129,8 @@ def _explain_miss(matcher: RequestMatcher, miss: Miss, step: int) -> Divergence:
     hide_volatile = partial(_hide_volatile, matcher)
     nearest = matcher.index.key(miss.nearest)
     if nearest.label == miss.key.label:
-        differences = find_differences(key_fields(nearest), key_fields(miss.key), hide_volatile)
+        fields = key_fields(nearest), key_fields(miss.key)
+        differences = find_differences(*fields, hide_volatile, partial(_would_bind, matcher))
     else:
         is_http = isinstance(matcher.index.entry(miss.nearest), Request)
         path = "request" if is_http else "method"
@@ -144,7 +145,13 @@ def _find_nonces(matcher: RequestMatcher, miss: Miss) -> list[Nonce]:
     leaves = list(compare_leaves(key_fields(nearest), key_fields(miss.key)))
     if nearest.label != miss.key.label:
         leaves.append(Difference("", nearest.label, miss.key.label))
-    return find_nonces(leaves, partial(_hide_volatile, matcher))
+    unexplained = [leaf for leaf in leaves if not _would_bind(matcher, leaf)]
+    return find_nonces(unexplained, partial(_hide_volatile, matcher))
+
+
+def _would_bind(matcher: RequestMatcher, difference: Difference) -> bool:
+    recorded, now = difference.first, difference.second
+    return recorded is not None and now is not None and matcher.would_bind(recorded, now)
 
 
 def _hide_volatile(matcher: RequestMatcher, text: str) -> str:

@@ -6,10 +6,11 @@ The look of a value is enough for a suggestion, since it is the user who decides
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
+from urllib.parse import unquote_to_bytes
 
 from stillframe._core.evidence.base.limits import TooLarge
 from stillframe._core.evidence.datamodel.content_encoding import decompress
-from stillframe._core.evidence.datamodel.entries import Chunk, End, Message, Reply
+from stillframe._core.evidence.datamodel.entries import Chunk, End, Message, Reply, Request
 from stillframe._core.evidence.run import Run
 from stillframe._core.replay.differences import Difference, common_prefix_length
 from stillframe._core.replay.match.ignore import FORM, QUERY
@@ -25,6 +26,9 @@ _RANDOM = re.compile(
     """,
     re.VERBOSE,
 )
+_WORD_WITH_NUMBER = re.compile(r"(?![\da-f]+$)[A-Za-z][a-z]{3,}\d{1,4}(?:[A-Za-z][a-z]{2,})?")
+# With no text before it, a pattern must not fit a word, a password or an amount.
+_DISTINCTIVE = re.compile(r"[\da-f]{16,}|\d{12,}")
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # What a word may have around its nonce: `/v1/jobs/`, `job-`, `.pdf`, `/status`.
 _FIXED_START = re.compile(r"(?:.*[/=])?(?:[A-Za-z]+[-_:.])*")
@@ -56,11 +60,14 @@ def find_nonces(leaves: Iterable[Difference], hide_volatile: Callable[[str], str
 
 
 def find_given(run: Run, values: set[str]) -> set[str]:
-    """The values that came from the command or from a service, which the agent did not make up."""
-    sought = {value: value.encode() for value in values}
-    for text in _given_texts(run) if values else ():
-        sought = {value: spelt for value, spelt in sought.items() if spelt not in text}
-    return values - sought.keys()
+    """The values that came from the command or a service, before the agent sent them itself."""
+    sought, given = set(values), set()
+    for text, is_given in _read_texts(run) if values else ():
+        found = {value for value in sought if value.encode() in text}
+        sought -= found
+        if is_given:
+            given |= found
+    return given
 
 
 def _find_in_value(path: str, recorded: str, now: str) -> list[Nonce]:
@@ -83,9 +90,14 @@ def _find_in_value(path: str, recorded: str, now: str) -> list[Nonce]:
             return [Nonce(("--ignore", path), old, new)]
         before = "".join(old_parts[max(position - 2, 0) : position]) + start
         lead = _LEAD.search(before[-40:])
-        is_fixed = lead and lead[0] in now
-        edge = f"(?<={lead[0].replace('.', '[.]')})" if lead and is_fixed else r"\b"
-        nonces.append(Nonce(("--volatile", edge + _pattern_for(old, new)), old, new))
+        pattern = _pattern_for(old, new)
+        if lead and lead[0] in now:
+            edge = f"(?<={lead[0].replace('.', '[.]')})"
+        elif pattern == _UUID or r"\d+" in pattern or all(map(_DISTINCTIVE.fullmatch, (old, new))):
+            edge = r"\b"
+        else:
+            return []
+        nonces.append(Nonce(("--volatile", edge + pattern), old, new))
     return nonces
 
 
@@ -106,7 +118,9 @@ def _trim(old: str, new: str) -> tuple[str, str, str]:
 
 
 def _looks_random(value: str) -> bool:
-    return len(value) <= _MAX_NONCE_LENGTH and bool(_RANDOM.fullmatch(value))
+    if len(value) > _MAX_NONCE_LENGTH or _WORD_WITH_NUMBER.fullmatch(value):
+        return False
+    return bool(_RANDOM.fullmatch(value))
 
 
 def _pattern_for(old: str, new: str) -> str:
@@ -126,12 +140,18 @@ def _pattern_for(old: str, new: str) -> str:
     return r"[\w.:+/=-]" + length
 
 
-def _given_texts(run: Run) -> Iterator[bytes]:
-    yield " ".join(run.header.command).encode(errors="surrogatepass")
+def _read_texts(run: Run) -> Iterator[tuple[bytes, bool]]:
+    """The texts of a run in order, each with whether the agent was given it."""
+    yield " ".join(run.header.command).encode(errors="surrogatepass"), True
     replies: dict[int, tuple[Reply, list[bytes]]] = {}
     for entry in run.entries():
-        if isinstance(entry, Message) and entry.by == "service":
-            yield entry.body
+        if isinstance(entry, Message):
+            yield entry.body, entry.by == "service"
+        elif isinstance(entry, Request):
+            for _, chunks in replies.values():  # The agent may act on a stream before it ends.
+                yield b"".join(chunks), True
+            sent = repr((entry.target, entry.headers)).encode() + entry.body
+            yield sent + unquote_to_bytes(sent), False
         elif isinstance(entry, Reply):
             replies[entry.call] = entry, []
         elif isinstance(entry, Chunk) and entry.call in replies:
@@ -139,6 +159,7 @@ def _given_texts(run: Run) -> Iterator[bytes]:
         elif isinstance(entry, End) and entry.call in replies:
             reply, chunks = replies.pop(entry.call)
             try:
-                yield repr(reply.headers).encode() + decompress(b"".join(chunks), reply.headers)
+                body = decompress(b"".join(chunks), reply.headers)
             except TooLarge:
                 continue
+            yield repr(reply.headers).encode() + body, True

@@ -35,6 +35,7 @@ from stillframe._core.replay.divergence import (
 from stillframe._core.replay.folders import find_code_elsewhere
 from stillframe._core.replay.match.index import TrafficIndex
 from stillframe._core.replay.match.masked import MaskedValues
+from stillframe._core.replay.match.sources import read_crossed
 from stillframe._core.replay.match.volatile import Binding
 from stillframe._core.replay.options import ReplayOptions
 from stillframe._core.replay.result.arguments import compare_arguments
@@ -43,6 +44,7 @@ from stillframe._core.replay.result.noise import NoiseFilter, Period
 from stillframe._core.replay.result.output import OutputComparison, PrintedOutput, compare_output
 from stillframe._core.replay.result.spelling import Speller
 from stillframe._core.replay.setup import ReplayedCommand, create_server, replay_variables
+from stillframe._core.replay.stand_ins import judge_stand_ins
 from stillframe._core.replay.watchdog import Watchdog
 
 
@@ -165,7 +167,9 @@ class Replayer:
         launched = self._session.gateway.describe_services(self._command.cwd or str(Path.cwd()))
         bindings = self._server.matcher.bindings
         arguments = compare_arguments(self._run, launched, self._scrubber, bindings)
+        wrong_draws, guessed_draws = self._judge_stand_ins()
         divergences = [
+            *wrong_draws,
             *map(explain_refusal, report.refusals),
             *arguments.divergences,
             *self.explain_misses(),
@@ -175,7 +179,7 @@ class Replayer:
         speller = self._create_speller()
         output = self._compare_output(speller, seconds)
         unchecked = [*self._masked.describe(), *arguments.unchecked, *output.unchecked]
-        guessed = [*self._server.matcher.bindings.describe_guesses(), *output.guessed]
+        guessed = [*bindings.describe_guesses(), *guessed_draws, *output.guessed]
         if end.ending == "aborted":
             stuck = Divergence(kind="outcome", message="The agent was stuck, and was stopped.")
             divergences.append(stuck)
@@ -208,6 +212,12 @@ class Replayer:
             ran_from=find_code_elsewhere(self._command.words, self._command.cwd, imported),
         )
 
+    def _judge_stand_ins(self) -> tuple[list[Divergence], list[str]]:
+        # An agent that was cut short has drawn less, so its counts say nothing.
+        if self._options.any_order or self._server.misses:
+            return [], []
+        return judge_stand_ins(self._server.matcher, self.environment.hooks.draws)
+
     def _create_speller(self) -> Speller:
         header = self._run.header
         taps = zip(header.taps, self.environment.taps, strict=False)
@@ -234,7 +244,9 @@ class Replayer:
         then = run.header.started or now
         # A replayed clock starts at the recorded time, and jumps over the waits that it skips.
         periods = Period(then, then + self._index.seconds + seconds), Period(now, now + seconds)
-        noise = NoiseFilter(periods, [self._index.clock.utc_offset, localtime().tm_gmtoff])
+        offsets = [self._index.clock.utc_offset, localtime().tm_gmtoff]
+        has_same_clock = not self._options.real_time and read_crossed(self._index) is not None
+        noise = NoiseFilter(periods, offsets, has_same_clock=has_same_clock)
         return compare_output(run, self._printed, noise, speller, self._options)
 
     def _is_whole(self) -> bool:

@@ -99,9 +99,28 @@ def _replay(item: pytest.Item, path: Path, options: dict[str, Any]) -> Iterator[
             item.user_properties += (("stillframe", it) for it in list_reservations(block.result))
 
 
-def _fail_with_hint(diverged: Exception) -> None:
-    hint = "If the change is meant, record it anew: pytest --stillframe-record"
-    raise pytest.fail.Exception(f"{diverged}\n{hint}", pytrace=False) from None
+def _fail_with_hint(diverged: "stillframe.Diverged") -> None:
+    lines = [str(diverged), *_list_unseen_causes(diverged)]
+    lines.append("If the change is meant, record it anew: pytest --stillframe-record")
+    raise pytest.fail.Exception("\n".join(lines), pytrace=False) from None
+
+
+def _list_unseen_causes(diverged: "stillframe.Diverged") -> Iterator[str]:
+    """What was settled before the test began is new in each run, and recording again is no help."""
+    first = diverged.divergences[0]
+    if first.flags:
+        options: dict[str, list[str]] = {}
+        for flag, value in first.flags:
+            options.setdefault(flag.removeprefix("--"), []).append(value)
+        arguments = ", ".join(f"{name}={values!r}" for name, values in options.items())
+        yield (
+            "A value that is made before the test begins, as at import, is not followed. Make it "
+            f"in the test or a function-scoped fixture, or give the marker {arguments}"
+        )
+    recorded = re.findall(r"\w+", " ".join(it.first or "" for it in first.differences))
+    now = re.findall(r"\w+", " ".join(it.second or "" for it in first.differences))
+    if recorded != now and sorted(recorded) == sorted(now):
+        yield "Only the order differs. If it is a set's, sort it, or always set PYTHONHASHSEED=0."
 
 
 @pytest.hookimpl(wrapper=True)

@@ -43,6 +43,8 @@ class CrossedDraws(Struct, frozen=True, kw_only=True):
 
     pieces: list[Rendering]
     folders: dict[str, str]
+    ordered: dict[str, dict[str, int]] = {}
+    """As `DrawFeed.count_ordered` gives it."""
 
 
 class DrawFinder:
@@ -83,7 +85,9 @@ class DrawFinder:
         self._feed.read(self._draw_count)
         if not self._feed.is_hooked:
             return None
-        return CrossedDraws(pieces=list(self._found), folders=self._feed.folders)
+        return CrossedDraws(
+            pieces=list(self._found), folders=self._feed.folders, ordered=self._feed.count_ordered()
+        )
 
     def _run(self) -> None:
         while item := self._queue.get():

@@ -4,7 +4,9 @@ The hooks write to `draws`, a named pipe in the session's folder, so no draw rea
 line has a draw's kind, site, source and value, between tabs.
 
 A line of the kind `process` announces a hook, and one of the kind `folder` names a folder that
-can differ from run to run. renderings.py has the other kinds.
+can differ from run to run. `sequence` names the main program or task that draws at a site from now
+on, if it is the agent's own code, and `concurrent` says that there are threads or tasks.
+renderings.py has the other kinds.
 """
 
 import os
@@ -35,6 +37,9 @@ class DrawFeed:
         """Whether any process has announced itself."""
         self.folders = {"session": str(folder)}
         """By role, such as `tmp`."""
+        self.is_concurrent = False
+        self.sequence_by_site: dict[str, str] = {}
+        """Empty for a site whose draws a race or a library may reorder."""
         self._draws: list[Draw] = []
         self._counts: Counter[tuple[str, str]] = Counter()
         self._open_words: dict[str, Draw] = {}
@@ -67,6 +72,16 @@ class DrawFeed:
                 self._open_words[thread] = word._replace(kind="given")
             return self._draws[start:]
 
+    def count_ordered(self) -> dict[str, dict[str, int]]:
+        """By site and kind, how many draws were made in an order that is the code's own."""
+        self.read(len(self._draws))
+        counts: dict[str, dict[str, int]] = {}
+        with self._lock:
+            for (kind, site), count in self._counts.items():
+                if self.sequence_by_site.get(site):
+                    counts.setdefault(site, {})[kind] = count
+        return counts
+
     def _keep_draining(self) -> None:
         """A hook waits while the pipe is full."""
         either, stop = select.poll(), select.poll()
@@ -89,6 +104,11 @@ class DrawFeed:
         kind, site, source, value = line.split("\t", 3)
         if kind == "process":
             self.is_hooked = True
+        elif kind == "concurrent":
+            self.is_concurrent = True
+        elif kind == "sequence":
+            if self.sequence_by_site.setdefault(site, value) != value:
+                self.sequence_by_site[site] = ""
         elif kind == "folder":
             self.folders.setdefault(site, value)
         elif kind == "letter" and (word := self._open_words.get(source)):

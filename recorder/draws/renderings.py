@@ -18,6 +18,8 @@ MIN_SHORT = 4
 _MIN_CHOICES = 9000  # As for four digits. A number from a smaller range is in every text.
 _UUID_BYTES = 16
 _MAX_DECIMAL_BYTES = 16
+_SHORTUUID_ALPHABET = "23456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
+_SHORTUUID_PLACES = [len(_SHORTUUID_ALPHABET) ** power for power in reversed(range(22))]
 
 
 class Rendering(Struct, frozen=True, array_like=True, gc=False):
@@ -78,7 +80,9 @@ def _uuid_forms(draw: Draw) -> Iterator[tuple[str, str]]:
     yield from _in_both_cases("uuid", with_dashes(draw.value))
     yield from _in_both_cases("hex", draw.value)
     yield "base64url", urlsafe_b64encode(data).decode().rstrip("=")
-    yield "~decimal16", str(int.from_bytes(data))
+    number, base = int.from_bytes(data), len(_SHORTUUID_ALPHABET)
+    yield "~decimal16", str(number)
+    yield "base57", "".join(_SHORTUUID_ALPHABET[number // it % base] for it in _SHORTUUID_PLACES)
 
 
 def _bytes_forms(draw: Draw) -> Iterator[tuple[str, str]]:

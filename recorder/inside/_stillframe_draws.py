@@ -38,6 +38,9 @@ _ID_FUNCTIONS = {
     "uuid_extensions.uuid7": ("uuid7",),
     "uuid_utils": ("uuid1", "uuid4", "uuid6", "uuid7"),
 }
+# These call the agent's code when they are told to. Any other library may do so in a race.
+_PLAIN_CALLERS = ("_frozen_importlib", "click", "contextlib", "functools", "importlib", "typer")
+_CO_COROUTINE = 0x80
 
 
 class Wrapper:
@@ -69,6 +72,28 @@ def site_of(frame: FrameType | None) -> str:
     return f"{module_of(frame)}.{frame.f_code.co_name}" if frame else "python"
 
 
+def _find_sequence(frame: FrameType | None) -> str:
+    """The main program or the task whose own code is drawing. Empty for a library or a thread."""
+    while frame and (marking.is_ours(frame) or marking.is_standard(frame)):
+        frame = frame.f_back
+    while frame:
+        if frame.f_code.co_name == "pytest_pyfunc_call":
+            return "test"
+        if marking.is_installed(frame) or marking.is_standard(frame):
+            if module_of(frame).partition(".")[0] not in _PLAIN_CALLERS:
+                break
+        elif frame.f_code.co_flags & _CO_COROUTINE:
+            try:
+                task = sys.modules["asyncio"].current_task()
+                return f"{_real_getpid()}/{id(task)}/{hash(task.get_name())}"
+            except (KeyError, AttributeError, RuntimeError):  # Another kind of loop.
+                break
+        elif frame.f_code.co_name == "<module>" and module_of(frame) == "__main__":
+            return str(_real_getpid())
+        frame = frame.f_back
+    return ""
+
+
 class DrawReporter:
     """Writes draws to the session's pipe."""
 
@@ -76,6 +101,7 @@ class DrawReporter:
         self._marks = marks
         self._path = os.path.join(marks.session, "draws")
         self._counts_by_site: dict[str, int] = {}
+        self._sequence_by_site: dict[str, str] = {}
         self._attempts = _WRITE_ATTEMPTS
         self._word_frames: dict[int, FrameType | None] = {}
 
@@ -84,8 +110,13 @@ class DrawReporter:
         if "websocket" in site or site.startswith("wsproto."):
             return
         count = self._counts_by_site[site] = self._counts_by_site.get(site, 0) + 1
-        if count <= _MAX_SECURE_REPORTS:
-            self.write(kind, site, source, value)
+        if count > _MAX_SECURE_REPORTS:
+            return
+        sequence = _find_sequence(sys._getframe())
+        if self._sequence_by_site.get(site) != sequence:
+            self._sequence_by_site[site] = sequence
+            self.write("sequence", site, "", sequence)
+        self.write(kind, site, source, value)
 
     def write(self, *fields: object) -> None:
         line = "\t".join(map(str, fields))
@@ -271,6 +302,16 @@ class DrawWatcher:
         if folder := getattr(factory, "_basetemp", None):
             report(None, None, folder)
 
+    def _report_concurrency(self, *_: object) -> None:
+        if not self._marks.lane().is_ours and self._is_first("concurrent"):
+            self._reporter.write("concurrent", "", "", "")
+
+    def patch_threading(self, module: ModuleType) -> None:
+        self._watch_method(module.Thread, "start", self._report_concurrency)
+
+    def patch_asyncio(self, module: ModuleType) -> None:
+        self._watch_method(module.BaseEventLoop, "create_task", self._report_concurrency)
+
     def patch_socket(self, module: ModuleType) -> None:
         def report(frame: FrameType | None, arguments: tuple[Any, ...], _: object) -> None:
             listener, address = arguments
@@ -292,7 +333,9 @@ def install(marks: marking.Marks, patch_modules: Callable[[Patches], None]) -> D
             "secrets": hook.patch_secrets,
             "socket": hook.patch_socket,
             "tempfile": hook.patch_tempfile,
+            "threading": hook.patch_threading,
             "uuid": hook.patch_uuid,
+            "asyncio.base_events": hook.patch_asyncio,
             "_pytest.tmpdir": hook.patch_pytest,
             **dict.fromkeys(_ID_FUNCTIONS, hook.patch_id_library),
         }

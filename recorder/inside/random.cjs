@@ -15,10 +15,16 @@ const MAX_SEEDED_REPORTS = 2000;
 const MAX_TRACED_CALLS = 50000;
 const WRITE_ATTEMPTS = 2000;
 const NANOID_ALPHABET = "useandom-26T198340PX75pxJACKVERYMINDBUSHWOLF_GQZbfghjklqvwyzrict";
+const ULID_ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ";
+const ULID_RANDOM_LETTERS = 16;
 
 let pipePath;
 let attempts = WRITE_ATTEMPTS;
 const countsBySite = new Map();
+const sequenceBySite = new Map();
+let turn = 0;
+let isTurnOpen = false;
+let ulidLetters = "";
 
 function write(...fields) {
   const line = fields.join("\t");
@@ -49,8 +55,23 @@ function isWithinLimit(site, limit) {
   return count <= limit;
 }
 
+// No race can reorder what the agent's own code draws before it next awaits anything.
+function findSequence(site) {
+  if (!site.startsWith("agent.") || !require("worker_threads").isMainThread) return "";
+  if (!isTurnOpen) {
+    isTurnOpen = true;
+    turn++;
+    Promise.resolve().then(() => (isTurnOpen = false));
+  }
+  return `${process.pid}/${turn}`;
+}
+
 function report(kind, site, value, source = "") {
-  if (isWithinLimit(site, MAX_SECURE_REPORTS)) write(kind, site, source, value);
+  if (!isWithinLimit(site, MAX_SECURE_REPORTS)) return;
+  const sequence = findSequence(site);
+  if (sequenceBySite.get(site) !== sequence) write("sequence", site, "", sequence);
+  sequenceBySite.set(site, sequence);
+  write(kind, site, source, value);
 }
 
 // The library that called `callee`, which is empty for the agent's own code, and the call site.
@@ -157,6 +178,12 @@ function reportBytes(view, { library, site }) {
   const bytes = Buffer.from(view.buffer, view.byteOffset, view.byteLength);
   if (library === "nanoid") {
     report("word", site, Array.from(bytes, (byte) => NANOID_ALPHABET[byte & 63]).join(""));
+  } else if (library === "ulid" && bytes.length === 1) {
+    // It draws a byte for each letter, from the last to the first.
+    ulidLetters = ULID_ALPHABET[bytes[0] >> 3] + ulidLetters;
+    if (ulidLetters.length < ULID_RANDOM_LETTERS) return;
+    report("word", site, ulidLetters);
+    ulidLetters = "";
   } else if (library === "uuid" && bytes.length > 16) {
     // A pool, from which it cuts one UUID after another.
     for (let start = 0; start < bytes.length; start += 16) {
@@ -214,6 +241,7 @@ module.exports = function hookRandomness(session) {
   }
   pipePath = path.join(session, "draws");
   write("process", "", "", "");
+  write("concurrent", "", "", "");
   seedMathRandom(session, seed);
   watchCrypto();
   watchSystem();

@@ -5,9 +5,10 @@
 
 import os
 import re
+from base64 import b64decode
 from collections.abc import Iterator, Sequence
 
-from stillframe._core.evidence.datamodel.entries import PAGES, Entry, Message, Request
+from stillframe._core.evidence.datamodel.entries import PAGES, Entry, Message, Request, header_value
 from stillframe._core.evidence.run import Header
 from stillframe._core.recorder.recording import CredentialFilter
 from stillframe._core.redact.capture.credentials import (
@@ -23,6 +24,10 @@ from stillframe._core.replay.match.index import phone_home_key
 
 _AUTHORIZATION_FIELD = re.compile(r'([\w-]+)="')
 _MAX_PLACES = 20
+_PLAIN = re.compile(r".{1,7}|(?=.{,19}$)[A-Za-z][a-z]*(?:[-_+ ][A-Za-z][a-z]*)*|[A-Z]{8,12}")
+_RANDOM_PART = re.compile(r"[\da-fA-F]{8}|[A-Za-z\d]{16}|(?=.*[a-z].*[A-Z])[\w-]{20}")
+# A client of a local model must give some key, and `none` or `ollama` is usual.
+_MODEL_KEY_HEADER = re.compile(r"authorization|[\w-]*api-key")
 
 
 class MaskedValues:
@@ -72,11 +77,17 @@ class MaskedValues:
             if name == "authorization":  # OAuth 1 has its fields here, and a rule may name them.
                 for field in _AUTHORIZATION_FIELD.findall(value):
                     self._ignore.ignores(HEADER, field)
+                if self._has_plain_user(request) and not self._ignore.ignores(HEADER, name):
+                    yield f"a user's name in {HEADER}{name}"
             elif name == "cookie" and not self._ignore.ignores(HEADER, name):
                 cookies = (pair.strip().partition("=")[::2] for pair in value.split(";"))
                 doubtful = filter(self._is_doubtful, map(NamedCredential._make, cookies))
                 yield from (f"the cookie {cookie.name}" for cookie in doubtful)
-            elif name[0] not in "?&" and not name.endswith("idempotency-key"):
+            elif name.endswith("idempotency-key"):
+                is_chosen = MASK not in value and not _RANDOM_PART.search(value)
+                if is_chosen and not self._ignore.ignores(HEADER, name):
+                    yield HEADER + name
+            elif name[0] not in "?&" and not _MODEL_KEY_HEADER.fullmatch(name):
                 is_doubtful = self._is_doubtful(NamedCredential(name, value))
                 if is_doubtful and not self._ignore.ignores(HEADER, name):
                     yield HEADER + name
@@ -88,10 +99,21 @@ class MaskedValues:
             if spelt in _text_of(sent) and spelt not in _text_of(masked):
                 yield f"the command's {name.strip(' ?&=:')}"
 
+    def _has_plain_user(self, request: Request) -> bool:
+        scheme, _, encoded = header_value(request.headers, "authorization").partition(" ")
+        try:
+            user = b64decode(encoded).decode().partition(":")[0]
+        except ValueError:
+            return False
+        is_known = user in self._keys or MASK in user
+        return scheme.lower() == "basic" and not is_known and bool(_PLAIN.fullmatch(user))
+
     def _is_doubtful(self, item: NamedCredential) -> bool:
         # A mask is what the recording gave the agent, which only sends it back.
         is_known = not item.value or item.value in self._keys or MASK in item.value
-        return not is_known and not is_surely_credential(item)
+        return not is_known and (
+            not is_surely_credential(item) or bool(_PLAIN.fullmatch(item.value))
+        )
 
 
 def _text_of(entry: Request | Message) -> bytes:

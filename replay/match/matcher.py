@@ -18,7 +18,7 @@ from stillframe._core.replay.match.index import (
     tap_scope,
 )
 from stillframe._core.replay.match.request_key import NO_ID, RequestKey
-from stillframe._core.replay.match.values.align import Change
+from stillframe._core.replay.match.values.align import Change, DrawName
 from stillframe._core.replay.match.volatile import Bindings
 
 _MAX_NEAREST_CANDIDATES = 200
@@ -92,6 +92,8 @@ class RequestMatcher:
         self._consumed = bytearray(index.entry_count)
         self.first_pending = self._find_pending(0)
         """The index of the first recorded request that has not come. None once all have."""
+        self.stand_ins: dict[tuple[DrawName, DrawName], tuple[int, Change]] = {}
+        """The draws that were bound to another than their own, each with its first request."""
         self._furthest_match = 0
         self._history = ValueHistory(index)
         self._unused_sockets: dict[int, ReplayedCall] = {}
@@ -185,6 +187,11 @@ class RequestMatcher:
             for index, its_scope in self.index.requests(self.first_pending, scope):
                 if not self._consumed[index]:
                     yield index, its_scope
+
+    def would_bind(self, recorded: str, now: str) -> bool:
+        """Whether two parts of a missed request differ only in volatile values."""
+        old, new = (text.encode(errors="surrogatepass") for text in (recorded, now))
+        return self.bindings.find_changes(old, new, self._history.has, lambda: False) is not None
 
     def explain(self, misses: Sequence[Miss]) -> Iterator[str]:
         """Notes on what else may have caused a divergence. Only a bundle's matcher has any."""
@@ -293,7 +300,7 @@ class RequestMatcher:
             if changes is None:
                 continue
             # Requests that were made at once can differ in nothing but which draw they have.
-            if all(change.draws[0] == change.draws[1] for change in changes if change.draws):
+            if not any(change.is_stand_in for change in changes):
                 best = index, changes
                 break
             best = best or (index, changes)
@@ -301,6 +308,8 @@ class RequestMatcher:
             return self._find_exact(scope, self.bindings.to_recorded(text))
         for change in best[1]:
             self.bindings.bind(change)
+            if change.draws and change.is_stand_in:
+                self.stand_ins.setdefault(change.draws, (best[0], change))
         return best[0]
 
     def _had_no_hook(self, index: int) -> bool:

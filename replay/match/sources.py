@@ -25,9 +25,7 @@ def gather_sources(
 ) -> ValueSources:
     """`task` is all that the agent was given, and `cwd` where it runs, if not here."""
     header, clock = index.run.header, index.clock
-    crossed = None
-    with suppress(ValueError):  # A bundle has none, and the first release's are a dict.
-        crossed = msgspec.json.decode(index.drawn, type=CrossedDraws)
+    crossed = read_crossed(index)
     now = time()
     started = header.started or now
     then = period(started, started + index.seconds, clock.utc_offset)
@@ -41,6 +39,13 @@ def gather_sources(
         ShapeGuesser(task, then, lambda: [then, *(period(now, time(), it) for it in offsets)]),
         was_hooked=crossed is not None,
     )
+
+
+def read_crossed(index: TrafficIndex) -> CrossedDraws | None:
+    try:
+        return msgspec.json.decode(index.drawn, type=CrossedDraws)
+    except ValueError:  # A bundle has none, and the first release's are a dict.
+        return None
 
 
 def _read_first_uuids(drawn: bytes) -> Iterator[Rendering]:

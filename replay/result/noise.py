@@ -90,7 +90,11 @@ class Shape(NamedTuple):
 class NoiseFilter:
     """`periods` are when the agent ran, then and now, and `utc_offsets` the zones it ran in."""
 
-    def __init__(self, periods: Sequence[Period], utc_offsets: Sequence[int]) -> None:
+    def __init__(
+        self, periods: Sequence[Period], utc_offsets: Sequence[int], *, has_same_clock: bool = False
+    ) -> None:
+        self.has_same_clock = has_same_clock
+        """Whether the agent got its recorded readings back, so that what it measured is equal."""
         self._periods = periods
         self._utc_offsets = {0, *utc_offsets}
         self._longest_seconds = max(end - start for start, end in periods) + _SLACK_SECONDS

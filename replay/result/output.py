@@ -207,7 +207,7 @@ class _StreamComparer:
 
     def describe_guesses(self) -> Iterator[str]:
         if self._guess_count:
-            values = count(self._guess_count, "id or temporary path", "ids or temporary paths")
+            values = count(self._guess_count, "id, path or duration", "ids, paths or durations")
             yield f"On {self._stream}, {values} differed, first {self._first_guess}."
 
     def describe_hidden(self) -> Iterator[str]:
@@ -301,11 +301,12 @@ class _StreamComparer:
             ),
             key=len,
         )
-        guesses = [(was, now) for was, now in changed if was.kind != "duration"]
+        may_measure = recorded.is_log or not self._noise.has_same_clock
+        guesses = [(was, now) for was, now in changed if was.kind != "duration" or not may_measure]
         if guesses and self._strict:
             return False
         for was, now in guesses:
-            if not self._differs_by_draw(was.text, now.text):
+            if was.kind == "duration" or not self._differs_by_draw(was.text, now.text):
                 self._guess_count += 1
                 self._first_guess = self._first_guess or f"{now.text} for {was.text}"
         if not recorded.is_log:

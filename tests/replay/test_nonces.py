@@ -48,6 +48,9 @@ def test_a_suggested_pattern_fits_the_whole_value_of_a_later_run(template, draw)
         ("2026-12-25", "2026-12-26"),
         ("keep 5f3a9c21d07e", "drop b81e44c6a290"),
         ("5f3a9c21d07e", None),
+        ("hunter2pass", "wrongpass99"),
+        ('fill("x7Kq20bZ1wp")', 'fill("Zq81mXw0b2k")'),
+        ("(12000000)", "(13000000)"),
     ],
 )
 def test_a_change_that_means_something_gets_no_flag(recorded, now):

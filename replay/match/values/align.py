@@ -28,6 +28,11 @@ class Change(NamedTuple):
     draws: tuple[DrawName, DrawName] | None = None
     is_guess: bool = False
 
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether the new draw was made in another function, or another turn, than the old."""
+        return self.draws is not None and self.draws[0] != self.draws[1]
+
 
 Explain = Callable[[Mismatch, Sequence[Change]], Iterable[Change]]
 """Gives the changes that may account for a mismatch. It is also given those that come before it."""

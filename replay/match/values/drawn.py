@@ -35,7 +35,9 @@ class DrawPairs:
         changes = filter(
             None, (_to_change(mismatch, *spans) for spans in product(recorded, current))
         )
-        for change in sorted(changes, key=lambda change: -len(change.recorded)):
+        for change in sorted(
+            changes, key=lambda change: (-len(change.recorded), change.is_stand_in)
+        ):
             if change.draws and self._is_free(*change.draws, earlier):
                 yield change
 

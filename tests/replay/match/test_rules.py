@@ -88,6 +88,24 @@ def test_a_masked_value_that_may_be_no_credential_is_reported_as_unchecked(servi
     assert len(agents.replay(None, "--ignore", "*key", *other).report["unchecked"]) == 2
 
 
+def test_a_masked_value_that_is_a_plain_word_is_reported_whatever_its_name(service, agents):
+    @service.handles
+    async def answer(_):
+        return web.Response()
+
+    source = """
+        import requests
+        headers = {"Idempotency-Key": "order-1", "X-Token": "ethereum"}
+        requests.get(API + "/price?token=BTC", auth=("guest", "b"), headers=headers)
+    """
+    agents.record(service.url, source)
+    report = agents.replay(source.replace("BTC", "DOGE")).report
+    places = "?token", "header idempotency-key", "header x-token", "a user's name"
+    assert [place for place in places if place not in str(report["unchecked"])] == []
+    rules = "token", "*-key", "x-token", "authorization"
+    assert agents.replay(source, *(f"--ignore={rule}" for rule in rules)).report["as_recorded"]
+
+
 def test_ordinary_credentials_are_not_worth_a_word(service, agents):
     @service.handles
     async def log_in(_):
@@ -97,8 +115,10 @@ def test_ordinary_credentials_are_not_worth_a_word(service, agents):
         import requests
         client = requests.Session()
         client.get(API + "/?key=" + os.environ["GEMINI_API_KEY"], headers={"X-Api-Key": "made-up"})
-        client.get(API + "/?key=9f8e7d6c5b4a39281706f5e4d3c2b1a0&access_token=abc", auth=("a", "b"))
-        client.get(API + "/", headers={"Idempotency-Key": "1", "Cookie": "sessionid=abc"})
+        client.get(API + "/?key=9f8e7d6c5b4a39281706f5e4d3c2b1a0&access_token=x7Kq20bZ1")
+        client.get(API + "/", auth=("pk-lf-20b7e1c4", "b"), cookies={"sessionid": "k3j9x2m1q"})
+        key = __import__("uuid").uuid4().hex
+        client.get(API + "/", headers={"Idempotency-Key": key, "Authorization": "Bearer none"})
     """
     agents.record(service.url, source, env={"GEMINI_API_KEY": "AIza" + "x" * 35})
     assert agents.replay(env={"GEMINI_API_KEY": "none"}).report["as_recorded"]

@@ -21,12 +21,13 @@ A, B = "0b9f6c1e-52aa-4d0e-9c57-3e1f7a2b8d40", "7d41e2c9-90b3-4f6a-8a15-c2d6e8f0
 
 @pytest.fixture
 def compare(stored):
-    def compare(recorded, now, served="", **options):
+    def compare(recorded, now, served="", has_same_clock=False, **options):
         traffic = Request(method="GET", target="/"), Chunk(body=served.encode())
         run = stored(*traffic, Output(stream="stdout", body=recorded.encode()))
         printed = PrintedOutput()
         printed.observe([Output(stream="stdout", body=now.encode())])
-        noise = NoiseFilter([Period(THEN, THEN + 10), Period(NOW, NOW + 10)], [7200])
+        periods = Period(THEN, THEN + 10), Period(NOW, NOW + 10)
+        noise = NoiseFilter(periods, [7200], has_same_clock=has_same_clock)
         speller = Speller({}, Scrubber(), lambda _: False)
         comparison = compare_output(run, printed, noise, speller, ReplayOptions(**options))
         printed.close()
@@ -99,6 +100,14 @@ def test_a_line_too_many_or_too_few_counts(compare, line):
     assert (added.first, added.second, added.line) == (None, line, 2)
     dropped = compare(f"a\n{line}\n", "a\n").difference
     assert (dropped.first, dropped.second) == (line, None)
+
+
+def test_with_the_recorded_clock_another_duration_is_a_guess_outside_a_log_line(compare):
+    lines = "The winner finished in 9.58s", "The winner finished in 12.40s"
+    assert "12.40s" in compare(*lines, has_same_clock=True).guessed[0]
+    assert compare(*lines, has_same_clock=True, strict=True).difference
+    logged = compare("INFO took 0.2s", "INFO took 0.3s", has_same_clock=True, strict=True)
+    assert (logged.difference, logged.guessed) == (None, [])
 
 
 def test_an_id_that_no_service_sent_is_a_guess_unless_the_user_names_it(compare):
