@@ -97,3 +97,27 @@ def test_the_summary_names_what_a_passing_replay_left_unchecked(run_pytest, cli,
     assert "test_it.py::test_agent: Not checked: 1 check" in done.stdout
     run_pytest("--stillframe-record", test=test)
     assert "stillframe" not in run_pytest(test=test).stdout
+
+
+def test_what_was_settled_before_the_test_began_gets_advice_that_helps(run_pytest, cli):
+    test = """
+import pytest, uuid
+SESSION = uuid.uuid4().hex
+
+@pytest.mark.stillframe(taps={"API": "URL"})
+def test_id(): ask_with(session=SESSION)
+
+@pytest.mark.stillframe(taps={"API": "URL"})
+def test_set(): ask_with(tags=" ".join(set("abcdefgh")))
+
+def ask_with(**fields):
+    global API
+    API = os.environ["API"]
+    ask("hello", **fields)
+"""
+    cli.env["PYTHONHASHSEED"] = "1"
+    assert run_pytest(test=test).returncode == 0
+    cli.env["PYTHONHASHSEED"] = "2"
+    printed = run_pytest(test=test).stdout
+    assert "give the marker ignore=['session']" in printed
+    assert "set PYTHONHASHSEED=0" in printed
