@@ -214,7 +214,8 @@ class Replayer:
 
     def _judge_stand_ins(self) -> tuple[list[Divergence], list[str]]:
         # An agent that was cut short has drawn less, so its counts say nothing.
-        if self._options.any_order or self._server.misses:
+        was_cut_short = self._server.misses or self._server.matcher.first_pending is not None
+        if self._options.any_order or was_cut_short:
             return [], []
         return judge_stand_ins(self._server.matcher, self.environment.hooks.draws)
 
