@@ -21,7 +21,7 @@ from stillframe._core.recorder.capture import privileges, proxy, tls
 from stillframe._core.recorder.capture.arguments import describe_services
 from stillframe._core.recorder.capture.collectors import may_be_collector
 from stillframe._core.recorder.capture.connection import ONLY_HTTP2, CapturedConnection
-from stillframe._core.recorder.capture.launches import Launches
+from stillframe._core.recorder.capture.launches import LaunchAnswer, Launches
 from stillframe._core.recorder.capture.messages import (
     Connect,
     ConnectUnix,
@@ -32,6 +32,7 @@ from stillframe._core.recorder.capture.messages import (
     TlsSettings,
     parse_question,
 )
+from stillframe._core.recorder.capture.own_servers import Visit
 from stillframe._core.recorder.capture.programs import find_unhooked, is_delegating
 from stillframe._core.recorder.capture.routes import Route, Routes, Unreachable
 from stillframe._core.recorder.capture.stray_browsers import explain_stray_browser
@@ -137,6 +138,7 @@ class Gateway:
             launches=tuple(self._launches.tap_by_pid.values()),
             programs=tuple(self._launches.programs),
             has_own_servers=self._routes.has_own_servers,
+            own_servers=self._routes.own_servers.was_awaited,
             needs_privileges=bool(privileges.find_privileged(commands)),
         )
         return CaptureReport(capture, list(self._taps), list(self._gaps(command)), self.refusals())
@@ -170,6 +172,7 @@ class Gateway:
             )
         for address in (*self._routes.passed, *self._unix.passed):
             yield f"{address} is left alone by --pass, so it is live in a replay too."
+        yield from self._routes.own_servers.gaps()
         for address in self._routes.untapped:
             yield f"The agent reached {address}, which no tap saw, so it is live in a replay too."
         for program, addresses in self._routes.unhooked.items():
@@ -257,12 +260,17 @@ class Gateway:
             self._log.add([Facts.of(TAP_TOPIC, tap)])
         return self._accept(replace(tap, url=self._plan.redirects.get(name, url)), connect_live)
 
+    def choose_own_tap(self, visit: Visit, request: bytes) -> str | None:
+        return self._routes.own_servers.choose_tap(visit, request)
+
     def note_unrecorded(self, route: Route, tap: str | None, reason: str) -> None:
         destination = route.destination
         if reason == ONLY_HTTP2 and may_be_collector(destination):
             return  # Telemetry by gRPC is no part of the run. A replay hangs up on it.
         if not self.is_live(tap):
             self._routes.refuse(destination)
+        elif route.visit:
+            self._routes.own_servers.note_use(route.visit)
         elif tap and not route.is_own:
             self._unrecorded.setdefault(destination.address, reason)
         elif route.tls_tap and not tap:  # It was not TLS, which is all that --proxy takes.
@@ -307,7 +315,7 @@ class Gateway:
                     case Lookup(host):
                         await answer({"lookup": self._routes.choose_lookup(host)})
                     case Launch() as launch:
-                        launched = self._launches.answer(launch, self._environment.browser_flags)
+                        launched = self._answer_launch(launch)
                         await answer(launched)
                         if launched.action == "stand in":
                             await self._wait_until_quit(launched.tap)
@@ -316,6 +324,15 @@ class Gateway:
             except Exception:  # With no answer, the hook would connect by itself, unseen.
                 logger.debug("The gateway failed to answer a hook", exc_info=True)
                 await answer({"error": "EIO"})
+
+    def _answer_launch(self, launch: Launch) -> LaunchAnswer:
+        own_servers = self._routes.own_servers
+        if own_servers.is_service(launch.pid):
+            return LaunchAnswer(action="run service")
+        launched = self._launches.answer(launch, self._environment.browser_flags)
+        if launched.tap:
+            own_servers.tap_users.add(launch.pid)
+        return launched
 
     async def _answer_connect(self, destination: Connect, hook: socket.socket) -> dict[str, int]:
         route = await self._routes.choose(destination)

@@ -29,6 +29,9 @@ class Capture(Struct, frozen=True, kw_only=True):
     programs: tuple[str, ...] = ()
     """The file names of the programs that a replay stands in for. They need not be installed."""
     has_own_servers: bool = False
+    own_servers: dict[str, bool] = {}
+    """By tap, the agent's own servers that were tapped from their first call as a model or a
+    browser on. True if the agent turned to one before that call, so that a replay needs it up."""
     needs_privileges: bool = False
     """Whether it seems to have started a setuid program, which a seccomp filter would break."""
 

@@ -11,7 +11,7 @@ from typing import Protocol, TypeVar
 
 from stillframe._core.evidence.base.hosts import format_address
 from stillframe._core.evidence.run import Tap
-from stillframe._core.recorder.capture import tls
+from stillframe._core.recorder.capture import own_servers, tls
 from stillframe._core.recorder.capture.messages import Connect
 from stillframe._core.recorder.capture.routes import Route
 from stillframe._core.recorder.taps.held import HeldConnection
@@ -27,6 +27,9 @@ _REQUEST_LINE_START = re.compile(rb"[A-Za-z_-]+( \S*( [HTP/1.0]*\r?)?)?")
 _SILENCE_SECONDS = 0.5
 # Either side may begin: the client with its preface, or the server with a SETTINGS frame.
 _HTTP2_START = re.compile(rb"PRI \* HTTP/2\.0|\0\0.\x04\0{5}", re.DOTALL)
+_BODY_SECONDS = 10
+_CONTENT_LENGTH = re.compile(rb"(?im)^content-length: *(\d{1,12})")
+_MULTIPROCESSING_GREETING = b"#CHALLENGE#"
 ONLY_HTTP2 = "uses HTTP/2 alone"
 
 
@@ -49,6 +52,9 @@ class ConnectionOwner(Protocol):
 
     def open_tap(self, name: str, url: str, connect_live: Connector) -> asyncio.Protocol:
         """The protocol that serves the agent's side."""
+
+    def choose_own_tap(self, visit: own_servers.Visit, request: bytes) -> str | None:
+        """For a request to one of the agent's own servers. None passes it on."""
 
     def note_unrecorded(self, route: Route, tap: str | None, reason: str) -> None: ...
 
@@ -105,7 +111,49 @@ class CapturedConnection:
         agent = await self._accept(first_data)
         upstream = self._hold_upstream() if self._upstream_socket else None
         url = f"http://{format_address(self._destination.host, self._destination.port)}"
-        await self._serve_cleartext(agent, upstream, tap, url, None)
+        if self._route.visit and upstream and not tap:
+            await self._serve_visit(self._route.visit, agent, upstream, url)
+        else:
+            await self._serve_cleartext(agent, upstream, tap, url, None)
+
+    async def _serve_visit(
+        self,
+        visit: own_servers.Visit,
+        agent: HeldConnection,
+        upstream: asyncio.Future[HeldConnection],
+        url: str,
+    ) -> None:
+        """Pass on request after request, until one is for a tap, which keeps the connection."""
+        service = await upstream
+        if not (await _is_http(agent, upstream) and agent.data):
+            if agent.data or (service.data and _MULTIPROCESSING_GREETING not in service.data):
+                self._owner.note_unrecorded(self._route, None, "does not speak HTTP")
+            await _splice(agent, service)
+            return
+        ended: list[object] = []
+        from_service = _Forwarder(agent.transport, ended)
+        is_unused = True
+        while True:
+            if own_servers.needs_body(agent.data):
+                await _wait_for_body(agent)
+            if tap := self._owner.choose_own_tap(visit, agent.data):
+                break
+            if is_unused:
+                service.hand_to(from_service)
+                is_unused = False
+            from_agent = _RequestForwarder(service.transport, ended)
+            agent.hand_to(from_agent)
+            await from_agent.closed.wait()
+            if not from_agent.next_request:
+                await from_service.closed.wait()
+                return
+            agent = from_agent.next_request
+        if not (is_unused and self._owner.is_live(tap)):
+            service.transport.set_protocol(asyncio.Protocol())
+            service.transport.close()
+        connect = _connect_live(None if service.transport.is_closing() else upstream, None)
+        agent.hand_to(self._owner.open_tap(tap, url, connect))
+        self._cleanup.pop_all()
 
     async def _serve_tls(self, client_hello: bytes) -> None:
         tap = self._route.tls_tap
@@ -267,6 +315,23 @@ async def _is_http(agent: HeldConnection, upstream: Awaitable[HeldConnection] | 
     return _looks_like_http(agent)
 
 
+async def _wait_for_body(agent: HeldConnection) -> None:
+    """Wait until a request is whole, unless the agent waits for leave to send the rest."""
+
+    def is_whole() -> bool:
+        head, has_head, body = agent.data.partition(b"\r\n\r\n")
+        if b"chunked" in head.lower():
+            return body.endswith(b"0\r\n\r\n")
+        length = _CONTENT_LENGTH.search(head)
+        is_due = length and len(body) < int(length[1]) and b"100-continue" not in head.lower()
+        return bool(has_head) and not is_due
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_BODY_SECONDS):
+            while not (is_whole() or agent.has_ended):
+                await agent.wait_for_more_than(len(agent.data))
+
+
 async def _peek(sock: socket.socket) -> None:
     """Wait until a socket can be read."""
     loop = asyncio.get_running_loop()
@@ -317,6 +382,26 @@ class _Forwarder(asyncio.Protocol):
 
     def resume_writing(self) -> None:
         self._target.resume_reading()
+
+
+class _RequestForwarder(_Forwarder):
+    """Copies one HTTP request, and holds back the next. A client sends that after the answer."""
+
+    next_request: HeldConnection | None = None
+    _has_begun = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._source = transport
+
+    def data_received(self, data: bytes) -> None:
+        if self._has_begun and _REQUEST_LINE.match(data):
+            self.next_request = HeldConnection(data)
+            self.next_request.connection_made(self._source)
+            self._source.set_protocol(self.next_request)
+            self.closed.set()
+        else:
+            self._has_begun = True
+            super().data_received(data)
 
 
 async def _splice(agent: HeldConnection, service: HeldConnection) -> None:

@@ -27,6 +27,8 @@ class Connect(Struct, tag_field="ask", tag="connect"):
     can_redirect: bool = True
     has_hook: bool = True
     """False for a connection that only the watch saw."""
+    pid: int = 0
+    """The process that connects. It is not known for a client of our proxy."""
 
     @property
     def is_loopback(self) -> bool:

@@ -14,6 +14,7 @@ class Listener(NamedTuple):
     lineage: list[int]
     """Its process id, and those of its ancestors."""
     has_hook: bool
+    name: str
 
 
 def find_listener(agent_pid: int, port: int) -> Listener | None:
@@ -29,8 +30,17 @@ def find_listener(agent_pid: int, port: int) -> Listener | None:
             connections = process.net_connections("tcp")
             if any(c.status == psutil.CONN_LISTEN and c.laddr.port == port for c in connections):
                 lineage = [pid, *(parent.pid for parent in process.parents())]
-                return Listener(lineage, has_hook(process.exe()))
+                return Listener(lineage, has_hook(process.exe()), process.name())
     return None
+
+
+def find_ancestors(pid: int) -> list[int]:
+    """A process's id and those of its ancestors, on any system. It needs psutil."""
+    import psutil
+
+    with suppress(psutil.Error):
+        return [pid, *(parent.pid for parent in psutil.Process(pid).parents())]
+    return [pid]
 
 
 def may_own_unix_socket(agent_pid: int | None, session_folder: str, name: str) -> bool:

@@ -15,6 +15,7 @@ from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.capture.collectors import may_be_collector
 from stillframe._core.recorder.capture.launches import Launches
 from stillframe._core.recorder.capture.messages import Connect, Reports
+from stillframe._core.recorder.capture.own_servers import OwnServers, Visit
 from stillframe._core.recorder.capture.plan import CapturePlan
 from stillframe._core.recorder.capture.process_tree import Listener, find_listener, is_port_open
 from stillframe._core.recorder.taps.outbound import find_proxy, open_socket
@@ -45,6 +46,8 @@ class Route:
     """The connection to the service, where it could be begun before the agent speaks."""
     is_own: bool = False
     """Whether the server is one of the agent's processes, which a replay starts again."""
+    visit: Visit | None = None
+    """If that is another process than the client's. With no `tap`, a request may yet get one."""
 
 
 class Routes:
@@ -67,7 +70,9 @@ class Routes:
         """By program, the addresses that it reached past both the hooks and our proxy."""
         self._passed_hosts = set(plan.passed_hosts)
         self._ports_in_tree: set[int] = set()
-        self.own_ports: set[int] = set()
+        self._own_listeners: dict[int, Listener] = {}
+        """By port, the servers that are a part of the agent."""
+        self.own_servers = OwnServers(plan, reports, agent_pid)
         self.has_own_servers = False
         self._outside_ports: set[int] = set()
         self._plan = plan
@@ -81,7 +86,7 @@ class Routes:
 
     def refused_addresses(self) -> list[str]:
         """What a replay refused, but for polls of a port that one of its processes then opened."""
-        opened = {f"127.0.0.1:{port}" for port in (*self.own_ports, *self._ports_in_tree)}
+        opened = {f"127.0.0.1:{port}" for port in (*self._own_listeners, *self._ports_in_tree)}
         launched = {f"127.0.0.1:{port}" for port in list(self._launches.tap_by_port)}
         return [
             f"{address} from {program}, with no hook or proxy" if program else address
@@ -108,11 +113,20 @@ class Routes:
 
     async def choose(self, destination: Connect) -> Route | None:
         """None lets the agent connect by itself. Raises Unreachable."""
-        is_own = destination.is_loopback and destination.port in self.own_ports
-        if is_own or destination.address in self._own_addresses:
+        route = await self._choose(destination)
+        if route and route.tap and not is_phone_home_host(route.tap):
+            self.own_servers.tap_users.add(destination.pid)
+        return route
+
+    async def _choose(self, destination: Connect) -> Route | None:
+        if destination.address in self._own_addresses:
             return None
-        if self._plan.is_passed(destination.host, destination.port):
-            self.passed[destination.address] = None
+        is_from_service = self.own_servers.is_service(destination.pid)
+        if not is_from_service and (listener := self._find_own_listener(destination)):
+            return await self._visit(destination, listener)
+        if is_from_service or self._plan.is_passed(destination.host, destination.port):
+            if not is_from_service:
+                self.passed[destination.address] = None
             has_proxy = _has_proxy(destination.host, destination.port)
             return Route(destination) if has_proxy and destination.can_redirect else None
         if not self._plan.captures_all:
@@ -138,12 +152,13 @@ class Routes:
             probe = asyncio.ensure_future(open_socket(destination.host, destination.port))
             await self._await_connection(destination, probe)
             probe.result().close()
-        is_in_tree = await self._await_listener(destination)
-        if is_in_tree and not self._find_launch(destination):
+        listener = await self._await_listener(destination)
+        if listener and not self._find_launch(destination):
             self._ports_in_tree.add(destination.port)
-        elif destination.can_redirect:
+            return await self._visit(destination, listener)
+        if destination.can_redirect:
             return await self.choose(destination)
-        elif not recorded:
+        if not recorded:
             self.unhooked.setdefault(program, {})[destination.address] = None
         elif (tap := self._name_tap(destination)) in recorded.unreachable:
             raise Unreachable(recorded.unreachable[tap])
@@ -173,8 +188,27 @@ class Routes:
         return None
 
     async def _leave_untapped(self, destination: Connect) -> None:
-        if not await self._find_listener(destination):
+        listener = await self._find_listener(destination)
+        if not listener:
             self.untapped[destination.address] = None
+        elif not self._find_launch(destination):
+            await self._visit(destination, listener)
+
+    async def _visit(self, destination: Connect, listener: Listener) -> Route | None:
+        """For a server among the agent's processes. One in another process is listened in on."""
+        visit = self._plan.captures_all and self.own_servers.begin_visit(destination, listener)
+        if not visit:
+            return None
+        if not destination.can_redirect:
+            self.own_servers.note_use(visit)
+            return None
+        host = destination.ip or destination.host
+        upstream = asyncio.ensure_future(open_socket(host, destination.port))
+        try:
+            await upstream
+        except OSError:  # It has ended, which the agent will find out by itself.
+            return None
+        return Route(destination, upstream=upstream, is_own=True, visit=visit)
 
     async def _open_live(self, destination: Connect) -> Route:
         upstream = None
@@ -189,11 +223,16 @@ class Routes:
             listener = await self._find_listener(destination)
             if destination.is_loopback and not listener:
                 self._outside_ports.add(destination.port)
-        if listener and (destination.port in self.own_ports or not destination.has_hook):
-            return Route(destination, upstream=upstream, is_own=True)
+        visit = None
+        if listener and not self._find_launch(destination):
+            visit = self.own_servers.begin_visit(destination, listener)
+            if listener.has_hook or not destination.has_hook:
+                return Route(destination, upstream=upstream, is_own=True, visit=visit)
+            if visit:
+                self.own_servers.note_tapped_program(visit)
         tap = self._name_tap(destination)
         tls_tap = self._find_proxied_tap(destination) or tap
-        return Route(destination, tap, tls_tap, upstream, is_own=listener is not None)
+        return Route(destination, tap, tls_tap, upstream, is_own=listener is not None, visit=visit)
 
     async def _await_connection(
         self, destination: Connect, upstream: asyncio.Future[socket.socket]
@@ -206,6 +245,7 @@ class Routes:
             is_lookup = isinstance(error, socket.gaierror)
             code = "ENOTFOUND" if is_lookup else errno.errorcode.get(error.errno or 0, "EIO")
             self.unreachable[tap] = code
+            self.own_servers.awaited_ports.add(destination.port)
             raise Unreachable(code) from None
         self.unreachable.pop(tap, None)
 
@@ -215,15 +255,19 @@ class Routes:
         if destination.is_loopback:
             await self._await_launches()
         tls_tap = self._find_proxied_tap(destination)
-        if self._name_tap(destination) not in self._recorded_taps:
-            is_in_tree = await self._await_listener(destination)
-            if is_in_tree and not self._find_launch(destination):
-                self.own_ports.add(destination.port)
+        tap = self._name_tap(destination)
+        is_awaited = recorded.own_servers.get(tap) and not self._find_own_tap(destination)
+        listener = None
+        if is_awaited or tap not in self._recorded_taps:
+            listener = await self._await_listener(destination)
         tap = self._name_tap(destination)
         is_recorded = tap in self._recorded_taps or tap in recorded.launches
         is_recorded = is_recorded or destination.address in recorded.untrusted
-        if not is_recorded and destination.is_loopback and destination.port in self.own_ports:
-            return None
+        if listener and not self._find_launch(destination) and (is_awaited or not is_recorded):
+            self._own_listeners[destination.port] = listener
+            return await self._visit(destination, listener)
+        if is_awaited:
+            raise self.refuse(destination)
         if tap in recorded.unreachable and self._backend.is_exhausted(tls_tap or tap):
             raise Unreachable(recorded.unreachable[tap])
         if not (is_recorded or tls_tap) and is_phone_home_host(tap):
@@ -246,17 +290,17 @@ class Routes:
                 while self._launches.count < expected:
                     await asyncio.sleep(_POLL_SECONDS)
 
-    async def _await_listener(self, destination: Connect) -> bool:
-        """Whether one of the agent's processes has the port. A replay gives it time to start."""
+    async def _await_listener(self, destination: Connect) -> Listener | None:
+        """The agent's process that has the port. A replay gives it time to start."""
         recorded = self._plan.recorded or Capture()
         may_start = destination.is_loopback and recorded.has_own_servers
         may_start = may_start and self._name_tap(destination) not in recorded.unreachable
         deadline = asyncio.get_running_loop().time() + (_START_UP_SECONDS if may_start else 0)
-        while not await self._find_listener(destination):
+        while not (listener := await self._find_listener(destination)):
             if asyncio.get_running_loop().time() >= deadline:
-                return False
+                break
             await asyncio.sleep(_POLL_SECONDS)
-        return True
+        return listener
 
     async def _find_listener(self, destination: Connect) -> Listener | None:
         """The agent's process that has the port. It is noted as a launch's, or as its own."""
@@ -273,14 +317,23 @@ class Routes:
         self.has_own_servers = True
         # A server with a hook is a part of the agent. Any other, such as a model's, is tapped.
         if listener.has_hook:
-            self.own_ports.add(destination.port)
+            self._own_listeners[destination.port] = listener
         return listener
+
+    def _find_own_listener(self, destination: Connect) -> Listener | None:
+        is_untapped = destination.is_loopback and not self._find_own_tap(destination)
+        return self._own_listeners.get(destination.port) if is_untapped else None
+
+    def _find_own_tap(self, destination: Connect) -> str | None:
+        taps = self.own_servers.tap_by_port
+        return taps.get(destination.port) if destination.is_loopback else None
 
     def _find_launch(self, destination: Connect) -> str | None:
         return self._launches.tap_by_port.get(destination.port) if destination.is_loopback else None
 
     def _name_tap(self, destination: Connect) -> str:
-        return self._find_launch(destination) or destination.address.removesuffix(":443")
+        tap = self._find_launch(destination) or self._find_own_tap(destination)
+        return tap or destination.address.removesuffix(":443")
 
     def _find_proxied_tap(self, destination: Connect) -> str | None:
         for tap in self._proxied_taps:

@@ -185,6 +185,7 @@ class ConnectionWatch:
         """The errno of connecting the caller to the gateway. None lets it connect by itself."""
         program = process_tree.read_name(call.thread)
         lineage = process_tree.read_lineage(call.thread)
+        destination = replace(destination, pid=next(iter(lineage), 0))
         # A remote IP address can name no tap: in a replay, the same host may have another.
         # A browser that is no service would start again in a replay, and make other requests.
         may_tap = lineage and destination.is_loopback and not BROWSER_NAME.search(program)

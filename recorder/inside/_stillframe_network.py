@@ -67,6 +67,7 @@ class NetworkHook:
             ip=None if ip in self._placeholders.values() else ip,
             can_wait=timeout != 0,
             can_redirect=can_redirect,
+            pid=os.getpid(),
         )
         if answer.get("error"):
             raise _to_error(answer["error"])

@@ -56,7 +56,7 @@ function hookConnections(settings) {
     if (!question) return connect.apply(this, args);
     // While a socket is connecting, Node holds back what is written to it.
     this.connecting = true;
-    ask(question, (answer) => {
+    ask({ ...question, pid: process.pid }, (answer) => {
       if (this.destroyed) return;
       if (answer.error) {
         const syscall = answer.error === "ENOTFOUND" ? "getaddrinfo" : "connect";

@@ -197,7 +197,9 @@ OWN_SERVERS = {
 def test_a_server_of_the_agents_own_is_part_of_the_agent(kind, capture, cli):
     source = OWN_SERVERS[kind]
     source += "\n        API = f'http://127.0.0.1:{port}'; print(call('/agent.py')[0])"
-    assert capture(source).stdout == "200\n"
+    recorded = capture(source, is_whole=kind == "thread")
+    assert recorded.stdout == "200\n"
+    assert ("neither recorded nor compared" in recorded.stderr) == (kind == "child")
     assert cli.json("show", "last")["taps"] == []
 
 
