@@ -378,10 +378,10 @@ class Gateway:
             if request:
                 with suppress(Unreachable):
                     route = await self._choose_for_proxy(request)
-                if not route:
-                    await loop.sock_sendall(client, proxy.UNREACHABLE)
-                elif not request.data:
-                    await loop.sock_sendall(client, proxy.TUNNEL_OPENED)
+                # A plain request gets no error page, which curl would take for the service's.
+                if not request.data:
+                    reply = proxy.TUNNEL_OPENED if route else proxy.UNREACHABLE
+                    await loop.sock_sendall(client, reply)
         finally:
             if not route:
                 client.close()

@@ -99,6 +99,11 @@ def test_a_use_that_the_recording_lacks_is_named(start, capture, agents):
     assert "neither recorded nor compared" in report["uncaptured"][0]
 
 
+def test_curl_fails_while_a_server_is_not_up(capture):
+    script = f"curl -s 127.0.0.1:{find_free_port()}/health || echo down"
+    assert capture(["sh", "-c", script]).stdout == "down\n"
+
+
 def test_multiprocessing_and_a_page_for_its_own_child_stay_silent(capture):
     source = """
         import http.server, multiprocessing.managers, subprocess, threading
