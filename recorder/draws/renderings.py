@@ -18,6 +18,10 @@ MIN_SHORT = 4
 _MIN_CHOICES = 9000  # As for four digits. A number from a smaller range is in every text.
 _UUID_BYTES = 16
 _MAX_DECIMAL_BYTES = 16
+_ULID_RANDOM_BYTES = 10
+_TO_CROCKFORD = bytes.maketrans(
+    b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", b"0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+)
 _SHORTUUID_ALPHABET = "23456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
 _SHORTUUID_PLACES = [len(_SHORTUUID_ALPHABET) ** power for power in reversed(range(22))]
 
@@ -96,6 +100,8 @@ def _bytes_forms(draw: Draw) -> Iterator[tuple[str, str]]:
     yield f"~base64-percent{len(data)}", quote(base64, safe="")
     yield f"~base64-alnum{len(data)}", base64.replace("+", "").replace("/", "")
     yield from _in_both_cases("base32", b32encode(data).decode().rstrip("="))
+    if len(data) == _ULID_RANDOM_BYTES:
+        yield "ulid", b32encode(data).translate(_TO_CROCKFORD).decode()
     if len(data) <= _MAX_DECIMAL_BYTES:
         yield f"~decimal{len(data)}", str(int.from_bytes(data))
         yield f"~decimal-little{len(data)}", str(int.from_bytes(data, "little"))

@@ -55,6 +55,11 @@ def test_any_two_draws_are_paired_whatever_they_have_in_common(tmp_path, kind, s
     feed.close()
 
 
+def test_ten_bytes_are_known_as_the_end_of_a_ulid():
+    draw = Draw("bytes", "plan", 0, "", "4e199d605f2a8c7e3b41")
+    assert DrawPairs([], lambda start: [draw][start:]).is_current(b"9RCSTR2Z5A67WET1")
+
+
 def test_a_uuid_is_known_as_shortuuid_writes_it():
     draw = Draw("uuid", "plan", 0, "", uuid.UUID(OLD.decode()).hex)
     assert DrawPairs([], lambda start: [draw][start:]).is_current(b"45EsyVtPkrQHSjazTV4bx3")
