@@ -174,7 +174,7 @@ class Gateway:
             yield f"{address} is left alone by --pass, so it is live in a replay too."
         yield from self._routes.own_servers.gaps()
         for address in self._routes.untapped:
-            yield f"The agent reached {address}, which no tap saw, so it is live in a replay too."
+            yield f"The agent reached {address}, which no tap saw, so no replay can answer it."
         for program, addresses in self._routes.unhooked.items():
             listed = list(addresses)[:_MAX_LISTED_ADDRESSES]
             more = " and more" if len(addresses) > len(listed) else ""

@@ -55,6 +55,8 @@ def test_an_agent_is_recorded_whole_and_its_replay_reaches_nothing(workspace, cl
         replayed = cli("replay", "last")
         assert workspace.usage() == usage
         assert agent.prints in replayed.stdout
+        # chrome-devtools-mcp writes to the agent's stderr, and a replay does not start it.
+        assert " as recorded: " in replayed.stderr or agent.name == "pydantic-ai"
 
     other_task = workspace.task.replace(f"as {USERNAME}", "as grace")
     changed = cli("replay", "last", "--", *workspace.command(other_task), code=1)
