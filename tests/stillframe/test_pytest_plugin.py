@@ -96,7 +96,7 @@ def test_the_summary_names_what_a_passing_replay_left_unchecked(run_pytest, cli,
     assert done.returncode == 0
     assert "test_it.py::test_agent: Not checked: 1 check" in done.stdout
     run_pytest("--stillframe-record", test=test)
-    assert "stillframe" not in run_pytest(test=test).stdout
+    assert "Not checked" not in run_pytest(test=test).stdout
 
 
 def test_what_was_settled_before_the_test_began_gets_advice_that_helps(run_pytest, cli):
