@@ -1,7 +1,7 @@
 """Success rates with 95% confidence intervals, and a paired significance test."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import sqrt
 from statistics import NormalDist
 
@@ -11,6 +11,9 @@ SIGNIFICANCE_LEVEL = 0.05
 _Z = NormalDist().inv_cdf(1 - SIGNIFICANCE_LEVEL / 2)
 # Above this, the normal approximation is as good as the exact test and far quicker.
 _MAX_EXACT_CLUSTERS = 200
+# A few runs often look alike by luck, or miss the rare run that goes all wrong. So their variance
+# is averaged with that of this many worst-case clusters. With two, coverage falls to 93%.
+_WORST_CLUSTERS = 3
 
 
 class Rate(Struct, frozen=True):
@@ -37,39 +40,57 @@ class PairedTest(Struct, frozen=True):
 
 def wilson_rate(successes: int, trials: int) -> Rate | None:
     """Wilson's score interval, for independent trials such as runs. None for no trials."""
-    return _wilson(successes, trials, trials) if trials else None
+    if not trials:
+        return None
+    rate = successes / trials
+    return Rate(successes, trials, rate, *_wilson_bounds(rate, trials))
 
 
 def clustered_rate(clusters: Iterable[tuple[int, int]]) -> Rate | None:
-    """The rate of trials that come in clusters of (successes, trials), such as the steps of runs.
+    """The rate of trials that come in clusters of (successes, trials), such as a task's attempts.
 
-    This is Wilson's interval on the effective sample size, from the cluster-robust variance.
+    Where each cluster is one trial this is `wilson_rate`, and otherwise `conservative_rate`.
     """
     sizes = Counter(cluster for cluster in clusters if cluster[1])
-    cluster_count = sizes.total()
+    if all(tried == 1 for _, tried in sizes):
+        return wilson_rate(sizes[1, 1], sizes.total())
+    return conservative_rate(sizes.elements())
+
+
+def conservative_rate(clusters: Iterable[tuple[int, int]]) -> Rate | None:
+    """A rate whose interval keeps its 95% with as few as three clusters of (successes, trials).
+
+    This is Wilson's interval with a continuity correction, on the effective number of trials.
+    bench/intervals.py measures how often it holds the true rate.
+    """
+    sizes = Counter(cluster for cluster in clusters if cluster[1])
     successes = sum(won * times for (won, _), times in sizes.items())
     trials = sum(tried * times for (_, tried), times in sizes.items())
     if not trials:
         return None
+    rate = successes / trials
     # The worst case: all trials of a cluster go the same way.
-    min_effective = trials**2 / sum(tried**2 * times for (_, tried), times in sizes.items())
-    if cluster_count == 1 or successes in (0, trials):  # Nothing shows how alike they are.
-        return _wilson(successes, trials, min_effective)
-    rate = successes / trials
+    fewest = trials**2 / sum(tried**2 * times for (_, tried), times in sizes.items())
+    if successes in (0, trials):  # Nothing shows how alike they are.
+        # Below seven trials, Wilson's bound is tighter than the exact one.
+        bound = min(_wilson_bounds(1, fewest)[0], SIGNIFICANCE_LEVEL ** (1 / fewest))
+        return Rate(successes, trials, rate, *((bound, 1.0) if successes else (0.0, 1 - bound)))
     squares = sum((won - rate * tried) ** 2 * times for (won, tried), times in sizes.items())
-    variance = cluster_count / (cluster_count - 1) * squares / trials**2
-    effective = rate * (1 - rate) / variance if variance else trials
-    return _wilson(successes, trials, min(max(effective, min_effective), trials))
+    freedom = sizes.total() - 1
+    # Each is a variance over rate * (1 - rate), and so one over a number of independent trials.
+    robust = (freedom + 1) / max(freedom, 1) * squares / trials**2 / (rate * (1 - rate))
+    seen = min(max(robust, 1 / trials), 1 / fewest)
+    effective = (freedom + _WORST_CLUSTERS) / (freedom * seen + _WORST_CLUSTERS / fewest)
+    low, _ = _wilson_bounds(max(rate - 0.5 / effective, 0), effective)
+    _, high = _wilson_bounds(min(rate + 0.5 / effective, 1), effective)
+    return Rate(successes, trials, rate, low, high)
 
 
-def _wilson(successes: int, trials: int, effective_trials: float) -> Rate:
-    rate = successes / trials
-    weight = _Z**2 / effective_trials
+def _wilson_bounds(rate: float, trials: float) -> tuple[float, float]:
+    weight = _Z**2 / trials
     centre = (rate + weight / 2) / (1 + weight)
     margin = sqrt(weight * rate * (1 - rate) + weight**2 / 4) / (1 + weight)
-    low = centre - margin if successes else 0.0
-    high = centre + margin if rate < 1 else 1.0
-    return Rate(successes, trials, rate, low, high)
+    return (centre - margin if rate else 0.0), (centre + margin if rate < 1 else 1.0)
 
 
 def paired_test(clusters: Iterable[tuple[int, int]]) -> PairedTest:
@@ -87,6 +108,16 @@ def paired_test(clusters: Iterable[tuple[int, int]]) -> PairedTest:
             leads[abs(first_wins - second_wins)] += 1
     p = min(1.0, _two_sided_p(abs(first - second), leads))
     return PairedTest(first, second, p, p < SIGNIFICANCE_LEVEL)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's correction: the chance that any falls below a level by luck is at most that level."""
+    adjusted = [1.0] * len(p_values)
+    highest = 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, (len(p_values) - rank) * p_values[index])
+        adjusted[index] = min(highest, 1.0)
+    return adjusted
 
 
 def _two_sided_p(lead: int, leads: Counter[int]) -> float:

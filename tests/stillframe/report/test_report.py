@@ -246,9 +246,8 @@ def test_a_published_report_has_holes_and_the_same_bytes_each_time(cli, shop, op
     assert page.locator("img").count() == 0
     assert "the publisher’s word" in page.inner_text("#audit")
     assert "does not support" in page.inner_text("#run-3-step-1 .finding")
-    rate = shop.agreement
-    told = f"{rate.successes} of {rate.trials} ({rate.low:.0%} to {rate.high:.0%})"
-    assert told in page.inner_text("#plots")
+    # Format 1 is made again byte for byte, so it keeps its own, uncorrected interval.
+    assert "2 of 6 (10% to 70%)" in page.inner_text("#plots")
 
 
 def test_a_published_retest_has_no_outcome_and_no_time_in_a_browser(store, shop, tmp_path):
