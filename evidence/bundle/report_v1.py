@@ -46,7 +46,7 @@ _COMMENT_START = "<!-- audit "
 _COMMENT_END = " -->\n"
 _AUDIT_STATEMENTS = {"whole": "The record is whole", "story": ""} | STORY_LINKS
 """The tallies that the comment states. "story" only sums the checks under it."""
-_UNSCORED_KINDS = ("", "free text", "error", "not answered when recorded")
+_UNSCORED_KINDS = ("", "free text", "error", "not answered when recorded", "not askable")
 _AUDIT_NOTE = (
     '<p class="dim">This section is the publisher’s word, which <code>verify</code> does not work '
     "out again. <code>stillframe audit .</code> does, and explains each finding.</p>"

@@ -12,6 +12,9 @@ from stillframe._core.evidence.datamodel.provenance import Service
 from stillframe._core.evidence.decisions import DecisionContext, with_contexts
 from stillframe._core.evidence.run import Run
 
+NOT_ASKABLE = "not askable"
+"""The kind of score of a step that cannot be put to a model as it was put then."""
+
 
 class RecordedModel(NamedTuple):
     """The model that answered a step when it was recorded."""

@@ -47,11 +47,13 @@ class ModelAnswer(Struct, frozen=True):
     response: Response
     lost: tuple[str, ...] = ()
     """What of the prompt could not be expressed in the model's dialect."""
+    not_askable: str | None = None
+    """Why the model was not asked. Such a step is in no score."""
 
     @property
     def is_transient_error(self) -> bool:
         """Whether it is an error that may be gone when the retest is run again."""
-        if not self.response.error:
+        if not self.response.error or self.not_askable:
             return False
         status = self.response.status
         return not status or status in (401, 403) or _is_retryable(status)

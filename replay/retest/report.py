@@ -15,6 +15,7 @@ from stillframe._core.evidence.analysis.statistics import (
 )
 from stillframe._core.evidence.analysis.totals import Totals
 from stillframe._core.evidence.decisions.failures import ERROR, FAILURES, FREE_TEXT, UNANSWERED
+from stillframe._core.replay.retest.cases import NOT_ASKABLE
 from stillframe._core.replay.retest.score import StepScore
 
 _MAX_EXAMPLES = 20
@@ -65,6 +66,8 @@ class Score(Struct, frozen=True, kw_only=True):
     """Steps whose recorded answer is free text, which is not scored."""
     unanswered: int
     """Steps that had no answer when recorded, and so nothing to agree with."""
+    not_askable: dict[str, int] = {}
+    """Why prompts were not sent, and how many for each reason. They are in no score."""
     lost: dict[str, int]
     """What the model's dialect could not express, and in how many prompts."""
     input_tokens: int | None
@@ -102,6 +105,11 @@ class Retest(Struct, frozen=True, kw_only=True):
     """Some errors are transient. The same command asks again for those alone."""
     skipped: list[str] = []
     """Runs that hold no prompt."""
+
+    @property
+    def measured_nothing(self) -> bool:
+        """Whether there were only errors and steps that are not askable, for every model."""
+        return all(not row.agreement and (row.errors or row.seconds is None) for row in self.models)
 
     def under(self, least: float) -> list[Score]:
         """The models that agreed in less than this share. Here an error counts against them."""
@@ -152,6 +160,7 @@ class _ModelTotals:
 
     def __init__(self) -> None:
         self._kinds: Counter[str] = Counter()
+        self._not_askable: Counter[str] = Counter()
         self._lost: Counter[str] = Counter()
         self._right_by: set[str] = set()
         self._usage = Totals()
@@ -169,6 +178,9 @@ class _ModelTotals:
         self._against_noise.add_run(_wins(floor, others, "agreed"))
 
     def _add_score(self, run: str, score: StepScore) -> None:
+        if score.kind == NOT_ASKABLE:
+            self._not_askable[score.detail] += 1
+            return
         self._kinds[score.kind] += 1
         self._lost.update(score.lost)
         if score.right_by:
@@ -197,6 +209,7 @@ class _ModelTotals:
             failures={kind: times for kind, times in kinds.most_common() if kind in FAILURES},
             free_text=kinds[FREE_TEXT],
             unanswered=kinds[UNANSWERED],
+            not_askable=dict(self._not_askable.most_common()),
             lost=dict(self._lost),
             input_tokens=self._usage.input_tokens,
             output_tokens=self._usage.output_tokens,

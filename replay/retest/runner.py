@@ -18,7 +18,7 @@ from stillframe._core.evidence.datamodel.entries import Entry
 from stillframe._core.evidence.run import Header, Run
 from stillframe._core.evidence.store import Store, retests
 from stillframe._core.evidence.store.writer import CompleteRun
-from stillframe._core.replay.retest.cases import RecordedModel, RetestCase, read_cases
+from stillframe._core.replay.retest.cases import NOT_ASKABLE, RecordedModel, RetestCase, read_cases
 from stillframe._core.replay.retest.labels import LabelsByRun
 from stillframe._core.replay.retest.model_config import ModelConfig, probe_recorded_model
 from stillframe._core.replay.retest.report import Retest, RetestReportBuilder
@@ -185,7 +185,12 @@ class _RetestRunner:
                 answers = [worker.wait_for_answer(run_index, case, repeat) for repeat in repeats]
                 if not config.noise_floor_for:
                     self._has_transient_errors |= any(a.is_transient_error for a in answers)
-                for repeat, score in enumerate(scorer.score(config, answers)):
+                if reason := answers[0].not_askable:
+                    unasked = StepScore(step=case.step, kind=NOT_ASKABLE, detail=reason)
+                    scores = [unasked] * len(answers)
+                else:
+                    scores = scorer.score(config, answers)
+                for repeat, score in enumerate(scores):
                     entries = build_step(case, config, answers[repeat], score)
                     scored = scored_by_model[model_index][repeat]
                     scored.scores.append(score)

@@ -79,9 +79,14 @@ def command(
         raise typer.Exit(130) from None
     failing = [] if min_share is None else report.under(min_share)
     if as_json:
-        show_json({"ok": not failing} | asdict(report))
+        show_json({"ok": not (failing or report.measured_nothing)} | asdict(report))
     else:
         show_report(report)
+    if report.measured_nothing:
+        has_errors = any(row.errors for row in report.models)
+        cause = "every answer was an error" if has_errors else "no step was asked and answered"
+        say(f"Nothing was measured: {cause}. The reasons are under each model.")
+        raise typer.Exit(2)
     for row in failing:
         percent = (min_share or 0) * 100
         say(f"{row.model} agreed in {row.agreed} of {row.decisions}, under {percent:g}%.")

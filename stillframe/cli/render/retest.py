@@ -112,5 +112,7 @@ def _detail_lines(row: Score) -> Iterator[str]:
         yield f"Not scored: {count(row.free_text, 'answer')} where the recording has free text."
     if row.unanswered:
         yield f"Not scored: {count(row.unanswered, 'answer')} where the recording has none."
+    for reason, times in row.not_askable.items():
+        yield f"Not askable, and in no score: {count(times, 'prompt')} where {reason}."
     for what, times in row.lost.items():
         yield f"Not carried over, in {count(times, 'prompt')}: {what}."
