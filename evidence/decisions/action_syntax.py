@@ -1,4 +1,4 @@
-"""Parses the JSON and the code in which models write actions, each into a verb and arguments."""
+"""The words for actions, and the JSON in which models write them."""
 
 import re
 from collections.abc import Iterator
@@ -7,41 +7,59 @@ from typing import Any, NamedTuple
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.decisions.json_spans import find_json_spans
 
-UNNAMED = ""
-"""The key of an argument that was given without a name."""
+DONE = "done"
+RUN = "run"
+"""The verb of a statement that is not a plain call."""
+ANSWER_KEYS = ("answer", "final_answer", "text", "content", "message", "result", "response")
 
 _VERB_SYNONYMS = {
-    "click": ("click_element", "click_element_by_index", "left_click", "tap"),
-    "type": ("fill", "fill_form", "input", "input_text", "paste", "type_text"),
-    "navigate": ("go_to_url", "goto", "navigate_page", "open_url"),
-    "press": ("key", "press_key", "send_keys"),
+    "click": ("click_at", "click_element", "click_element_by_index", "left_click", "tap"),
+    "double_click": ("dblclick", "doubleclick", "left_double"),
+    "right_click": ("right_single", "rightclick"),
+    "type": ("fill", "fill_form", "input", "input_text", "paste", "type_text", "type_text_at"),
+    "navigate": ("go_to", "go_to_url", "goto", "navigate_page", "open_url"),
+    "press": ("hotkey", "key", "key_combination", "keypress", "press_key", "send_keys"),
     "select": ("select_dropdown", "select_dropdown_option", "select_option"),
-    "hover": (),
+    "hover": ("hover_at", "mouse_move"),
     "scroll": (),
-    "done": ("finish", "stop"),
+    "drag": ("drag_and_drop", "left_click_drag"),
+    "go_back": ("goback", "navigate_back"),
+    "wait": (),
+    DONE: (
+        *("answer", "final_answer", "final_result", "finish", "finished", "send_msg_to_user"),
+        *("stop", "task_complete", "terminate"),
+    ),
 }
-"""The actions of effects, and what agents call them."""
+"""The actions that most agents have, and what they call them."""
+KNOWN_VERBS = frozenset(_VERB_SYNONYMS)
 _VERB_BY_SYNONYM = {word: verb for verb, words in _VERB_SYNONYMS.items() for word in words}
-_VERB_KEYS = ("action", "action_type", "tool", "tool_name", "function", "command", "op", "type")
+VERB_KEYS = ("action", "action_type", "tool", "tool_name", "function", "command", "op", "type")
 _ARGUMENT_KEYS = ("arguments", "args", "parameters", "params", "input", "action_input")
-_BATCH_KEYS = ("actions", "action", "steps", "tool_calls", "function", "fields")
+_BATCH_KEYS = ("actions", "action", "steps", "tool_calls", "function", "fields", "elements")
+_CALL_ENVELOPE_KEYS = ("id", "call_id", "type", "status")
 _REASONING_KEY = re.compile(
-    r"(?i)reason(ing)?|rationale|th(ought|inking)s?|explanation|why|confidence|memory|plan"
-    r"|current_state|next_goal|e?valuation_previous_goal"
+    r"reasoning|rationale|th(ought|inking)s?|confidence|current_(state|plan_item)|plan_update"
+    r"|next_goal|e?valuation_previous_goal|safety_decision|pending_safety_checks"
 )
+NOTE_KEY = re.compile(r"reason|explanation|why|memory|plan|description|intent|notes?|progress")
+"""A remark on a known action. To a tool of the agent's own, such a field may be a real argument."""
 _MAX_DEPTH = 8
 
-_CODE_FENCE = re.compile(r"```(?:\w*\n)?(.*?)```", re.DOTALL)
+CODE_FENCE = re.compile(r"```(?:(\w*)[ \r]*\n)?(.*?)```", re.DOTALL)
 _BRACKETED_ID = re.compile(r"\[\d+]")
 _BATCH_SEPARATOR = re.compile(r"(?:[\s,;]|```\w*|</?\w+>)*+")
-# The groups are the verb, then its arguments in parentheses, in brackets, or after a space.
-_CODE_LINE = re.compile(
-    r"(?im)^[ \t]*(?:action: *)?(?:await )?(?:\w+\.)*(\w+)"
-    r"(?:\((.*)\);?|((?: ?\[.*\]))|( +(?:\S+|\w* ?\".*\")(?: \".*\")?))[ \t\r]*$"
-)
-_CODE_ARGUMENT = re.compile(r"""(?:(\w+) ?= ?)?(?:"([^"]*)"|'([^']*)'|\[([^\]]*)\]|([^\s,]+))""")
-_POSITIONAL_KEYS = (UNNAMED, "value", "more")
-_ROLE_BEFORE_NAME = re.compile(r'^ +(?:link|button|textbox) (?=")')
+
+
+class Code(str):
+    """A piece of a program as it was written, where it is not a literal value."""
+
+    canonical: str
+    """The same for all pieces that differ only in notation."""
+
+    def __new__(cls, source: str, canonical: str = "") -> "Code":
+        code = super().__new__(cls, source)
+        code.canonical = canonical or source
+        return code
 
 
 class RawAction(NamedTuple):
@@ -50,6 +68,7 @@ class RawAction(NamedTuple):
     verb: str
     """Empty where the response names none."""
     arguments: dict[str, Any]
+    positional: tuple[Any, ...] = ()
 
 
 def normalize_verb(word: str) -> str:
@@ -62,8 +81,8 @@ def normalize_verb(word: str) -> str:
 def strip_reasoning_and_fence(text: str) -> str:
     """A response without the reasoning before it, or the code fence around it."""
     text = text.rpartition("</think>")[2].strip()
-    fenced = _CODE_FENCE.fullmatch(text)
-    return fenced[1].strip() if fenced else text
+    fenced = CODE_FENCE.fullmatch(text)
+    return fenced[2].strip() if fenced and "```" not in fenced[2] else text
 
 
 def extract_json(text: str) -> list[Any] | None:
@@ -75,7 +94,7 @@ def extract_json(text: str) -> list[Any] | None:
     whole = jsontext.try_loads(text)
     if isinstance(whole, dict | list) and not _BRACKETED_ID.fullmatch(text):
         return [whole]
-    fenced = [block for block in _CODE_FENCE.findall(text) if any(find_json_spans(block))]
+    fenced = [block for _, block in CODE_FENCE.findall(text) if any(find_json_spans(block))]
     text = "\n".join(fenced) or text
     values: list[Any] = []
     previous_end = 0
@@ -97,31 +116,53 @@ def parse_json_actions(value: Any, verb: str = "", depth: int = 0) -> Iterator[R
         for item in value:
             yield from parse_json_actions(item, verb, depth + 1)
     elif not isinstance(value, dict) or depth >= _MAX_DEPTH:
-        yield RawAction(verb, {} if value in (None, "") else {UNNAMED: value})
+        yield RawAction(verb, {}, () if value in (None, "") else (value,))
     else:
         fields = {
             key.lower(): item
             for key, item in value.items()
-            if item is not None and not _REASONING_KEY.fullmatch(key)
+            if item is not None and not _REASONING_KEY.fullmatch(key.lower())
         }
         yield from _parse_object(fields, verb, depth + 1)
 
 
 def _parse_object(fields: dict[str, Any], verb: str, depth: int) -> Iterator[RawAction]:
+    if verb == DONE and fields.keys().isdisjoint(("action", *_ARGUMENT_KEYS)):
+        return iter([RawAction(verb, fields)])  # A structured answer may have any keys.
     for key in _BATCH_KEYS:
         if _is_objects(fields.get(key)):
-            return parse_json_actions(fields[key], verb, depth)
+            return _with_siblings(parse_json_actions(fields.pop(key), verb, depth), fields)
     if verb_key := _find_verb_key(fields, has_verb=bool(verb)):
         verb = normalize_verb(fields.pop(verb_key))
-    if verb and (arguments := _find_nested_arguments(fields)) is not None:
-        return parse_json_actions(arguments, verb, depth)
-    if len(fields) == 1:  # The one key may be the verb, as in {"click": {"index": 3}}.
-        [(key, inner)] = fields.items()
-        if normalize_verb(key) in _VERB_SYNONYMS and (_is_objects(inner) or not verb):
-            return parse_json_actions(inner, normalize_verb(key), depth)
-        if isinstance(inner, dict) and (depth > 2 or not verb):
-            return parse_json_actions(inner, normalize_verb(key), depth)
+    if verb and (nested := _pop_nested_arguments(fields)) is not None:
+        if isinstance(nested, list):
+            return iter([RawAction(verb, fields, tuple(nested))])
+        return _with_siblings(parse_json_actions(nested, verb, depth), fields)
+    keys = [key for key in fields if not NOTE_KEY.fullmatch(key)]
+    if len(keys) == 1:  # The one key may be the verb, as in {"click": {"index": 3}}.
+        word, inner = normalize_verb(keys[0]), fields[keys[0]]
+        if word in KNOWN_VERBS and (_is_objects(inner) or not verb):
+            return parse_json_actions(inner, word, depth)
+        if isinstance(inner, dict) and not verb:
+            return parse_json_actions(inner, word, depth)
     return iter([RawAction(verb, fields)])
+
+
+def _with_siblings(actions: Iterator[RawAction], fields: dict[str, Any]) -> Iterator[RawAction]:
+    """Give the last action the fields that stand beside a batch or a call, such as `submit`."""
+    *earlier, last = actions
+    siblings = {
+        key: value
+        for key, value in fields.items()
+        if key in ANSWER_KEYS[:2] or not _is_remark(key, value)
+    }
+    yield from earlier
+    yield last._replace(arguments=siblings | last.arguments)
+
+
+def _is_remark(key: str, value: Any) -> bool:
+    is_phrase = isinstance(value, str) and len(value.split()) > 2
+    return is_phrase or key in _CALL_ENVELOPE_KEYS or bool(NOTE_KEY.fullmatch(key))
 
 
 def _find_verb_key(fields: dict[str, Any], has_verb: bool) -> str | None:
@@ -129,19 +170,20 @@ def _find_verb_key(fields: dict[str, Any], has_verb: bool) -> str | None:
     if has_verb:  # Under a tool's name, `type` and `command` are arguments like any other.
         keys = ("action",)
     elif fields.keys().isdisjoint(_ARGUMENT_KEYS):
-        keys = _VERB_KEYS
+        keys = (*VERB_KEYS, "method")
     else:  # It is a tool call, written out.
-        keys = ("name", *_VERB_KEYS)
+        keys = ("name", "method", *VERB_KEYS)
     return next((key for key in keys if isinstance(fields.get(key), str)), None)
 
 
-def _find_nested_arguments(fields: dict[str, Any]) -> dict[str, Any] | None:
-    """The object under a key such as `arguments`, which may be JSON inside a string."""
+def _pop_nested_arguments(fields: dict[str, Any]) -> dict[str, Any] | list[Any] | None:
+    """The object or list under a key such as `arguments`, which may be JSON inside a string."""
     for key in _ARGUMENT_KEYS:
         value = fields.get(key)
         if isinstance(value, str):
             value = jsontext.try_loads(value)
-        if isinstance(value, dict):
+        if isinstance(value, dict | list):
+            del fields[key]
             return value
     return None
 
@@ -150,17 +192,3 @@ def _is_objects(value: Any) -> bool:
     """Whether this is an object, or a list of one or more."""
     items = value if isinstance(value, list) else [value]
     return bool(items) and all(isinstance(item, dict) for item in items)
-
-
-def parse_code_actions(text: str) -> Iterator[RawAction]:
-    """The actions in lines such as `click("a12")`, `type [12] [soap]` and `CLICK a12`."""
-    code = "\n".join(_CODE_FENCE.findall(text)) or text
-    for word, parenthesized, bracketed, spaced in _CODE_LINE.findall(code):
-        verb = normalize_verb(word)
-        if verb not in _VERB_SYNONYMS and (bracketed or spaced):
-            continue  # Without parentheses, an unknown word is probably prose.
-        argument_text = parenthesized or bracketed or _ROLE_BEFORE_NAME.sub("", spaced)
-        arguments = [(key, "".join(value)) for key, *value in _CODE_ARGUMENT.findall(argument_text)]
-        named = {key: value for key, value in arguments if key}
-        positional = [value for key, value in arguments if not key]
-        yield RawAction(verb, named | dict(zip(_POSITIONAL_KEYS, positional, strict=False)))

@@ -1,27 +1,24 @@
 """Parses a model's response into a decision: actions on named elements, or free text."""
 
 import re
-from typing import Any, Literal
+from itertools import chain, count
+from typing import Any
 
 from msgspec import Struct
 
 from stillframe._core.evidence.base import jsontext
-from stillframe._core.evidence.datamodel.events import Element, Response, ToolCall
+from stillframe._core.evidence.datamodel.events import Element, Response
 from stillframe._core.evidence.decisions.action_syntax import (
-    UNNAMED,
+    NOTE_KEY,
+    Code,
     RawAction,
-    extract_json,
-    normalize_verb,
-    parse_code_actions,
-    parse_json_actions,
     strip_reasoning_and_fence,
 )
 from stillframe._core.evidence.decisions.candidates import Candidate
 from stillframe._core.evidence.decisions.context import DecisionContext, normalize_text
+from stillframe._core.evidence.decisions.response_syntax import ResponseForm, read_actions
 
-ResponseForm = Literal["call", "json", "code", "bare", "prose"]
-"""A tool call, JSON in text, something like code, a word or value alone, or anything else."""
-
+UNNAMED = ""
 ELEMENT_VERBS = ("click", "hover", "type", "select")
 """The actions that need an element."""
 _TARGET_KEYS = (
@@ -92,10 +89,9 @@ def parse_decision(response: Response | None, context: DecisionContext) -> Decis
     text = strip_reasoning_and_fence(response.text)
     if response.finish in _REFUSALS:
         return Decision("prose", text=text, error="the model refused")
-    if response.tool_calls:
-        form, raw_actions = _parse_tool_calls(response.tool_calls)
-    else:
-        form, raw_actions = _parse_text(text, context)
+    form, raw_actions = read_actions(response)
+    if form == "prose" and (raw_actions := _read_bare(text, context)):
+        form = "bare"
     actions = tuple(_resolve_action(action, context) for action in raw_actions)
     if all(_is_only_prose(action, context) for action in actions):
         actions = ()
@@ -111,42 +107,26 @@ def is_own_prose(value: Any, context: DecisionContext) -> bool:
     return is_prose and normalize_text(value) not in context.text
 
 
-def _parse_tool_calls(calls: tuple[ToolCall, ...]) -> tuple[ResponseForm, list[RawAction]]:
-    # Arguments that are still text did not parse as JSON.
-    if any(isinstance(call.arguments, str) and call.arguments.startswith("{") for call in calls):
-        return "code", []
-    return "call", [
-        action
-        for call in calls
-        for action in parse_json_actions(call.arguments, normalize_verb(call.name))
-    ]
-
-
-def _parse_text(text: str, context: DecisionContext) -> tuple[ResponseForm, list[RawAction]]:
-    values = extract_json(text)
-    if values:
-        return "json", [action for value in values for action in parse_json_actions(value)]
-    if values is not None:  # Broken JSON.
-        return "code", []
+def _read_bare(text: str, context: DecisionContext) -> list[RawAction]:
+    """The one action of a text that is only an element's name or id, or a short value."""
     phrase = text.strip("\"'`*").removesuffix(".")
-    bare_action = RawAction("", {UNNAMED: phrase})
-    if phrase and "\n" not in phrase and context.find(phrase):
-        return "bare", [bare_action]
-    if actions := list(parse_code_actions(text)):
-        return "code", actions
     words = phrase.split()
+    is_element = phrase and "\n" not in phrase and context.find(phrase)
     is_short_value = 0 < len(words) <= 5 and (
         re.search(r"\d", phrase) or normalize_text(phrase) in context.text
     )
-    if len(words) == 1 or (is_short_value and not is_own_prose(text, context)):
-        return "bare", [bare_action]
-    return "prose", []
+    if is_element or len(words) == 1 or (is_short_value and not is_own_prose(text, context)):
+        return [RawAction("", {}, (phrase,))]
+    return []
 
 
 def _resolve_action(action: RawAction, context: DecisionContext) -> ModelAction:
     """Tell an action's target from its other arguments, and look the target up."""
-    verb, arguments = action
-    target_keys = _find_target_keys(action, context)
+    verb = action.verb
+    keys = chain((UNNAMED, "value"), map("argument {}".format, count(3)))
+    arguments = action.arguments | dict(zip(keys, action.positional, strict=False))
+    arguments = {key: value for key, value in arguments.items() if not NOTE_KEY.fullmatch(key)}
+    target_keys = _find_target_keys(RawAction(verb, arguments), context)
     target = str(arguments[target_keys[0]]) if target_keys else None
     skipped = set(target_keys)
     if target_keys:  # Beside an id, a name only describes the element.
@@ -163,8 +143,10 @@ def _resolve_action(action: RawAction, context: DecisionContext) -> ModelAction:
 
 def _find_target_keys(action: RawAction, context: DecisionContext) -> list[str]:
     """The arguments that name the element, the most reliable first."""
-    verb, arguments = action
-    usable = {key for key, value in arguments.items() if type(value) in (str, int) and value != ""}
+    verb, arguments, _ = action
+    usable = {
+        key for key, value in arguments.items() if type(value) in (str, int, Code) and value != ""
+    }
     if keys := [key for key in _TARGET_KEYS if key in usable]:
         return keys
     for key in _AMBIGUOUS_KEYS:

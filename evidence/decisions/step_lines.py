@@ -48,7 +48,7 @@ def decode_answer(step: Step, response: Response) -> str:
     """The actions that a response asks for, or its own words if they are not plainly actions."""
     decision = parse_decision(response, _recent_context(step))
     if decision.form == "code" and len(_CALL.findall(decision.text)) > len(decision.actions):
-        return answer_text(response)  # The actions would leave out part of what the code does.
+        return answer_text(response)  # A program reads best as it was written.
     is_decoded = all(_is_plain_action(action, step, response) for action in decision.actions)
     return str(decision) if decision.actions and is_decoded else answer_text(response)
 

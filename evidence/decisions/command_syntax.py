@@ -1,0 +1,58 @@
+"""Reads actions written as commands: `Click [5]`, `Type [3]; soap`, `stop [42]`, `CLICK a12`."""
+
+import re
+
+from stillframe._core.evidence.decisions.action_syntax import (
+    DONE,
+    KNOWN_VERBS,
+    RawAction,
+    normalize_verb,
+)
+
+# An answer runs to the end of the text, over any number of lines.
+_ANSWER = re.compile(
+    r"(?:ANSWER *[;:]|(?i:answer *;|final answer\**:\**|(?:answer|stop|finish) *(?=\[)))(.*)",
+    re.DOTALL,
+)
+_COMMAND = re.compile(r"([A-Za-z]\w*)(.*)")
+_BRACKETED = re.compile(r"(?: *\[(.*?)\](?= *(?:\[|;|\.?$)))")
+_WORDS = re.compile(r""" +(?:(?:link|button|textbox) (?="))?(".*?"|\S+)(?: "(.*)")?""")
+
+
+def parse_answer_command(text: str) -> RawAction | None:
+    """The final answer that the text starts with, if it does."""
+    match = _ANSWER.match(text)
+    return RawAction(DONE, {}, (_without_brackets(match[1]),)) if match else None
+
+
+def parse_command(line: str, is_marked: bool) -> RawAction | None:
+    """The action in one line. Unless the line is marked as an action, its verb must be known."""
+    match = _COMMAND.fullmatch(line.strip())
+    if not match:
+        return None
+    verb, rest = normalize_verb(match[1]), match[2]
+    if not (is_marked or verb in KNOWN_VERBS):
+        return None
+    if rest in ("", "."):
+        return RawAction(verb, {}) if is_marked else None
+    arguments: list[str] = []
+    position = 0
+    while bracketed := _BRACKETED.match(rest, position):
+        arguments.append(bracketed[1])
+        position = bracketed.end()
+    rest, semicolon, text = rest[position:].partition(";")
+    if words := _WORDS.fullmatch(rest):
+        if verb not in KNOWN_VERBS or (verb == DONE and not is_marked):
+            return None
+        arguments += [word.strip('"') for word in words.groups() if word is not None]
+    elif rest.strip() not in ("", "."):
+        return None
+    if semicolon and text.strip():
+        arguments.append(_without_brackets(text))
+    return RawAction(verb, {}, tuple(arguments))
+
+
+def _without_brackets(text: str) -> str:
+    text = text.strip()
+    is_wrapped = text.startswith("[") and text.endswith("]") and "] [" not in text
+    return text[1:-1] if is_wrapped else text
