@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from stillframe._core.evidence.base import config, tool_kinds
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.log import logger
+from stillframe._core.evidence.datamodel.attempt import ATTEMPT_TOPIC, Attempt
 from stillframe._core.evidence.datamodel.capture import (
     CAPTURE_TOPIC,
     NAMED_TAPS_TOPIC,
@@ -75,6 +76,7 @@ class Recording:
         *,
         pages: bool = False,
         stills: bool = False,
+        attempt: Attempt | None = None,
         judge: Judge | None = None,
         backend: ReplayBackend | None = None,
         clock: RecordedClock | None = None,
@@ -117,6 +119,8 @@ class Recording:
             self.log.add(
                 [as_facts(self._provenance), Facts.of(CLOCK_TOPIC, clock), *_tool_kind_facts()]
             )
+            if attempt and attempt != Attempt():
+                self.log.add([Facts.of(ATTEMPT_TOPIC, attempt)])
             self._log_capture(Capture(passed=environment.plan.passed))
             if not environment.plan.captures_all:
                 self.log.add([Facts.of(NAMED_TAPS_TOPIC, {})])

@@ -29,7 +29,11 @@ from stillframe._core.evidence.datamodel.events import (
 CHECKED_BY = {
     "agent": "the agent's own word",
     "output": "sought in its output",
+    "harness": "the harness's word",
+    "judge": "by a model judge",
+    "person": "by a person",
     "script": "by a script",
+    "unknown": "the log does not say whose",
 }
 
 

@@ -11,6 +11,10 @@ from stillframe._core.evidence.datamodel.entries import Stated
 STILL = "stillframe"
 """The `how` of a still: a snapshot that the recorder took, and the agent never saw."""
 
+CheckedBy = Literal["agent", "output", "harness", "judge", "person", "script", "unknown"]
+"""Whose verdict a check is. `output` is a pattern that was sought in what the agent printed,
+`judge` is a model, and `unknown` is a log that does not say."""
+
 
 class Box(NamedTuple):
     """A rectangle in a tab's viewport, in CSS pixels from its top left corner."""
@@ -162,8 +166,7 @@ class Check(_Event, frozen=True, kw_only=True):
 
     name: str
     ok: bool
-    by: Literal["agent", "output", "script"]
-    """The agent said so; a pattern was sought in its output; or code outside it verified it."""
+    by: CheckedBy
 
 
 class Note(_Event, frozen=True, kw_only=True):

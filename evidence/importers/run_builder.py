@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import force_setattr, replace
 
+from stillframe._core.evidence.datamodel.attempt import ATTEMPT_TOPIC, Attempt
 from stillframe._core.evidence.datamodel.entries import Entry, Exit, Facts, Stated
 from stillframe._core.evidence.datamodel.events import (
     Check,
@@ -57,12 +58,16 @@ class RunCollector:
         seconds: float | None = None,
         exit_code: int | None = None,
         record: dict[str, Any] | None = None,
+        task_id: str | None = None,
+        task: str | None = None,
+        answer: str | None = None,
     ) -> None:
         """Add a run. Its events may come from a generator, and are given their step numbers here.
 
         `place` is where the run begins in the file, and the `source` of events that have none.
         `started` is in seconds since the epoch. `seconds` defaults to the latest event's `time`.
         `record` is what else the file says of the run, for `audit` to group and query by.
+        Without a `task` or an `answer`, they are read from the first prompt and the last response.
         """
         # A value of the wrong type is found now, while it is known whose fault it is.
         types = tuple[str, float | None, float | None, int | None, dict[str, Any] | None]
@@ -79,6 +84,7 @@ class RunCollector:
         run.seconds = seconds
         run.exit_code = exit_code
         run.describe(record)
+        run.attempt = Attempt(task_id=task_id, task=task, answer=answer)
 
     def begin(self, place: str = "") -> "RunBuilder":
         """Add an empty run, for a format whose runs interleave or hold more than events."""
@@ -102,6 +108,8 @@ class RunBuilder:
         self.exit_code: int | None = None
         self.seconds: float | None = None
         self.model: str | None = None
+        self.attempt = Attempt()
+        """The task and the answer, where the file gives them. A verdict is a `Check` event."""
         self.part_sha256: str | None = None
         self.lacks: list[str] = []
         """What the format leaves out, besides what `finish` finds to be missing."""
@@ -193,6 +201,9 @@ class RunBuilder:
             lacks=(*self._find_missing(summary), *dict.fromkeys(self.lacks)),
             warnings=_truncate(file.warnings),
         )
+        if self.attempt != Attempt():
+            attempt = msgspec.convert(msgspec.structs.asdict(self.attempt), Attempt)
+            self.entries.append(Facts.of(ATTEMPT_TOPIC, attempt))
         self.entries.append(Facts.of("origin", origin))
         self.entries.append(Exit(time=seconds or 0.0, ending="exited", code=self.exit_code))
         started = self._started if (self._started or 0) > _EARLIEST_DATE else None

@@ -8,8 +8,10 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stillframe._core.evidence.analysis.attempts import stated_attempt
 from stillframe._core.evidence.analysis.comparable import comparable_events
 from stillframe._core.evidence.base import http
+from stillframe._core.evidence.datamodel.attempt import Attempt
 from stillframe._core.evidence.datamodel.entries import Exit
 from stillframe._core.evidence.datamodel.events import Note, to_entry
 from stillframe._core.evidence.run import Header, Tap
@@ -152,12 +154,14 @@ class _LiveReplayer:
         self._pages = None
         if archive:
             self._pages = FrozenPages(archive, index.clock.seed, scrubber.scrub_entry, self._go_off)
+        stated = stated_attempt(plan.run)
         self._recording = Recording(
             store,
             header,
             environment,
             scrubber,
             self._alarms,
+            attempt=Attempt(task_id=stated.task_id, task=stated.task),
             backend=self._router,
             clock=index.clock.without_marks(),
             middleware=self._pages.attacher.connect if self._pages else None,

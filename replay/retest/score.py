@@ -56,7 +56,7 @@ def find_evidence_of_success(summary: Summary) -> str | None:
     """What says that a run's decisions were right. A failed run does not say which was wrong."""
     if not (summary.passed and summary.checks):
         return None
-    if all(check.by == "agent" for check in summary.checks):
+    if all(check.by in ("agent", "harness", "unknown") for check in summary.checks):
         return "the agent's own word"
     return "checks"
 

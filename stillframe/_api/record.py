@@ -10,6 +10,7 @@ from pathlib import Path
 
 from stillframe._api.find import Reference
 from stillframe._core.evidence.base.errors import StillframeError
+from stillframe._core.evidence.datamodel.attempt import Attempt
 from stillframe._core.evidence.datamodel.entries import Exit
 from stillframe._core.evidence.datamodel.events import Check, to_entry
 from stillframe._core.evidence.lookup import find_run
@@ -71,6 +72,8 @@ def record(
     taps: Mapping[str, str | None] = {},
     proxy: str | Sequence[str] = (),
     series: str | None = None,
+    task: str | None = None,
+    task_id: str | None = None,
     pages: bool = False,
     stills: bool = False,
     store: Location = None,
@@ -81,7 +84,14 @@ def record(
     with (
         AgentEnvironment(header.taps) as environment,
         Recording(
-            Store(store), header, environment, scrubber, AlarmQueue(), pages=pages, stills=stills
+            Store(store),
+            header,
+            environment,
+            scrubber,
+            AlarmQueue(),
+            pages=pages,
+            stills=stills,
+            attempt=Attempt(task=task or None, task_id=task_id or None),
         ) as recording,
     ):
         block = Block(dict(environment.urls))

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from stillframe._api.find import AnyPath, Reference, find_one
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.attempt import Attempt
 from stillframe._core.evidence.run import Header, Run
 from stillframe._core.evidence.store import Location, Store
 from stillframe._core.recorder.alarms import AlarmQueue, defer_signals
@@ -62,6 +63,8 @@ def record_command(
     *,
     name: str | None = None,
     series: str | None = None,
+    task: str | None = None,
+    task_id: str | None = None,
     repeat: int = 1,
     taps: Mapping[str, str | None] | None = None,
     proxy: str | Sequence[str] = (),
@@ -75,6 +78,7 @@ def record_command(
 ) -> RecordResult:
     """Run a command, and record all its traffic. Its output goes to this process's.
 
+    `task` is what the agent was asked to do. Without it, that is read from the first prompt.
     `taps` gives a URL for each variable, or None to use the variable's value. `checks` gives each
     check a regular expression to search the output for. `on_run` gets each run once it is stored,
     and `on_message` each hint and notice. Ctrl-C stores the run, and raises KeyboardInterrupt.
@@ -99,7 +103,12 @@ def record_command(
         run_name = f"{name}-{number}" if name and repeat > 1 else name
         run_header = replace(header, name=run_name, series=series)
         run, hints = record_run(
-            store, run_header, pass_hosts=pass_hosts, pages=pages, stills=stills
+            store,
+            run_header,
+            pass_hosts=pass_hosts,
+            pages=pages,
+            stills=stills,
+            attempt=Attempt(task=task or None, task_id=task_id or None),
         )
         result.runs.append(run)
         result.hints.extend(hint for hint in hints if hint not in result.hints)
@@ -120,6 +129,7 @@ def record_run(
     pass_hosts: str | Sequence[str] = (),
     pages: bool = False,
     stills: bool = False,
+    attempt: Attempt | None = None,
     judge: Judge | None = None,
 ) -> FinishedRecording:
     """Record one run of the header's command, through the header's taps."""
@@ -130,7 +140,15 @@ def record_run(
         defer_signals(alarms),
         AgentEnvironment(header.taps, plan_recording(pass_hosts)) as environment,
         Recording(
-            store, header, environment, scrubber, alarms, pages=pages, stills=stills, judge=judge
+            store,
+            header,
+            environment,
+            scrubber,
+            alarms,
+            pages=pages,
+            stills=stills,
+            attempt=attempt,
+            judge=judge,
         ) as recording,
     ):
         return recording.run_agent()

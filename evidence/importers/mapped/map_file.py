@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.events import CheckedBy
 from stillframe._core.evidence.importers.decoded_file import read_text
 from stillframe._core.evidence.importers.input_file import InputFile
 from stillframe._core.evidence.importers.mapped.fields import find_record_lists, lookup
@@ -74,7 +75,7 @@ class ImportMap(_StrictTable, frozen=True, kw_only=True):
     time: ValueSpec | None = None
     dates: str | None = None
     decimal: Literal[".", ","] | None = None
-    checked_by: Literal["agent", "output", "script"] = "agent"
+    checked_by: CheckedBy = "agent"
     run: RunTable = RunTable()
     event: list[dict[str, Any]] = []
 

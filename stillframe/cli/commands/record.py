@@ -22,6 +22,16 @@ def command(
     series: Annotated[
         str | None, typer.Option("--series", metavar="SERIES", help="Add it to this series.")
     ] = None,
+    task: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TEXT", help="What the agent is asked. Default: from its first prompt."
+        ),
+    ] = None,
+    task_id: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="The task's id in a benchmark. Default: from its text."),
+    ] = None,
     repeat: Annotated[int, typer.Option(metavar="K", min=1, help="Make a series of K runs.")] = 1,
     tap: Annotated[
         list[str] | None,
@@ -69,6 +79,8 @@ def command(
             agent or (),
             name=name,
             series=series,
+            task=task,
+            task_id=task_id,
             repeat=repeat,
             taps=taps,
             proxy=proxy or (),
