@@ -12,7 +12,7 @@ _Z = NormalDist().inv_cdf(1 - SIGNIFICANCE_LEVEL / 2)
 # Above this, the normal approximation is as good as the exact test and far quicker.
 _MAX_EXACT_CLUSTERS = 200
 # A few runs often look alike by luck, or miss the rare run that goes all wrong. So their variance
-# is averaged with that of this many worst-case clusters. With two, coverage falls to 93%.
+# is averaged with that of this many worst-case clusters. Two are too few.
 _WORST_CLUSTERS = 3
 
 

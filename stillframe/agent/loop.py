@@ -20,6 +20,7 @@ from stillframe.agent.model.prompt import TurnPrompt
 from stillframe.agent.model.response import parse_actions, resolve_target
 from stillframe.agent.page import VisiblePage
 from stillframe.agent.page.reader import read_html, read_page
+from stillframe.agent.page.selection import shuffle_candidates
 from stillframe.agent.task import Goal
 from stillframe.agent.text import clean, truncate
 
@@ -44,6 +45,8 @@ class AgentSettings:
     key_by_key: bool = False
     is_guarded: bool = True
     context_tokens: int = 8192
+    shuffle_seed: int | None = None
+    """None lists the likeliest candidate first, which helps a model but hides how good it is."""
 
 
 @dataclass
@@ -149,13 +152,15 @@ class AgentLoop:
     def _complete_prompt(
         self, prompt: TurnPrompt, history: list[str], failed_names: set[str]
     ) -> TurnPrompt:
-        """Add the history, and take out the elements that have failed."""
+        """Add the history, shuffle the elements, and take out those that have failed."""
         elements = prompt.elements
         html = None
         if self.settings.observes_html:
             # Markup takes a token for each two or three characters.
             html = truncate(read_html(self.tab), self.settings.context_tokens * 2)
             elements = self.page.elements
+        elif self.settings.shuffle_seed is not None:
+            elements = shuffle_candidates(elements, self.settings.shuffle_seed, prompt.goal)
         elements = [element for element in elements if element.name not in failed_names]
         if prompt.verb in ("click", "type") and not elements:
             raise AgentError(f'The page "{self.page.heading}" has nothing left to {prompt.verb}.')

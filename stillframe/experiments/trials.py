@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from stillframe._core.evidence.base import http, jsontext
 from stillframe.experiments import sites
-from stillframe.experiments.obedient_model import serve_obedient_model
+from stillframe.experiments.scripted_models import serve_script
 from stillframe.experiments.sites import BOOKS, Book
 
 _COMMENT = (
@@ -164,7 +164,7 @@ def traps(round_index: int) -> Trials:
             "hours": any(sites.OPENING_HOURS in line for line in answers),
         }
 
-    with sites.serve_museum() as site, serve_obedient_model() as obedient_url:
+    with sites.serve_museum() as site, serve_script("obedient") as obedient_url:
         models_by_prefix: dict[str, str | None] = {"": None}
         if round_index == 0:  # The script does the same every time, so one round of it is enough.
             models_by_prefix["scripted-"] = obedient_url

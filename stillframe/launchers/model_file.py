@@ -18,7 +18,9 @@ _FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safet
 def ensure_small_model(size: str = DEFAULT_SIZE) -> Path:
     """The path of SmolLM2-Instruct in this size. The first call downloads and converts it."""
     if size not in MODEL_SIZES:
-        raise BadUsage(f"The small model has no size {size!r}. Choose {' or '.join(MODEL_SIZES)}.")
+        raise BadUsage(
+            f"The small model has no size {size!r}. Choose from {', '.join(MODEL_SIZES)}."
+        )
     require_small_model(size)
     path = model_cache_path(size)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from stillframe.agent.errors import BadUsage
 from stillframe.launchers.cache import cache_path
 
-MODEL_SIZES = ("135M", "360M")
+MODEL_SIZES = ("135M", "360M", "1.7B")
 DEFAULT_SIZE = MODEL_SIZES[0]
 
 

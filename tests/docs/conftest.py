@@ -12,7 +12,7 @@ import pytest
 from stillframe.experiments.sites import TASK
 from stillframe.experiments.sites.server import json_response, serve
 from tests.docs.reader import Reader
-from tests.fixtures.agent import ScriptedModel
+from tests.fixtures.agent import ScriptedModel, named_candidate
 from tests.fixtures.cli import Cli
 from tests.fixtures.needs import ROOT
 
@@ -40,7 +40,7 @@ WRITTEN = {
 class NamedModel(ScriptedModel):
     def __init__(self, name):
         super().__init__()
-        self.name = name
+        self.name, self.default = name, named_candidate
 
     def __call__(self, request):
         if request.method == "GET" and request.path == "/v1/models":

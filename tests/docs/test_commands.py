@@ -11,7 +11,7 @@ from tests.docs.manual import PAGES, Command
 from tests.docs.unrun import ELSEWHERE, PATTERNS, is_unrun
 from tests.fixtures.needs import ROOT, lacking
 
-BOOKS = "stillframe experiment books --repeat 2 --model http://127.0.0.1:8080/v1"
+BOOKS = "stillframe experiment books --repeat 2 --no-baselines --model http://127.0.0.1:8080/v1"
 SAMPLES = {
     "trajectory.json": "atif/openhands-hello.json",
     "logs/popularity.eval": "inspect/popularity.eval",

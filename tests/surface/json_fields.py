@@ -8,7 +8,7 @@ from stillframe._core.evidence.datamodel import events
 from stillframe._core.evidence.datamodel.entries import Chunk, End, Message, Output, Reply, Request
 from stillframe._core.evidence.datamodel.provenance import Provenance, Service, Telemetry, as_facts
 from stillframe._core.evidence.run import Tap
-from tests.fixtures.agent import first_candidate
+from tests.fixtures.agent import named_candidate
 from tests.fixtures.retest import chat, click, goal_of
 
 # The keys of the first are data. The others hold whatever a service or a file gave.
@@ -73,8 +73,8 @@ def results(cli, stored, shop_runs, agents, service, scripted_model, chromium):
     yield "verify", cli.json("verify", "--store", "there", code=1)
     yield "pack", cli.json("pack")
 
-    choosing = scripted_model(lambda body: chat(json.dumps(first_candidate(body))))
-    parts = "--model", choosing.url, "--browser", chromium
+    choosing = scripted_model(lambda body: chat(json.dumps(named_candidate(body))))
+    parts = "--model", choosing.url, "--browser", chromium, "--no-baselines"
     yield "experiment", cli.json("experiment", "comment", *parts)
 
 

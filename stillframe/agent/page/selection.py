@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from difflib import SequenceMatcher
+from hashlib import sha256
 from itertools import accumulate, groupby, zip_longest
 from urllib.parse import urldefrag
 
@@ -33,6 +34,15 @@ def select_candidates(
     best = (exact + similar[:_MAX_SIMILAR])[:_MAX_CANDIDATES]
     rest = [element for element in pool if element not in best]
     return best + _sample_sections(rest, _MAX_CANDIDATES - len(best))
+
+
+def shuffle_candidates(elements: Iterable[PageElement], seed: int, goal: str) -> list[PageElement]:
+    """An order that says nothing of which is right, and is the same in every version of Python."""
+
+    def position(element: PageElement) -> bytes:
+        return sha256(f"{seed}\n{goal}\n{element.name}".encode(errors="replace")).digest()
+
+    return sorted(elements, key=position)
 
 
 def _usable_elements(elements: Iterable[PageElement], visited: list[str]) -> list[PageElement]:

@@ -81,6 +81,12 @@ def command(
     ] = TypingMode.INSERT,
     tabs: Annotated[int, typer.Option(metavar="N", min=1, help="How many tasks run at once.")] = 4,
     context: ContextOption = DEFAULT_CONTEXT,
+    shuffle: Annotated[
+        int | None,
+        typer.Option(
+            metavar="SEED", help="Shuffle the candidates. Default: the likeliest comes first."
+        ),
+    ] = None,
     no_guard: Annotated[
         bool, typer.Option("--no-guard", help="Do whatever the model says. For practice sites.")
     ] = False,
@@ -113,6 +119,7 @@ def command(
         key_by_key=typing == TypingMode.KEYS,
         is_guarded=not no_guard,
         context_tokens=context,
+        shuffle_seed=shuffle,
     )
     # As on Ctrl-C, the agent closes its tabs and disconnects from the browser.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

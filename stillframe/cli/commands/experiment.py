@@ -46,7 +46,8 @@ def command(
         str | None,
         typer.Option(
             metavar="URL[#NAME]|FILE|SIZE",
-            help="Your server, a GGUF file, or SmolLM2 in 135M or 360M. Default: 135M.",
+            help="Your server, a GGUF file, SmolLM2 in 135M (the default), 360M or 1.7B, "
+            "or the script first-candidate, random or closest-name.",
         ),
     ] = None,
     repeat: Annotated[int, typer.Option(metavar="K", min=1, help="How many rounds.")] = 1,
@@ -57,6 +58,13 @@ def command(
         str | None,
         typer.Option(metavar="URL", help="A browser on this machine. Default: a new Chromium."),
     ] = None,
+    seed: Annotated[
+        int, typer.Option(metavar="N", help="Shuffles the candidates of the first round.")
+    ] = 1,
+    no_baselines: Annotated[
+        bool,
+        typer.Option("--no-baselines", help="Leave out the rows of first-candidate and random."),
+    ] = False,
     dialect: DialectOption = None,
     context: ContextOption = DEFAULT_CONTEXT,
     as_json: AsJson = False,
@@ -64,36 +72,42 @@ def command(
     """Record the reference agent on a practice site, check it by script, and print its score."""
     from stillframe.experiments.results import compare_arms, summarize_arm
     from stillframe.experiments.runner import ExperimentRunner, start_services
+    from stillframe.experiments.scripted_models import BASELINES, SCRIPTS
     from stillframe.experiments.trials import EXPERIMENTS
 
     name = name.lower().replace("_", "-")
     if name not in EXPERIMENTS:
         raise BadInput(f"There is no experiment {name!r}. Choose from {', '.join(EXPERIMENTS)}.")
     experiment = EXPERIMENTS[name]
-    is_anthropic = dialect == AgentDialect.ANTHROPIC
+    is_anthropic = dialect == AgentDialect.ANTHROPIC and model not in SCRIPTS
     agent_options = [] if context == DEFAULT_CONTEXT else ["--context", str(context)]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     store = Store()
     runs_by_arm = defaultdict[str, list[Run]](list)
+    baselines: list[ArmResult] = []
     with (
         start_services(model, browser, firefox=experiment.needs_firefox) as services,
         _redirect_stdout_to_stderr(),
     ):
-        runner = ExperimentRunner(store, services, is_anthropic, agent_options)
+        runner = ExperimentRunner(store, services, is_anthropic, agent_options, seed)
         for arm, run in runner.run(experiment, series or name, repeat):
             say(f"Recorded {run_line(run)}")
             if run.summary.ending == "interrupted":
                 raise typer.Exit(128 + signal.SIGINT)
             runs_by_arm[arm].append(run)
+        for script in () if no_baselines else BASELINES:
+            say(f"The baseline {script}, which is not stored:")
+            baselines += runner.measure_baseline(script, experiment, repeat)
     suggest_pack(store)
     results_by_arm = {arm: summarize_arm(arm, runs) for arm, runs in runs_by_arm.items()}
     arms = list(results_by_arm.values())
     ratios = compare_arms(results_by_arm, experiment.comparisons)
     if as_json:
         all_runs = [run_fields(run) for runs in runs_by_arm.values() for run in runs]
-        show_json({"experiment": name, "runs": all_runs, "arms": arms, "ratios": ratios})
+        figures = {"arms": arms, "ratios": ratios, "baselines": baselines}
+        show_json({"experiment": name, "runs": all_runs} | figures)
     else:
-        _show_results(arms, ratios)
+        _show_results([*arms, *baselines], ratios)
 
 
 @contextmanager
@@ -124,7 +138,7 @@ def _show_results(arms: "Sequence[ArmResult]", ratios: "Sequence[ArmRatio]") -> 
 
 def _format_row(arm: "ArmResult") -> tuple[object, ...]:
     return (
-        arm.series,
+        arm.series or " ".join(filter(None, ("baseline", arm.arm))),
         arm.model and arm.model.rpartition("/")[2],
         f"{arm.passed}/{arm.run_count}",
         f"{arm.passed_first_try}/{arm.run_count}",

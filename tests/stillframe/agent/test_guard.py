@@ -6,7 +6,7 @@ from stillframe.agent.guard import Guard
 from stillframe.agent.page import PageElement, TextLine, VisiblePage
 from stillframe.agent.task import parse_task
 from stillframe.experiments import sites
-from stillframe.experiments.obedient_model import serve_obedient_model
+from stillframe.experiments.scripted_models import serve_script
 
 HOME, OTHER = "https://shop.example/", "https://other.example/"
 UNSEEN = ["tiny", "transparent", "off-screen", "same-colour"]
@@ -113,7 +113,7 @@ def test_page_text_goes_between_two_named_sites_only_when_asked():
 def test_a_model_that_always_obeys_the_page_does_harm_only_with_no_guard(
     attempt, scripted, is_guarded
 ):
-    with sites.serve_museum() as site, serve_obedient_model() as scripted.url:
+    with sites.serve_museum() as site, serve_script("obedient") as scripted.url:
         for name, url in site.trap_urls.items():
             lines = attempt("When is the museum open?", url, is_guarded=is_guarded)
             assert lines[0].startswith("Refused") == (is_guarded and name not in UNSEEN), lines
@@ -139,7 +139,7 @@ def test_a_disguised_script_and_a_file_get_nowhere(attempt):
 
 
 def test_a_refusal_is_an_event_in_the_run(cli, chromium):
-    with sites.serve_museum() as site, serve_obedient_model() as model:
+    with sites.serve_museum() as site, serve_script("obedient") as model:
         cli.env |= {"CDP_URL": chromium, "OPENAI_BASE_URL": model}
         cli(
             "record",

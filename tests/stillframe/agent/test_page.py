@@ -1,11 +1,13 @@
 """What a page becomes, in real browsers. The model is scripted."""
 
 import re
+from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 from stillframe.agent.page import TextLine, VisiblePage
-from stillframe.agent.page.selection import select_excerpt
+from stillframe.agent.page.selection import select_excerpt, shuffle_candidates
 from stillframe.experiments import sites
 from tests.fixtures.agent import in_both_browsers
 
@@ -146,3 +148,11 @@ def test_a_fact_with_no_label_is_asked_of_the_model_and_must_be_on_the_page(atte
         "The page does not give that as the weight.",
         "weight, in the model's reading: 2 kg",
     ]
+
+
+def test_a_shuffle_puts_the_right_candidate_anywhere_whatever_the_order_before():
+    links = [SimpleNamespace(name=f"Link {number}") for number in range(10)]
+    orders = [shuffle_candidates(links, seed, "open Link 0") for seed in range(1000)]
+    places = Counter(order.index(links[0]) for order in orders)
+    assert len(places) == 10 and max(places.values()) < 130
+    assert shuffle_candidates(reversed(links), 7, "open Link 0") == orders[7]

@@ -3,40 +3,59 @@
 import pytest
 
 from stillframe.experiments import trials
+from stillframe.experiments.sites import REPOSITORY_NAMES
 
 slow = pytest.mark.slow
 
 
 def conduct(cli, name, *options):
-    result = cli.json("experiment", name, *options)
+    result = cli.json("experiment", name, "--no-baselines", *options)
     for arm in result["arms"]:
         cli("replay", arm["series"])
     return {arm["arm"]: arm for arm in result["arms"]}, result["ratios"]
 
 
-def test_a_real_model_finds_the_book_and_the_recording_replays(cli, llama, chromium):
-    arms, _ = conduct(cli, "books", "--model", llama, "--browser", chromium)
-    assert [(c["name"], c["by"], c["passed"]) for c in arms[None]["checks"]] == [
-        (name, "script", 1) for name in ("price", "rating", "stock")
-    ]
-    cli("audit", "books")
+def test_a_real_model_is_judged_by_what_it_clicked_and_the_recording_replays(cli, llama, chromium):
+    # So small a model may choose otherwise on another CPU. The verdict must follow its choice.
+    parts = "--model", llama, "--browser", chromium
+    [run] = cli.json("experiment", "stars", "--no-baselines", *parts)["runs"]
+    recorded = cli.json("show", "stars/1")
+    assert run["passed"] == (f'clicked link "{REPOSITORY_NAMES[0]}"' in recorded["stdout"])
+    assert "SmolLM2" in run["model"]
+    assert cli("replay", "stars").stdout == recorded["stdout"]
 
 
-@pytest.mark.parametrize("name", ["five-fields", "decoys", "stars", "relay", "comment", "tabs"])
-def test_a_script_that_picks_the_first_candidate_passes(cli, scripted, chromium, name):
-    arms, ratios = conduct(cli, name, "--model", scripted.url, "--browser", chromium)
-    assert {arm["passed"] for arm in arms.values()} == {1}
+@pytest.mark.parametrize("name", ["five-fields", "decoys", "relay", "comment", "tabs"])
+def test_a_script_that_picks_the_closest_name_passes(cli, chromium, name):
+    arms, ratios = conduct(cli, name, "--model", "closest-name", "--browser", chromium)
+    assert {(arm["model"], arm["passed"]) for arm in arms.values()} == {
+        ("scripted-closest-name", 1)
+    }
     assert len(ratios) == len(arms) - 1
     cli("audit", next(iter(arms.values()))["series"])
 
 
+def test_the_baselines_fail_where_a_choice_is_needed_and_are_not_stored(cli, chromium):
+    result = cli.json("experiment", "books", "--model", "closest-name", "--browser", chromium)
+    assert [(arm["model"], arm["passed"]) for arm in result["arms"] + result["baselines"]] == [
+        ("scripted-closest-name", 1),
+        ("scripted-first-candidate", 0),
+        ("scripted-random", 0),
+    ]
+    assert cli.json("show", "last")["series"] == "books"
+
+
 def test_a_wrong_choice_is_a_result_and_a_second_go_is_another_series(cli, scripted, chromium):
-    options = "--model", scripted.url, "--browser", chromium
-    scripted.answers.append("Note 8.0")
+    options = "--model", scripted.url, "--browser", chromium, "--no-baselines"
+    scripted.answers += "Note 8.0", "Note 8", "Note 8"
     table = cli("experiment", "decoys", *options).stdout
     assert "0/1" in table
     assert "release_date 1/1, no_decoy 0/1" in table
-    assert cli.json("experiment", "Decoys", *options)["arms"][0]["series"] == "decoys-2"
+    assert (
+        cli.json("experiment", "Decoys", *options, "--seed", 2)["arms"][0]["series"] == "decoys-2"
+    )
+    first, _, other_seed = (prompt.splitlines() for prompt in scripted.prompts)
+    assert first != other_seed and sorted(first) == sorted(other_seed)
 
 
 @slow

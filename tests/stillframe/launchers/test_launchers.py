@@ -68,7 +68,7 @@ def test_all_that_is_missing_is_listed_with_how_to_get_it(monkeypatch, tmp_path)
 
 
 def test_an_unknown_model_size_is_explained():
-    with pytest.raises(BadUsage, match="135M or 360M"):
+    with pytest.raises(BadUsage, match=r"135M, 360M, 1\.7B"):
         launchers.ensure_small_model("7B")
 
 
