@@ -140,6 +140,10 @@ class Run(ABC):
     @abstractmethod
     def entry(self, index: int) -> Entry: ...
 
+    def as_published(self) -> Self:
+        """The run with what a bundle hides as holes in its entries too, as it is in its events."""
+        return self
+
     def events(self) -> Iterator[Event]:
         return number_events(read_events(self.entries(), config.tool_kinds(), plugins=True))
 

@@ -3,9 +3,10 @@
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 from msgspec import Struct
@@ -83,6 +84,7 @@ class BundleRun(Run):
         self.manifest = manifest
         self.folder = run_folder(bundle, attempt)
         self._outcome = attempt.outcome
+        self._fills_holes = True
         with self._parse_guard(HEADER_FILE):
             path = self.folder / HEADER_FILE
             self._header_record = parse_json(next(read_lines(path), b""), path)
@@ -115,6 +117,11 @@ class BundleRun(Run):
             return "events and no traffic"
         unit, ends = ("steps", bounds.steps) if bounds.steps != Slice().steps else ("ms", bounds.ms)
         return f"only {unit} {':'.join('' if end is None else str(end) for end in ends)}"
+
+    def as_published(self) -> Self:
+        run = copy(self)
+        run._fills_holes = False
+        return run
 
     def events(self) -> Iterator[Event]:
         """The events as they were sealed. No config file or plug-in changes them."""
@@ -185,7 +192,7 @@ class BundleRun(Run):
     def _parse_entry(self, line: bytes) -> Entry:
         with self._parse_guard(ENTRIES_FILE):
             record = parse_json(line, self.folder / ENTRIES_FILE)
-            if OPEN_BRACKET.encode() in line:
+            if self._fills_holes and OPEN_BRACKET.encode() in line:
                 record = fill_holes(record)
             fields = {key: value for key, value in record.items() if key not in BODY_KEYS}
             entry: Entry = convert_redacted(fields, Entry)

@@ -10,7 +10,9 @@ from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.events import Prompt, Response, Snapshot
 from stillframe._core.evidence.datamodel.provenance import Service
 from stillframe._core.evidence.decisions import DecisionContext, with_contexts
+from stillframe._core.evidence.dialects.models.server_state import uses_server_state
 from stillframe._core.evidence.run import Run
+from stillframe._core.replay.retest.question import Question, QuestionReader
 
 NOT_ASKABLE = "not askable"
 """The kind of score of a step that cannot be put to a model as it was put then."""
@@ -32,7 +34,7 @@ class RetestCase(NamedTuple):
     """One step of a run that has a prompt."""
 
     step: int
-    prompt: Prompt
+    question: Question
     snapshots: list[Snapshot]
     response: Response | None
     model: RecordedModel
@@ -40,17 +42,24 @@ class RetestCase(NamedTuple):
     """A hash of the prompt, so that a cached answer is never taken for another prompt's."""
 
     @property
+    def prompt(self) -> Prompt:
+        return self.question.prompt
+
+    @property
     def decision_context(self) -> DecisionContext:
         return DecisionContext(self.prompt, self.snapshots)
 
 
-def read_cases(run: Run) -> Iterator[RetestCase]:
+def read_cases(run: Run, *, images: bool = True) -> Iterator[RetestCase]:
+    questions = QuestionReader(run, images=images)
     services = run.provenance().services
     urls = {tap.name: tap.url for tap in run.taps() if run.header.origin == "record"}
     for step, decision_context in with_contexts(run.steps()):
-        prompt = step.prompt
-        if not prompt or not prompt.messages:
+        # An agent that was refused may try again with other settings. The last try was answered.
+        prompt = next((e for e in reversed(step.events) if isinstance(e, Prompt)), None)
+        if not prompt or not (prompt.messages or uses_server_state(prompt)):
             continue
+        question = questions.read(prompt, step.response)
         service = services.get(prompt.tap)
         if not service or not _describes_model(service, prompt.model):
             service = Service(kind="model")
@@ -63,8 +72,8 @@ def read_cases(run: Run) -> Iterator[RetestCase]:
             sha256=service.model_sha256,
         )
         snapshots = [replace(snapshot, image=None) for snapshot in decision_context.snapshots]
-        digest = sha256(jsontext.dumps(prompt).encode()).hexdigest()[:16]
-        yield RetestCase(step.number, prompt, snapshots, step.response, model, digest)
+        digest = sha256(jsontext.dumps(question.prompt).encode()).hexdigest()[:16]
+        yield RetestCase(step.number, question, snapshots, step.response, model, digest)
 
 
 def _describes_model(service: Service, model: str | None) -> bool:

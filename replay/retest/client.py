@@ -1,9 +1,10 @@
-"""Sends one prompt to one model, with retries, from this process or from a cluster's worker."""
+"""Puts questions to one model, with retries, and adapts them to what it refuses."""
 
 import dataclasses
 import random
-import socket
-from functools import partial
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from time import monotonic, sleep
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -15,7 +16,6 @@ from msgspec.structs import replace
 from urllib3 import exceptions
 
 from stillframe._core.evidence.base import http, jsontext
-from stillframe._core.evidence.base.cluster import Cluster
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.base.log import logger
@@ -24,13 +24,28 @@ from stillframe._core.evidence.datamodel.events import Prompt, Response
 from stillframe._core.evidence.dialects.models.base.dialect import fill_model
 from stillframe._core.evidence.dialects.models.base.read import parse_reply
 from stillframe._core.evidence.dialects.models.base.registry import ModelPluginError
-from stillframe._core.evidence.dialects.models.base.translate import translate_prompt, write_body
 from stillframe._core.redact.capture.credentials import Scrubber
 from stillframe._core.redact.capture.known_values import MASK
-from stillframe._core.replay.retest.endpoint import Endpoint, get_dialect, read_key
+from stillframe._core.replay.retest.askable import find_obstacle
+from stillframe._core.replay.retest.endpoint import Endpoint, get_dialect
+from stillframe._core.replay.retest.question import MALFORMED, Question
+from stillframe._core.replay.retest.refusals import (
+    Adaptation,
+    Remedy,
+    adapt,
+    find_adaptation,
+    find_remedy,
+)
+from stillframe._core.replay.retest.request import ModelRequest, build_request
 
 _FIRST_BACKOFF_SECONDS = 0.5
 _MAX_BACKOFF_SECONDS = 30
+_REFUSAL_STATUSES = (400, 404, 422)  # The Responses API gives 404 for an item that it did not keep.
+_MAX_REFUSALS = 10
+_REFUSED_IMAGE = re.compile(
+    r"(?i)(?:image|vision|multimodal)[^.]{0,40}(?:not|only) supported"
+    r"|not support[^.]{0,20}(?:image|vision|multimodal)"
+)
 
 
 class RetryPolicy(NamedTuple):
@@ -46,7 +61,7 @@ class ModelAnswer(Struct, frozen=True):
 
     response: Response
     lost: tuple[str, ...] = ()
-    """What of the prompt could not be expressed in the model's dialect."""
+    """What of the recorded request the model was not sent."""
     not_askable: str | None = None
     """Why the model was not asked. Such a step is in no score."""
 
@@ -66,27 +81,110 @@ class _PostResult(NamedTuple):
     """The seconds that the server asked us to wait, if it did."""
 
 
+def send_request(endpoint: Endpoint, request: ModelRequest, policy: RetryPolicy) -> Response:
+    """Post a request. Whatever goes wrong is the response's error, and no key is left in it."""
+    result = _post(endpoint, request, policy.timeout)
+    for retry in range(policy.retries):
+        longest_wait = max(policy.timeout, _MAX_BACKOFF_SECONDS)
+        if not result.should_retry or result.retry_after > longest_wait:
+            break
+        backoff = min(_FIRST_BACKOFF_SECONDS * 2 ** min(retry, 10), _MAX_BACKOFF_SECONDS)
+        sleep(result.retry_after or backoff * random.uniform(1, 1.25))
+        result = _post(endpoint, request, policy.timeout)
+    return _mask_credentials(result.response, endpoint)
+
+
+SendRequest = Callable[[Endpoint, ModelRequest, RetryPolicy], Response]
+
+
+class ModelClient:
+    """Asks one model, and remembers what it refuses. Several threads may use it at once.
+
+    `chosen` names the settings of the user's variant, which are never dropped for a refusal: the
+    row would claim what was not tried. `is_local` says that the server is llama.cpp or Ollama.
+    """
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        policy: RetryPolicy,
+        send: SendRequest = send_request,
+        *,
+        chosen: Collection[str] = (),
+        is_local: bool = False,
+    ) -> None:
+        self._endpoint = endpoint
+        self._policy = policy
+        self._send = send
+        self._dialect = get_dialect(endpoint.dialect)
+        if is_local:  # llama.cpp refuses an image in a tool's result, or drops it without a word.
+            features = dataclasses.replace(self._dialect.features, tool_result_images=False)
+            self._dialect = dataclasses.replace(self._dialect, features=features)
+        self._chosen = chosen
+        self._unofficial = self._dialect.features.unofficial_settings if is_local else chosen
+        # By the model's name, which is the recorded one where the user gave none.
+        self._adaptations: dict[str | None, list[Adaptation]] = defaultdict(list)
+        self._remedies: dict[str | None, list[Remedy]] = defaultdict(list)
+
+    def ask(self, question: Question) -> ModelAnswer:
+        dialect = self._dialect
+        model = self._endpoint.name or question.prompt.model
+        try:
+            reason = question.not_askable
+            if reason := reason or find_obstacle(question.prompt, question.needed_tools, dialect):
+                return ModelAnswer(Response(error=f"not asked: {reason}"), not_askable=reason)
+            if model or not dialect.has_model_in_path:
+                return self._ask_until_taken(question, model)
+            error = f"{dialect.name} needs a model. Add #NAME to its URL"
+        except ModelPluginError as failure:
+            error = str(failure)
+        except MALFORMED:
+            logger.debug("A prompt cannot be written as %s", dialect.name, exc_info=True)
+            error = f"this prompt cannot be written as {dialect.name}"
+        return ModelAnswer(Response(error=error))
+
+    def _ask_until_taken(self, question: Question, model: str | None) -> ModelAnswer:
+        """Adapt the request while its error changes. Only what led to an answer is remembered."""
+        adaptations = list(self._adaptations[model])
+        remedies = list(self._remedies[model])
+        answer, request = self._try(question, model, remedies, adaptations)
+        for _ in range(_MAX_REFUSALS):
+            error = answer.response.error
+            if not error or answer.response.status not in _REFUSAL_STATUSES:
+                break
+            if (remedy := find_remedy(error, question)) and remedy not in remedies:
+                remedies.append(remedy)
+            elif adaptation := find_adaptation(error, request, self._chosen):
+                adaptations.append(adaptation)
+            else:
+                break
+            adapted, request = self._try(question, model, remedies, adaptations)
+            if adapted.response.error == error:
+                break
+            answer = adapted
+            if not answer.response.error:
+                self._adaptations[model] = adaptations
+                self._remedies[model] = remedies
+        return answer
+
+    def _try(
+        self,
+        question: Question,
+        model: str | None,
+        remedies: list[Remedy],
+        adaptations: list[Adaptation],
+    ) -> tuple[ModelAnswer, ModelRequest]:
+        for remedy in remedies:
+            question = remedy(question)
+        request = adapt(
+            build_request(question, model, self._dialect, self._unofficial), adaptations
+        )
+        return ModelAnswer(self._send(self._endpoint, request, self._policy), request.lost), request
+
+
 def send_prompt(endpoint: Endpoint, prompt: Prompt, policy: RetryPolicy) -> ModelAnswer:
-    """Ask a model. Whatever goes wrong is the response's error, and no key is left in it."""
-    dialect = get_dialect(endpoint.dialect)
-    model = endpoint.name or prompt.model
-    url = endpoint.url
-    if dialect.has_model_in_path:
-        if not model:
-            return ModelAnswer(
-                Response(error=f"{dialect.name} needs a model. Add #NAME to its URL")
-            )
-        url = fill_model(url, model)
-    try:
-        prompt, lost = translate_prompt(replace(prompt, model=model), dialect)
-        body = jsontext.dumps(write_body(prompt, dialect)).encode()
-    except ModelPluginError as error:
-        return ModelAnswer(Response(error=str(error)))
-    except (AttributeError, LookupError, TypeError):  # An import or a bundle can hold any shape.
-        logger.debug("A prompt cannot be written as %s", dialect.name, exc_info=True)
-        return ModelAnswer(Response(error=f"this prompt cannot be written as {dialect.name}"))
-    response = _post_with_retries(endpoint, url, body, policy)
-    return ModelAnswer(_mask_credentials(response, endpoint), tuple(lost))
+    """Ask a model one prompt that is not from a recording."""
+    return ModelClient(endpoint, policy).ask(Question(prompt))
 
 
 def list_models(endpoint: Endpoint) -> list[str]:
@@ -113,28 +211,15 @@ def _pool(endpoint: Endpoint) -> urllib3.PoolManager:
     return http.client(endpoint.url, use_proxy=bool(endpoint.host))
 
 
-def _post_with_retries(endpoint: Endpoint, url: str, body: bytes, policy: RetryPolicy) -> Response:
-    result = _post(endpoint, url, body, policy.timeout)
-    for retry in range(policy.retries):
-        if not result.should_retry or result.retry_after > max(
-            policy.timeout, _MAX_BACKOFF_SECONDS
-        ):
-            break
-        backoff = min(_FIRST_BACKOFF_SECONDS * 2 ** min(retry, 10), _MAX_BACKOFF_SECONDS)
-        sleep(result.retry_after or backoff * random.uniform(1, 1.25))
-        result = _post(endpoint, url, body, policy.timeout)
-    return result.response
-
-
-def _post(endpoint: Endpoint, url: str, body: bytes, timeout: float) -> _PostResult:
-    headers = endpoint.headers | {"Content-Type": "application/json"}
+def _post(endpoint: Endpoint, request: ModelRequest, timeout: float) -> _PostResult:
+    headers = endpoint.headers | request.headers | {"Content-Type": "application/json"}
     started = monotonic()
     try:
         reply = _pool(endpoint).urlopen(
             "POST",
-            url,
+            fill_model(endpoint.url, request.model or ""),
             redirect=False,  # It would take the prompt and the key somewhere else.
-            body=body,
+            body=request.body,
             headers=headers,
             timeout=timeout,
             preload_content=False,
@@ -150,6 +235,8 @@ def _post(endpoint: Endpoint, url: str, body: bytes, timeout: float) -> _PostRes
     except (exceptions.HTTPError, BadInput) as error:
         return _PostResult(Response(error=str(error)))
     response = replace(_parse_reply(endpoint, reply.status, data), seconds=monotonic() - started)
+    if response.error and _REFUSED_IMAGE.search(response.error):  # llama.cpp says so with a 500.
+        return _PostResult(replace(response, error=f"{response.error}. Try --no-images"))
     if _is_retryable(reply.status):
         return _PostResult(response, should_retry=True, retry_after=_retry_after(reply))
     return _PostResult(response)
@@ -212,39 +299,3 @@ def _mask_credentials(response: Response, endpoint: Endpoint) -> Response:
 
 def _decode_response(data: str | bytes) -> Response:
     return msgspec.convert(jsontext.loads(data), Response)
-
-
-def check_cluster_credentials(endpoint: Endpoint) -> None:
-    """Refuse credentials that a worker could only get through the cluster's scheduler."""
-    if (endpoint.key and not endpoint.key_env) or str(endpoint) != endpoint.url:
-        raise BadInput(
-            f"The credentials of {endpoint} would pass through the scheduler. Take them out of "
-            "the URL, and name with --key-env a variable that the workers have too."
-        )
-
-
-def send_prompt_on_cluster(
-    cluster: Cluster, endpoint: Endpoint, prompt: Prompt, policy: RetryPolicy
-) -> ModelAnswer:
-    """Have a worker ask the model. It reads the key from its own environment."""
-    keyless = dataclasses.replace(endpoint, key="")
-    return cluster.call(partial(_send_from_worker, socket.gethostname(), keyless, prompt, policy))
-
-
-def _send_from_worker(
-    client_host: str, endpoint: Endpoint, prompt: Prompt, policy: RetryPolicy
-) -> ModelAnswer:
-    worker_host = socket.gethostname()
-    if not endpoint.host and worker_host != client_host:  # Another model could answer in its name.
-        raise BadInput(
-            f"To the worker on {worker_host}, {endpoint} is its own machine. "
-            "Give --model an address that means the same to every worker."
-        )
-    try:
-        key = read_key(endpoint.key_env) if endpoint.key_env else ""
-    except BadInput:
-        raise BadInput(
-            f"The worker on {worker_host} has no API key in {endpoint.key_env}, and keys are not "
-            "sent to workers. Export it where `dask worker` starts."
-        ) from None
-    return send_prompt(dataclasses.replace(endpoint, key=key), prompt, policy)

@@ -17,9 +17,16 @@ from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.datamodel.events import Prompt, Turn
 from stillframe._core.evidence.datamodel.provenance import Provenance, Service
 from stillframe._core.evidence.dialects.models.base.translate import SCHEMA_WRAPPERS
+from stillframe._core.evidence.dialects.models.base.write import split_system
 from stillframe._core.recorder.provenance import collect_provenance, describe_model_server
 from stillframe._core.replay.retest.cases import RecordedModel
-from stillframe._core.replay.retest.client import list_models
+from stillframe._core.replay.retest.client import (
+    ModelClient,
+    RetryPolicy,
+    SendRequest,
+    list_models,
+    send_request,
+)
 from stillframe._core.replay.retest.endpoint import Endpoint, endpoint
 
 MODEL_TAP = "MODEL"
@@ -46,8 +53,14 @@ class Variant(Struct, frozen=True, kw_only=True):
     """None takes a setting away. `schema=None` takes away the schema."""
 
     def apply(self, prompt: Prompt) -> Prompt:
+        if self.system is None and not self.settings:
+            return prompt
         merged = prompt.settings | self.settings
-        settings = {key: value for key, value in merged.items() if value is not None}
+        settings = {
+            key: value
+            for key, value in merged.items()
+            if value is not None or key not in self.settings
+        }
         if "max_tokens" in self.settings and "max_completion_tokens" in settings:
             settings["max_completion_tokens"] = settings.pop("max_tokens", None)
         if "schema" in self.settings:
@@ -56,8 +69,7 @@ class Variant(Struct, frozen=True, kw_only=True):
             prompt = replace(prompt, schema=self.settings["schema"])
         if self.system is not None:
             system = (Turn(role="system", text=self.system),) if self.system else ()
-            others = tuple(turn for turn in prompt.messages if turn.role != "system")
-            prompt = replace(prompt, messages=system + others)
+            prompt = replace(prompt, messages=system + split_system(prompt)[1])
         return replace(prompt, settings=settings)
 
 
@@ -87,6 +99,13 @@ class ModelConfig(Struct, frozen=True):
         )
         weights = self.service.model_file, self.service.model_sha256, self.service.context
         return sha256(jsontext.dumps([asked, weights]).encode()).hexdigest()
+
+    def connect(self, policy: RetryPolicy, send: SendRequest = send_request) -> ModelClient:
+        # Only llama.cpp and Ollama tell their version.
+        is_local = bool(self.service.version)
+        return ModelClient(
+            self.endpoint, policy, send, chosen=self.variant.settings, is_local=is_local
+        )
 
     def takes_cases_of(self, recorded: RecordedModel) -> bool:
         """Whether it is asked the prompts that this recorded model answered."""

@@ -117,7 +117,8 @@ class _RetestRunner:
         run_index = len(self._parents)
         offsets = array("q")
         unused_labels = dict(self._labels.get(run_index, {}))
-        spooled = ((self._cases.put(case), case.step, case.model) for case in read_cases(run))
+        cases = read_cases(run, images=self._options.images)
+        spooled = ((self._cases.put(case), case.step, case.model) for case in cases)
         while batch := list(islice(spooled, _BATCH_SIZE)):
             for offset, step, recorded in batch:
                 offsets.append(offset)

@@ -10,11 +10,14 @@ from typing import Generic, NamedTuple, TypeVar
 
 from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.base.spool import Spool
-from stillframe._core.evidence.datamodel.events import Prompt
 from stillframe._core.replay.retest.cache import AnswerCache
 from stillframe._core.replay.retest.cases import RetestCase
-from stillframe._core.replay.retest.client import ModelAnswer, RetryPolicy, send_prompt
-from stillframe._core.replay.retest.endpoint import Endpoint
+from stillframe._core.replay.retest.client import (
+    ModelAnswer,
+    RetryPolicy,
+    SendRequest,
+    send_request,
+)
 from stillframe._core.replay.retest.model_config import ModelConfig
 
 T = TypeVar("T")
@@ -31,7 +34,8 @@ class RetestOptions(NamedTuple):
     retry_policy: RetryPolicy = RetryPolicy()
     noise: bool = True
     fresh: bool = False
-    send: Callable[[Endpoint, Prompt, RetryPolicy], ModelAnswer] = send_prompt
+    send: SendRequest = send_request
+    images: bool = True
 
 
 class WorkQueue(Generic[T]):
@@ -118,6 +122,9 @@ class ModelWorker:
         self.queue: WorkQueue[_WorkItem] = WorkQueue()
         self._cases = cases
         self._options = options
+        # The recorded model was found from here. A cluster's worker might find another there.
+        send = send_request if config.noise_floor_for else options.send
+        self._client = config.connect(options.retry_policy, send)
 
     def run(self, on_answer: Callable[[], None], on_error: Callable[[Exception], None]) -> None:
         """Work until the queue is closed and empty."""
@@ -136,10 +143,8 @@ class ModelWorker:
         key = _cache_key(item.run_index, case, item.repeat)
         if key in self.cache:
             return
-        # The recorded model was found from here. A cluster's worker might find another there.
-        send = send_prompt if self.config.noise_floor_for else self._options.send
-        prompt = self.config.variant.apply(case.prompt)
-        self.cache.put(key, send(self.config.endpoint, prompt, self._options.retry_policy))
+        question = case.question.changed_to(self.config.variant.apply(case.prompt))
+        self.cache.put(key, self._client.ask(question))
 
 
 class Scheduler:

@@ -15,12 +15,7 @@ from stillframe._core.evidence.lookup import find_run
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Location, Store
 from stillframe._core.replay.retest.cases import read_cases
-from stillframe._core.replay.retest.client import (
-    RetryPolicy,
-    check_cluster_credentials,
-    send_prompt,
-    send_prompt_on_cluster,
-)
+from stillframe._core.replay.retest.client import RetryPolicy, send_request
 from stillframe._core.replay.retest.endpoint import Endpoint, endpoint
 from stillframe._core.replay.retest.labels import read_labels
 from stillframe._core.replay.retest.model_config import parse_variant, probe_models
@@ -29,6 +24,10 @@ from stillframe._core.replay.retest.runner import run_retest
 from stillframe._core.replay.retest.scheduler import RetestOptions
 from stillframe._core.replay.retest.store import find_retests, load_reports
 from stillframe._core.replay.retest.why import Why, explain_decision
+from stillframe._core.replay.retest.workers import (
+    check_cluster_credentials,
+    send_request_on_cluster,
+)
 
 
 def retest(
@@ -40,6 +39,7 @@ def retest(
     labels: AnyPath | None = None,
     noise: bool = True,
     fresh: bool = False,
+    images: bool = True,
     timeout: float = 300,
     retries: int = 3,
     cluster: str | None = None,
@@ -49,6 +49,7 @@ def retest(
     """Put each recorded prompt to each model, and store the answers as runs.
 
     A model is URL[#NAME], or what `endpoint` makes of that with a dialect or a key.
+    With `images=False`, the prompts are sent without their images, as for a text-only model.
     With `cluster`, the address of a dask scheduler, its workers do the asking.
     """
     _require_positive(repeat=repeat, jobs=jobs, timeout=timeout, retries=retries + 1)
@@ -67,8 +68,10 @@ def retest(
     parents = deque(_find_runs_with_prompts(run_store, runs))
     labels_by_run = read_labels(Path(labels), (run.header for run in parents)) if labels else {}
     with connect_cluster(cluster) as workers, ProgressBars(progress).track_answers() as on_progress:
-        send = partial(send_prompt_on_cluster, workers) if workers else send_prompt
-        options = RetestOptions(repeat, jobs, RetryPolicy(timeout, retries), noise, fresh, send)
+        send = partial(send_request_on_cluster, workers) if workers else send_request
+        options = RetestOptions(
+            repeat, jobs, RetryPolicy(timeout, retries), noise, fresh, send, images
+        )
         configs = probe_models(endpoints, parsed_variants)
         return run_retest(run_store, parents, configs, options, labels_by_run, on_progress)
 
@@ -87,6 +90,7 @@ def why(
     model: str | Endpoint,
     repeat: int = 3,
     max_calls: int = 300,
+    images: bool = True,
     timeout: float = 300,
     store: Location = None,
     progress: bool = False,
@@ -98,17 +102,20 @@ def why(
     model = _to_endpoint(model)
     name = reference_text(run)
     parent = run if isinstance(run, Run) else find_run(Store(store), name)
-    case = next((case for case in read_cases(parent) if case.step == step), None)
+    case = next((case for case in read_cases(parent, images=images) if case.step == step), None)
     if not case:
         raise BadInput(f"{name} has no prompt at step {step}. See `stillframe show {name}`.")
     [config] = probe_models([model])
+    client = config.connect(RetryPolicy(timeout))
     call_numbers = count(1)
     with ProgressBars(progress).track_answers() as on_progress:
 
         def ask(prompt: Prompt) -> Response:
-            response = send_prompt(config.endpoint, prompt, RetryPolicy(timeout)).response
+            answer = client.ask(case.question.changed_to(prompt))
+            if answer.not_askable:
+                raise BadInput(f"Step {step} of {name} is not askable: {answer.not_askable}.")
             on_progress(next(call_numbers), None)
-            return response
+            return answer.response
 
         return explain_decision(case.decision_context, case.response, ask, repeat, max_calls)
 

@@ -26,6 +26,9 @@ KeyVariables = Annotated[
         help=f"The variable with an API key. {_WHICH_MODEL}",
     ),
 ]
+NoImages = Annotated[
+    bool, typer.Option("--no-images", help="Leave the images out, as for a text-only model.")
+]
 Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="How long to wait for an answer.")]
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from stillframe._core.evidence.datamodel.events import Image, Prompt, Turn
 from stillframe._core.evidence.dialects.models.base import write
 from stillframe._core.evidence.dialects.models.base.dialect import (
-    BASIC_SETTINGS,
     ModelDialect,
     ModelFeatures,
 )
@@ -116,7 +115,8 @@ def _write_request(prompt: Prompt) -> Json:
         body["output_config"] = (body.get("output_config") or {}) | {"format": output_format}
     body["messages"] = _write_messages(prompt)
     tools = [write.tool_definition(tool, "input_schema") for tool in prompt.tools]
-    return body | write.non_empty(system=write.system_text(prompt), tools=tools)
+    system = "\n\n".join(turn.text for turn in write.split_system(prompt)[0])
+    return body | write.non_empty(system=system, tools=tools)
 
 
 def _write_messages(prompt: Prompt) -> list[Json]:
@@ -166,11 +166,15 @@ ANTHROPIC = ModelDialect(
     parse_response=_parse_response,
     write_request=_write_request,
     features=ModelFeatures(
-        settings=BASIC_SETTINGS | {"stop", "top_k", "tool_choice"}, json_mode=False
+        settings={"max_tokens", "stop", "tool_choice"},
+        unofficial_settings={"temperature", "top_p", "top_k"},  # Its SDK no longer has them.
+        late_system=False,  # Only some of its models take one.
+        json_mode=False,
     ),
     prefix="/v1",
     url_variables=("ANTHROPIC_BASE_URL",),
     host="api.anthropic.com",
     key_header="x-api-key",
     headers={"anthropic-version": "2023-06-01"},
+    feature_headers=("anthropic-beta", "anthropic-version"),
 )

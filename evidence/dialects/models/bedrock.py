@@ -154,7 +154,7 @@ def _write_request(prompt: Prompt) -> Json:
         {"role": role, "content": [block for turn in turns for block in _write_blocks(turn)]}
         for role, turns in write.alternating_turns(prompt)
     ]
-    system_turns = [turn for turn in prompt.messages if turn.role == "system"]
+    system_turns, _ = write.split_system(prompt)
     system = [block for turn in system_turns for block in _write_blocks(turn)]
     return body | write.non_empty(system=system)
 
@@ -202,6 +202,7 @@ BEDROCK_CONVERSE = ModelDialect(
     write_request=_write_request,
     features=ModelFeatures(
         settings={*_SETTING_NAMES.values(), "tool_choice"},
+        late_system=False,
         image_urls=False,
         json_mode=False,
         tool_choice_none=False,

@@ -266,7 +266,11 @@ def _write_parts(turn: Turn, names_by_call_id: Mapping[str, str]) -> list[Json]:
         return [{"functionResponse": _write_function_response(turn, name)}]
     parts = write.content_parts(turn, None, _write_image)
     calls: list[Json] = [
-        {"functionCall": {"id": call.id, "name": call.name, "args": write.arguments_object(call)}}
+        {
+            "functionCall": write.non_empty(
+                id=call.id, name=call.name, args=write.arguments_object(call)
+            )
+        }
         for call in turn.tool_calls
     ]
     # The signature of a turn belongs on its first call, or else on its last part.
@@ -314,7 +318,9 @@ GEMINI = ModelDialect(
     parse_request=_parse_request,
     parse_response=_parse_response,
     write_request=_write_request,
-    features=ModelFeatures(settings={*_SETTING_NAMES.values(), "tool_choice"}, image_urls=False),
+    features=ModelFeatures(
+        settings={*_SETTING_NAMES.values(), "tool_choice"}, late_system=False, image_urls=False
+    ),
     prefix="/v1beta",
     other_prefixes=r"/v1(alpha|beta1)?$|/publishers/[^/]+$",
     url_variables=("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"),

@@ -87,7 +87,8 @@ def _parse_response(response: ResponseBuilder, piece: Json) -> None:
 
 
 def _write_chat_request(prompt: Prompt) -> Json:
-    messages = [_write_message(turn) for turn in prompt.messages]
+    names = {call.id: call.name for turn in prompt.messages for call in turn.tool_calls if call.id}
+    messages = [_write_message(turn, names.get(turn.answers or "")) for turn in prompt.messages]
     tools = write.function_tools(prompt)
     return _write_settings(prompt) | write.non_empty(messages=messages, tools=tools)
 
@@ -107,7 +108,7 @@ def _write_settings(prompt: Prompt) -> Json:
     return body | write.non_empty(options=options or None, format=output_format, stream=False)
 
 
-def _write_message(turn: Turn) -> Json:
+def _write_message(turn: Turn, tool_name: str | None) -> Json:
     calls = [
         {"id": call.id, "function": {"name": call.name, "arguments": write.arguments_object(call)}}
         for call in turn.tool_calls
@@ -116,6 +117,7 @@ def _write_message(turn: Turn) -> Json:
         images=write.base64_images(turn),
         tool_calls=calls,
         tool_call_id=turn.answers,
+        tool_name=tool_name,
         thinking=turn.reasoning,
     )
     return {"role": turn.role, "content": turn.text} | optional | write.extra_fields(turn)

@@ -20,6 +20,9 @@ from stillframe._core.evidence.dialects.models.base.response import (
 from stillframe._core.evidence.dialects.models.llama_cpp import LLAMA_CPP
 from stillframe._core.evidence.dialects.payloads import Json
 
+_UNOFFICIAL_SETTINGS = frozenset({"top_k", "min_p", "repeat_penalty"})
+_SETTINGS = LOCAL_SERVER_SETTINGS - _UNOFFICIAL_SETTINGS
+
 
 def _parse_request(body: Json) -> Prompt:
     if "messages" in body:
@@ -148,9 +151,10 @@ OPENAI_CHAT = ModelDialect(
     parse_request=_parse_request,
     parse_response=_parse_response,
     write_request=_write_chat_request,
-    # OpenAI itself has no top_k or min_p, but the local servers that speak its dialect do.
     features=ModelFeatures(
-        settings=LOCAL_SERVER_SETTINGS | {"tool_choice"}, tool_result_images=False
+        settings=_SETTINGS | {"tool_choice"},
+        unofficial_settings=_UNOFFICIAL_SETTINGS,
+        tool_result_images=False,
     ),
     prefix="/v1",
     base_url_has_prefix=True,
@@ -164,7 +168,12 @@ OPENAI_COMPLETIONS = ModelDialect(
     parse_response=_parse_response,
     write_request=_write_completions_request,
     features=ModelFeatures(
-        settings=LOCAL_SERVER_SETTINGS, chat=False, tools=False, images=False, raw_prompt=True
+        settings=_SETTINGS,
+        unofficial_settings=_UNOFFICIAL_SETTINGS,
+        chat=False,
+        tools=False,
+        images=False,
+        raw_prompt=True,
     ),
     prefix="/v1",
     base_url_has_prefix=True,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from stillframe._core.evidence.datamodel.events import Image, Prompt, Turn
+from stillframe._core.evidence.datamodel.events import Image, Prompt, Tool, Turn
 from stillframe._core.evidence.dialects.models.base import write
 from stillframe._core.evidence.dialects.models.base.dialect import (
     BASIC_SETTINGS,
@@ -52,9 +52,14 @@ def _parse_request(body: Json) -> Prompt:
     )
 
 
+def item_type(item: Json) -> str:
+    """A message and a reference to an earlier item may each leave out their type."""
+    return str(item.get("type") or ("message" if "role" in item else "item_reference"))
+
+
 def _parse_item(item: Json) -> Turn:
     """Each item is a turn, so several tool calls of one response are as many turns."""
-    kind = item.get("type", "message")
+    kind = item["type"] = item_type(item)
     if kind == "message":
         item.pop("type", None)
         return parse_turn(item.pop("role"), item.pop("content"), item)
@@ -135,21 +140,36 @@ def _write_request(prompt: Prompt) -> Json:
             wrapper | {"schema": prompt.schema} if prompt.schema else {"type": "json_object"}
         )
         body["text"] = text | {"format": text_format}
-    body["input"] = [item for turn in prompt.messages for item in _write_items(turn)]
-    tools = [{"type": "function"} | write.tool_definition(tool) for tool in prompt.tools]
-    return body | write.non_empty(tools=tools)
+    turns = prompt.messages
+    if len(turns) > 1 and turns[0] == Turn(role="system", text=turns[0].text):
+        body["instructions"] = turns[0].text
+        turns = turns[1:]
+    body["input"] = [item for turn in turns for item in _write_items(turn)]
+    return body | write.non_empty(tools=list(map(_write_tool, prompt.tools)))
+
+
+def _write_tool(tool: Tool) -> Json:
+    definition = write.tool_definition(tool)
+    # The API requires `strict`. If true, it refuses most schemas that were written for another.
+    return (
+        definition if "type" in definition else {"type": "function", "strict": False} | definition
+    )
 
 
 def _write_items(turn: Turn) -> Iterator[Json]:
     extra = write.extra_fields(turn)
     text_type = "output_text" if turn.role == "assistant" else "input_text"
     content = write.content(turn, text_type, _write_image)
-    if turn.role == "tool":
+    if extra.get("type") == "computer_call_output" and turn.images:
+        screenshot = {"type": "computer_screenshot", "image_url": turn.images[0].url}
+        yield {"call_id": turn.answers, "output": screenshot} | extra
+    elif turn.role == "tool":
         yield {"type": "function_call_output", "call_id": turn.answers, "output": content} | extra
     elif "type" in extra and not turn.tool_calls:
         yield extra
     elif content or not turn.tool_calls:
-        yield {"role": turn.role, "content": content} | extra
+        # The type is optional, but llama.cpp needs it on the assistant's messages.
+        yield {"type": "message", "role": turn.role, "content": content} | extra
     for call in turn.tool_calls:
         kind = extra.get("type", "function_call")
         if kind == "computer_call":
@@ -174,4 +194,5 @@ OPENAI_RESPONSES = ModelDialect(
     prefix="/v1",
     base_url_has_prefix=True,
     url_variables=("OPENAI_BASE_URL",),
+    feature_headers=("openai-beta",),
 )

@@ -47,6 +47,7 @@ def command(
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Forget the answers of an unfinished retest.")
     ] = False,
+    no_images: model_options.NoImages = False,
     timeout: model_options.Timeout = 300,
     retries: Annotated[
         int, typer.Option(min=0, metavar="N", help="Further tries after a 429 or 5xx.")
@@ -69,6 +70,7 @@ def command(
             labels=labels,
             noise=not no_noise,
             fresh=fresh,
+            images=not no_images,
             timeout=timeout,
             retries=retries,
             cluster=cluster,

@@ -28,6 +28,7 @@ def command(
     ] = 300,
     dialects: model_options.Dialects = None,
     keys: model_options.KeyVariables = None,
+    no_images: model_options.NoImages = False,
     timeout: model_options.Timeout = 300,
     as_json: AsJson = False,
 ) -> None:
@@ -41,6 +42,7 @@ def command(
         model=endpoint,
         repeat=repeat,
         max_calls=max_calls,
+        images=not no_images,
         timeout=timeout,
         progress=True,
     )

@@ -1,12 +1,10 @@
 """From a prompt back to a request, in each dialect."""
 
 import json
+import re
 
 import pytest
 import yaml
-from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
-from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
-from pydantic import TypeAdapter
 
 from stillframe._core.evidence.datamodel.entries import Request
 from stillframe._core.evidence.datamodel.events import Image, Prompt, Tool, ToolCall, Turn
@@ -14,6 +12,8 @@ from stillframe._core.evidence.dialects.calls import Call
 from stillframe._core.evidence.dialects.models.base.read import read_prompt
 from stillframe._core.evidence.dialects.models.base.registry import model_dialects
 from stillframe._core.evidence.dialects.models.base.translate import translate_prompt, write_body
+from tests.fixtures.recorded_requests import PATHS, REQUESTS
+from tests.fixtures.sdk_types import check_types
 
 DIALECTS = model_dialects(plugins=False)
 CHATS = ["openai-chat", "openai-responses", "anthropic", "ollama-chat", "gemini", "bedrock"]
@@ -63,27 +63,9 @@ def meaning(prompt):
 def test_a_prompt_keeps_its_meaning_from_any_dialect_to_any(first, second):
     prompt = there_and_back(there_and_back(PROMPT, first), second)
     assert meaning(prompt) == meaning(PROMPT)
-    assert (prompt.settings["temperature"], prompt.settings["max_tokens"]) == (0, 64)
+    assert prompt.settings["max_tokens"] == 64
+    assert prompt.settings.get("temperature") == (None if "anthropic" in (first, second) else 0)
     assert prompt.messages[2].tool_calls[0].id == prompt.messages[3].answers != ""
-
-
-@pytest.mark.parametrize(
-    ("dialect", "shape"),
-    [
-        ("openai-chat", CompletionCreateParamsNonStreaming),
-        ("anthropic", MessageCreateParamsNonStreaming),
-    ],
-)
-def test_a_request_fits_the_vendors_own_types(dialect, shape):
-    def exhausted(value):  # Their lists are checked only as they are read.
-        if isinstance(value, dict):
-            return {key: exhausted(item) for key, item in value.items()}
-        is_list = hasattr(value, "__iter__") and not isinstance(value, str)
-        return [exhausted(item) for item in value] if is_list else value
-
-    body, adapter = write(PROMPT, dialect), TypeAdapter(shape)
-    checked = exhausted(adapter.validate_python(body))
-    assert checked | {"temperature": 0} == body
 
 
 def test_real_requests_are_written_again_as_they_were_read(samples):
@@ -108,3 +90,54 @@ def test_what_cannot_be_carried_over_is_named():
     assert lost(prompt, "anthropic") == ["a grammar", "the setting seed"]
     assert lost(prompt, "llama.cpp") == ["an image", "the roles of the messages"]
     assert "stream" not in write(prompt, "openai-chat")
+
+
+def unruly_prompt():
+    """As a log may have it: ids that repeat, a call with no result, and a result of no call."""
+    call = ToolCall(id="x" * 70, name="click", arguments="a1")
+    turns = (
+        Turn(role="user", text="Go"),
+        *[Turn(role="assistant", tool_calls=(call,)), Turn(role="user", text="A page")] * 2,
+        Turn(role="assistant", text=" "),
+        Turn(role="tool", text="Late", answers="other"),
+    )
+    return Prompt(model="m", messages=turns, tools=PROMPT.tools, settings={"stop": "x", "min_p": 0})
+
+
+def foreign_prompts(dialect):
+    others = [name for name in REQUESTS if name != dialect]
+    return [PROMPT, unruly_prompt(), *(read(PATHS[name], REQUESTS[name]) for name in others)]
+
+
+@pytest.mark.parametrize("dialect", CHATS)
+def test_a_request_fits_the_vendors_own_types(dialect, libraries_python):
+    bodies = [write(prompt, dialect) for prompt in foreign_prompts(dialect)]
+    check_types(libraries_python, dialect, bodies)
+
+
+@pytest.mark.parametrize("prompt", foreign_prompts("openai-chat"), ids=lambda p: p.dialect)
+def test_the_results_of_one_message_s_calls_follow_it_at_once(prompt):
+    waiting, seen = [], []
+    for message in write(prompt, "openai-chat")["messages"]:
+        if message["role"] == "tool":
+            assert message["tool_call_id"] == waiting.pop(0)
+        else:
+            assert not waiting
+            waiting = [call["id"] for call in message.get("tool_calls", ())]
+            seen += waiting
+    assert not waiting and len(set(seen)) == len(seen) > 0
+    assert all(re.fullmatch(r"[\w-]{1,40}", id) for id in seen)
+
+
+def test_parallel_calls_of_the_responses_api_are_one_message_in_a_chat():
+    prompt = read("/v1/responses", REQUESTS["openai-responses"])
+    *_, calls, first, second, picture = write(prompt, "openai-chat")["messages"]
+    assert [call["id"] for call in calls["tool_calls"]] == ["a", "b"]
+    assert (first["content"], second["tool_call_id"]) == ("A page", "b")
+    assert (picture["role"], picture["content"][0]["type"]) == ("user", "image_url")
+
+
+def test_an_unofficial_setting_goes_only_to_a_server_that_is_to_get_it():
+    anthropic = DIALECTS.find("anthropic")
+    assert "the setting temperature" in lost(PROMPT, "anthropic")
+    assert translate_prompt(PROMPT, anthropic, ["temperature"])[0].settings["temperature"] == 0

@@ -1,14 +1,13 @@
 """The real google-genai, boto3 and openai clients, each on a scripted server on loopback."""
 
 import json
-import subprocess
 
 import pytest
 from aiohttp import web
 
-from tests.evidence.dialects.test_requests import PROMPT, write
 from tests.evidence.dialects.traffic import sse
 from tests.fixtures.bundles import all_text
+from tests.fixtures.sdk_types import check_types
 from tests.fixtures.vendors import (
     BEDROCK_USAGE,
     converse_events,
@@ -51,15 +50,6 @@ for vertexai in False, True:
     pieces = client.models.generate_content_stream(model="flash", contents="Price?", config=config)
     print([piece.text for piece in pieces])
 """
-GEMINI_CHECK = """
-from google.genai import types
-shapes = dict(contents=types.Content, systemInstruction=types.Content, tools=types.Tool,
-              toolConfig=types.ToolConfig, generationConfig=types.GenerationConfig)
-for body in bodies:
-    for key, value in body.items():
-        for item in value if isinstance(value, list) else [value]:
-            shapes[key].model_validate_json(json.dumps(item))
-"""
 
 BEDROCK_AGENT = f"""
 import os, boto3
@@ -78,13 +68,6 @@ messages.append(client.converse(**request)["output"]["message"])
 result = dict(toolUseId="t1", content=[dict(json=dict(ok=True))], status="success")
 messages.append(dict(role="user", content=[dict(toolResult=result)]))
 print(list(client.converse_stream(**request)["stream"]))
-"""
-BEDROCK_CHECK = """
-from botocore import session, validate
-service = session.get_session().get_service_model("bedrock-runtime")
-shape = service.operation_model("Converse").input_shape
-for body in bodies:
-    validate.validate_parameters(body | {"modelId": "m"}, shape)
 """
 
 OPENAI_AGENT = """
@@ -128,15 +111,6 @@ def round_trip(cli, service, libraries_python):
     return run
 
 
-@pytest.fixture
-def check_types(libraries_python):
-    def check(source, bodies):
-        command = libraries_python, "-c", f"import json, sys\nbodies = json.load(sys.stdin){source}"
-        subprocess.run(command, input=json.dumps(bodies), text=True, check=True)
-
-    return check
-
-
 def retest(cli, url, dialect):
     cli.env["KEY"] = "dummy-key"
     options = "--model", url, "--dialect", dialect, "--key-env", "KEY", "--no-noise"
@@ -149,7 +123,7 @@ def published_text(cli):
     return all_text(cli.folder / "bundle")
 
 
-def test_google_genai(cli, service, agents, round_trip, check_types):
+def test_google_genai(cli, service, agents, round_trip, libraries_python):
     bodies = []
 
     @service.handles
@@ -189,10 +163,10 @@ def test_google_genai(cli, service, agents, round_trip, check_types):
     assert retest(cli, service.url, "gemini") == (4, 0)
     assert service.requests[-1].headers["x-goog-api-key"] == "dummy-key"
     assert '"thoughtSignature": "c2ln"' in json.dumps(bodies)
-    check_types(GEMINI_CHECK, [*bodies, write(PROMPT, "gemini")])
+    check_types(libraries_python, "gemini", bodies)
 
 
-def test_boto3(cli, service, agents, round_trip, check_types):
+def test_boto3(cli, service, agents, round_trip, libraries_python):
     bodies = []
 
     @service.handles
@@ -234,7 +208,7 @@ def test_boto3(cli, service, agents, round_trip, check_types):
     assert retest(cli, service.url, "bedrock") == (2, 0)
     assert service.requests[-1].headers["Authorization"] == "Bearer dummy-key"
     assert service.requests[-1].raw_path.endswith("foundation-model%2Fnova-v1:0/converse")
-    check_types(BEDROCK_CHECK, [*bodies, write(PROMPT, "bedrock")])
+    check_types(libraries_python, "bedrock", bodies)
 
 
 def test_openai_in_the_background_and_on_a_socket(cli, service, round_trip):

@@ -1,5 +1,6 @@
 import pickle
 import threading
+from base64 import b64encode
 
 import pytest
 
@@ -122,3 +123,13 @@ def test_a_worker_goes_down_one_run_in_order():
     queue.run(do, pytest.fail, 2)
     assert len(seen) == 4
     assert all(its == [(its[0][0], step) for step in range(3)] for its in seen.values())
+
+
+def test_a_proxy_gets_its_user_and_password(scripted_model, monkeypatch):
+    proxy = scripted_model(lambda body: "hi")
+    monkeypatch.setenv("http_proxy", proxy.root.replace("//", "//ada:p%40ss@"))
+    monkeypatch.setenv("no_proxy", "")
+    answer = send_prompt(endpoint("http://model.invalid"), PROMPT, RetryPolicy())
+    [(target, headers)] = proxy.requests
+    assert (answer.response.text, target) == ("hi", "http://model.invalid/v1/chat/completions")
+    assert headers["proxy-authorization"] == f"Basic {b64encode(b'ada:p@ss').decode()}"

@@ -4,12 +4,14 @@ import sys
 
 import pytest
 
-from stillframe import launchers
+from stillframe import launchers, retest
 from stillframe._core.evidence.datamodel.events import Prompt, ToolCall, Turn
 from stillframe._core.replay.retest.client import RetryPolicy, send_prompt
 from stillframe._core.replay.retest.endpoint import endpoint
 from stillframe.experiments.sites import BOOKS, checks_for, task_for
 from stillframe.experiments.sites.bookshop import serve_bookshop
+from tests.fixtures.recorded_requests import PATHS, REQUESTS, reply
+from tests.fixtures.retest import click, model_call
 
 
 def test_one_command_gives_the_table_for_two_real_models(
@@ -46,3 +48,20 @@ def test_llama_server_takes_a_prompt_in_each_dialect(llama, dialect):
     response = send_prompt(endpoint(llama, dialect=dialect), prompt, RetryPolicy()).response
     assert response.error is None
     assert 0 < response.output_tokens <= 4
+
+
+@pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses", "anthropic"])
+def test_llama_server_takes_what_was_recorded_in_any_dialect(llama, store, stored, dialect):
+    calls = [
+        model_call(number, body, reply(name, click("a1")), PATHS[name])
+        for number, (name, body) in enumerate(REQUESTS.items())
+    ]
+    stored(*(entry for call in calls for entry in call), name="run")
+    model = endpoint(llama, dialect=dialect)
+    [row] = retest("run", models=model, images=False, jobs=1, store=store).models
+    assert [example.detail for example in row.examples if example.kind == "error"] == []
+    assert row.decisions == len(REQUESTS)
+    [row] = retest("run", models=model, store=store).models
+    # The model has no vision. Each translated request shows its image to the server all the same.
+    hinted = {e.step for e in row.examples if e.detail.endswith("Try --no-images")}
+    assert hinted >= {step for step, name in enumerate(REQUESTS, 1) if name != dialect}

@@ -29,8 +29,12 @@ class ModelFeatures:
 
     settings: Collection[str] = BASIC_SETTINGS
     """The settings that it takes, by OpenAI chat's names."""
+    unofficial_settings: Collection[str] = ()
+    """Settings that the vendor's own service lacks, and that local servers of its API take."""
     chat: bool = True
     """It takes messages with roles."""
+    late_system: bool = True
+    """A system message can come in the middle of a conversation."""
     tools: bool = True
     images: bool = True
     image_urls: bool = True
@@ -92,6 +96,8 @@ class ModelDialect:
     """The header for an API key. In Authorization, it is sent as a bearer token."""
     headers: Mapping[str, str] = field(default_factory=dict)
     """Other headers that every request needs."""
+    feature_headers: tuple[str, ...] = ()
+    """Headers that bear on the answer, in lower case. A retest sends them as they were recorded."""
 
     describe_server: Callable[[FetchJson, str | None], Json] | None = None
     """Asks a server about itself and a model. Gives fields of `Service`, or `{}` for a stranger."""

@@ -1,27 +1,31 @@
 """Translates a prompt into another model dialect, and reports what is lost on the way."""
 
-import re
-from collections import deque
-from collections.abc import Iterator
-from itertools import count
+from collections.abc import Collection, Iterator
+from itertools import dropwhile
 from typing import Any
 
 from msgspec.structs import replace
 
 from stillframe._core.evidence.datamodel.events import Image, Prompt, Tool, Turn
+from stillframe._core.evidence.dialects.models.base.computer_tool import as_function
 from stillframe._core.evidence.dialects.models.base.dialect import ModelDialect, ModelFeatures
 from stillframe._core.evidence.dialects.models.base.registry import model_dialects
+from stillframe._core.evidence.dialects.models.base.tool_history import (
+    NO_RESULT,
+    move_images_to_user,
+    pair_calls,
+)
 from stillframe._core.evidence.dialects.payloads import Json
 
 SCHEMA_WRAPPERS = ("response_format", "output_format", "output_config", "outputConfig", "text")
 """The settings that are left of a response format once its schema has been taken out."""
-# These say how the answer is delivered. A retest waits for all of it, in the reply.
-_DELIVERY_SETTINGS = ("stream", "stream_options", "background", "background_options", "generate")
-_SERVER_STATE_SETTINGS = ("previous_response_id", "conversation", "cachedContent")
+DELIVERY_SETTINGS = ("stream", "stream_options", "background", "background_options", "generate")
+"""These say how the answer is delivered."""
 # These do not bear on the answer, so dropping one is no loss.
 _INERT_SETTINGS = frozenset(
     {"user", "metadata", "store", "keep_alive", "cache_prompt", "id_slot", "service_tier"}
-    | {"labels", "requestMetadata", "performanceConfig", "serviceTier"}
+    | {"labels", "requestMetadata", "performanceConfig", "serviceTier", "include"}
+    | {"prompt_cache_key", "safety_identifier", "cache_control"}
 )
 
 
@@ -33,58 +37,91 @@ def write_body(prompt: Prompt, dialect: ModelDialect) -> Json:
     return body
 
 
-def translate_prompt(prompt: Prompt, dialect: ModelDialect) -> tuple[Prompt, list[str]]:
-    """The prompt as `dialect` can express it, unstreamed, and what could not be carried over."""
-    dropped = _DELIVERY_SETTINGS + _SERVER_STATE_SETTINGS
-    lost = [
-        "history that the first server kept"
-        for key in _SERVER_STATE_SETTINGS
-        if prompt.settings.get(key)
-    ]
-    prompt = replace(
-        prompt,
-        settings={key: value for key, value in prompt.settings.items() if key not in dropped},
-        messages=tuple(_fill_call_ids(prompt.messages)),
+def needs_translation(prompt: Prompt, dialect: ModelDialect) -> bool:
+    """Also in its own dialect, if a result of the built-in computer tool has lost its image."""
+    return prompt.dialect != dialect.name or any(
+        (turn.extra or {}).get("type") == "computer_call_output" and not turn.images
+        for turn in prompt.messages
     )
-    if prompt.dialect == dialect.name:
-        return prompt, lost
-    prompt = replace(prompt, settings=_normalize_settings(prompt.settings))
-    lost += dict.fromkeys(_find_losses(prompt, dialect.features))
-    return _drop_unsupported(prompt, dialect), lost
 
 
-def _drop_unsupported(prompt: Prompt, dialect: ModelDialect) -> Prompt:
+def translate_prompt(
+    prompt: Prompt, dialect: ModelDialect, unofficial: Collection[str] = ()
+) -> tuple[Prompt, list[str]]:
+    """The prompt as `dialect` can express it, unstreamed, and what could not be carried over.
+
+    `unofficial` names those of the dialect's unofficial settings that this server is to get.
+    """
+    settings = {k: v for k, v in prompt.settings.items() if k not in DELIVERY_SETTINGS}
+    if not needs_translation(prompt, dialect):
+        return replace(prompt, settings=settings), []
     features = dialect.features
-    turns = []
-    for turn in prompt.messages:
-        if turn.text or turn.tool_calls or turn.role != "assistant":
-            images = tuple(image for image in turn.images if _takes_image(features, image, turn))
-            turns.append(replace(turn, extra=None, reasoning="", images=images))
-    tools = [replace(tool, extra=None) for tool in prompt.tools if _takes_tool(features, tool)]
-    return Prompt(
+    tools = [as_function(tool) for tool in prompt.tools if takes_tool(features, tool)]
+    taken = {*features.settings, *set(features.unofficial_settings).intersection(unofficial)}
+    if not tools:
+        taken.discard("tool_choice")
+    prompt = replace(prompt, settings=_normalize_settings(settings))
+    translated = Prompt(
         dialect=dialect.name,
         model=prompt.model,
-        messages=tuple(turns),
-        tools=tuple(tools),
+        messages=tuple(_translate_turns(prompt.messages, features)),
+        tools=tuple(replace(tool, extra=None) for tool in tools),
         schema=None if prompt.schema == {} and not features.json_mode else prompt.schema,
-        settings={
-            key: value
-            for key, value in prompt.settings.items()
-            if key in features.settings and value is not None
-        },
+        settings={k: v for k, v in prompt.settings.items() if k in taken and v is not None},
     )
+    return translated, list(dict.fromkeys(_find_losses(prompt, translated, features)))
 
 
-def _find_losses(prompt: Prompt, features: ModelFeatures) -> Iterator[str]:
+def takes_image(features: ModelFeatures, image: Image) -> bool:
+    schemes = ("data:", "http:", "https:") if features.image_urls else "data:"
+    return features.images and image.url.startswith(schemes)
+
+
+def takes_tool(features: ModelFeatures, tool: Tool) -> bool:
+    """A tool that is built into one vendor's service has a type of its own, and no parameters."""
+    tool = as_function(tool)
+    is_function = (tool.extra or {}).get("type", "function") == "function"
+    return features.tools and (is_function or tool.parameters is not None)
+
+
+def part_type(part: Json) -> str:
+    """The type of content that is neither text nor image. Some APIs tell it by the part's key."""
+    return str(part.get("type") or next(iter(part), None))
+
+
+def is_reasoning_part(part: Json) -> bool:
+    return "thinking" in part_type(part) or "reasoningContent" in part or "thought" in part
+
+
+def _translate_turns(original: tuple[Turn, ...], features: ModelFeatures) -> list[Turn]:
+    turns = []
+    for turn in original:
+        images = tuple(image for image in turn.images if takes_image(features, image))
+        turn = replace(turn, extra=None, reasoning="", images=images)
+        # Several APIs refuse a message that is blank.
+        if turn.text.strip() or turn.images or turn.tool_calls or turn.role == "tool":
+            turns.append(turn)
+    if not features.late_system:
+        turns.sort(key=lambda turn: turn.role != "system")
+        if turns and turns[-1].role == "system":  # Such an API needs one message besides.
+            turns[-1] = replace(turns[-1], role="user")
+    turns = list(pair_calls(turns))
+    return turns if features.tool_result_images else list(move_images_to_user(turns))
+
+
+def _find_losses(prompt: Prompt, translated: Prompt, features: ModelFeatures) -> Iterator[str]:
     for key, value in prompt.settings.items():
         is_inert = key in _INERT_SETTINGS or (key in SCHEMA_WRAPPERS and prompt.schema is not None)
-        if value is not None and key not in features.settings and not is_inert:
+        if value is not None and key not in translated.settings and not is_inert:
             yield "a grammar" if key == "grammar" else f"the setting {key}"
     for turn in prompt.messages:
         yield from _find_turn_losses(turn, features)
-    for tool in prompt.tools:
-        if not _takes_tool(features, tool):
-            yield f"the tool {tool.name}"
+    yield from _find_tool_losses(prompt.tools, features)
+    if any(turn.text == NO_RESULT for turn in translated.messages):
+        yield "the result of an earlier call, which the recording lacks"
+    later_turns = dropwhile(lambda turn: turn.role == "system", prompt.messages)
+    if not features.late_system and any(turn.role == "system" for turn in later_turns):
+        yield "the place of a system message, which is now at the start"
     if not features.chat and len(prompt.messages) > 1:
         yield "the roles of the messages"
     source = model_dialects(plugins=True).find(prompt.dialect)
@@ -96,29 +133,27 @@ def _find_losses(prompt: Prompt, features: ModelFeatures) -> Iterator[str]:
         yield "the ban on tool calls"
 
 
+def _find_tool_losses(tools: tuple[Tool, ...], features: ModelFeatures) -> Iterator[str]:
+    for tool in tools:
+        if not takes_tool(features, tool):
+            yield f"the tool {tool.name}"
+        elif as_function(tool) is not tool:
+            yield "the vendor's own computer tool, for which a function stands in"
+
+
 def _find_turn_losses(turn: Turn, features: ModelFeatures) -> Iterator[str]:
-    if not all(_takes_image(features, image, turn) for image in turn.images):
+    extra = turn.extra or {}
+    if not all(takes_image(features, image) for image in turn.images):
         yield "an image"
-    if turn.reasoning:
+    elif turn.images and turn.role == "tool" and not features.tool_result_images:
+        yield "the place of a tool's image, which now follows in a user's message"
+    if turn.reasoning or extra.get("type") == "reasoning":
         yield "earlier reasoning"
-    for part in (turn.extra or {}).get("parts", ()):
-        # Where parts have no type, their one key tells what they are.
-        part_type = str(part.get("type") or next(iter(part), None))
-        is_reasoning = "thinking" in part_type or "reasoningContent" in part or "thought" in part
-        if not is_reasoning:
-            yield f"content of type {part_type}"
-
-
-def _takes_image(features: ModelFeatures, image: Image, turn: Turn) -> bool:
-    if not features.images or (turn.role == "tool" and not features.tool_result_images):
-        return False
-    # In a bundle, a hidden image has a label for its address, and so has none of these schemes.
-    return image.url.startswith(("data:", "http:", "https:") if features.image_urls else "data:")
-
-
-def _takes_tool(features: ModelFeatures, tool: Tool) -> bool:
-    # A tool that is built into one vendor's service has a type of its own.
-    return features.tools and (tool.extra or {}).get("type", "function") in ("function", "custom")
+    elif "type" in extra and turn.role == "assistant" and not turn.tool_calls:
+        yield f"content of type {extra['type']}"
+    for part in extra.get("parts", ()):
+        if not is_reasoning_part(part):
+            yield f"content of type {part_type(part)}"
 
 
 def _normalize_settings(original: Json) -> Json:
@@ -146,29 +181,3 @@ def _normalize_tool_choice(choice: Any) -> Any:
         case "none" | {"type": "none"}:
             return "none"
     return None
-
-
-def _fill_call_ids(turns: tuple[Turn, ...]) -> Iterator[Turn]:
-    """Give each tool call and its result an id: some servers leave it empty, and others need it.
-
-    A result with no id is taken to answer the oldest unanswered call.
-    """
-    new_ids = (f"call{number:05}" for number in count(1))
-    unanswered: deque[str] = deque()
-    for turn in turns:
-        if turn.tool_calls:
-            calls = [
-                replace(call, id=_safe_id(call.id) or next(new_ids)) for call in turn.tool_calls
-            ]
-            unanswered.extend(call.id for call in calls)
-            turn = replace(turn, tool_calls=tuple(calls))
-        elif turn.role == "tool":
-            call_id = _safe_id(turn.answers or "") or next(iter(unanswered), None)
-            unanswered = deque(id for id in unanswered if id != call_id)
-            turn = replace(turn, answers=call_id) if call_id else replace(turn, role="user")
-        yield turn
-
-
-def _safe_id(id: str) -> str:
-    """The id in the characters that every API accepts. Anthropic's is the strictest."""
-    return re.sub(r"[^A-Za-z0-9_-]", "_", id)

@@ -1,7 +1,7 @@
 """Writes the parts of a request that several model APIs share: the reverse of parse.py."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any
 
 from stillframe._core.evidence.datamodel.events import Image, Prompt, Tool, ToolCall, Turn
@@ -28,11 +28,17 @@ def system_text(prompt: Prompt) -> str:
     return "\n\n".join(turn.text for turn in prompt.messages if turn.role == "system")
 
 
+def split_system(prompt: Prompt) -> tuple[tuple[Turn, ...], tuple[Turn, ...]]:
+    """The system messages with which a prompt begins, and all the rest."""
+    leading = tuple(takewhile(lambda turn: turn.role == "system", prompt.messages))
+    return leading, prompt.messages[len(leading) :]
+
+
 def alternating_turns(prompt: Prompt) -> Iterator[tuple[str, list[Turn]]]:
-    """The turns of the user and of the assistant, for an API in which the two must alternate."""
-    turns = (turn for turn in prompt.messages if turn.role != "system")
-    for is_assistant, row in groupby(turns, lambda turn: turn.role == "assistant"):
-        yield "assistant" if is_assistant else "user", list(row)
+    """The turns after the system prompt, for an API in which no role may come twice in a row."""
+    _, turns = split_system(prompt)
+    for role, row in groupby(turns, lambda turn: "user" if turn.role == "tool" else turn.role):
+        yield role, list(row)
 
 
 def content_parts(turn: Turn, text_type: str | None, write_image: _WriteImage) -> list[Json]:
@@ -73,7 +79,10 @@ def base64_images(*turns: Turn) -> list[str]:
 
 def arguments_object(call: ToolCall) -> Json:
     """A call's arguments, for an API that takes only an object."""
-    return call.arguments if isinstance(call.arguments, dict) else non_empty(input=call.arguments)
+    if isinstance(call.arguments, dict):
+        return call.arguments
+    is_batch = call.name == "computer" and isinstance(call.arguments, list)
+    return {"actions": call.arguments} if is_batch else non_empty(input=call.arguments)
 
 
 def arguments_text(call: ToolCall) -> str:

@@ -1,0 +1,109 @@
+"""Tells when a step cannot be asked faithfully. Each reason completes "a prompt where …"."""
+
+import re
+from collections.abc import Collection, Iterator
+from itertools import takewhile
+
+from stillframe._core.evidence.datamodel.events import Prompt, Response, Turn
+from stillframe._core.evidence.dialects.models.base.dialect import ModelDialect
+from stillframe._core.evidence.dialects.models.base.strip import is_image_part
+from stillframe._core.evidence.dialects.models.base.translate import (
+    needs_translation,
+    part_type,
+    takes_image,
+    takes_tool,
+)
+
+_TRY_NO_IMAGES = "(--no-images asks without it)"
+LOST_HISTORY = "the first server kept history that the recording lacks"
+MALFORMED_PROMPT = "the messages have no known shape"
+_OMITTED = "the source omits the observation"
+_HIDDEN_TEXT = "the bundle hides a whole message"
+_HIDDEN_IMAGE = f"the bundle hides an image {_TRY_NO_IMAGES}"
+_PLACEHOLDER_IMAGE = f"an image is only a placeholder {_TRY_NO_IMAGES}"
+_NO_TOOLS = "the source lacks the definitions of the tools"
+
+_IMAGE_URL = re.compile(r"https?://[^⟦]+|data:[^,]*;base64,(?P<data>[\w+/=\s-]+)", re.ASCII)
+_IMAGE_STARTS = ("iVBOR", "/9j/", "R0lG", "UklG")
+_MAX_PLACEHOLDER_LENGTH = 100
+# With a number in it, the note is the agent's own on a long page, and the model saw it too.
+_OMISSION_NOTE = re.compile(
+    r"(?i)[(\[<][^()\[\]<>\d]*\b(?:omitted|elided)\b[^()\[\]<>\d]*[)\]>]\W*\Z"
+)
+_MAX_NOTE_LENGTH = 120
+# What OpenInference leaves of a hidden message, and Inspect of one whose attachment is gone.
+_WITHHELD = re.compile(r"\s*(?:__REDACTED__|(?:attachment|tc)://\w+)\s*")
+_ONLY_HOLES = re.compile(r"\s*(?:⟦(?:SITE|FIELD|BINARY)[\d.]+⟧\s*)+")
+_ATTACHMENT = re.compile(r"(?i)document|file|audio|video|inlineData|compaction")
+
+
+def find_gap(prompt: Prompt, response: Response | None) -> str | None:
+    """Why no model can be asked this prompt, if the recording lacks part of what was asked."""
+    turns = prompt.messages
+    if any(_ONLY_HOLES.fullmatch(turn.text) for turn in turns if turn.role != "assistant"):
+        return _HIDDEN_TEXT
+    # Traffic is what the model was sent, whatever it says. A log may have been cut down since.
+    if prompt.source:
+        latest = takewhile(lambda turn: turn.role != "assistant", reversed(turns))
+        if any(map(_is_omitted, latest)) or any(_WITHHELD.fullmatch(turn.text) for turn in turns):
+            return _OMITTED
+        if response and not prompt.tools and _calls_unknown_tool(prompt, response):
+            return _NO_TOOLS
+    return next(filter(None, map(_find_missing_image, turns)), None)
+
+
+def find_earlier_gaps(prompt: Prompt) -> Iterator[str]:
+    """What may be missing from the history. Agents also cut their own, so the step is asked."""
+    if prompt.source and any(map(_is_omitted, prompt.messages)):
+        yield "earlier observations, which the source omits"
+
+
+def find_obstacle(
+    prompt: Prompt, needed_tools: Collection[str], dialect: ModelDialect
+) -> str | None:
+    """Why a model of this dialect cannot be asked, if it could not see or do what the first did."""
+    if not needs_translation(prompt, dialect):
+        return None
+    features = dialect.features
+    for turn in prompt.messages:
+        if not all(takes_image(features, image) for image in turn.images):
+            return f"{dialect.name} cannot take an image {_TRY_NO_IMAGES}"
+        for kind in (*map(part_type, _other_parts(turn)), str((turn.extra or {}).get("type"))):
+            if _ATTACHMENT.search(kind) and not kind.endswith("_call"):
+                return f"{dialect.name} cannot be sent content of type {kind}"
+    for tool in prompt.tools:
+        if tool.name in needed_tools and not takes_tool(features, tool):
+            return f"{dialect.name} cannot offer the tool that the recorded answer calls"
+    return None
+
+
+def _is_omitted(turn: Turn) -> bool:
+    return turn.role in ("user", "tool") and bool(
+        _OMISSION_NOTE.search(turn.text[-_MAX_NOTE_LENGTH:])
+    )
+
+
+def _calls_unknown_tool(prompt: Prompt, response: Response) -> bool:
+    """Whether the answer calls a tool that no text names. One that is named may be in the text."""
+    texts = [response.text, *(turn.text for turn in prompt.messages)]
+    return any(all(call.name not in text for text in texts) for call in response.tool_calls)
+
+
+def _find_missing_image(turn: Turn) -> str | None:
+    if any(map(is_image_part, _other_parts(turn))):
+        return f"an image is in a file that the recording lacks {_TRY_NO_IMAGES}"
+    for image in turn.images:
+        if not _is_real_image(image.url):
+            return _HIDDEN_IMAGE if "⟦" in image.url else _PLACEHOLDER_IMAGE
+    return None
+
+
+def _is_real_image(url: str) -> bool:
+    match = _IMAGE_URL.fullmatch(url)
+    if not match or not match["data"]:
+        return bool(match)
+    return match["data"].startswith(_IMAGE_STARTS) or len(url) > _MAX_PLACEHOLDER_LENGTH
+
+
+def _other_parts(turn: Turn) -> list[dict[str, object]]:
+    return list((turn.extra or {}).get("parts", ()))
