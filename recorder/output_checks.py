@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.patterns import compile_regex
 from stillframe._core.evidence.base.text import strip_ansi
 from stillframe._core.evidence.datamodel.entries import Entry, Output
 from stillframe._core.evidence.datamodel.events import Check
@@ -41,7 +42,7 @@ class OutputChecks:
 
 def _compile(name: str, pattern: str) -> re.Pattern[str]:
     try:
-        return re.compile(pattern, re.MULTILINE)
+        return compile_regex(pattern, re.MULTILINE)
     except re.error as error:
         raise BadInput(
             f"The check {name!r} is not a regular expression: {error}. Put a backslash "

@@ -16,6 +16,7 @@ from msgspec.structs import asdict, replace
 
 from stillframe._core.evidence.base import encoding
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.patterns import compile_regex
 from stillframe._core.evidence.bundle.manifest import RECORD_KINDS, RecordKind, Slice
 from stillframe._core.evidence.seal.holes import HOLE_CLASSES
 from stillframe._core.evidence.store import files
@@ -70,8 +71,8 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
                 raise PolicyError(key, "an item is empty. Is a variable not set?")
         for pattern in self.patterns:
             try:
-                re.compile(pattern)
-            except (re.error, RecursionError, OverflowError) as error:
+                compile_regex(pattern)
+            except re.error as error:
                 raise PolicyError(
                     "patterns", f"this is no regular expression ({error}).", pattern
                 ) from None

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from stillframe._core.evidence.base import config
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.patterns import compile_regex
 
 
 class ReplayOptions(Struct, frozen=True, kw_only=True):
@@ -73,6 +74,6 @@ def _check_pattern(pattern: str) -> None:
     if "\b" in pattern:
         raise ValueError(r"has a backspace, as \b gives in double quotes. Use single quotes")
     try:
-        re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
+        compile_regex(pattern)
+    except re.error as error:
         raise ValueError(f"is not a regular expression: {error}") from None

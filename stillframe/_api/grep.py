@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from stillframe._api.find import Reference, find
 from stillframe._core.evidence.analysis.search import Match, search
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.patterns import compile_regex
 from stillframe._core.evidence.store import Location, Store
 
 
@@ -31,7 +32,7 @@ def iter_matches(
     """As `grep`, but each match is given as soon as it is found."""
     flags = re.MULTILINE | (re.IGNORECASE if ignore_case else 0)
     try:
-        pattern = re.compile(text if regex else re.escape(text), flags)
+        pattern = compile_regex(text if regex else re.escape(text), flags)
     except re.error as error:
         raise BadInput(f"{text!r} is not a regular expression: {error}.") from None
     runs = [run for reference in references for run in find(reference, store=store)]

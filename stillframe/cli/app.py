@@ -125,6 +125,9 @@ def run(arguments: list[str]) -> None:
         logger.debug("The command failed", exc_info=True)
         say(str(error))
         sys.exit(error.exit_code)
+    except MemoryError:
+        say("There is not enough memory for this input. Give it more, or split the input.")
+        sys.exit(2)
     except OSError as error:
         logger.debug("The command failed", exc_info=True)
         say(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")

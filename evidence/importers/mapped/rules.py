@@ -9,6 +9,7 @@ import msgspec
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.patterns import compile_regex
 from stillframe._core.evidence.datamodel.events import (
     Check,
     Effect,
@@ -89,7 +90,7 @@ _KINDS: dict[str, tuple[Callable[..., Event | Turn], str]] = {
 
 def compile_pattern(text: str) -> re.Pattern[str]:
     try:
-        return re.compile(text)
+        return compile_regex(text)
     except re.error as error:
         raise BadInput(f"The map's pattern {text} is not valid: {error}.") from None
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.log import logger
+from stillframe._core.evidence.base.patterns import compile_regex
 from stillframe._core.evidence.base.plugins import VARIABLE, built_in, installed
 from stillframe._core.evidence.datamodel.events import Prompt
 from stillframe._core.evidence.dialects.models.base.dialect import (
@@ -131,7 +132,7 @@ def _guard_plugin(dialect: ModelDialect) -> ModelDialect:
     if any(isinstance(names, str) for names in lists):
         raise _plugin_error(dialect, "has a string where a tuple or a set of names must be")
     try:
-        re.compile(dialect.housekeeping or "")
+        compile_regex(dialect.housekeeping or "")
     except (re.error, TypeError) as error:
         raise _plugin_error(
             dialect, f"has no regular expression as `housekeeping`: {error}"
