@@ -78,7 +78,9 @@ class RemotePath:
     def iterdir(self) -> list["RemotePath"]:
         with _translate_errors(self._url):
             paths = self._filesystem.ls(self._path, detail=False)
-        return [self / path.rstrip("/").rpartition("/")[2] for path in paths]
+        # An object store marks an empty folder with an object of the folder's own name.
+        children = (path.rstrip("/") for path in paths if path.strip("/") != self._path.strip("/"))
+        return [self / path.rpartition("/")[2] for path in children]
 
     def list_nested_files(self) -> list[str]:
         """Each file below this folder, as PARENT/NAME."""

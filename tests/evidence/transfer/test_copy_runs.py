@@ -209,6 +209,14 @@ def test_the_commands_with_s3(bucket, cli, store, other):
     assert "credentials" in refused.stderr
 
 
+def test_a_folder_with_only_its_marker_is_empty(bucket, store):
+    put(store, name="a")
+    name, _, folder = f"{bucket.removeprefix('s3://')}/made".partition("/")
+    files = fsspec.filesystem("s3", skip_instance_cache=True)
+    files.call_s3("put_object", Bucket=name, Key=f"{folder}/", Body=b"")
+    assert push("a", to=f"{bucket}/made", store=store.path).runs == ["a"]
+
+
 def test_a_packed_store_that_was_uploaded_whole_can_be_pulled(bucket, store, other):
     put(store, name="a")
     store.pack()
