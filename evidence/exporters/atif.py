@@ -4,10 +4,16 @@ ATIF holds a conversation and a run holds whole prompts, so each prompt adds onl
 One that does not go on from the last is marked as replacing the context.
 """
 
+import hashlib
 import re
+from base64 import b64decode
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
+import msgspec
+
+from stillframe._core.evidence.analysis.attempts import stated_attempt
 from stillframe._core.evidence.datamodel.events import (
     Effect,
     Prompt,
@@ -20,7 +26,7 @@ from stillframe._core.evidence.dialects.payloads import Json
 from stillframe._core.evidence.exporters.strict_json import dumps, iso_time
 from stillframe._core.evidence.run import Run
 
-_IMAGE_DATA_URL = re.compile(r"data:(image/(?:jpeg|png|gif|webp));")
+_IMAGE_DATA_URL = re.compile(r"data:image/(jpeg|png|gif|webp);base64,")
 _CONTEXT_REPLACED = {
     "source": "system",
     "message": "The next prompt does not go on from the last.",
@@ -28,14 +34,16 @@ _CONTEXT_REPLACED = {
 }
 
 
-def export_atif(runs: Sequence[Run]) -> Iterator[str]:
+def export_atif(runs: Sequence[Run], picture_folder: Path | None = None) -> Iterator[str]:
+    """ATIF keeps pictures in files. `picture_folder` is for them, and stands beside the export."""
     for run in runs:
-        yield dumps(_TrajectoryWriter(run).build()) + "\n"
+        yield dumps(_TrajectoryWriter(run, picture_folder).build()) + "\n"
 
 
 class _TrajectoryWriter:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, picture_folder: Path | None) -> None:
         self._run = run
+        self._picture_folder = picture_folder
         self._steps: list[Json] = []
         self._tools: dict[str, Json] = {}
         self._last_prompt: tuple[Turn, ...] = ()
@@ -54,6 +62,9 @@ class _TrajectoryWriter:
             "tool_definitions": list(self._tools.values()) or None,
         }
         checks = [{"name": check.name, "ok": check.ok, "by": check.by} for check in summary.checks]
+        outcome: Json = {"exit_code": summary.exit_code, "checks": checks}
+        if attempt := msgspec.to_builtins(stated_attempt(self._run)):
+            outcome["attempt"] = attempt
         return {
             "schema_version": "ATIF-v1.7",
             "session_id": header.id or header.label,
@@ -64,7 +75,7 @@ class _TrajectoryWriter:
             "final_metrics": _without_none(
                 {f"total_{key}": self._total(key) for key in ("prompt_tokens", "completion_tokens")}
             ),
-            "extra": {"stillframe": {"exit_code": summary.exit_code, "checks": checks}},
+            "extra": {"stillframe": outcome},
         }
 
     def _add_step(self, step: Step) -> None:
@@ -120,18 +131,28 @@ class _TrajectoryWriter:
             ids = [call["tool_call_id"] for call in caller["tool_calls"] or ()]
             results = caller.setdefault("observation", {"results": []})["results"]
             id = turn.answers if turn.answers in ids else next(iter(ids[len(results) :]), None)
-            results.append(_without_none({"source_call_id": id, "content": _to_content(turn)}))
+            results.append(_without_none({"source_call_id": id} | self._to_fields(turn, "content")))
             return caller
-        step = {
-            "source": "system" if turn.role == "system" else "user",
-            "message": _to_content(turn),
-        }
+        step: Json = {"source": "system" if turn.role == "system" else "user"}
+        step |= self._to_fields(turn, "message")
         self._steps.append(step)
         if turn.role != "assistant":
             return None
         step |= {"source": "agent", "tool_calls": self._to_tool_calls(turn.tool_calls)}
-        step |= {"is_copied_context": True, "extra": {"stillframe": "from a prompt"}}
+        step |= {"is_copied_context": True}
+        step.setdefault("extra", {})["stillframe"] = "from a prompt"
         return step
+
+    def _to_fields(self, turn: Turn, key: str) -> Json:
+        """A turn's content under a key. A `data:` URL is no path, so it can only go in `extra`."""
+        pictures = list(filter(None, (_IMAGE_DATA_URL.match(image.url) for image in turn.images)))
+        if not pictures:
+            return {key: turn.text}
+        if not (folder := self._picture_folder):
+            urls = [picture.string for picture in pictures]
+            return {key: turn.text, "extra": {"stillframe_images": urls}}
+        parts = filter(None, (_save_picture(picture, folder) for picture in pictures))
+        return {key: [{"type": "text", "text": turn.text}, *parts]}
 
     def _to_agent_step(self, response: Response) -> Json:
         started = self._run.header.started
@@ -176,13 +197,18 @@ def _to_effect(effect: Effect) -> Json:
     return _without_none(fields | {"value": effect.value, "error": effect.error})
 
 
-def _to_content(turn: Turn) -> Any:
-    pictures = [
-        {"type": "image", "source": {"media_type": match[1], "path": image.url}}
-        for image in turn.images
-        if (match := _IMAGE_DATA_URL.match(image.url))
-    ]
-    return [{"type": "text", "text": turn.text}, *pictures] if pictures else turn.text
+def _save_picture(picture: re.Match[str], folder: Path) -> Json | None:
+    """The part that names the saved file. None if the data is not base64, as after redaction."""
+    try:
+        data = b64decode(picture.string[picture.end() :])
+    except ValueError:
+        return None
+    name = f"{hashlib.sha256(data).hexdigest()[:32]}.{picture[1]}"
+    folder.mkdir(0o700, exist_ok=True)
+    (folder / name).touch(0o600)
+    (folder / name).write_bytes(data)
+    source = {"media_type": f"image/{picture[1]}", "path": f"{folder.name}/{name}"}
+    return {"type": "image", "source": source}
 
 
 def _without_none(fields: Json) -> Json:

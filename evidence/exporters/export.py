@@ -42,6 +42,8 @@ def export_to(
         with path.open("w", encoding="utf-8") as file:
             file.writelines(pieces)
         return
+    if format.lower() == "atif":
+        pieces = export_atif(runs, path.with_name(f"{path.stem}.images"))
     partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
     try:
         descriptor = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)

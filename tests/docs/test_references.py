@@ -20,6 +20,8 @@ FOREIGN = {
     "--scale",
     "--noproxy",
     "--minimax-api-key",
+    "--output-format",
+    "--include-partial-messages",
 }
 
 

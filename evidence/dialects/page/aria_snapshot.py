@@ -10,7 +10,8 @@ from stillframe._core.evidence.datamodel.events import Element, Snapshot
 from stillframe._core.evidence.dialects.page.markup import element_from_role, format_outline_line
 
 _YAML_NODE = re.compile(
-    r"""^[ ]*-[ ](?P<quoted>'?)(?P<role>/?[a-z][\w-]*)(?:[ ](?P<name>"(?:[^"\\\n]|\\.)*"))?
+    r"""^[ ]*-[ ](?:<changed>[ ])?
+        (?P<quoted>'?)(?P<role>/?[a-z][\w-]*)(?:[ ](?P<name>"(?:[^"\\\n]|\\.)*"))?
         (?P<states>(?:[ ]\[[^\]\n]*\])*)'?(?::[ ]?(?P<value>.*))?$""",
     re.MULTILINE | re.VERBOSE,
 )

@@ -1,14 +1,20 @@
 """Imports the Agent Trajectory Interchange Format (ATIF), from v1.0 on."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+import msgspec
+
+from stillframe._core.evidence.datamodel.attempt import Attempt
 from stillframe._core.evidence.datamodel.events import (
     Check,
     Effect,
+    Image,
     Note,
     Prompt,
     Response,
+    Snapshot,
     Source,
     Turn,
 )
@@ -18,6 +24,11 @@ from stillframe._core.evidence.dialects.payloads import Json
 from stillframe._core.evidence.importers.importer import Importer
 from stillframe._core.evidence.importers.input_file import InputFile
 from stillframe._core.evidence.importers.origin import ClaimedFigure
+from stillframe._core.evidence.importers.parsers.attached import (
+    LACKS_PICTURES,
+    read_attached,
+    to_image,
+)
 from stillframe._core.evidence.importers.parsers.chat import LACKS_SENT_PROMPTS, to_text, to_turn
 from stillframe._core.evidence.importers.parsers.values import parse_time
 from stillframe._core.evidence.importers.run_builder import RunBuilder, RunCollector, Where
@@ -37,10 +48,13 @@ def read(file: InputFile, runs: RunCollector) -> None:
         if not trajectory["schema_version"].startswith("ATIF-v1."):
             problem = "it is newer than ATIF v1, which this stillframe reads. Upgrade stillframe."
             raise file.error(record.place, problem)
-        _TrajectoryReader(trajectory, record.place, run).read()
+        reader = _TrajectoryReader(trajectory, record.place, run, file.path.parent)
+        reader.read()
         # ATIF has no outcome, so `export` writes it under `extra`.
         outcome = (trajectory.get("extra") or {}).get("stillframe") or {}
         run.exit_code = outcome.get("exit_code")
+        stated = outcome.get("attempt", {}) if outcome else {"answer": reader.answer}
+        run.attempt = msgspec.convert(stated, Attempt)
         source = Source(f"{record.place}/extra/stillframe")
         for check in outcome.get("checks") or ():
             run.add(Check(name=check["name"], ok=check["ok"], by=check["by"], source=source))
@@ -63,18 +77,21 @@ def _claimed_totals(trajectory: Json, place: str, is_whole: bool) -> Iterator[Cl
 class _TrajectoryReader:
     """Adds the steps of a trajectory, and of its embedded sub-agents, to one run."""
 
-    def __init__(self, trajectory: Json, place: str, run: RunBuilder) -> None:
+    def __init__(self, trajectory: Json, place: str, run: RunBuilder, folder: Path) -> None:
         self._trajectory = trajectory
         self._place = place
         self._run = run
+        self._folder = folder
         self._agent = trajectory.get("agent") or {}
         # Popped, because the prompts hold them and the run's record need not.
         definitions = self._agent.pop("tool_definitions", None) or ()
         self._tools = parse_tools([dict(tool) for tool in definitions])
         self._conversation: list[Turn] = []
+        self.answer: str | None = None
+        """The agent's last message, if nothing came of it. The first prompt has the task."""
         self._unread_subagents = {
             subagent.get("trajectory_id", index): _TrajectoryReader(
-                subagent, f"{place}/subagent_trajectories/{index}", run
+                subagent, f"{place}/subagent_trajectories/{index}", run, folder
             )
             for index, subagent in enumerate(trajectory.get("subagent_trajectories") or ())
         }
@@ -106,7 +123,7 @@ class _TrajectoryReader:
             run.lacks.append(_LACKS_OTHER_FILES)
         if step["source"] not in ("system", "user", "agent"):
             raise ValueError(f"the source of {source.place} is not system, user or agent")
-        message = _parse_turn(step["source"], step.get("message"))
+        message = self._parse_turn(step["source"], step.get("message"), extra)
         if (extra.get("context_management") or {}).get("boundary") == "replace":
             self._conversation = []
         elif step["source"] != "agent":
@@ -116,8 +133,9 @@ class _TrajectoryReader:
             if not is_copy:
                 self._add_decision(step, response, where)
             self._conversation.append(to_turn(response))
+            self.answer = None if response.tool_calls or step.get("observation") else response.text
         if step["source"] != "agent" and not is_copy:
-            run.add(Note(text=message.text, data={"role": message.role}, **where))
+            self._add_seen(message, message.role, where)
         for result in (step.get("observation") or {}).get("results") or ():
             self._read_observation(result, where, is_copy)
 
@@ -162,18 +180,30 @@ class _TrajectoryReader:
                 self._run.lacks.append(_LACKS_OTHER_FILES)
         if result.get("content") is not None:
             call_id = result.get("source_call_id")
-            message = _parse_turn("tool" if call_id else "user", result["content"], answers=call_id)
+            role = "tool" if call_id else "user"
+            message = self._parse_turn(role, result["content"], result.get("extra") or {}, call_id)
             self._conversation.append(message)
             if not is_copy:
-                self._run.add(Note(text=message.text, data={"role": "tool"}, **where))
+                self._add_seen(message, "tool", where)
 
+    def _add_seen(self, message: Turn, role: str, where: Where) -> None:
+        self._run.add(Note(text=message.text, data={"role": role}, **where))
+        for image in message.images:
+            self._run.add(Snapshot(how=role, image=Image(url=image.url), **where))
 
-def _parse_turn(role: str, content: Any, **fields: Any) -> Turn:
-    parts = [_parse_part(part) for part in content] if isinstance(content, list) else content
-    return parse_turn(role, parts, **fields)
+    def _parse_turn(self, role: str, content: Any, extra: Json, answers: str | None = None) -> Turn:
+        parts = list(map(self._parse_part, content)) if isinstance(content, list) else content
+        # Where `export` had no folder for the pictures, it put them here.
+        images = [Image(url=url) for url in extra.get("stillframe_images") or ()]
+        return parse_turn(role, parts, answers=answers, images=images)
 
-
-def _parse_part(part: Json) -> Json:
-    """A picture that is only a path beside the file stays a path. It is never opened."""
-    path = part["source"]["path"] if part.get("type") == "image" else ""
-    return {"image_url": path} if path.startswith(("data:", "http:", "https:")) else part
+    def _parse_part(self, part: Json) -> Json:
+        if part.get("type") != "image":
+            return part
+        path = part["source"]["path"]
+        if path.startswith(("data:", "http:", "https:")):
+            return {"image_url": path}
+        if image := to_image(read_attached(self._folder, path)):
+            return {"image_url": image.url}
+        self._run.lacks.append(LACKS_PICTURES)
+        return part

@@ -3,13 +3,17 @@
 import html
 import re
 from itertools import chain, repeat
+from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.events import (
     Check,
     Effect,
     Element,
+    Image,
     Note,
     Response,
     Snapshot,
@@ -21,6 +25,11 @@ from stillframe._core.evidence.dialects.page import markup
 from stillframe._core.evidence.dialects.payloads import Json
 from stillframe._core.evidence.importers.importer import Importer
 from stillframe._core.evidence.importers.input_file import InputFile
+from stillframe._core.evidence.importers.parsers.attached import (
+    LACKS_PICTURES,
+    read_attached,
+    to_image,
+)
 from stillframe._core.evidence.importers.parsers.chat import to_text
 from stillframe._core.evidence.importers.parsers.python_repr import parse_repr
 from stillframe._core.evidence.importers.run_builder import RunBuilder, RunCollector, Where
@@ -38,6 +47,7 @@ _ACTIONS = {
     "evaluate": "script",
 }
 _VALUE_KEYS = ("url", "query", "text", "keys", "code")
+_USER_REQUEST = re.compile(r"<user_request>(.*?)</user_request>", re.DOTALL)
 _TAG = re.compile(r"<([\w-]+)([^>]*)>([^<]*)")
 _ATTRIBUTE = re.compile(r'([\w-]{1,50})="([^"]*)"')
 
@@ -56,24 +66,31 @@ def read(file: InputFile, runs: RunCollector) -> None:
     elif "history" not in file.first_record:
         run = runs.begin()
         for record in file.json_records():
-            _read_step(record.fields, Source(record.place), run)
+            _read_step(record.fields, Source(record.place), run, file.path.parent)
     else:
         for record in file.json_records():
             run = runs.begin(record.place)
             for index, step in enumerate(record.fields["history"]):
-                _read_step(step, Source(f"{record.place}/history/{index}"), run)
+                _read_step(step, Source(f"{record.place}/history/{index}"), run, file.path.parent)
 
 
 # After the binary formats, whose recorded bodies may quote a printed history.
 IMPORTER = Importer("a browser-use history", recognises, read, order=70)
 
 
-def _read_step(step: Json, source: Source, run: RunBuilder) -> None:
+def _read_step(step: Json, source: Source, run: RunBuilder, folder: Path) -> None:
     state = step.get("state") or {}
     metadata = step.get("metadata") or {}
     where: Where = {"source": source, "time": run.elapsed(metadata.get("step_start_time"))}
-    page = _parse_snapshot(state, step.get("state_message"), where)
-    run.add(page)
+    # browser-use saves its own first navigation as step 0, with an answer and a page made up.
+    is_harness = metadata.get("step_number") == 0 and state.get("title") == "Initial Actions"
+    request = _USER_REQUEST.search(step.get("state_message") or "")
+    task = run.attempt.task or (request[1].strip() if request else None)
+    run.attempt = replace(run.attempt, task=task, lists_actions=True)
+    image = _find_screenshot(state, folder, run)
+    page = _parse_snapshot(state, step.get("state_message"), image, where)
+    if not is_harness:
+        run.add(page)
     results = _to_list(step.get("result"))
     if output := step.get("model_output"):
         calls = [call for action in _to_list(output.get("action")) for call in _parse_calls(action)]
@@ -84,7 +101,8 @@ def _read_step(step: Json, source: Source, run: RunBuilder) -> None:
             input_tokens=metadata.get("input_tokens"),
             **where,
         )
-        run.add(response)
+        if not is_harness:
+            run.add(response)
         targets = chain(state.get("interacted_element") or (), repeat(None))
         # An action with no result was never carried out: the page changed before its turn.
         for call, result, target in zip(calls, results, targets, strict=False):
@@ -112,7 +130,23 @@ def _read_repr(text: str, run: RunBuilder) -> None:
         _add_result(run, result, {"source": Source(f"line {line}/all_results/{index}")})
 
 
-def _parse_snapshot(state: Json, message: str | None, where: Where) -> Snapshot:
+def _find_screenshot(state: Json, folder: Path, run: RunBuilder) -> Image | None:
+    if state.get("screenshot"):
+        return parse_base64_images([state["screenshot"]])[0]
+    if not (path := state.get("screenshot_path")):
+        return None
+    # The path is on the author's machine. What is published keeps at least its last folder.
+    parts = re.split(r"[/\\]", path)
+    tails = ("/".join(parts[start:]) for start in range(max(len(parts) - 1, 1)))
+    image = next(filter(None, (to_image(read_attached(folder, tail)) for tail in tails)), None)
+    if not image:
+        run.lacks.append(LACKS_PICTURES)
+    return image
+
+
+def _parse_snapshot(
+    state: Json, message: str | None, image: Image | None, where: Where
+) -> Snapshot:
     items = state.get("items") or ()
     elements = []
     for item in items:
@@ -122,14 +156,13 @@ def _parse_snapshot(state: Json, message: str | None, where: Where) -> Snapshot:
             elements.append(
                 markup.element_from_tag(str(item["index"]), tag, parsed, html.unescape(text))
             )
-    screenshots = parse_base64_images([state["screenshot"]]) if state.get("screenshot") else ()
     return Snapshot(
         how="browser-use",
         url=state.get("url"),
         title=state.get("title"),
         text=message or "\n".join(item["text"] for item in items),
         elements=tuple(elements),
-        image=next(iter(screenshots), None),
+        image=image,
         **where,
     )
 
@@ -170,10 +203,12 @@ def _add_result(run: RunBuilder, result: Json, where: Where) -> None:
     if text := result.get("error") or result.get("extracted_content"):
         data = {key: result.get(key) for key in ("is_done", "error")}
         run.add(Note(text=text, data=data, **where))
+    if result.get("is_done"):
+        run.attempt = replace(run.attempt, answer=result.get("extracted_content") or "")
     if result.get("is_done") and result.get("success") is not None:
         run.add(Check(name="success", ok=result["success"], by="agent", **where))
     if judgement := result.get("judgement"):
-        run.add(Check(name="judgement", ok=judgement["verdict"], by="script", **where))
+        run.add(Check(name="judgement", ok=judgement["verdict"], by="judge", **where))
 
 
 def _to_list(value: Any) -> list[Json]:

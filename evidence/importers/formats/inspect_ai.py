@@ -4,11 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.attempt import Attempt
 from stillframe._core.evidence.datamodel.events import (
     Check,
+    CheckedBy,
     Effect,
     Element,
+    Image,
     Note,
     Prompt,
     Response,
@@ -66,12 +71,22 @@ def read(file: InputFile, runs: RunCollector) -> None:
         )
     if header.get("status") != "success":
         file.warn("The evaluation did not end in success, so samples may be missing.")
-    figures = list(_claimed_figures(header, header_place))
+    records = []
+    has_graders = False
     about = {key: header["eval"].get(key) for key in ("task", "model")}
     for place, sample in samples:
         run = runs.begin(place)
-        _SampleReader(sample, run).read(f"{place} " if archive else place)
-        run.describe(about | {key: sample.get(key) for key in _RECORD_KEYS}, figures)
+        reader = _SampleReader(sample, run)
+        reader.read(f"{place} " if archive else place)
+        has_graders |= bool(reader.graders)
+        records.append((run, about | {key: sample.get(key) for key in _RECORD_KEYS}))
+    # The header's tokens include those of graders, which are not the agent's.
+    figures = [
+        replace(figure, whole=not (has_graders and figure.figure.endswith("_tokens")))
+        for figure in _claimed_figures(header, header_place)
+    ]
+    for run, record in records:
+        run.describe(record, figures)
 
 
 IMPORTER = Importer("an Inspect log", recognises, read, order=20)
@@ -158,33 +173,65 @@ class _SampleReader:
         self._message_pool = pooled or sample.get("message_pool") or []
         self._elements: dict[str, Element] = {}
         """The elements of the latest snapshot, by id."""
+        self._scorer: str | None = None
+        """The scorer that is at work. Scoring comes last, so all later events are a scorer's."""
+        self.graders: set[str] = set()
+        """The scorers that asked a model."""
 
     def read(self, place: str) -> None:
         sample, run = self._sample, self._run
         events_place = f"{place}/transcript" if sample.get("transcript") else place
         self._read_events(self._transcript.get("events") or [], events_place)
         run.seconds = sample.get("total_time")
+        run.attempt = self._parse_attempt()
         if sample.get("error"):
             source = Source(f"{place}/error")
             run.add(Note(text=error_text(sample["error"]), source=source))
-            run.add(Check(name="ran without error", ok=False, by="script", source=source))
+            run.add(Check(name="ran without error", ok=False, by="harness", source=source))
         for scorer, name, value in _list_scores(sample):
             source = Source(f"{place}/scores/{scorer}")
             number = score_value(value)
             if number is not None and 0 <= number <= 1:
-                run.add(Check(name=name, ok=number == 1, by="script", source=source))
+                run.add(Check(name=name, ok=number == 1, by=self._whose(scorer), source=source))
             else:
                 run.add(Note(text=f"Score {name}: {to_text(value)}", source=source))
+
+    def _parse_attempt(self) -> Attempt:
+        given = self._resolve(self._sample.get("input"))
+        if isinstance(given, list):
+            asked = (_parse_turn(message).text for message in given if message["role"] == "user")
+            given = "\n".join(asked)
+        output = self._resolve(self._sample.get("output") or {})
+        message = (output.get("choices") or [{}])[0].get("message")
+        answer = output.get("completion") or (_parse_turn(message).text if message else None)
+        return Attempt(
+            task_id=to_text(self._sample.get("id")) or None,
+            task=given or None,
+            answer=answer,
+        )
+
+    def _whose(self, scorer: str) -> CheckedBy:
+        edits = (self._sample.get("scores") or {}).get(scorer, {}).get("history") or ()
+        if any(edit.get("provenance") and edit.get("value") != "UNCHANGED" for edit in edits):
+            return "unknown"  # Someone changed the score later, by hand or with a program.
+        return "judge" if scorer in self.graders or scorer.startswith("model_graded") else "script"
 
     def _read_events(self, events: list[Json], place: str) -> None:
         for index, event in enumerate(events):
             source = Source(f"{place}/events/{index}")
             time = self._run.elapsed(parse_time(event.get("timestamp")))
             where: Where = {"source": source, "time": time}
-            if event["event"] == "model":
+            if event["event"] in ("span_begin", "step") and event.get("type") == "scorer":
+                self._scorer = event["name"]
+            elif event["event"] == "model" and self._scorer:
+                self.graders.add(self._scorer)
+                graded = self._parse_response(event, where)
+                data = {"role": "grader", "model": graded.model}
+                self._run.add(Note(text=graded.error or graded.text, data=data, **where))
+            elif event["event"] == "model":
                 self._run.add(self._parse_prompt(event, where))
                 self._run.add(self._parse_response(event, where))
-            elif event["event"] == "tool":
+            elif event["event"] == "tool" and not self._scorer:
                 self._read_tool_call(event, where)
             elif event["event"] == "sample_limit":
                 self._run.add(Note(text=event.get("message") or "A limit was reached", **where))
@@ -214,7 +261,8 @@ class _SampleReader:
         output = event.get("output") or {}
         choice = self._resolve((output.get("choices") or [{}])[0])
         message = _parse_turn(choice.get("message") or {"role": "assistant"})
-        usage = output.get("usage") or {}
+        # An answer from Inspect's cache repeats the counts of the call that it was saved from.
+        usage = (event.get("cache") != "read" and output.get("usage")) or {}
         return Response(
             model=output.get("model") or event.get("model"),
             text=message.text,
@@ -234,11 +282,15 @@ class _SampleReader:
         error = error_text(event["error"]) if event.get("error") else None
         result = self._resolve(event.get("result"))
         content = result if isinstance(result, list) else to_text(result)
-        output = _parse_turn({"role": "tool", "content": content}).text
+        turn = _parse_turn({"role": "tool", "content": content})
+        output = turn.text
         outcome: Where = where | {"error": error, "seconds": event.get("working_time")}
         if not name.startswith(_BROWSER_TOOL_PREFIX):
             self._run.add(Effect(action=name, value=to_text(arguments), **outcome))
             self._run.add(Note(text=output, data={"role": "tool"}, **where))
+            for image in turn.images:
+                if image.url.startswith(("data:", "http")):  # Else it was not logged.
+                    self._run.add(Snapshot(how=name, image=Image(url=image.url), **where))
             return
         action = name.removeprefix(_BROWSER_TOOL_PREFIX)
         id = to_text(arguments.get("element_id"))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from stillframe._core.evidence.datamodel.attempt import Attempt
 from stillframe._core.evidence.datamodel.events import (
     Effect,
     Event,
@@ -13,6 +14,7 @@ from stillframe._core.evidence.datamodel.events import (
     Source,
     Turn,
 )
+from stillframe._core.evidence.dialects.models.base.parse import rename_keys
 from stillframe._core.evidence.importers.importer import Importer
 from stillframe._core.evidence.importers.input_file import InputFile
 from stillframe._core.evidence.importers.parsers.chat import to_text
@@ -28,20 +30,33 @@ from stillframe._core.evidence.importers.run_builder import RunBuilder, RunColle
 
 # The attributes that can hold each field, the newest convention first.
 _ATTRIBUTES = {
-    "kind": "openinference.span.kind gen_ai.operation.name llm.request.type traceloop.span.kind",
-    "request_model": "gen_ai.request.model llm.model_name",
-    "response_model": "gen_ai.response.model llm.model_name gen_ai.request.model",
+    "kind": "openinference.span.kind gen_ai.operation.name llm.request.type traceloop.span.kind "
+    "langfuse.observation.type",
+    "request_model": "gen_ai.request.model llm.model_name langfuse.observation.model.name",
+    "response_model": "gen_ai.response.model llm.model_name gen_ai.request.model "
+    "langfuse.observation.model.name",
+    "settings": "llm.invocation_parameters langfuse.observation.model.parameters",
+    "usage": "langfuse.observation.usage_details",
     "input_tokens": "gen_ai.usage.input_tokens gen_ai.usage.prompt_tokens llm.token_count.prompt",
     "output_tokens": "gen_ai.usage.output_tokens gen_ai.usage.completion_tokens "
     "llm.token_count.completion",
     "finish": "gen_ai.response.finish_reasons gen_ai.completion.0.finish_reason llm.finish_reason",
     "tool": "gen_ai.tool.name tool.name traceloop.entity.name",
     "arguments": "gen_ai.tool.call.arguments gen_ai.tool.args gcp.vertex.agent.tool_call_args "
-    "input.value traceloop.entity.input",
+    "input.value traceloop.entity.input langfuse.observation.input",
     "result": "gen_ai.tool.call.result gen_ai.output gcp.vertex.agent.tool_response "
-    "output.value traceloop.entity.output",
+    "output.value traceloop.entity.output langfuse.observation.output",
 }
-_MODEL_KINDS = ("llm", "chat", "completion", "text_completion", "generate_content", "call_llm")
+_MODEL_KINDS = (
+    *("llm", "chat", "completion", "text_completion", "generate_content", "call_llm"),
+    "generation",
+)
+# The names that Langfuse's counts can have. Those that begin with `input_` are added to `input`.
+_USAGE_KEYS = {
+    "input": ("prompt_tokens", "input_tokens"),
+    "output": ("completion_tokens", "output_tokens"),
+}
+_AGENT_KINDS = ("agent", "invoke_agent")
 _TOOL_KINDS = ("tool", "execute_tool")
 _SETTINGS = (
     *("temperature", "top_p", "top_k", "max_tokens", "max_completion_tokens", "seed", "stop"),
@@ -90,6 +105,7 @@ def _is_model_call(span: TraceSpan) -> bool:
 
 def _read_trace(spans: list[TraceSpan], run: RunBuilder) -> None:
     model_calls = _group_model_calls(spans)
+    answer = None
     for span in spans:
         where: Where = {"source": Source(span.place), "time": run.elapsed(span.began)}
         run.elapsed(span.ended)
@@ -104,6 +120,21 @@ def _read_trace(spans: list[TraceSpan], run: RunBuilder) -> None:
             events = [Note(text=text, seconds=seconds, **where)]
         for event in events:
             run.add(event)
+            if isinstance(event, Response) and not event.error:
+                answer = None if event.tool_calls else event.text or None
+    # The span of the whole agent knows best. Without a task here, the first prompt's is taken.
+    agent = [span for span in spans if str(_get("kind", span)).lower() in _AGENT_KINDS][:1]
+    task = _plain_text(_get("arguments", *agent), "task", "input")
+    answer = _plain_text(_get("result", *agent), "output", "answer") or answer
+    run.attempt = Attempt(task=task, answer=answer)
+
+
+def _plain_text(value: Any, *keys: str) -> str | None:
+    """A text that is not JSON, or the text under one of some keys in one that is."""
+    parsed = parse_attribute(value)
+    if isinstance(parsed, dict):
+        value = next((parsed[key] for key in keys if key in parsed), None)
+    return value if isinstance(value, str) and not isinstance(parsed, list) else None
 
 
 def _group_model_calls(spans: list[TraceSpan]) -> dict[str, list[TraceSpan]]:
@@ -143,8 +174,11 @@ def _parse_model_call(
     messages = next(filter(None, map(input_messages, spans)), None)
     if messages:
         attributes = innermost.attributes
-        sent = parse_attribute(attributes.get("llm.invocation_parameters")) or {}
+        sent = dict(parse_attribute(_get("settings", innermost)) or {})
         sent |= {key.removeprefix("gen_ai.request."): value for key, value in attributes.items()}
+        rename_keys(sent, stop_sequences="stop", max_output_tokens="max_tokens")
+        if str(sent.get("stop")).startswith("["):  # Some exporters write a list as JSON text.
+            sent["stop"] = parse_attribute(sent["stop"]) or sent["stop"]
         yield Prompt(
             model=_get("request_model", *spans),
             messages=tuple(messages),
@@ -161,12 +195,20 @@ def _parse_model_call(
         reasoning=message.reasoning,
         tool_calls=message.tool_calls,
         finish=next(iter(finish), None) if isinstance(finish, list) else finish,
-        input_tokens=parse_integer(_get("input_tokens", *spans)),
-        output_tokens=parse_integer(_get("output_tokens", *spans)),
+        input_tokens=_count_tokens("input", spans),
+        output_tokens=_count_tokens("output", spans),
         error=innermost.error,
         seconds=seconds,
         **where,
     )
+
+
+def _count_tokens(side: str, spans: list[TraceSpan]) -> int | None:
+    usage = parse_attribute(_get("usage", *spans)) or {}
+    counts = [_get(f"{side}_tokens", *spans), *map(usage.get, _USAGE_KEYS[side])]
+    if side in usage:
+        counts.append(sum(n for key, n in usage.items() if key.partition("_")[0] == side))
+    return parse_integer(next((count for count in counts if count is not None), None))
 
 
 def _parse_tool_call(span: TraceSpan, where: Where, seconds: float | None) -> Iterator[Event]:

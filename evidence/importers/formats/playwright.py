@@ -1,12 +1,14 @@
 """Imports Playwright's traces. One zip is one run, whatever number of traces it holds."""
 
 import math
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.attempt import Attempt
 from stillframe._core.evidence.datamodel.entries import Request
 from stillframe._core.evidence.datamodel.events import (
     Check,
@@ -23,6 +25,7 @@ from stillframe._core.evidence.dialects.page.state import PageState
 from stillframe._core.evidence.dialects.payloads import Json, error_text
 from stillframe._core.evidence.importers.importer import Importer
 from stillframe._core.evidence.importers.input_file import InputFile
+from stillframe._core.evidence.importers.parsers.attached import to_image
 from stillframe._core.evidence.importers.parsers.chat import to_text
 from stillframe._core.evidence.importers.run_builder import RunBuilder, RunCollector, Where
 
@@ -63,20 +66,28 @@ def read(file: InputFile, runs: RunCollector) -> None:
     snapshots = _DomSnapshots()
     timeline, epoch_offset = _read_timeline(file, run, snapshots)
     actions = 0
-    for milliseconds, source, line, end in timeline:
+    frame: Snapshot | None = None
+    for milliseconds, source, line, end in _without_passing_frames(timeline):
         time = (
             None if line["type"] == "error" else run.elapsed((milliseconds + epoch_offset) / 1000)
         )
         is_call = line["type"] in ("before", "action")
         if is_call and _action_of(line):
             actions += 1
+            if frame:
+                run.add(replace(frame, step=actions))
+                frame = None
         where: Where = {"source": source, "time": time, "step": max(actions, 1)}
         if is_call:
             run.elapsed((end.get("endTime", milliseconds) + epoch_offset) / 1000)
             run.add(_parse_call(line, end, snapshots, where))
+        elif line["type"] == "screencast-frame":
+            frame = _parse_frame(line, file, where)
         elif line["type"] != "context-options":
             for event in _parse_other_line(line, snapshots, runs, where):
                 run.add(event)
+    if frame:
+        run.add(frame)
 
 
 IMPORTER = Importer("a Playwright trace", recognises, read, order=30)
@@ -96,6 +107,8 @@ def _read_timeline(
         ends = {line["callId"]: line for _, line in lines if line["type"] == "after"}
         for source, line in lines:
             run.latest_place = source.place
+            if line["type"] == "context-options" and line.get("title"):
+                run.attempt = _parse_title(line["title"])
             milliseconds = _monotonic_time(line)
             if milliseconds is not None:
                 if not epoch_offset and "wallTime" in line:
@@ -108,6 +121,33 @@ def _read_timeline(
             elif line["type"] == "error":  # A test's error has no time, and comes last.
                 timeline.append(_TimedLine(math.inf, source, line, {}))
     return sorted(timeline, key=lambda timed: timed.milliseconds), epoch_offset
+
+
+def _parse_title(title: str) -> Attempt:
+    """A test's title is its file and line, and then its name. The line is no part of its id."""
+    file, separator, name = title.partition(" \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} ")
+    if not separator:
+        return Attempt(task=title)
+    return Attempt(task_id=re.sub(r":\d+$", "", file) + separator + name, task=name)
+
+
+def _without_passing_frames(timeline: list[_TimedLine]) -> list[_TimedLine]:
+    """Of a screencast, only the last frame before each action and the very last one stay."""
+    kept = []
+    wants_frame = True
+    for timed in reversed(timeline):
+        is_frame = timed.line["type"] == "screencast-frame"
+        if wants_frame or not is_frame:
+            kept.append(timed)
+        wants_frame = not is_frame and (wants_frame or bool(_action_of(timed.line)))
+    return kept[::-1]
+
+
+def _parse_frame(line: Json, file: InputFile, where: Where) -> Snapshot | None:
+    assert file.archive
+    name = line.get("file") or f"resources/{line.get('sha1')}"
+    image = to_image(file.archive.read(name)) if name in file.archive.names else None
+    return Snapshot(how="screencast", image=image, **where) if image else None
 
 
 def _read_lines(file: InputFile, name: str) -> Iterator[tuple[Source, Json]]:
@@ -130,6 +170,7 @@ def _monotonic_time(line: Json) -> float | None:
         "action": line.get("startTime"),
         "frame-snapshot": snapshot.get("timestamp"),
         "resource-snapshot": snapshot.get("_monotonicTime"),
+        "screencast-frame": line.get("timestamp"),
         "console": line.get("time"),
     }
     return by_type.get(line["type"])

@@ -3,6 +3,7 @@
 import msgspec
 from msgspec.structs import replace
 
+from stillframe._core.evidence.datamodel.attempt import Attempt
 from stillframe._core.evidence.datamodel.events import Event, Source
 from stillframe._core.evidence.importers.importer import Importer
 from stillframe._core.evidence.importers.input_file import InputFile
@@ -21,6 +22,8 @@ def read(file: InputFile, runs: RunCollector) -> None:
             by_label[label] = runs.begin(record.place)
         run = by_label[label]
         run.exit_code = record.fields["exit_code"]
+        if "attempt" in record.fields:
+            run.attempt = msgspec.convert(record.fields["attempt"], Attempt)
         event: Event = msgspec.convert(record.fields, Event)
         run.extend_to(event.time)
         source = Source(record.place, event.source.record if event.source else None)

@@ -6,10 +6,12 @@ import json
 import pytest
 from atif import Trajectory
 
+from stillframe._core.evidence.analysis.attempts import attempt_of
 from stillframe._core.evidence.datamodel.entries import Chunk, End, Message, Reply, Request
 from stillframe._core.evidence.datamodel.events import (
     Check,
     Effect,
+    Image,
     Note,
     Prompt,
     Response,
@@ -20,7 +22,7 @@ from stillframe._core.evidence.datamodel.events import (
 from stillframe._core.evidence.exporters.export import export_text, export_to
 from stillframe._core.evidence.run import Tap
 from tests.fixtures.calls import whole_calls
-from tests.fixtures.importing import events_of, totals
+from tests.fixtures.importing import PNG, PNG_URL, events_of, totals
 
 SAMPLES = [
     "vcr/anthropic-parallel-parsed-body.yaml",
@@ -49,6 +51,7 @@ def test_an_export_keeps_prompts_totals_and_outcome(samples, imported, name, for
         )
     again = imported(text)
     assert totals(again) == totals(runs)
+    assert list(map(attempt_of, again)) == list(map(attempt_of, runs))
     assert conversations(again) == conversations(runs)
     assert [run.summary.passed for run in again] == [run.summary.passed for run in runs]
 
@@ -68,6 +71,27 @@ def test_atif_takes_odd_calls_and_failed_ones(stored):
         {"value": "u"},
         {"input": "{not json"},
     ]
+
+
+@pytest.mark.parametrize("is_piped", [False, True])
+def test_a_screenshot_in_atif_is_never_a_path_that_does_not_exist(
+    stored, imported, tmp_path, is_piped
+):
+    turn = Turn(role="user", text="go", images=(Image(url=PNG_URL),))
+    runs = [stored(to_entry(Prompt(step=1, messages=(turn,))), to_entry(Response(step=1)))]
+    path = tmp_path / "run.json"
+    if is_piped:
+        path.write_text("".join(export_text(runs, "atif")))
+    else:
+        export_to(path, runs, "atif")
+    message = Trajectory.model_validate_json(path.read_text()).steps[0].message
+    if is_piped:
+        assert message == "go"
+    else:
+        picture = tmp_path / message[1].source.path
+        assert (picture.read_bytes(), picture.stat().st_mode & 0o077) == (PNG, 0)
+    [prompt] = events_of(imported(path), "prompt")
+    assert [image.url for image in prompt.messages[0].images] == [PNG_URL]
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import zlib
 import pytest
 import zstandard
 
+from stillframe._core.evidence.analysis.attempts import attempt_of
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import ARCHIVE, BODY, TooLarge
 from stillframe._core.evidence.datamodel.entries import Message, header_value
@@ -19,7 +20,7 @@ from stillframe._core.evidence.importers.origin import (
     origin_of,
 )
 from tests.fixtures.calls import whole_calls
-from tests.fixtures.importing import events_of, totals
+from tests.fixtures.importing import PNG_BASE64, PNG_URL, events_of, totals
 
 
 def zipped(members, method=zipfile.ZIP_DEFLATED):
@@ -159,7 +160,7 @@ def test_browser_use_with_several_actions_a_step(imported):
     assert (typed.action, typed.value, typed.element.secret) == ("type", "hi", True)
     assert [(check.by, check.ok) for check in run.summary.checks] == [
         ("agent", True),
-        ("script", False),
+        ("judge", False),
     ]
     assert (run.summary.steps, run.summary.seconds) == (3, 3)
 
@@ -288,7 +289,7 @@ def test_a_trace_that_playwright_writes_today(imported, chromium, site, tmp_path
 
     with sync_playwright() as playwright:
         context = playwright.chromium.connect_over_cdp(chromium).new_context()
-        context.tracing.start(snapshots=True)
+        context.tracing.start(snapshots=True, title="Open a link")
         page = context.new_page()
         page.goto(site)
         link = page.locator("a").last.inner_text()
@@ -297,6 +298,7 @@ def test_a_trace_that_playwright_writes_today(imported, chromium, site, tmp_path
         context.close()
     [run] = imported(tmp_path / "trace.zip")
     assert [effect.action for effect in events_of([run], "effect")] == ["open", "navigate", "click"]
+    assert attempt_of(run).task == "Open a link"
     # Only the first snapshot of a page holds its nodes. The others refer to them.
     pages = [snapshot for snapshot in events_of([run], "snapshot") if snapshot.url == site]
     assert len(pages) > 2
@@ -320,3 +322,137 @@ def test_a_trace_tells_what_went_into_a_password_field(imported, chromium, tmp_p
     effects = events_of(imported(tmp_path / "trace.zip"), "effect")
     typed = {each.value: each.element.secret for each in effects if each.action == "type"}
     assert typed == {"ann lee": False, "tulip garden": True, "rose hedge": True}
+
+
+def test_browser_use_s_own_first_navigation_is_no_answer_of_the_model(imported):
+    first = {
+        "model_output": {"next_goal": "Initial navigation", "action": [{"navigate": {"url": "u"}}]},
+        "result": [{}],
+        "state": {"url": "u", "title": "Initial Actions"},
+        "metadata": {"step_number": 0},
+    }
+    last = {
+        "model_output": {"action": [{"done": {"text": "It has 3."}}]},
+        "result": [{"is_done": True, "success": True, "extracted_content": "It has 3."}],
+        "state": {"url": "u", "title": "Shop"},
+        "state_message": "<user_request>\nCount the books\n</user_request>",
+        "metadata": {"step_number": 1},
+    }
+    [run] = imported({"history": [first, last]})
+    assert totals([run])[:2] == (1, 1)
+    assert [event.kind for event in run.events()][:3] == ["effect", "snapshot", "response"]
+    assert (attempt_of(run).task, attempt_of(run).answer) == ("Count the books", "It has 3.")
+
+
+@pytest.mark.parametrize("begins_scorer", ["span_begin", "step"])
+def test_inspect_s_graders_and_cache_hits_are_not_the_agent_s_calls(imported, begins_scorer):
+    asked = MODEL_EVENT | {"input_refs": None, "input": [{"role": "user", "content": "2+2?"}]}
+    shot = {
+        "event": "tool",
+        "function": "computer",
+        "result": [{"type": "image", "image": PNG_URL}],
+    }
+    scorers = [
+        {"event": begins_scorer, "type": "scorer", "name": name} for name in ("mine", "match")
+    ]
+    sample = {
+        "id": 7,
+        "input": [{"role": "system", "content": "Be brief"}, {"role": "user", "content": "2+2?"}],
+        "output": MODEL_EVENT["output"],
+        "scores": {"mine": {"value": "C"}, "match": {"value": "I"}},
+    }
+    samples = [
+        sample
+        | {
+            "epoch": epoch,
+            "events": [asked | {"cache": cache}, shot, scorers[0], asked, scorers[1]],
+        }
+        for epoch, cache in ((1, "write"), (2, "read"))
+    ]
+    stats = {"model_usage": {"m": {"input_tokens": 30, "output_tokens": 3}}}
+    runs = imported({"eval": {"task": "t"}, "samples": samples, "stats": stats})
+    assert (totals(runs), len(events_of(runs, "prompt"))) == ((2, 0, 10, 1), 2)
+    assert [check.by for check in runs[0].summary.checks] == ["judge", "script"]
+    assert not any(figure.whole for figure in claimed_figures(runs[0]))
+    attempts = {(each.task_id, each.task, each.answer) for each in map(attempt_of, runs)}
+    assert attempts == {("7", "2+2?", "4")}
+    assert events_of(runs, "snapshot")[0].image.url == PNG_URL
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda kind, fields: {"type": kind} | fields,
+        lambda kind, fields: {"type": kind, "data": fields},
+        lambda kind, fields: {"lc": 1, "id": ["langchain", f"{kind}Message"], "kwargs": fields},
+    ],
+    ids=["model_dump", "messages_to_dict", "dumpd"],
+)
+def test_langchain_s_messages_keep_their_roles(imported, save):
+    calls = {"tool_calls": [{"name": "f", "args": {"a": 1}, "id": "c"}]}
+    given = {"system": {}, "human": {}, "ai": calls, "tool": {"tool_call_id": "c"}}
+    messages = [save(kind, {"content": kind} | more) for kind, more in given.items()]
+    runs = imported({"sent": messages}, '[[event]]\nkind = "prompt"\nmessages = "sent"\n')
+    turns = events_of(runs, "prompt")[0].messages
+    assert [turn.role for turn in turns] == ["system", "user", "assistant", "tool"]
+    assert (turns[2].text, turns[2].tool_calls[0].arguments, turns[3].answers) == (
+        "ai",
+        {"a": 1},
+        "c",
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "asked", "answered"),
+    [
+        ({"gen_ai.operation.name": "chat"}, "gen_ai.input.messages", "gen_ai.output.messages"),
+        ({"openinference.span.kind": "LLM"}, "input.value", "output.value"),
+        (
+            {"langfuse.observation.type": "generation"},
+            "langfuse.observation.input",
+            "langfuse.observation.output",
+        ),
+    ],
+)
+def test_spans_whose_messages_are_items_of_the_responses_api(imported, kind, asked, answered):
+    call = {"type": "function_call", "call_id": "c", "name": "f", "arguments": '{"a": 1}'}
+    returned = {"type": "function_call_output", "call_id": "c", "output": "sunny"}
+    said = {
+        "type": "message",
+        "role": "assistant",
+        "content": [{"type": "output_text", "text": "Hm"}],
+    }
+    attributes = kind | {
+        asked: json.dumps([{"role": "user", "content": "go"}, call, returned]),
+        answered: json.dumps([{"type": "reasoning", "summary": [{"text": "Why"}]}, said, call]),
+        "langfuse.observation.usage_details": '{"input": 5, "input_cached_tokens": 2, "output": 3}',
+    }
+    prompt, response = imported(CONSOLE | {"attributes": attributes})[0].events()
+    assert [turn.role for turn in prompt.messages] == ["user", "assistant", "tool"]
+    assert prompt.messages[1].tool_calls == response.tool_calls != ()
+    assert (prompt.messages[2].text, response.text, response.reasoning) == ("sunny", "Hm", "Why")
+    assert (response.input_tokens, response.output_tokens) == (7, 3)
+
+
+def test_spans_keep_pictures_stop_sequences_and_the_agent_s_task(imported):
+    parts = [
+        {"type": "blob", "modality": "image", "mime_type": "image/png", "content": PNG_BASE64},
+        {"type": "blob", "modality": "image", "content": PNG_BASE64},
+        {"type": "uri", "modality": "image", "uri": "http://shop/a.png"},
+        {"type": "blob", "modality": "audio", "content": "AAAA"},
+    ]
+    chat = GEN_AI | {
+        "gen_ai.input.messages": json.dumps([{"role": "user", "parts": parts}]),
+        "gen_ai.request.stop_sequences": ["END"],
+    }
+    agent = {
+        "openinference.span.kind": "AGENT",
+        "input.value": '{"task": "Count"}',
+        "output.value": "3",
+    }
+    outer = {"context": {"trace_id": "0x1", "span_id": "0x3"}, "attributes": agent}
+    [run] = imported([CONSOLE | outer, CONSOLE | {"attributes": chat}])
+    [prompt] = events_of([run], "prompt")
+    urls = [image.url for image in prompt.messages[0].images]
+    assert (urls, prompt.settings) == ([PNG_URL, PNG_URL, "http://shop/a.png"], {"stop": ["END"]})
+    assert (attempt_of(run).task, attempt_of(run).answer) == ("Count", "3")

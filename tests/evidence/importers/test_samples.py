@@ -8,6 +8,7 @@ from statistics import mean
 import pytest
 
 from stillframe._api.import_files import open_files
+from stillframe._core.evidence.analysis.attempts import attempt_of
 from stillframe._core.evidence.importers.origin import (
     claimed_figures,
     events_with_source,
@@ -108,7 +109,10 @@ def test_playwright(each):
             errors = [error for place, error in calls if place.startswith(name)]
             assert len(errors) == trace["calls"]
             assert sum(map(bool, errors)) == trace["calls_without_after"] + trace["errors"]
-        snapshots = events_of(runs, "snapshot")
+        frames = [snapshot for snapshot in events_of(runs, "snapshot") if snapshot.image]
+        assert [frame.image.url[:27] for frame in frames] == ["data:image/jpeg;base64,/9j/"]
+        assert ".spec.ts" in attempt_of(runs[0]).task_id
+        snapshots = [snapshot for snapshot in events_of(runs, "snapshot") if not snapshot.image]
         assert len(snapshots) == sum(trace["dom_snapshots"] for trace in facts["traces"].values())
         assert sum(note.by == "raw" for note in notes) == facts["network_entries"]
 
