@@ -13,12 +13,13 @@ from stillframe._core.evidence.dialects.models.base.translate import (
     takes_image,
     takes_tool,
 )
+from stillframe._core.evidence.seal.holes import HOLE
 
 _TRY_NO_IMAGES = "(--no-images asks without it)"
 LOST_HISTORY = "the first server kept history that the recording lacks"
 MALFORMED_PROMPT = "the messages have no known shape"
 _OMITTED = "the source omits the observation"
-_HIDDEN_TEXT = "the bundle hides a whole message"
+_HIDDEN_TEXT = "the bundle hides the page or a whole message"
 _HIDDEN_IMAGE = f"the bundle hides an image {_TRY_NO_IMAGES}"
 _PLACEHOLDER_IMAGE = f"an image is only a placeholder {_TRY_NO_IMAGES}"
 _NO_TOOLS = "the source lacks the definitions of the tools"
@@ -33,6 +34,7 @@ _OMISSION_NOTE = re.compile(
 _MAX_NOTE_LENGTH = 120
 # What OpenInference leaves of a hidden message, and Inspect of one whose attachment is gone.
 _WITHHELD = re.compile(r"\s*(?:__REDACTED__|(?:attachment|tc)://\w+)\s*")
+_HIDDEN_PAGE = "⟦SITE"
 _ONLY_HOLES = re.compile(r"\s*(?:⟦(?:SITE|FIELD|BINARY)[\d.]+⟧\s*)+")
 _ATTACHMENT = re.compile(r"(?i)document|file|audio|video|inlineData|compaction")
 
@@ -40,11 +42,13 @@ _ATTACHMENT = re.compile(r"(?i)document|file|audio|video|inlineData|compaction")
 def find_gap(prompt: Prompt, response: Response | None) -> str | None:
     """Why no model can be asked this prompt, if the recording lacks part of what was asked."""
     turns = prompt.messages
-    if any(_ONLY_HOLES.fullmatch(turn.text) for turn in turns if turn.role != "assistant"):
+    latest = list(takewhile(lambda turn: turn.role != "assistant", reversed(turns)))
+    if any(_HIDDEN_PAGE in turn.text for turn in latest) or any(
+        _ONLY_HOLES.fullmatch(turn.text) for turn in turns if turn.role != "assistant"
+    ):
         return _HIDDEN_TEXT
     # Traffic is what the model was sent, whatever it says. A log may have been cut down since.
     if prompt.source:
-        latest = takewhile(lambda turn: turn.role != "assistant", reversed(turns))
         if any(map(_is_omitted, latest)) or any(_WITHHELD.fullmatch(turn.text) for turn in turns):
             return _OMITTED
         if response and not prompt.tools and _calls_unknown_tool(prompt, response):
@@ -52,8 +56,11 @@ def find_gap(prompt: Prompt, response: Response | None) -> str | None:
     return next(filter(None, map(_find_missing_image, turns)), None)
 
 
-def find_earlier_gaps(prompt: Prompt) -> Iterator[str]:
-    """What may be missing from the history. Agents also cut their own, so the step is asked."""
+def find_lesser_gaps(prompt: Prompt) -> Iterator[str]:
+    """What is missing from a prompt that is asked all the same."""
+    if any(HOLE.search(turn.text) for turn in prompt.messages):
+        yield "the values that the bundle hides, for which their labels stand"
+    # Agents also cut their own history, so the model may have seen no more than this.
     if prompt.source and any(map(_is_omitted, prompt.messages)):
         yield "earlier observations, which the source omits"
 

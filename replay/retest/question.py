@@ -86,7 +86,7 @@ class QuestionReader:
                 question = _without_hidden_signatures(question)
             return question._replace(
                 not_askable=askable.find_gap(question.prompt, response),
-                lost=question.lost + tuple(askable.find_earlier_gaps(question.prompt)),
+                lost=question.lost + tuple(askable.find_lesser_gaps(question.prompt)),
                 needed_tools=tuple(call.name for call in response.tool_calls) if response else (),
             )
         except MALFORMED:

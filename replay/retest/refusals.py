@@ -31,7 +31,7 @@ _OTHER_LIMIT = {"max_tokens": "max_completion_tokens", "max_completion_tokens": 
 _MIN_TOKEN_LIMIT = 256  # A smaller number in an error is its status, or the start of a range.
 _MAX_ERROR_LENGTH = 400  # Some servers go on to quote the whole request.
 _WORD = re.compile(r"[A-Za-z][\w-]*")
-_TOO_LONG = re.compile(r"(?i)context[ _](?:length|size|window|limit)|too long")
+_TOO_LONG = re.compile(r"(?i)context[ _](?:length|size|window|limit)|(?:prompt|input) is too long")
 _MISSING_SIGNATURE = re.compile(r"(?i)missing (?:a )?\W?thought.?signature")
 _REFUSED_REASONING = re.compile(
     r"(?i)signature|encrypted.content|reasoning_content|'rs_|item\['content'\]"

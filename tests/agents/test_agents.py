@@ -1,7 +1,7 @@
 """Other people's agent libraries, recorded with no flag and replayed with the services still up.
 
-The model is scripted. Each agent is replayed STILLFRAME_REPLAYS times. conftest.py makes the
-manual's table from the results.
+The model is scripted. Each agent is retested on its own answers, and replayed STILLFRAME_REPLAYS
+times. conftest.py makes the manual's table from the results.
 """
 
 import os
@@ -9,11 +9,12 @@ from itertools import groupby
 
 import pytest
 
-from stillframe import launchers
+from stillframe import find, launchers
 from tests.agents.catalogue import AGENTS
 from tests.agents.login_site import USERNAME
 from tests.agents.workspace import open_workspace
 from tests.fixtures.needs import lacking
+from tests.fixtures.repeating_model import retest_on_own_answers
 
 REPLAYS = int(os.environ.get("STILLFRAME_REPLAYS", "1"))
 
@@ -50,6 +51,9 @@ def test_an_agent_is_recorded_whole_and_its_replay_reaches_nothing(workspace, cl
         assert events(run, "snapshot")
         check_elements(agent, inputs(run))
     assert run["uncaptured"] == []
+
+    repeated = retest_on_own_answers(find("last", store=cli.store), cli.folder / "retests")
+    assert (repeated.agreed, repeated.decisions, repeated.lost) == (asked, asked, {})
 
     for _ in range(REPLAYS):
         replayed = cli("replay", "last")

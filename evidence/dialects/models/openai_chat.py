@@ -152,7 +152,7 @@ OPENAI_CHAT = ModelDialect(
     parse_response=_parse_response,
     write_request=_write_chat_request,
     features=ModelFeatures(
-        settings=_SETTINGS | {"tool_choice"},
+        settings=_SETTINGS | {"tool_choice", "parallel_tool_calls", "reasoning_effort"},
         unofficial_settings=_UNOFFICIAL_SETTINGS,
         tool_result_images=False,
     ),

@@ -190,7 +190,7 @@ OPENAI_RESPONSES = ModelDialect(
     parse_request=_parse_request,
     parse_response=_parse_response,
     write_request=_write_request,
-    features=ModelFeatures(settings=BASIC_SETTINGS | {"tool_choice"}),
+    features=ModelFeatures(settings=BASIC_SETTINGS | {"tool_choice", "parallel_tool_calls"}),
     prefix="/v1",
     base_url_has_prefix=True,
     url_variables=("OPENAI_BASE_URL",),

@@ -120,6 +120,7 @@ def test_a_bundles_prompt_has_the_holes_that_its_answer_has(
     [row] = retest(tmp_path / "bundle", models=server.url, store=store).models
     assert server.asked[0]["messages"][-1]["content"].endswith("⟦EMAIL1⟧")
     assert (row.errors, row.failures) == (0, {})
+    assert row.lost == {"the values that the bundle hides, for which their labels stand": 1}
 
 
 def test_the_try_that_was_answered_is_the_one_that_is_asked(store, stored, scripted_model):
@@ -151,13 +152,14 @@ def test_steps_that_are_not_askable_are_counted_and_in_no_score(cli, store, stor
         *imported_step(6, user(), answer=call),
         *imported_step(7, omitted, Turn(role="assistant", text="Next"), user()),
         *imported_step(8, user("Go [300 lines omitted]")),
+        *imported_step(9, user("The page: ⟦SITE1⟧")),
         name="run",
     )
     server = scripted_model()
     command = "retest", "run", "--model", server.url
     [row] = cli.json(*command, "--fail-under", "1")["models"]
     assert (row["decisions"], row["agreed"], row["errors"], len(server.asked)) == (2, 2, 0, 2)
-    assert list(row["not_askable"].values()) == [2, 2, 1, 1]
+    assert list(row["not_askable"].values()) == [2, 2, 1, 1, 1]
     assert row["lost"] == {"earlier observations, which the source omits": 1}
     assert retests("run", store=store)[0].models[0].not_askable == row["not_askable"]
     shown = cli(*command, "--no-images").stdout

@@ -59,7 +59,7 @@ def translate_prompt(
     tools = [as_function(tool) for tool in prompt.tools if takes_tool(features, tool)]
     taken = {*features.settings, *set(features.unofficial_settings).intersection(unofficial)}
     if not tools:
-        taken.discard("tool_choice")
+        taken -= {"tool_choice", "parallel_tool_calls"}
     prompt = replace(prompt, settings=_normalize_settings(settings))
     translated = Prompt(
         dialect=dialect.name,
