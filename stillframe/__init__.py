@@ -28,9 +28,11 @@ if TYPE_CHECKING:
     from stillframe._api.record import Diverged as Diverged
     from stillframe._api.record import record as record
     from stillframe._api.record import replay as replay
+    from stillframe._api.retest import combined_retests as combined_retests
     from stillframe._api.retest import retest as retest
     from stillframe._api.retest import retests as retests
     from stillframe._api.retest import why as why
+    from stillframe._api.retest import write_table as write_table
     from stillframe._api.run_command import RecordingInterrupted as RecordingInterrupted
     from stillframe._api.run_command import RecordResult as RecordResult
     from stillframe._api.run_command import record_command as record_command
@@ -92,7 +94,7 @@ else:
         "._api.live_replay": "replay_live",
         "._api.publish": "Draft publish seal verify",
         "._api.record": "Block Diverged record replay",
-        "._api.retest": "retest retests why",
+        "._api.retest": "combined_retests retest retests why write_table",
         "._api.run_command": ("RecordResult RecordingInterrupted record_command replay_command"),
         "._api.transfer": "pull push",
         "._core.evidence.analysis.search": "Match",

@@ -1,11 +1,13 @@
 """Success rates with 95% confidence intervals, and a paired significance test."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import sqrt
 from statistics import NormalDist
+from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 SIGNIFICANCE_LEVEL = 0.05
 _Z = NormalDist().inv_cdf(1 - SIGNIFICANCE_LEVEL / 2)
@@ -14,6 +16,8 @@ _MAX_EXACT_CLUSTERS = 200
 # A few runs often look alike by luck, or miss the rare run that goes all wrong. So their variance
 # is averaged with that of this many worst-case clusters. Two are too few.
 _WORST_CLUSTERS = 3
+
+_Key = TypeVar("_Key")
 
 
 class Rate(Struct, frozen=True):
@@ -34,6 +38,8 @@ class PairedTest(Struct, frozen=True):
     """Trials in which the first succeeded and the second did not."""
     only_second: int
     p: float
+    p_corrected: float
+    """Corrected for the other tests of its family, if it has one. `differ` goes by this."""
     differ: bool
     """False where the data cannot tell them apart, which does not make them equal."""
 
@@ -107,7 +113,7 @@ def paired_test(clusters: Iterable[tuple[int, int]]) -> PairedTest:
         if first_wins != second_wins:
             leads[abs(first_wins - second_wins)] += 1
     p = min(1.0, _two_sided_p(abs(first - second), leads))
-    return PairedTest(first, second, p, p < SIGNIFICANCE_LEVEL)
+    return PairedTest(first, second, p, p, p < SIGNIFICANCE_LEVEL)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -118,6 +124,16 @@ def holm(p_values: Sequence[float]) -> list[float]:
         highest = max(highest, (len(p_values) - rank) * p_values[index])
         adjusted[index] = min(highest, 1.0)
     return adjusted
+
+
+def correct_family(tests: Mapping[_Key, PairedTest | None]) -> dict[_Key, PairedTest]:
+    """The tests that could be made, each corrected for their number."""
+    made = {key: test for key, test in tests.items() if test}
+    corrected = holm([test.p for test in made.values()])
+    return {
+        key: replace(test, p_corrected=p, differ=p < SIGNIFICANCE_LEVEL)
+        for (key, test), p in zip(made.items(), corrected, strict=True)
+    }
 
 
 def _two_sided_p(lead: int, leads: Counter[int]) -> float:

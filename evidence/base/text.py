@@ -24,5 +24,11 @@ def one_line(text: str, width: int = 100) -> str:
     return line if len(line) <= width and len(text) <= 20 * width else line[: width - 1] + "…"
 
 
+def printable_line(text: str) -> str:
+    """All of a text on one line, with what cannot be printed spelled out."""
+    line = " ".join(text.split())
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+
+
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

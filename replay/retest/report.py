@@ -11,11 +11,14 @@ from stillframe._core.evidence.analysis.statistics import (
     PairedTest,
     Rate,
     clustered_rate,
+    conservative_rate,
+    correct_family,
     paired_test,
 )
 from stillframe._core.evidence.analysis.totals import Totals
 from stillframe._core.evidence.decisions.failures import ERROR, FAILURES, FREE_TEXT, UNANSWERED
 from stillframe._core.replay.retest.cases import NOT_ASKABLE
+from stillframe._core.replay.retest.progress import Progress, ProgressTotals
 from stillframe._core.replay.retest.score import StepScore
 
 _MAX_EXAMPLES = 20
@@ -58,10 +61,14 @@ class Score(Struct, frozen=True, kw_only=True):
     right: Rate | None
     """Of the answers at steps where the right one is known."""
     right_by: list[str]
+    progress: Progress | None = None
+    """How far it gets before its first wrong step, and the share of runs with none."""
     wavered: Rate | None
     """How often a repeat differed from this model's own first answer."""
     failures: dict[str, int]
     """How often each kind of failure came, the commonest first."""
+    unscored: int = 0
+    """Answers that were neither scored nor errors, for whatever reason."""
     free_text: int
     """Steps whose recorded answer is free text, which is not scored."""
     unanswered: int
@@ -74,6 +81,8 @@ class Score(Struct, frozen=True, kw_only=True):
     output_tokens: int | None
     seconds: float | None
     """The mean time of an answer."""
+    tokens: float | None = None
+    """The mean tokens of an answer, in and out."""
     examples: list[Example]
     """The first few failures and errors. The stored retest has every one."""
     against_noise: PairedTest | None
@@ -146,7 +155,8 @@ class _ClusteredCounts:
             self._by_run[sum(firsts), sum(seconds)] += 1
 
     def rate(self, run_count: int) -> Rate | None:
-        return clustered_rate(self._clusters(run_count))
+        estimate = conservative_rate if run_count > 1 else clustered_rate
+        return estimate(self._clusters(run_count))
 
     def paired_test(self, run_count: int) -> PairedTest | None:
         return paired_test(self._clusters(run_count)) if self._by_run else None
@@ -165,17 +175,23 @@ class _ModelTotals:
         self._right_by: set[str] = set()
         self._usage = Totals()
         self._seconds = 0.0
+        self._answer_tokens = self._counted_answers = 0
+        self._progress = ProgressTotals()
         self._examples: list[Example] = []
         self._rates: dict[_Measure, _ClusteredCounts] = defaultdict(_ClusteredCounts)
-        self._against_noise = _ClusteredCounts()
+        self.against_noise = _ClusteredCounts()
 
-    def add_run(self, run: str, scores: _ScoresByTrial, floor: _ScoresByTrial) -> None:
+    def add_run(
+        self, run: str, repeats: Sequence[Sequence[StepScore]], floor: _ScoresByTrial
+    ) -> None:
+        self._progress.add_run(repeats)
+        scores = _by_trial(repeats)
         for score in scores.values():
             self._add_score(run, score)
         for measure in ("agreed", "right", "wavered"):
             self._rates[measure].add_run(_successes(scores, measure))
         others = {trial: score for trial, score in scores.items() if not score.floor}
-        self._against_noise.add_run(_wins(floor, others, "agreed"))
+        self.against_noise.add_run(_wins(floor, others, "agreed"))
 
     def _add_score(self, run: str, score: StepScore) -> None:
         if score.kind == NOT_ASKABLE:
@@ -188,10 +204,13 @@ class _ModelTotals:
         timed_responses = 0 if score.seconds is None else 1
         self._usage.add(Totals(timed_responses, 0, 0, score.input_tokens, score.output_tokens))
         self._seconds += score.seconds or 0
+        if score.kind != ERROR and score.input_tokens and score.output_tokens is not None:
+            self._answer_tokens += score.input_tokens + score.output_tokens
+            self._counted_answers += 1
         if (score.agreed is False or score.kind == ERROR) and len(self._examples) < _MAX_EXAMPLES:
             self._examples.append(Example(run, score.step, score.kind, score.detail))
 
-    def build(self, info: ModelInfo, run_count: int) -> Score:
+    def build(self, info: ModelInfo, run_count: int, against_noise: PairedTest | None) -> Score:
         kinds = self._kinds
         agreement = self._rates["agreed"].rate(run_count)
         return Score(
@@ -205,8 +224,10 @@ class _ModelTotals:
             agreement=agreement,
             right=self._rates["right"].rate(run_count),
             right_by=sorted(self._right_by),
+            progress=self._progress.build(),
             wavered=self._rates["wavered"].rate(run_count),
             failures={kind: times for kind, times in kinds.most_common() if kind in FAILURES},
+            unscored=kinds.total() - kinds[ERROR] - (agreement.trials if agreement else 0),
             free_text=kinds[FREE_TEXT],
             unanswered=kinds[UNANSWERED],
             not_askable=dict(self._not_askable.most_common()),
@@ -214,18 +235,22 @@ class _ModelTotals:
             input_tokens=self._usage.input_tokens,
             output_tokens=self._usage.output_tokens,
             seconds=self._seconds / self._usage.responses if self._usage.responses else None,
+            tokens=self._answer_tokens / self._counted_answers if self._counted_answers else None,
             examples=self._examples,
-            against_noise=self._against_noise.paired_test(run_count),
+            against_noise=against_noise,
         )
 
 
 class RetestReportBuilder:
     """Adds up scores a run at a time, so memory grows with the number of models and not of runs."""
 
-    def __init__(self) -> None:
+    def __init__(self, models: Iterable[ModelInfo] = ()) -> None:
+        """`models` fixes the order of the rows, where not every run has every model."""
         self._run_count = 0
         self._noise_floor = _ClusteredCounts()
-        self._totals: dict[ModelInfo, _ModelTotals] = defaultdict(_ModelTotals)
+        self._totals: dict[ModelInfo, _ModelTotals] = defaultdict(
+            _ModelTotals, {info: _ModelTotals() for info in models if info.named}
+        )
         self._wins: dict[tuple[_Measure, ModelInfo, ModelInfo], _ClusteredCounts] = defaultdict(
             _ClusteredCounts
         )
@@ -245,23 +270,36 @@ class RetestReportBuilder:
         )
         named = [info for info in by_model if info.named]
         for info in named:
-            self._totals[info].add_run(run, by_model[info], floor)
+            self._totals[info].add_run(run, scores[info], floor)
         for first, second in combinations(named, 2):
             for measure in ("agreed", "right"):
                 wins = _wins(by_model[first], by_model[second], measure)
                 self._wins[measure, first, second].add_run(wins)
 
     def build(self) -> Retest:
-        comparisons = []
-        for first, second in combinations(self._totals, 2):
-            if agreed := self._wins["agreed", first, second].paired_test(self._run_count):
-                right = self._wins["right", first, second].paired_test(self._run_count)
-                comparisons.append(Comparison(first.model, second.model, agreed, right))
+        run_count = self._run_count
+        agreed, right = self._compare_pairs("agreed"), self._compare_pairs("right")
+        noise = correct_family(
+            {info: it.against_noise.paired_test(run_count) for info, it in self._totals.items()}
+        )
         return Retest(
-            run_count=self._run_count,
-            models=[totals.build(info, self._run_count) for info, totals in self._totals.items()],
-            noise_floor=self._noise_floor.rate(self._run_count),
-            comparisons=comparisons,
+            run_count=run_count,
+            models=[
+                it.build(info, run_count, noise.get(info)) for info, it in self._totals.items()
+            ],
+            noise_floor=self._noise_floor.rate(run_count),
+            comparisons=[
+                Comparison(first.model, second.model, test, right.get((first, second)))
+                for (first, second), test in agreed.items()
+            ],
+        )
+
+    def _compare_pairs(self, measure: _Measure) -> dict[tuple[ModelInfo, ModelInfo], PairedTest]:
+        return correct_family(
+            {
+                (first, second): self._wins[measure, first, second].paired_test(self._run_count)
+                for first, second in combinations(self._totals, 2)
+            }
         )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import msgspec
 from msgspec import Struct
@@ -150,22 +151,55 @@ def load_scores(run: Run) -> Iterator[StepScore]:
 def load_reports(retests: Iterable[Run], parents: Iterable[Run] = ()) -> list[Retest]:
     """The report of each retest that these runs belong to. `parents` give the examples names."""
     labels = {parent.header.id: parent.header.label for parent in parents}
-    by_retest: dict[str, dict[str, list[tuple[RetestFacts, Run]]]] = {}
-    for run in retests:
+    return [_add_up([retest], labels) for retest in _group_by_retest(retests)]
+
+
+def load_combined_report(retests: Iterable[Run], parents: Iterable[Run] = ()) -> Retest:
+    """One report with the rows of all these retests, as if the models had been asked together."""
+    labels = {parent.header.id: parent.header.label for parent in parents}
+    return _add_up(_group_by_retest(retests), labels)
+
+
+def _group_by_retest(runs: Iterable[Run]) -> list[list[tuple[RetestFacts, Run]]]:
+    """The runs of each retest, by model and repeat. One that is given twice counts once."""
+    by_retest: dict[str, dict[object, tuple[RetestFacts, Run]]] = defaultdict(dict)
+    for run in runs:
         if facts := _load_facts(run):
-            by_parent = by_retest.setdefault(facts.retest, defaultdict(list))
-            by_parent[run.header.parent or str(run.header.position)].append((facts, run))
-    reports = []
-    for by_parent in by_retest.values():
-        builder = RetestReportBuilder()
-        for parent, children in by_parent.items():
-            children.sort(key=lambda child: (child[0].column, child[0].repeat))
-            scores: dict[ModelInfo, list[list[StepScore]]] = defaultdict(list)
-            for facts, run in children:
-                scores[facts.about].append(list(load_scores(run)))
-            builder.add_run(labels.get(parent, parent), scores)
-        reports.append(builder.build())
-    return reports
+            by_retest[facts.retest][facts.column, facts.repeat, _parent_key(run)] = facts, run
+    return [
+        sorted(children.values(), key=lambda child: (child[0].column, child[0].repeat))
+        for children in by_retest.values()
+    ]
+
+
+def _add_up(retests: Iterable[list[tuple[RetestFacts, Run]]], labels: dict[str, str]) -> Retest:
+    infos: dict[tuple[str, int], ModelInfo] = {}
+    names: dict[ModelInfo, dict[str, None]] = defaultdict(dict)
+    by_parent: dict[str, dict[ModelInfo, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    for facts, run in chain.from_iterable(retests):
+        column = facts.retest, facts.column
+        if column not in infos:
+            infos[column] = _name_apart(facts.about, infos.values())
+        names[infos[column]][run.header.series or run.header.label] = None
+        by_parent[_parent_key(run)][infos[column]].append(run)
+    builder = RetestReportBuilder(infos.values())
+    for parent, by_model in by_parent.items():
+        scores = {info: [list(load_scores(run)) for run in runs] for info, runs in by_model.items()}
+        builder.add_run(labels.get(parent, parent), scores)
+    report = builder.build()
+    stored = [list(names[info]) for info in infos.values() if info.named]
+    rows = [replace(row, stored=it) for row, it in zip(report.models, stored, strict=True)]
+    return replace(report, models=rows)
+
+
+def _name_apart(info: ModelInfo, earlier: Iterable[ModelInfo]) -> ModelInfo:
+    """A model that was retested again, as on another device, is a row of its own: `smol #2`."""
+    taken = {other.model for other in earlier if other.named == info.named}
+    return replace(info, model=free_name(info.model, taken.__contains__, separator=" #"))
+
+
+def _parent_key(run: Run) -> str:
+    return run.header.parent or str(run.header.position)
 
 
 def _load_facts(run: Run) -> RetestFacts | None:

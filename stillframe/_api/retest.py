@@ -1,4 +1,4 @@
-"""The Python API for sending recorded prompts to other models: `retest`, `retests` and `why`."""
+"""The Python API for sending recorded prompts to other models, and for tables of the answers."""
 
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -22,7 +22,8 @@ from stillframe._core.replay.retest.model_config import parse_variant, probe_mod
 from stillframe._core.replay.retest.report import Retest
 from stillframe._core.replay.retest.runner import run_retest
 from stillframe._core.replay.retest.scheduler import RetestOptions
-from stillframe._core.replay.retest.store import find_retests, load_reports
+from stillframe._core.replay.retest.store import find_retests, load_combined_report, load_reports
+from stillframe._core.replay.retest.table import write_files
 from stillframe._core.replay.retest.why import Why, explain_decision
 from stillframe._core.replay.retest.workers import (
     check_cluster_credentials,
@@ -78,9 +79,29 @@ def retest(
 
 def retests(*runs: Reference, store: Location = None) -> list[Retest]:
     """The table of each stored retest of these runs, oldest first. No model is asked."""
-    run_store = Store(store)
-    parents = [run for reference in runs for run in find(reference, store=run_store)]
-    return load_reports(find_retests(run_store, parents), parents)
+    return load_reports(*_find_stored_retests(Store(store), runs))
+
+
+def combined_retests(*runs: Reference, store: Location = None) -> Retest:
+    """One table with the rows of all stored retests of these runs. No model is asked."""
+    report = load_combined_report(*_find_stored_retests(Store(store), runs))
+    if not report.models:
+        names = ", ".join(map(reference_text, runs))
+        raise BadInput(f"No retest of {names} is stored. Make one with `retest --model URL`.")
+    return report
+
+
+def write_table(report: Retest, folder: AnyPath) -> list[Path]:
+    """Write table.md, table.csv, table.tex and plot.svg into a folder, and return their paths."""
+    return write_files(report, Path(folder))
+
+
+def _find_stored_retests(
+    store: Store, references: Iterable[Reference]
+) -> tuple[list[Run], list[Run]]:
+    """The runs that may be retests, and their parents. A bundle can hold both."""
+    named = [run for reference in references for run in find(reference, store=store)]
+    return [*named, *find_retests(store, named)], named
 
 
 def why(

@@ -37,7 +37,7 @@ _SHARED_OPTIONS = {
 }
 # How --help groups the commands. Any other is listed with the last.
 _PANELS = {
-    "Record and replay": ["demo", "record", "replay", "retest", "why", "mcp"],
+    "Record and replay": ["demo", "record", "replay", "retest", "table", "why", "mcp"],
     "Look at runs": ["ls", "show", "view", "diff", "grep"],
     "Publish and check": ["seal", "publish", "verify", "audit"],
     "Keep runs": ["import", "export", "pack", "rm", "push", "pull"],

@@ -42,6 +42,7 @@ def results(cli, stored, shop_runs, agents, service, scripted_model, chromium):
     stored(*_FACTS, *map(events.to_entry, _EVENTS), *_TRAFFIC, series="full")
     models = "--model", f"{same.url}#first", "--model", f"{other.url}#other"
     yield "retest", cli.json("retest", "shop", *models, "--repeat", 2, "--variant", "seed=1")
+    yield "table", cli.json("table", "shop")
     yield "why", cli.json("why", "shop/1", "--step", 2, "--model", other.url)
     yield "ls", cli.json("ls")
     yield "show RUN", cli.json("show", "full/1")

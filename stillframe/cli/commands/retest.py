@@ -52,12 +52,16 @@ def command(
     retries: Annotated[
         int, typer.Option(min=0, metavar="N", help="Further tries after a 429 or 5xx.")
     ] = 3,
+    table: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write the table as Markdown, CSV and LaTeX, and a plot."),
+    ] = None,
     cluster: ClusterAddress = None,
     as_json: AsJson = False,
 ) -> None:
     """Put each recorded prompt to other models, and tell whether they choose the same."""
     from stillframe._api.retest import retest
-    from stillframe.cli.render.retest import show_report
+    from stillframe.cli.render.retest import save_table, show_report
 
     min_share = None if fail_under is None else _parse_share(fail_under)
     try:
@@ -84,6 +88,8 @@ def command(
         show_json({"ok": not (failing or report.measured_nothing)} | asdict(report))
     else:
         show_report(report)
+    if table:
+        save_table(report, table)
     if report.measured_nothing:
         has_errors = any(row.errors for row in report.models)
         cause = "every answer was an error" if has_errors else "no step was asked and answered"
