@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from itertools import takewhile
 
 from stillframe._core.evidence.datamodel.events import Prompt, Response, Turn
+from stillframe._core.evidence.dialects.models.base.computer_tool import as_function
 from stillframe._core.evidence.dialects.models.base.dialect import ModelDialect
 from stillframe._core.evidence.dialects.models.base.strip import is_image_part
 from stillframe._core.evidence.dialects.models.base.translate import (
@@ -78,9 +79,10 @@ def find_obstacle(
         for kind in (*map(part_type, _other_parts(turn)), str((turn.extra or {}).get("type"))):
             if _ATTACHMENT.search(kind) and not kind.endswith("_call"):
                 return f"{dialect.name} cannot be sent content of type {kind}"
-    for tool in prompt.tools:
-        if tool.name in needed_tools and not takes_tool(features, tool):
-            return f"{dialect.name} cannot offer the tool that the recorded answer calls"
+    # A call need not have the name of its tool: a vendor's set of tools has one name for all.
+    offered = [as_function(tool).name for tool in prompt.tools if takes_tool(features, tool)]
+    if len(offered) < len(prompt.tools) and not set(needed_tools) <= set(offered):
+        return f"{dialect.name} cannot offer the tool that the recorded answer calls"
     return None
 
 

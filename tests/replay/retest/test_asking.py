@@ -197,3 +197,13 @@ def test_why_drops_lines_from_the_recorded_request(store, recorded):
     assert why("run", step=1, model=model, repeat=1, store=store).needed == []
     assert server.asked[0] == renamed("anthropic")
     assert all(body["tools"] == REQUESTS["anthropic"]["tools"] for body in server.asked)
+
+
+def test_another_vendor_is_not_asked_about_a_built_in_set_of_tools(store, stored, scripted_model):
+    body = REQUESTS["anthropic"] | {"tools": [{"type": "browser_toolset_20260801"}]}
+    call = {"type": "tool_use", "id": "t2", "name": "navigate", "input": {"url": "/"}}
+    stored(*model_call(1, body, {"content": [call]}, PATHS["anthropic"]), name="run")
+    [row] = retest("run", models=scripted_model().url, store=store).models
+    assert row.not_askable == {
+        "openai-chat cannot offer the tool that the recorded answer calls": 1
+    }
