@@ -132,7 +132,7 @@ def _parse_object(fields: dict[str, Any], verb: str, depth: int) -> Iterator[Raw
     for key in _BATCH_KEYS:
         if _is_objects(fields.get(key)):
             return _with_siblings(parse_json_actions(fields.pop(key), verb, depth), fields)
-    if verb_key := _find_verb_key(fields, has_verb=bool(verb)):
+    if verb_key := _find_verb_key(fields, verb):
         verb = normalize_verb(fields.pop(verb_key))
     if verb and (nested := _pop_nested_arguments(fields)) is not None:
         if isinstance(nested, list):
@@ -143,7 +143,7 @@ def _parse_object(fields: dict[str, Any], verb: str, depth: int) -> Iterator[Raw
         word, inner = normalize_verb(keys[0]), fields[keys[0]]
         if word in KNOWN_VERBS and (_is_objects(inner) or not verb):
             return parse_json_actions(inner, word, depth)
-        if isinstance(inner, dict) and not verb:
+        if isinstance(inner, dict) and not verb and len(fields) == 1:
             return parse_json_actions(inner, word, depth)
     return iter([RawAction(verb, fields)])
 
@@ -154,7 +154,8 @@ def _with_siblings(actions: Iterator[RawAction], fields: dict[str, Any]) -> Iter
     siblings = {
         key: value
         for key, value in fields.items()
-        if key in ANSWER_KEYS[:2] or not _is_remark(key, value)
+        # With no verb, the list is data that was extracted, and all beside it is too.
+        if key in ANSWER_KEYS[:2] or not (last.verb and _is_remark(key, value))
     }
     yield from earlier
     yield last._replace(arguments=siblings | last.arguments)
@@ -165,9 +166,11 @@ def _is_remark(key: str, value: Any) -> bool:
     return is_phrase or key in _CALL_ENVELOPE_KEYS or bool(NOTE_KEY.fullmatch(key))
 
 
-def _find_verb_key(fields: dict[str, Any], has_verb: bool) -> str | None:
+def _find_verb_key(fields: dict[str, Any], verb: str) -> str | None:
     keys: tuple[str, ...]
-    if has_verb:  # Under a tool's name, `type` and `command` are arguments like any other.
+    if verb.startswith("computer"):  # The vendors' one tool for every action.
+        keys = ("action", "type")
+    elif verb:  # Under another tool's name, `type` and `command` are arguments like any other.
         keys = ("action",)
     elif fields.keys().isdisjoint(_ARGUMENT_KEYS):
         keys = (*VERB_KEYS, "method")

@@ -1,93 +1,153 @@
-"""Whether two decisions do the same thing to the same element."""
+"""Whether two decisions do the same thing to the same element, or give the same answer."""
 
-import re
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import cached_property
 
-from stillframe._core.evidence.decisions.context import DecisionContext, normalize_text
-from stillframe._core.evidence.decisions.decision import Decision, ModelAction, is_own_prose
+from stillframe._core.evidence.decisions.arguments import ModelAction
+from stillframe._core.evidence.decisions.context import DecisionContext
+from stillframe._core.evidence.decisions.decision import Decision
+from stillframe._core.evidence.decisions.points import PointMatch, match_points, split_points
+from stillframe._core.evidence.decisions.values import (
+    HIDDEN,
+    Difference,
+    compare_texts,
+    find_differences,
+    is_hidden,
+    normalize_value,
+)
 
-_AMOUNT = re.compile(r"[$£€¥₹] ?\d+(?:[.,]\d+)*")
+AskJudge = Callable[[str, str], bool | None]
+"""Tells whether a new text means what the recorded one does. None if it cannot."""
+
 _STRUCTURED_FORMS = ("json", "call")
 
 
 def agree(new: Decision, recorded: Decision, context: DecisionContext) -> bool:
-    """Whether the decisions agree. Free text agrees only with the same words.
+    """Whether the decisions are known to agree. `context` is that of the recorded one."""
+    return Comparison(new, recorded, context).is_same is True
 
-    `context` is that of the recorded decision.
-    """
-    if new.error or recorded.error:
-        return False
-    if not recorded.actions:
-        return not new.actions and normalize_text(new.text) == normalize_text(recorded.text)
-    return (
-        is_usable(new, recorded)
-        and len(new.actions) == len(recorded.actions)
-        and all(
-            _is_same_action(new_action, recorded_action, context)
-            for new_action, recorded_action in zip(new.actions, recorded.actions, strict=True)
+
+class Comparison:
+    """A new decision beside the recorded one."""
+
+    def __init__(
+        self,
+        new: Decision,
+        recorded: Decision,
+        context: DecisionContext,
+        ask_judge: AskJudge | None = None,
+    ) -> None:
+        self.new = new
+        self.recorded = recorded
+        self.context = context
+        self._ask_judge = ask_judge
+
+    @cached_property
+    def is_same(self) -> bool | None:
+        """None where nothing differs but what could not be compared."""
+        if self.new.error or self.recorded.error:
+            return False
+        if self.is_in_words:
+            return self._are_same(self.differences)
+        if not self.is_usable or len(self.new.actions) != len(self.recorded.actions):
+            return False
+        if not all(is_same_verb(*pair) and self.is_same_element(*pair) for pair in self.pairs()):
+            return False
+        return self._are_same(self.differences)
+
+    @cached_property
+    def is_same_answer(self) -> bool | None:
+        """Whether the final answers agree, whatever the actions before them do."""
+        new, recorded = (
+            next((action for action in decision.actions if action.is_final), None)
+            for decision in (self.new, self.recorded)
         )
-    )
+        if new and recorded and len(self.new.actions) + len(self.recorded.actions) > 2:
+            return self._are_same(find_differences(new, recorded, self.context))
+        return self.is_same
 
+    @cached_property
+    def is_in_words(self) -> bool:
+        """Whether both are text with no action, so that their words are what is compared."""
+        new, recorded = self.new, self.recorded
+        if recorded.actions and not (self.is_bare_answer and new.form in ("prose", "bare")):
+            return False
+        if recorded.actions and new.actions and new.actions[0].candidate:
+            return not recorded.actions[0].candidate
+        return new.form == "bare" or not any(action.verb or action.target for action in new.actions)
 
-def is_usable(new: Decision, recorded: Decision) -> bool:
-    """Whether the agent could act on `new`. One that expects JSON cannot use code or a word."""
-    expects_structure = recorded.form in _STRUCTURED_FORMS
-    return bool(new.actions) and (new.form in _STRUCTURED_FORMS or not expects_structure)
+    @property
+    def is_bare_answer(self) -> bool:
+        """Whether the recorded text is a short answer, and not the choice of an element."""
+        if self.recorded.form != "bare" or self.context.layout.has_effects:
+            return False
+        element = self.recorded.actions[0].element
+        return not (element and element.id and element.id in self.recorded.text)
+
+    @property
+    def is_usable(self) -> bool:
+        """Whether the agent could act on `new`. One that expects JSON cannot use code or a word."""
+        expects_structure = self.recorded.form in _STRUCTURED_FORMS
+        has_structure = self.new.form in _STRUCTURED_FORMS
+        return bool(self.new.actions) and (has_structure or not expects_structure)
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        if self.is_in_words:
+            return compare_texts(self.new.text, self.recorded.text, self.context)
+        differences = []
+        for new, recorded in self.pairs():
+            if is_hidden(recorded.target) and new.target != recorded.target:
+                differences.append(Difference("target", new.target, recorded.target, False, HIDDEN))
+            differences += find_differences(new, recorded, self.context)
+        return differences
+
+    @property
+    def by_distance(self) -> bool:
+        """Whether coordinates were compared with no box to tell what they hit."""
+        return any(it.by_distance for pair in self.pairs() for it in self._match_points(*pair))
+
+    def pairs(self) -> Iterator[tuple[ModelAction, ModelAction]]:
+        return zip(self.new.actions, self.recorded.actions, strict=False)
+
+    def is_same_element(self, new: ModelAction, recorded: ModelAction) -> bool:
+        if not all(match.is_same for match in self._match_points(new, recorded)):
+            return False
+        if not (new.candidate and recorded.candidate):
+            is_same_text = normalize_value(new.target or "") == normalize_value(
+                recorded.target or ""
+            )
+            return is_same_text or (bool(new.target) and is_hidden(recorded.target))
+        one, other = new.candidate.element, recorded.candidate.element
+        same_role = one.role == other.role or not (one.role and other.role)
+        # An id from an earlier page of the same prompt is not the element that now has its name.
+        listed = {candidate.element for candidate in self.context.candidates}
+        are_two = one.id != other.id and bool(one.id and other.id) and {one, other} <= listed
+        same_position = new.candidate.nth == recorded.candidate.nth and not are_two
+        same_link = bool(one.url and one.url == other.url and not one.url.endswith("#"))
+        return one.name == other.name and same_role and (same_position or same_link)
+
+    def _match_points(self, new: ModelAction, recorded: ModelAction) -> list[PointMatch]:
+        new_points, _ = split_points(new.verb, new.values)
+        recorded_points, _ = split_points(recorded.verb, recorded.values)
+        if len(new_points) != len(recorded_points):
+            return [PointMatch(False)]
+        return [
+            match_points(recorded.verb, one, other, self.context.layout)
+            for one, other in zip(new_points, recorded_points, strict=True)
+        ]
+
+    def _are_same(self, differences: list[Difference]) -> bool | None:
+        if any(difference.is_certain for difference in differences):
+            return False
+        verdicts = [
+            self._ask_judge(it.new, it.recorded) if self._ask_judge and it.is_for_judge else None
+            for it in differences
+        ]
+        if False in verdicts:
+            return False
+        return None if None in verdicts else True
 
 
 def is_same_verb(new: ModelAction, recorded: ModelAction) -> bool:
-    return new.verb == recorded.verb or not recorded.verb
-
-
-def is_same_element(new: ModelAction, recorded: ModelAction) -> bool:
-    if not (new.candidate and recorded.candidate):
-        return (new.target or "").strip() == (recorded.target or "").strip()
-    one, other = new.candidate.element, recorded.candidate.element
-    same_role = one.role == other.role or not (one.role and other.role)
-    same_position = new.candidate.nth == recorded.candidate.nth
-    same_link = bool(one.url and one.url == other.url and not one.url.endswith("#"))
-    return one.name == other.name and same_role and (same_position or same_link)
-
-
-def find_changed_keys(
-    new: ModelAction, recorded: ModelAction, context: DecisionContext
-) -> list[str]:
-    """The keys whose values differ."""
-    return [
-        key
-        for key in recorded.values | new.values
-        if not _is_same_value(new.values.get(key), recorded.values.get(key), context)
-    ]
-
-
-def _is_same_action(new: ModelAction, recorded: ModelAction, context: DecisionContext) -> bool:
-    return (
-        is_same_verb(new, recorded)
-        and is_same_element(new, recorded)
-        and not find_changed_keys(new, recorded, context)
-    )
-
-
-def _is_same_value(new: Any, recorded: Any, context: DecisionContext) -> bool:
-    if isinstance(new, str) and is_own_prose(recorded, context):
-        # The wording is free, but not the amounts that it reports from the page.
-        amounts = {amount for amount in _AMOUNT.findall(recorded) if amount in context.text}
-        return amounts <= set(_AMOUNT.findall(new))
-    return bool(_normalize_value(new) == _normalize_value(recorded))
-
-
-def _normalize_value(value: Any, max_depth: int = 32) -> Any:
-    """Remove differences of notation, so that 2, 2.0 and "2" are one value."""
-    if isinstance(value, dict) and max_depth:
-        return {
-            key: _normalize_value(item, max_depth - 1)
-            for key, item in value.items()
-            if item is not None
-        }
-    if isinstance(value, list) and max_depth:
-        return [_normalize_value(item, max_depth - 1) for item in value]
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if isinstance(value, bool):
-        return str(value).lower()
-    return " ".join(str(value).split()) if isinstance(value, str | int | float) else value
+    return new.verb == recorded.verb or not recorded.verb or (new.is_final and recorded.is_final)

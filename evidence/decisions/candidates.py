@@ -28,7 +28,8 @@ _LINE_FORMATS = [
         # - link "Travel" [ref=e12]
         rf"(?P<role>\w+)(?: {_NAME})?(?: \[[^\]]*\])*? \[ref=(?P<id>[\w-]+)\]",
         # [12]<a title="Travel">Travel</a>
-        rf"{_LEADING_ID} ?<(?P<tag>\w+)(?P<attributes>[^>]*)>(?P<text>[^<]*?)(?:/>|<|$)",
+        rf"{_LEADING_ID} ?<(?P<tag>[a-z][a-z\d]*\b)(?P<attributes>[^>]*)>"
+        r"(?P<text>[^<]*?)(?:/>|<|$)",
         # a12: link "Travel"
         rf"{_LEADING_ID} *\[?(?P<role>\w+)\]? {_NAME}",
         # link "Travel"
@@ -41,6 +42,10 @@ _TAG = re.compile(r"<(a|button|input|select|textarea|option)\b([^<>]*)>([^<]*)",
 _ATTRIBUTE = re.compile(r"""([\w-]{1,40})=(?:"([^"]*)"|'([^']*)'|([^\s/>]+))""")
 _ID_KEYS = ("id", "ref", "uid", "index", "bid", "data-id")
 _NAME_KEYS = ("name", "text", "label", "title", "aria-label")
+# WebVoyager lists its elements on one line, with tabs between them.
+_LINE_BREAK = re.compile(r"\n|;\t(?=\[\d+\]: )")
+# browser-use starts a line with marks such as `|SHADOW(open)|`.
+_LINE_PREFIX = re.compile(r"(?:[ \t*-]|\|[A-Z][\w() ]{1,30}\|)*")
 _MAX_LINE_LENGTH = 1000
 
 
@@ -82,7 +87,7 @@ def to_candidates(elements: Iterable[Element]) -> Iterator[Candidate]:
 
 def parse_elements(text: str) -> Iterator[Element]:
     """The elements that a text lists: one on each line, as HTML, or as JSON."""
-    lines = text.split("\n")
+    lines = _LINE_BREAK.split(text)
     for line, next_line in zip(lines, [*lines[1:], ""], strict=True):
         if element := _parse_line(line[:_MAX_LINE_LENGTH], next_line):
             yield element
@@ -93,7 +98,7 @@ def parse_elements(text: str) -> Iterator[Element]:
 
 
 def _parse_line(line: str, next_line: str) -> Element | None:
-    line = line.lstrip(" \t-*").rstrip()
+    line = _LINE_PREFIX.sub("", line, count=1).rstrip()
     match = next(filter(None, (pattern.match(line) for pattern in _LINE_FORMATS)), None)
     if not match:
         return None

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import dropwhile, islice, takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
-from stillframe._core.evidence.datamodel.events import Effect, Prompt, Response, Snapshot, Step
+from stillframe._core.evidence.datamodel.events import Prompt, Response, Snapshot, Step
 from stillframe._core.evidence.decisions.candidates import Candidate, to_candidates
-from stillframe._core.evidence.decisions.context import DecisionContext
+from stillframe._core.evidence.decisions.context import DecisionContext, effects_after_response
 from stillframe._core.evidence.decisions.decision import parse_decision
 
 _MAX_LINE_REACH = 300
@@ -41,14 +41,6 @@ def snapshot_before_prompt(step: Step) -> Snapshot | None:
     before = takewhile(lambda event: not isinstance(event, Prompt | Response), step.events)
     snapshots = snapshots_with_content(event for event in before if isinstance(event, Snapshot))
     return snapshots[-1] if snapshots else None
-
-
-def effects_after_response(step: Step) -> list[Effect]:
-    """The effects that the response led to. Any before it are the agent's own first moves."""
-    if not step.response:
-        return step.effects
-    events = dropwhile(lambda event: not isinstance(event, Response), step.events)
-    return [event for event in events if isinstance(event, Effect)]
 
 
 def find_chosen_element(step: Step, page: Snapshot | None) -> Candidate | None:

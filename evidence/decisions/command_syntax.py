@@ -16,6 +16,7 @@ _ANSWER = re.compile(
 )
 _COMMAND = re.compile(r"([A-Za-z]\w*)(.*)")
 _BRACKETED = re.compile(r"(?: *\[(.*?)\](?= *(?:\[|;|\.?$)))")
+_WEBARENA_KEYWORD = re.compile(r"^(?:direction(?==(?:up|down)$)|press_enter_after)=")
 _WORDS = re.compile(r""" +(?:(?:link|button|textbox) (?="))?(".*?"|\S+)(?: "(.*)")?""")
 
 
@@ -38,7 +39,7 @@ def parse_command(line: str, is_marked: bool) -> RawAction | None:
     arguments: list[str] = []
     position = 0
     while bracketed := _BRACKETED.match(rest, position):
-        arguments.append(bracketed[1])
+        arguments.append(_WEBARENA_KEYWORD.sub("", bracketed[1]))
         position = bracketed.end()
     rest, semicolon, text = rest[position:].partition(";")
     if words := _WORDS.fullmatch(rest):

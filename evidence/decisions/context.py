@@ -3,17 +3,20 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import takewhile
+from itertools import dropwhile, takewhile
+from typing import Any
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.datamodel.events import Prompt, Snapshot, Step
+from stillframe._core.evidence.datamodel.events import Effect, Prompt, Response, Snapshot, Step
 from stillframe._core.evidence.decisions.candidates import (
     Candidate,
     find_candidates,
     parse_elements,
     to_candidates,
 )
+from stillframe._core.evidence.decisions.points import Layout
+from stillframe._core.evidence.decisions.signatures import Signatures
 
 _TASK = re.compile(r"(?im)^[ \t#*<]*(?:your |user_)?(?:task|goal|objective|request)\W*?[:>]\s*(.+)")
 _ID_DECORATION = re.compile(r"^[\[@#]*(?:(?:ref|u?id)=)?|\]$")
@@ -27,9 +30,16 @@ def normalize_text(text: str) -> str:
 class DecisionContext:
     """A step's prompt, and the snapshots of the page on which the model decided."""
 
-    def __init__(self, prompt: Prompt, snapshots: Sequence[Snapshot] = ()) -> None:
+    def __init__(
+        self, prompt: Prompt, snapshots: Sequence[Snapshot] = (), layout: Layout | None = None
+    ) -> None:
         self.prompt = prompt
         self.snapshots = snapshots
+        self.layout = layout or Layout()
+
+    @cached_property
+    def signatures(self) -> Signatures:
+        return Signatures(self.prompt)
 
     @cached_property
     def candidates(self) -> list[Candidate]:
@@ -105,6 +115,23 @@ class DecisionContext:
         return candidate._replace(element=replace(element, role=roles.pop()))
 
 
+def is_own_prose(value: Any, context: DecisionContext) -> bool:
+    """Whether a value is the model's own prose, which no other would write word for word."""
+    if type(value) is not str:
+        return False
+    word_count = len(value.split())
+    is_prose = word_count >= 8 or (word_count >= 3 and bool(re.search(r"[.!?](\s|$)", value)))
+    return is_prose and normalize_text(value) not in context.text
+
+
+def effects_after_response(step: Step) -> list[Effect]:
+    """The effects that the response led to. Any before it are the agent's own first moves."""
+    if not step.response:
+        return step.effects
+    events = dropwhile(lambda event: not isinstance(event, Response), step.events)
+    return [event for event in events if isinstance(event, Effect)]
+
+
 def with_contexts(steps: Iterable[Step]) -> Iterator[tuple[Step, DecisionContext]]:
     """Each step with its context. A step with no snapshot of its own keeps the page before."""
     page: list[Snapshot] = []
@@ -116,5 +143,14 @@ def with_contexts(steps: Iterable[Step]) -> Iterator[tuple[Step, DecisionContext
             if isinstance(event, Snapshot) and (event.elements or event.text) and not event.is_still
         ]
         page = fresh or page
-        yield step, DecisionContext(step.prompt or Prompt(), page)
+        yield step, DecisionContext(step.prompt or Prompt(), page, _read_layout(step, page))
         page = [snapshot for snapshot in step.snapshots if snapshot.elements][-1:] or page
+
+
+def _read_layout(step: Step, page: list[Snapshot]) -> Layout:
+    effects = effects_after_response(step)
+    acted_on = (effect.element for effect in effects if effect.element and effect.element.box)
+    snapshots = [step.still] if step.still else page[-1:]
+    on_screen = (element for snapshot in snapshots for element in snapshot.elements if element.box)
+    has_effects = any(effect.action != "close" for effect in effects)
+    return Layout(tuple(acted_on), tuple(on_screen), has_effects)

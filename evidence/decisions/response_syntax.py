@@ -31,6 +31,8 @@ _CODE_LINE = re.compile(
     r"\s*(?:(?:await |const |let |var )?[\w.$]+(?:\(| = )|(?:import|from) [\w.]+(?: import |$)"
     r"|(?:for|if|while|with|try|def)\b.*[:{]$|[)\]}]+;?$)"
 )
+# `click("a", {force: true})` is also Python, in which `force` and `true` would be variables.
+_MAY_BE_JAVASCRIPT = re.compile(r"\{\s*\w+\s*:|[(,:]\s*(?:true|false)\b")
 _PROGRAM_LANGUAGES = ("py", "python", "js", "javascript", "bash", "sh", "shell")
 _MAX_PROGRAM_LENGTH = 100_000
 
@@ -56,7 +58,13 @@ def parse_program(source: str) -> list[RawAction] | None:
     """An action for each statement. None if it is neither Python nor JavaScript."""
     if len(source) > _MAX_PROGRAM_LENGTH:
         return None
-    return parse_python_actions(textwrap.dedent(source).strip())
+    python = parse_python_actions(textwrap.dedent(source).strip())
+    if python and not _MAY_BE_JAVASCRIPT.search(source):
+        return python
+    # The parser is slow to import, and most agents write no JavaScript.
+    from stillframe._core.evidence.decisions.javascript_syntax import parse_javascript_actions
+
+    return parse_javascript_actions(source) or python
 
 
 def _read_tool_calls(calls: tuple[ToolCall, ...]) -> tuple[ResponseForm, list[RawAction]]:

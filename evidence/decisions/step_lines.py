@@ -9,8 +9,11 @@ from msgspec.structs import replace
 
 from stillframe._core.evidence.datamodel.describe import answer_text, headline, response_headline
 from stillframe._core.evidence.datamodel.events import Event, Response, Snapshot, Step
-from stillframe._core.evidence.decisions.chosen_element import effects_after_response
-from stillframe._core.evidence.decisions.context import DecisionContext, with_contexts
+from stillframe._core.evidence.decisions.context import (
+    DecisionContext,
+    effects_after_response,
+    with_contexts,
+)
 from stillframe._core.evidence.decisions.decision import ModelAction, parse_decision
 
 # Finding the elements in a prompt is slow, and a long run has a long prompt at every step.

@@ -10,6 +10,7 @@ from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.events import Prompt, Response, Snapshot
 from stillframe._core.evidence.datamodel.provenance import Service
 from stillframe._core.evidence.decisions import DecisionContext, with_contexts
+from stillframe._core.evidence.decisions.points import Layout
 from stillframe._core.evidence.dialects.models.server_state import uses_server_state
 from stillframe._core.evidence.run import Run
 from stillframe._core.replay.retest.question import Question, QuestionReader
@@ -40,6 +41,7 @@ class RetestCase(NamedTuple):
     model: RecordedModel
     digest: str
     """A hash of the prompt, so that a cached answer is never taken for another prompt's."""
+    layout: Layout
 
     @property
     def prompt(self) -> Prompt:
@@ -47,7 +49,7 @@ class RetestCase(NamedTuple):
 
     @property
     def decision_context(self) -> DecisionContext:
-        return DecisionContext(self.prompt, self.snapshots)
+        return DecisionContext(self.prompt, self.snapshots, self.layout)
 
 
 def read_cases(run: Run, *, images: bool = True) -> Iterator[RetestCase]:
@@ -73,7 +75,8 @@ def read_cases(run: Run, *, images: bool = True) -> Iterator[RetestCase]:
         )
         snapshots = [replace(snapshot, image=None) for snapshot in decision_context.snapshots]
         digest = sha256(jsontext.dumps(question.prompt).encode()).hexdigest()[:16]
-        yield RetestCase(step.number, question, snapshots, step.response, model, digest)
+        layout = decision_context.layout
+        yield RetestCase(step.number, question, snapshots, step.response, model, digest, layout)
 
 
 def _describes_model(service: Service, model: str | None) -> bool:

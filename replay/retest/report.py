@@ -16,7 +16,16 @@ from stillframe._core.evidence.analysis.statistics import (
     paired_test,
 )
 from stillframe._core.evidence.analysis.totals import Totals
-from stillframe._core.evidence.decisions.failures import ERROR, FAILURES, FREE_TEXT, UNANSWERED
+from stillframe._core.evidence.decisions.failures import (
+    AGREED,
+    DIFFERED,
+    ERROR,
+    FAILURES,
+    FREE_TEXT,
+    NOT_COMPARED,
+    UNANSWERED,
+    UNREADABLE,
+)
 from stillframe._core.replay.retest.cases import NOT_ASKABLE
 from stillframe._core.replay.retest.progress import Progress, ProgressTotals
 from stillframe._core.replay.retest.score import StepScore
@@ -37,12 +46,20 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
 
 
 class Example(Struct, frozen=True):
-    """A step at which a model failed or gave an error."""
+    """A step at which a model failed or gave an error, or that could not be compared."""
 
     run: str
     step: int
     kind: str
     detail: str
+
+
+class FinalAnswers(Struct, frozen=True):
+    """How a model did at the steps where the recording gave its final answer."""
+
+    agreed: int = 0
+    differed: int = 0
+    not_compared: int = 0
 
 
 class Score(Struct, frozen=True, kw_only=True):
@@ -53,11 +70,11 @@ class Score(Struct, frozen=True, kw_only=True):
     device: str | None
     variant: str | None
     decisions: int
-    """Answers asked for at scored steps: those that agreed, those that did not, and errors."""
+    """Answers asked for at scored steps: agreed, differed, not compared, and errors."""
     agreed: int
     errors: int
     agreement: Rate | None
-    """Of the decisions that are not errors."""
+    """Of the decisions that were compared."""
     right: Rate | None
     """Of the answers at steps where the right one is known."""
     right_by: list[str]
@@ -70,9 +87,19 @@ class Score(Struct, frozen=True, kw_only=True):
     unscored: int = 0
     """Answers that were neither scored nor errors, for whatever reason."""
     free_text: int
-    """Steps whose recorded answer is free text, which is not scored."""
+    """Steps before the last, where the recording has a remark and the model gave another."""
     unanswered: int
     """Steps that had no answer when recorded, and so nothing to agree with."""
+    unreadable: int = 0
+    """Steps whose recorded answer fails against itself. They are not asked, and in no score."""
+    not_compared: int = 0
+    """Answers that differ only in wording, or in a value that the recording hides."""
+    final_answers: FinalAnswers = FinalAnswers()
+    by_distance: int = 0
+    """Answers whose coordinates were compared by distance, for lack of a recorded box."""
+    judge: str | None = None
+    model_labelled: int = 0
+    """Answers on which the judge gave a verdict."""
     not_askable: dict[str, int] = {}
     """Why prompts were not sent, and how many for each reason. They are in no score."""
     lost: dict[str, int]
@@ -121,7 +148,10 @@ class Retest(Struct, frozen=True, kw_only=True):
         return all(not row.agreement and (row.errors or row.seconds is None) for row in self.models)
 
     def under(self, least: float) -> list[Score]:
-        """The models that agreed in less than this share. Here an error counts against them."""
+        """The models that agreed in less than this share. Errors count against them.
+
+        So do answers that were not compared.
+        """
         return [
             row for row in self.models if not row.decisions or row.agreed / row.decisions < least
         ]
@@ -171,6 +201,9 @@ class _ModelTotals:
     def __init__(self) -> None:
         self._kinds: Counter[str] = Counter()
         self._not_askable: Counter[str] = Counter()
+        self._final_answers: Counter[str | None] = Counter()
+        self._by_distance = self._model_labelled = 0
+        self._judge: str | None = None
         self._lost: Counter[str] = Counter()
         self._right_by: set[str] = set()
         self._usage = Totals()
@@ -198,6 +231,10 @@ class _ModelTotals:
             self._not_askable[score.detail] += 1
             return
         self._kinds[score.kind] += 1
+        self._final_answers[score.answer] += 1
+        self._by_distance += score.by_distance
+        self._model_labelled += score.is_model_labelled
+        self._judge = self._judge or score.judge
         self._lost.update(score.lost)
         if score.right_by:
             self._right_by.add(score.right_by)
@@ -207,7 +244,8 @@ class _ModelTotals:
         if score.kind != ERROR and score.input_tokens and score.output_tokens is not None:
             self._answer_tokens += score.input_tokens + score.output_tokens
             self._counted_answers += 1
-        if (score.agreed is False or score.kind == ERROR) and len(self._examples) < _MAX_EXAMPLES:
+        is_example = score.agreed is False or score.kind in (ERROR, NOT_COMPARED, UNREADABLE)
+        if is_example and len(self._examples) < _MAX_EXAMPLES:
             self._examples.append(Example(run, score.step, score.kind, score.detail))
 
     def build(self, info: ModelInfo, run_count: int, against_noise: PairedTest | None) -> Score:
@@ -218,7 +256,7 @@ class _ModelTotals:
             url=info.url,
             device=info.device,
             variant=info.variant,
-            decisions=kinds.total() - kinds[FREE_TEXT] - kinds[UNANSWERED],
+            decisions=kinds.total() - kinds[FREE_TEXT] - kinds[UNANSWERED] - kinds[UNREADABLE],
             agreed=agreement.successes if agreement else 0,
             errors=kinds[ERROR],
             agreement=agreement,
@@ -230,6 +268,14 @@ class _ModelTotals:
             unscored=kinds.total() - kinds[ERROR] - (agreement.trials if agreement else 0),
             free_text=kinds[FREE_TEXT],
             unanswered=kinds[UNANSWERED],
+            unreadable=kinds[UNREADABLE],
+            not_compared=kinds[NOT_COMPARED],
+            final_answers=FinalAnswers(
+                *(self._final_answers[kind] for kind in (AGREED, DIFFERED, NOT_COMPARED))
+            ),
+            by_distance=self._by_distance,
+            judge=self._judge,
+            model_labelled=self._model_labelled,
             not_askable=dict(self._not_askable.most_common()),
             lost=dict(self._lost),
             input_tokens=self._usage.input_tokens,

@@ -12,18 +12,30 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.analysis.attempts import stated_attempt
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.spool import Spool
 from stillframe._core.evidence.datamodel.entries import Entry
+from stillframe._core.evidence.datamodel.events import Response
+from stillframe._core.evidence.decisions import parse_decision
+from stillframe._core.evidence.decisions.failures import UNREADABLE, check_recorded
 from stillframe._core.evidence.run import Header, Run
 from stillframe._core.evidence.store import Store, retests
 from stillframe._core.evidence.store.writer import CompleteRun
+from stillframe._core.replay.retest.answer_judge import AnswerJudge
 from stillframe._core.replay.retest.cases import NOT_ASKABLE, RecordedModel, RetestCase, read_cases
+from stillframe._core.replay.retest.client import ModelAnswer
+from stillframe._core.replay.retest.good_routes import (
+    GoodRoutes,
+    RightAnswer,
+    SituationTracker,
+    find_evidence_of_success,
+)
 from stillframe._core.replay.retest.labels import LabelsByRun
 from stillframe._core.replay.retest.model_config import ModelConfig, probe_recorded_model
 from stillframe._core.replay.retest.report import Retest, RetestReportBuilder
 from stillframe._core.replay.retest.scheduler import OnProgress, RetestOptions, Scheduler
-from stillframe._core.replay.retest.score import CaseScorer, StepScore, find_evidence_of_success
+from stillframe._core.replay.retest.score import CaseScorer, StepFacts, StepScore
 from stillframe._core.replay.retest.store import (
     RetestFacts,
     RetestNamer,
@@ -34,12 +46,14 @@ from stillframe._core.replay.retest.store import (
 
 # A longer batch would keep the prompt cache a little warmer, but leave more to score at the end.
 _BATCH_SIZE = 16
+_NOT_ASKED = ModelAnswer(Response(error="not asked, since the recorded answer cannot be read"))
 
 
 class _ParentRun(NamedTuple):
     """What is kept in memory of a run that is being retested."""
 
     header: Header
+    task: str | None
     evidence_of_success: str | None
     case_offsets: Sequence[int]
 
@@ -59,6 +73,7 @@ def run_retest(
     options: RetestOptions,
     labels: LabelsByRun,
     on_progress: OnProgress,
+    judge: AnswerJudge | None = None,
 ) -> Retest:
     """Retest the runs and store the result. `runs` is emptied, to free what each has cached."""
     store.add(())  # This creates the store: a bundle can be retested where there is none yet.
@@ -72,7 +87,7 @@ def run_retest(
         scheduler = Scheduler(
             store.path / retests.RETESTS_FOLDER, run_ids, cases, options, on_progress
         )
-        runner = _RetestRunner(scheduler, cases, Spool(steps_file), options, labels, namer)
+        runner = _RetestRunner(scheduler, cases, Spool(steps_file), options, labels, namer, judge)
         with closing(scheduler):
             for config in configs:
                 scheduler.add_model(config)
@@ -98,6 +113,7 @@ class _RetestRunner:
         options: RetestOptions,
         labels: LabelsByRun,
         namer: RetestNamer,
+        judge: AnswerJudge | None,
     ) -> None:
         self._scheduler = scheduler
         self._cases = cases
@@ -105,6 +121,11 @@ class _RetestRunner:
         self._options = options
         self._labels = labels
         self._namer = namer
+        self._judge = judge
+        self._routes = GoodRoutes()
+        self._situations: dict[int, bytes] = {}
+        self._unreadable: set[int] = set()
+        """The offsets of the cases whose recorded answer fails against itself."""
         self._id = secrets.token_hex(6)
         self._started = time.time()
         self._parents: list[_ParentRun] = []
@@ -117,13 +138,16 @@ class _RetestRunner:
         run_index = len(self._parents)
         offsets = array("q")
         unused_labels = dict(self._labels.get(run_index, {}))
+        tracker = SituationTracker(stated_attempt(run))
+        evidence = find_evidence_of_success(run.summary)
         cases = read_cases(run, images=self._options.images)
-        spooled = ((self._cases.put(case), case.step, case.model) for case in cases)
+        spooled = ((self._spool(case, tracker, evidence), case.step, case.model) for case in cases)
         while batch := list(islice(spooled, _BATCH_SIZE)):
             for offset, step, recorded in batch:
                 offsets.append(offset)
                 unused_labels.pop(step, None)
                 self._add_noise_floor_model(recorded)
+            batch = [case for case in batch if case[0] not in self._unreadable]
             for worker in self._scheduler.workers:
                 takes = worker.config.takes_cases_of
                 taken = [offset for offset, _, recorded in batch if takes(recorded)]
@@ -134,7 +158,20 @@ class _RetestRunner:
                 f"{labels[0].location}: {run.header.label} has no prompt at step {step}. "
                 f"See its steps with `stillframe show {run.reference}`."
             )
-        self._parents.append(_ParentRun(run.header, find_evidence_of_success(run.summary), offsets))
+        self._parents.append(_ParentRun(run.header, tracker.task, evidence, offsets))
+
+    def _spool(self, case: RetestCase, tracker: SituationTracker, evidence: str | None) -> int:
+        """Check a case's recorded answer against itself, and pool it if its run passed."""
+        offset = self._cases.put(case)
+        context = case.decision_context
+        recorded = parse_decision(case.response, context)
+        self._situations[offset] = tracker.advance(context, recorded)
+        unscored = check_recorded(recorded, context)
+        if unscored and unscored.kind == UNREADABLE:
+            self._unreadable.add(offset)
+        elif evidence and recorded.actions:
+            self._routes.add(self._situations[offset], RightAnswer(recorded, evidence))
+        return offset
 
     def _add_noise_floor_model(self, recorded: RecordedModel) -> None:
         """Ask the recorded model again too, if it is still there and the user did not name it."""
@@ -178,13 +215,20 @@ class _RetestRunner:
         )
         for offset in parent.case_offsets:
             case = self._cases[offset]
-            scorer = CaseScorer(case, labels.get(case.step, ()), parent.evidence_of_success)
+            pooled = self._routes.find(self._situations.pop(offset))
+            is_last = offset == parent.case_offsets[-1]
+            facts = StepFacts(parent.task, is_last, parent.evidence_of_success, pooled)
+            scorer = CaseScorer(case, labels.get(case.step, ()), facts, self._judge)
             for model_index, worker in enumerate(self._scheduler.workers):
                 config = worker.config
                 if not config.takes_cases_of(case.model):
                     continue
-                answers = [worker.wait_for_answer(run_index, case, repeat) for repeat in repeats]
-                if not config.noise_floor_for:
+                is_asked = offset not in self._unreadable
+                answers = [
+                    worker.wait_for_answer(run_index, case, repeat) if is_asked else _NOT_ASKED
+                    for repeat in repeats
+                ]
+                if is_asked and not config.noise_floor_for:
                     self._has_transient_errors |= any(a.is_transient_error for a in answers)
                 if reason := answers[0].not_askable:
                     unasked = StepScore(step=case.step, kind=NOT_ASKABLE, detail=reason)

@@ -14,6 +14,7 @@ from stillframe._core.evidence.datamodel.events import Prompt, Response
 from stillframe._core.evidence.lookup import find_run
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Location, Store
+from stillframe._core.replay.retest.answer_judge import AnswerJudge
 from stillframe._core.replay.retest.cases import read_cases
 from stillframe._core.replay.retest.client import RetryPolicy, send_request
 from stillframe._core.replay.retest.endpoint import Endpoint, endpoint
@@ -38,6 +39,7 @@ def retest(
     repeat: int = 1,
     jobs: int = 4,
     labels: AnyPath | None = None,
+    judge: str | Endpoint | None = None,
     noise: bool = True,
     fresh: bool = False,
     images: bool = True,
@@ -51,6 +53,7 @@ def retest(
 
     A model is URL[#NAME], or what `endpoint` makes of that with a dialect or a key.
     With `images=False`, the prompts are sent without their images, as for a text-only model.
+    `judge` is a model that compares answers in words where the rules cannot.
     With `cluster`, the address of a dask scheduler, its workers do the asking.
     """
     _require_positive(repeat=repeat, jobs=jobs, timeout=timeout, retries=retries + 1)
@@ -65,16 +68,18 @@ def retest(
     if cluster:
         for model in endpoints:
             check_cluster_credentials(model)
+    policy = RetryPolicy(timeout, retries)
+    answer_judge = AnswerJudge(_to_endpoint(judge), policy) if judge else None
     run_store = Store(store)
     parents = deque(_find_runs_with_prompts(run_store, runs))
     labels_by_run = read_labels(Path(labels), (run.header for run in parents)) if labels else {}
     with connect_cluster(cluster) as workers, ProgressBars(progress).track_answers() as on_progress:
         send = partial(send_request_on_cluster, workers) if workers else send_request
-        options = RetestOptions(
-            repeat, jobs, RetryPolicy(timeout, retries), noise, fresh, send, images
-        )
+        options = RetestOptions(repeat, jobs, policy, noise, fresh, send, images)
         configs = probe_models(endpoints, parsed_variants)
-        return run_retest(run_store, parents, configs, options, labels_by_run, on_progress)
+        return run_retest(
+            run_store, parents, configs, options, labels_by_run, on_progress, answer_judge
+        )
 
 
 def retests(*runs: Reference, store: Location = None) -> list[Retest]:

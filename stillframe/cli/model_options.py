@@ -48,6 +48,20 @@ def parse_endpoints(
     ]
 
 
+def split_judge(
+    url: str | None, dialects: list[str] | None, keys: list[str] | None
+) -> "tuple[Endpoint | None, list[str] | None, list[str] | None]":
+    """The endpoint of --judge, and the --dialect and --key-env values that are not for it."""
+    if not url:
+        return None, dialects, keys
+    own, others = [], []
+    for values in dialects or [], keys or []:
+        own.append([it.removeprefix("judge=") for it in values if it.startswith("judge=")])
+        others.append([it for it in values if not it.startswith("judge=")])
+    [judge] = parse_endpoints([url], *own)
+    return judge, others[0], others[1]
+
+
 def _assign_to_models(models: list[str], values: list[str] | None, option: str) -> dict[int, str]:
     """Read the [MODEL=]VALUE of an option into a value for each index of a model."""
     by_index: dict[int, str] = {}

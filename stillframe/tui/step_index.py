@@ -20,9 +20,9 @@ from stillframe._core.evidence.datamodel.describe import count_images, headline
 from stillframe._core.evidence.datamodel.entries import End
 from stillframe._core.evidence.datamodel.events import Check, Event, Note, Response, Step
 from stillframe._core.evidence.decisions.chosen_element import (
-    effects_after_response,
     snapshots_with_content,
 )
+from stillframe._core.evidence.decisions.context import effects_after_response
 from stillframe._core.evidence.decisions.step_lines import decode_answer, list_lines
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store, StoredRun

@@ -35,6 +35,14 @@ def command(
     labels: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The right answers, as run,step,right.")
     ] = None,
+    judge: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL[#NAME]",
+            help="A model that compares answers in words where the rules cannot. Its key is "
+            "given with --key-env judge=VARIABLE.",
+        ),
+    ] = None,
     fail_under: Annotated[
         str | None,
         typer.Option(metavar="SHARE", help="Exit 1 if a model agrees less, such as 0.9 or 90%."),
@@ -64,6 +72,7 @@ def command(
     from stillframe.cli.render.retest import save_table, show_report
 
     min_share = None if fail_under is None else _parse_share(fail_under)
+    judge_endpoint, dialects, keys = model_options.split_judge(judge, dialects, keys)
     try:
         report = retest(
             *runs,
@@ -72,6 +81,7 @@ def command(
             repeat=repeat,
             jobs=jobs,
             labels=labels,
+            judge=judge_endpoint,
             noise=not no_noise,
             fresh=fresh,
             images=not no_images,

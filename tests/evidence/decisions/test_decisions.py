@@ -83,6 +83,12 @@ def test_spelling_does_not_count(answer):
 
 FAILED = [
     (Response(text='{"action":"click","tar', finish="length"), CLICK, "cut off", "ran out"),
+    (
+        Response(text="It is", finish="model_context_window_exceeded"),
+        "It is red.",
+        "cut off",
+        "ran",
+    ),
     ('{"action":"click","target":"<id>"}', CLICK, "placeholder", 'copied "<id>"'),
     ('{"action":"type", "target":ID, "text":T}', CLICK, "placeholder", "copied {"),
     ("Find the price of the Note 8.", CLICK, "task echoed", "repeated the task"),
@@ -141,17 +147,36 @@ def test_a_batch_agrees_in_any_style():
 @pytest.mark.parametrize(
     "recorded", ["Hello! I will look for it now.", '{"summary":"I found the phone. It is cheap."}']
 )
-@pytest.mark.parametrize("new", ["Good morning, let me see.", CLICK])
-def test_free_text_is_not_scored(recorded, new):
-    assert judgement(new, recorded).kind == "free text"
+def test_free_text_agrees_only_with_the_same_words(recorded):
+    assert judgement(recorded, recorded).kind == "agreed"
+    assert judgement("Good morning, let me see.", recorded).kind == "not compared"
+    assert judgement(CLICK, recorded).kind == "another action"
 
 
-def test_a_composed_message_may_be_worded_freely_but_a_dictated_one_may_not():
+def test_a_composed_message_in_other_words_is_not_compared_but_a_dictated_one_differs():
     hello, hi = (TYPE.replace("£45.17", t) for t in ("Hello, how are you?", "Hi, are you well?"))
-    assert judgement(hi, hello).kind == "agreed"
+    assert judgement(hi, hello).kind == "not compared"
     assert (
         judgement(hi, hello, context_of(PAGE, "Send: Hello, how are you?")).kind == "changed value"
     )
+
+
+@pytest.mark.parametrize("hidden", ["⟦PASSWORD1⟧", "REDACTED"])
+def test_a_value_that_the_recording_hides_is_not_compared(hidden):
+    recorded = TYPE.replace("£45.17", hidden)
+    assert judgement(TYPE, recorded).kind == "not compared"
+    assert judgement(TYPE.replace("i1", "a3"), recorded).kind == "another element"
+
+
+def test_a_program_is_never_run(tmp_path):
+    program = f"open({str(tmp_path / 'ran')!r}, 'w').close()"
+    assert judgement(program, program).kind == "agreed"
+    assert not (tmp_path / "ran").exists()
+
+
+def test_an_id_from_an_earlier_page_is_not_its_namesake_on_this_one():
+    context = context_of('a9: link "Note 8"', PAGE)
+    assert judgement(CLICK.replace("a1", "a9"), CLICK, context).kind == "another element"
 
 
 @pytest.mark.parametrize("new", [Response(error="HTTP 500"), Response(text="No", finish="refusal")])
@@ -206,11 +231,12 @@ VALUES = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=3),
     max_leaves=8,
 )
+UNSCORED = ("not answered when recorded", "recorded answer unreadable")
 ANSWERS = VALUES.map(json.dumps) | st.text('{}[]()":, a1\nclick`', max_size=20)
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(ANSWERS, ANSWERS)
 def test_any_two_answers_get_a_judgement_and_none_fails_against_itself(new, recorded):
-    assert judgement(new, recorded).kind in {*FAILURES, "agreed", "free text"}
-    assert judgement(new, new).kind in ("agreed", "free text")
+    assert judgement(new, recorded).kind in {*FAILURES, "agreed", "not compared", *UNSCORED}
+    assert judgement(new, new).kind in ("agreed", *UNSCORED)
