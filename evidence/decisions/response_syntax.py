@@ -39,9 +39,20 @@ _MAX_PROGRAM_LENGTH = 100_000
 
 def read_actions(response: Response) -> tuple[ResponseForm, list[RawAction]]:
     """The form of a response, and its actions. Code with no actions is broken JSON."""
-    if response.tool_calls:
-        return _read_tool_calls(response.tool_calls)
-    text = response.text.rpartition("</think>")[2].strip()
+    calls = response.tool_calls
+    if not calls:
+        return _read_text(response.text)
+    # An importer may have cut the calls out of the text. Another model answers with such a text,
+    # so both must be read in the same way.
+    if response.source and all(not call.id and call.name in response.text for call in calls):
+        form, actions = _read_text(response.text)
+        if actions:
+            return form, actions
+    return _read_tool_calls(calls)
+
+
+def _read_text(text: str) -> tuple[ResponseForm, list[RawAction]]:
+    text = text.rpartition("</think>")[2].strip()
     if not isinstance(jsontext.try_loads(text), dict | list) and (actions := _read_code(text)):
         return "code", actions
     values = extract_json(text)
