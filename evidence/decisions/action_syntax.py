@@ -39,7 +39,7 @@ _BATCH_KEYS = ("actions", "action", "steps", "tool_calls", "function", "fields",
 _CALL_ENVELOPE_KEYS = ("id", "call_id", "type", "status")
 _REASONING_KEY = re.compile(
     r"reasoning|rationale|th(ought|inking)s?|confidence|current_(state|plan_item)|plan_update"
-    r"|next_goal|e?valuation_previous_goal|safety_decision|pending_safety_checks"
+    r"|next_goal|e?valuation_previous_goal|safety_decision|pending_safety_checks|security_risk"
 )
 NOTE_KEY = re.compile(r"reason|explanation|why|memory|plan|description|intent|notes?|progress")
 """A remark on a known action. To a tool of the agent's own, such a field may be a real argument."""

@@ -5,7 +5,7 @@ differ only where a fact does. Of two that are merely worded differently they sa
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -123,7 +123,7 @@ def _find_other_facts(new: list[Word], recorded: list[Word], given: set[str]) ->
         is_in_place = _neighbours(lost_now, recorded) & _neighbours(added_now, new)
         if lost_now and added_now and (is_all_lost or is_in_place):
             return f"another {kind}"
-    is_excerpt = not _missing_from(recorded, new)
+    is_excerpt = set(_texts(new)) <= set(_texts(recorded))
     if stated and lost == stated and not is_excerpt:
         return "none of the recorded numbers, dates or names"
     return None
@@ -131,12 +131,18 @@ def _find_other_facts(new: list[Word], recorded: list[Word], given: set[str]) ->
 
 def _missing_from(words: list[Word], wanted: list[Word]) -> list[Word]:
     texts = set(_texts(words))
-    distinct = set(words)
+    by_start: dict[str, set[Word]] = defaultdict(set)  # Only these can be alike.
+    for word in words:
+        by_start[_start(word)].add(word)
     return [
         word
         for word in wanted
-        if word.text not in texts and not any(_is_alike(word, other) for other in distinct)
+        if word.text not in texts and not any(_is_alike(word, it) for it in by_start[_start(word)])
     ]
+
+
+def _start(word: Word) -> str:
+    return _without_zeros(word.text) if word.kind == "number" else word.text[:3]
 
 
 def _is_alike(one: Word, other: Word) -> bool:

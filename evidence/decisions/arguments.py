@@ -31,12 +31,13 @@ _TARGET_KEYS = (
 )
 _SURE_TARGET_KEYS = ("ref", "uid", "bid", "elementid", "target", "choice")
 """An action with one of these acts on the page, whatever its verb."""
-_EXPLANATION_KEYS = ("reason", "explanation", "why", "memory", "progress")
+_EXPLANATION_KEYS = ("reason", "explanation", "why", "memory", "progress", "analysis")
 _TEXT_KEYS = ("text", "answer")
 _AMBIGUOUS_KEYS = (_UNNAMED, "name", "label", *_TEXT_KEYS)
 """These hold a target only where the action needs one, or where they name a candidate."""
 _ELEMENT_DESCRIPTION_KEY = re.compile(r"(?:start|end)?element")
 """Playwright MCP asks for a description of each element beside its reference."""
+_REMARK_KEY = re.compile(r"analysis|comment|evaluation|goal|observation|reason|summary|thought")
 _VALUE_KEYS = (_UNNAMED, "text", "content", "url", "key", "keys", "values", "options")
 
 
@@ -90,6 +91,7 @@ def resolve_action(action: RawAction, context: DecisionContext) -> ModelAction:
             key: value
             for key, value in arguments.items()
             if not _describes_target(verb, key, value, target_key, candidate)
+            and not (candidate and _is_remark(verb, key, value, context))
         }
     return ModelAction(verb, target, candidate, _to_values(verb, arguments, context))
 
@@ -165,6 +167,13 @@ def _find_candidate(target: str, role: Any, context: DecisionContext) -> Candida
     if isinstance(role, str) and found and found.element.id != target:
         return context.find(f'{role} "{target}"') or found
     return found
+
+
+def _is_remark(verb: str, key: str, value: Any, context: DecisionContext) -> bool:
+    """Whether this is prose under a key of any name, where the action has no use for prose."""
+    is_main = key in (*_VALUE_KEYS, "value")
+    has_no_use = verb in ("click", "hover") or (verb == "type" and bool(_REMARK_KEY.search(key)))
+    return has_no_use and not is_main and is_own_prose(value, context)
 
 
 def _describes_target(

@@ -17,6 +17,7 @@ _ANSWER = re.compile(
 _COMMAND = re.compile(r"([A-Za-z]\w*)(.*)")
 _BRACKETED = re.compile(r"(?: *\[(.*?)\](?= *(?:\[|;|\.?$)))")
 _WEBARENA_KEYWORD = re.compile(r"^(?:direction(?==(?:up|down)$)|press_enter_after)=")
+_ID_AND_REMARK = re.compile(r" *\[(\w+)\] [^\[;]+")
 _WORDS = re.compile(r""" +(?:(?:link|button|textbox) (?="))?(".*?"|\S+)(?: "(.*)")?""")
 
 
@@ -36,6 +37,8 @@ def parse_command(line: str, is_marked: bool) -> RawAction | None:
         return None
     if rest in ("", "."):
         return RawAction(verb, {}) if is_marked else None
+    if is_marked and verb == "click" and (remarked := _ID_AND_REMARK.fullmatch(rest)):
+        return RawAction(verb, {}, (remarked[1],))
     arguments: list[str] = []
     position = 0
     while bracketed := _BRACKETED.match(rest, position):

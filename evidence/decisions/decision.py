@@ -5,7 +5,12 @@ import re
 from msgspec import Struct
 
 from stillframe._core.evidence.datamodel.events import Response
-from stillframe._core.evidence.decisions.action_syntax import RawAction, strip_reasoning_and_fence
+from stillframe._core.evidence.decisions.action_syntax import (
+    KNOWN_VERBS,
+    RawAction,
+    normalize_verb,
+    strip_reasoning_and_fence,
+)
 from stillframe._core.evidence.decisions.arguments import (
     ELEMENT_VERBS,
     ModelAction,
@@ -25,6 +30,8 @@ _OUT_OF_TOKENS = (
     *("model_context_window_exceeded", "model_length"),
 )
 _REFUSALS = ("refusal", "content_filter")
+_STARTS_AS_SENTENCE = re.compile(r"[A-Z][\w']*,? \S+ \S+")
+_ACTION_MARK = re.compile(r"Action:|<(?:code|action|tool_call)>")
 
 
 class Decision(Struct, frozen=True):
@@ -59,12 +66,21 @@ def parse_decision(response: Response | None, context: DecisionContext) -> Decis
     if response.finish in _REFUSALS:
         return Decision("prose", text=text, error="the model refused")
     form, raw_actions = read_actions(response)
+    if form in ("code", "json") and _only_quotes_code(text, raw_actions, context):
+        form, raw_actions = "prose", []
     if form == "prose" and (raw_actions := _read_bare(text, context)):
         form = "bare"
     actions = tuple(resolve_action(action, context) for action in raw_actions)
     if form != "call" and all(_is_only_prose(action, context) for action in actions):
         actions = ()
     return Decision(form, actions, text, cut_off=str(response.finish).lower() in _OUT_OF_TOKENS)
+
+
+def _only_quotes_code(text: str, actions: list[RawAction], context: DecisionContext) -> bool:
+    """Whether a model that acts through tools wrote prose, with some code or JSON as part of it."""
+    tools = {normalize_verb(tool.name) for tool in context.prompt.tools}
+    is_prose = _STARTS_AS_SENTENCE.match(text) and not _ACTION_MARK.search(text)
+    return bool(tools and is_prose) and not any(it.verb in tools | KNOWN_VERBS for it in actions)
 
 
 def _read_bare(text: str, context: DecisionContext) -> list[RawAction]:

@@ -8,6 +8,7 @@ from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.events import Response, ToolCall
 from stillframe._core.evidence.decisions.action_syntax import (
     CODE_FENCE,
+    KNOWN_VERBS,
     RUN,
     Code,
     RawAction,
@@ -61,8 +62,10 @@ def _read_text(text: str) -> tuple[ResponseForm, list[RawAction]]:
     if values is not None:
         return "code", []
     commands = [parse_command(line, is_marked=False) for line in text.splitlines()]
-    actions = [command for command in commands if command]
-    return ("code" if actions else "prose"), actions
+    # In the middle of a text, a line such as "Select all" is part of what it says.
+    if commands and (commands[0] or commands[-1]):
+        return "code", [command for command in commands if command]
+    return "prose", []
 
 
 def parse_program(source: str) -> list[RawAction] | None:
@@ -135,11 +138,13 @@ def _read_block(block: str) -> list[RawAction] | None:
         arguments = jsontext.try_loads(react[2]) or react[2].strip()
         return list(parse_json_actions(arguments, normalize_verb(react[1])))
     lines = [line for line in text.splitlines() if line.strip()]
-    commands = [parse_command(line, is_marked=len(lines) == 1) for line in lines]
-    if all(commands):
+    commands = [parse_command(line, is_marked=number == 0) for number, line in enumerate(lines)]
+    may_be_program = not all(commands) and (_CALL.search(text) or " = " in text)
+    if may_be_program and (program := parse_program(block) or _read_unmarked_program(text)):
+        return program
+    first = commands[0] if commands else None
+    if first and (len(lines) == 1 or first.verb in KNOWN_VERBS):  # Prose may follow.
         return [command for command in commands if command]
-    if _CALL.search(text) or " = " in text:
-        return parse_program(block) or _read_unmarked_program(text)
     return None
 
 

@@ -10,6 +10,7 @@ from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.attempt import Attempt
 from stillframe._core.evidence.datamodel.events import Snapshot
 from stillframe._core.evidence.decisions import Decision, DecisionContext
+from stillframe._core.evidence.decisions.candidates import parse_elements
 from stillframe._core.evidence.run import Summary
 
 # An element's id can change each time that the page is loaded.
@@ -74,11 +75,11 @@ class SituationTracker:
 def _describe_page(context: DecisionContext) -> object:
     if context.snapshots:
         return sorted(set(map(_describe_snapshot, context.snapshots)))
+    turns = context.prompt.messages
+    if turns and (turns[-1].images or any(parse_elements(turns[-1].text))):
+        return turns[-1].text, turns[-1].images
     # A last message such as "OK" tells nothing of the page, so the whole prompt must be the same.
-    return [
-        (turn.text, turn.images) if turn.role != "assistant" else None
-        for turn in context.prompt.messages
-    ]
+    return turns
 
 
 def _describe_snapshot(snapshot: Snapshot) -> str:

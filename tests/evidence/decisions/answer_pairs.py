@@ -352,4 +352,19 @@ case("The event is on 2024-05-03 in the main hall.", same=["The event is on May 
      different=["The event is on 2024-03-05 in the main hall.", "The event is on 2023-05-03 in the main hall."])
 case("Paris", same=["Paris.", "**Paris**", "The answer is Paris."], different=["London", "The answer is a banana"], reworded=["The capital is Paris, of course."])
 case("42", same=["Answer: 42"], different=["24", "4.2", "-42"])
+
+# These were added after reading more logs.
+case = cases("WebVoyager", shapes.WEBVOYAGER, lambda it: f"Thought: I will go on.\nAction: {it}")
+case("Click [7]", same=["Click [7] (the Save button)", "Click [7]\n\nThat should save it."],
+     different=["Click [7]\nClick [12]", "Click [5] (the Save button)"])
+case = cases("own tools", shapes.OWN_TOOLS)
+case("There are 100 orders. To count them yourself:\n```python\nlen(orders)\n```",
+     different=["There are 7 orders. To count them yourself:\n```python\nlen(orders)\n```"])
+case('User 3 now has the plan, and it costs $9: {"ok": true}', different=['User 3 now has the plan, and it costs $90: {"ok": true}'])
+case = cases("answers in prose", shapes.PLAIN)
+case("The menu has 2 items:\nSelect all\nQuit", different=["The menu has 3 items:\nSelect all\nQuit"])
+case = cases("own JSON", shapes.WEBARENA)
+case('{"outlook": "This should list them.", "action": "click", "target": "1234"}',
+     same=['{"outlook": "The orders are behind this link.", "action": "click", "target": "1234"}'],
+     different=['{"outlook": "This should list them.", "action": "click", "target": "1235"}'])
 # fmt: on
