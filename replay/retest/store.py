@@ -15,6 +15,7 @@ from stillframe._core.evidence.base.naming import free_name
 from stillframe._core.evidence.datamodel.entries import Entry, Exit, Facts
 from stillframe._core.evidence.datamodel.events import Event, Note, to_entry
 from stillframe._core.evidence.datamodel.provenance import as_facts
+from stillframe._core.evidence.decisions.failures import NOT_COMPARED
 from stillframe._core.evidence.run import Header, Run, Summary, Tap
 from stillframe._core.evidence.store import Store
 from stillframe._core.evidence.store.writer import CompleteRun
@@ -146,6 +147,8 @@ def load_scores(run: Run) -> Iterator[StepScore]:
                 yield msgspec.convert(event.data[_RETEST], StepScore)
             except msgspec.ValidationError:  # A bundle may hide part of one.
                 logger.debug("The score of step %s cannot be read", event.step, exc_info=True)
+                hidden = "the bundle hides part of its score"
+                yield StepScore(step=event.step or 0, kind=NOT_COMPARED, detail=hidden)
 
 
 def load_reports(retests: Iterable[Run], parents: Iterable[Run] = ()) -> list[Retest]:

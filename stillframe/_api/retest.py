@@ -92,7 +92,10 @@ def combined_retests(*runs: Reference, store: Location = None) -> Retest:
     report = load_combined_report(*_find_stored_retests(Store(store), runs))
     if not report.models:
         names = ", ".join(map(reference_text, runs))
-        raise BadInput(f"No retest of {names} is stored. Make one with `retest --model URL`.")
+        raise BadInput(
+            f"No retest of {names} is stored. Make one with `retest --model URL`. "
+            "A bundle holds one only if it was published with the kinds `note` and `entry`."
+        )
     return report
 
 

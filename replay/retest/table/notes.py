@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from stillframe._core.evidence.analysis.statistics import PairedTest
-from stillframe._core.evidence.base.text import one_line
-from stillframe._core.replay.retest.report import Retest
+from stillframe._core.evidence.base.text import count, one_line
+from stillframe._core.evidence.decisions.points import MAX_DISTANCE
+from stillframe._core.replay.retest.report import Retest, Score
 
 _MAX_PAIRS = 6
 
@@ -59,3 +60,36 @@ def _describe_test(first: str, second: str, test: PairedTest, verb: str) -> str:
         return f"The data cannot tell {first} and {second} apart ({figures})."
     direction = "more" if test.only_first > test.only_second else "less"
     return f"{first} {verb} {direction} often than {second} ({figures})."
+
+
+def scoring_lines(row: Score) -> Iterator[str]:
+    """What one model's rates leave out, and what they rest on."""
+    final = row.final_answers
+    if final.agreed or final.differed or final.not_compared:
+        yield (
+            f"Final answers: {final.agreed:,} agreed, {final.differed:,} differed, "
+            f"{final.not_compared:,} not compared."
+        )
+    if row.not_compared:
+        hint = "" if row.judge else " --judge URL has a model compare wording."
+        yield f"Not compared, and in no rate: {count(row.not_compared, 'answer')}.{hint}"
+    if row.judge:
+        yield f"Model-labelled, by the judge {row.judge}: {count(row.model_labelled, 'answer')}."
+    if row.by_distance:
+        yield (
+            f"No recorded box told what the coordinates of {count(row.by_distance, 'answer')} hit. "
+            f"There, points within {MAX_DISTANCE} pixels agree."
+        )
+    if row.unreadable:
+        yield (
+            f"Not scored: {count(row.unreadable, 'answer')} where stillframe cannot read the "
+            "recorded one."
+        )
+    if row.free_text:
+        yield f"Not scored: {count(row.free_text, 'answer')} where the recording has free text."
+    if row.unanswered:
+        yield f"Not scored: {count(row.unanswered, 'answer')} where the recording has none."
+    for reason, times in row.not_askable.items():
+        yield f"Not askable, and in no score: {count(times, 'prompt')} where {reason}."
+    for what, times in row.lost.items():
+        yield f"Not carried over, in {count(times, 'prompt')}: {what}."

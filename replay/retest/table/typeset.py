@@ -1,17 +1,19 @@
 """The table of a retest for people to read, in Markdown and in LaTeX."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from stillframe._core.evidence.base.text import count, printable_line
-from stillframe._core.replay.retest.report import Retest, Score
-from stillframe._core.replay.retest.table.notes import comparison_lines, legend_lines
+from stillframe._core.evidence.base.text import printable_line
+from stillframe._core.replay.retest.report import FinalAnswers, Retest, Score
+from stillframe._core.replay.retest.table.notes import comparison_lines, legend_lines, scoring_lines
 
 _COLUMNS: dict[str, Callable[[Score], object]] = {
     "Model": lambda row: row.model,
     "Device": lambda row: row.device,
     "Agreed": lambda row: row.agreement,
     "Right": lambda row: row.right,
+    "Final answers agreed": lambda row: _describe_final_answers(row.final_answers),
     "Runs with no wrong step": lambda row: row.progress and row.progress.describe_clean(),
     "Steps before a wrong one": lambda row: row.progress and row.progress.describe_reach(),
     "Errors": lambda row: row.errors,
@@ -69,22 +71,43 @@ def to_latex(report: Retest) -> str:
 
 
 def _cells(report: Retest) -> list[tuple[str, ...]]:
-    """The headings, and a row for each model. A column that no model has a value for is dropped."""
+    """The headings, and a row for each model.
+
+    A page is narrow, so a column that is empty or all zero is dropped, and so is a shared device.
+    """
     columns = []
     for heading, read in _COLUMNS.items():
         values = [read(row) for row in report.models]
-        if any(value is not None for value in values):
+        if any(values) and not (heading == "Device" and _shared_device(report)):
             columns.append([heading, *("-" if value is None else str(value) for value in values)])
     return list(zip(*columns, strict=True))
 
 
+def _shared_device(report: Retest) -> str | None:
+    devices = {row.device for row in report.models}
+    return devices.pop() if len(devices) == 1 else None
+
+
+def _describe_final_answers(final: FinalAnswers) -> str | None:
+    compared = final.agreed + final.differed
+    if final.not_compared:
+        return f"{final.agreed}/{compared}, {final.not_compared} not compared"
+    return f"{final.agreed}/{compared}" if compared else None
+
+
 def _notes(report: Retest) -> Iterator[str]:
     yield from legend_lines(report)
+    if device := _shared_device(report):
+        yield f"Device: {device}."
     yield "Tokens (in and out) and seconds are the mean of an answer. Steps are the mean of a run."
     yield from comparison_lines(report)
+    models_by_line = defaultdict(list)
     for row in report.models:
-        for what, times in row.lost.items():
-            yield f"Not carried over to {row.model}, in {count(times, 'prompt')}: {what}."
+        for line in scoring_lines(row):
+            models_by_line[line].append(row.model)
+    for line, models in models_by_line.items():
+        is_for_all = len(models) == len(report.models) > 1
+        yield f"{'Each model' if is_for_all else ', '.join(models)}: {line}"
 
 
 def _escape_markdown(text: str) -> str:

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from stillframe._core.evidence.analysis.statistics import Rate
 from stillframe._core.evidence.base.text import count, one_line
-from stillframe._core.evidence.decisions.points import MAX_DISTANCE
 from stillframe._core.replay.retest.report import Retest, Score
 from stillframe._core.replay.retest.table import write_files
-from stillframe._core.replay.retest.table.notes import comparison_lines, legend_lines
+from stillframe._core.replay.retest.table.notes import comparison_lines, legend_lines, scoring_lines
 from stillframe.cli.output import say, show, show_table
 from stillframe.display import format_duration
 
@@ -76,36 +75,4 @@ def _detail_lines(row: Score) -> Iterator[str]:
         yield f"and {more:,} more"
     if row.wavered:
         yield f"Its own noise: repeats differed from its first answer in {row.wavered}."
-    yield from _scoring_lines(row)
-    if row.free_text:
-        yield f"Not scored: {count(row.free_text, 'answer')} where the recording has free text."
-    if row.unanswered:
-        yield f"Not scored: {count(row.unanswered, 'answer')} where the recording has none."
-    for reason, times in row.not_askable.items():
-        yield f"Not askable, and in no score: {count(times, 'prompt')} where {reason}."
-    for what, times in row.lost.items():
-        yield f"Not carried over, in {count(times, 'prompt')}: {what}."
-
-
-def _scoring_lines(row: Score) -> Iterator[str]:
-    final = row.final_answers
-    if final.agreed or final.differed or final.not_compared:
-        yield (
-            f"Final answers: {final.agreed:,} agreed, {final.differed:,} differed, "
-            f"{final.not_compared:,} not compared."
-        )
-    if row.not_compared:
-        hint = "" if row.judge else " --judge URL has a model compare wording."
-        yield f"Not compared, and in no rate: {count(row.not_compared, 'answer')}.{hint}"
-    if row.judge:
-        yield f"Model-labelled, by the judge {row.judge}: {count(row.model_labelled, 'answer')}."
-    if row.by_distance:
-        yield (
-            f"No recorded box told what the coordinates of {count(row.by_distance, 'answer')} hit. "
-            f"There, points within {MAX_DISTANCE} pixels agree."
-        )
-    if row.unreadable:
-        yield (
-            f"Not scored: {count(row.unreadable, 'answer')} where stillframe cannot read the "
-            "recorded one."
-        )
+    yield from scoring_lines(row)

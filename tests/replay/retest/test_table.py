@@ -19,6 +19,8 @@ STEPS = {
     "e": {"kind": "error"},
     "n": {"kind": NOT_ASKABLE},
     "f": {"kind": "free text"},
+    "a": {"kind": "agreed", "answer": "agreed"},
+    "c": {"kind": "not compared", "answer": "not compared"},
     "u": {"kind": "not answered when recorded"},
     "r": {"kind": "another element", "right": True},
     "w": {"kind": "agreed", "right": False},
@@ -55,6 +57,7 @@ def read_csv(folder):
         ("+e+", 0, 1, "1.0 to 3.0 of 3.0"),
         ("nnn", 0, 1, "0.0 to 3.0 of 3.0"),
         ("++f", 0, 1, "2.0 to 3.0 of 3.0"),
+        ("++c", 0, 1, "2.0 to 3.0 of 3.0"),
         ("e+-", 0, 0, "0.0 to 2.0 of 3.0"),
         ("+u+", 1, 0, "2.0 of 2.0"),
         ("+r+", 1, 0, "3.0 of 3.0"),
@@ -82,6 +85,17 @@ def test_a_lead_that_tells_two_models_apart_may_not_among_four():
     among_four = report_of(runs | {"c": ["+"] * 6, "d": ["+"] * 6}).comparisons[0].agreed
     assert (among_four.p, among_four.p_corrected) == (1 / 32, 6 / 32)
     assert not among_four.differ
+
+
+def test_what_was_not_checked_stands_beside_the_rate(tmp_path):
+    write_table(report_of({"a": ["+a", "nc", "e+"]}), tmp_path)
+    headings, _, cells, *notes = (tmp_path / "table.md").read_text("utf-8").splitlines()
+    row = dict(zip(headings.split(" | "), cells.split(" | "), strict=True))
+    assert row["Agreed"].startswith("3/3 ")
+    assert row["Final answers agreed"] == "1/1, 1 not compared"
+    assert row["Runs with no wrong step"] == "1/3 (2% to 100%), 2 undecided"
+    assert row["Errors"] == row["Not scored"] == row["Not askable"] == "1"
+    assert any("Not askable, and in no score: 1 prompt" in note for note in notes)
 
 
 def test_an_awkward_name_is_plain_text_in_every_file(tmp_path):
