@@ -4,6 +4,7 @@ import html
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from stillframe._core.evidence.base import jsontext
@@ -89,7 +90,7 @@ def parse_elements(text: str) -> Iterator[Element]:
     """The elements that a text lists: one on each line, as HTML, or as JSON."""
     lines = _LINE_BREAK.split(text)
     for line, next_line in zip(lines, [*lines[1:], ""], strict=True):
-        if element := _parse_line(line[:_MAX_LINE_LENGTH], next_line):
+        if element := _parse_line(line[:_MAX_LINE_LENGTH], next_line[:_MAX_LINE_LENGTH]):
             yield element
         else:
             yield from (_parse_tag("", *tag) for tag in _TAG.findall(line))
@@ -97,6 +98,7 @@ def parse_elements(text: str) -> Iterator[Element]:
         yield from _find_in_json(jsontext.try_loads(text[start:end]))
 
 
+@lru_cache(maxsize=2048)  # Each prompt repeats most lines of the one before.
 def _parse_line(line: str, next_line: str) -> Element | None:
     line = _LINE_PREFIX.sub("", line, count=1).rstrip()
     match = next(filter(None, (pattern.match(line) for pattern in _LINE_FORMATS)), None)
