@@ -36,6 +36,7 @@ _TOOL_EVENTS = {
     "web_search": ("web_search", "query"),
     "mcp_tool_call": ("", "arguments"),
 }
+_TOKEN_KEYS = ("input_tokens", "output_tokens")
 _RECORD_KEYS = ("thread_id", "session_id", "cli_version", "originator", "model_provider")
 
 
@@ -124,7 +125,7 @@ class _SessionReader:
         answers = log.answers
         usages = self._usages or list(filter(None, [self._total_usage]))
         if answers and usages and len(usages) != len(answers):
-            keys = "input_tokens", "output_tokens"
+            keys = [key for key in _TOKEN_KEYS if usages[-1].get(key) is not None]
             usages = [{key: sum(usage.get(key) or 0 for usage in usages) for key in keys}]
             log.run.lacks.append(LACKS_SINGLE_COUNTS)
         for answer, usage in zip(reversed(answers), reversed(usages), strict=False):
