@@ -15,9 +15,6 @@ SOURCE = "source"
 
 ABILITIES = ("viewed", "audited", "retested", "replayed", "published")
 
-LACKS_TOOL_RESULTS = "the results of some tool calls"
-"""In a run that lacks this, the agent saw text that is not there to be searched."""
-
 
 class Origin(Struct, frozen=True, kw_only=True):
     """The file that a run was imported from. It holds no recorded text, and can be published."""

@@ -67,6 +67,10 @@ class RunContext:
                 self._effects.append(event)
                 if message := self.sends.add_effect(event):
                     return [message]
+            case Note(data={"role": "tool"}):
+                self.pages.add_text(event.text)
+            case Note(by="stillframe", data={"unlogged": _}):
+                self.pages.mark_gap()
             case Note(by="raw"):
                 self.pages.add_text(full_text(event))
             case Note(by="agent") if event.data is None:

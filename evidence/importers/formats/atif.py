@@ -25,11 +25,11 @@ from stillframe._core.evidence.importers.importer import Importer
 from stillframe._core.evidence.importers.input_file import InputFile
 from stillframe._core.evidence.importers.origin import ClaimedFigure
 from stillframe._core.evidence.importers.parsers.attached import (
-    LACKS_PICTURES,
     read_attached,
     to_image,
 )
 from stillframe._core.evidence.importers.parsers.chat import LACKS_SENT_PROMPTS, to_text, to_turn
+from stillframe._core.evidence.importers.parsers.unlogged import LACKS_PICTURES, mark_unlogged
 from stillframe._core.evidence.importers.parsers.values import parse_time
 from stillframe._core.evidence.importers.run_builder import RunBuilder, RunCollector, Where
 
@@ -205,5 +205,5 @@ class _TrajectoryReader:
             return {"image_url": path}
         if image := to_image(read_attached(self._folder, path)):
             return {"image_url": image.url}
-        self._run.lacks.append(LACKS_PICTURES)
+        mark_unlogged(self._run, LACKS_PICTURES, Source(f"{self._place}/steps"))
         return part

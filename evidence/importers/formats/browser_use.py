@@ -26,12 +26,12 @@ from stillframe._core.evidence.dialects.payloads import Json
 from stillframe._core.evidence.importers.importer import Importer
 from stillframe._core.evidence.importers.input_file import InputFile
 from stillframe._core.evidence.importers.parsers.attached import (
-    LACKS_PICTURES,
     read_attached,
     to_image,
 )
 from stillframe._core.evidence.importers.parsers.chat import to_text
 from stillframe._core.evidence.importers.parsers.python_repr import parse_repr
+from stillframe._core.evidence.importers.parsers.unlogged import LACKS_PICTURES, mark_unlogged
 from stillframe._core.evidence.importers.run_builder import RunBuilder, RunCollector, Where
 
 _REPR_START = "AgentHistoryList(all_results="
@@ -87,7 +87,9 @@ def _read_step(step: Json, source: Source, run: RunBuilder, folder: Path) -> Non
     request = _USER_REQUEST.search(step.get("state_message") or "")
     task = run.attempt.task or (request[1].strip() if request else None)
     run.attempt = replace(run.attempt, task=task, lists_actions=True)
-    image = _find_screenshot(state, folder, run)
+    image = _find_screenshot(state, folder)
+    if state.get("screenshot_path") and not image:
+        mark_unlogged(run, LACKS_PICTURES, source)
     page = _parse_snapshot(state, step.get("state_message"), image, where)
     if not is_harness:
         run.add(page)
@@ -130,7 +132,7 @@ def _read_repr(text: str, run: RunBuilder) -> None:
         _add_result(run, result, {"source": Source(f"line {line}/all_results/{index}")})
 
 
-def _find_screenshot(state: Json, folder: Path, run: RunBuilder) -> Image | None:
+def _find_screenshot(state: Json, folder: Path) -> Image | None:
     if state.get("screenshot"):
         return parse_base64_images([state["screenshot"]])[0]
     if not (path := state.get("screenshot_path")):
@@ -138,10 +140,7 @@ def _find_screenshot(state: Json, folder: Path, run: RunBuilder) -> Image | None
     # The path is on the author's machine. What is published keeps at least its last folder.
     parts = re.split(r"[/\\]", path)
     tails = ("/".join(parts[start:]) for start in range(max(len(parts) - 1, 1)))
-    image = next(filter(None, (to_image(read_attached(folder, tail)) for tail in tails)), None)
-    if not image:
-        run.lacks.append(LACKS_PICTURES)
-    return image
+    return next(filter(None, (to_image(read_attached(folder, tail)) for tail in tails)), None)
 
 
 def _parse_snapshot(

@@ -18,8 +18,9 @@ from stillframe._core.evidence.datamodel.events import (
     Source,
     ToolCall,
 )
-from stillframe._core.evidence.importers.origin import LACKS_TOOL_RESULTS, ClaimedFigure
+from stillframe._core.evidence.importers.origin import ClaimedFigure
 from stillframe._core.evidence.importers.parsers.logged_tools import LoggedTools, ToolResult
+from stillframe._core.evidence.importers.parsers.unlogged import LACKS_TOOL_RESULTS, mark_unlogged
 from stillframe._core.evidence.importers.parsers.values import parse_time
 from stillframe._core.evidence.importers.run_builder import RunBuilder, Where
 
@@ -132,4 +133,4 @@ class AgentLog:
             if logged:
                 logged.events = saw
             else:
-                self.run.lacks.append(LACKS_TOOL_RESULTS)
+                mark_unlogged(self.run, LACKS_TOOL_RESULTS, answer.where["source"])

@@ -7,8 +7,6 @@ from pathlib import Path
 from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.datamodel.events import Image
 
-LACKS_PICTURES = "pictures that are not in the file's folder"
-
 _PICTURE_TYPES = {rb"\x89PNG": "png", rb"\xff\xd8\xff": "jpeg", rb"GIF8": "gif", rb"RIFF": "webp"}
 
 

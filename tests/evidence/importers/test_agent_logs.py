@@ -5,8 +5,10 @@ import json
 import pytest
 
 from stillframe._core.evidence.analysis.attempts import attempt_of
+from stillframe._core.evidence.audit.one_run import findings
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.importers.origin import LACKS_TOOL_RESULTS, origin_of, record_of
+from stillframe._core.evidence.importers.origin import origin_of, record_of
+from stillframe._core.evidence.importers.parsers.unlogged import LACKS_TOOL_RESULTS
 from tests.fixtures.importing import PNG_BASE64, PNG_URL, events_of, totals
 
 PAGE = """### Page state
@@ -102,6 +104,32 @@ def test_a_stream_that_is_cut_has_no_verdict_and_no_made_up_counts(imported):
     [run] = imported(lines(*STREAM[:6]))
     assert (run.summary.passed, totals([run])) == (None, (2, 3, 20, None))
     assert LACKS_TOOL_RESULTS in origin_of(run).lacks
+
+
+@pytest.mark.parametrize(
+    ("price", "last_call", "is_found"),
+    [
+        ("£51.77", [], False),
+        ("£23.88", [], False),
+        ("£99.13", [], True),
+        ("£99.13", [said("m2", use("c", "WebFetch", url="http://shop/"))], False),
+    ],
+    ids=["console", "shell", "invented", "unlogged"],
+)
+def test_an_audit_seeks_facts_in_all_that_tools_gave(imported, price, last_call, is_found):
+    answer = f"Price: {price}"
+    [run] = imported(
+        lines(
+            *STREAM[:3],
+            got("a", PAGE + " at £51.77"),
+            said("m2", use("b", "Bash", command="node read-page.js")),
+            *last_call,
+            got("b", "£23.88"),
+            said("m3", text(answer)),
+            result(result=answer),
+        )
+    )
+    assert any("no page" in str(finding) for finding in findings(run)) == is_found
 
 
 def test_a_result_alone_does_not_say_that_there_was_no_action(imported):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from stillframe._core.evidence.importers.origin import origin_of
-from stillframe._core.evidence.importers.parsers.attached import LACKS_PICTURES
+from stillframe._core.evidence.importers.parsers.unlogged import LACKS_PICTURES
 from tests.fixtures.calls import whole_calls
 from tests.fixtures.importing import PNG, PNG_URL, events_of
 
