@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import NamedTuple
 
 from stillframe._core.evidence.base.errors import BadInput
@@ -24,7 +25,7 @@ class Limit(NamedTuple):
 
     @property
     def variable(self) -> str:
-        return "STILLFRAME_" + self.flag.removeprefix("--").replace("-", "_").upper()
+        return _variable_of(self.flag)
 
     @property
     def value(self) -> int:
@@ -36,6 +37,11 @@ class Limit(NamedTuple):
     def refusal(self, what: str) -> TooLarge:
         limit = f"{self.value // self.scale} {self.unit}"
         return TooLarge(f"{what} is over the limit of {limit}. Raise it with {self.flag}.")
+
+
+@cache
+def _variable_of(flag: str) -> str:
+    return "STILLFRAME_" + flag.removeprefix("--").replace("-", "_").upper()
 
 
 BODY = Limit("--max-body", 256, "MB", 1 << 20)

@@ -1,5 +1,6 @@
 """Events: what entries mean. What a source does not say is None, never zero."""
 
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -180,6 +181,10 @@ class Note(_Event, frozen=True, kw_only=True):
 Event = Snapshot | Prompt | Response | Effect | Check | Note
 
 
+_decode_event: Callable[[bytes], Event] = msgspec.json.Decoder(Event).decode
+_MAX_FLAT_BRACKETS = 16
+
+
 class Step(Struct, frozen=True):
     """One decision: the snapshots before it, a prompt, its response, the effects after it."""
 
@@ -215,6 +220,12 @@ def to_entry(event: Event) -> Stated:
 
 
 def from_entry(entry: Stated) -> Event:
+    # Most events are flat, strict JSON, which can be decoded in one go.
+    if entry.body.count(b"{") + entry.body.count(b"[") < _MAX_FLAT_BRACKETS:
+        try:
+            return _decode_event(entry.body)
+        except ValueError:
+            pass
     event: Event = msgspec.convert(jsontext.loads(entry.body), Event)
     return event
 

@@ -1,5 +1,6 @@
 """Reading other tools' files as runs. docs/import.md gives the formats and the map files.
 
 A new format is one file in `formats/` that defines an `Importer`. A file of no known format is
-read through a map, by `mapped/`. `files.py` is the way in to both.
+read through a map, by `mapped/`. `folders/` finds the runs of a folder.
+`files.py` is the way in.
 """

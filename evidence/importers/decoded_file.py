@@ -56,6 +56,7 @@ class DecodedFile:
         self.stream: IO[bytes] = file
         self._resources = resources
         self._start = 0
+        self._head: bytes | None = None
         self._first_stat = self._stat()
         self.sha256 = hashlib.file_digest(file, "sha256").hexdigest()
         self.size = self.stream.tell()
@@ -64,10 +65,11 @@ class DecodedFile:
     @property
     def head(self) -> bytes:
         """The first 64 KiB."""
-        position = self.stream.tell()
-        head = self.rewind().read(_HEAD_SIZE)
-        self.stream.seek(position)
-        return head
+        if self._head is None:
+            position = self.stream.tell()
+            self._head = self.rewind().read(_HEAD_SIZE)
+            self.stream.seek(position)
+        return self._head
 
     def rewind(self) -> IO[bytes]:
         """The stream, at the start of the content."""
@@ -136,6 +138,7 @@ class DecodedFile:
         # Formats are recognised, and JSON is parsed, from bytes that are never decoded.
         while head.startswith(codecs.BOM_UTF8, self._start):
             self._start += len(codecs.BOM_UTF8)
+            self._head = None
 
     def _chunks(self) -> Iterator[bytes]:
         return iter(partial(self.rewind().read, _CHUNK_SIZE), b"")
@@ -162,3 +165,4 @@ class DecodedFile:
         copy = self._resources.enter_context(tempfile.TemporaryFile(buffering=1 << 20))  # noqa: SIM115
         copy.writelines(chunks)
         self.stream = copy
+        self._head = None

@@ -1,44 +1,28 @@
-"""From files to runs, and from there into a store."""
+"""From files and folders to runs, and from there into a store."""
 
 import os
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.base.naming import free_name
 from stillframe._core.evidence.datamodel.entries import Entry, Exit, Facts
 from stillframe._core.evidence.importers.file_run import EntryBuffer, FileRun
-from stillframe._core.evidence.importers.importer import Importer, all_importers
-from stillframe._core.evidence.importers.input_file import InputFile
-from stillframe._core.evidence.importers.mapped.map_file import (
-    ImportMap,
-    find_shipped_map,
-    load_map,
-    with_verdict_field,
-)
-from stillframe._core.evidence.importers.mapped.reader import read_mapped
-from stillframe._core.evidence.importers.mapped.starter import suggest_map
+from stillframe._core.evidence.importers.folders.contents import FoundLog
+from stillframe._core.evidence.importers.folders.walk import explain_no_logs, read_folder
+from stillframe._core.evidence.importers.log_reader import LogReader, open_file
+from stillframe._core.evidence.importers.mapped.map_file import load_map
 from stillframe._core.evidence.importers.origin import SOURCE
-from stillframe._core.evidence.importers.run_builder import RunCollector, Scrub
+from stillframe._core.evidence.importers.run_builder import Scrub
+from stillframe._core.evidence.importers.verdicts import refuse_unclear_verdicts
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.store import Store
 from stillframe._core.evidence.store.writer import CompleteRun
-
-# What an importer raises where a file does not have the shape of its format.
-_SHAPE_ERRORS = (
-    LookupError,
-    TypeError,
-    AttributeError,
-    ValueError,
-    ArithmeticError,
-    RecursionError,
-)
 
 
 @contextmanager
@@ -50,36 +34,47 @@ def read_files(
     name: str | None = None,
     scrub: Scrub = lambda entry: entry,
     is_taken: Callable[[str], bool] = lambda name: False,
-    unread: Callable[[Path, BadInput], None] | None = None,
+    unread: Callable[[Path, BadInput], None] = lambda path, error: None,
 ) -> Iterator[list[FileRun]]:
-    """The runs in some files, without a store.
+    """The runs in some files and folders, without a store.
 
     `map` is the path of a map or the name of a shipped one. `passed` names the field with each
     run's verdict, and with no map makes each record a run. With a `name` all runs go under it,
-    and otherwise each file's runs go under the file's. `scrub` is given each entry of traffic.
-    With `unread`, a file that cannot be read is handed to it and left out.
+    and otherwise under that of their file or folder. `scrub` is given each entry of traffic.
+    `unread` is given each file of a folder that was passed over, and why.
     """
     import_map = load_map(map) if map else None
-    groups: dict[str, list[FileRun]] = {}
+    groups: dict[str, list[tuple[FileRun, str | None]]] = {}
 
-    def is_unavailable(candidate: str) -> bool:
+    def free_label(wanted: str) -> str:
         # On the command line, `last` means the latest run.
-        return candidate == "last" or candidate in groups or is_taken(candidate)
+        return name or free_name(wanted, lambda it: it == "last" or it in groups or is_taken(it))
 
     with tempfile.TemporaryFile() as spool_file:
-        buffer = EntryBuffer(spool_file)
+        reader = LogReader(EntryBuffer(spool_file), scrub, import_map, passed)
         for path in (Path(path) for path in paths):
-            try:
-                with ExitStack() as resources:
-                    file = InputFile(path, resources)
-                    runs = _read_file(file, import_map, passed, RunCollector(buffer, scrub))
-            except BadInput as error:
-                if not unread:
-                    raise
-                unread(path, error)
+            if not path.is_dir():
+                with open_file(path) as file:
+                    runs = reader.read(file, known="named")
+                groups.setdefault(free_label(_stem(path)), []).extend((run, None) for run in runs)
                 continue
-            groups.setdefault(name or free_name(_stem(path), is_unavailable), []).extend(runs)
-        yield [run for label, runs in groups.items() for run in _name_runs(runs, label)]
+            contents = read_folder(path, reader)
+            if not contents.logs:
+                raise explain_no_logs(contents)
+            for unread_path, error in contents.unread.items():
+                unread(unread_path, error)
+            for log in contents.logs:
+                _locate(log)
+            if singles := [log for log in contents.logs if len(log.runs) == 1]:
+                label = free_label(_printable(path.resolve().name) or "runs")
+                groups.setdefault(label, []).extend(_name_by_path(singles))
+            for log in contents.logs:
+                if len(log.runs) > 1:
+                    group = groups.setdefault(free_label(_stem(log.path)), [])
+                    group.extend((run, None) for run in log.runs)
+        runs = [run for label, group in groups.items() for run in _name_runs(group, label)]
+        refuse_unclear_verdicts(runs)
+        yield runs
 
 
 def store_runs(store: Store, runs: Sequence[FileRun]) -> list[Header]:
@@ -98,63 +93,43 @@ def store_runs(store: Store, runs: Sequence[FileRun]) -> list[Header]:
 
 def _entries_with_file(run: FileRun) -> Iterator[Entry]:
     for entry in run.entries():
-        if type(entry) is Exit:
+        if type(entry) is Exit and run.file:
             yield from (Facts(topic=SOURCE, body=chunk) for chunk in run.file.original_chunks())
         yield entry
 
 
-def _read_file(
-    file: InputFile, import_map: ImportMap | None, passed: str | None, runs: RunCollector
-) -> list[FileRun]:
-    if not file.head.strip():
-        raise file.error("", "it is empty. Name a file that holds a run.")
-    format = "a log"
-    try:
-        importer = None if import_map else _find_importer(file)
-        if importer:
-            format = importer.name
-            importer.read(file, runs)
-            if passed:
-                file.warn(f"The field {passed} was not used: {format} has its own outcomes.")
-        else:
-            format = read_mapped(file, _choose_map(file, import_map, passed), runs)
-        if runs.has_credentials:
-            file.warn("It holds credentials. They are not in the run, but stay in the kept file.")
-        finished = [builder.finish(file, format) for builder in runs.builders]
-    except _SHAPE_ERRORS as error:
-        logger.debug("%s cannot be read as %s", file.path, format, exc_info=True)
-        place = runs.builders[-1].latest_place if runs.builders else ""
-        reason = f"{error} is missing" if isinstance(error, KeyError) else error
-        problem = f"this does not have the shape of {format} ({reason}). Mend it, or give a --map."
-        raise file.error(f"at or after {place}" if place else "", problem) from None
-    if not finished:
-        raise file.error("", f"it is {format}, but holds no run. Name a file that does.")
-    return finished
-
-
-def _find_importer(file: InputFile) -> Importer | None:
-    return next((importer for importer in all_importers() if importer.recognises(file)), None)
-
-
-def _choose_map(file: InputFile, given: ImportMap | None, passed: str | None) -> ImportMap:
-    import_map = given or find_shipped_map(file)
-    if passed:
-        return with_verdict_field(file, import_map, passed)
-    if not import_map:
-        raise suggest_map(file, [importer.name for importer in all_importers()])
-    return import_map
+def _locate(log: FoundLog) -> None:
+    """Outside the store, a folder's run goes by its path."""
+    for number, run in enumerate(log.runs, 1):
+        run.found_at = str(log.path) if len(log.runs) == 1 else f"{log.path}/{number}"
 
 
 def _stem(path: Path) -> str:
-    stem = Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", path.name)).stem
-    return "".join(character if character.isprintable() else "_" for character in stem)
+    return _printable(Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", path.name)).stem)
 
 
-def _name_runs(runs: list[FileRun], name: str) -> list[FileRun]:
-    """One run gets the name, and several become a series of that name."""
-    if len(runs) == 1:
-        return [runs[0].with_header(replace(runs[0].header, name=name))]
-    return [
-        run.with_header(replace(run.header, series=name, position=position))
-        for position, run in enumerate(runs, 1)
-    ]
+def _printable(name: str) -> str:
+    return "".join(character if character.isprintable() else "_" for character in name)
+
+
+def _name_by_path(logs: list[FoundLog]) -> Iterator[tuple[FileRun, str]]:
+    """Each run with its path from the folder that they are all in."""
+    common = os.path.commonpath([log.path.absolute().parent for log in logs])
+    for log in logs:
+        path = log.path.absolute().relative_to(common)
+        name = (path.with_name(_stem(path)) if log.kind == "file" else path).as_posix()
+        # SERIES/3 is the third run, so the run of the folder 3 must have another name.
+        yield log.runs[0], f"task-{name}" if name.isdecimal() else _printable(name)
+
+
+def _name_runs(runs: list[tuple[FileRun, str | None]], label: str) -> Iterator[FileRun]:
+    """One run gets the label as its name. Several become a series, and are SERIES/NAME in it."""
+    taken: set[str] = set()
+    for position, (run, name) in enumerate(runs, 1):
+        if len(runs) == 1:
+            run.header = replace(run.header, name=label)
+        else:
+            name = name and free_name(f"{label}/{name}", taken.__contains__)
+            taken.add(name or "")
+            run.header = replace(run.header, name=name, series=label, position=position)
+        yield run

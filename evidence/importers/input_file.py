@@ -12,6 +12,7 @@ from msgspec import Raw, Struct
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.encoding import decode_any
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import BODY, DEPTH
 from stillframe._core.evidence.base.text import strip_ansi
 from stillframe._core.evidence.importers.decoded_file import DecodedFile
@@ -20,10 +21,15 @@ from stillframe._core.evidence.importers.zip_archive import ZipArchive
 # A pasted document may have a code fence around it, or comments above it.
 _PREAMBLE = re.compile(r"(\s*+(```|//|#).*+)*+\s*+")
 _DOCUMENT_START = re.compile(_PREAMBLE.pattern.encode() + rb'(\{\s*["}]|\[\s*[{\]])')
+_INDENTED_DOCUMENT = re.compile(rb'\{\r?\n\s+"')
 _SPACE = re.compile(r"\s*")
 # DOS ends a file with Ctrl-Z, and a power cut leaves NULs.
 _PADDING = " \t\r\n\x1a\0"
 _SAMPLE_LINES = 12
+
+
+class NotALog(BadInput):
+    """A file holds no runs that can be read as asked. In a folder, it is passed over."""
 
 
 class FileRecord(Struct, gc=False):
@@ -36,6 +42,12 @@ class FileRecord(Struct, gc=False):
     """What a run keeps of it: the fields with their types, or the line where it is strict JSON."""
     raw: bytes = b""
 
+    @property
+    def typed_fields(self) -> dict[str, Any]:
+        """The fields, in which a table's numbers and booleans are no longer text."""
+        fields: dict[str, Any] = self.stored if isinstance(self.stored, dict) else self.fields
+        return fields
+
 
 class InputFile(DecodedFile):
     """A file to import, with what it takes to tell its format and to read its records."""
@@ -46,6 +58,8 @@ class InputFile(DecodedFile):
 
     @cached_property
     def is_json_lines(self) -> bool:
+        if _INDENTED_DOCUMENT.match(self.head):
+            return False
         texts = (decode_any(line).text.strip(_PADDING) for _, line in self.byte_lines())
         lines = list(islice(filter(None, texts), _SAMPLE_LINES))
         if len(lines) < 2:
@@ -66,6 +80,19 @@ class InputFile(DecodedFile):
         """The fields of the first JSON record. Empty if the file does not begin with an object."""
         record = next(self.json_records(), None) if self.is_json else None
         return record.fields if record and isinstance(record.fields, dict) else {}
+
+    @cached_property
+    def is_one_object(self) -> bool:
+        """Whether the file is a single JSON object."""
+        if self.is_json_lines or not self.is_json:
+            return False
+        return [record.place for record in self._documents] == [""] and bool(self.first_record)
+
+    def forget_records(self) -> None:
+        """Free what was parsed. Runs keep their file, and there may be thousands."""
+        for name in "_documents", "first_record", "archive":
+            vars(self).pop(name, None)
+        self._head = None
 
     def json_records(self, skip: re.Pattern[str] | None = None) -> Iterator[FileRecord]:
         """Each line of JSON Lines, each item of a list, or each of several documents."""
@@ -99,20 +126,21 @@ class InputFile(DecodedFile):
         text = self.read_text().rstrip("\x1a\0` \r\n")
         documents = list(self._parse_documents(text))
         if len(documents) != 1:
-            return [FileRecord(f"line {number}", value, value) for number, value in documents]
+            return [FileRecord(place, value, value) for place, value in documents]
         [(_, value)] = documents
         if isinstance(value, list):
             return [FileRecord(f"/{index}", item, item) for index, item in enumerate(value)]
         return [FileRecord("", value, value)]
 
-    def _parse_documents(self, text: str) -> Iterator[tuple[int, Any]]:
-        """Each JSON value of a text, with the number of the line on which it begins."""
+    def _parse_documents(self, text: str) -> Iterator[tuple[str, Any]]:
+        """Each JSON value of a text, with the place at which it begins."""
         try:
-            yield 1, jsontext.loads(text)
+            yield "line 1", jsontext.loads(text)
             return
         except ValueError:
             start = _skip(_PREAMBLE, text, 0)
         number = text.count("\n", 0, start) + 1
+        last_number = 0
         while start < len(text):
             try:
                 _, end = json.JSONDecoder().raw_decode(text, start)
@@ -121,7 +149,10 @@ class InputFile(DecodedFile):
                 raise self.error(f"line {error.lineno}, column {error.colno}", problem) from None
             except RecursionError:
                 raise DEPTH.refusal(f"The nesting of {self.path}") from None
-            yield number, jsontext.loads(text[start:end])
+            column = start - text.rfind("\n", 0, start) if number == last_number else None
+            place = f"line {number}, column {column}" if column else f"line {number}"
+            yield place, jsontext.loads(text[start:end])
+            last_number = number
             end = _skip(_SPACE, text, end)
             number += text.count("\n", start, end)
             start = end

@@ -1,7 +1,7 @@
 """Where an imported run came from: its file, what can be done with it, and the file's claims."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -20,6 +20,7 @@ class Origin(Struct, frozen=True, kw_only=True):
     """The file that a run was imported from. It holds no recorded text, and can be published."""
 
     file: str
+    """Its name. Like the hash, it is empty for a folder that has no result."""
     sha256: str
     size: int
     format: str
@@ -33,6 +34,23 @@ class Origin(Struct, frozen=True, kw_only=True):
     """What a recorded run has and this one does not, such as "prompts"."""
     warnings: tuple[str, ...] = ()
     """About the whole file, such as a torn last line."""
+    path: str = ""
+    """Where the run's folder or file is, from the folder that was imported."""
+    joined: tuple[str, ...] = ()
+    """The other logs of its folder that are part of it."""
+    copies: tuple[str, ...] = ()
+    """The paths of its byte-identical copies, which were not read as further runs."""
+    by_name: dict[str, str] = {}
+    """The fields that were taken for its task and answer because of their names alone."""
+
+
+class Verdict(NamedTuple):
+    """What one value in a log says of a run."""
+
+    ok: bool | None
+    word: str
+    """The value as the log has it."""
+    is_understood: bool = True
 
 
 class ClaimedFigure(Struct, frozen=True, kw_only=True):
@@ -49,6 +67,8 @@ class ClaimedFigure(Struct, frozen=True, kw_only=True):
 
 def origin_of(run: Run) -> Origin | None:
     """None for a run that was not imported."""
+    if isinstance(origin := getattr(run, "origin", None), Origin):  # It is still in its file.
+        return origin
     facts = run.facts("origin") if run.header.origin == "import" else []
     return msgspec.convert(facts[0], Origin) if facts else None
 
@@ -79,10 +99,20 @@ def events_with_source(run: Run) -> Iterator[Event]:
 def describe_origin(origin: Origin) -> list[str]:
     """Lines to print about an imported run."""
     place = f", from {origin.place}" if origin.place else ""
-    lines = [f"Imported from {origin.file} ({origin.format}){place}", f"SHA-256 {origin.sha256}"]
+    source = ", ".join([origin.file or origin.path, *origin.joined])
+    lines = [f"Imported from {source} ({origin.format}){place}"]
+    if origin.sha256:
+        lines.append(f"SHA-256 {origin.sha256}")
     if origin.part_sha256:
         lines.append(f"SHA-256 of this run's lines {origin.part_sha256}")
-    return [*lines, *describe_abilities(origin), *origin.warnings]
+    return [*lines, *describe_abilities(origin), *describe_by_name(origin), *origin.warnings]
+
+
+def describe_by_name(origin: Origin) -> list[str]:
+    """A line that says which fields were taken by their names, if any were."""
+    meanings = {"task_id": "the task's id", "task": "the task", "answer": "the answer"}
+    taken = [f"{field!r} for {meanings.get(key, key)}" for key, field in origin.by_name.items()]
+    return [f"Taken by name: {', '.join(taken)}. A map can name other fields."] if taken else []
 
 
 def describe_abilities(origin: Origin) -> list[str]:

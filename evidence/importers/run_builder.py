@@ -1,18 +1,25 @@
 """Building runs from the events that an importer finds: their steps, times, summary and origin."""
 
+import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 from msgspec.structs import force_setattr, replace
 
-from stillframe._core.evidence.datamodel.attempt import ATTEMPT_TOPIC, Attempt
-from stillframe._core.evidence.datamodel.entries import Entry, Exit, Facts, Stated
+from stillframe._core.evidence.base.limits import BODY
+from stillframe._core.evidence.datamodel.attempt import Attempt
+from stillframe._core.evidence.datamodel.describe import headline
+from stillframe._core.evidence.datamodel.entries import Entry, Facts, Stated
 from stillframe._core.evidence.datamodel.events import (
     Check,
     Effect,
     Event,
+    Image,
+    Note,
     Prompt,
     Response,
     Snapshot,
@@ -23,9 +30,10 @@ from stillframe._core.evidence.datamodel.events import (
 )
 from stillframe._core.evidence.datamodel.steps import number_events
 from stillframe._core.evidence.dialects import read_events
+from stillframe._core.evidence.importers.attachments import Attachments, Picture
 from stillframe._core.evidence.importers.decoded_file import DecodedFile
 from stillframe._core.evidence.importers.file_run import EntryBuffer, FileRun, SpooledEntries
-from stillframe._core.evidence.importers.origin import ABILITIES, ClaimedFigure, Origin
+from stillframe._core.evidence.importers.origin import ABILITIES, ClaimedFigure, Origin, Verdict
 from stillframe._core.evidence.run import Header, Summary, Tap
 
 Scrub = Callable[[Entry], Entry]
@@ -33,6 +41,12 @@ Scrub = Callable[[Entry], Entry]
 Where = dict[str, Any]
 """The `source` and `time` that the events of one record share, as keyword arguments."""
 
+LFS_SCHEME = "git-lfs:"
+"""The URL of a screenshot that a repository holds only as a pointer is this and its hash."""
+
+_LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid sha256:([0-9a-f]{64})")
+_MAX_POINTER_SIZE = 1024
+LACKS_LFS_FILES = "its screenshots (they are Git LFS pointers, which `git lfs pull` fetches)"
 _MAX_PENDING = 64
 _MAX_WARNINGS = 10
 # A clock that reads less than this did not start in 1970.
@@ -113,6 +127,15 @@ class RunBuilder:
         self.part_sha256: str | None = None
         self.lacks: list[str] = []
         """What the format leaves out, besides what `finish` finds to be missing."""
+        self.warnings: list[str] = []
+        """About this run alone."""
+        self.verdict: tuple[str, Verdict] | None = None
+        """The field that a map took the verdict from, and its value."""
+        self.by_name: dict[str, str] = {}
+        self.is_mapped = False
+        """Whether a map has given the events' values their types, so that none needs checking."""
+        self.step_count: int | None = None
+        """Where the file counts steps that it does not hold."""
         self.latest_place = place
         """The place of the last event, near which a fault in the file must be."""
         self._started: float | None = None
@@ -120,9 +143,13 @@ class RunBuilder:
         self._checks: list[Check] = []
         self._pending: list[Event] = []
         """Snapshots, and what follows them, until the next event shows which step they are in."""
+        self._pictures = deque[Picture]()
+        self._picture_files: dict[str, Path] = {}
+        self._joined: list[FileRun] = []
         self._step = 1
         self._step_has_prompt = self._step_has_response = False
         self._has_prompts = self._has_responses = self._has_tokens = self._has_snapshots = False
+        self._has_images = False
 
     def elapsed(self, timestamp: float | None) -> float | None:
         """Seconds since the run began. The run lasts from the first timestamp to the latest."""
@@ -165,6 +192,39 @@ class RunBuilder:
             self._write(event)
         self._pending.clear()
 
+    def attach(self, attachments: Attachments) -> None:
+        """Make the other logs of the run's folder part of it, and queue its screenshots."""
+        for log in attachments.logs:
+            self._join(log)
+        if not self._has_images:
+            self._pictures.extend(attachments.pictures)
+
+    def add_pictures(self, last_number: int | None = None, step: int = 0) -> None:
+        """Add the queued screenshots up to a number, or all of them."""
+        while self._pictures:
+            number = self._pictures[0].number
+            if last_number is not None and (number is None or number > last_number):
+                return
+            picture = self._pictures.popleft()
+            image, source = self.image_of(picture.path), Source(picture.name)
+            self.add(Snapshot(how="screenshot", image=image, source=source, step=step))
+
+    def image_of(self, path: Path) -> Image:
+        """A picture's file as an image, which is read only when it is needed."""
+        size = path.stat().st_size
+        if size > BODY.value:
+            raise BODY.refusal(str(path))
+        if size < _MAX_POINTER_SIZE and (pointer := _LFS_POINTER.match(path.read_bytes())):
+            if LACKS_LFS_FILES not in self.lacks:
+                self.lacks.append(LACKS_LFS_FILES)
+            return Image(url=LFS_SCHEME + pointer[1].decode())
+        url = f"file:{path}"
+        self._picture_files[url] = path
+        return Image(url=url)
+
+    def mark_unjudged(self, why: str) -> None:
+        self.attempt = replace(self.attempt, unjudged_as=why)
+
     def describe(self, record: Any = None, figures: Iterable[ClaimedFigure] = ()) -> None:
         """Keep what the source says of the run as a whole."""
         if record:
@@ -173,8 +233,11 @@ class RunBuilder:
         if checked:
             self.entries.append(Facts.of("claimed", checked))
 
-    def finish(self, file: DecodedFile, format: str) -> FileRun:
+    def finish(self, file: DecodedFile | None, format: str) -> FileRun:
+        self.add_pictures()
         self.flush()
+        for log in self._joined:
+            self._fill_in_from(log)
         if self.taps:
             for event in number_events(read_events(self.entries)):
                 self._tally(event)
@@ -186,41 +249,80 @@ class RunBuilder:
             exit_code=self.exit_code,
             checks=tuple(self._checks),
             seconds=seconds,
-            steps=self._step,
+            steps=self._step if self.step_count is None else self.step_count,
             model=self.model,
         )
         is_able = {"retested": self._has_prompts, "replayed": bool(self.taps)}
         origin = Origin(
-            file=file.path.name,
-            sha256=file.sha256,
-            size=file.size,
+            file=file.path.name if file else "",
+            sha256=file.sha256 if file else "",
+            size=file.size if file else 0,
             format=format,
             place=self.place,
             part_sha256=self.part_sha256,
             can=tuple(ability for ability in ABILITIES if is_able.get(ability, True)),
             lacks=(*self._find_missing(summary), *dict.fromkeys(self.lacks)),
-            warnings=_truncate(file.warnings),
+            warnings=_truncate([*(file.warnings if file else ()), *self.warnings]),
+            joined=tuple(log.origin.file for log in self._joined),
+            by_name=self.by_name,
         )
-        if self.attempt != Attempt():
-            attempt = msgspec.convert(msgspec.structs.asdict(self.attempt), Attempt)
-            self.entries.append(Facts.of(ATTEMPT_TOPIC, attempt))
-        self.entries.append(Facts.of("origin", origin))
-        self.entries.append(Exit(time=seconds or 0.0, ending="exited", code=self.exit_code))
         started = self._started if (self._started or 0) > _EARLIEST_DATE else None
         header = Header(origin="import", started=started, taps=self.taps)
         # A value of the wrong type in the file must not become a head that cannot be read.
-        msgspec.convert(msgspec.to_builtins((header, summary)), tuple[Header, Summary])
-        return FileRun(header, summary, origin, self.entries, file)
+        parts = header, summary, self.attempt
+        msgspec.convert(msgspec.to_builtins(parts), tuple[Header, Summary, Attempt])
+        return FileRun(
+            header=header,
+            stated_summary=summary,
+            origin=origin,
+            attempt=self.attempt,
+            spooled=self.entries,
+            file=file,
+            picture_files=self._picture_files,
+            verdict=self.verdict,
+        )
+
+    def _join(self, log: FileRun) -> None:
+        """Take in another log of the same attempt. The verdict stays this run's own."""
+        self._joined.append(log)
+        self._picture_files |= log.picture_files
+        self.taps = self.taps or log.header.taps
+        self.warnings += (f"{log.origin.file}: {warning}" for warning in log.origin.warnings)
+        for entry in log.spooled:
+            if type(entry) is Stated:
+                event = from_entry(entry)
+                if isinstance(event, Check):
+                    text = f"{log.origin.file} says: {headline(event)}"
+                    event = Note(text=text, by="stillframe", step=event.step)
+                # Its records were checked for gaps as one file's, and are not this file's.
+                place = f"{log.origin.file} {event.source.place if event.source else ''}".strip()
+                self._write(replace(event, source=Source(place)))
+            elif getattr(entry, "topic", "") not in ("record", "claimed"):
+                self.entries.append(entry)
+
+    def _fill_in_from(self, log: FileRun) -> None:
+        """What this run's own file does not say, a joined log may."""
+        theirs = msgspec.to_builtins(log.attempt)
+        theirs.pop("unjudged_as", None)
+        claims = [check.ok for check in log.summary.checks if check.by == "agent"]
+        if claims:
+            theirs["claims_success"] = all(claims)
+        self.attempt = msgspec.convert(theirs | msgspec.to_builtins(self.attempt), Attempt)
+        self.model = self.model or log.summary.model
+        if self.seconds is None and not self._duration and not log.header.taps:
+            self.seconds = log.summary.seconds
 
     def _write(self, event: Event) -> None:
         if not event.step:
             force_setattr(event, "step", self._step)
         self._tally(event)
         source = event.source
-        if source and type(source.record) is Raw:
-            # From a line of strict JSON, whose values a map has given their types.
-            self.entries.append(Stated(time=event.time or 0.0, body=_encode(event)))
-            return
+        if source and self.is_mapped and (type(source.record) is Raw or _is_plain(event)):
+            try:
+                self.entries.append(Stated(time=event.time or 0.0, body=_encode(event)))
+                return
+            except UnicodeError:  # It has a lone surrogate.
+                pass
         if source:
             self.latest_place = source.place
         entry = to_entry(event)
@@ -239,6 +341,7 @@ class RunBuilder:
             self._has_prompts |= bool(event.messages)
         elif type(event) is Snapshot:
             self._has_snapshots = True
+            self._has_images |= event.image is not None
         elif type(event) is Check:
             self._checks.append(Check(name=event.name, ok=event.ok, by=event.by, step=event.step))
 
@@ -253,6 +356,11 @@ class RunBuilder:
             "traffic": bool(self.taps),
         }
         return (what for what, is_present in has.items() if not is_present)
+
+
+def _is_plain(event: Event) -> bool:
+    """Whether an event has no value of the file's own, such as NaN, that strict JSON lacks."""
+    return type(event) in (Effect, Snapshot, Note) and not (event.source and event.source.record)
 
 
 def _truncate(warnings: list[str]) -> tuple[str, ...]:

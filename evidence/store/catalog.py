@@ -171,7 +171,7 @@ class Store:
         return parse_folders(self.layout.list_folders(), hash_name(name))
 
     def _is_retest(self, folder: str) -> bool:
-        return self.layout.open_run(folder).header.origin == "retest"
+        return self.layout.open_run(folder).header.origin in ("retest", "judge")
 
 
 def _name_taken(name: str) -> BadInput:

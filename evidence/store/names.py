@@ -38,7 +38,10 @@ def hash_name(name: str | None) -> str:
 
 def check_names(header: Header) -> None:
     """Raise BadInput unless the run's name and series could be given on a command line."""
-    for name in header.name, header.series:
+    # A run of an imported folder is SERIES/NAME, where the name may be a path.
+    is_in_series = header.series and (header.name or "").startswith(f"{header.series}/")
+    own_name = header.name.replace("/", "-") if header.name and is_in_series else header.name
+    for name in own_name, header.series:
         if name is not None and (name in ("", "last") or "/" in name or not name.isprintable()):
             raise BadInput(
                 f"{name!r} cannot be a name. Choose printable text with no slash, other than "
@@ -68,7 +71,7 @@ def resolve_reference(
         last = next((folder for folder in newest_first if not is_retest(folder)), newest_first[0])
         return parse_folders([last])
     series, _, position = reference.rpartition("/")
-    if series:
+    if series and position.isdecimal() and "/" not in series:
         matches = [folder for folder in find_series(folders, series) if folder.position == position]
     else:
         matches = parse_folders(folders, hash_name(reference))

@@ -2,9 +2,10 @@
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
+from math import isclose
 from typing import Any, NamedTuple
 
 from stillframe._core.evidence.base.limits import BODY
@@ -12,6 +13,7 @@ from stillframe._core.evidence.importers.decoded_file import DecodedFile
 from stillframe._core.evidence.importers.input_file import FileRecord
 from stillframe._core.evidence.importers.mapped.fields import fold_name
 from stillframe._core.evidence.importers.parsers.values import number_candidates, try_parse_number
+from stillframe._core.evidence.importers.verdicts import is_verdict
 
 _SEPARATORS = "\t;,|"
 _SAMPLE_ROWS = 200
@@ -43,9 +45,16 @@ class _SeparatorFit(NamedTuple):
 
 class CsvTable:
     def __init__(
-        self, file: DecodedFile, expected: Collection[str] = (), decimal: str | None = None
+        self,
+        file: DecodedFile,
+        expected: Collection[str] = (),
+        decimal: str | None = None,
+        verdicts: Collection[str] = (),
     ) -> None:
-        """`expected` are names that the header may hold, which help to find it."""
+        """`expected` are names that the header may hold, which help to find it.
+
+        `verdicts` are those of the columns with verdicts, which tell a run from a row of totals.
+        """
         csv.field_size_limit(max(BODY.value, csv.field_size_limit()))
         self._file = file
         self._expected = set(map(fold_name, expected))
@@ -58,6 +67,13 @@ class CsvTable:
         self.is_regular = fits[self._separator].regularity > _MIN_REGULARITY
         self.has_expected_column = bool(self._count_expected(self.names))
         self.decimal = decimal or self._detect_decimal(sample)
+        folded = set(map(fold_name, verdicts))
+        self._verdict_columns = [
+            index for index, name in enumerate(self.names) if fold_name(name) in folded
+        ]
+        self._row_count = 0
+        self._sums = defaultdict[int, float](float)
+        """By column, the sum of the numbers in the rows so far."""
 
     def records(self) -> Iterator[FileRecord]:
         self._refuse_repeated_names()
@@ -73,6 +89,7 @@ class CsvTable:
                     typed = {name: self._parse_cell(cell) for name, cell in fields.items()}
                 except ValueError as error:
                     raise self._file.error(f"line {number}", error) from None
+                self._add_to_sums(map(typed.get, self.names))
                 yield FileRecord(f"line {number}", fields, typed)
 
     def _rows(self, separator: str, strict: bool = False) -> Iterator[NumberedRow]:
@@ -148,13 +165,32 @@ class CsvTable:
             self._file.warn(f"The last line, {number}, is torn. The lines before it were read.")
             return False
         is_remark = len(filled) == 1 and (len(cells) < width or filled[0].startswith("#"))
-        if is_remark or filled[0].lower().rstrip(":") in _TOTAL_LABELS:
+        is_total = filled[0].lower().rstrip(":") in _TOTAL_LABELS and not self._is_run(cells)
+        if is_remark or is_total:
             self._file.warn(f"Line {number} is a remark or a total, and was left out.")
             return False
         if any(cells[width:]):
             problem = f"it has {len(cells)} cells under {width} names. Put quotes around text."
             raise self._file.error(f"line {number}", problem)
         return True
+
+    def _is_run(self, cells: list[str]) -> bool:
+        """Whether a row that is called `sum` has a verdict, and does not sum up those above it."""
+        if not any(is_verdict(cells[index]) for index in self._verdict_columns if cells[index:]):
+            return False
+        numbers = {index: self._parse_cell(cell) for index, cell in enumerate(cells)}
+        matches = [
+            any(isclose(number, self._sums[index] / n, rel_tol=0.01) for n in (1, self._row_count))
+            for index, number in numbers.items()
+            if type(number) in (int, float) and self._row_count > 1
+        ]
+        return len(matches) < 2 or not all(matches)
+
+    def _add_to_sums(self, values: Iterable[Any]) -> None:
+        self._row_count += 1
+        for index, value in enumerate(values):
+            if isinstance(value, int | float) and abs(value) < 1e100:
+                self._sums[index] += value
 
     def _parse_cell(self, cell: str) -> Any:
         return _BOOLEANS.get(cell.lower(), number_or_text(cell, self.decimal))

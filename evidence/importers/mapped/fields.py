@@ -1,7 +1,7 @@
 """Finding a field in a record, whatever its letter case or spacing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -59,10 +59,25 @@ def leaf_fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str,
             yield prefix + key, value
 
 
-def find_record_lists(record: dict[str, Any]) -> list[str]:
-    """The paths that lead to lists of records."""
-    return [
-        path
-        for path, value in leaf_fields(record)
-        if isinstance(value, list) and value and all(isinstance(item, dict) for item in value)
-    ]
+def find_record_groups(value: Any, path: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """Each list of records in a document, and each object of like records by name, with its path.
+
+    The path of the document itself is `.`.
+    """
+    items = list(value.values()) if isinstance(value, dict) else value
+    are_records = isinstance(items, list) and items and all(type(item) is dict for item in items)
+    if are_records and (isinstance(value, list) or _are_alike(items)):
+        yield path or ".", items
+    elif isinstance(value, dict) and path.count(".") < _MAX_PATH_DOTS:
+        for key, item in value.items():
+            yield from find_record_groups(item, f"{path}.{key}" if path else key)
+
+
+def have_like_fields(usual: Collection[str], names: Collection[str], share: float = 0.5) -> bool:
+    """Whether at least this share of `names` are among the `usual` ones."""
+    shared = len(set(usual).intersection(names))
+    return shared > 0 and shared >= share * len(names)
+
+
+def _are_alike(records: list[dict[str, Any]]) -> bool:
+    return len(records) > 1 and all(have_like_fields(records[0], other) for other in records[1:3])

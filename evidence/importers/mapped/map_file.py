@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,17 +15,27 @@ from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.datamodel.events import CheckedBy
 from stillframe._core.evidence.importers.decoded_file import read_text
 from stillframe._core.evidence.importers.input_file import InputFile
-from stillframe._core.evidence.importers.mapped.fields import find_record_lists, lookup
+from stillframe._core.evidence.importers.mapped.fields import find_record_groups, lookup
 
 _SHIPPED_MAPS = Path(__file__).parents[1] / "maps"
 
+_COMPARISON = re.compile(r"(?P<field>.+?)\s*(?P<sign>>=|==?)\s*(?P<value>.+)")
+
 Scalar = str | bool | int | float
-Condition = str | dict[str, Scalar | list[Scalar]]
-"""A pattern to find in a line of text, or the values that fields must have."""
 
 
 class _StrictTable(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A TOML table in which an unknown key is a mistake."""
+
+
+class FieldPattern(_StrictTable, frozen=True, kw_only=True):
+    """In a condition, a pattern that a field must hold. Its named groups become fields."""
+
+    pattern: str
+
+
+Condition = str | dict[str, Scalar | list[Scalar] | FieldPattern]
+"""A pattern to find in a line of text, or the values that fields must have."""
 
 
 class DerivedValue(_StrictTable, frozen=True, kw_only=True):
@@ -34,12 +45,40 @@ class DerivedValue(_StrictTable, frozen=True, kw_only=True):
     constant: Scalar | None = msgspec.field(default=None, name="is")
     pattern: str | None = None
     equals: Scalar | list[Scalar] | None = None
+    fails: Scalar | list[Scalar] | None = None
+    at_least: float | None = None
     same_as: str | None = None
     scale: float | None = None
+    when: Condition | None = None
 
 
-ValueSpec = str | DerivedValue
-"""Where a value comes from. A text is the path of a field."""
+ValueSpec = str | list[str] | DerivedValue
+"""Where a value comes from. A text is the path of a field, and a list gives paths to try."""
+
+
+class VerdictTable(_StrictTable, frozen=True, kw_only=True):
+    """A map's `[[verdict]]`. The first that a run has decides whether it passed."""
+
+    passed: ValueSpec
+    by: CheckedBy = "unknown"
+
+
+class FolderTable(_StrictTable, frozen=True, kw_only=True):
+    """A map's `[folder]`, which makes a run of each folder that has one of these files."""
+
+    read: list[str] = []
+    """JSON files, which together are the run's record."""
+    has: list[str] = []
+    """Files that are not opened."""
+    recognise: list[str] = []
+
+
+class PicturesTable(_StrictTable, frozen=True, kw_only=True):
+    """A map's `[pictures]`: the screenshots beside a run's file."""
+
+    files: str | None = None
+    first: int = 0
+    """The number in the name of the one that shows the page before the first action."""
 
 
 class RunTable(_StrictTable, frozen=True, kw_only=True):
@@ -50,6 +89,11 @@ class RunTable(_StrictTable, frozen=True, kw_only=True):
     begins: Condition | None = None
     ends: Condition | None = None
     passed: ValueSpec | None = None
+    task_id: ValueSpec | None = None
+    task: ValueSpec | None = None
+    answer: ValueSpec | None = None
+    claims_success: ValueSpec | None = None
+    step_count: ValueSpec | None = None
     seconds: ValueSpec | None = None
     exit_code: ValueSpec | None = None
     model: ValueSpec | None = None
@@ -67,17 +111,32 @@ class RunTable(_StrictTable, frozen=True, kw_only=True):
 class ImportMap(_StrictTable, frozen=True, kw_only=True):
     """A whole map. docs/import.md gives the meaning of each key."""
 
-    recognise: str | None = None
-    """For a shipped map, a pattern that the start of its files holds."""
+    name: str | None = None
+    recognise: str | list[str] | None = None
+    """For a shipped map: a pattern in the start of its files, or the fields that they have."""
     records: str | None = None
+    steps: str | dict[str, str] | None = None
     skip: str | None = None
     continued: str | None = None
     time: ValueSpec | None = None
     dates: str | None = None
     decimal: Literal[".", ","] | None = None
-    checked_by: CheckedBy = "agent"
+    checked_by: CheckedBy = "unknown"
+    folder: FolderTable | None = None
+    pictures: PicturesTable = PicturesTable()
     run: RunTable = RunTable()
+    verdict: list[VerdictTable] = []
     event: list[dict[str, Any]] = []
+
+    @property
+    def verdicts(self) -> list[VerdictTable]:
+        if self.run.passed:
+            return [VerdictTable(passed=self.run.passed, by=self.checked_by), *self.verdict]
+        return self.verdict
+
+    @property
+    def is_shipped(self) -> bool:
+        return bool(self.recognise or (self.folder and self.folder.recognise))
 
     @property
     def is_for_text(self) -> bool:
@@ -102,29 +161,81 @@ def load_map(reference: str | os.PathLike[str]) -> ImportMap:
 
 def find_shipped_map(file: InputFile) -> ImportMap | None:
     """The shipped map that recognises a file."""
-    head = file.head.decode(errors="replace")
-    for path in _shipped_maps().values():
-        shipped = load_map(path)
-        if shipped.recognise and re.search(shipped.recognise, head):
+    for shipped in _load_shipped_maps():
+        if isinstance(shipped.recognise, str):
+            if re.search(shipped.recognise.encode(), file.head):
+                return shipped
+        elif shipped.recognise and has_fields(file.first_record, shipped.recognise):
             return shipped
     return None
 
 
-def with_verdict_field(file: InputFile, map: ImportMap | None, passed: str) -> ImportMap:
-    """The map with the field `passed` as its verdict. With no map, each record is a run."""
+def shipped_folder_maps() -> list[ImportMap]:
+    return [shipped for shipped in _load_shipped_maps() if shipped.folder]
+
+
+def has_fields(record: Any, names: list[str]) -> bool:
+    """Whether a record has each of these fields. `a|b` is either."""
+    return isinstance(record, dict) and all(
+        any(choice in record for choice in name.split("|")) for name in names
+    )
+
+
+def parse_passed(passed: str) -> str | DerivedValue:
+    """The value of `--passed`: FIELD, FIELD=VALUE,VALUE or FIELD>=NUMBER."""
+    match = _COMPARISON.fullmatch(passed)
+    if not match:
+        return passed
+    if match["sign"] != ">=":
+        return DerivedValue(field=match["field"], equals=list(match["value"].split(",")))
+    try:
+        return DerivedValue(field=match["field"], at_least=float(match["value"]))
+    except ValueError:
+        raise BadInput(f"--passed {passed} needs a number after >=, as in 'score>=0.5'.") from None
+
+
+def paths_of(spec: ValueSpec) -> list[str]:
+    """The fields from which a value may come."""
+    if isinstance(spec, DerivedValue):
+        return [spec.field]
+    return [spec] if isinstance(spec, str) else spec
+
+
+def with_verdict_field(file: InputFile | None, map: ImportMap | None, passed: str) -> ImportMap:
+    """The map with `passed` as its only verdict. With no map, each record of `file` is a run."""
+    spec = parse_passed(passed)
+    [path] = paths_of(spec)
+    if map and map.run == RunTable() and not (map.event or map.folder or map.records):
+        # It only gives settings, such as the decimal mark or whose the verdicts are.
+        plain = with_verdict_field(file, None, passed)
+        return replace(map, records=plain.records, run=plain.run, verdict=[])
     if map:
-        return replace(map, run=replace(map.run, passed=passed))
-    document = file.first_record
-    is_wrapper = not file.is_json_lines and lookup(document, passed) is None
+        known = (table.by for table in map.verdict if path in paths_of(table.passed))
+        by = next(known, map.checked_by)
+        return replace(map, run=replace(map.run, passed=spec), verdict=[], checked_by=by)
+    return ImportMap(
+        records=_find_records(file, path) if file else None, run=RunTable(each=True, passed=spec)
+    )
+
+
+def _find_records(file: InputFile, path: str) -> str | None:
+    """Where a JSON document keeps its records, if it is not itself one."""
+    if not file.is_one_object or lookup(file.first_record, path) is not None:
+        return None
     candidates = [
-        path
-        for path in (find_record_lists(document) if is_wrapper else [])
-        if any(lookup(record, passed) is not None for record in lookup(document, path))
+        place
+        for place, records in find_record_groups(file.first_record)
+        if any(lookup(record, path) is not None for record in records)
     ]
     if len(candidates) > 1:
-        problem = f"{' and '.join(candidates)} have {passed}. Choose one with a map's `records`."
+        problem = f"{' and '.join(candidates)} have {path}. Choose one with a map's `records`."
         raise file.error("", problem)
-    return ImportMap(records=next(iter(candidates), None), run=RunTable(each=True, passed=passed))
+    return next(iter(candidates), None)
+
+
+@cache
+def _load_shipped_maps() -> list[ImportMap]:
+    return [load_map(path) for path in _shipped_maps().values()]
 
 
 def _shipped_maps() -> dict[str, Path]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
@@ -27,15 +27,19 @@ from stillframe._core.evidence.importers.mapped.fields import lookup
 from stillframe._core.evidence.importers.mapped.map_file import (
     Condition,
     DerivedValue,
+    FieldPattern,
     ImportMap,
     ValueSpec,
+    paths_of,
 )
+from stillframe._core.evidence.importers.origin import Verdict
 from stillframe._core.evidence.importers.parsers import values
 from stillframe._core.evidence.importers.parsers.chat import (
     parse_openai_turn,
     parse_tool_calls,
     to_text,
 )
+from stillframe._core.evidence.importers.verdicts import read_verdict
 
 Fields = dict[str, Any]
 Getter = Callable[[Fields], Any]
@@ -57,9 +61,11 @@ def _build_response(tool: str = "", arguments: Any = None, **fields: Any) -> Res
 
 
 def _build_effect(action: str = "act", element: str = "", name: str = "", **fields: Any) -> Effect:
-    secret = markup.element_from_selector(f"{element} {name}").secret
-    target = Element(id=element, name=name, secret=secret) if element or name else None
-    return Effect(action=action, element=target, **fields)
+    target = None
+    if element or name:
+        secret = markup.element_from_selector(f"{element} {name}").secret
+        target = Element(id=element, name=name, secret=secret)
+    return Effect(action=action.lower(), element=target, **fields)
 
 
 def _build_check(by: Any, name: str = "passed", ok: bool | None = None, **fields: Any) -> Event:
@@ -74,7 +80,7 @@ def _build_turn(role: str = "user", content: Any = None, **_: Any) -> Turn:
 
 # The function that builds each kind, and the keys that its rule may have besides `seconds`.
 _KINDS: dict[str, tuple[Callable[..., Event | Turn], str]] = {
-    "snapshot": (Snapshot, "text url title how error"),
+    "snapshot": (Snapshot, "text url title image how error"),
     "prompt": (_build_prompt, "text messages model"),
     "turn": (_build_turn, "role content"),
     "response": (
@@ -88,6 +94,7 @@ _KINDS: dict[str, tuple[Callable[..., Event | Turn], str]] = {
 }
 
 
+@lru_cache(512)
 def compile_pattern(text: str) -> re.Pattern[str]:
     try:
         return compile_regex(text)
@@ -97,6 +104,8 @@ def compile_pattern(text: str) -> re.Pattern[str]:
 
 def fold_value(value: Any) -> str:
     """A value as it is compared: `LLM ` is `llm`, and 1 is "1"."""
+    if type(value) is float and value.is_integer():
+        value = int(value)
     return (value if type(value) is str else to_text(value)).strip().casefold()
 
 
@@ -110,20 +119,43 @@ def compile_condition(condition: Condition | None) -> Matcher:
 
         return match_line
 
-    required = [(path, _fold_choices(choices)) for path, choices in (condition or {}).items()]
+    tests = (condition or {}).items()
+    required = [(path, _fold_choices(it)) for path, it in tests if not isinstance(it, FieldPattern)]
+    patterns = [
+        (path, compile_pattern(it.pattern)) for path, it in tests if isinstance(it, FieldPattern)
+    ]
 
     def match_fields(fields: Fields) -> Fields | None:
         for path, choices in required:
             value = fields.get(path) or lookup(fields, path)
             if value is None or (fold_value(value) not in choices and "*" not in choices):
                 return None
-        return {}
+        groups: Fields = {}
+        for path, pattern in patterns:
+            value = fields[path] if path in fields else lookup(fields, path)
+            match = pattern.search(value if type(value) is str else to_text(value))
+            if not match:
+                return None
+            for name, text in match.groupdict().items():
+                groups[name] = text or None
+        return groups
 
     return match_fields
 
 
+def _group_names(condition: Condition | None) -> list[str]:
+    if isinstance(condition, str):
+        return list(compile_pattern(condition).groupindex)
+    patterns = [it.pattern for it in (condition or {}).values() if isinstance(it, FieldPattern)]
+    return [name for pattern in patterns for name in compile_pattern(pattern).groupindex]
+
+
 def _fold_choices(choices: Any) -> set[str]:
     return set(map(fold_value, choices if isinstance(choices, list) else [choices]))
+
+
+def _parse_ok(value: Any) -> bool | None:
+    return value.ok if isinstance(value, Verdict) else values.parse_verdict(value)
 
 
 def _parse_list(value: Any) -> Any:
@@ -136,16 +168,18 @@ class GetterFactory:
 
     def __init__(self, map: ImportMap, decimal: str | None) -> None:
         self.unseen_paths: dict[str, None] = {}
+        self.has_found_any = False
         self._decimal = decimal
         self._converters: dict[str, Callable[[Any], Any]] = {
             "time": lambda value: values.parse_time(value, map.dates, decimal),
             "seconds": lambda value: values.parse_duration(value, decimal),
             "messages": lambda value: tuple(parse_openai_turn(item) for item in _parse_list(value)),
             "tool_calls": lambda value: parse_tool_calls(_parse_list(value)),
-            **dict.fromkeys(["ok", "passed"], values.parse_verdict),
+            "passed": read_verdict,
+            **dict.fromkeys(["ok", "claims_success"], _parse_ok),
             **dict.fromkeys(["arguments", "content", "data"], lambda value: value),
             **dict.fromkeys(
-                ["input_tokens", "output_tokens", "exit_code"],
+                ["input_tokens", "output_tokens", "exit_code", "step_count"],
                 lambda value: values.parse_integer(value, decimal),
             ),
             **dict.fromkeys(
@@ -159,36 +193,61 @@ class GetterFactory:
         convert: Callable[[Any], Any] = self._converters.get(key, to_text)
         if isinstance(spec, DerivedValue) and spec.constant is not None:
             return lambda fields: convert(spec.constant)
-        path = spec if isinstance(spec, str) else spec.field
-        derive = None if isinstance(spec, str) else self._compile_derivation(spec)
+        if isinstance(spec, list):
+            return self._first_of(key, spec)
+        [path] = paths_of(spec)
+        derive = None if isinstance(spec, str) else self._compile_derivation(spec, key)
         unseen_paths = self.unseen_paths
         unseen_paths[path] = None
 
         def get(fields: Fields) -> Any:
-            value = fields.get(path)  # Much faster than `lookup`, and usually enough.
+            # The first is much faster than `lookup`, and usually enough.
+            value = fields[path] if path in fields else lookup(fields, path)
             if value is None:
-                value = lookup(fields, path)
-                if value is None:
-                    return None
-            if unseen_paths:
-                unseen_paths.pop(path, None)
+                return None
+            if path in unseen_paths:
+                del unseen_paths[path]
+                self.has_found_any = True
             if derive:
                 value = derive(value, fields)
             return None if value is None else convert(value)
 
         return get
 
-    def _compile_derivation(self, spec: DerivedValue) -> Callable[[Any, Fields], Any]:
+    def _first_of(self, key: str, paths: list[str]) -> Getter:
+        getters = [self.make(key, path) for path in paths]
+        for path in paths:  # That one of several is never there is no mistake.
+            self.unseen_paths.pop(path, None)
+
+        def get(fields: Fields) -> Any:
+            for getter in getters:
+                if (value := getter(fields)) is not None:
+                    self.has_found_any = True
+                    return value
+            return None
+
+        return get
+
+    def _compile_derivation(self, spec: DerivedValue, key: str) -> Callable[[Any, Fields], Any]:
         search = compile_pattern(spec.pattern).search if spec.pattern else None
+        applies = compile_condition(spec.when) if spec.when else None
+        is_comparison = spec.equals is not None or spec.at_least is not None
 
         def derive(value: Any, fields: Fields) -> Any:
+            if applies and applies(fields) is None:
+                return None
             if search:
-                match = search(to_text(value))
+                match = search(value if type(value) is str else _text_of_parts(value))
                 if not match:
                     return None
                 value = match[1] if match.re.groups else match[0]
-            if spec.equals is not None:
-                return fold_value(value) in _fold_choices(spec.equals)
+            if is_comparison:
+                ok = self._compare(value, spec)
+                is_blank = ok is None and values.is_missing(value)
+                if key != "passed" or is_blank:
+                    return ok
+                # The word is not the value, whose scale the comparison has settled.
+                return Verdict(ok, "compared" if ok is not None else to_text(value)[:60])
             if spec.same_as:
                 return fold_value(value) == fold_value(lookup(fields, spec.same_as))
             if spec.scale:
@@ -197,6 +256,27 @@ class GetterFactory:
             return value
 
         return derive
+
+    def _compare(self, value: Any, spec: DerivedValue) -> bool | None:
+        """None for a value that says that there is no verdict."""
+        folded = fold_value(value)
+        if spec.equals is not None and folded in _fold_choices(spec.equals):
+            return True
+        if spec.fails is not None:
+            return False if folded in _fold_choices(spec.fails) else None
+        if values.is_missing(value) or values.is_unjudged(value):
+            return None
+        if spec.at_least is None:
+            return False
+        number = values.parse_number(value, self._decimal)
+        return None if number is None else number >= spec.at_least
+
+
+def _text_of_parts(value: Any) -> str:
+    """A value as text. A message's content in parts gives the text of those parts."""
+    if isinstance(value, list) and all(type(it) is dict and "type" in it for it in value):
+        return "\n".join(to_text(part.get("text")) for part in value)
+    return to_text(value)
 
 
 class EventRule:
@@ -209,6 +289,9 @@ class EventRule:
         settings = dict(table)
         kind = str(settings.pop("kind", "")).lower()
         when = settings.pop("when", None)
+        self.kind = kind
+        self.is_fallback = bool(settings.pop("otherwise", False))
+        """Whether it applies only to a record that no earlier rule of its kind has taken."""
         if kind not in _KINDS:
             raise BadInput(f"{self.name} needs a `kind`, one of {', '.join(_KINDS)}.")
         build, keys = _KINDS[kind]
@@ -218,11 +301,13 @@ class EventRule:
         if unknown:
             raise BadInput(f"{self.name} has `{unknown[0]}`. A {kind} has {', '.join(allowed)}.")
         try:
-            self.match = compile_condition(msgspec.convert(when, Condition | None))
+            condition: Condition | None = msgspec.convert(when, Condition | None)
             specs = msgspec.convert(settings, dict[str, ValueSpec])
         except ValueError as error:
             raise BadInput(f"{self.name} is not valid: {error}. See docs/import.md.") from None
-        if isinstance(when, str):  # A named group fills the key of the same name.
-            specs = {key: key for key in compile_pattern(when).groupindex if key in allowed} | specs
+        self.match = compile_condition(condition)
+        self.has_condition = bool(condition)
+        # A named group fills the key of the same name.
+        specs = {key: key for key in _group_names(condition) if key in allowed} | specs
         self.getters = [(key, getters.make(key, spec)) for key, spec in specs.items()]
         self.has_matched = False

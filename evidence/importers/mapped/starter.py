@@ -4,15 +4,15 @@ import json
 import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.text import one_line
-from stillframe._core.evidence.importers.input_file import InputFile
+from stillframe._core.evidence.importers.input_file import InputFile, NotALog
+from stillframe._core.evidence.importers.mapped.conventions import conventional_fields
 from stillframe._core.evidence.importers.mapped.fields import (
-    find_record_lists,
+    find_record_groups,
     fold_name,
     leaf_fields,
 )
@@ -22,12 +22,16 @@ from stillframe._core.evidence.importers.parsers.chat import to_text
 from stillframe._core.evidence.importers.parsers.values import (
     parse_duration,
     parse_integer,
-    parse_verdict,
 )
+from stillframe._core.evidence.importers.verdicts import is_verdict
 
 _SAMPLE_RECORDS = 500
 _MAX_FIELDS_SHOWN = 40
 _MAX_RULES = 12
+_MAX_CHOICES = 4
+_VERDICT_NAME = re.compile(
+    "pass|success|^ok$|correct|outcome|result|status|eval$|label|verdict|score|reward|solved"
+)
 _KIND_PATTERNS = {
     "prompt": "prompt|request",
     "response": "response|assistant|llm|model|completion|answer",
@@ -39,7 +43,7 @@ Columns = dict[str, list[Any]]
 """The values of each field in the first records of a file."""
 
 
-class MapNeeded(BadInput):
+class MapNeeded(NotALog):
     """A file is of no known format, and no map was given."""
 
     def __init__(self, message: str, starter: str) -> None:
@@ -50,18 +54,38 @@ class MapNeeded(BadInput):
 
 def suggest_map(file: InputFile, formats: list[str]) -> MapNeeded:
     """The error for a file that has none of the formats."""
-    is_wrapper = file.is_json and not file.is_json_lines and len(list(file.json_records())) == 1
-    lists = find_record_lists(file.first_record) if is_wrapper else []
-    import_map = ImportMap(records=lists[0] if lists else None)
+    import_map = ImportMap()
     shape, columns = _sample_columns(file, import_map)
-    lines = ["# A starting map, guessed from names. See docs/import.md."]
-    if import_map.records:
-        lines.append(f"records = {_toml_string(import_map.records)}")
-    lines += _guess_text_map(columns.get("line", [])) if shape == TEXT else _guess_map(columns)
+    groups = dict(find_record_groups(file.first_record)) if file.is_one_object else {}
+    lines = [
+        "# A draft, made from names alone. Check each line that is marked. See docs/import.md."
+    ]
+    steps = None
+    if groups:
+        longest = max(groups, key=lambda path: len(groups[path]))
+        if _find_verdict_columns(columns) and not _find_verdict_columns(
+            _to_columns(groups[longest])
+        ):
+            steps = _to_columns(groups[longest])
+            lines.append(
+                f"steps = {_toml_string(longest)}  # Unsure: if these are runs, use `records`."
+            )
+        else:
+            import_map = ImportMap(records=longest)
+            _, columns = _sample_columns(file, import_map)
+            lines.append(
+                f"records = {_toml_string(longest)}  # Unsure: if the file is one run, use `steps`."
+            )
+    lines += (
+        _guess_text_map(columns.get("line", [])) if shape == TEXT else _guess_map(columns, steps)
+    )
+    advice = "Save a map that says what they mean, such as the one that `import` prints, then run:"
+    if verdicts := _find_verdict_columns(columns):
+        options = " or ".join(f"--passed {shlex.quote(path)}" for path in verdicts[:_MAX_CHOICES])
+        advice = f"If each record is a run, name its verdict: {options}.\nOr else s{advice[1:]}"
     return MapNeeded(
         f"{file.path} is {shape}, and none of: {', '.join(formats)}. "
-        f"{describe_fields(file, import_map)}\n"
-        "Save a map that says what they mean, such as the one that `import` prints, then run:\n"
+        f"{describe_fields(file, import_map)}\n{advice}\n"
         f"  stillframe import {shlex.quote(str(file.path))} --map map.toml",
         "\n".join(lines) + "\n",
     )
@@ -84,51 +108,93 @@ def describe_fields(file: InputFile, import_map: ImportMap) -> str:
 def _sample_columns(file: InputFile, import_map: ImportMap) -> tuple[str, Columns]:
     """The name of the file's shape, and its columns."""
     shape = detect_shape(file, import_map)
+    return shape.name, _to_columns(record.fields for record in shape.records)
+
+
+def _to_columns(records: Iterable[dict[str, Any]]) -> Columns:
     columns: Columns = {}
-    for record in islice(shape.records, _SAMPLE_RECORDS):
-        for path, value in leaf_fields(record.fields):
+    for record in islice(records, _SAMPLE_RECORDS):
+        for path, value in leaf_fields(record):
             if value is not None:
                 columns.setdefault(path, []).append(value)
-    return shape.name, columns
+    return columns
 
 
-def _guess_map(columns: Columns) -> Iterator[str]:
-    """The lines of a map for records with fields."""
+def _find_verdict_columns(columns: Columns) -> list[str]:
+    """The columns that are named like a verdict, and in which most values read as one."""
+    return [
+        path
+        for path, values in columns.items()
+        if _VERDICT_NAME.search(fold_name(path.rpartition(".")[2]))
+        and 2 * sum(map(is_verdict, values)) > len(values)
+    ]
 
-    def guess(key: str, pattern: str, parse: Callable[[Any], Any] = str) -> list[str]:
-        """The line that sets a key, if some column fits it."""
-        path = _find_column(columns, pattern, parse)
-        return [f"{key} = {_toml_string(path)}"] if path else []
 
-    kind_column = _find_column(columns, "^(event)?(kind|type|event|role)$", str)
-    yield from guess("time", "^(time(stamp)?|ts|date(time)?|(created|started)(at)?)$")
+def _guess_map(columns: Columns, steps: Columns | None) -> Iterator[str]:
+    """The lines of a map for records with fields, which may have `steps` nested in them."""
+    events = steps or columns
+    kind_column = _find_column(events, "^(event)?(kind|type|event|role)$", str)
+    yield from _guess(events, "time", "^(time(stamp)?|ts|date(time)?|(created|started)(at)?)$")
+    verdicts = _find_verdict_columns(columns)
+    if verdicts:
+        yield '# Unsure whose verdict it is: "agent", "harness", "judge", "person" or "script".'
+        yield 'checked_by = "unknown"'
     yield "\n[run]"
-    if kind_column:
-        by = guess("by", "^(run|session|trace|episode|trial|task)(id)?$")
-        yield from by or ["# The whole file is one run."]
+    if kind_column and not steps:
+        by = _guess(columns, "by", "^(run|session|trace|episode|trial|task)(id)?$")
+        yield from by or ["# Unsure: no field names a run, so the whole file is taken for one."]
     else:
         yield "each = true"
-    yield from guess("passed", "pass|success|^ok$|correct|outcome|result|status", parse_verdict)
-    yield from guess("seconds", "(seconds|secs|duration|elapsed)s?$", parse_duration)
-    yield from guess("model", "^model(name)?$")
-    yield from guess("device", "^device$")
-    text = guess("text", "^(text|content|message|response|answer)$|^(?!.*tokens).*output$")
-    tokens = guess("input_tokens", "^(input|prompt)tokens$", parse_integer)
-    tokens += guess("output_tokens", "^(output|completion)tokens$", parse_integer)
+    if len(verdicts) == 1:
+        yield f"passed = {_toml_string(verdicts[0])}  # Unsure: taken for the verdict by its name."
+    elif verdicts:
+        yield "# Unsure which of these is the verdict. Keep one, or the runs have none."
+        yield from (f"# passed = {_toml_string(path)}" for path in verdicts)
+    else:
+        yield "# Unsure: no field reads as a verdict. Name one with `passed`."
+    if steps or not kind_column:
+        for key, path in conventional_fields(tuple(columns)).items():
+            yield f"{key} = {_toml_string(path)}"
+    yield from _guess(columns, "seconds", "(seconds|secs|duration|elapsed)s?$", parse_duration)
+    yield from _guess(columns, "model", "^model(name)?$")
+    yield from _guess(columns, "device", "^device$")
+    yield from _guess_events(events, kind_column, are_steps=bool(steps))
+
+
+def _guess_events(columns: Columns, kind_column: str | None, are_steps: bool) -> Iterator[str]:
+    text = _guess(
+        columns, "text", "^(text|content|message|response|answer)$|^(?!.*tokens).*output$"
+    )
+    tokens = _guess(columns, "input_tokens", "^(input|prompt)tokens$", parse_integer)
+    tokens += _guess(columns, "output_tokens", "^(output|completion)tokens$", parse_integer)
+    action = _guess(columns, "action", "^(action|tool)$")
     if not kind_column:
+        if are_steps and (image := _guess(columns, "image", "screenshot|^image$")):
+            yield from ['\n[[event]]\nkind = "snapshot"', *image]
         if text or tokens:
             yield from ['\n[[event]]\nkind = "response"', *text, *tokens]
+        if are_steps and action:
+            yield from ['\n[[event]]\nkind = "effect"', *action]
         return
     column = _toml_string(kind_column)
     for value in list(dict.fromkeys(map(to_text, columns[kind_column])))[:_MAX_RULES]:
         kind = _guess_kind(value)
-        yield f'\n[[event]]\nkind = "{kind}"\nwhen = {{ {column} = {_toml_string(value)} }}'
+        yield f'\n[[event]]\nkind = "{kind}"  # Unsure: guessed from the word below.'
+        yield f"when = {{ {column} = {_toml_string(value)} }}"
         if kind == "effect":
-            yield from guess("action", "^(action|tool)$") or [f"action = {column}"]
+            yield from action or [f"action = {column}"]
         elif kind == "response":
             yield from text + tokens
         else:
             yield from text
+
+
+def _guess(
+    columns: Columns, key: str, pattern: str, parse: Callable[[Any], Any] = str
+) -> list[str]:
+    """The line that sets a key, if some column fits it."""
+    path = _find_column(columns, pattern, parse)
+    return [f"{key} = {_toml_string(path)}"] if path else []
 
 
 def _find_column(columns: Columns, pattern: str, parse: Callable[[Any], Any]) -> str | None:

@@ -21,7 +21,7 @@ from stillframe._core.evidence.datamodel.events import (
 from stillframe._core.evidence.importers.origin import ClaimedFigure
 from stillframe._core.evidence.importers.parsers.logged_tools import LoggedTools, ToolResult
 from stillframe._core.evidence.importers.parsers.unlogged import LACKS_TOOL_RESULTS, mark_unlogged
-from stillframe._core.evidence.importers.parsers.values import parse_time
+from stillframe._core.evidence.importers.parsers.values import is_unjudged, parse_time
 from stillframe._core.evidence.importers.run_builder import RunBuilder, Where
 
 LACKS_SINGLE_COUNTS = "the token counts of single answers (their sum is on the last)"
@@ -112,13 +112,15 @@ class AgentLog:
                     _, entry.events = tools.read(ToolCall(name="tool"), entry.result)
                 for event in entry.events:
                     run.add(replace(event, **entry.where))
-        if self.ending:
+        # A run that was stopped at a limit was not judged, even by its harness.
+        limit = self.record.get("subtype") if is_unjudged(self.record.get("subtype")) else None
+        if self.ending and not limit:
             is_well, where = self.ending
             run.add(Check(name="ended without error", ok=is_well, by="harness", **where))
         run.attempt = Attempt(
             task=self.task,
             answer=(self.answer or "") if self.answers or self.ending else None,
-            unjudged_as=None if self.ending else "no result",
+            unjudged_as=limit if self.ending else "no result",
             lists_actions=bool(self.answers),
         )
         run.describe(self.record, self.figures)

@@ -7,9 +7,17 @@ from datetime import UTC, datetime
 from typing import Any
 
 _MISSING = {"", "-", "–", "—", "n/a", "#n/a", "na", "nan", "none", "null", "unknown"}
-_PASS = "true t yes y 1 1.0 pass passed ok success succeeded successful correct ✓ ✔ ✅ wahr vrai"
-_FAIL = "false f no n 0 0.0 fail failed failure error timeout incorrect ✗ ✘ ❌ falsch faux"
+_PASS = (
+    "true t yes y 1 1.0 100 100.0 100% pass passed ok success succeeded successful correct "
+    "✓ ✔ ✅ wahr vrai"
+)
+_FAIL = "false f no n 0 0.0 0% fail failed failure error incorrect unsuccessful ✗ ✘ ❌ falsch faux"
 _VERDICTS = dict.fromkeys(_PASS.split(), True) | dict.fromkeys(_FAIL.split(), False)
+# The run was stopped or set aside before anyone judged it.
+_UNJUDGED = re.compile(
+    r"(?:error_)?(?:timed?[ _-]?out|max[ _-]?(?:turns|steps|budget\w*)(?:_\w+)?)"
+    r"|omit(?:ted)?|skip(?:ped)?|cancell?ed|aborted|pending|queued|running|unjudged"
+)
 
 _THOUSANDS = "[ '’\u00a0\u202f{}]"
 # The pattern of a number for each decimal mark. The other mark may separate thousands.
@@ -41,11 +49,15 @@ def is_missing(value: Any) -> bool:
     return value is None or (isinstance(value, str) and value.strip().lower() in _MISSING)
 
 
+def is_unjudged(value: Any) -> bool:
+    return isinstance(value, str) and bool(_UNJUDGED.fullmatch(value.strip().lower()))
+
+
 def parse_verdict(value: Any) -> bool | None:
-    """True for a pass, False for a fail, and None for a missing value."""
+    """True for a pass, False for a fail, and None for a missing value or one such as `timeout`."""
     if isinstance(value, bool):
         return value
-    if is_missing(value):
+    if is_missing(value) or is_unjudged(value):
         return None
     verdict = _VERDICTS.get(str(value).strip().lower())
     if verdict is None:

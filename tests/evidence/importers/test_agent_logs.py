@@ -92,12 +92,14 @@ def test_blocks_of_one_answer_count_once_and_tools_become_effects(imported, cont
     assert attempt_of(run).answer == "It has 3."
 
 
-@pytest.mark.parametrize(
-    "ending", [{"subtype": "error_max_turns"}, {"is_error": True, "result": "API Error: 529"}]
-)
-def test_a_harness_that_ends_in_error_fails_and_has_no_answer(imported, ending):
-    [run] = imported(lines(*STREAM[:-1], result(**ending)))
+def test_a_harness_that_ends_in_error_fails_and_has_no_answer(imported):
+    [run] = imported(lines(*STREAM[:-1], result(is_error=True, result="API Error: 529")))
     assert (verdicts(run), attempt_of(run).answer) == ([("harness", False)], "")
+
+
+def test_a_run_that_reaches_its_limit_of_turns_is_unjudged(imported):
+    [run] = imported(lines(*STREAM[:-1], result(subtype="error_max_turns")))
+    assert (verdicts(run), attempt_of(run).unjudged_as) == ([], "error_max_turns")
 
 
 def test_a_stream_that_is_cut_has_no_verdict_and_no_made_up_counts(imported):

@@ -1,0 +1,39 @@
+"""Says which files of a folder were not read as runs."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.text import count
+from stillframe._core.evidence.importers.folders.repeats import AlreadyCounted
+from stillframe._core.evidence.importers.input_file import NotALog
+from stillframe._core.evidence.importers.mapped.starter import MapNeeded
+
+_MAX_NAMES = 5
+
+
+def describe_broken(unread: Mapping[Path, BadInput]) -> dict[Path, str]:
+    """A line for each file that may be a log, and could not be read."""
+    return {
+        path: f"Left out: {str(error).splitlines()[0]}"
+        for path, error in unread.items()
+        if not isinstance(error, NotALog)
+    }
+
+
+def describe_passed_over(unread: Mapping[Path, BadInput]) -> list[str]:
+    """A line for each reason why files were taken for no logs."""
+    by_reason = defaultdict[str, list[Path]](list)
+    for path, error in unread.items():
+        if isinstance(error, AlreadyCounted):
+            by_reason[error.reason].append(path)
+        elif isinstance(error, MapNeeded):
+            by_reason["in no known format"].append(path)
+        elif isinstance(error, NotALog):
+            by_reason["without the fields that were asked for"].append(path)
+    lines = []
+    for reason, paths in by_reason.items():
+        names = ", ".join(map(str, paths[:_MAX_NAMES])) + (", …" if paths[_MAX_NAMES:] else ".")
+        lines.append(f"Passed over {count(len(paths), 'file')} {reason}: {names}")
+    return lines
