@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from stillframe._api.audit import audit as audit
     from stillframe._api.diff import Diff as Diff
     from stillframe._api.diff import diff as diff
+    from stillframe._api.diff import diff_series as diff_series
     from stillframe._api.export import export as export
     from stillframe._api.find import find as find
     from stillframe._api.grep import grep as grep
@@ -39,12 +40,15 @@ if TYPE_CHECKING:
     from stillframe._api.run_command import replay_command as replay_command
     from stillframe._api.transfer import pull as pull
     from stillframe._api.transfer import push as push
+    from stillframe._core.evidence.analysis.attempts import attempt_of as attempt_of
+    from stillframe._core.evidence.analysis.paired_series import SeriesDiff as SeriesDiff
     from stillframe._core.evidence.analysis.search import Match as Match
     from stillframe._core.evidence.analysis.statistics import Rate as Rate
     from stillframe._core.evidence.audit.claims import Claim as Claim
     from stillframe._core.evidence.audit.many_runs import Audit as Audit
     from stillframe._core.evidence.audit.results import Finding as Finding
     from stillframe._core.evidence.base.errors import StillframeError as StillframeError
+    from stillframe._core.evidence.datamodel.attempt import Attempt as Attempt
     from stillframe._core.evidence.datamodel.events import Box as Box
     from stillframe._core.evidence.datamodel.events import Check as Check
     from stillframe._core.evidence.datamodel.events import Effect as Effect
@@ -86,7 +90,7 @@ if TYPE_CHECKING:
 else:
     _NAMES_BY_MODULE = {
         "._api.audit": "audit",
-        "._api.diff": "Diff diff",
+        "._api.diff": "Diff diff diff_series",
         "._api.export": "export",
         "._api.find": "find",
         "._api.grep": "grep",
@@ -97,12 +101,15 @@ else:
         "._api.retest": "combined_retests retest retests why write_table",
         "._api.run_command": ("RecordResult RecordingInterrupted record_command replay_command"),
         "._api.transfer": "pull push",
+        "._core.evidence.analysis.attempts": "attempt_of",
+        "._core.evidence.analysis.paired_series": "SeriesDiff",
         "._core.evidence.analysis.search": "Match",
         "._core.evidence.analysis.statistics": "Rate",
         "._core.evidence.audit.claims": "Claim",
         "._core.evidence.audit.many_runs": "Audit",
         "._core.evidence.audit.results": "Finding",
         "._core.evidence.base.errors": "StillframeError",
+        "._core.evidence.datamodel.attempt": "Attempt",
         "._core.evidence.datamodel.events": (
             "Box Check Effect Element Event Image Note Prompt Response Snapshot Source Step "
             "Tool ToolCall Turn"

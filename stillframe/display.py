@@ -1,7 +1,7 @@
 """Formats runs and series as text, for both the commands and the viewer."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from msgspec.structs import asdict
@@ -26,6 +26,21 @@ def format_outcome(summary: Summary) -> str:
         return _ENDINGS.get(summary.ending, summary.ending)
     verdict = {True: "passed", False: "failed", None: "no outcome"}[summary.passed]
     return f"{verdict} (exit {summary.exit_code})" if summary.exit_code else verdict
+
+
+def format_passes(summaries: Sequence[Summary]) -> str:
+    """As in "3 of 5 runs passed, and 1 is unjudged"."""
+    off = sum(summary.ending == "off the recording" for summary in summaries)
+    verdicts = [it.passed for it in summaries if it.ending != "off the recording"]
+    unjudged = verdicts.count(None)
+    parts = [f"{verdicts.count(True):,} of {count(len(verdicts), 'run')} passed"]
+    if verdicts and unjudged == len(verdicts):
+        parts = [f"{count(unjudged, 'run')}, with no outcome"]
+    elif unjudged:
+        parts.append(f"{unjudged:,} of them {'is' if unjudged == 1 else 'are'} unjudged")
+    if off:
+        parts.append(f"{off} more went off the recording")
+    return ", and ".join(parts)
 
 
 def format_checks(summary: Summary) -> str | None:
@@ -54,7 +69,8 @@ def run_line(run: Run) -> str:
         parts.append(duration)
     if summary.uncaptured:
         parts.append(_PARTLY_CAPTURED)
-    name = header.id if header.label == header.id else f"{header.label} ({header.id})"
+    has_both = header.id and header.label != header.id
+    name = f"{header.label} ({header.id})" if has_both else header.id or run.reference
     return f"{name}: {', '.join(parts)}."
 
 
@@ -68,6 +84,8 @@ def totals_line(totals: Totals) -> str:
         parts.append(f"{totals.input_tokens:,} tokens in")
     if totals.output_tokens is not None:
         parts.append(f"{totals.output_tokens:,} tokens out")
+    if totals.screenshots:
+        parts.append(count(totals.screenshots, "screenshot"))
     return ", ".join(parts) + "."
 
 
@@ -76,7 +94,7 @@ def run_rows(runs: Iterable[Run]) -> Iterator[tuple[object, ...]]:
     for header, summary in ((run.header, run.summary) for run in runs):
         in_series = f"{header.series}/{header.position}" if header.series else None
         yield (
-            header.id,
+            header.id or None,
             ", ".join(filter(None, (header.name, in_series))) or None,
             format_timestamp(header.started),
             format_outcome(summary) + (f", {_PARTLY_CAPTURED}" if summary.uncaptured else ""),
@@ -85,6 +103,16 @@ def run_rows(runs: Iterable[Run]) -> Iterator[tuple[object, ...]]:
             format_duration(summary.seconds),
             summary.model and one_line(summary.model.rpartition("/")[2], 40),
         )
+
+
+def attempt_rows(run: Run) -> Iterator[tuple[str, str | None]]:
+    from stillframe._core.evidence.analysis.attempts import attempt_of  # Slow to import.
+
+    attempt = attempt_of(run)
+    yield "task id", attempt.task_id
+    yield "task", attempt.task and one_line(attempt.task, 300)
+    yield "answer", "(empty)" if attempt.answer == "" else one_line(attempt.answer or "", 300)
+    yield "unjudged", attempt.unjudged_as
 
 
 def provenance_rows(run: Run) -> Iterator[tuple[str, str | None]]:
@@ -116,9 +144,11 @@ def figure_rows(figures: SeriesFigures) -> Iterator[tuple[str, str]]:
         )
     if figures.tokens_per_second:
         yield "tokens a second", _format_spread(figures.tokens_per_second, "")
-    for name, half in zip(("first half", "second half"), figures.halves or (), strict=False):
-        median = format_duration(half.median_seconds) or "-"
-        yield name, f"{half.passed}/{half.run_count} passed, median {median}"
+    halves = figures.halves if figures.seconds else None
+    has_verdicts = figures.unjudged < sum(half.run_count for half in halves or ())
+    for name, half in zip(("first half", "second half"), halves or (), strict=False):
+        passed = f"{half.passed}/{half.run_count} passed, " if has_verdicts else ""
+        yield name, f"{passed}median {format_duration(half.median_seconds) or '-'}"
     for name, change, unit in (
         ("battery", figures.battery, "%"),
         ("temperature", figures.temperature, " °C"),

@@ -12,15 +12,18 @@ from stillframe._core.evidence.base.text import strip_ansi
 from stillframe._core.evidence.datamodel.attempt import ATTEMPT_TOPIC, Attempt
 from stillframe._core.evidence.datamodel.entries import Output
 from stillframe._core.evidence.datamodel.events import Event, Prompt, Response
+from stillframe._core.evidence.decisions.final_answer import final_answer
 from stillframe._core.evidence.run import Run
 
 _LABEL = r"(?:(?:your|the|user|ultimate|new)[ _])*(?:task|goal|objective|request|instruction)"
+_LABEL += "(?:[ _]description)?"
 _MARKED_TASKS = (
     re.compile(rf"(?is)<({_LABEL})>\s*(?P<task>.+?)\s*</\1>"),
     re.compile(rf'(?is)\b{_LABEL}(?: is)?:? *"""(?P<task>.+?)"""'),
     re.compile(rf"(?ims)^[ \t#*]*{_LABEL}[ *]*(?::[ *]*|$)\s*(?P<task>\S.*?)(?=\n\s*\n|\n#|\Z)"),
 )
-_NEXT_LABEL = re.compile(r"\n[ \t#*]*[A-Z][\w ]{1,30}:")
+_NEXT_SECTION = re.compile(r"\n[ \t#*]*(?:[A-Z][\w ]{1,30}:|RootWebArea|\[\d+\]|<)")
+_SAME_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _MAX_TASK_LENGTH = 2000
 _MAX_NAME_LENGTH = 64
 
@@ -66,8 +69,14 @@ class AttemptReader:
         for event in events:
             self.add(event)
 
+    def own_answer(self) -> str | None:
+        """The answer that the log states, or else the one in the model's last response."""
+        if self.stated.answer is None and self._last_response:
+            return final_answer(self._last_response)
+        return self.stated.answer
+
     def attempt(self) -> Attempt:
-        answer = self.stated.answer
+        answer = self.own_answer()
         if answer is None:
             answer = _last_printed_line(self._run)
         task_id = self.stated.task_id or (self._task and task_id_of(self._task))
@@ -80,6 +89,11 @@ def task_id_of(task: str) -> str:
     if len(words) == 1 and len(words[0]) <= _MAX_NAME_LENGTH:
         return words[0]
     return sha256(" ".join(words).encode(errors="surrogatepass")).hexdigest()[:12]
+
+
+def normalize_task(text: str) -> str:
+    """A task's text, without what saving it in another file can change."""
+    return " ".join(text.translate(_SAME_QUOTES).casefold().split()).rstrip(".")
 
 
 def find_task(prompt: Prompt) -> str | None:
@@ -99,7 +113,7 @@ def _find_marked_task(texts: list[str]) -> str | None:
         for text in texts:
             if match := pattern.search(text):
                 is_delimited = pattern is not _MARKED_TASKS[-1]
-                return match["task"] if is_delimited else _NEXT_LABEL.split(match["task"])[0]
+                return match["task"] if is_delimited else _NEXT_SECTION.split(match["task"])[0]
     return None
 
 

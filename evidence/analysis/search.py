@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from stillframe._core.evidence.analysis.attempts import stated_attempt
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.limits import TooLarge
 from stillframe._core.evidence.datamodel.describe import full_text
@@ -23,7 +24,7 @@ class Match(Struct, frozen=True):
     run: str
     step: int
     kind: str
-    """The event's kind, or `raw`, `stdout` or `stderr`."""
+    """The event's kind, or `task`, `name`, `answer`, `raw`, `stdout` or `stderr`."""
     text: str
     """The first match, with a little of its line on each side."""
     count: int
@@ -31,11 +32,20 @@ class Match(Struct, frozen=True):
 
 
 def search(run: Run, pattern: re.Pattern[str]) -> Iterator[Match]:
+    attempt = stated_attempt(run)
+    # A recorded run's name was the user's own choice, and `ls` shows it.
+    name = run.header.label if run.header.origin == "import" and run.header.name else None
+    for kind, parts in ("task", [attempt.task_id, attempt.task]), ("name", [name]):
+        if excerpt := _excerpt(pattern, "\n".join(filter(None, parts))):
+            yield Match(run.reference, 1, kind, *excerpt)
+            break
     reported_entries: set[int] = set()
     for event in run.events():
         if excerpt := _excerpt(pattern, full_text(event)):
             reported_entries.update(event.entries)
             yield Match(run.reference, event.step, event.kind, *excerpt)
+    if not reported_entries and (excerpt := _excerpt(pattern, attempt.answer or "")):
+        yield Match(run.reference, run.summary.steps or 1, "answer", *excerpt)
     raw_matches = []
     for index, kind, text in _raw_texts(run):
         if index not in reported_entries and (excerpt := _excerpt(pattern, text)):

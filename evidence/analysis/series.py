@@ -10,6 +10,8 @@ from msgspec import Struct
 from stillframe._core.evidence.analysis.totals import RunFigures, Totals, run_figures
 from stillframe._core.evidence.run import Run, Summary
 
+_BY_INDEPENDENCE = ("person", "script", "judge", "output", "unknown", "harness", "agent")
+
 
 class TimedOutcome(Protocol):
     @property
@@ -50,6 +52,7 @@ class Change(Struct, frozen=True):
 
 class SeriesFigures(Struct, frozen=True, kw_only=True):
     passed: int
+    unjudged: int
     off_the_recording: int
     checks: list[CheckCount]
     totals: Totals
@@ -80,6 +83,7 @@ def series_figures(runs: Iterable[Run]) -> tuple[SeriesFigures, list[Totals]]:
         totals.add(per_run[-1].totals)
     figures = SeriesFigures(
         passed=sum(summary.passed is True for summary in summaries),
+        unjudged=sum(summary.passed is None for summary in summaries),
         off_the_recording=sum(summary.ending == "off the recording" for summary in summaries),
         checks=check_counts(summaries),
         totals=totals,
@@ -91,6 +95,14 @@ def series_figures(runs: Iterable[Run]) -> tuple[SeriesFigures, list[Totals]]:
         temperature=change(reading.temperature for reading in readings),
     )
     return figures, [run.totals for run in per_run]
+
+
+def whose_verdict(summary: Summary) -> str | None:
+    """Who decided a run's outcome: the most independent of those who checked it."""
+    if summary.passed is None:
+        return None
+    checked_by = {check.by for check in summary.checks}
+    return next((by for by in _BY_INDEPENDENCE if by in checked_by), "exit code")
 
 
 def check_counts(summaries: Sequence[Summary]) -> list[CheckCount]:

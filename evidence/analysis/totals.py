@@ -1,18 +1,33 @@
 """Figures of one run: its responses and tokens, and how its time was spent."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
 from stillframe._core.evidence.datamodel.entries import PAGES, End, Message, Request, Traffic
-from stillframe._core.evidence.datamodel.events import Effect, Event, Response, Snapshot
+from stillframe._core.evidence.datamodel.events import (
+    Effect,
+    Event,
+    Image,
+    Prompt,
+    Response,
+    Snapshot,
+)
 from stillframe._core.evidence.run import Run
 
 Interval = tuple[float, float]
 
+_BASE64_PICTURE = re.compile(r"data:[^,]{0,100},[A-Za-z0-9+/]{4}")
+
 
 def _add_known(first: int | None, second: int | None) -> int | None:
     return None if first is None and second is None else (first or 0) + (second or 0)
+
+
+def _is_picture(image: Image) -> bool:
+    """Whether the record holds the picture, and not a link, a placeholder or a hole."""
+    return image.url.startswith("file:") or bool(_BASE64_PICTURE.match(image.url))
 
 
 class Totals(Struct):
@@ -23,16 +38,26 @@ class Totals(Struct):
     tool_calls: int = 0
     input_tokens: int | None = None
     output_tokens: int | None = None
+    screenshots: int = 0
 
     def add(self, other: "Totals") -> None:
         for name in self.__struct_fields__:
             setattr(self, name, _add_known(getattr(self, name), getattr(other, name)))
 
     def count_events(self, events: Iterable[Event]) -> Iterator[Event]:
-        """Pass events through, and add up their responses on the way."""
+        """Pass events through, and add up their responses and screenshots on the way."""
+        # A snapshot's picture may be sent to the model too, resized, and again at each step.
+        before, in_snapshots = self.screenshots, 0
+        in_prompts: set[int] = set()
         for event in events:
-            if isinstance(event, Response):
+            if type(event) is Response:
                 self._add_response(event)
+            elif type(event) is Snapshot and event.image:
+                in_snapshots += _is_picture(event.image)
+            elif type(event) is Prompt:
+                images = (image for turn in event.messages for image in turn.images)
+                in_prompts.update(hash(image.url[-256:]) for image in images if _is_picture(image))
+            self.screenshots = before + max(in_snapshots, len(in_prompts))
             yield event
 
     def _add_response(self, response: Response) -> None:

@@ -48,15 +48,18 @@ class Auditor:
         """Count one case in which the record does not tell."""
         self.__results.not_checked(self.__name)
 
-    def fails(self, message: str, at: Event | int | None = None) -> None:
-        """Report a finding at an event, at a step's number, or about the run as a whole."""
-        self.__results.add_finding(self.__make_finding(message, at))
+    def fails(self, message: str, at: Event | int | None = None, kind: str = "") -> None:
+        """Report a finding at an event, at a step's number, or about the run as a whole.
+
+        Findings of one `kind` are counted together. By default it is the check's name.
+        """
+        self.__results.add_finding(self.__make_finding(message, at, kind))
 
     def remark(self, message: str, at: Event | int | None = None) -> None:
         """Report something that is worth knowing, and is not a failure."""
         self.__results.add_remark(self.__make_finding(message, at))
 
-    def __make_finding(self, message: str, at: Event | int | None) -> Finding:
+    def __make_finding(self, message: str, at: Event | int | None, kind: str = "") -> Finding:
         if not isinstance(message, str):
             raise TypeError(f"a message must be a str, not {type(message).__name__}")
         if isinstance(at, int | None):
@@ -64,7 +67,13 @@ class Auditor:
         else:
             step, place = at.step, at.source.place if at.source else None
         return Finding(
-            run=self.run.reference, step=step, message=message, about=self.__name, place=place
+            run=self.run.reference,
+            task_id=self.context.stated.task_id,
+            step=step,
+            message=message,
+            about=self.__name,
+            kind=kind,
+            place=place,
         )
 
 

@@ -47,12 +47,20 @@ class Claim(Struct, frozen=True, kw_only=True):
     """The recomputed figure, at the precision of the claimed one."""
     verdict: Verdict
     place: str
+    explanation: str = ""
+    """For a pass rate that does not follow, what it would take to get there."""
+    left_out: list[str] = []
+    """The runs to leave out for that, where the log marks them out."""
+    left_out_from: list[str] = []
+    """Where it does not: the runs that did not pass, of which some must be left out."""
 
     @property
     def message(self) -> str:
         if self.verdict == "fails":
             detail = f"claimed {self.claimed}, recomputed {self.shown}"
-            return f"{self.text}: {detail}. This log does not support it."
+            return (
+                f"{self.text}: {detail}. This log does not support it. {self.explanation}".strip()
+            )
         detail = f"recomputed {self.shown}" if self.shown else "and the records give no figure"
         return f"{self.text}: claimed {self.claimed}, {detail}."
 

@@ -1,39 +1,75 @@
 """Recomputes from the runs the figures that people publish: pass rates, times and tokens."""
 
+import posixpath
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import islice
 from statistics import fmean
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from stillframe._core.evidence.analysis.series import Change, Half, Spread, change, halves, spread
-from stillframe._core.evidence.analysis.statistics import Rate, wilson_rate
+from stillframe._core.evidence.analysis.series import (
+    Change,
+    Half,
+    Spread,
+    change,
+    halves,
+    spread,
+    whose_verdict,
+)
+from stillframe._core.evidence.analysis.statistics import Rate, clustered_rate, wilson_rate
 from stillframe._core.evidence.analysis.totals import Totals
+from stillframe._core.evidence.audit.one_run import RunAudit
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.importers.mapped.fields import leaf_fields, lookup
-from stillframe._core.evidence.importers.origin import record_of
+from stillframe._core.evidence.importers.origin import origin_of, record_of
+from stillframe._core.evidence.importers.parsers.chat import to_text
+from stillframe._core.evidence.importers.parsers.values import parse_duration
 from stillframe._core.evidence.run import Run
 
 _DURATION_FIELD = re.compile(
-    r"(?i)(?:^|\.)(?:(?:wall\w*|total|run|elapsed|duration)[_ ])?(?:time[_ ])?(?:seconds|secs?)$"
-    r"|(?:^|\.)(?:elapsed|duration|wall\w*|(?:total_|run_?)?time)_s$"
+    r"(?i)(?:^|\.)(?:(?:wall\w*|total|run|elapsed|duration|execution)[_ ])?(?:time[_ ])?"
+    r"(?:seconds|secs?)$"
+    r"|(?:^|\.)(?:elapsed|duration|wall\w*|(?:total|run|execution)?[_ ]?time)[_ ]\(?s\)?$"
+)
+_TRY_FIELD = re.compile(
+    r"(?i)(?:^|\.)(?:(?:n|num|number|total)[_ ]?(?:of[_ ])?)?(attempts?|tries|retries|best[_ ]?of)"
+    r"(?:[_ ]?(?:n|no|num|number|count|used))?$"
 )
 _NOT_A_MEASUREMENT = re.compile(
-    r"(?i)(?:^|[._])(?:id|run|trial|seed|epoch|index|ts|timestamp|attempt)$"
+    r"(?i)(?:^|[._])(?:id|task_?id|run|trial|seed|epoch|index|ts|timestamp|attempt)$"
 )
 _MAX_FIELDS = 24
-_BUILT_IN_FIELDS = ("model", "device", "series")
+_MAX_FOLDERS = 20
+_BUILT_IN_FIELDS = ("model", "device", "series", "folder", "task_id")
+_MAX_CATEGORY_LENGTH = 40
 
 
 class AuditedFigures(Struct, frozen=True, kw_only=True):
     """The measurements of one run."""
 
+    run: str
+    task_id: str | None
+    task: str | None
+    is_task_stated: bool
     passed: bool | None
+    verdict_by: str | None
+    unjudged_as: str | None
+    tries: tuple[int, str] | None
+    """How often the record says that the task was tried, and in which field."""
+    categories: tuple[tuple[str, str], ...]
+    """The record's short texts, by their fields."""
+    folder: str | None
     seconds: float | None
     seconds_field: str | None
+    unread_time: str | None
+    """The text in `seconds_field`, where that is no duration."""
     group: str | None
     totals: Totals
     numbers: dict[str, float]
@@ -48,7 +84,18 @@ class GroupFigures(Struct, frozen=True, kw_only=True):
     run_count: int
     passed: int
     rate: Rate | None
-    """The pass rate among the runs that have an outcome."""
+    """The pass rate over all attempts. None if none of them has a verdict."""
+    judged_rate: Rate | None
+    """The pass rate among the attempts that have a verdict."""
+    unjudged: int
+    unjudged_as: dict[str, int]
+    """The unjudged attempts, by the log's word for why."""
+    verdicts_by: dict[str, int]
+    """The judged attempts, by whose verdict it is."""
+    task_count: int
+    """How many tasks were attempted. A run with no known task counts as one."""
+    tasks_passed: int
+    """How many tasks passed at any attempt."""
     seconds: Spread | None
     seconds_field: str | None
     """Where the times come from, if that was guessed from a field's name."""
@@ -60,33 +107,79 @@ class GroupFigures(Struct, frozen=True, kw_only=True):
     halves: tuple[Half, Half] | None
 
 
-def measure_run(run: Run, totals: Totals, by: str | None = None) -> AuditedFigures:
+def measure_run(run: Run, audit: RunAudit, by: str | None = None) -> AuditedFigures:
     """`by` names the field that runs are grouped by."""
-    record = record_of(run)
+    record, summary, attempt = record_of(run), run.summary, audit.attempt
     readings = run.telemetry()
-    fields = leaf_fields(record) if isinstance(record, dict) else ()
+    fields = dict(leaf_fields(record)) if isinstance(record, dict) else {}
+    seconds_field, try_field, measured = _classify_fields(tuple(fields))
     numbers = {
         path: float(value)
-        for path, value in fields
-        if type(value) in (int, float)
-        and abs(value) < 1e100
-        and not _NOT_A_MEASUREMENT.search(path)
+        for path in measured
+        if type(value := fields[path]) in (int, float) and abs(value) < 1e100
     }
-    durations = [path for path in numbers if _DURATION_FIELD.search(path)]
-    field = durations[0] if len(durations) == 1 and run.summary.seconds is None else None
+    seconds, unread_time = summary.seconds, None
+    if seconds is None and seconds_field:
+        try:
+            seconds = parse_duration(fields[seconds_field])
+        except ValueError:
+            unread_time = to_text(fields[seconds_field])
+    unjudged_as = None
+    if summary.passed is None:
+        ending = "no verdict" if summary.ending == "exited" else summary.ending
+        unjudged_as = attempt.unjudged_as or ending
+    folder = _find_folder(run)
     return AuditedFigures(
-        passed=run.summary.passed,
-        seconds=numbers[field] if field else run.summary.seconds,
-        seconds_field=field,
-        group=_find_group_name(run, record, by) if by else None,
-        totals=totals,
-        numbers=dict(list(numbers.items())[:_MAX_FIELDS]),
+        run=audit.run,
+        task_id=attempt.task_id,
+        task=attempt.task,
+        is_task_stated=audit.is_task_stated,
+        passed=summary.passed,
+        verdict_by=whose_verdict(summary),
+        unjudged_as=unjudged_as,
+        tries=_count_tries(try_field, fields),
+        categories=tuple(
+            (path, sys.intern(value))
+            for path, value in islice(fields.items(), _MAX_FIELDS)
+            if type(value) is str and len(value) <= _MAX_CATEGORY_LENGTH
+        ),
+        folder=folder,
+        seconds=seconds,
+        seconds_field=seconds_field if summary.seconds is None else None,
+        unread_time=unread_time,
+        group=_find_group_name(run, record, by, attempt.task_id) if by else None,
+        totals=audit.totals,
+        numbers=dict(islice(numbers.items(), _MAX_FIELDS)),
         battery=change([reading.battery for reading in readings]),
         temperature=change([reading.temperature for reading in readings]),
     )
 
 
-def _find_group_name(run: Run, record: Any, by: str) -> str | None:
+@lru_cache(256)
+def _classify_fields(paths: tuple[str, ...]) -> tuple[str | None, str | None, list[str]]:
+    """By their names: the field with the run's time, the one with its try, and the measurements."""
+    durations = [path for path in paths if _DURATION_FIELD.search(path)]
+    tries = (path for path in paths if _TRY_FIELD.search(path))
+    measured = [path for path in paths if not _NOT_A_MEASUREMENT.search(path)]
+    return durations[0] if len(durations) == 1 else None, next(tries, None), measured
+
+
+def _count_tries(field: str | None, fields: dict[str, Any]) -> tuple[int, str] | None:
+    # A nested count of retries is more likely that of a request.
+    if not field or type(fields[field]) is not int or ("retries" in field.lower() and "." in field):
+        return None
+    return fields[field] + ("retries" in field.lower()), field
+
+
+def _find_folder(run: Run) -> str | None:
+    """Where a run of an imported folder is: its table, or the folder that its own is in."""
+    origin = origin_of(run)
+    if not (origin and origin.path):
+        return None
+    return origin.path if origin.place else posixpath.dirname(origin.path) or "."
+
+
+def _find_group_name(run: Run, record: Any, by: str, task_id: str | None) -> str | None:
     try:
         value = lookup(record, by)
     except ValueError as error:
@@ -95,8 +188,29 @@ def _find_group_name(run: Run, record: Any, by: str) -> str | None:
         provenance = run.provenance()
         value = provenance.device or provenance.cpu
     elif value is None:
-        value = {"model": run.summary.model, "series": run.header.series}.get(by.lower())
+        built_in = {"model": run.summary.model, "series": run.header.series}
+        value = (built_in | {"folder": _find_folder(run), "task_id": task_id}).get(by.lower())
     return value if isinstance(value, str | None) else jsontext.dumps(value)
+
+
+def group_by_task(runs: Sequence[AuditedFigures]) -> list[list[AuditedFigures]]:
+    """The attempts at each task. Where ids only number the runs, the tasks' texts tell."""
+    ids = {run.task_id for run in runs}
+    texts = {run.task for run in runs}
+    by_text = None not in texts and 2 * len(texts) <= len(ids)
+    tasks = defaultdict[object, list[AuditedFigures]](list)
+    for index, run in enumerate(runs):
+        tasks[(run.task if by_text else run.task_id) or index].append(run)
+    return list(tasks.values())
+
+
+def _pass_rate(tasks: list[list[AuditedFigures]]) -> Rate | None:
+    """Attempts at one task go alike, so the interval is clustered by task.
+
+    Where there is just one task, the interval is about that task, and its attempts are the sample.
+    """
+    counts = [(sum(run.passed is True for run in tries), len(tries)) for tries in tasks if tries]
+    return wilson_rate(*counts[0]) if len(counts) == 1 else clustered_rate(counts)
 
 
 def unknown_field_error(by: str, run: Run) -> BadInput:
@@ -104,6 +218,16 @@ def unknown_field_error(by: str, run: Run) -> BadInput:
     fields = [path for path, _ in leaf_fields(record)] if isinstance(record, dict) else []
     known = [name for name in dict.fromkeys([*_BUILT_IN_FIELDS, *fields]) if name != by][:40]
     return BadInput(f"No run has a value for --by {by}. Try one of: {', '.join(known)}.")
+
+
+def summarize_folders(runs: Sequence[AuditedFigures]) -> list[GroupFigures]:
+    """The figures of each folder or table, where a few of them hold several runs each."""
+    sizes = Counter(run.folder for run in runs)
+    several = sum(size > 1 for size in sizes.values())
+    tasks_in_several = len({(run.folder, run.task_id) for run in runs}) > len(sizes)
+    if not (several and 1 < len(sizes) <= _MAX_FOLDERS and tasks_in_several):
+        return []
+    return summarize_groups([replace(run, group=run.folder) for run in runs])
 
 
 def summarize_groups(runs: Sequence[AuditedFigures]) -> list[GroupFigures]:
@@ -122,13 +246,20 @@ def summarize_runs(runs: Sequence[AuditedFigures], name: str | None = None) -> G
     for run in runs:
         totals.add(run.totals)
     verdicts = [run.passed for run in runs if run.passed is not None]
+    tasks = group_by_task(runs)
     fields = Counter(path for run in runs for path in run.numbers).most_common(_MAX_FIELDS)
     return GroupFigures(
         name=name,
         run_count=len(runs),
         passed=sum(verdicts),
-        rate=wilson_rate(sum(verdicts), len(verdicts)),
-        seconds=spread(run.seconds for run in runs),
+        rate=_pass_rate(tasks) if verdicts else None,
+        judged_rate=_pass_rate([[it for it in tries if it.passed is not None] for tries in tasks]),
+        unjudged=len(runs) - len(verdicts),
+        unjudged_as=dict(Counter(run.unjudged_as for run in runs if run.unjudged_as).most_common()),
+        verdicts_by=dict(Counter(run.verdict_by for run in runs if run.verdict_by).most_common()),
+        task_count=len(tasks),
+        tasks_passed=sum(any(run.passed for run in tries) for tries in tasks),
+        seconds=spread(run.seconds for run in runs if (run.seconds or 0) >= 0),
         seconds_field=next((run.seconds_field for run in runs if run.seconds_field), None),
         totals=totals,
         means={

@@ -26,14 +26,23 @@ _STATE_MESSAGES = {
 
 def check_stored(runs: Iterable[Run], results: Results, cluster: Cluster | None = None) -> None:
     stored = [run for run in runs if isinstance(run, StoredRun | SingleFileRun)]
-    for problems in map_runs(cluster, _find_problems, stored, is_damage=bool):
+    found = map_runs(cluster, _find_problems, stored, is_damage=bool)
+    for run, problems in zip(stored, found, strict=True):
         for problem in problems:
             message = f"{problem.message}."
             results.add_finding(
                 Finding(run=problem.run, step=problem.step, message=message, about="files")
             )
-        if not problems:
+        if run.header.origin == "import" and not problems:
+            results.not_checked("files")
+        elif not problems:
             results.holds("files")
+    if any(run.header.origin == "import" for run in stored):
+        results.remark(
+            "files",
+            "The checksums of an import are ours, and not the author's. To check the author's, "
+            "audit the files that it came from.",
+        )
 
 
 def _find_problems(run: Run) -> list[Problem]:

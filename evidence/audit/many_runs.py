@@ -1,44 +1,67 @@
 """Audits several runs together: answers the four questions, and recomputes the figures."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import chain
+from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from stillframe._core.evidence.analysis.series import CheckCount, check_counts
 from stillframe._core.evidence.audit.auditor import AuditCheck
 from stillframe._core.evidence.audit.claim_queries import check_claims
 from stillframe._core.evidence.audit.claims import Claim, LocatedClaim
 from stillframe._core.evidence.audit.context.choices import Actor, AttributedEffect
+from stillframe._core.evidence.audit.copies import CopyFinder
 from stillframe._core.evidence.audit.figures import (
     AuditedFigures,
     GroupFigures,
     measure_run,
+    summarize_folders,
     summarize_groups,
     summarize_runs,
     unknown_field_error,
 )
+from stillframe._core.evidence.audit.finding_groups import FindingGroup, group_findings
 from stillframe._core.evidence.audit.one_run import RunAudit, audit_run
+from stillframe._core.evidence.audit.rate_claims import RateClaim, check_rate_claim
 from stillframe._core.evidence.audit.registry import built_in_checks
 from stillframe._core.evidence.audit.results import (
     QUESTIONS,
+    Coverage,
     Finding,
     Results,
     Verdict,
     VerdictCounts,
+    quote,
 )
+from stillframe._core.evidence.audit.second_opinion import SecondOpinion
 from stillframe._core.evidence.audit.stated_figures import check_stated_figures
+from stillframe._core.evidence.audit.task_list import (
+    ListedTask,
+    TaskComparison,
+    check_try_numbers,
+    compare_tasks,
+)
 from stillframe._core.evidence.base.cluster import Cluster, map_runs
+from stillframe._core.evidence.base.parallel import parallel_map
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.bundle.manifest import Manifest, Slice, format_outcomes
 from stillframe._core.evidence.bundle.run import BundleRun
-from stillframe._core.evidence.importers.origin import origin_of
+from stillframe._core.evidence.importers.log_reader import UNREADABLE
+from stillframe._core.evidence.importers.origin import describe_by_name, origin_of
+from stillframe._core.evidence.importers.run_builder import LACKS_LFS_FILES
 from stillframe._core.evidence.run import Run
 
-_DATA_LOSS_WARNING = re.compile("is torn|cut short")
+_DATA_LOSS_WARNING = re.compile(f"is torn|cut short|{UNREADABLE}")
+_NOTHING_TO_CHECK = "no numbering or times to check"
 _MAX_PART_HASHES = 10
+_BATCH_SIZE = 200
+
+T = TypeVar("T")
 
 
 class Audit(Struct, frozen=True, kw_only=True):
@@ -47,23 +70,33 @@ class Audit(Struct, frozen=True, kw_only=True):
     ok: bool
     """Whether there is no finding. It does not say that anything could be checked."""
     run_count: int
+    """Every attempt, judged or not. A copy of one counts once."""
     passed: int
+    unjudged: int
     answers: dict[str, Verdict]
+    coverage: dict[str, Coverage]
+    """How much each answer rests on."""
     tallies: dict[str, VerdictCounts]
     """The counts of each question and of each check."""
+    summary: list[FindingGroup]
+    """The findings of each kind, the weightiest first."""
     findings: list[Finding]
     remarks: list[Finding]
     claims: list[Claim]
+    tasks: TaskComparison | None
     figures: GroupFigures
     groups: list[GroupFigures]
+    folders: list[GroupFigures]
+    """Where a folder holds several sets of runs, the figures of each."""
     checks: list[CheckCount]
     """The runs' own checks of their outcomes, and not the audit's."""
     own_word: int
-    """How many runs passed with nothing but the agent's word for it."""
+    """How many runs passed with no outside check on record."""
     is_imported: bool
     effects_by: dict[Actor, int]
     effects: list[AttributedEffect]
     """Empty unless exactly one run was audited."""
+    second_opinion: SecondOpinion | None = None
 
 
 def audit_runs(
@@ -73,6 +106,9 @@ def audit_runs(
     checks: Sequence[AuditCheck] | None = None,
     by: str | None = None,
     claims: Sequence[LocatedClaim] = (),
+    rate_claims: Sequence[RateClaim] = (),
+    tasks: Sequence[ListedTask] = (),
+    use_ocr: bool = False,
     are_all: bool = True,
     cluster: Cluster | None = None,
     progress: Callable[[Sequence[Run]], Iterable[Run]] = iter,
@@ -83,17 +119,33 @@ def audit_runs(
     """
     results = results or Results()
     checks = checks or built_in_checks()
+    counted: list[Run] = []
     figures: list[AuditedFigures] = []
     effects_by = Counter[Actor]()
     effects: list[AttributedEffect] = []
-    runs_by_digest: dict[bytes, str] = {}
-    audits = map_runs(cluster, partial(_audit_and_measure, checks=checks, by=by), runs, _is_damaged)
-    for _, (audit, run_figures) in zip(progress(runs), audits, strict=True):
+    whole, story = Coverage("run"), Coverage("run")
+    copies = CopyFinder(results)
+    audit_one = partial(
+        _audit_and_measure, checks=checks, by=by, use_ocr=use_ocr, is_alone=len(runs) == 1
+    )
+    audits = map_runs(cluster, audit_one, runs, _is_damaged, local_map=_map_on_all_cores)
+    for run, (audit, run_figures) in zip(progress(runs), audits, strict=True):
+        failures_before = results.tallies["whole"].failed
+        if copies.is_duplicate(audit.run, audit.digest):
+            continue
+        counted.append(run)
         figures.append(run_figures)
-        results.merge(audit.tallies, audit.findings, audit.remarks)
+        results.merge(audit.tallies, audit.findings, audit.remarks, audit.kinds)
         effects_by.update(audit.effects_by)
-        effects = audit.effects if len(runs) == 1 else []
-        _check_duplicate(audit, runs_by_digest, results)
+        effects = audit.effects
+        copies.check_parts(audit.run, audit.attempt, audit.likeness)
+        if origin := origin_of(run):
+            copies.check_origin(audit.run, origin, run_figures.task_id)
+        _check_time(run_figures, results)
+        has_failed = results.tallies["whole"].failed > failures_before
+        was_checked = audit.tallies.get("whole", VerdictCounts()).held
+        whole.count(False if has_failed else bool(was_checked) or _NOTHING_TO_CHECK)
+        story.count(audit.story)
     if by and runs and all(run_figures.group is None for run_figures in figures):
         raise unknown_field_error(by, runs[0])
     if runs and isinstance(runs[0], BundleRun):
@@ -101,26 +153,41 @@ def audit_runs(
     elif are_all:
         _check_series_gaps(runs, results)
     _check_source_files(runs, results)
-    judged_claims = list(check_stated_figures(runs, figures, are_all))
+    if are_all:
+        check_try_numbers(figures, results)
+    comparison = compare_tasks(tasks, figures, results) if tasks else None
+    judged_claims = list(check_stated_figures(counted, figures, are_all))
+    judged_claims += (check_rate_claim(claim, figures) for claim in rate_claims if figures)
     if claims:
-        judged_claims += check_claims(claims, runs, figures)
+        judged_claims += check_claims(claims, counted, figures)
     _count_claims(judged_claims, results)
     tallies = results.summarize(check.name for check in checks)
-    answers = _answer_questions(tallies)
+    coverage = {
+        "files": _cover_files(tallies["files"]),
+        "whole": whole,
+        "story": story,
+        "numbers": _cover_claims(judged_claims),
+    }
+    answers = _answer_questions(tallies, coverage)
     overall = summarize_runs(figures)
     return Audit(
         ok="fails" not in answers.values(),
-        run_count=len(runs),
+        run_count=len(counted),
         passed=overall.passed,
+        unjudged=overall.unjudged,
         answers=answers,
+        coverage=coverage,
         tallies=tallies,
+        summary=group_findings(results, checks),
         findings=results.findings,
         remarks=results.remarks,
         claims=judged_claims,
+        tasks=comparison,
         figures=overall,
         groups=summarize_groups(figures) if by else [],
-        checks=check_counts([run.summary for run in runs]),
-        own_word=sum(map(_passed_on_own_word, runs)),
+        folders=summarize_folders(figures),
+        checks=check_counts([run.summary for run in counted]),
+        own_word=sum(map(_passed_on_own_word, counted)),
         is_imported=any(run.header.origin == "import" for run in runs),
         effects_by=dict(effects_by),
         effects=effects,
@@ -128,10 +195,19 @@ def audit_runs(
 
 
 def _audit_and_measure(
-    run: Run, checks: Sequence[AuditCheck], by: str | None
+    run: Run, checks: Sequence[AuditCheck], by: str | None, use_ocr: bool, is_alone: bool
 ) -> tuple[RunAudit, AuditedFigures]:
-    audit = audit_run(run, checks)
-    return audit, measure_run(run, audit.totals, by)
+    audit = audit_run(run, checks, use_ocr, lists_effects=is_alone)
+    return audit, measure_run(run, audit, by)
+
+
+def _map_on_all_cores(job: Callable[[Run], T], runs: Sequence[Run]) -> Iterable[T]:
+    """Forked workers have the runs already, so they are sent only where each batch begins."""
+    if len(runs) < 2 * _BATCH_SIZE:
+        return map(job, runs)
+    starts = range(0, len(runs), _BATCH_SIZE)
+    batches = parallel_map(lambda start: list(map(job, runs[start : start + _BATCH_SIZE])), starts)
+    return chain.from_iterable(batches)
 
 
 def _is_damaged(result: tuple[RunAudit, AuditedFigures]) -> bool:
@@ -140,16 +216,19 @@ def _is_damaged(result: tuple[RunAudit, AuditedFigures]) -> bool:
 
 
 def _passed_on_own_word(run: Run) -> bool:
-    return bool(run.summary.passed) and all(check.by == "agent" for check in run.summary.checks)
+    is_own = (check.by in ("agent", "harness", "unknown") for check in run.summary.checks)
+    return bool(run.summary.passed) and all(is_own)
 
 
-def _check_duplicate(audit: RunAudit, runs_by_digest: dict[bytes, str], results: Results) -> None:
-    if not audit.digest:
-        return
-    original = runs_by_digest.setdefault(audit.digest, audit.run)
-    if original != audit.run:
-        message = f"It is a duplicate of {original}."
-        results.add_finding(Finding(run=audit.run, message=message, about="whole"))
+def _check_time(run: AuditedFigures, results: Results) -> None:
+    place = Finding(run=run.run, task_id=run.task_id, message="", about="whole", kind="time")
+    field = f" ({run.seconds_field})" if run.seconds_field else ""
+    if run.unread_time is not None:
+        message = f"Its time{field} is {quote(run.unread_time)}, which is in no figure."
+        results.add_remark(replace(place, message=message))
+    elif run.seconds is not None and run.seconds < 0:
+        message = f"Its time{field} is {run.seconds:g} s. That is left out of the times."
+        results.add_finding(replace(place, message=message))
 
 
 def _check_bundle_attempts(manifest: Manifest, results: Results) -> None:
@@ -179,10 +258,22 @@ def _check_series_gaps(runs: Sequence[Run], results: Results) -> None:
 def _check_source_files(runs: Sequence[Run], results: Results) -> None:
     """Report the warnings that importing gave, and the hashes of runs that were cut from a log."""
     origins = [(run, origin) for run in runs if (origin := origin_of(run))]
-    warnings = [(origin.file, warning) for _, origin in origins for warning in origin.warnings]
-    for file, warning in dict.fromkeys(warnings):
-        report = results.fails if _DATA_LOSS_WARNING.search(warning) else results.remark
-        report("whole", f"{file}: {warning}")
+    files_by_warning = defaultdict[str, dict[str, None]](dict)
+    for _, origin in origins:
+        for warning in origin.warnings:
+            files_by_warning[warning][origin.path.strip(".") or origin.file] = None
+    for warning, files in files_by_warning.items():
+        if _DATA_LOSS_WARNING.search(warning):
+            for file in files:
+                results.fails("whole", f"{file}: {warning}")
+        else:
+            others = f" and {count(len(files) - 1, 'other')}" if len(files) > 1 else ""
+            results.remark("whole", f"{next(iter(files))}{others}: {warning}")
+    for line in dict.fromkeys(it for _, origin in origins for it in describe_by_name(origin)):
+        results.remark("whole", line)
+    if pointers := sum(LACKS_LFS_FILES in origin.lacks for _, origin in origins):
+        message = f"The screenshots of {count(pointers, 'run')} are Git LFS pointers."
+        results.remark("story", f"{message} `git lfs pull` fetches them.")
     parts = [(run, origin.part_sha256) for run, origin in origins if origin.part_sha256]
     for run, sha256 in parts[:_MAX_PART_HASHES]:
         message = f"Its own lines have SHA-256 {sha256}."
@@ -199,8 +290,26 @@ def _count_claims(claims: Iterable[Claim], results: Results) -> None:
             results.not_checked("numbers")
 
 
-def _answer_questions(tallies: dict[str, VerdictCounts]) -> dict[str, Verdict]:
-    answers = {question: tallies[question].verdict for question in QUESTIONS}
+def _cover_files(counts: VerdictCounts) -> Coverage:
+    unchecked = {"no checksum from the author": counts.unchecked} if counts.unchecked else {}
+    return Coverage("file", counts.held, counts.failed, unchecked)
+
+
+def _cover_claims(claims: Iterable[Claim]) -> Coverage:
+    coverage = Coverage("claim")
+    for claim in claims:
+        is_unknown = claim.verdict == "cannot be checked"
+        coverage.count("no figure in the records" if is_unknown else claim.verdict == "holds")
+    return coverage
+
+
+def _answer_questions(
+    tallies: dict[str, VerdictCounts], coverage: dict[str, Coverage]
+) -> dict[str, Verdict]:
+    answers: dict[str, Verdict] = {
+        question: "fails" if tallies[question].failed else coverage[question].verdict
+        for question in QUESTIONS
+    }
     # The numbers follow from the records only if every one of them does.
     if answers["numbers"] == "holds" and tallies["numbers"].unchecked:
         answers["numbers"] = "cannot be checked"

@@ -9,14 +9,16 @@ from stillframe._core.evidence.bundle.manifest import Manifest
 from stillframe._core.evidence.bundle.report_v1 import render_preamble
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.report import NAME
+from stillframe._core.evidence.report.v1.summary import STORY_LINKS
 
 
 def write_audit_header(folder: Path, manifest: Manifest) -> None:
     """Audit the bundle's own files, and begin the report with the result.
 
-    Only built-in checks run, so that a bundle's bytes do not depend on what is installed.
+    Only the report's own checks run, so that a bundle's bytes do not depend on what is installed.
     """
-    checks, results = built_in_checks(), Results()
+    checks = [check for check in built_in_checks() if check.name in ("whole", *STORY_LINKS)]
+    results = Results()
     findings = []
     for number, attempt in enumerate(manifest.published, 1):
         audit = audit_run(BundleRun(folder, manifest, attempt), checks)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from stillframe._core.evidence.base.text import one_line
 
@@ -30,12 +31,19 @@ class Finding(Struct, frozen=True, kw_only=True):
 
     run: str | None = None
     """The run, as the command line names it."""
+    task_id: str | None = None
     step: int | None = None
     message: str
     about: str
     """A key of QUESTIONS, or the name of a check."""
+    kind: str = ""
+    """What it is counted with in the summary. By default it is `about`."""
     place: str | None = None
     """The location in the file that the run was imported from."""
+
+    def __post_init__(self) -> None:
+        if not self.kind:
+            force_setattr(self, "kind", self.about)
 
     @property
     def question(self) -> str:
@@ -44,7 +52,9 @@ class Finding(Struct, frozen=True, kw_only=True):
     @property
     def where(self) -> str:
         step = f"step {self.step}" if self.step else None
-        return ", ".join(filter(None, (self.run, step, self.place)))
+        is_named = not self.task_id or self.task_id in (self.run or "")
+        task = None if is_named else f"task {one_line(self.task_id or '', 40)}"
+        return ", ".join(filter(None, (self.run, task, step, self.place)))
 
 
 class VerdictCounts(Struct):
@@ -66,8 +76,31 @@ class VerdictCounts(Struct):
         return "holds" if self.held else "cannot be checked"
 
 
+class Coverage(Struct):
+    """For how many runs, files or claims a question holds, fails, or could not be answered."""
+
+    unit: str
+    held: int = 0
+    failed: int = 0
+    unchecked: dict[str, int] = {}
+    """By the reason, which completes a sentence such as "288 have no pages"."""
+
+    @property
+    def verdict(self) -> Verdict:
+        return VerdictCounts(self.held, self.failed).verdict
+
+    def count(self, outcome: bool | str, times: int = 1) -> None:
+        """`outcome` is whether the question holds, or else why that is not known."""
+        if isinstance(outcome, str):
+            self.unchecked[outcome] = self.unchecked.get(outcome, 0) + times
+        elif outcome:
+            self.held += times
+        else:
+            self.failed += times
+
+
 class Results:
-    """Counts every verdict, but keeps only the first findings of each topic, to bound memory.
+    """Counts every verdict, but keeps only the first findings of each kind, to bound memory.
 
     A topic (`about`) is a question or a check. A remark is worth knowing, and is not a failure.
     """
@@ -76,6 +109,8 @@ class Results:
         self.tallies = defaultdict[str, VerdictCounts](VerdictCounts)
         self.findings: list[Finding] = []
         self.remarks: list[Finding] = []
+        self.kinds = Counter[tuple[str, str]]()
+        """How many findings there are of each topic and kind."""
         self._finding_counts = Counter[str]()
         self._remark_counts = Counter[str]()
 
@@ -93,6 +128,7 @@ class Results:
 
     def add_finding(self, finding: Finding) -> None:
         self.tallies[finding.about].failed += 1
+        self.kinds[finding.about, finding.kind] += 1
         self._keep_finding(finding)
 
     def add_remark(self, remark: Finding) -> None:
@@ -105,10 +141,13 @@ class Results:
         tallies: Mapping[str, VerdictCounts],
         findings: Iterable[Finding] = (),
         remarks: Iterable[Finding] = (),
+        kinds: Mapping[tuple[str, str], int] = {},
     ) -> None:
         """Add the results of one run. Its tallies already count its findings."""
         for about, counts in tallies.items():
             self.tallies[about].add(counts)
+        if kinds:
+            self.kinds.update(kinds)
         for finding in findings:
             self._keep_finding(finding)
         for remark in remarks:
@@ -124,11 +163,11 @@ class Results:
         return tallies | {"story": story}
 
     def _keep_finding(self, finding: Finding) -> None:
-        self._finding_counts[finding.about] += 1
-        if self._finding_counts[finding.about] <= _MAX_FINDINGS_PER_TOPIC:
+        self._finding_counts[finding.kind] += 1
+        if self._finding_counts[finding.kind] <= _MAX_FINDINGS_PER_TOPIC:
             self.findings.append(finding)
 
 
-def quote(text: str) -> str:
+def quote(text: str, width: int = 120) -> str:
     """Recorded text as a finding's message shows it: short, on one line, in quotes."""
-    return f'"{one_line(text, 120)}"'
+    return f'"{one_line(text, width)}"'

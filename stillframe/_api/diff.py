@@ -1,10 +1,17 @@
-"""Comparing two runs step by step."""
+"""Comparing two runs step by step, or two series task by task."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from msgspec import Struct
 
-from stillframe._api.find import Reference, find_one
+from stillframe._api.find import AnyPath, Reference, find_one, reference_text
+from stillframe._api.open_runs import OpenRuns, open_runs
+from stillframe._core.evidence.analysis.paired_series import SeriesDiff, pair_series
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.run import Run, Summary
-from stillframe._core.evidence.store import Location
+from stillframe._core.evidence.store import Location, Store
 from stillframe._core.replay.diff import StepDiff, diff_steps, is_retest
 
 
@@ -37,6 +44,65 @@ def diff(first: Reference, second: Reference, *, store: Location = None) -> Diff
         by_step=list(diff_steps(left, right)),
         same_outcome=not has_outcomes or _outcome(left.summary) == _outcome(right.summary),
     )
+
+
+def diff_series(
+    first: Reference,
+    second: Reference,
+    *,
+    passed: str | Sequence[str] = (),
+    map: AnyPath | None = None,
+    store: Location = None,
+) -> SeriesDiff:
+    """Pair the tasks of two series, folders or files, and test whether they pass alike.
+
+    `passed` names the field with the verdicts of both files, or gives one field for each.
+    """
+    with open_pair(first, second, passed=passed, map=map, store=store) as pair:
+        return pair_tasks(*pair)
+
+
+@contextmanager
+def open_pair(
+    first: Reference,
+    second: Reference,
+    *,
+    passed: str | Sequence[str] = (),
+    map: AnyPath | None = None,
+    store: Location = None,
+) -> Iterator[tuple[OpenRuns, OpenRuns]]:
+    fields = [passed] if isinstance(passed, str) else list(passed)
+    if len(fields) > 2:
+        raise BadInput("Give --passed once for both files, or once for each.")
+    opened = Store(store)
+    references = reference_text(first), reference_text(second)
+    are_paths = [Path(reference).exists() for reference in references]
+    with ExitStack() as stack:
+        sides = []
+        for index, reference in enumerate(references):
+            # One side may be in the store, and have its outcomes.
+            is_read = are_paths[index] or not any(are_paths)
+            field = fields[index % len(fields)] if fields and is_read else None
+            side = open_runs(opened, reference, map=map if is_read else None, passed=field)
+            sides.append(stack.enter_context(side))
+        yield sides[0], sides[1]
+
+
+def pair_tasks(first: OpenRuns, second: OpenRuns) -> SeriesDiff:
+    for side in first, second:
+        if all(run.summary.passed is None for run in side.runs):
+            raise BadInput(
+                f"No run of {side.reference} has a verdict, so its tasks cannot be compared. Name "
+                "the field with --passed, or compare two single runs, as in SERIES/1."
+            )
+    result = pair_series(first.runs, second.runs)
+    if not result.tasks:
+        raise BadInput(
+            f"{first.reference} and {second.reference} have no task in common. Give runs their "
+            "tasks with `record --task` or a map's task_id, or compare two single runs, as in "
+            "SERIES/1."
+        )
+    return result
 
 
 def _outcome(summary: Summary) -> object:

@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from os import fspath
 
-from stillframe._api.find import Reference, find
+from stillframe._api.find import Reference
+from stillframe._api.open_runs import open_runs
 from stillframe._core.evidence.analysis.search import Match, search
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.patterns import compile_regex
+from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Location, Store
 
 
@@ -35,6 +39,12 @@ def iter_matches(
         pattern = compile_regex(text if regex else re.escape(text), flags)
     except re.error as error:
         raise BadInput(f"{text!r} is not a regular expression: {error}.") from None
-    runs = [run for reference in references for run in find(reference, store=store)]
-    for run in runs if references else Store(store).runs():
-        yield from search(run, pattern)
+    with ExitStack() as stack:
+        runs: list[Run] = []
+        for reference in references:
+            if isinstance(reference, Run):
+                runs.append(reference)
+            else:
+                runs += stack.enter_context(open_runs(Store(store), fspath(reference))).runs
+        for run in runs if references else Store(store).runs():
+            yield from search(run, pattern)

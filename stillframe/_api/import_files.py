@@ -1,12 +1,19 @@
 """Importing other tools' files as runs, with credentials taken out of their traffic."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import NamedTuple
 
 from stillframe._api.find import AnyPath
 from stillframe._api.progress import ProgressBars
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.importers.file_run import FileRun
 from stillframe._core.evidence.importers.files import read_files, store_runs
+from stillframe._core.evidence.importers.folders.passed_over import (
+    describe_broken,
+    describe_passed_over,
+)
 from stillframe._core.evidence.importers.origin import Origin
 from stillframe._core.evidence.run import Header, Summary
 from stillframe._core.evidence.store import Location, Store
@@ -24,7 +31,7 @@ class Imported(NamedTuple):
 def open_files(
     *files: AnyPath, map: AnyPath | None = None, passed: str | None = None
 ) -> AbstractContextManager[list[FileRun]]:
-    """The runs in some files, to be read within a `with` block. No store is touched.
+    """The runs in some files and folders, to be read within a `with` block. No store is touched.
 
     `map` is the path of a map, or the name of a shipped one. `passed` names the field that holds
     each run's verdict, and with no map makes each record a run.
@@ -39,8 +46,13 @@ def import_files(
     passed: str | None = None,
     store: Location = None,
     progress: bool = False,
+    on_message: Callable[[str], None] | None = None,
 ) -> list[Imported]:
-    """Store the runs in some files, all or none. With no `name`, each file's name is used."""
+    """Store the runs in some files and folders, all or none. With no `name`, theirs are used.
+
+    `on_message` is told which files of a folder were not read as runs.
+    """
+    unread: dict[Path, BadInput] = {}
     store = Store(store)
     paths = ProgressBars(progress).track(files, "Reading")
     if name is not None:
@@ -52,8 +64,12 @@ def import_files(
         name=name,
         scrub=Scrubber().scrub_entry,
         is_taken=store.is_taken,
+        unread=unread.__setitem__,
     ) as runs:
         headers = store_runs(store, runs)
+    for message in *describe_broken(unread).values(), *describe_passed_over(unread):
+        if on_message:
+            on_message(message)
     return [
         Imported(header, run.summary, run.origin) for header, run in zip(headers, runs, strict=True)
     ]

@@ -33,7 +33,10 @@ MapFile = Annotated[
 ]
 PassedField = Annotated[
     str | None,
-    typer.Option(metavar="FIELD", help="A file's verdict. With no map, each record is a run."),
+    typer.Option(
+        metavar="FIELD",
+        help="A file's verdict, FIELD=VALUE or FIELD>=NUMBER. With no map, each record is a run.",
+    ),
 ]
 
 LIMITS_PANEL = "Store and limits"

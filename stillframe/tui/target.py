@@ -1,11 +1,10 @@
-"""Resolves the argument of `stillframe view`: the store, a run, a series, a bundle or a file."""
+"""Resolves the argument of `stillframe view`: the store, a run, a series, a bundle or a path."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from stillframe._api.find import kind_of
-from stillframe._core.evidence.lookup import find_runs, is_series
+from stillframe._api.open_runs import open_runs
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
 
@@ -28,12 +27,6 @@ def open_target(
     """A file's runs can be read until the block ends. Nothing is put into the store."""
     if reference is None:
         yield ViewTarget(str(store.path))
-    elif kind_of(store, reference) != "file":
-        runs = find_runs(store, reference)
-        yield ViewTarget(reference, runs, is_series(reference, runs))
     else:
-        # The importers are slow to import, and only a file needs them.
-        from stillframe._api.import_files import open_files
-
-        with open_files(reference, map=map, passed=passed) as imported:
-            yield ViewTarget(reference, imported, is_series=len(imported) > 1)
+        with open_runs(store, reference, map=map, passed=passed) as found:
+            yield ViewTarget(reference, found.runs, found.is_series)

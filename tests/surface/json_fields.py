@@ -13,6 +13,7 @@ from tests.fixtures.retest import chat, click, goal_of
 
 # The keys of the first are data. The others hold whatever a service or a file gave.
 _MAPS = {"sums", "services", "scripts", "failures", "lost", "means", "live", "effects_by"}
+_MAPS |= {"unjudged_as", "verdicts_by", "unchecked", "by_name", "coverage"}
 _FREE = {"sampling", "settings", "schema", "parameters", "arguments", "extra", "data", "record"}
 _TYPES = {bool: "boolean", int: "number", float: "number", str: "string", type(None): "null"}
 _CLAIM = '[[claim]]\ntext = "All passed"\nequals = 2\nquery = "SELECT sum(passed) FROM runs"\n'
@@ -62,6 +63,14 @@ def results(cli, stored, shop_runs, agents, service, scripted_model, chromium):
     yield "audit", cli.json("audit", "full", code=None)
     (cli.folder / "log.jsonl").write_text('{"ok": true, "cost": 1}\n{"ok": false, "cost": 2}\n')
     yield "audit", cli.json("audit", "log.jsonl", "--passed", "ok")
+    (cli.folder / "set.csv").write_text("id,task,a,b\n1,Log in,yes,no\n2,Log out,timeout,no\n")
+    (cli.folder / "tasks.txt").write_text("1\n3\n")
+    opinion = scripted_model(lambda body: chat('{"verdict": "pass", "steps": [1]}'))
+    options = "--tasks", "tasks.txt", "--claim", "1/1", "--claim", "2/2"
+    yield "audit", cli.json("audit", "set.csv", "--passed", "a", *options, code=1)
+    yield "audit", cli.json("audit", "shop", "--judge", f"{opinion.url}#judge", code=None)
+    sides = "set.csv", "set.csv", "--passed", "a", "--passed", "b"
+    yield "diff SERIES SERIES", cli.json("diff", *sides, code=1)
     yield "import", cli.json("import", "log.jsonl", "--passed", "ok")
     yield "show RUN", cli.json("show", "log/1")
 

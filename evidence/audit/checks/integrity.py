@@ -1,12 +1,13 @@
 """Checks that a run's record is whole: no damage, gap, duplicate, or time that goes backwards."""
 
 import re
+import time
 from typing import Any
 
 from stillframe._core.evidence.audit.auditor import AuditCheck, Auditor
 from stillframe._core.evidence.audit.context.fingerprint import TIME_FIELD, hash_record
 from stillframe._core.evidence.base.bounded_dict import BoundedDict
-from stillframe._core.evidence.datamodel.events import Event, Note, Prompt, Source
+from stillframe._core.evidence.datamodel.events import Effect, Event, Note, Prompt, Response, Source
 
 _COUNTER_FIELD = re.compile(
     r"(?i)seq(?:uence)?(?:_?(?:no|num|number|id))?|step(?:_?(?:no|num|number|id))?"
@@ -21,11 +22,19 @@ _BAD_ENDINGS = {
 # Clocks that are read on several threads disagree by a little.
 _MAX_CLOCK_SKEW = 0.05
 _MAX_RECORDS = 10_000
+# Several times what the fastest services and browsers manage.
+_MAX_TOKENS_PER_SECOND = 20_000
+_MIN_SECONDS_PER_ACT = 0.002
+_MIN_ACTS = 5
+_SECONDS_A_DAY = 86_400
 
 
 class IntegrityAuditor(Auditor):
     def start(self) -> None:
         self._has_failed = False
+        # A recorded run has a hash chain. An import has only its own numbering and times.
+        self._was_checked = self.run.header.origin != "import"
+        self._output_tokens = self._acts = 0
         self._last_time: float | None = None
         self._last_place = ""
         self._counters: dict[str, tuple[int, int]] = {}
@@ -35,6 +44,11 @@ class IntegrityAuditor(Auditor):
     def on_read(self, event: Event) -> None:
         if isinstance(event, Note) and event.by == "damage":
             self.fails(f"The record is damaged: {event.text}.", event)
+        if type(event) is Response or type(event) is Effect:
+            self._acts += 1
+            self._output_tokens += getattr(event, "output_tokens", None) or 0
+            if (event.seconds or 0) < 0:
+                self._report_time(f"It takes {event.seconds:g} s.", event)
         source = event.source
         if source and source.record is not None:
             if source.place != self._last_place:  # Several events can come from one record.
@@ -44,17 +58,33 @@ class IntegrityAuditor(Auditor):
 
     def finish(self) -> None:
         summary = self.run.summary
+        if self.run.header.origin == "import":
+            self._check_duration(summary.seconds, self.run.header.started)
         if summary.ending in _BAD_ENDINGS:
             self.fails(_BAD_ENDINGS[summary.ending], summary.steps)
         elif summary.ending == "recording":
             self.remark("It is still being recorded.")
             self.not_checked()
         elif not self._has_failed:
-            self.holds()
+            (self.holds if self._was_checked else self.not_checked)()
 
-    def fails(self, message: str, at: Event | int | None = None) -> None:
+    def fails(self, message: str, at: Event | int | None = None, kind: str = "") -> None:
         self._has_failed = True
-        super().fails(message, at)
+        super().fails(message, at, kind)
+
+    def _report_time(self, message: str, at: Event | None = None) -> None:
+        self.fails(message, at, kind="time")
+
+    def _check_duration(self, seconds: float | None, started: float | None) -> None:
+        if started and started > time.time() + _SECONDS_A_DAY:
+            self._report_time("It begins at a time that is still to come.")
+        if seconds is None or seconds < 0:  # The figures report a negative time.
+            return
+        has_tokens = self._output_tokens > _MAX_TOKENS_PER_SECOND * max(seconds, 0.1)
+        if has_tokens and not self.run.header.taps:
+            self._report_time(f"Its model writes {self._output_tokens:,} tokens in {seconds:g} s.")
+        elif self._acts >= _MIN_ACTS and seconds < self._acts * _MIN_SECONDS_PER_ACT:
+            self._report_time(f"It has {self._acts} answers and actions in {seconds:g} s.")
 
     def _check_record(self, event: Event, source: Source) -> None:
         self._last_place = source.place
@@ -74,12 +104,15 @@ class IntegrityAuditor(Auditor):
         if event.time is None:
             return
         if self._last_time is not None and self._last_time - event.time > _MAX_CLOCK_SKEW:
-            self.fails(f"Time goes backwards, by {self._last_time - event.time:,.2f} s.", event)
+            message = f"Time goes backwards, by {self._last_time - event.time:,.2f} s."
+            self._report_time(message, event)
+        self._was_checked |= self._last_time is not None
         self._last_time = event.time
 
     def _check_counter(self, event: Event, name: str, value: int, is_text_log: bool) -> None:
         line_number = re.search(r"\d+$", self._last_place)
         line = int(line_number[0]) if line_number else 0
+        self._was_checked |= name in self._counters
         last_value, last_line = self._counters.get(name, (value, line))
         self._counters[name] = value, line
         # Where runs interleave and share a counter, the lines in between have the other numbers.

@@ -12,19 +12,50 @@ from stillframe._core.evidence.run import Run
 
 _NUMBER = re.compile(r"\d[\d.]*")
 _CURRENCY = "[$£€¥₹]"
+_PROSE_KINDS = ("number", "name", "text")
+_OCR_LOOKALIKES = str.maketrans("oils", "0115", " .$£€¥₹")
 
 
 class ReportedFactsAuditor(Auditor):
+    def start(self) -> None:
+        self._unfound: list[Statement] = []
+
     def on_inference(self, inference: Inference) -> None:
         if not isinstance(inference, Statement) or not self._is_about_a_page(inference):
             return
+        is_prose = inference.label in _PROSE_KINDS
+        if is_prose and normalize_words(inference.value) in self.context.task:
+            return
         if _is_in_texts(inference.value, self.context.pages.all_texts()):
             self.holds()
-        elif self._may_have_another_source(inference):
-            self.not_checked()
         else:
-            message = f"{inference.describe()} is on no page that was seen."
-            self.fails(message, self.context.statements.locate(inference))
+            self._unfound.append(inference)
+
+    def finish(self) -> None:
+        screen_texts = self._search_screenshots()
+        for statement in self._unfound:
+            if self._may_have_another_source(statement, screen_texts):
+                self.not_checked()
+                continue
+            how = " Its screenshots were read by OCR, which can miss text." if screen_texts else ""
+            message = f"{statement.describe()} is on no page that was seen.{how}"
+            self.fails(message, self.context.statements.locate(statement))
+
+    def _search_screenshots(self) -> list[str]:
+        """Read screenshots until every fact is found. Returns their words, if all were read."""
+        screenshots = self.context.screenshots
+        if not (self._unfound and self.context.pages.has_images and screenshots.use_ocr):
+            return []
+        texts = []
+        for text in screenshots.read_texts():
+            texts.append(normalize_words(text))
+            for statement in [it for it in self._unfound if _is_in_texts(it.value, texts[-1:])]:
+                self._unfound.remove(statement)
+                self.holds()
+            if not self._unfound:
+                break
+        steps = 0 if self.context.pages.has_snapshots else self.run.summary.steps or 0
+        return texts if screenshots.were_all_read(steps) else []
 
     def _is_about_a_page(self, statement: Statement) -> bool:
         """A reply is, if it answers a sent message and is neither an echo nor the model's text."""
@@ -36,16 +67,49 @@ class ReportedFactsAuditor(Auditor):
         words = normalize_words(statement.value)
         return not any(words in text for text in context.model_texts.all_texts())
 
-    def _may_have_another_source(self, statement: Statement) -> bool:
+    def _may_have_another_source(self, statement: Statement, screen_texts: list[str]) -> bool:
         """Whether a value could be honest although none of the kept pages has it."""
         pages, words = self.context.pages, normalize_words(statement.value)
-        if pages.has_gaps or pages.has_evicted or pages.has_images or not pages.has_snapshots:
+        if pages.has_gaps or pages.has_evicted or statement.may_be_derived:
             return True
+        if not screen_texts and (pages.has_images or not pages.has_snapshots):
+            return True
+        if _may_be_misread(words, screen_texts):
+            return True
+        if statement.label in _PROSE_KINDS:
+            texts = [*pages.all_texts(), *screen_texts, self.context.task]
+            is_returned = _was_returned_by_script(self.run, statement.value)
+            return is_returned or not _is_surely_new(statement, words, texts)
         # A word or two, such as "available", may be the agent's own summary.
         is_brief = words.count(" ") < 4 and not _NUMBER.search(words)
         if is_brief and statement.label not in ("title", "author"):
             return True
         return words in self.context.task or _was_returned_by_script(self.run, statement.value)
+
+
+def _is_surely_new(statement: Statement, words: str, texts: list[str]) -> bool:
+    """Whether a part of the answer's prose can be neither a count, a rounding nor a paraphrase."""
+    if statement.label == "number":
+        digits = words.strip().replace(".", "")
+        is_precise = len(digits.rstrip("0")) >= 3 or "." in words
+        return is_precise and not any(_has_rounded(words.strip(), text) for text in texts)
+    is_single_name = statement.label == "name" and words.count(" ") < 3
+    unseen = [word for word in words.split() if not any(word[:5] in text for text in texts)]
+    return not is_single_name and 2 * len(unseen) > len(words.split())
+
+
+def _has_rounded(number: str, text: str) -> bool:
+    """Whether a page has a longer number that begins in the same way."""
+    start = number[:-1].rstrip(".")
+    return "." in number and any(
+        len(other) > len(number) for other in re.findall(rf" ({re.escape(start)}[\d.]*)", text)
+    )
+
+
+def _may_be_misread(words: str, screen_texts: list[str]) -> bool:
+    """OCR loses spaces and points, and confuses a few characters."""
+    wanted = words.translate(_OCR_LOOKALIKES)
+    return any(wanted in text.translate(_OCR_LOOKALIKES) for text in screen_texts)
 
 
 def _is_in_texts(value: str, texts: list[str]) -> bool:

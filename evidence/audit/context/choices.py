@@ -10,7 +10,6 @@ from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from stillframe._core.evidence.audit.context.pages import normalize_words
 from stillframe._core.evidence.datamodel.describe import headline
@@ -69,7 +68,7 @@ class ChoiceTracker:
         self._pending = deque[ModelAction](maxlen=8)
         self._has_responses = False
         self._counts = Counter[Actor]()
-        self._listed: list[AttributedEffect] = []
+        self._listed: list[tuple[Effect, Actor]] = []
 
     def match(
         self,
@@ -80,6 +79,9 @@ class ChoiceTracker:
     ) -> list[ModelChoice]:
         """Match a response, if there was one, with the effects that came after it."""
         self._has_responses |= response is not None
+        if not self._has_responses:
+            self._count(effects, ["harness"] * len(effects))
+            return []
         # Nothing tells whose an effect is after an answer that cannot be read as actions.
         default: Actor = "unknown" if response and not _is_understood(decision) else "harness"
         actors: list[Actor] = [
@@ -98,19 +100,28 @@ class ChoiceTracker:
                 else:
                     self._pending.append(action)
             choices.append(choice)
+        self._count(effects, actors)
+        return choices
+
+    def _count(self, effects: list[Effect], actors: list[Actor]) -> None:
         for effect, actor in zip(effects, actors, strict=True):
             self._counts[actor] += 1
             if len(self._listed) < _MAX_LISTED_EFFECTS:
-                self._listed.append(AttributedEffect(effect.step, headline(effect), actor))
-        return choices
+                self._listed.append((effect, actor))
 
-    def attribution(self) -> tuple[dict[Actor, int], list[AttributedEffect]]:
-        """How many effects each actor decided on, and the first effects with their actors."""
+    def count_by_actor(self) -> dict[Actor, int]:
+        """How many effects each actor decided on."""
         if self._has_responses or not self._counts:
-            return dict(self._counts), self._listed
-        # The model may just not have been recorded.
-        listed = [replace(effect, by="unknown") for effect in self._listed]
-        return {"unknown": self._counts.total()}, listed
+            return dict(self._counts)
+        return {"unknown": self._counts.total()}  # The model may just not have been recorded.
+
+    def first_effects(self) -> list[AttributedEffect]:
+        return [
+            AttributedEffect(
+                effect.step, headline(effect), by if self._has_responses else "unknown"
+            )
+            for effect, by in self._listed
+        ]
 
     def _was_asked_for(
         self, effect: Effect, decision: Decision, decision_context: DecisionContext

@@ -5,11 +5,13 @@ from hashlib import sha256
 from typing import Any
 
 from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.attempt import Attempt
 from stillframe._core.evidence.datamodel.events import Event
 from stillframe._core.evidence.run import Run
 
 TIME_FIELD = re.compile(r"(?i)ts|time|timestamp|started|\w+_at")
 _RUN_ID_FIELD = re.compile(r"(?i)(?:run|episode)_?id|uuid")
+_MIN_TELLING_ANSWER = 100
 
 
 class RunFingerprint:
@@ -22,7 +24,7 @@ class RunFingerprint:
     def add(self, event: Event) -> None:
         if event.time and self._has_start_time:
             self._is_distinctive = True
-        self._hash.update(repr((event.kind, event.time, event.seconds)).encode())
+        self._hash.update(f"{type(event)}{event.time}{event.seconds}".encode())
         source = event.source
         # Several events can come from one source record.
         if source and source.record is not None and source.place != self._place:
@@ -30,9 +32,13 @@ class RunFingerprint:
             self._hash.update(hash_record(source.record))
             self._is_distinctive = self._is_distinctive or _identifies_a_run(source.record)
 
-    def digest(self) -> bytes | None:
+    def digest(self, attempt: Attempt, is_row: bool) -> bytes | None:
         """The hash, or None if the run says so little that an honest second one could equal it."""
-        return self._hash.digest() if self._is_distinctive else None
+        has_long_answer = len(attempt.answer or "") >= _MIN_TELLING_ANSWER
+        if not (self._is_distinctive or (is_row and attempt.task_id and has_long_answer)):
+            return None
+        self._hash.update(ascii((attempt.task_id, attempt.answer)).encode())
+        return self._hash.digest()
 
 
 def hash_record(record: Any) -> bytes:

@@ -19,6 +19,7 @@ _PARTIAL_SNAPSHOT = re.compile(r"(?i)Partial|query|locate|find|inspect|evaluate|
 _MAX_CHARACTERS = 8 << 20
 _OVERHEAD_PER_PAGE = 200
 _RECENT_TURNS = 8
+_REPLY_ROLES = ["assistant", "user"]
 
 
 def normalize_words(text: str) -> str:
@@ -54,6 +55,10 @@ def contains_words(text: str, wanted: str) -> bool:
     return not re.search(r"\d", wanted) and wanted.replace(" ", "") in text.replace(" ", "")
 
 
+def is_whole_page(snapshot: Snapshot) -> bool:
+    return bool(snapshot.elements) and not _PARTIAL_SNAPSHOT.search(snapshot.how)
+
+
 @dataclass
 class _PageText:
     text: str
@@ -79,6 +84,10 @@ class SeenPages:
         self.has_images = False
         self.has_snapshots = False
 
+    def __bool__(self) -> bool:
+        """Whether any text was seen."""
+        return bool(self._pages)
+
     def mark_gap(self) -> None:
         self.has_gaps = True
 
@@ -93,8 +102,7 @@ class SeenPages:
         self._current_urls.add(snapshot.url)
         self.has_snapshots = True
         text = "\n".join([snapshot.title or "", snapshot.text, *names])
-        is_whole_page = bool(names) and not _PARTIAL_SNAPSHOT.search(snapshot.how)
-        self.add_text(text, snapshot.url, is_whole_page)
+        self.add_text(text, snapshot.url, is_whole_page(snapshot))
 
     def add_prompt(self, prompt: Prompt) -> None:
         """Count the results of tools, and any images, in a prompt as seen."""
@@ -103,6 +111,9 @@ class SeenPages:
             self.has_images |= bool(turn.images)
             if turn.role == "tool":
                 self.add_text(turn.text)
+        # In a log with no snapshots, the page is what the model is told after each answer.
+        if not self.has_snapshots and [turn.role for turn in prompt.messages[-2:]] == _REPLY_ROLES:
+            self.add_text(prompt.messages[-1].text)
 
     def add_text(self, text: str, url: str | None = "", is_whole_page: bool = False) -> None:
         self.has_gaps |= bool(_LOCAL_HOLE.search(text))

@@ -1,10 +1,15 @@
 """The state that the checks of one run share, brought up to date event by event."""
 
+import re
 from collections.abc import Sequence
 
+from stillframe._core.evidence.analysis.attempts import AttemptReader
+from stillframe._core.evidence.audit.context.actions import ActionLog
+from stillframe._core.evidence.audit.context.answer_text import says_nothing
 from stillframe._core.evidence.audit.context.choices import ChoiceTracker, ModelChoice
 from stillframe._core.evidence.audit.context.fingerprint import RunFingerprint
 from stillframe._core.evidence.audit.context.pages import SeenPages, normalize_words
+from stillframe._core.evidence.audit.context.screenshots import Screenshots
 from stillframe._core.evidence.audit.context.sent_messages import SendTracker, SentMessage
 from stillframe._core.evidence.audit.context.statements import Statement, StatementCollector
 from stillframe._core.evidence.bundle.manifest import Slice
@@ -18,8 +23,10 @@ from stillframe._core.evidence.datamodel.events import (
     Response,
     Snapshot,
 )
-from stillframe._core.evidence.decisions import Decision, DecisionContext, parse_decision
+from stillframe._core.evidence.decisions import DecisionContext, parse_decision
 from stillframe._core.evidence.run import Run
+
+_LABEL_END = re.compile("[:=]")
 
 Inference = ModelChoice | SentMessage | Statement
 """Something that no single event says, and that the context works out from several."""
@@ -28,7 +35,7 @@ Inference = ModelChoice | SentMessage | Statement
 class RunContext:
     """What the agent has seen, chosen, sent and reported so far."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, use_ocr: bool = False) -> None:
         is_slice = isinstance(run, BundleRun) and run.manifest.slice != Slice()
         self.run = run
         self.pages = SeenPages(has_gaps=is_slice or run.header.origin == "retest")
@@ -40,13 +47,28 @@ class RunContext:
         self.sends = SendTracker(self.pages)
         self.statements = StatementCollector(run, self.sends)
         self.fingerprint = RunFingerprint(run)
+        self.screenshots = Screenshots(run, use_ocr)
+        self.actions = ActionLog(self.screenshots)
+        self._attempt_reader = AttemptReader(run)
+        self.stated = self.attempt = self._attempt_reader.stated
+        """At the run's end, `attempt` also gets what its events tell."""
+        self.has_own_answer = False
+        """Whether the model or the log gives a final answer, and not only the agent's output."""
+        self._last_event: Event | None = None
         self._response: Response | None = None
         self._effects: list[Effect] = []
-        self._last_decision: tuple[Decision, Response] | None = None
+        self._last_response: Response | None = None
+
+    @property
+    def has_pages(self) -> bool:
+        """Whether there is any text or screenshot in which a fact can be sought."""
+        return bool(self.pages) or (self.pages.has_images and self.screenshots.use_ocr)
 
     def on_read(self, event: Event) -> None:
         """Note damage as soon as it is read, which is before any event of its step is checked."""
         self.fingerprint.add(event)
+        self._attempt_reader.add(event)
+        self._last_event = event
         if isinstance(event, Note) and event.by == "damage":
             self.pages.mark_gap()
 
@@ -54,17 +76,23 @@ class RunContext:
         match event:
             case Snapshot() if not event.is_still:
                 self.pages.add_snapshot(event)
-                self.statements.learn_labels(event)
+                self.screenshots.add_snapshot(event)
+                self.actions.add_snapshot(event)
+                if event.text:
+                    self.statements.learn_labels(event)
             case Prompt():
                 self.pages.add_prompt(event)
+                self.screenshots.add_prompt(event)
                 self.task = self.task or normalize_words(" ".join(decision_context.tasks))
             case Response() if not event.error:
                 choices = self.end_response(decision_context)
-                self._response = event
+                self._response = self._last_response = event
+                self.actions.begin_response()
                 self.model_texts.add_text(answer_text(event))
                 return choices
             case Effect():
                 self._effects.append(event)
+                self.actions.add_effect(event)
                 if message := self.sends.add_effect(event):
                     return [message]
             case Note(data={"role": "tool"}):
@@ -73,7 +101,7 @@ class RunContext:
                 self.pages.mark_gap()
             case Note(by="raw"):
                 self.pages.add_text(full_text(event))
-            case Note(by="agent") if event.data is None:
+            case Note(by="agent") if event.data is None and _LABEL_END.search(event.text):
                 self.statements.add_text(event.text, event)
         return ()
 
@@ -85,12 +113,16 @@ class RunContext:
         self._response, self._effects = None, []
         decision = parse_decision(response, decision_context)
         if response:
-            self._last_decision = decision, response
+            self.actions.add_decision(decision, response)
         return self.choices.match(response, decision, effects, decision_context)
 
     def end_run(self) -> list[Statement]:
         """All that the agent reported. It comes last, so that every page has been seen."""
-        if self._last_decision:
-            self.statements.add_final_answer(*self._last_decision)
+        self.attempt = self._attempt_reader.attempt()
+        self.task += normalize_words(self.attempt.task or "") if self.has_pages else ""
+        answer, event = self._attempt_reader.own_answer(), self._last_response or self._last_event
+        self.has_own_answer = bool(answer and not says_nothing(answer))
+        if answer and event and self.has_own_answer:
+            self.statements.add_final_answer(answer, event, self.has_pages)
         self.statements.add_stdout()
         return self.statements.latest()

@@ -2,6 +2,7 @@
 
 An agent prints much that is no claim about a page: its times, its costs, its sums. So a statement
 is only a value under the label of a fact or of a reply, or an amount of money in plain prose.
+In the final answer, each number, quotation and name is one too.
 """
 
 import re
@@ -10,16 +11,15 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from stillframe._core.evidence.audit.context.choices import is_page_action
+from stillframe._core.evidence.audit.context.answer_text import find_facts
 from stillframe._core.evidence.audit.context.pages import normalize_words
 from stillframe._core.evidence.audit.context.sent_messages import SendTracker
 from stillframe._core.evidence.audit.results import quote
 from stillframe._core.evidence.base.bounded_dict import BoundedDict
 from stillframe._core.evidence.base.text import strip_ansi
 from stillframe._core.evidence.datamodel.entries import Output
-from stillframe._core.evidence.datamodel.events import Event, Response, Snapshot
+from stillframe._core.evidence.datamodel.events import Event, Snapshot
 from stillframe._core.evidence.datamodel.steps import steps_of_entries
-from stillframe._core.evidence.decisions import Decision
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.seal.holes import OPEN_BRACKET
 
@@ -29,7 +29,7 @@ _LABELLED_VALUE = re.compile(
     r"""(?:"(?P<double_quoted>[^"\n]+)"|'(?P<single_quoted>[^'\n]+)'(?=[,}]|$)"""
     r"""|(?P<bare>[^\s{\[].*?)(?=[,;|] *["']?[\w ]{2,25}["']?: |[,}]?\s*$))"""
 )
-_MONEY = re.compile(r"[$£€¥₹] ?\d+(?:[.,]\d+)*|\b\d+(?:[.,]\d+)* ?[£€](?! ?\d)")
+_MONEY = re.compile(r"(?<![a-z\d])[$£€¥₹] ?\d+(?:[.,]\d+)*|\b\d+(?:[.,]\d+)* ?[£€](?! ?\d)")
 _FACT_LABEL = re.compile("price|rating|stock|availability|title|author|heading|isbn|upc")
 _REPLY_LABEL = re.compile(r"(?i)\b(?:repl(?:y|ied)|received|answer(?:ed)?|respon(?:se|ded))\b")
 # Words that mark a figure as the agent's own sum or estimate.
@@ -46,6 +46,7 @@ _LABEL_ON_PAGE = re.compile(
 )
 _UNICODE_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
 _MAX_LINE_LENGTH = 2000
+_MAX_SHORT_ANSWER = 60
 _MAX_STATEMENTS = 500
 _MAX_LABELS = 4096
 
@@ -55,6 +56,8 @@ class Statement(NamedTuple):
 
     label: str
     value: str
+    may_be_derived: bool = False
+    """Whether its sentence speaks of a sum or an estimate, which need be on no page."""
 
     @property
     def is_reply(self) -> bool:
@@ -85,11 +88,21 @@ class StatementCollector:
         for statement in self._parse(text, is_prose):
             self._sources[statement] = event
 
-    def add_final_answer(self, decision: Decision, response: Response) -> None:
-        for text in _answer_texts(decision):
-            self.add_text(text, response, is_prose=True)
-            if len(text) < _MAX_LINE_LENGTH:
-                self._sources[Statement("final answer", text)] = response
+    def add_final_answer(self, text: str, event: Event, has_pages: bool) -> None:
+        """With no pages to seek them in, the answer is not searched for facts."""
+        if len(text) < _MAX_LINE_LENGTH and self._sends.sent_at:
+            self._sources[Statement("final answer", text)] = event
+        if not has_pages or OPEN_BRACKET in text:
+            return
+        labelled = list(self._parse(text, is_prose=True))
+        self._sources.update(dict.fromkeys(labelled, event))
+        facts = list(find_facts(text))
+        if not (labelled or facts or self._sends.sent_at) and len(text) <= _MAX_SHORT_ANSWER:
+            self._sources[Statement("text", text, may_be_derived=True)] = event
+        for kind, value, sentence in facts:
+            if not any(value in statement.value for statement in labelled):
+                is_derived = bool(_CALCULATION.search(sentence))
+                self._sources[Statement(kind, value, is_derived)] = event
 
     def add_stdout(self) -> None:
         for index, line in _read_stdout_lines(self._run):
@@ -149,20 +162,6 @@ def _parse_labelled(line: str) -> Iterator[Statement]:
     for match in _LABELLED_VALUE.finditer(line):
         value = match["double_quoted"] or match["single_quoted"] or match["bare"]
         yield Statement(match["label"].strip().casefold(), value.strip())
-
-
-def _answer_texts(decision: Decision) -> list[str]:
-    """What the model said in its own words, as opposed to the actions that it chose."""
-    is_plain_answer = decision.form == "bare" and not any(map(is_page_action, decision.actions))
-    if decision.is_free_text or is_plain_answer:
-        return [decision.text]
-    return [
-        value
-        for action in decision.actions
-        if action.verb in ("done", "answer", "final_answer")
-        for value in action.values.values()
-        if isinstance(value, str)
-    ]
 
 
 def _read_stdout_lines(run: Run) -> Iterator[tuple[int, str]]:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from stillframe.cli.model_options import parse_endpoints
 from stillframe.cli.options import (
     LIMITS_PANEL,
     AsJson,
@@ -32,6 +33,26 @@ def command(
     ] = None,
     claims: Annotated[
         list[Path] | None, option("FILE", "Published figures to check, as SQL in TOML. Repeatable.")
+    ] = None,
+    claim: Annotated[
+        list[str] | None,
+        option("FIGURE", "A published pass rate to check, such as 258/285 or 90.5%. Repeatable."),
+    ] = None,
+    tasks: Annotated[
+        Path | None, option("FILE", "The benchmark's list of tasks, to compare with the runs'.")
+    ] = None,
+    judge: Annotated[
+        str | None, option("URL", "Ask this model for a second opinion on each run.")
+    ] = None,
+    dialect: Annotated[
+        str | None, option("DIALECT", "What the judge speaks, as for `retest`.", "--dialect")
+    ] = None,
+    key_env: Annotated[
+        str | None, option("VARIABLE", "The variable with the judge's API key.")
+    ] = None,
+    ocr: Annotated[
+        bool | None,
+        typer.Option("--ocr/--no-ocr", help="Read screenshots. Default: for up to 20 runs."),
     ] = None,
     map: MapFile = None,
     cluster: ClusterAddress = None,
@@ -62,6 +83,10 @@ def command(
         passed=passed,
         by=by,
         claims=claims or (),
+        claim=claim or (),
+        tasks=tasks,
+        judge=parse_endpoints([judge], _listed(dialect), _listed(key_env))[0] if judge else None,
+        ocr=ocr,
         map=map,
         cluster=cluster,
         progress=True,
@@ -69,16 +94,19 @@ def command(
     if as_json:
         show_json({name: value for name, value in asdict(result).items() if name != "is_imported"})
     else:
-        show_audit(target, result, by)
+        show_audit(Path.cwd().name if target == "." else target, result, by)
         if first := next((finding for finding in result.findings if finding.step), None):
-            run = target if result.run_count == 1 else _view_argument(target, first.run)
-            show(f"Look at it:  stillframe view {shlex.quote(run)} --step {first.step}")
+            run = target if result.run_count == 1 else _view_argument(target, first.run or target)
+            options = {"--passed": passed, "--map": map, "--step": str(first.step)}
+            words = [word for pair in options.items() if pair[1] for word in pair if word]
+            show(f"Look at it:  stillframe view {shlex.join([run, *words])}")
     raise typer.Exit(0 if result.ok else 1)
 
 
-def _view_argument(target: str, run: str | None) -> str:
-    """What `view` takes for one of the target's runs. A file of runs opens only as a whole."""
-    from stillframe._api.find import kind_of
-    from stillframe._core.evidence.store import Store
+def _listed(value: str | None) -> list[str]:
+    return [value] if value else []
 
-    return run if run and kind_of(Store(), target) in ("stored", "bundle") else target
+
+def _view_argument(target: str, run: str) -> str:
+    """What `view` takes for one of the target's runs. That of a file is FILE/N."""
+    return f"{target}/{run.rpartition('/')[2]}" if Path(target).is_file() else run

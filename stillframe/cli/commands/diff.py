@@ -4,7 +4,7 @@ import typer
 from msgspec.structs import asdict
 
 from stillframe._core.evidence.base.text import count
-from stillframe.cli.options import AsJson, RunName
+from stillframe.cli.options import AsJson, MapFile, RunName, option
 from stillframe.cli.output import show, show_json, show_table
 from stillframe.cli.render.json_fields import run_fields
 from stillframe.display import format_checks, format_outcome
@@ -16,19 +16,37 @@ if TYPE_CHECKING:
 
 def command(
     first: RunName,
-    second: Annotated[str, typer.Argument(metavar="RUN", help="The run to compare it with.")],
+    second: Annotated[
+        str, typer.Argument(metavar="RUN", help="The run or series to compare it with.")
+    ],
+    map: MapFile = None,
+    passed: Annotated[
+        list[str] | None,
+        option("FIELD", "The verdict of both files. Given twice, that of each."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare two runs by step, leading with where they part. Exits 1 if they differ."""
-    from stillframe._api.diff import diff
+    """Compare two runs by step, or two series by task. Exits 1 if they differ."""
+    from stillframe._api.diff import diff, open_pair, pair_tasks
+    from stillframe.cli.render.series_diff import show_series_diff
 
-    result = diff(first, second)
-    if as_json:
-        verdict = {"ok": result.ok, "first_difference": result.first_difference}
-        by_step = map(_step_fields, result.by_step)
-        show_json(verdict | {"runs": map(run_fields, result.runs), "by_step": by_step})
-    else:
-        _show_diff(result, (first, second))
+    with open_pair(first, second, passed=passed or (), map=map) as (left, right):
+        if len(left.runs) > 1 and len(right.runs) > 1:
+            paired = pair_tasks(left, right)
+            if as_json:
+                show_json({"ok": paired.ok} | asdict(paired))
+            else:
+                fields = passed if passed and len(passed) == 2 and first == second else None
+                show_series_diff(paired, *(fields or (first, second)))
+            raise typer.Exit(0 if paired.ok else 1)
+        result = diff(left.one(), right.one())
+        if as_json:
+            verdict = {"ok": result.ok, "first_difference": result.first_difference}
+            by_step = (_step_fields(step) for step in result.by_step)
+            runs = (run_fields(run) for run in result.runs)
+            show_json(verdict | {"runs": runs, "by_step": by_step})
+        else:
+            _show_diff(result, (first, second))
     raise typer.Exit(0 if result.ok else 1)
 
 

@@ -2,13 +2,19 @@ from typing import Annotated
 
 import typer
 
-from stillframe._core.evidence.lookup import find_run, find_runs, is_series
+from stillframe._api.open_runs import open_runs
 from stillframe._core.evidence.store import Store
-from stillframe.cli.options import AsJson, RunName
+from stillframe.cli.options import AsJson, MapFile, PassedField
 
 
 def command(
-    reference: RunName,
+    reference: Annotated[
+        str,
+        typer.Argument(
+            metavar="RUN",
+            help="A name, an id prefix, `last`, a series, a bundle, a folder or a file.",
+        ),
+    ],
     step: Annotated[
         int | None,
         typer.Option("--step", metavar="STEP", min=1, help="Show this step alone, in full."),
@@ -16,22 +22,18 @@ def command(
     raw: Annotated[
         bool, typer.Option("--raw", help="Show the entries, and not the steps.")
     ] = False,
+    map: MapFile = None,
+    passed: PassedField = None,
     as_json: AsJson = False,
 ) -> None:
     """Show a run step by step, or the figures of a series."""
     from stillframe.cli.render.run import show_entries, show_run, show_run_json
     from stillframe.cli.render.series import show_series, show_series_json
 
-    needs_one_run = step or raw
-    runs = [find_run(Store(), reference)] if needs_one_run else find_runs(Store(), reference)
-    if raw:
-        show_entries(runs[0], step, as_json=as_json)
-    elif not needs_one_run and is_series(reference, runs):
-        if as_json:
-            show_series_json(reference, runs)
+    with open_runs(Store(), reference, map=map, passed=passed) as found:
+        if raw:
+            show_entries(found.one(), step, as_json=as_json)
+        elif found.is_series and not step:
+            (show_series_json if as_json else show_series)(reference, found.runs)
         else:
-            show_series(reference, runs)
-    elif as_json:
-        show_run_json(runs[0], step)
-    else:
-        show_run(runs[0], step)
+            (show_run_json if as_json else show_run)(found.one(), step)

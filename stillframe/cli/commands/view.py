@@ -18,7 +18,7 @@ def command(
         str | None,
         typer.Argument(
             metavar="[RUN | FILE]",
-            help="A run, a series, a bundle or a file. Default: the whole store.",
+            help="A run, a series, a bundle, a folder or a file. Default: the whole store.",
         ),
     ] = None,
     step: Annotated[int | None, option("STEP", "Open at this step.", "--step", min=1)] = None,

@@ -11,6 +11,13 @@ def run_fields(run: Run) -> dict[str, Any]:
     return fields_of(run.reference, run.header, run.summary)
 
 
+def attempt_fields(run: Run) -> dict[str, Any]:
+    """The task and the answer, for which the run may have to be read."""
+    from stillframe._core.evidence.analysis.attempts import attempt_of  # Slow to import.
+
+    return _pick_fields(attempt_of(run), "task_id task answer unjudged_as")
+
+
 def fields_of(reference: str, header: Header, summary: Summary) -> dict[str, Any]:
     return {
         "run": reference,

@@ -22,8 +22,8 @@ from stillframe._core.evidence.importers.origin import (
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.stdin import readable_input
 from stillframe.cli.output import show, show_json, show_table
-from stillframe.cli.render.json_fields import run_fields, tap_fields
-from stillframe.display import provenance_rows, run_line, totals_line
+from stillframe.cli.render.json_fields import attempt_fields, run_fields, tap_fields
+from stillframe.display import attempt_rows, provenance_rows, run_line, totals_line
 
 _OUTPUT_LINES = 20
 
@@ -54,7 +54,12 @@ def show_run_json(run: Run, step: int | None) -> None:
     } | _read_output(run)
     facts["taps"] = tap_fields(run.taps())
     facts["imported"] = origin_of(run)
-    show_json(run_fields(run) | facts | {"events": totals.count_events(events), "totals": totals})
+    show_json(
+        run_fields(run)
+        | attempt_fields(run)
+        | facts
+        | {"events": totals.count_events(events), "totals": totals}
+    )
 
 
 def show_run(run: Run, number: int | None) -> None:
@@ -69,7 +74,8 @@ def show_run(run: Run, number: int | None) -> None:
     show(run_line(run))
     if origin := origin_of(run):
         show(indent("\n".join(describe_origin(origin)), "  "))
-    show_table(((name, value) for name, value in provenance_rows(run) if value), indent="  ")
+    rows = [*attempt_rows(run), *provenance_rows(run)]
+    show_table(((name, value) for name, value in rows if value), indent="  ")
     totals = Totals()
     for step in run.steps():
         show(f"\nStep {step.number}")

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from msgspec.structs import asdict
 
 from stillframe._core.evidence.analysis.series import series_figures
-from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.run import Run
 from stillframe.cli.output import progress, show, show_json, show_table
-from stillframe.cli.render.json_fields import run_fields
-from stillframe.display import figure_rows, run_rows, totals_line
+from stillframe.cli.render.json_fields import attempt_fields, run_fields
+from stillframe.display import figure_rows, format_passes, run_rows, totals_line
 
 
 def show_series_json(name: str, runs: Sequence[Run]) -> None:
     figures, run_totals = series_figures(progress(runs, "Reading"))
     run_objects = (
-        run_fields(run) | {"totals": totals} for run, totals in zip(runs, run_totals, strict=True)
+        run_fields(run) | attempt_fields(run) | {"totals": totals}
+        for run, totals in zip(runs, run_totals, strict=True)
     )
     events = (
         asdict(event) | {"kind": event.kind, "run": run.reference}
@@ -27,10 +27,7 @@ def show_series_json(name: str, runs: Sequence[Run]) -> None:
 
 def show_series(name: str, runs: Sequence[Run]) -> None:
     figures, _ = series_figures(progress(runs, "Reading"))
-    off = figures.off_the_recording
-    passed = f"{figures.passed} of {count(len(runs) - off, 'run')} passed"
-    apart = f", and {off} more went off the recording" if off else ""
-    show(f"{name}: {passed}{apart}. {totals_line(figures.totals)}")
+    show(f"{name}: {format_passes([run.summary for run in runs])}. {totals_line(figures.totals)}")
     show_table(figure_rows(figures), indent="  ")
     show()
     show_table(run_rows(runs))

@@ -113,7 +113,7 @@ def held(run):
 def test_the_unbroken_demo_has_no_finding_and_its_links_were_tested(demo):
     run = demo()
     assert found(run) == []
-    assert held(run) == {"whole", "offered", "chosen", "done", "reported", "visible"}
+    assert held(run) >= {"whole", "offered", "chosen", "done", "reported", "visible"}
     by = [(effect.by, effect.effect.split()[0]) for effect in audit_run(run).effects]
     harness = [("harness", "open"), ("harness", "navigate"), ("harness", "close")]
     assert by == [*harness[:2], ("model", "click"), ("model", "click"), harness[2]]
@@ -311,5 +311,6 @@ def test_memory_does_not_follow_the_length_of_a_run(monkeypatch):
         result = audit_run(Endless(length))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-        assert (result.tallies["sent"].failed, len(result.findings)) == (length - 1, 100)
+        listed = [finding for finding in result.findings if finding.about == "sent"]
+        assert (result.tallies["sent"].failed, len(listed)) == (length - 1, 100)
     assert peaks[1] < 1.5 * peaks[0]

@@ -11,6 +11,7 @@ from stillframe._core.evidence.datamodel.events import Effect, to_entry
 
 EXAMPLE = Path(__file__).parents[3] / "examples/plugin/stillframe_example/audit_check.py"
 BUILT_IN = ["whole", "offered", "chosen", "done", "reported", "reply", "sent", "visible"]
+BUILT_IN += ["denied", "gave_up", "no_action", "answer_key", "loop", "no_change"]
 
 
 def plugin(finish, name="mine"):
@@ -60,7 +61,7 @@ def test_a_plugins_verdict_shows_everywhere(
     assert ("FINDING a, step 1: The agent opened" in text) == bool(code)
     printed = cli.json("audit", "a", code=code)
     assert list(printed["tallies"]["https"].values()) == counts
-    assert list(printed["tallies"])[-2:] == ["visible", "https"]
+    assert list(printed["tallies"])[-2:] == [BUILT_IN[-1], "https"]
     result = audit("a", store=store)
     assert (result.ok, result.answers["story"]) == (not code, verdict)
     assert [finding.about for finding in result.findings] == (["https"] if code else [])
