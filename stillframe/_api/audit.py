@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -36,9 +36,7 @@ from stillframe._core.evidence.lookup import find_bundle, find_runs
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Location, Store
 from stillframe._core.redact.capture.credentials import Scrubber
-
-if TYPE_CHECKING:
-    from stillframe._core.replay.retest.endpoint import Endpoint
+from stillframe._core.replay.retest.endpoint import Endpoint, endpoint
 
 _CLAIMS_FILE = "claims.toml"
 # A screenshot takes seconds to read, so those of a whole benchmark are read only when asked for.
@@ -61,7 +59,7 @@ def audit(
     claims: AnyPath | Sequence[AnyPath] = (),
     claim: str | Sequence[str] = (),
     tasks: AnyPath | None = None,
-    judge: "str | Endpoint | None" = None,
+    judge: str | Endpoint | None = None,
     ocr: bool | None = None,
     map: AnyPath | None = None,
     cluster: str | None = None,
@@ -123,10 +121,9 @@ def audit(
 
 
 def _ask_judge(
-    judge: "str | Endpoint", runs: Sequence[Run], store: Store, reference: str, bars: ProgressBars
+    judge: str | Endpoint, runs: Sequence[Run], store: Store, reference: str, bars: ProgressBars
 ) -> SecondOpinion:
-    # These are slow to import, and an audit needs them only here.
-    from stillframe._core.replay.retest.endpoint import endpoint
+    # The HTTP client is slow to import, and an audit needs it only here.
     from stillframe._core.replay.second_opinion import ask_second_opinion
 
     name = (runs and (runs[0].header.series or runs[0].header.name)) or Path(reference).name
