@@ -1,15 +1,13 @@
 """A real series, retested with its site, its browser and its model stopped."""
 
-import sys
+import json
 
 import pytest
 
-from stillframe import launchers, retest
-from stillframe._core.evidence.datamodel.events import Prompt, ToolCall, Turn
+from stillframe import find, launchers, retest
+from stillframe._core.evidence.datamodel.events import Prompt, Response, ToolCall, Turn
 from stillframe._core.replay.retest.client import RetryPolicy, send_prompt
 from stillframe._core.replay.retest.endpoint import endpoint
-from stillframe.experiments.sites import BOOKS, checks_for, task_for
-from stillframe.experiments.sites.bookshop import serve_bookshop
 from tests.fixtures.recorded_requests import PATHS, REQUESTS, reply
 from tests.fixtures.retest import click, model_call
 
@@ -17,20 +15,24 @@ from tests.fixtures.retest import click, model_call
 def test_one_command_gives_the_table_for_two_real_models(
     cli, llama, model_file, other_model_file, chromium
 ):
-    with launchers.start_llama_server(model_file) as first, serve_bookshop() as site:
-        for book in BOOKS[:2]:
-            taps = "--tap", f"OPENAI_BASE_URL={first}", "--tap", f"CDP_URL={chromium}"
-            agent = sys.executable, "-m", "stillframe", "agent", task_for(book), "--start", site
-            check = f"price={checks_for(book)['price']}"
-            cli("record", "--series", "books", *taps, "--check", check, "--", *agent)
+    def targets(series):
+        events = (event for run in find(series, store=store) for event in run.events())
+        return [json.loads(it.text)["target"] for it in events if isinstance(it, Response)]
+
+    store = cli.folder / ".stillframe"
+    with launchers.start_llama_server(model_file) as first:
+        parts = "--model", first, "--browser", chromium
+        cli("experiment", "stars", "--repeat", 2, "--no-baselines", *parts)
     with launchers.start_llama_server(other_model_file) as second:
-        report = cli.json("retest", "books", "--model", llama, "--model", second)
+        report = cli.json("retest", "stars", "--model", llama, "--model", second)
     assert [row["model"] for row in report["models"]] == [model_file.stem, "small"]
+    # The candidates are shuffled, so nothing here counts on so small a model choosing well.
+    recorded = targets("stars")
     for row in report["models"]:
-        assert (row["decisions"], row["errors"], row["right"]["trials"]) == (4, 0, 4)
-        assert row["agreed"] >= 3
-    assert report["noise_floor"]["trials"] == 4  # The first has the recorded file's hash.
-    shown = cli.json("show", "books@small/1")["provenance"]["services"]["MODEL"]
+        same = sum(map(str.__eq__, targets(row["stored"][0]), recorded))
+        assert (row["agreed"], row["decisions"], row["errors"]) == (same, len(recorded), 0)
+    assert report["noise_floor"]["trials"] == len(recorded)  # The first has the file's hash.
+    shown = cli.json("show", "stars@small/1")["provenance"]["services"]["MODEL"]
     assert len(shown["model_sha256"]) == 64
 
 
