@@ -2,9 +2,9 @@
 
     python -m bench.scoring [WEBVOYAGER_EXAMPLES] [--list]
 
-The first set is tests/evidence/decisions/answer_pairs.py. The second is made here from the real
-answers in `results/examples` of a clone of github.com/MinorJerry/WebVoyager. The baseline says that
-two answers agree where their text is equal. `--list` prints each pair not scored as labelled.
+Two sets are in tests/evidence/decisions. The third is made here from the real answers in
+`results/examples` of a clone of github.com/MinorJerry/WebVoyager. The baseline says that two
+answers agree where their text is equal. `--list` prints each pair not scored as labelled.
 """
 
 import json
@@ -16,6 +16,7 @@ from pathlib import Path
 
 from stillframe._core.evidence.datamodel.events import Prompt, Response, Turn
 from stillframe._core.evidence.decisions import DecisionContext
+from tests.evidence.decisions import independent_pairs
 from tests.evidence.decisions.answer_pairs import PAIRS, Pair
 
 # Each is a pattern in the action, and what to put in the place of its first match.
@@ -80,5 +81,6 @@ def report(name: str, pairs: list[Pair]) -> None:
 
 if __name__ == "__main__":
     report("Written pairs", PAIRS)
+    report("Independent pairs", independent_pairs.FIRST_TRY)
     for folder in set(sys.argv[1:]) - {"--list"}:
         report("Edits of WebVoyager's answers", list(webvoyager_pairs(Path(folder))))

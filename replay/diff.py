@@ -31,6 +31,8 @@ class StepDiff(Struct, frozen=True):
     second: str | None
     differences: dict[str, list[Difference]]
     """By what differs: `decision`, `prompt`, `page`."""
+    not_compared: str | None = None
+    """Why the decisions were not compared: a retest did not ask this step, or got an error."""
 
     @property
     def decision_differs(self) -> bool:
@@ -85,11 +87,15 @@ def diff_steps(first: Run, second: Run) -> Iterator[StepDiff]:
             "prompt": (_prompt_value(left), _prompt_value(right)),
             "page": (_page_value(left), _page_value(right)),
         }
+        # A retest's error is no decision. Between two recordings, it is what the agent got.
+        not_compared = None if has_agent else left.decision.error or right.decision.error
+        if not_compared:
+            del aspects["decision"]
         differences = {}
         for aspect, (left_value, right_value) in aspects.items():
             if left_value != right_value and (found := find_differences(left_value, right_value)):
                 differences[aspect] = found
-        yield StepDiff(number, *decisions, differences)
+        yield StepDiff(number, *decisions, differences, not_compared)
 
 
 def _read_steps(run: Run, other: Run, has_agent: bool) -> Iterator[_ComparedStep]:

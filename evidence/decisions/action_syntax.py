@@ -1,7 +1,7 @@
 """The words for actions, and the JSON in which models write them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from stillframe._core.evidence.base import jsontext
@@ -27,25 +27,28 @@ _VERB_SYNONYMS = {
     "wait": (),
     DONE: (
         *("answer", "final_answer", "final_result", "finish", "finished", "send_msg_to_user"),
-        *("stop", "task_complete", "terminate"),
+        *("exit", "stop", "task_complete", "terminate"),
     ),
 }
 """The actions that most agents have, and what they call them."""
 KNOWN_VERBS = frozenset(_VERB_SYNONYMS)
+VERBS_WITHOUT_ARGUMENTS = ("go_back", "wait")
 _VERB_BY_SYNONYM = {word: verb for verb, words in _VERB_SYNONYMS.items() for word in words}
 VERB_KEYS = ("action", "action_type", "tool", "tool_name", "function", "command", "op", "type")
 _ARGUMENT_KEYS = ("arguments", "args", "parameters", "params", "input", "action_input")
 _BATCH_KEYS = ("actions", "action", "steps", "tool_calls", "function", "fields", "elements")
 _CALL_ENVELOPE_KEYS = ("id", "call_id", "type", "status")
-_REASONING_KEY = re.compile(
-    r"reasoning|rationale|th(ought|inking)s?|confidence|current_(state|plan_item)|plan_update"
-    r"|next_goal|e?valuation_previous_goal|safety_decision|pending_safety_checks|security_risk"
+REASONING_KEY = re.compile(
+    r"reasoning|rationale|th(ought|inking)s?|confidence(_\w+)?|current_(state|plan_item)"
+    r"|plan_update|next_goal|e?valuation_previous_goal|safety_decision|pending_safety_checks"
+    r"|security_risk"
 )
 NOTE_KEY = re.compile(r"reason|explanation|why|memory|plan|description|intent|notes?|progress")
 """A remark on a known action. To a tool of the agent's own, such a field may be a real argument."""
 _MAX_DEPTH = 8
 
 CODE_FENCE = re.compile(r"```(?:(\w*)[ \r]*\n)?(.*?)```", re.DOTALL)
+_TOOL_CALL_TAG = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
 _BRACKETED_ID = re.compile(r"\[\d+]")
 _BATCH_SEPARATOR = re.compile(r"(?:[\s,;]|```\w*|</?\w+>)*+")
 
@@ -85,21 +88,21 @@ def strip_reasoning_and_fence(text: str) -> str:
     return fenced[2].strip() if fenced and "```" not in fenced[2] else text
 
 
-def extract_json(text: str) -> list[Any] | None:
+def extract_json(text: str, loads: Callable[[str], Any] = jsontext.try_loads) -> list[Any] | None:
     """The JSON values that are the answer. None if there are none, and empty if they are broken.
 
     Objects that stand side by side are a batch. Of those with prose between them, the ones in a
-    code fence count, or else the last.
+    code fence or a `<tool_call>` tag count, or else the last.
     """
-    whole = jsontext.try_loads(text)
+    whole = loads(text)
     if isinstance(whole, dict | list) and not _BRACKETED_ID.fullmatch(text):
         return [whole]
-    fenced = [block for _, block in CODE_FENCE.findall(text) if any(find_json_spans(block))]
-    text = "\n".join(fenced) or text
+    marked = _TOOL_CALL_TAG.findall(text) or [block for _, block in CODE_FENCE.findall(text)]
+    text = "\n".join(block for block in marked if any(find_json_spans(block))) or text
     values: list[Any] = []
     previous_end = 0
     for start, end in find_json_spans(text):
-        value = jsontext.try_loads(text[start:end])
+        value = loads(text[start:end])
         if _BATCH_SEPARATOR.fullmatch(text, previous_end, start):
             values.append(value)
         elif value is not None or not values:
@@ -121,7 +124,7 @@ def parse_json_actions(value: Any, verb: str = "", depth: int = 0) -> Iterator[R
         fields = {
             key.lower(): item
             for key, item in value.items()
-            if item is not None and not _REASONING_KEY.fullmatch(key.lower())
+            if item is not None and not REASONING_KEY.fullmatch(key.lower())
         }
         yield from _parse_object(fields, verb, depth + 1)
 
@@ -155,13 +158,16 @@ def _with_siblings(actions: Iterator[RawAction], fields: dict[str, Any]) -> Iter
         key: value
         for key, value in fields.items()
         # With no verb, the list is data that was extracted, and all beside it is too.
-        if key in ANSWER_KEYS[:2] or not (last.verb and _is_remark(key, value))
+        if not (last.verb and _is_remark(last.verb, key, value))
     }
     yield from earlier
     yield last._replace(arguments=siblings | last.arguments)
 
 
-def _is_remark(key: str, value: Any) -> bool:
+def _is_remark(verb: str, key: str, value: Any) -> bool:
+    takes_text = verb in (DONE, "type") and key in (*ANSWER_KEYS, "value")
+    if takes_text or key == "answer" or key.startswith(("final_", "extracted_")):
+        return False
     is_phrase = isinstance(value, str) and len(value.split()) > 2
     return is_phrase or key in _CALL_ENVELOPE_KEYS or bool(NOTE_KEY.fullmatch(key))
 

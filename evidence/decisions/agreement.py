@@ -6,10 +6,12 @@ from functools import cached_property
 from stillframe._core.evidence.decisions.arguments import ModelAction
 from stillframe._core.evidence.decisions.context import DecisionContext
 from stillframe._core.evidence.decisions.decision import Decision
+from stillframe._core.evidence.decisions.final_answer import OUTCOME_KEYS
 from stillframe._core.evidence.decisions.points import PointMatch, match_points, split_points
 from stillframe._core.evidence.decisions.values import (
     HIDDEN,
     Difference,
+    compare_prose,
     compare_texts,
     find_differences,
     is_hidden,
@@ -47,6 +49,8 @@ class Comparison:
         """None where nothing differs but what could not be compared."""
         if self.new.error or self.recorded.error:
             return False
+        if self.is_unfinished:
+            return False
         if self.is_in_words:
             return self._are_same(self.differences)
         if not self.is_usable or len(self.new.actions) != len(self.recorded.actions):
@@ -65,6 +69,11 @@ class Comparison:
         if new and recorded and len(self.new.actions) + len(self.recorded.actions) > 2:
             return self._are_same(find_differences(new, recorded, self.context))
         return self.is_same
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether `new` was cut off where more could have followed. JSON has an end of its own."""
+        return self.new.cut_off and not self.recorded.cut_off and self.new.form != "json"
 
     @cached_property
     def is_in_words(self) -> bool:
@@ -100,6 +109,8 @@ class Comparison:
             if is_hidden(recorded.target) and new.target != recorded.target:
                 differences.append(Difference("target", new.target, recorded.target, False, HIDDEN))
             differences += find_differences(new, recorded, self.context)
+        if not differences and all(map(_leaves_answer_to_prose, self.recorded.actions)):
+            return compare_prose(self.new.text, self.recorded.text, self.context)
         return differences
 
     @property
@@ -147,6 +158,13 @@ class Comparison:
         if False in verdicts:
             return False
         return None if None in verdicts else True
+
+
+def _leaves_answer_to_prose(action: ModelAction) -> bool:
+    """Whether this ends the task with no words, or is only data and no action."""
+    if action.is_final:
+        return action.values.keys() <= set(OUTCOME_KEYS)
+    return not (action.verb or action.target)
 
 
 def is_same_verb(new: ModelAction, recorded: ModelAction) -> bool:

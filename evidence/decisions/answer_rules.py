@@ -41,13 +41,19 @@ def compare_wording(new_text: str, recorded_text: str, task: str = "") -> Wordin
         return Wording(True)
     if not new:
         return Wording(False, "no answer")
-    reason = (
-        _find_replaced_fact(new, recorded)
-        or _find_negation(new, recorded)
-        or _find_other_value(new, recorded)
-        or _find_other_facts(new, recorded, set(_texts(split_words(task))))
-    )
+    reason = _find_contradiction(new, recorded) or _find_other_value(new, recorded)
+    reason = reason or _find_other_facts(new, recorded, task)
     return Wording(False, reason) if reason else Wording(None, "other words")
+
+
+def find_other_fact(new_text: str, recorded_text: str, task: str) -> str | None:
+    """What the new text has in place of a recorded fact, if anything. Wording does not count."""
+    new, recorded = split_words(new_text), split_words(recorded_text)
+    return _find_contradiction(new, recorded) or _find_other_facts(new, recorded, task)
+
+
+def _find_contradiction(new: list[Word], recorded: list[Word]) -> str | None:
+    return _find_replaced_fact(new, recorded) or _find_negation(new, recorded)
 
 
 def _texts(words: list[Word]) -> list[str]:
@@ -108,8 +114,9 @@ def _find_other_value(new: list[Word], recorded: list[Word]) -> str | None:
     return "another value" if (only_new and only_recorded) or lacks_currency else None
 
 
-def _find_other_facts(new: list[Word], recorded: list[Word], given: set[str]) -> str | None:
+def _find_other_facts(new: list[Word], recorded: list[Word], task: str) -> str | None:
     """In other words, a fact that stands against the recorded one, or none of the recorded ones."""
+    given = set(_texts(split_words(task)))
     kinds = set(_FACT_KINDS) - ({"number"} if _has_other_unit(new, recorded) else set())
 
     def facts(words: list[Word]) -> list[Word]:

@@ -12,20 +12,26 @@ _MONTH = (
     r"(?:(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|june?|july?|aug(?:ust)?"
     r"|sep(?:t(?:ember)?)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)|May|MAY)\b"
 )
+_ADDRESS = r"https?://[^\s<>\"']*[\w/=]"
 _DAY = r"(?:[0-2]?[0-9]|3[01])"
 _ORDINAL = r"(?:st|nd|rd|th)?"
 _WORD = re.compile(
-    rf"(?P<year>[0-9]{{4}})-(?P<month>0[1-9]|1[0-2])-(?P<day>{_DAY})\b"
+    rf"(?P<address>{_ADDRESS})"
+    rf"|(?P<year>[0-9]{{4}})-(?P<month>0[1-9]|1[0-2])-(?P<day>{_DAY})\b"
     rf"|(?P<day_first>{_DAY}){_ORDINAL} (?:of )?(?P<month_last>{_MONTH})"
     rf"|(?P<month_first>{_MONTH})\.? (?P<day_last>{_DAY}){_ORDINAL}\b"
     r"|(?P<number>(?:(?<![\w)])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.\d+)*)"
-    r"|(?P<word>\w+(?:'\w+)?)|(?P<stop>[.!?\n])|(?P<sign>[^\s,;:\"'`])"
+    r"|(?P<article>(?:[Tt]he|[Aa]n|a)(?=\s+\S))|(?P<word>\w+(?:'\w+)?)|(?P<stop>[.!?。\n])"
+    r"|(?P<sign>[^\s,;:、\"'`]|(?<=\d)[\"'])"
 )
 _LAYOUT = re.compile(
-    r"(?m)^[ \t]*(?:[-*•#]+|\d{1,2}[.)](?=.*\n|(?<=\n..)|(?<=\n...))) +|\*\*"
+    rf"(?m)(?P<keep>{_ADDRESS})"
+    r"|^[ \t]*(?:[-*•#]+|\d{1,2}[.)](?=.*\n|(?<=\n..)|(?<=\n...))) +|\*\*"
     r"|(?<=\w)-(?=[^\W\d]{2})|(?<=[^\W\d]{2}) - (?=[^\W\d]{2})"
     r"|(?i:\A\W*(?:the )?(?:final )?answer(?: is\b|:))"
 )
+# A quote that is left after a number is feet or inches.
+_QUOTED = re.compile(r"""(?<!\w)(["'])(.{1,200}?)\1(?!\w)""")
 _CONTRACTION = re.compile(r"(?i)\b(?:(can)(?:'t|not)|(wo)n't|(\w+)n't)\b")
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---")  # noqa: RUF001
 _SMALL_NUMBERS = (
@@ -34,7 +40,7 @@ _SMALL_NUMBERS = (
     *("nineteen", "twenty"),
 )
 _CURRENCIES = {"usd": "$", "dollars": "$", "gbp": "£", "eur": "€", "euros": "€"}
-_ARTICLES = ("the", "The", "a", "an", "An")
+_BITS_OR_BYTES = re.compile(r"[KMGT][Bb](?:ps)?")
 
 
 class Word(NamedTuple):
@@ -47,9 +53,10 @@ def split_words(text: str) -> list[Word]:
     # NFKC would turn 10² into 102.
     text = unicodedata.normalize("NFC", text).translate(_PLAIN_PUNCTUATION).replace("\xa0", " ")
     text = _CONTRACTION.sub(lambda it: f"{'will' if it[2] else it[1] or it[3]} not", text)
+    text = _QUOTED.sub(r" \2 ", text)
     words: list[Word] = []
     starts_sentence = True
-    for match in _WORD.finditer(_LAYOUT.sub(" ", text)):
+    for match in _WORD.finditer(_LAYOUT.sub(lambda it: it["keep"] or " ", text)):
         for word in _read(match, starts_sentence):
             _append(words, word)
         starts_sentence = bool(match["stop"])
@@ -57,7 +64,9 @@ def split_words(text: str) -> list[Word]:
 
 
 def _read(match: re.Match[str], starts_sentence: bool) -> Iterator[Word]:
-    if match["year"]:
+    if address := match["address"]:  # Its path is case-sensitive.
+        yield Word(address.removesuffix("/"), "name")
+    elif match["year"]:
         yield Word(f"{int(match['day'])} {_MONTHS[int(match['month']) - 1]}", "date")
         yield Word(match["year"], "number")
     elif month := match["month_last"] or match["month_first"]:
@@ -66,7 +75,7 @@ def _read(match: re.Match[str], starts_sentence: bool) -> Iterator[Word]:
         yield Word(re.sub(r"^\.", "0.", match["number"].replace(",", "")), "number")
     elif sign := match["sign"]:
         yield Word(sign, "currency" if unicodedata.category(sign) == "Sc" else "sign")
-    elif (word := match["word"]) and word not in _ARTICLES:
+    elif word := match["word"]:
         yield _read_word(word, starts_sentence)
 
 
@@ -74,6 +83,10 @@ def _read_word(word: str, starts_sentence: bool) -> Word:
     folded = word.casefold()
     if folded in _SMALL_NUMBERS:
         return Word(str(_SMALL_NUMBERS.index(folded)), "number")
+    if folded == "dozen":
+        return Word("12", "number")
+    if _BITS_OR_BYTES.fullmatch(word):
+        return Word(folded.replace("b", "bit") if "b" in word else folded, "word")
     if folded in _CURRENCIES:
         return Word(_CURRENCIES[folded], "currency")
     if any(map(str.isdigit, word)):  # In a code, case may matter.

@@ -135,8 +135,10 @@ def _without_notes(verb: str, arguments: dict[str, Any]) -> dict[str, Any]:
     if verb in ("", DONE) and arguments.keys().isdisjoint(_SURE_TARGET_KEYS):
         # Among extracted data or the fields of an answer, a description is one of the facts.
         notes = {key for key in _EXPLANATION_KEYS if len(str(arguments.get(key)).split()) > 2}
-    elif verb in KNOWN_VERBS or not arguments.keys().isdisjoint(_SURE_TARGET_KEYS + CODE_KEYS):
+    elif verb in KNOWN_VERBS or not verb:
         notes = set(filter(NOTE_KEY.fullmatch, arguments))
+    elif not arguments.keys().isdisjoint(_SURE_TARGET_KEYS + CODE_KEYS):
+        notes = set(filter(NOTE_KEY.fullmatch, arguments)) - {"plan", "note", "notes", "memory"}
     else:
         return arguments
     if notes == arguments.keys() and verb in ("", *ELEMENT_VERBS):
@@ -199,7 +201,9 @@ def _to_values(verb: str, arguments: dict[str, Any], context: DecisionContext) -
     for key, value in arguments.items():
         if _ELEMENT_DESCRIPTION_KEY.fullmatch(key) and f"{key[:-7]}ref" in arguments:
             continue
-        if verb and context.signatures.is_default(verb, key, value):
+        # A method of some library, as in `table.to_csv(index=False)`, may have any default.
+        may_guess = verb in KNOWN_VERBS or RECEIVER not in arguments
+        if verb and context.signatures.is_default(verb, key, value, may_guess):
             continue
         is_main = key in _VALUE_KEYS and "value" not in values and "value" not in arguments
         values["value" if is_main else key] = value

@@ -5,6 +5,7 @@ import re
 from stillframe._core.evidence.decisions.action_syntax import (
     DONE,
     KNOWN_VERBS,
+    VERBS_WITHOUT_ARGUMENTS,
     RawAction,
     normalize_verb,
 )
@@ -15,6 +16,7 @@ _ANSWER = re.compile(
     re.DOTALL,
 )
 _COMMAND = re.compile(r"([A-Za-z]\w*)(.*)")
+_COMMAND_SHAPE = re.compile(r"[a-z][a-z_]* ?\[.*\]|(?:new|close|go)_[a-z]+")
 _BRACKETED = re.compile(r"(?: *\[(.*?)\](?= *(?:\[|;|\.?$)))")
 _WEBARENA_KEYWORD = re.compile(r"^(?:direction(?==(?:up|down)$)|press_enter_after)=")
 _ID_AND_REMARK = re.compile(r" *\[(\w+)\] [^\[;]+")
@@ -27,7 +29,22 @@ def parse_answer_command(text: str) -> RawAction | None:
     return RawAction(DONE, {}, (_without_brackets(match[1]),)) if match else None
 
 
-def parse_command(line: str, is_marked: bool) -> RawAction | None:
+def parse_commands(text: str, is_marked: bool) -> list[RawAction | None]:
+    """The action of each line, or None where it is prose. `is_marked` holds for the first."""
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    # In a script of commands, one with an unknown verb must not be passed over as prose.
+    is_script = is_marked or all(_parse_command(it, False) or _is_command(it) for it in lines)
+    return [
+        _parse_command(line, (is_marked and number == 0) or (is_script and _is_command(line)))
+        for number, line in enumerate(lines)
+    ]
+
+
+def _is_command(line: str) -> bool:
+    return bool(_COMMAND_SHAPE.fullmatch(line)) or normalize_verb(line) in VERBS_WITHOUT_ARGUMENTS
+
+
+def _parse_command(line: str, is_marked: bool) -> RawAction | None:
     """The action in one line. Unless the line is marked as an action, its verb must be known."""
     match = _COMMAND.fullmatch(line.strip())
     if not match:

@@ -100,7 +100,7 @@ def _describe_difference(difference: Difference) -> str:
 def _detect_cut_off(case: Comparison) -> str | None:
     has_fewer_actions = len(case.new.actions) < len(case.recorded.actions)
     is_open_ended = case.new.form in ("bare", "code", "prose") or case.is_same is None
-    if case.new.cut_off and (has_fewer_actions or is_open_ended):
+    if case.is_unfinished or (case.new.cut_off and (has_fewer_actions or is_open_ended)):
         return f"ran out of tokens, recorded {case.recorded}"
     return None
 

@@ -13,7 +13,7 @@ from stillframe._core.evidence.decisions.action_syntax import (
 )
 from stillframe._core.evidence.decisions.response_syntax import read_actions
 
-_OUTCOME_KEYS = ("success", "status", "files_to_display")
+OUTCOME_KEYS = ("success", "status", "files_to_display")
 
 
 def final_answer(response: Response) -> str | None:
@@ -51,5 +51,5 @@ def split_answer(action: RawAction) -> tuple[Any, dict[str, Any]]:
     for key in (*ANSWER_KEYS, "value", "data", "summary", "reason"):
         if key in arguments:
             return arguments.pop(key), arguments
-    outcome = {key: arguments.pop(key) for key in _OUTCOME_KEYS if key in arguments}
+    outcome = {key: arguments.pop(key) for key in OUTCOME_KEYS if key in arguments}
     return arguments or None, outcome

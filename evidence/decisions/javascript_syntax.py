@@ -14,6 +14,7 @@ from stillframe._core.evidence.decisions.python_syntax import RECEIVER, USUAL_RE
 
 _NOTATION = ("comment", "empty_statement", ";", ",", "(", ")", "const", "let", "var")
 """Nodes that say nothing that the shape of the tree does not."""
+_BRANCHES = ("if_statement", "else_clause", "for_statement", "for_in_statement")
 _ESCAPED_QUOTE_OR_PAIR = re.compile(r"""\\(['"`])|\\.|(")""", re.DOTALL)
 
 
@@ -75,6 +76,19 @@ class _StatementReader:
     def _code(self, node: Node) -> Code:
         return Code(_text(node), self._canonical(node))
 
+    def _variable(self, node: Node) -> str:
+        """A name, or its number if the program declares it or it is a function's parameter."""
+        name, scope, depth = _text(node), node.parent, 0
+        while scope:
+            if scope.type == "arrow_function":
+                listed = next(part for part in scope.named_children if part.type != "comment")
+                parameters = [_text(it) for it in listed.named_children or [listed]]
+                if name in parameters:
+                    return f"#{depth}.{parameters.index(name)}"
+                depth += 1
+            scope = scope.parent
+        return self._variables.get(name, name)
+
     def _canonical(self, node: Node) -> str:
         if (text := _string_value(node)) is not None:
             return jsontext.dumps(text)
@@ -82,13 +96,22 @@ class _StatementReader:
             fields = (f"{key!r}:{self._canonical(pairs[key])}" for key in sorted(pairs))
             return f"object({' '.join(fields)})"
         if node.type == "identifier":
-            return self._variables.get(_text(node), _text(node))
+            return self._variable(node)
+        if node.type == "shorthand_property_identifier":  # It is a key, and also a variable.
+            return f"{_text(node)}:{self._variable(node)}"
         if not node.child_count or node.type == "regex":
             return _text(node)
         parts = [self._canonical(part) for part in _parts(node)]
+        if node.type == "statement_block" and len(parts) == 3 and _is_branch(node):
+            return parts[1]
         if len(parts) == 1 and node.type in ("parenthesized_expression", "formal_parameters"):
             return parts[0]
         return f"{node.type.replace('variable_', 'lexical_')}({' '.join(parts)})"
+
+
+def _is_branch(block: Node) -> bool:
+    """Whether braces around one statement change nothing, as they would for a function's body."""
+    return block.parent is not None and block.parent.type in _BRANCHES
 
 
 def _declared_names(node: Node) -> Iterator[str]:

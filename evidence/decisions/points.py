@@ -11,6 +11,8 @@ MAX_DISTANCE = 8
 """How far apart two points may be where no box decides. A small control is 16 pixels wide."""
 POINTER_VERB = re.compile(r"\w*(?:click|hover|move|drag|mouse|tap|long_press)\w*")
 _OTHER_VERBS_WITH_POINT = re.compile(r"type|scroll\w*")
+_RELATIVE_VERB = re.compile(r"_(?:rel|by|offset)$")
+_AMOUNT_KEY = re.compile(r"scroll|delta|direction|amount|distance|pixels|clicks|value|^d[xy]$")
 _X_KEY = re.compile(r"((?:coordinate|destination|from|to|start|end)_?)?x")
 _POINT_KEY = re.compile(r"(?:(?:start|end)_)?(?:coordinates?|point|box|position)|path")
 _MARKUP = re.compile(r"<[^<>]*>")
@@ -48,6 +50,10 @@ def split_points(verb: str, values: dict[str, Any]) -> tuple[list[Point], dict[s
     """The points that an action's arguments give, and its other arguments."""
     if not (POINTER_VERB.fullmatch(verb) or _OTHER_VERBS_WITH_POINT.fullmatch(verb)):
         return [], values
+    # With nothing else to say how far, the x and y of a scroll are the distance.
+    is_distance = verb.startswith("scroll") and not any(map(_AMOUNT_KEY.search, values))
+    if is_distance or _RELATIVE_VERB.search(verb):
+        return [], values
     points: list[Point] = []
     others = dict(values)
     for key in sorted(values, key=lambda key: (key.startswith(("end", "dest", "to")), key)):
@@ -56,6 +62,8 @@ def split_points(verb: str, values: dict[str, Any]) -> tuple[list[Point], dict[s
             del others[key], others[y_key]
             points += found
         elif _POINT_KEY.fullmatch(key) and (found := _read_points(values[key])):
+            if "drag" in verb and len(found) == 1 and _is_line(key, values[key]):
+                continue
             del others[key]
             points += found
     return points, others
@@ -74,6 +82,11 @@ def match_points(verb: str, new: Point, recorded: Point, layout: Layout) -> Poin
             return PointMatch(new_hit == recorded_hit)
     unit = _GRID if _is_fraction(recorded) else 1
     return PointMatch(math.dist(new, recorded) * unit <= MAX_DISTANCE, by_distance=True)
+
+
+def _is_line(key: str, value: Any) -> bool:
+    """Whether four numbers are a start and an end, and not a box. They are compared as written."""
+    return not key.endswith("box") and len(_NUMBER.findall(str(value))) == 4
 
 
 def _read_points(value: Any) -> list[Point]:

@@ -3,6 +3,7 @@
 import ast
 import copy
 import warnings
+from contextlib import suppress
 from typing import Any
 
 from stillframe._core.evidence.decisions.action_syntax import RUN, Code, RawAction, normalize_verb
@@ -31,6 +32,16 @@ def parse_python_actions(source: str) -> list[RawAction] | None:
         return [reader.read(statement) for statement in module.body]
     except (RecursionError, ValueError):
         return None
+
+
+def parse_python_literal(source: str) -> Any:
+    """JSON as Python prints it, with single quotes and `None`. None if it is not that."""
+    match parse_python(source):
+        case ast.Module(body=[ast.Expr(value=node)]):
+            with suppress(ValueError, TypeError, RecursionError):
+                if _is_json(value := ast.literal_eval(node)):
+                    return value
+    return None
 
 
 class _StatementReader:

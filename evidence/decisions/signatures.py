@@ -44,14 +44,14 @@ class Signatures:
         """The parameters in order. Empty where the request does not say."""
         return self._names.get(verb, [])
 
-    def is_default(self, verb: str, key: str, value: Any) -> bool:
+    def is_default(self, verb: str, key: str, value: Any, may_guess: bool = True) -> bool:
         """Whether an argument says no more than leaving it out would."""
         stated = self._defaults.get((verb, key)) or self._defaults.get((_ANY_VERB, key))
         if stated:  # Two tools with one verb may disagree.
             return all(_is_equal(value, default) for default in stated)
         if key in _USUAL_DEFAULTS:
             return _is_equal(value, _USUAL_DEFAULTS[key])
-        return value is False or value in ("", [], {})
+        return may_guess and (value is False or value in ("", [], {}))
 
     def _read_schema(self, root: Any, verb: str) -> None:
         pending = [(root, verb, 0)]

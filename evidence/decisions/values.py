@@ -2,20 +2,24 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 from stillframe._core.evidence.base import jsontext
-from stillframe._core.evidence.decisions.action_syntax import Code
-from stillframe._core.evidence.decisions.answer_rules import compare_wording
+from stillframe._core.evidence.decisions.action_syntax import CODE_FENCE, Code
+from stillframe._core.evidence.decisions.answer_rules import compare_wording, find_other_fact
 from stillframe._core.evidence.decisions.arguments import CODE_KEYS, ModelAction
 from stillframe._core.evidence.decisions.context import DecisionContext, is_own_prose
+from stillframe._core.evidence.decisions.json_spans import find_json_spans
 from stillframe._core.evidence.decisions.points import split_points
+from stillframe._core.evidence.decisions.python_syntax import RECEIVER
 from stillframe._core.evidence.decisions.response_syntax import parse_program
 from stillframe._core.evidence.seal.holes import HOLE
 
 HIDDEN = "the recorded value is hidden"
 # Publishing leaves a hole, and recording masks a credential.
 _HIDDEN_VALUE = re.compile(rf"{HOLE.pattern}|REDACTED")
+_TAG = re.compile(r"</?\w+>")
 _KEY_SEPARATOR = re.compile(r"(?<=\w)[+ ](?=.)")
 _KEY_SYNONYMS = {"control": "ctrl", "return": "enter", "esc": "escape", "cmd": "meta"}
 _MAX_DEPTH = 32
@@ -48,8 +52,13 @@ def find_differences(
     differences: list[Difference] = []
     for key in recorded_values | new_values:
         one, other = new_values.get(key), recorded_values.get(key)
+        if RECEIVER in recorded_values and {repr(one), repr(other)} == {"False", "None"}:
+            differences.append(Difference(key, one, other, False, "its default is not known"))
+            continue
         if recorded.verb == "press" and key == "value":
             one, other = _normalize_keys(one), _normalize_keys(other)
+        elif recorded.verb == "scroll":
+            one, other = (it.lower() if it in ("UP", "DOWN") else it for it in (one, other))
         elif recorded.verb == "select":
             one, other = ([it] if isinstance(it, str) else it for it in (one, other))
         differences += _compare(Difference(key, one, other), context, is_answer)
@@ -59,6 +68,21 @@ def find_differences(
 def compare_texts(new: str, recorded: str, context: DecisionContext) -> list[Difference]:
     """How two answers in words differ, if they do."""
     return list(_compare(Difference("value", new, recorded), context, is_answer=True))
+
+
+def compare_prose(new: str, recorded: str, context: DecisionContext) -> list[Difference]:
+    """Another fact in the prose around code or JSON. That may be an answer, or only reasoning."""
+    new, recorded = _prose_of(new), _prose_of(recorded)
+    is_lead_in = not new and recorded.endswith(":") and not any(map(str.isdigit, recorded))
+    reason = None if is_lead_in else find_other_fact(new, recorded, " ".join(context.tasks))
+    return [Difference("the words", new, recorded, False, reason)] if reason else []
+
+
+def _prose_of(text: str) -> str:
+    text = _TAG.sub("", CODE_FENCE.sub("", text))
+    edges = [0, *chain.from_iterable(find_json_spans(text)), len(text)]
+    parts = (text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return "".join(parts).strip()
 
 
 def is_hidden(text: str | None) -> bool:

@@ -26,8 +26,9 @@ class Diff(Struct, frozen=True, kw_only=True):
 
     @property
     def ok(self) -> bool:
-        """Whether nothing differs."""
-        return self.same_outcome and not any(step.differences for step in self.by_step)
+        """Whether every step was compared, and nothing differs."""
+        is_open = any(step.differences or step.not_compared for step in self.by_step)
+        return self.same_outcome and not is_open
 
     @property
     def first_difference(self) -> int | None:

@@ -60,7 +60,8 @@ def _compare_with_run(run: Run, other: Run) -> Iterator[ComparisonRow]:
             aspect: list(format_differences(found, labels, _MAX_DIFFERENCES))
             for aspect, found in step.differences.items()
         }
-        cells = [ComparisonCell(ours), ComparisonCell(theirs, "decision" not in differences)]
+        agrees = None if step.not_compared else not step.decision_differs
+        cells = [ComparisonCell(ours), ComparisonCell(theirs, agrees)]
         yield ComparisonRow(step.step, cells, differences)
 
 

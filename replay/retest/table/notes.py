@@ -17,7 +17,7 @@ def legend_lines(report: Retest) -> Iterator[str]:
         yield "1 run. In brackets: the 95% Wilson interval, which holds for this run alone."
     if sources := sorted({source for row in report.models for source in row.right_by}):
         yield f"Right is by {' and '.join(sources)}."
-    else:
+    elif any(row.agreement for row in report.models):
         yield "Right is not known: it takes a run that passed its checks, or --labels."
     if any(row.progress and row.progress.undecided for row in report.models):
         yield (

@@ -6,7 +6,7 @@ from math import ceil, dist, floor, log10
 from typing import NamedTuple
 
 from stillframe._core.evidence.analysis.statistics import Rate
-from stillframe._core.evidence.base.text import one_line, printable_line
+from stillframe._core.evidence.base.text import count, one_line, printable_line
 from stillframe._core.replay.retest.report import Retest, Score
 
 _WIDTH, _PANEL_WIDTH, _TOP, _BOTTOM = 900, 370, 44, 324
@@ -68,6 +68,9 @@ def _describe(row: Score) -> str:
     name = one_line(row.model, 50) + (f", on {one_line(row.device, 40)}" if row.device else "")
     if not row.agreement:
         return f"{name}: no step was scored"
+    # A point at 100% may rest on a few of the steps.
+    if left_out := row.errors + row.not_compared:
+        name += f": {count(left_out, 'answer')} not scored"
     missing = [what for what, value in (("time", row.seconds), ("tokens", row.tokens)) if not value]
     return f"{name} ({' and '.join(missing)} not known)" if missing else name
 

@@ -54,12 +54,18 @@ def _show_diff(result: "Diff", names: tuple[str, str]) -> None:
     from stillframe._core.replay.differences import format_differences
 
     fork = next((step for step in result.by_step if step.decision_differs), None)
+    compared = sum(not step.not_compared for step in result.by_step)
     if fork:
         show(f"The first decision that differs is at step {fork.step}.")
         show_table(zip(names, (fork.first, fork.second), strict=True), indent="  ")
+    elif compared < len(result.by_step):
+        total = count(len(result.by_step), "step")
+        show(f"The decisions were compared in {compared:,} of {total}, and none of those differs.")
     else:
         show(f"Both runs made the same decisions, in {count(len(result.by_step), 'step')}.")
     for step in result.by_step:
+        if step.not_compared:
+            show(f"\nStep {step.step}: the decision was not compared ({step.not_compared}).")
         for aspect, differences in step.differences.items():
             show(f"\nStep {step.step}: the {aspect} differs.")
             show("\n".join(format_differences(differences, names)))

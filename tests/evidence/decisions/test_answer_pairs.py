@@ -1,5 +1,6 @@
 import pytest
 
+from tests.evidence.decisions import independent_pairs
 from tests.evidence.decisions.answer_pairs import PAIRS
 
 
@@ -17,3 +18,18 @@ def test_no_pair_falsely_agrees_or_falsely_differs(agent):
 def test_few_changes_that_matter_are_left_to_a_judge():
     different = [pair for pair in PAIRS if pair.label == "different"]
     assert len([pair for pair in different if pair.score() is None]) <= 5
+
+
+def test_no_independent_pair_falsely_agrees_and_few_are_missed():
+    pairs = [(it.label, it.score(), it) for it in independent_pairs.PAIRS]
+    assert [it.new for label, score, it in pairs if label == "different" and score] == []
+    assert [it.new for label, score, it in pairs if label == "reworded" and score is not None] == []
+    missed = [(it.agent, score) for label, score, it in pairs if label == "same" and not score]
+    assert missed == [
+        ("osworld", False),
+        ("xml", None),
+        ("lavague", None),
+        ("os-atlas", False),
+        ("final answer", None),
+        ("final answer", None),
+    ]

@@ -89,6 +89,7 @@ FAILED = [
         "cut off",
         "ran",
     ),
+    (Response(text="It is red", finish="max_tokens"), "It is red.", "cut off", "ran out"),
     ('{"action":"click","target":"<id>"}', CLICK, "placeholder", 'copied "<id>"'),
     ('{"action":"type", "target":ID, "text":T}', CLICK, "placeholder", "copied {"),
     ("Find the price of the Note 8.", CLICK, "task echoed", "repeated the task"),

@@ -228,6 +228,15 @@ def test_a_variant_is_a_column(cli, shop_runs, scripted_model):
     assert model.asked[4]["stop"] == ["a", "b"]
 
 
+def test_diff_does_not_take_a_missing_answer_for_a_decision(cli, shop_runs, scripted_model):
+    shop_runs()
+    model = scripted_model(lambda body: (400, {}) if goal_of(body).endswith("2") else click("a1"))
+    cli("retest", "shop/1", "--model", f"{model.url}#half")
+    shown = cli("diff", "shop/1", "shop-1@half", code=1).stdout
+    assert "compared in 1 of 2 steps, and none of those differs" in shown
+    assert "Step 2: the decision was not compared (HTTP 400" in shown
+
+
 def test_fail_under_is_a_gate_that_errors_do_not_pass(cli, shop_runs, scripted_model):
     shop_runs()
     model = scripted_model(wrong_at_step_2)
