@@ -7,12 +7,14 @@ from stillframe._core.evidence.audit.context.answer_text import find_claim_of_su
 from stillframe._core.evidence.audit.results import quote
 from stillframe._core.evidence.datamodel.describe import CHECKED_BY
 
+# A pattern in the agent's output, or a harness's error, is nobody's judgement of the run.
+_JUDGES = ("judge", "person", "script", "unknown")
 _OVERALL_CHECK = re.compile(r"(?i)(?:task[_ ]?|is[_ ]?)?(?:success|done|passed|completed?)")
 
 
 class DeniedSuccessAuditor(Auditor):
     def finish(self) -> None:
-        verdicts = [it for it in self.run.summary.checks if it.by not in ("agent", "harness")]
+        verdicts = [it for it in self.run.summary.checks if it.by in _JUDGES]
         denial = next((check for check in verdicts if not check.ok), None)
         claim = self._find_claim(reads_answer=denial is not None) if verdicts else None
         if claim and denial:

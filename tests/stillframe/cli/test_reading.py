@@ -36,7 +36,7 @@ def test_repeat_makes_a_series_whose_runs_have_places(service, agents, cli):
     assert [run["passed"] for run in cli.json("ls")["runs"]] == [True, False, True]
     assert cli.json("show", "trials/2")["exit_code"] == 1
     totals = {"responses": 3, "errors": 0, "tool_calls": 0, "input_tokens": 21, "output_tokens": 9}
-    assert cli.json("show", "trials")["totals"] == totals
+    assert cli.json("show", "trials")["totals"] == totals | {"screenshots": 0}
     assert cli("replay", "trials").stderr.count("as recorded") == 3
     assert "trials/1" in cli("diff", "trials", "last", code=2).stderr
     cli("rm", "trials/1")
