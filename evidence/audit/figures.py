@@ -128,7 +128,7 @@ def measure_run(run: Run, audit: RunAudit, by: str | None = None) -> AuditedFigu
     if summary.passed is None:
         ending = "no verdict" if summary.ending == "exited" else summary.ending
         unjudged_as = attempt.unjudged_as or ending
-    folder = _find_folder(run)
+    folder = _find_folder(run, attempt.task_id)
     return AuditedFigures(
         run=audit.run,
         task_id=attempt.task_id,
@@ -171,12 +171,17 @@ def _count_tries(field: str | None, fields: dict[str, Any]) -> tuple[int, str] |
     return fields[field] + ("retries" in field.lower()), field
 
 
-def _find_folder(run: Run) -> str | None:
-    """Where a run of an imported folder is: its table, or the folder that its own is in."""
+def _find_folder(run: Run, task_id: str | None) -> str | None:
+    """Where a run of an imported folder is: its table, or the folder that holds its task."""
     origin = origin_of(run)
     if not (origin and origin.path):
         return None
-    return origin.path if origin.place else posixpath.dirname(origin.path) or "."
+    if origin.place and not run.header.name:  # The rows of a table have no names.
+        return origin.path
+    parent, name = posixpath.split(origin.path)
+    # In AGENT/TASK/run2 the task has a folder of its own, and in AGENT/run2 it has none.
+    is_try = task_id and task_id in posixpath.basename(parent) and task_id not in name
+    return (posixpath.dirname(parent) if is_try else parent) or "."
 
 
 def _find_group_name(run: Run, record: Any, by: str, task_id: str | None) -> str | None:
@@ -189,7 +194,9 @@ def _find_group_name(run: Run, record: Any, by: str, task_id: str | None) -> str
         value = provenance.device or provenance.cpu
     elif value is None:
         built_in = {"model": run.summary.model, "series": run.header.series}
-        value = (built_in | {"folder": _find_folder(run), "task_id": task_id}).get(by.lower())
+        value = (built_in | {"folder": _find_folder(run, task_id), "task_id": task_id}).get(
+            by.lower()
+        )
     return value if isinstance(value, str | None) else jsontext.dumps(value)
 
 
@@ -268,7 +275,7 @@ def summarize_runs(runs: Sequence[AuditedFigures], name: str | None = None) -> G
         },
         battery=_overall_change([run.battery for run in runs]),
         temperature=_overall_change([run.temperature for run in runs]),
-        halves=halves(runs),
+        halves=halves([it if (it.seconds or 0) >= 0 else replace(it, seconds=None) for it in runs]),
     )
 
 

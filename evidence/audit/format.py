@@ -7,7 +7,7 @@ from stillframe._core.evidence.analysis.series import Change
 from stillframe._core.evidence.analysis.statistics import Rate
 from stillframe._core.evidence.audit.context.choices import Actor
 from stillframe._core.evidence.audit.many_runs import Audit
-from stillframe._core.evidence.audit.results import VerdictCounts
+from stillframe._core.evidence.audit.results import UNREAD_VERDICTS, VerdictCounts
 from stillframe._core.evidence.base.text import count, one_line
 from stillframe._core.evidence.datamodel.describe import CHECKED_BY
 
@@ -65,8 +65,10 @@ def rate_rows(audit: Audit) -> Iterator[tuple[str, str]]:
     figures = audit.figures
     reasons = islice(figures.unjudged_as.items(), _MAX_REASONS)
     why = ", ".join(f"{times:,} {one_line(reason, 40)}" for reason, times in reasons)
+    unread = [("not read", it.message) for it in audit.remarks if it.kind == UNREAD_VERDICTS]
     if not (figures.rate and figures.judged_rate):
         yield "passed", "no outcome: no run has a verdict"
+        yield from unread
         return
     yield "passed", format_rate(figures.rate)
     if figures.unjudged:
@@ -74,6 +76,7 @@ def rate_rows(audit: Audit) -> Iterator[tuple[str, str]]:
         yield "of those judged", format_rate(figures.judged_rate)
     whose = (f"{times:,} {_VERDICT_PHRASES[by]}" for by, times in figures.verdicts_by.items())
     yield "verdicts", "; ".join(whose)
+    yield from unread
     if 1 < figures.task_count < figures.run_count:
         best = f"{figures.tasks_passed:,} passed at some attempt"
         yield "tasks", f"{figures.task_count:,}, of which {best}. Intervals are clustered by task"

@@ -18,6 +18,9 @@ QUESTIONS = {
     "numbers": "Do the published numbers follow from the records?",
 }
 
+UNREAD_VERDICTS = "unread_verdicts"
+"""The kind of a remark that bears on the pass rate, and so is shown beside it."""
+
 _MAX_FINDINGS_PER_TOPIC = 100
 
 

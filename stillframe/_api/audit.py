@@ -17,7 +17,7 @@ from stillframe._core.evidence.audit.claims import LocatedClaim, read_claim_file
 from stillframe._core.evidence.audit.many_runs import Audit, audit_runs
 from stillframe._core.evidence.audit.rate_claims import parse_rate_claim
 from stillframe._core.evidence.audit.registry import all_checks
-from stillframe._core.evidence.audit.results import Results
+from stillframe._core.evidence.audit.results import UNREAD_VERDICTS, Finding, Results
 from stillframe._core.evidence.audit.second_opinion import SecondOpinion
 from stillframe._core.evidence.audit.task_list import read_task_list
 from stillframe._core.evidence.base.cluster import Cluster, connect_cluster
@@ -30,6 +30,7 @@ from stillframe._core.evidence.importers.files import read_files
 from stillframe._core.evidence.importers.folders.passed_over import (
     describe_broken,
     describe_passed_over,
+    describe_unread_verdicts,
 )
 from stillframe._core.evidence.importers.input_file import NotALog
 from stillframe._core.evidence.lookup import find_bundle, find_runs
@@ -195,6 +196,10 @@ def _open_folder(
                 raise
             runs = []  # There are still its checksums to check.
             results.remark("whole", str(error).partition(" Its fi")[0].partition("\n")[0])
+        checks = (check for run in runs for check in run.summary.checks)
+        is_judged = any(check.by in ("judge", "person", "script") for check in checks)
+        if not is_judged and (line := describe_unread_verdicts(unread)):
+            results.add_remark(Finding(message=line, about="whole", kind=UNREAD_VERDICTS))
         kinds = {(run.file.path.parent, run.file.path.suffix) for run in runs if run.file}
         for path, line in describe_broken(unread).items():
             # One that is broken, among others like it, is missing from every figure.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from os import fspath
+from os import PathLike, fspath
 
 from stillframe._api.find import Reference
 from stillframe._api.open_runs import open_runs
@@ -19,10 +19,15 @@ def grep(
     *runs: Reference,
     ignore_case: bool = False,
     regex: bool = False,
+    map: str | PathLike[str] | None = None,
+    passed: str | None = None,
     store: Location = None,
 ) -> list[Match]:
     """Find text in the events, traffic and output of these runs, or of the whole store."""
-    return list(iter_matches(text, runs, ignore_case=ignore_case, regex=regex, store=store))
+    matches = iter_matches(
+        text, runs, ignore_case=ignore_case, regex=regex, map=map, passed=passed, store=store
+    )
+    return list(matches)
 
 
 def iter_matches(
@@ -31,6 +36,8 @@ def iter_matches(
     *,
     ignore_case: bool,
     regex: bool,
+    map: str | PathLike[str] | None = None,
+    passed: str | None = None,
     store: Location = None,
 ) -> Iterator[Match]:
     """As `grep`, but each match is given as soon as it is found."""
@@ -45,6 +52,7 @@ def iter_matches(
             if isinstance(reference, Run):
                 runs.append(reference)
             else:
-                runs += stack.enter_context(open_runs(Store(store), fspath(reference))).runs
+                opened = open_runs(Store(store), fspath(reference), map=map, passed=passed)
+                runs += stack.enter_context(opened).runs
         for run in runs if references else Store(store).runs():
             yield from search(run, pattern)

@@ -22,6 +22,7 @@ from stillframe._core.evidence.datamodel.events import (
     Prompt,
     Response,
     Snapshot,
+    Source,
 )
 from stillframe._core.evidence.decisions import DecisionContext, parse_decision
 from stillframe._core.evidence.run import Run
@@ -101,6 +102,8 @@ class RunContext:
                 self.pages.mark_gap()
             case Note(by="raw"):
                 self.pages.add_text(full_text(event))
+            case Note(source=Source()) if event.text[:1] == "{" and self.stated.answer is not None:
+                pass  # Beside the answer, an imported record may hold a judge's or a key's words.
             case Note(by="agent") if event.data is None and _LABEL_END.search(event.text):
                 self.statements.add_text(event.text, event)
         return ()

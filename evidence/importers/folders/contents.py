@@ -54,6 +54,8 @@ class FolderContents:
     """The names directly in the folder, of all that could belong to a run."""
     pictures: list[str] = field(default_factory=list)
     """The pictures that no run has taken, by their paths from the folder."""
+    children: list["FolderContents"] = field(default_factory=list)
+    """The folders in it, unless it is a run."""
 
     @property
     def own_run(self) -> FoundLog | None:
@@ -69,6 +71,7 @@ class FolderContents:
         taken = {part.path for part in joined}
         self.logs = [log, *(other for other in self.logs if other.path not in taken)]
         self.pictures = []
+        self.children = []
 
     @contextmanager
     def keeping_error(self, path: Path) -> Iterator[None]:

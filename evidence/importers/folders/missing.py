@@ -38,6 +38,24 @@ def add_folders_without_results(siblings: Collection[FolderContents], reader: Lo
             _add_folder(contents, model, reader)
 
 
+def add_tasks_without_results(contents: FolderContents, reader: LogReader) -> None:
+    """Where every try at a task crashed, they are like the tries at the other tasks."""
+    tries = [it for task in contents.children for it in task.children]
+    models = [(it, log) for it in tries if (log := it.own_run) and log.runs[0].file]
+    shapes = {shape_of(it.folder.name) for it, _ in models}
+    names = {name for it, _ in models for name in it.names}
+    for task in (it for it in contents.children if not it.logs):
+        for attempt in task.children:
+            # A name such as `1` is common, so a folder of something else must not count.
+            has_like_files = have_like_fields(names, attempt.names) or not (
+                attempt.names or attempt.pictures
+            )
+            if has_like_files and shape_of(attempt.folder.name) in shapes:
+                _add_folder(attempt, models[0][1], reader)
+                task.logs += attempt.logs
+                task.unread.pop(attempt.folder / models[0][1].runs[0].origin.file, None)
+
+
 def add_files_without_results(contents: FolderContents, reader: LogReader) -> None:
     """Make a run of each unread file that is like the files beside it that hold one run each."""
     logs = [it for it in contents.logs if it.kind == "file" and it.path.parent == contents.folder]

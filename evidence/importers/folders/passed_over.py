@@ -1,6 +1,7 @@
 """Says which files of a folder were not read as runs."""
 
-from collections import defaultdict
+import shlex
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -20,6 +21,20 @@ def describe_broken(unread: Mapping[Path, BadInput]) -> dict[Path, str]:
         for path, error in unread.items()
         if not isinstance(error, NotALog)
     }
+
+
+def describe_unread_verdicts(unread: Mapping[Path, BadInput]) -> str | None:
+    """Where files that were passed over seem to hold verdicts, how to read the commonest."""
+    found = Counter(
+        (path.name, error.verdicts[0])
+        for path, error in unread.items()
+        if isinstance(error, MapNeeded) and error.verdicts
+    )
+    if not found:
+        return None
+    [((name, field), _)] = found.most_common(1)
+    files = f"{count(found.total(), 'file')}, such as {name}," if found.total() > 1 else name
+    return f"{files} may hold other verdicts: try --passed {shlex.quote(field)}"
 
 
 def describe_passed_over(unread: Mapping[Path, BadInput]) -> list[str]:

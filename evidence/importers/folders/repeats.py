@@ -1,5 +1,6 @@
 """Takes out what would count an attempt twice: copies, summaries, test data and lone traffic."""
 
+import filecmp
 from collections.abc import Hashable
 from pathlib import Path
 
@@ -33,7 +34,10 @@ def drop_summaries(contents: FolderContents) -> None:
     for log in own:
         run = log.runs[0]
         if len(log.runs) > 1:
-            _drop_repeated_list(contents, log, singles)
+            if twin := _find_same_table(log, own):
+                _drop(contents, log, f"with the same attempts as {twin.path.name}")
+            else:
+                _drop_repeated_list(contents, log, singles)
         elif len(below) > 1 and log not in below and run.verdict and not _has_task(run):
             _drop(contents, log, "with no task, which may sum up the runs beside it")
 
@@ -75,9 +79,13 @@ def drop_copies(contents: FolderContents) -> None:
 
 def _drop_repeated_list(contents: FolderContents, table: FoundLog, singles: list[FoundLog]) -> None:
     """Of a table and the single results of the same tasks, keep the one with more verdicts."""
-    listed = {run.attempt.task_id for run in table.runs}
-    same = [log for log in singles if (log.runs[0].attempt.task_id or log.task_name) in listed]
-    if len(same) < _MIN_SHARED_TASKS * len(singles) or not same:
+    listed = [run.attempt.task_id or run.attempt.task for run in table.runs]
+    tasks = set(filter(None, listed))
+    same = [log for log in singles if not tasks.isdisjoint(_names_of_task(log))]
+    known = {name for log in same for name in _names_of_task(log)}
+    covers_singles = len(same) >= _MIN_SHARED_TASKS * len(singles)
+    is_part_of_singles = len(listed) <= len(same) and known.issuperset(listed)
+    if not (same and (covers_singles or is_part_of_singles)):
         return
     same_runs = [log.runs[0] for log in same]
     if len(table.runs) > len(same) or _count_verdicts(table.runs) > _count_verdicts(same_runs):
@@ -85,6 +93,22 @@ def _drop_repeated_list(contents: FolderContents, table: FoundLog, singles: list
             _drop(contents, log, f"whose attempt is also in {table.path.name}")
     else:
         _drop(contents, table, "that lists the attempts beside it again")
+
+
+def _names_of_task(log: FoundLog) -> set[str | None]:
+    """What a table may call the task of a single run."""
+    attempt = log.runs[0].attempt
+    return {attempt.task_id or log.task_name, attempt.task} - {None}
+
+
+def _find_same_table(table: FoundLog, beside: list[FoundLog]) -> FoundLog | None:
+    """An earlier file with the same name and rows, as `results.csv` is to `results.json`."""
+
+    def rows(log: FoundLog) -> list[tuple[str | None, str | None, bool | None]]:
+        return [(it.attempt.task_id, it.attempt.task, it.summary.passed) for it in log.runs]
+
+    earlier = (it for it in beside if it.path < table.path and it.path.stem == table.path.stem)
+    return next((other for other in earlier if rows(other) == rows(table)), None)
 
 
 def _count_verdicts(runs: list[FileRun]) -> int:
@@ -112,6 +136,11 @@ def _is_copy(log: FoundLog, original: FoundLog) -> bool:
     run, other = log.runs[0], original.runs[0]
     if run.attempt != other.attempt or _other_content(run) != _other_content(other):
         return False
+    # A result in the folder of another task is a copy, whatever lies beside it.
+    is_in_place = all((run.attempt.task_id or "") in str(it.path) for it in (log, original))
+    are_folders = "file" not in (log.kind, original.kind)
+    if is_in_place and are_folders and _have_different_files(log.path, original.path):
+        return False
     pictures, other_pictures = _picture_sizes(run), _picture_sizes(other)
     if pictures and other_pictures and pictures != other_pictures:
         return False
@@ -119,6 +148,14 @@ def _is_copy(log: FoundLog, original: FoundLog) -> bool:
     is_named_for_task = all((run.attempt.task_id or "?") in name for name in names)
     is_other_try = is_named_for_task and shape_of(names[0]) == shape_of(names[1])
     return not (is_other_try and run.origin.size < _MIN_TELLING_SIZE)
+
+
+def _have_different_files(folder: Path, other: Path) -> bool:
+    """Two tries can get the same verdict in the same words. Their logs then tell them apart."""
+    names = [path.name for path in folder.iterdir() if path.is_file() and not path.is_symlink()]
+    shared = [name for name in names if (other / name).is_file() and not name.startswith(".")]
+    _, different, _ = filecmp.cmpfiles(folder, other, shared, shallow=False)
+    return bool(different)
 
 
 def _other_content(run: FileRun) -> Hashable:

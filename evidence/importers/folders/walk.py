@@ -32,6 +32,12 @@ def read_folder(folder: Path, reader: LogReader) -> FolderContents:
     repeats.drop_test_data(contents)
     repeats.drop_lone_traffic(contents)
     repeats.drop_copies(contents)
+    # An empty `stderr.txt` is no damage.
+    contents.unread = {
+        path: error
+        for path, error in contents.unread.items()
+        if path.suffix in _DATA_SUFFIXES or not path.is_file() or path.stat().st_size
+    }
     contents.logs.sort(key=lambda log: [_natural_order(part) for part in log.path.parts])
     for log in contents.logs:
         _note_place(log, folder)
@@ -64,12 +70,13 @@ def _visit(folder: Path, reader: LogReader) -> FolderContents:
     entries = []
     with contents.keeping_error(folder), os.scandir(folder) as scan:
         entries = sorted(scan, key=lambda entry: entry.name)
-    children = [
+    contents.children = children = [
         _visit(folder / entry.name, reader)
         for entry in entries
         if entry.is_dir(follow_symlinks=False) and not _SKIPPED_FOLDERS.fullmatch(entry.name)
     ]
     missing.add_folders_without_results(children, reader)
+    missing.add_tasks_without_results(contents, reader)
     for child in children:
         name = child.folder.name
         contents.names.add(name)

@@ -46,10 +46,12 @@ Columns = dict[str, list[Any]]
 class MapNeeded(NotALog):
     """A file is of no known format, and no map was given."""
 
-    def __init__(self, message: str, starter: str) -> None:
+    def __init__(self, message: str, starter: str, verdicts: list[str]) -> None:
         super().__init__(message)
         self.starter = starter
         """The text of a map that reads the file, as far as its names tell."""
+        self.verdicts = verdicts
+        """The fields that look like verdicts."""
 
 
 def suggest_map(file: InputFile, formats: list[str]) -> MapNeeded:
@@ -88,6 +90,7 @@ def suggest_map(file: InputFile, formats: list[str]) -> MapNeeded:
         f"{describe_fields(file, import_map)}\n{advice}\n"
         f"  stillframe import {shlex.quote(str(file.path))} --map map.toml",
         "\n".join(lines) + "\n",
+        verdicts,
     )
 
 

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from stillframe.cli.options import AsJson
+from stillframe.cli.options import AsJson, MapFile, PassedField
 from stillframe.cli.output import say, show, show_json
 
 
@@ -17,13 +17,17 @@ def command(
     regex: Annotated[
         bool, typer.Option("--regex", "-E", help="TEXT is a regular expression.")
     ] = False,
+    map: MapFile = None,
+    passed: PassedField = None,
     as_json: AsJson = False,
 ) -> None:
     """Find text in events, traffic and output. Exits 1 if there is none."""
     from stillframe._api.grep import iter_matches
 
     matches = []
-    for match in iter_matches(text, references or (), ignore_case=ignore_case, regex=regex):
+    for match in iter_matches(
+        text, references or (), ignore_case=ignore_case, regex=regex, map=map, passed=passed
+    ):
         matches.append(match)
         if not as_json:
             show(f"{match.run}  step {match.step}  {match.kind:8}  {match.text}")

@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import pytest
@@ -212,3 +213,79 @@ def test_show_takes_a_folder_a_run_in_it_and_a_row(tree, cli):
     shown = cli.json("show", "r/b")
     assert (shown["task_id"], shown["answer"]) == ("b", "I found b.")
     assert cli.json("show", "t.csv/2", "--passed", "ok")["task"] == "Log out"
+
+
+def write_tries(tree, agent="r"):
+    """Two tries at each of two tasks, whose grades are the same to the byte."""
+    for task in "find_shop", "find_price":
+        for number in 1, 2:
+            folder = f"{agent}/{task}/run{number}"
+            ending = {"type": "result", "subtype": "success", "session_id": folder, "result": task}
+            tree({f"{folder}/out.txt": ending | {"is_error": False, "num_turns": 1}})
+            tree(
+                {f"{folder}/grade.json": {"success": task == "find_shop", "why": "As asked. " * 30}}
+            )
+            tree({f"{folder}/stderr.txt": ""})
+
+
+def test_tries_with_equal_grades_and_other_logs_are_no_copies(tree):
+    write_tries(tree)
+    report = audit("r", passed="success")
+    assert (counts(report), kinds(report)) == ((2, 4, 0), {})
+
+
+def test_a_result_copied_into_another_tasks_folder_is_a_copy_whatever_is_beside_it(tree):
+    for folder in "first", "second":
+        tree({f"r/{folder}/result.json": result("first"), f"r/{folder}/agent.log": folder})
+    assert kinds(audit("r")) == {"copy": 1}
+
+
+def test_verdicts_that_were_passed_over_are_named_beside_the_rate(tree, cli):
+    write_tries(tree)
+    report = audit("r")
+    assert (counts(report), kinds(report)) == ((4, 4, 0), {})
+    assert "may hold other verdicts: try --passed success" in cli("audit", "r").stdout
+
+
+def test_a_task_at_which_every_try_crashed_stays_in_the_denominator(tree):
+    write_tries(tree)
+    tree({f"r/find_stock/run{n}/stderr.txt": "Traceback" for n in (1, 2)})
+    tree({"r/plots/run1/rate.png": PNG})
+    assert counts(audit("r", passed="success")) == (2, 6, 2)
+
+
+@pytest.mark.parametrize("rows", [4, 2])
+def test_a_table_of_the_folders_beside_it_is_not_counted_again(tree, rows):
+    write_tries(tree)
+    tasks = ["find_shop", "find_shop", "find_price", "find_price"][:rows]
+    tree({"r/results.json": [{"task": it, "success": it == "find_shop"} for it in tasks]})
+    assert counts(audit("r", passed="success")) == (2, 4, 0)
+
+
+def test_a_table_saved_in_two_formats_counts_once(tree):
+    tree({"r/out.csv": "task_id,ok\na,1\nb,0\n"})
+    tree({"r/out.json": [{"task_id": "a", "ok": 1}, {"task_id": "b", "ok": 0}]})
+    assert counts(audit("r", passed="ok")) == (1, 2, 0)
+    assert grep("b", "r", passed="ok")
+
+
+def test_agents_whose_tasks_have_folders_of_tries_are_shown_apart(tree):
+    for agent in "r/one", "r/two":
+        write_tries(tree, agent)
+    folders = audit("r", passed="success").folders
+    assert [(it.name, it.run_count) for it in folders] == [("one", 4), ("two", 4)]
+
+
+def test_a_judges_words_beside_a_log_are_not_the_agents_report(tree):
+    call = {"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": "curl shop"}}
+    page = {"type": "tool_result", "tool_use_id": "1", "content": "Kettle, £23.40"}
+    lines = [
+        {"type": "system", "subtype": "init", "tools": []},
+        {"type": "assistant", "message": {"id": "a", "content": [call]}},
+        {"type": "user", "message": {"content": [page]}},
+        {"type": "assistant", "message": {"id": "b", "content": "It costs £23.40."}},
+        {"type": "result", "subtype": "success", "result": "It costs £23.40."},
+    ]
+    tree({"r/out.txt": "\n".join(json.dumps(line | {"session_id": "s"}) for line in lines)})
+    tree({"r/grade.json": {"ok": False, "expected": {"price": "£19.99"}}})
+    assert audit("r", passed="ok").answers["story"] == "holds"
