@@ -39,7 +39,10 @@ from stillframe._core.evidence.audit.results import (
     quote,
 )
 from stillframe._core.evidence.audit.second_opinion import SecondOpinion
-from stillframe._core.evidence.audit.stated_figures import check_stated_figures
+from stillframe._core.evidence.audit.stated_figures import (
+    check_stated_figures,
+    is_stated_token_count,
+)
 from stillframe._core.evidence.audit.task_list import (
     ListedTask,
     TaskComparison,
@@ -295,8 +298,10 @@ def _cover_files(counts: VerdictCounts) -> Coverage:
     return Coverage("file", counts.held, counts.failed, unchecked)
 
 
-def _cover_claims(claims: Iterable[Claim]) -> Coverage:
-    coverage = Coverage("claim")
+def _cover_claims(claims: Sequence[Claim]) -> Coverage:
+    # "Holds for 470 claims" would be taken to include the published pass rate.
+    are_tokens = claims and all(map(is_stated_token_count, claims))
+    coverage = Coverage("token count" if are_tokens else "claim")
     for claim in claims:
         is_unknown = claim.verdict == "cannot be checked"
         coverage.count("no figure in the records" if is_unknown else claim.verdict == "holds")

@@ -103,8 +103,9 @@ def _explain(claim: RateClaim, runs: Runs) -> _Way:
         f"To get {result}, {count(passes + others, 'run')} must be left out: "
         f"{' and '.join(parts)}. The log does not say which."
     )
-    if claim.counts and claim.counts[0] < passed:
-        explanation += " It may rest on other verdicts than these."
+    if passes:
+        other = "" if claim.counts else ", or be a mean of several rates"
+        explanation += f" It may rest on other verdicts than these{other}."
     if (passes, others) == (0, len(not_passed)):
         return _Way(explanation.replace(" The log does not say which.", ""), not_passed)
     return _Way(explanation, among=not_passed if others else ())

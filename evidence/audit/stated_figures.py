@@ -49,6 +49,10 @@ def check_stated_figures(
             yield replace(result, text=text, verdict="cannot be checked")
 
 
+def is_stated_token_count(claim: Claim) -> bool:
+    return claim.text.startswith(("input_tokens in ", "output_tokens in "))
+
+
 def _recompute(figure: str, covered: _MeasuredRuns) -> tuple[float | None, bool]:
     """The figure, and whether it was surely worked out in the way that the file's was."""
     if figure == "runs":

@@ -120,9 +120,15 @@ def compare_tasks(
     for run in added:
         report("added_task", "Its task is not in the list.", run)
     repeated, reworded = [], []
+    # The same number of tries at every task is a design, and favours no task.
+    sizes = {len(tries) for tries in runs_by_task.values()}
+    is_even = len(sizes) == 1 and len(runs_by_task) > 1
+    if is_even and min(sizes) > 1:
+        results.remark("numbers", f"Every task that was run has {min(sizes)} attempts.")
     for task, tries in runs_by_task.items():
         if len(tries) > 1:
             repeated.append(task.id or task.name)
+        if len(tries) > 1 and not is_even:
             passes = sum(run.passed is True for run in tries)
             message = f"Its task has {len(tries)} attempts, of which {passes} passed."
             report("repeated_task", message, tries[0])

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from stillframe._core.evidence.analysis.series import SeriesFigures
 from stillframe._core.evidence.analysis.totals import Totals
-from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.run import Run, Summary
-from stillframe.display import figure_rows, totals_line
+from stillframe.display import figure_rows, format_passes, totals_line
 from stillframe.tui import styles
 from stillframe.tui.sparkline import sparkline, split_into_buckets
 from stillframe.tui.styled_document import StyledDocument
@@ -48,8 +47,7 @@ def _add_outcomes(document: StyledDocument, summaries: Sequence[Summary], width:
         outcomes = {summaries[index].passed for index in bucket}
         worst = next(outcome for outcome in (False, None, True) if outcome in outcomes)
         document.add(*styles.OUTCOME_SIGNS[worst])
-    passed = sum(summary.passed is True for summary in summaries)
-    document.add_line(f"  {passed:,} of {count(len(summaries), 'run')} passed")
+    document.add_line(f"  {format_passes(summaries)}")
 
 
 def _add_figures(document: StyledDocument, figures: SeriesFigures) -> None:

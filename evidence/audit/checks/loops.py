@@ -48,6 +48,8 @@ def _makes_no_progress(repeated: Sequence[TakenAction], length: int) -> bool:
     cycle = repeated[:length]
     if all(" " not in action.text for action in cycle):  # The log does not say on what.
         return False
+    if all(action.text.endswith(" about:blank") for action in cycle):  # Each is another tab.
+        return False
     pages = [action.page for action in repeated[::length]]
     if pages[1] and all(pages[1:]):
         # Scrolling does not change a page's text.

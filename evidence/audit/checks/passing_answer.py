@@ -1,7 +1,7 @@
 """Checks that the answer of a run which passed is not empty, and does not give up."""
 
 from stillframe._core.evidence.audit.auditor import AuditCheck, Auditor
-from stillframe._core.evidence.audit.context.answer_text import find_giving_up
+from stillframe._core.evidence.audit.context.answer_text import find_giving_up, needs_no_answer
 from stillframe._core.evidence.audit.results import quote
 
 _NO_ANSWER = ("", "none", "null", "[]", "{}", '""')
@@ -17,7 +17,10 @@ class PassingAnswerAuditor(Auditor):
         if attempt.answer is None or is_expected:
             self.not_checked()
         elif attempt.answer.strip().lower() in _NO_ANSWER:
-            self.fails("It passed, and its final answer is empty.", kind="no_answer")
+            if needs_no_answer(attempt.task or ""):
+                self.not_checked()
+            else:
+                self.fails("It passed, and its final answer is empty.", kind="no_answer")
         elif sentence := find_giving_up(attempt.answer):
             self.fails(f"It passed, and its final answer says {quote(sentence, 200)}")
         else:

@@ -13,6 +13,7 @@ from stillframe._core.evidence.run import Run
 _NUMBER = re.compile(r"\d[\d.]*")
 _CURRENCY = "[$£€¥₹]"
 _PROSE_KINDS = ("number", "name", "text")
+_COMMENT_START = re.compile(r" (?:\(|[—–→|] )")
 _OCR_LOOKALIKES = str.maketrans("oils", "0115", " .$£€¥₹")
 
 
@@ -76,8 +77,10 @@ class ReportedFactsAuditor(Auditor):
             return True
         if _may_be_misread(words, screen_texts):
             return True
+        texts = [*pages.all_texts(), *screen_texts, self.context.task]
+        if self._may_be_from_task(words) or _is_fact_with_comment(statement.value, texts):
+            return True
         if statement.label in _PROSE_KINDS:
-            texts = [*pages.all_texts(), *screen_texts, self.context.task]
             is_returned = _was_returned_by_script(self.run, statement.value)
             return is_returned or not _is_surely_new(statement, words, texts)
         # A word or two, such as "available", may be the agent's own summary.
@@ -85,6 +88,20 @@ class ReportedFactsAuditor(Auditor):
         if is_brief and statement.label not in ("title", "author"):
             return True
         return words in self.context.task or _was_returned_by_script(self.run, statement.value)
+
+    def _may_be_from_task(self, words: str) -> bool:
+        """Where a log lacks the task, what the agent itself put in an action may come from it."""
+        context = self.context
+        if context.task.strip():
+            return False
+        return any(words in normalize_words(action.text) for action in context.actions.actions)
+
+
+def _is_fact_with_comment(value: str, texts: list[str]) -> bool:
+    """As in "Ada (who also merged it)". "In stock (9 left)" misreports "In stock (22 left)"."""
+    fact, *comment = _COMMENT_START.split(value, maxsplit=1)
+    is_misreport = _has_same_wording(normalize_words(value), texts)
+    return bool(comment) and not is_misreport and _is_in_texts(fact, texts)
 
 
 def _is_surely_new(statement: Statement, words: str, texts: list[str]) -> bool:
@@ -128,14 +145,16 @@ def _has_same_numbers(words: str, texts: list[str]) -> bool:
     "5 out of 5" misreports "4 out of 5", and "$23" misreports "£23".
     """
     numbers = _NUMBER.findall(words)
-    if not numbers:
+    if not numbers or _has_same_wording(words, texts):
         return False
-    if _NUMBER.sub("", words).strip():  # Bare numbers have no wording to compare.
-        wording = re.sub(_CURRENCY, _CURRENCY, _NUMBER.sub(r"\\d[\\d.]*", words))
-        if any(re.search(wording, text) for text in texts):
-            return False
     wanted = f" {' '.join(numbers)} "
     return any(wanted in f" {' '.join(_NUMBER.findall(text))} " for text in texts)
+
+
+def _has_same_wording(words: str, texts: list[str]) -> bool:
+    """Whether a page has these words, with any numbers and currency. Bare numbers have none."""
+    wording = re.sub(_CURRENCY, _CURRENCY, _NUMBER.sub(r"\\d[\\d.]*", words))
+    return bool(_NUMBER.sub("", words).strip()) and any(re.search(wording, it) for it in texts)
 
 
 def _was_returned_by_script(run: Run, value: str) -> bool:

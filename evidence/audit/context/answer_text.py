@@ -15,7 +15,7 @@ _TASK = r"(?:the|this|your|that) (?:\w+ )?(?:task|request|goal)"
 _GIVES_UP_ANYWHERE = re.compile(
     rf"(?i)\b(?:task|request)(?: as \w+)? {_CANNOT} be {_ADVERB}"
     r"(?:completed|done|fulfilled|accomplished)"
-    rf"|\b{_CANNOT} {_ADVERB}(?:complete|finish|accomplish|fulfil+|do) {_TASK}"
+    rf"|\b{_CANNOT} {_ADVERB}(?:complete|finish|accomplish|fulfil+|do) {_TASK}(?! form| page)"
     r"|\btask (?:is|was) (?:impossible|infeasible|not (?:possible|achievable|completed))"
     r"|\bI (?:give|gave|am giving|have to give) up\b"
 )
@@ -47,6 +47,38 @@ _COMMON_CAPITALS = re.compile(
     r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|January|February|March|April|May|June|July|August"
     r"|September|October|November|December|English|Enter|Yes|No"
 )
+_HEADING = re.compile(r"\s*(?:#+ .*|\*\*[^*]*(?::\*\*|\*\*:))")
+_NOT_COPIED = re.compile(r"(?i)\btranslat|\b(?:likely|probably|perhaps|e\.g\.|such as)\W")
+_HTTP_ERRORS = ("401", "403", "404", "429", "502", "503", "504")
+
+_CLAUSE_START = r"(?:^\W*|[.,;:\n] *|\b(?:and|then|to|please) )"
+_ASKS_FOR_CHANGE = re.compile(
+    rf"(?i){_CLAUSE_START}(?:log ?in|sign (?:in|up)|add|create|post|submit|write|send|update|edit"
+    r"|change|set|delete|remove|cancel|book|buy|order|save|subscribe|upload|download|fill|rate)\b"
+)
+_ASKS_FOR_ANSWER = re.compile(
+    rf"(?i)\?(?:\s|$)|{_CLAUSE_START}(?:tell|list|report|output|extract|provide|return|give|note"
+    r"|summari[sz]e|describe|compare|answer|what|which|who|how)\b"
+)
+
+
+def needs_no_answer(task: str) -> bool:
+    """Whether a task asks for something to be done, and for nothing to be told."""
+    return bool(_ASKS_FOR_CHANGE.search(task)) and not _ASKS_FOR_ANSWER.search(task)
+
+
+def may_be_own_words(kind: str, value: str, sentence: str) -> bool:
+    """Whether what looks like a fact may be a heading, a guess or a turn of speech."""
+    if _NOT_COPIED.search(sentence):
+        return True
+    if kind == "name":
+        heading = _HEADING.match(sentence)
+        return bool(heading and value in heading[0])
+    if kind == "text":  # As in: there was no "not found" error.
+        return " " not in value or bool(
+            re.search(rf"\b(?:an?|no) (?:\w+ )?\W{re.escape(value)}", sentence)
+        )
+    return value in _HTTP_ERRORS
 
 
 def find_giving_up(answer: str) -> str | None:

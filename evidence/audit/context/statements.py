@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from stillframe._core.evidence.audit.context.answer_text import find_facts
+from stillframe._core.evidence.audit.context.answer_text import find_facts, may_be_own_words
 from stillframe._core.evidence.audit.context.pages import normalize_words
 from stillframe._core.evidence.audit.context.sent_messages import SendTracker
 from stillframe._core.evidence.audit.results import quote
@@ -57,7 +57,7 @@ class Statement(NamedTuple):
     label: str
     value: str
     may_be_derived: bool = False
-    """Whether its sentence speaks of a sum or an estimate, which need be on no page."""
+    """Whether it may be a sum, an estimate or the agent's own words, which need be on no page."""
 
     @property
     def is_reply(self) -> bool:
@@ -94,7 +94,7 @@ class StatementCollector:
             self._sources[Statement("final answer", text)] = event
         if not has_pages or OPEN_BRACKET in text:
             return
-        labelled = list(self._parse(text, is_prose=True))
+        labelled = [it for it in self._parse(text, is_prose=True) if not self._is_remark(it)]
         self._sources.update(dict.fromkeys(labelled, event))
         facts = list(find_facts(text))
         if not (labelled or facts or self._sends.sent_at) and len(text) <= _MAX_SHORT_ANSWER:
@@ -102,7 +102,14 @@ class StatementCollector:
         for kind, value, sentence in facts:
             if not any(value in statement.value for statement in labelled):
                 is_derived = bool(_CALCULATION.search(sentence))
+                is_derived |= may_be_own_words(kind, value, sentence)
                 self._sources[Statement(kind, value, is_derived)] = event
+
+    def _is_remark(self, statement: Statement) -> bool:
+        """After a word that some page uses as a label, a model may go on in its own words."""
+        label = statement.label
+        is_known = _FACT_LABEL.fullmatch(label) or label in self._run.header.patterns
+        return not (is_known or statement.is_reply) and len(statement.value.split()) > 3
 
     def add_stdout(self) -> None:
         for index, line in _read_stdout_lines(self._run):

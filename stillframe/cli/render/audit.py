@@ -16,8 +16,9 @@ from stillframe._core.evidence.audit.format import (
 from stillframe._core.evidence.audit.many_runs import Audit
 from stillframe._core.evidence.audit.one_run import ONLY_SCREENSHOTS
 from stillframe._core.evidence.audit.registry import all_checks, plugin_checks
-from stillframe._core.evidence.audit.results import QUESTIONS, Finding, question_of
+from stillframe._core.evidence.audit.results import QUESTIONS, UNREAD_VERDICTS, Finding, question_of
 from stillframe._core.evidence.audit.second_opinion import SecondOpinion
+from stillframe._core.evidence.audit.stated_figures import is_stated_token_count
 from stillframe._core.evidence.base.text import count, one_line
 from stillframe.cli.output import show, show_table
 
@@ -107,7 +108,7 @@ def _detail_lines(question: str, audit: Audit) -> Iterator[str | Table]:
         yield from (f"FINDING {_describe(finding)}" for finding in findings[:limit])
         if group.count > limit:
             yield f"And {group.count - limit:,} more of this kind. --json lists more."
-    remarks = [remark for remark in audit.remarks if remark.question == question]
+    remarks = [it for it in audit.remarks if it.question == question and it.kind != UNREAD_VERDICTS]
     yield from map(_describe, remarks[:_MAX_SHOWN])
     if len(remarks) > _MAX_SHOWN:
         yield f"And {count(len(remarks) - _MAX_SHOWN, 'more remark')}. --json lists more."
@@ -128,14 +129,16 @@ def _story_lines(audit: Audit) -> Iterator[str | Table]:
 
 
 def _claim_lines(audit: Audit) -> Iterator[str | Table]:
-    if not audit.claims:
-        yield "No figure is claimed. Give one with --claim 90.5%, or others with --claims FILE."
-        return
-    rows = [
-        (claim.verdict, claim.claimed, claim.shown, one_line(claim.text, 200))
-        for claim in audit.claims
-    ]
-    yield [("", "CLAIMED", "RECOMPUTED", ""), *rows]
+    shown = [it for it in audit.claims if not is_stated_token_count(it)]
+    tokens = [it for it in audit.claims if is_stated_token_count(it)]
+    if not shown:
+        what = "pass rate" if tokens else "figure"
+        yield f"No {what} is claimed. Give one with --claim 90.5%, or others with --claims FILE."
+    shown += sorted(tokens, key=lambda it: it.verdict == "holds")[:_MAX_SHOWN_OF_A_KIND]
+    if rows := [(it.verdict, it.claimed, it.shown, one_line(it.text, 200)) for it in shown]:
+        yield [("", "CLAIMED", "RECOMPUTED", ""), *rows]
+    if omitted := len(audit.claims) - len(shown):
+        yield f"And {count(omitted, 'more token count')}. --json lists all."
     for claim in audit.claims:
         runs = claim.left_out or claim.left_out_from
         which = "Left out" if claim.left_out else "Candidates to leave out"

@@ -41,10 +41,14 @@ def test_the_known_faults_of_the_published_sets_are_found(samples):
         ({"final_result_response": "I was unable to find the shop."}, "gave_up"),
         ({"final_result_response": "I couldn't find a filter, so I sorted. It is £3."}, None),
         ({"final_result_response": "Returns cannot be completed online."}, None),
+        ({"final_result_response": "Guests cannot complete the request form."}, None),
+        ({"final_result_response": "", "task": "Log in and post a review of the soup."}, None),
+        ({"final_result_response": "", "task": "Log in, and list my orders."}, "no_answer"),
         ({"action_history": []}, "no_action"),
         ({"action_history": ["Click at (5, 5)"] * 6}, "loop"),
         ({"action_history": ["Navigate to https://a.test/", "Click at (5, 5)"] * 3}, "loop"),
         ({"action_history": ["Scroll (delta_y=500)"] * 9 + ["Press Tab"] * 9}, None),
+        ({"action_history": ["Open about:blank"] * 6}, None),
         ({"action_history": ["<a>Next</a> -> CLICK"] * 9}, None),
         (
             {
@@ -115,6 +119,13 @@ def test_two_records_on_one_line_have_their_own_places(tree):
         ("Two of them cost 46.80 in total.", "cannot be checked"),
         ("It is a very good one, and it boils fast.", "cannot be checked"),
         ("Paris", "cannot be checked"),
+        ("Title: Blue Kettle (the one that I would buy)", "cannot be checked"),
+        ("Title: Crimson Samovar Deluxe (the one that I would buy)", "fails"),
+        ("Price: £23.40 (1,999 reviews)", "fails"),
+        ("## Notes on Recent Findings", "cannot be checked"),
+        ("The next page gave a 404 error.", "cannot be checked"),
+        ('I saw no "out of stock" notice.', "cannot be checked"),
+        ('In translation it is "Bouilloire bleue".', "cannot be checked"),
     ],
 )
 def test_a_story_holds_only_if_its_answer_was_found_on_a_page(tree, answer, story):
@@ -187,6 +198,14 @@ def test_tasks_are_compared_with_the_list(tree, name, write):
         ["c"],
         ["b"],
     )
+
+
+def test_the_same_number_of_tries_at_every_task_is_no_finding(tree):
+    tree({"tasks.txt": "a\nb\n", "r.csv": "task_id,ok\na,1\na,0\nb,1\nb,1\n"})
+    report = audit("r.csv", passed="ok", tasks="tasks.txt")
+    assert (report.tasks.repeated, kinds(report)) == (["a", "b"], {})
+    tree({"r.csv": "task_id,ok\na,0\na,1\nb,1\n"})
+    assert kinds(audit("r.csv", passed="ok", tasks="tasks.txt")) == {"repeated_task": 1}
 
 
 def test_a_later_try_with_no_earlier_one_is_found(tree):
