@@ -1,6 +1,7 @@
 """Finds a run's task and final answer: as the run states them, or else in its events."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from hashlib import sha256
 
@@ -93,7 +94,8 @@ def task_id_of(task: str) -> str:
 
 def normalize_task(text: str) -> str:
     """A task's text, without what saving it in another file can change."""
-    return " ".join(text.translate(_SAME_QUOTES).casefold().split()).rstrip(".")
+    text = unicodedata.normalize("NFC", text).translate(_SAME_QUOTES)
+    return " ".join(text.casefold().split()).rstrip(".")
 
 
 def find_task(prompt: Prompt) -> str | None:

@@ -54,11 +54,12 @@ _HTTP_ERRORS = ("401", "403", "404", "429", "502", "503", "504")
 _CLAUSE_START = r"(?:^\W*|[.,;:\n] *|\b(?:and|then|to|please) )"
 _ASKS_FOR_CHANGE = re.compile(
     rf"(?i){_CLAUSE_START}(?:log ?in|sign (?:in|up)|add|create|post|submit|write|send|update|edit"
-    r"|change|set|delete|remove|cancel|book|buy|order|save|subscribe|upload|download|fill|rate)\b"
+    r"|change|set|delete|remove|cancel|book|buy|order|save|subscribe|upload|download|fill|rate"
+    r"|build|draft|compose|comment|reply|upvote|follow|share|bookmark|start|register|schedule)\b"
 )
 _ASKS_FOR_ANSWER = re.compile(
     rf"(?i)\?(?:\s|$)|{_CLAUSE_START}(?:tell|list|report|output|extract|provide|return|give|note"
-    r"|summari[sz]e|describe|compare|answer|what|which|who|how)\b"
+    r"|summari[sz]e|describe|record|identify|compare|answer|what|which|who|how)\b"
 )
 
 

@@ -208,6 +208,11 @@ def test_the_same_number_of_tries_at_every_task_is_no_finding(tree):
     assert kinds(audit("r.csv", passed="ok", tasks="tasks.txt")) == {"repeated_task": 1}
 
 
+def test_another_encoding_of_an_accent_is_no_rewording(tree):
+    tree({"tasks.csv": "id,task\na,Find a cafe\u0301\n", "r.csv": "id,task,ok\na,Find a café,1\n"})
+    assert audit("r.csv", passed="ok", tasks="tasks.csv").tasks.reworded == []
+
+
 def test_a_later_try_with_no_earlier_one_is_found(tree):
     tree({"t.csv": "task_id,attempt,ok\na,1,yes\nb,3,yes\nc,1,no\nc,2,yes\n"})
     [finding] = audit("t.csv", passed="ok").findings
