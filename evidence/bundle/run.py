@@ -91,6 +91,7 @@ class BundleRun(Run):
             header: Header = convert_redacted(self._header_record["header"], Header)
             filled_taps = fill_holes(msgspec.to_builtins(header.taps))
             taps = convert_redacted({"taps": filled_taps}, Header).taps
+            self.was_imported = header.origin == "import"
             # Whatever origin the bundle claims, a stranger's command is never run.
             self.header = replace(header, origin="publish", taps=taps)
 

@@ -7,6 +7,7 @@ from typing import Any
 from stillframe._core.evidence.audit.auditor import AuditCheck, Auditor
 from stillframe._core.evidence.audit.context.fingerprint import TIME_FIELD, hash_record
 from stillframe._core.evidence.base.bounded_dict import BoundedDict
+from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.datamodel.events import Effect, Event, Note, Prompt, Response, Source
 
 _COUNTER_FIELD = re.compile(
@@ -33,7 +34,8 @@ class IntegrityAuditor(Auditor):
     def start(self) -> None:
         self._has_failed = False
         # A recorded run has a hash chain. An import has only its own numbering and times.
-        self._was_checked = self.run.header.origin != "import"
+        is_published_import = isinstance(self.run, BundleRun) and self.run.was_imported
+        self._was_checked = self.run.header.origin != "import" and not is_published_import
         self._output_tokens = self._acts = 0
         self._last_time: float | None = None
         self._last_place = ""

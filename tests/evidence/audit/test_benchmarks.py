@@ -213,6 +213,13 @@ def test_another_encoding_of_an_accent_is_no_rewording(tree):
     assert audit("r.csv", passed="ok", tasks="tasks.csv").tasks.reworded == []
 
 
+def test_publishing_an_import_does_not_make_its_record_whole(tree, store, cli):
+    write_results(tree, result("a"), result("b"))
+    import_files("r", store=store)
+    cli("publish", "r", "--out", "bundle")
+    assert audit("bundle").answers["whole"] == "cannot be checked"
+
+
 def test_a_later_try_with_no_earlier_one_is_found(tree):
     tree({"t.csv": "task_id,attempt,ok\na,1,yes\nb,3,yes\nc,1,no\nc,2,yes\n"})
     [finding] = audit("t.csv", passed="ok").findings
