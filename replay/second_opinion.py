@@ -56,7 +56,8 @@ def ask_second_opinion(
     errors: list[str] = []
     # Runs are read on this thread, as those of a file share one temporary file.
     questions = [ask_about(run) for run in runs]
-    pool = ThreadPoolExecutor(_JOBS)
+    # A server on this machine may take one request at a time, and the others would time out.
+    pool = ThreadPoolExecutor(_JOBS if judge.host else 1)
     try:
         responses = pool.map(ask, questions)
         for run, question, response in zip(progress(runs), questions, responses, strict=True):
