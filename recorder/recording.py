@@ -19,12 +19,13 @@ from stillframe._core.evidence.datamodel.capture import (
     Capture,
     gap_note,
 )
-from stillframe._core.evidence.datamodel.entries import Entry, Exit, Facts, Stated
+from stillframe._core.evidence.datamodel.entries import PAGES, Entry, Exit, Facts, Request, Stated
 from stillframe._core.evidence.datamodel.events import Note, to_entry
 from stillframe._core.evidence.datamodel.launched import ARGUMENTS_TOPIC, DOWNLOAD_TOPIC
 from stillframe._core.evidence.datamodel.provenance import Service, as_facts
-from stillframe._core.evidence.run import Header, Tap
+from stillframe._core.evidence.run import Header, Summary, Tap
 from stillframe._core.evidence.store import Store, StoredRun
+from stillframe._core.evidence.store.field_hashes import FieldHashes
 from stillframe._core.recorder import device, provenance
 from stillframe._core.recorder.alarms import AlarmQueue
 from stillframe._core.recorder.downloads import DownloadKeeper
@@ -34,6 +35,7 @@ from stillframe._core.recorder.gateway import CaptureReport
 from stillframe._core.recorder.hints import HintCollector
 from stillframe._core.recorder.log import EntryLog, EntrySink, Stopwatch
 from stillframe._core.recorder.output_checks import Judge, OutputChecks
+from stillframe._core.recorder.pages.credentials import find_secret_fields, mask_page_request
 from stillframe._core.recorder.pages.inspection.inspector import PageInspector
 from stillframe._core.recorder.process.clock import CLOCK_TOPIC, RecordedClock
 from stillframe._core.recorder.process.run import Process, run_agent
@@ -116,6 +118,7 @@ class Recording:
             self._draw_finder = DrawFinder(environment.hooks.draws)
             stack.callback(self._draw_finder.stop)
             self._writer = stack.enter_context(store.begin(scrubber.scrub_header(header)))
+            self._field_hashes = FieldHashes(store.path, self._writer.header.id)
             self.log.add(
                 [as_facts(self._provenance), Facts.of(CLOCK_TOPIC, clock), *_tool_kind_facts()]
             )
@@ -165,8 +168,16 @@ class Recording:
         """In a live replay, what the agent was not allowed to do."""
         return self._session.gateway.refusals()
 
-    def finish(self, end: Exit, services: Mapping[str, Service] = {}) -> FinishedRecording:
-        """Close the run. `services` describes those that were reached through the backend."""
+    def finish(
+        self,
+        end: Exit,
+        services: Mapping[str, Service] = {},
+        review: Callable[[Exit, Summary], Exit] | None = None,
+    ) -> FinishedRecording:
+        """Close the run. `services` describes those that were reached through the backend.
+
+        `review` may give another ending, once all the checks have been made.
+        """
         end = replace(end, time=self._stopwatch.elapsed())
         self._session.close_taps()
         self._telemetry.stop()
@@ -177,18 +188,28 @@ class Recording:
             hints = list(self._collect_hints())
             self._log_closing_entries(services, report, hints)
             hints += report.gaps
+            if review:
+                end = review(end, self._writer.summarise(end))
         if self.log.failure:
             self._writer.finish(replace(end, ending="aborted", error=str(self.log.failure)))
             raise self.log.failure
         return FinishedRecording(self._writer.finish(end), hints)
 
     def _write(self, entries: Sequence[Entry]) -> None:
-        scrubbed = [self._scrubber.scrub_entry(entry) for entry in entries]
+        scrubbed = [self._scrubber.scrub_entry(self._hash_secrets(entry)) for entry in entries]
         self._writer.append(*scrubbed)
         self._draw_finder.observe(scrubbed)
         for entry in entries:
             if download := self._downloads.observe(entry):
                 self._writer.append(Facts.of(DOWNLOAD_TOPIC, download, entry.time))
+
+    def _hash_secrets(self, entry: Entry) -> Entry:
+        """Mask the secret fields of a page's request, and keep their hashes for a live replay."""
+        if not isinstance(entry, Request) or entry.tap != PAGES:
+            return entry
+        if fields := find_secret_fields(entry):
+            self._field_hashes.add(entry.call, [field.text for field in fields])
+        return mask_page_request(entry)
 
     def _collect_hints(self) -> Iterator[str]:
         environment = self._environment

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from stillframe._core.evidence.base.errors import BadInput, Damage
 from stillframe._core.evidence.run import Header
+from stillframe._core.evidence.store.field_hashes import FieldHashes
 from stillframe._core.evidence.store.files import sync_path
 from stillframe._core.evidence.store.layout import StoreLayout
 from stillframe._core.evidence.store.names import (
@@ -133,6 +134,7 @@ class Store:
         with self.layout.open_for_writing():
             delete_caches_of(self.path, {run.header.id for run in runs})
             for run in runs:
+                FieldHashes(self.path, run.header.id).remove()
                 with suppress(FileNotFoundError):
                     draft = run.folder.rename(self.layout.drafts / run.folder.name)
                     # A `pack` may be deleting it too. What is left goes with the unused blobs.

@@ -24,7 +24,8 @@ from stillframe._core.evidence.store.writer import (
     finish_commit,
 )
 
-_OWN_NAMES = {".gitignore", "blobs", "blocks", "drafts", "format", "runs", "series", "retests"}
+_OWN_FOLDERS = "blobs", "blocks", "drafts", "private", "runs", "series", "retests"
+_OWN_NAMES = {".gitignore", "format", *_OWN_FOLDERS}
 
 
 def is_store_file(name: str) -> bool:

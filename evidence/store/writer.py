@@ -94,6 +94,12 @@ class RunWriter:
         if entries:
             self._last_time = entries[-1].time
 
+    def summarise(self, end: Exit) -> Summary:
+        """The summary that the run has if it ends now, in this way."""
+        # The summary is sealed, so no config file or plug-in may have a say in it.
+        events = self._open_run().built_in_events()
+        return summarise(events, end, is_live=self.header.origin == "live")
+
     def finish(self, end: Exit, summary: Summary | None = None) -> StoredRun:
         """End the run. Without a `summary`, the run is read once to make one."""
         try:
@@ -103,9 +109,7 @@ class RunWriter:
                 self.append(end)
             self._sync()
             if summary is None:
-                # The summary is sealed, so no config file or plug-in may have a say in it.
-                events = self._open_run().built_in_events()
-                summary = summarise(events, end, is_live=self.header.origin == "live")
+                summary = self.summarise(end)
             write_head(self._folder, self._journal.final_head(summary))
             sync_path(self._folder)
         except OSError as error:

@@ -1,6 +1,12 @@
 """Masking credentials in the bodies of a page's own traffic, such as a login and its reply."""
 
 import re
+from typing import NamedTuple
+from urllib.parse import unquote_to_bytes, urlsplit
+
+from msgspec.structs import replace
+
+from stillframe._core.evidence.datamodel.entries import Headers, Request, header_value
 
 _MASK = b"REDACTED"
 _FIELD_NAME = (
@@ -10,15 +16,56 @@ _FIELD_NAME = (
 )
 # A quick search that rules out most bodies before the slower patterns run.
 _PREFILTER = re.compile(rb"(?i)pass|secret|key|token|jwt|pwd|otp")
-# The first group leads up to the secret: in JSON, in a form, and in a multipart form.
+# The groups are the lead-in, the name and the secret: in JSON, a form, and a multipart form.
 _REQUEST_FIELDS = (
-    re.compile(rb'(?i)("%b"\s*:\s*")(?:[^"\\]|\\.)+' % _FIELD_NAME),
-    re.compile(rb"(?i)((?:^|&)%b=)[^&]+" % _FIELD_NAME),
-    re.compile(rb'(?i)(; name="%b"\r\n\r\n)[^\r]+' % _FIELD_NAME),
+    re.compile(rb'(?i)("(%b)"\s*:\s*")((?:[^"\\]|\\.)+)' % _FIELD_NAME),
+    re.compile(rb"(?i)((?:^|&)(%b)=)([^&]+)" % _FIELD_NAME),
+    re.compile(rb'(?i)(; name="(%b)"\r\n\r\n)([^\r]+)' % _FIELD_NAME),
 )
 # In a reply the value must look like a token, because a page's texts often come as JSON too,
 # with fields such as "password": "Your password".
 _REPLY_FIELD = re.compile(rb'(?i)("%b"\s*:\s*")(?=[^"\d]*\d)[\w.+/=~-]{16,}(?=")' % _FIELD_NAME)
+# At least the parameters that are masked in a URL. One that is not is compared twice.
+_SECRET_PARAMETER = re.compile(r"(?i)pass|secret|key|token|auth|jwt|sig|credential|bearer")
+# These are credentials, or tell of the browser and not of what the page asked for.
+_UNCOMPARED_HEADER = re.compile(
+    r"cookie|auth|token|key|secret|[cx]srf|^(?:accept-(?:encoding|language)|user-agent|referer"
+    r"|host|sec-.*|x-forwarded-.*|\*)$"
+)
+
+
+class SecretField(NamedTuple):
+    name: str
+    value: bytes
+
+    @property
+    def text(self) -> bytes:
+        """What is hashed."""
+        return b"%b=%b" % (self.name.encode(), self.value)
+
+
+def find_secret_fields(request: Request) -> list[SecretField]:
+    """The fields of a page's request whose values are not stored."""
+    found = []
+    for pair in urlsplit(request.target).query.split("&"):
+        name, _, value = pair.partition("=")
+        if value and _SECRET_PARAMETER.search(name):
+            found.append(SecretField(name, unquote_to_bytes(value)))
+    if _PREFILTER.search(request.body):
+        for field in _REQUEST_FIELDS:
+            for _, name, value in field.findall(request.body):
+                found.append(SecretField(name.decode(), value))
+    return found
+
+
+def varied_headers(reply_headers: Headers) -> list[str]:
+    """The request headers that a reply depends on, and that may be stored and compared."""
+    names = (name.strip() for name in header_value(reply_headers, "vary").lower().split(","))
+    return [name for name in names if name and not _UNCOMPARED_HEADER.search(name)]
+
+
+def mask_page_request(request: Request) -> Request:
+    return replace(request, body=mask_request_body(request.body))
 
 
 def mask_request_body(body: bytes) -> bytes:

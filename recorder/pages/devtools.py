@@ -9,7 +9,7 @@ from typing import Any
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.datamodel.entries import PAGES, Request
-from stillframe._core.recorder.pages.credentials import mask_request_body
+from stillframe._core.recorder.pages.credentials import varied_headers
 
 Json = dict[str, Any]
 EventHandler = Callable[[Json], Awaitable[None]]
@@ -99,16 +99,23 @@ async def _run_handler(handler: EventHandler, params: Json) -> None:
 
 
 def to_page_request(paused: Json) -> Request:
-    """The request of a Fetch.requestPaused event, with only the headers that give it meaning."""
+    """The request of a Fetch.requestPaused event, with its secrets still in it.
+
+    Once there is a reply, only the headers that give the request its meaning are kept.
+    """
     request = paused["request"]
     headers = {name.lower(): value for name, value in request["headers"].items()}
+    if "responseStatusCode" in paused or "responseErrorReason" in paused:
+        fields = tuple((it["name"], it["value"]) for it in paused.get("responseHeaders", ()))
+        kept = {"accept", "content-type", "range", *varied_headers(fields)}
+        headers = {name: value for name, value in headers.items() if name in kept}
+    if paused["resourceType"] in ("Ping", "CSPViolationReport"):
+        headers["sec-fetch-mode"] = "no-cors"  # The network stack adds it later.
     parts = (b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ()))
     return Request(
         tap=PAGES,
         method=request["method"],
         target=request["url"],
-        headers=tuple(
-            (name, headers[name]) for name in ("content-type", "range") if name in headers
-        ),
-        body=mask_request_body(b"".join(parts)),
+        headers=tuple(headers.items()),
+        body=b"".join(parts),
     )

@@ -1,149 +1,322 @@
-"""The page archive: what some runs' browsers loaded, and which of it answers a new request."""
+"""The page archive: the one place that answers a frozen page, and knows what it could not answer.
 
-from collections import ChainMap, Counter, deque
-from collections.abc import Iterator, Sequence
-from functools import partial
-from time import monotonic, time
+A site is the list of writes made so far. A reply is served only in the state in which it was
+recorded, and a write only moves the site to a state that was recorded.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
-from msgspec.structs import replace
+from stillframe._core.evidence.base.text import one_line
+from stillframe._core.evidence.datamodel.entries import Entry, Request
+from stillframe._core.evidence.dialects.calls import Call
+from stillframe._core.recorder.pages.credentials import find_secret_fields, mask_page_request
+from stillframe._core.replay.live import roles
+from stillframe._core.replay.live.gaps import Gaps, describe_other_values, has_unseen_file
+from stillframe._core.replay.live.page_index import (
+    RecordedCall,
+    RecordedWrite,
+    RunPages,
+    page_key,
+    path_of,
+)
+from stillframe._core.replay.live.page_match import PageMatcher, PageRequest, choose_variants
+from stillframe._core.replay.live.roles import Role
+from stillframe._core.replay.live.site_state import Track, lay_tracks, origin_of, replaces
 
-from stillframe._core.evidence.base.errors import Damage
-from stillframe._core.evidence.datamodel.entries import PAGES, Damaged, Request, header_value
-from stillframe._core.evidence.dialects.calls import Call, OpenCalls
-from stillframe._core.evidence.run import Run
-from stillframe._core.recorder.pages.capture import PAGES_TOPIC
-from stillframe._core.redact.capture.credentials import without_credentials
-from stillframe._core.replay.match.request_key import http_key
-from stillframe._core.replay.match.values.align import find_changes
-from stillframe._core.replay.match.values.shapes import ShapeGuesser, period
+__all__ = ["Miss", "PageArchive", "RunPages"]
 
-_NOT_MODIFIED = 304
-# How much of what was served is searched, to tell a value that a page was given from its own.
-_MAX_RECENT_REPLIES = 100
-_MAX_REPLY_BYTES = 1 << 20
-
-
-class _StoredCall(NamedTuple):
-    """Where a call's entries are. Those of a page are written together."""
-
-    run: Run
-    first_entry: int
-    last_entry: int
-
-    def read(self) -> Call:
-        calls = OpenCalls()
-        call = calls.add(self.first_entry, self.run.entry(self.first_entry))
-        assert call
-        for index in range(self.first_entry + 1, self.last_entry + 1):
-            calls.add(index, self.run.entry(index))
-        return call
+# A page's scripts send requests side by side, which may come in another order than they did.
+_RACE_SECONDS = 1.0
+_MAX_WAIT_SECONDS = 3.0
 
 
-class RunPages:
-    """An index of the pages that one run captured."""
+class Miss(NamedTuple):
+    """A request that the archive cannot answer in the current state."""
 
-    def __init__(self, run: Run) -> None:
-        facts = run.facts(PAGES_TOPIC)
-        self.started = run.header.started or 0.0
-        self.browser_taps: set[str] = {fact["tap"] for fact in facts}
-        self.initial_urls: dict[str, list[str]] = {}
-        """By tap, the pages that were open when the run began."""
-        self.calls_by_key: dict[bytes, list[_StoredCall]] = {}
-        if not facts:
-            return
-        tap_by_initial_call = {fact.get("open"): fact["tap"] for fact in facts}
-        for call in filter(_is_usable, _read_page_calls(run)):
-            if tap := tap_by_initial_call.get(call.request.call):
-                self.initial_urls.setdefault(tap, []).append(call.request.target)
-            stored = _StoredCall(run, call.first_entry, call.last_entry)
-            self.calls_by_key.setdefault(_page_key(call.request), []).append(stored)
+    request: Request
+    reason: str
+    """A whole sentence."""
+    is_write: bool = False
+    can_fill: bool = False
+    """Whether the live site can answer: it is a GET, and the state is as the recording left it."""
 
 
 class PageArchive:
-    """The first run's pages come first. Another's are used only for a request that it lacks."""
+    """The first run's pages come first. Another's are used only for a request that it lacks.
 
-    def __init__(self, runs: Sequence[RunPages], task: bytes) -> None:
+    Requests are given as the page sent them. `scrub` masks them as they were when recorded.
+    """
+
+    def __init__(
+        self,
+        runs: Sequence[RunPages],
+        task: bytes,
+        scrub: Callable[[Entry], Entry] = lambda entry: entry,
+    ) -> None:
         self.browser_taps = {tap for pages in runs for tap in pages.browser_taps}
-        self.initial_urls = runs[0].initial_urls
-        self.started = runs[0].started
-        self._task = task
-        self._opened_at = monotonic()
-        self._calls_by_key = dict(ChainMap(*(pages.calls_by_key for pages in runs)))
-        self._keys_by_path: dict[bytes, list[bytes]] = {}
-        for key in dict.fromkeys(key for pages in runs for key in pages.calls_by_key):
-            self._keys_by_path.setdefault(_path_of(key), []).append(key)
-        self._times_served: Counter[bytes] = Counter()
-        self._recent_replies: deque[bytes] = deque(maxlen=_MAX_RECENT_REPLIES)
+        self.tracks = lay_tracks(runs)
+        self._own = origin_of(self.tracks[0])
+        self.initial_urls = self._own.pages.initial_urls
+        self.started = self._own.pages.started
+        self.gaps = Gaps()
+        self.matcher = PageMatcher(task, self.started)
+        self.on_write: list[Callable[[], None]] = []
+        """Each is called when the state has changed."""
+        self._scrub = scrub
+        self._times_served: Counter[RecordedCall] = Counter()
+        self._added: dict[bytes, list[Call]] = {}
+        self._progress = asyncio.Event()
 
     def is_empty(self) -> bool:
-        return not self._calls_by_key
+        return not any(track.pages.calls for track in self.tracks)
 
     def has(self, url: str) -> bool:
-        return _page_key(Request(method="GET", target=url.partition("#")[0])) in self._calls_by_key
+        """Whether a page was recorded, in whichever state."""
+        key = page_key(Request(method="GET", target=url.partition("#")[0]))
+        return any(key in track.pages.calls_by_path.get(path_of(key), ()) for track in self.tracks)
 
-    def take_call(self, request: Request) -> Call | None:
-        """Identical requests get their calls in recorded order, and then the last one again."""
-        key = self._match_key(_page_key(request))
-        if key is None:
-            return None
-        calls = self._calls_by_key[key]
-        call = calls[min(self._times_served[key], len(calls) - 1)].read()
-        self._times_served[key] += 1
-        if call.reply:
-            headers = repr(call.reply.headers).encode()
-            self._recent_replies.append(headers + call.body[:_MAX_REPLY_BYTES])
+    async def answer(self, request: Request) -> Call | Miss:
+        """As `take_call`, but a script's request first waits for those that it has overtaken."""
+        await self.wait_for_turn(request)
+        return self.take_call(request)
+
+    def take_call(self, request: Request) -> Call | Miss:
+        """The reply in the current state, which a write changes. Give a Miss to `note_miss`."""
+        asked = self.prepare(request)
+        found = self.take_recorded(asked)
+        if isinstance(found, Miss):
+            added = self._added.get(asked.key)
+            return added[-1] if added and found.can_fill else found
+        call = found[1].read()
+        self.matcher.note_served(call)
         return call
 
-    def _match_key(self, key: bytes) -> bytes | None:
-        """The key itself, or one for the same path that differs only in volatile values."""
-        if key in self._calls_by_key:
-            return key
-        same_path = self._keys_by_path.get(_path_of(key), ())
-        for recorded in sorted(same_path, key=lambda recorded: self._times_served[recorded]):
-            guesser = self._create_guesser(self._calls_by_key[recorded][0].run)
-            if find_changes(recorded, key, partial(guesser.explain, was_seen=self._was_served)):
-                return recorded
+    def note_miss(self, miss: Miss, *, is_page: bool = False, kind: str = "") -> None:
+        """Record that a request went unanswered. `kind` is DevTools' type of resource.
+
+        `is_page` says that it is a document which the agent went to.
+        """
+        request = miss.request
+        if miss.is_write and not is_page and request.method == "PUT":
+            self.gaps.unsettled[page_key(request)] = miss.reason
+        elif is_page or miss.is_write:
+            self.gaps.leave(miss.reason)
+            return
+        is_idle = (
+            kind in ("Prefetch", "Manifest", "CSPViolationReport")
+            or roles.is_analytics(request)
+            or "favicon" in request.target
+            or roles.request_role(request) is Role.REPORT
+        )
+        self.gaps.lack(f"{request.method} {request.target}", None if is_idle else miss.reason)
+
+    def add(self, call: Call) -> None:
+        """Add a reply from the live site, for a Miss that `can_fill`."""
+        self._added.setdefault(self.prepare(call.request).key, []).append(call)
+        self.matcher.note_served(call)
+
+    def move_to(self, entry: int) -> None:
+        """Put the site in the state that it had just before an entry of the replayed run."""
+        for track in self.tracks:
+            track.made = 0 if track.follows else None
+        self._own.made = self._own.pages.state_at(entry - 1)
+        self._times_served.clear()
+        self.gaps.unsettled.clear()
+
+    def unmade_writes(self) -> list[str]:
+        """The recorded writes that the replay did not get to, if it made no others."""
+        requests = (write.call.request for write in self._own.upcoming())
+        return [f"{request.method} {request.target}" for request in requests]
+
+    # The rest is also for streams.
+
+    def prepare(self, request: Request) -> PageRequest:
+        masked = self._scrub(mask_page_request(request))
+        assert isinstance(masked, Request)
+        return PageRequest(masked, page_key(masked), find_secret_fields(request))
+
+    async def wait_for_turn(self, request: Request) -> PageRequest:
+        asked = self.prepare(request)
+        if not roles.is_navigation(request):
+            await self.wait_until(lambda: not self._is_early(asked), _MAX_WAIT_SECONDS)
+            await self.wait_until(lambda: not self._has_overtaken_reads(asked), _RACE_SECONDS)
+        return asked
+
+    def take_recorded(self, asked: PageRequest) -> tuple[Track, RecordedCall] | Miss:
+        """Identical requests get their calls in recorded order, and then the last one again."""
+        found = self.make_write(asked) or self._find_read(asked)
+        if not found:
+            return self._explain_miss(asked)
+        track, call = found
+        self._times_served[call] += 1
+        self._note_unchecked(track, call, asked)
+        self._announce_progress()
+        return found
+
+    def make_write(self, asked: PageRequest) -> tuple[Track, RecordedCall] | None:
+        """If it is the next write of some runs, move on in those, and leave the others."""
+        matches = {
+            track: self._find_write(track, track.next_writes(), asked) for track in self.tracks
+        }
+        made = [(track, write) for track, write in matches.items() if write]
+        if not made:
+            return None
+        for track, write in matches.items():
+            if write:
+                track.made = track.pages.state_at(write.entry)
+            elif not track.follows:
+                track.made = None
+        for key in [key for key in self.gaps.unsettled if replaces(asked.key, key)]:
+            del self.gaps.unsettled[key]
+        self._added.clear()
+        self._announce_progress()
+        for callback in list(self.on_write):
+            callback()
+        return made[0][0], made[0][1].call
+
+    def is_later_write(self, asked: PageRequest) -> bool:
+        """Whether it is a recorded write, but not yet the next."""
+        if any(self._find_write(track, track.next_writes(), asked) for track in self.tracks):
+            return False
+        return any(self._find_write(track, track.upcoming(), asked) for track in self.tracks)
+
+    async def wait_until(self, is_ready: Callable[[], bool], seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not is_ready():
+                    await self._progress.wait()
+
+    def _announce_progress(self) -> None:
+        self._progress.set()
+        self._progress = asyncio.Event()
+
+    def _find_write(
+        self, track: Track, writes: Sequence[RecordedWrite], asked: PageRequest
+    ) -> RecordedWrite | None:
+        for write in writes:
+            if (
+                path_of(write.key) == path_of(asked.key)
+                and self.matcher.is_same_key(track.pages, write.key, asked.key)
+                and (write.is_message or not self._other_secrets(track, write.call, asked))
+            ):
+                return write
         return None
 
-    def _create_guesser(self, run: Run) -> ShapeGuesser:
-        """Its present covers the given run, and this replay on its pages' frozen clock."""
-        run_start = run.header.started or 0.0
-        run_end = run_start + (run.summary.seconds or 0)
-        now = self.started + monotonic() - self._opened_at
-        instants = run_start, run_end, self.started, now
-        present = period(min(instants), max(instants), 0)
-        return ShapeGuesser(self._task, present, lambda: [present, period(time(), time(), 0)])
+    def _find_read(self, asked: PageRequest) -> tuple[Track, RecordedCall] | None:
+        for track, recorded in self._recorded_as(asked):
+            calls = [call for call in recorded if call.role is Role.READ]
+            if self.gaps.unsettled:
+                calls = [call for call in calls if call.is_asset]
+            calls = track.current(calls) if calls else []
+            calls = calls or [it for it in recorded if it.role in (Role.UPKEEP, Role.REPORT)]
+            calls = calls or self._repeated_put(track, recorded)
+            if calls:
+                return track, next((it for it in calls if not self._times_served[it]), calls[-1])
+        if self._own.pages.role_of(asked.request) is Role.UPKEEP:
+            for track in self.tracks:
+                for calls in track.pages.calls_by_path.get(path_of(asked.key), {}).values():
+                    if calls[-1].role is Role.UPKEEP:
+                        return track, calls[-1]
+        return None
 
-    def _was_served(self, value: bytes) -> bool:
-        return any(value in reply for reply in self._recent_replies)
+    def _repeated_put(self, track: Track, calls: list[RecordedCall]) -> list[RecordedCall]:
+        """A PUT that was the last write changes nothing if it is made again."""
+        last = track.pages.writes[track.made - 1] if track.made else None
+        is_repeat = last and last.call in calls and last.call.request.method == "PUT"
+        return [last.call] if last and is_repeat and not self.gaps.unsettled else []
 
+    def _recorded_as(self, asked: PageRequest) -> Iterator[tuple[Track, list[RecordedCall]]]:
+        """The calls that are this request, in any state. Exact ones come first."""
+        same_path = [
+            (track, calls)
+            for track in self.tracks
+            for calls in track.pages.calls_by_path.get(path_of(asked.key), {}).values()
+        ]
+        same_path.sort(
+            key=lambda it: 0 if it[1][0].key == asked.key else 1 + self._times_served[it[1][-1]]
+        )
+        for track, calls in same_path:
+            if self.matcher.is_same_key(track.pages, calls[0].key, asked.key):
+                same = [call for call in calls if not self._other_secrets(track, call, asked)]
+                if variants := choose_variants(same, asked.request):
+                    yield track, variants
 
-def _read_page_calls(run: Run) -> Iterator[Call]:
-    calls = OpenCalls()
-    for index, entry in enumerate(run.entries()):
-        if isinstance(entry, Damaged):
-            label = run.header.label
-            raise Damage(f"{label} cannot give its pages: {entry.error}. See `stillframe verify`.")
-        call = calls.add(index, entry)
-        if call and call.end and call.request.tap == PAGES:
-            yield call
+    def _other_secrets(self, track: Track, call: RecordedCall, asked: PageRequest) -> list[str]:
+        results = self.matcher.compare_secrets(track.pages, call, asked)
+        return [name for name, is_same in results.items() if is_same is False]
 
+    def _is_early(self, asked: PageRequest) -> bool:
+        """Whether it has no answer now, and would have one after more of the recorded writes."""
+        if self.is_later_write(asked):
+            return True
+        if self._find_read(asked):
+            return False
+        return any(
+            call.role is Role.READ and track.made is not None and call.state > track.made
+            for track, calls in self._recorded_as(asked)
+            for call in calls
+        )
 
-def _is_usable(call: Call) -> bool:
-    """Whether it has a whole reply or a network error, and is not a load that was given up."""
-    if call.reply:
-        return not call.error and call.status != _NOT_MODIFIED
-    return call.error != "Aborted"
+    def _has_overtaken_reads(self, asked: PageRequest) -> bool:
+        """Whether it is the next write, and reads that came just before it are still to come."""
+        track = self._own
+        write = self._find_write(track, track.next_writes(), asked)
+        return write is not None and any(
+            call.state == track.made
+            and call.role is Role.READ
+            and write.call.time - call.time < _RACE_SECONDS
+            and not (call.is_asset or self._times_served[call] or roles.is_navigation(call.request))
+            for call in track.pages.calls
+        )
 
+    def _note_unchecked(self, track: Track, call: RecordedCall, asked: PageRequest) -> None:
+        address = f"{asked.request.method} {asked.request.target.partition('?')[0]}"
+        for name, is_same in self.matcher.compare_secrets(track.pages, call, asked).items():
+            if is_same is None:
+                self.gaps.doubt(
+                    f"whether {name!r} in {address} had the recorded value. Only the store that "
+                    "recorded the run can tell, and only if this release or a later one did."
+                )
+        if has_unseen_file(asked.key):
+            self.gaps.doubt(f"what the file that {address} uploaded holds.")
+        if track.is_offset and not call.is_asset:
+            self.gaps.doubt(
+                f"whether the site was reset between this run and {track.pages.run.header.label}, "
+                "whose pages were used."
+            )
 
-def _page_key(request: Request) -> bytes:
-    """The request's key, with its Range header on the first line."""
-    # The first release stored some credentials in clear that are masked in new requests.
-    request = replace(request, target=without_credentials(request.target))
-    path, _, rest = http_key(request, None).text.partition(b"\n")
-    return b"%b %b\n%b" % (path, header_value(request.headers, "range").encode(), rest)
+    def _explain_miss(self, asked: PageRequest) -> Miss:
+        request, label = asked.request, one_line(asked.label, 200)
+        recorded = [(track, call) for track, calls in self._recorded_as(asked) for call in calls]
+        is_write = self._own.pages.role_of(request) is Role.WRITE
+        if is_write or any(call.role is Role.WRITE for _, call in recorded):
+            return Miss(request, self._explain_write(asked, bool(recorded)), is_write=True)
+        can_fill = request.method == "GET" and self._own.is_at_end and not self.gaps.unsettled
+        if not recorded:
+            return Miss(request, f"{asked.label} was never recorded.", can_fill=can_fill)
+        track, call = recorded[0]
+        if track.made is not None and call.state > track.made:
+            write = track.pages.writes[track.made].call.request
+            when = f"after {write.method} {write.target}, a write that this run has not made"
+        elif track.state is not None and call.state < track.state:
+            write = track.pages.writes[call.state].call.request
+            when = f"before {write.method} {write.target}, a write that may have changed it"
+        else:
+            when = "on a site with other writes than this run has made"
+        return Miss(request, f"{label} was recorded only {when}.", can_fill=can_fill)
 
-
-def _path_of(key: bytes) -> bytes:
-    return key.partition(b"\n")[0]
+    def _explain_write(self, asked: PageRequest, was_recorded: bool) -> str:
+        label = one_line(asked.label, 200)
+        if was_recorded:
+            return f"{label} was recorded, but not after the writes that this run has made."
+        for track in self.tracks:
+            for write in track.next_writes():
+                if path_of(write.key) == path_of(asked.key):
+                    secrets = self._other_secrets(track, write.call, asked)
+                    fields = describe_other_values(write.key, asked.key, secrets)
+                    return f"{label} was recorded with other values: {fields}."
+        return f"{label} was never recorded, and may change the site."

@@ -1,17 +1,15 @@
 """Frozen pages: a real Chromium whose every request is answered from a page archive."""
 
 from base64 import b64encode
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from stillframe._core.evidence.base.errors import StillframeError
-from stillframe._core.evidence.datamodel.entries import Entry, Request
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.pages.attach import BrowserAttacher
 from stillframe._core.recorder.pages.devtools import DevToolsClient, Json, to_page_request
-from stillframe._core.replay.live.archive import PageArchive
+from stillframe._core.replay.live.archive import Miss, PageArchive
 
 # We answer requests above the network stack, and these leave that stack nowhere to go. The first
 # covers numeric addresses too. WebRTC's UDP is the one thing that does not pass the resolver.
@@ -28,25 +26,12 @@ _WAIT_FOR_LOAD = (
 
 
 class FrozenPages:
-    """Serves the archive to each browser that `attacher` attaches to.
+    """Serves the archive to each browser that `attacher` attaches to."""
 
-    `on_off_recording` gets the reason when the agent opens a page that the archive lacks.
-    """
-
-    def __init__(
-        self,
-        archive: PageArchive,
-        seed: int,
-        scrub: Callable[[Entry], Entry],
-        on_off_recording: Callable[[str], None],
-    ) -> None:
+    def __init__(self, archive: PageArchive, seed: int) -> None:
         self.attacher = BrowserAttacher(self._set_up)
-        self.missing: dict[str, None] = {}
-        """An ordered set of the requests that the archive lacks, other than the agent's pages."""
         self.failure: StillframeError | None = None
         self._archive = archive
-        self._scrub = scrub
-        self._on_off_recording = on_off_recording
         start_ms = int(archive.started * 1000)
         self._script = f"(\n{_DETERMINISTIC_SCRIPT.read_text()})({start_ms}, {seed})"
         self._urls_to_reopen = dict(archive.initial_urls)
@@ -84,21 +69,19 @@ class FrozenPages:
             self.failure = StillframeError("A tab crashed on the frozen pages. Try again.")
 
     async def _on_request_paused(self, browser: DevToolsClient, paused: Json) -> None:
-        request = self._scrub(to_page_request(paused))
-        assert isinstance(request, Request)
+        request = to_page_request(paused)
         respond = partial(browser.call, requestId=paused["requestId"])
         try:
-            call = self._archive.take_call(request)
+            call = await self._archive.answer(request)
         except StillframeError as error:
             self.failure = error
-            call = None
+            await respond("Fetch.failRequest", errorReason="Failed")
+            return
         host = urlsplit(request.target).netloc
 
-        if not call:
-            if self._is_agent_navigation(paused, host):
-                self._on_off_recording(f"{request.method} {request.target} was never recorded.")
-            else:
-                self.missing[f"{request.method} {request.target}"] = None
+        if isinstance(call, Miss):
+            is_page = self._is_agent_navigation(paused, host)
+            self._archive.note_miss(call, is_page=is_page, kind=paused["resourceType"])
             await respond("Fetch.failRequest", errorReason="BlockedByClient")
         elif not call.reply:
             await respond("Fetch.failRequest", errorReason=call.error)

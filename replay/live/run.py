@@ -14,7 +14,7 @@ from stillframe._core.evidence.base import http
 from stillframe._core.evidence.datamodel.attempt import Attempt
 from stillframe._core.evidence.datamodel.entries import Exit
 from stillframe._core.evidence.datamodel.events import Note, to_entry
-from stillframe._core.evidence.run import Header, Tap
+from stillframe._core.evidence.run import Header, Summary, Tap
 from stillframe._core.evidence.store import Store, StoredRun
 from stillframe._core.recorder.alarms import AlarmQueue
 from stillframe._core.recorder.capture.launches import LAUNCHED_BROWSER_TAP
@@ -28,6 +28,7 @@ from stillframe._core.replay.divergence import explain_misses, format_nonce_flag
 from stillframe._core.replay.folders import find_code_elsewhere
 from stillframe._core.replay.live.archive import PageArchive
 from stillframe._core.replay.live.frozen_pages import NO_NETWORK_FLAGS, FrozenPages
+from stillframe._core.replay.live.gaps import Gaps
 from stillframe._core.replay.live.path import Fork, RunPath
 from stillframe._core.replay.live.plan import LivePlan
 from stillframe._core.replay.live.router import LiveRouter, index_replayed_calls
@@ -41,6 +42,7 @@ ChromiumLauncher = Callable[..., AbstractContextManager[str]]
 """Starts a Chromium with the given flags, and yields its DevTools URL."""
 
 _OFF_RECORDING_PREFIX = "Off the recording: "
+_UNCHECKED_PREFIX = "Not checked: "
 
 
 class LiveReplay(Struct, frozen=True, kw_only=True):
@@ -66,9 +68,11 @@ class LiveReplay(Struct, frozen=True, kw_only=True):
     """What frozen pages asked for in vain, other than documents."""
     notes: list[str]
     unchecked: list[str]
-    """The parent's checks that were not made again, and so are no part of the verdict."""
+    """What is no part of the verdict: lost checks of the parent, and values not compared."""
     ran_from: list[str]
     """Where the agent's own code ran from, if that is not the source in the current folder."""
+    unmade_writes: Sequence[str] = ()
+    """On frozen pages, the writes of the recording that this run did not get to."""
 
 
 def run_live_replay(
@@ -139,6 +143,8 @@ class _LiveReplayer:
         self._command = ReplayedCommand(header.command, header.folder)
         self._off_recording_reason: str | None = None
         self._ran_from: list[str] = []
+        self._archive = archive
+        self._unchecked: list[str] = []
         environment.hooks.ask_for_code_locations()
         self._alarms = AlarmQueue()
         self._server = create_server(index, environment, self._command, scrubber, options)
@@ -153,7 +159,8 @@ class _LiveReplayer:
         )
         self._pages = None
         if archive:
-            self._pages = FrozenPages(archive, index.clock.seed, scrubber.scrub_entry, self._go_off)
+            archive.gaps.on_leave = self._go_off
+            self._pages = FrozenPages(archive, index.clock.seed)
         stated = stated_attempt(plan.run)
         self._recording = Recording(
             store,
@@ -189,7 +196,7 @@ class _LiveReplayer:
                 self._go_off(f"the agent {refusal}, which the recording cannot answer for.")
             services = self._router.describe_models()
             end = self._revise_ending(end)
-            run, hints = self._recording.finish(end, services)
+            run, hints = self._recording.finish(end, services, self._review)
         return end, run, hints
 
     def to_result(self, end: Exit, run: StoredRun, hints: list[str]) -> LiveReplay:
@@ -199,9 +206,6 @@ class _LiveReplayer:
         misses = explain_misses(self._server.matcher, self._server.misses[:1])
         ignore_notes = self._server.matcher.index.rules.ignore.describe()
         services = (self._plan.models | self._plan.tools).items()
-        made = {(check.by, check.name) for check in run.summary.checks}
-        recorded_checks = self._plan.run.summary.checks
-        lost_checks = [check for check in recorded_checks if (check.by, check.name) not in made]
         return LiveReplay(
             run=run,
             live={name: host_and_port(live.url) or "its program" for name, live in services},
@@ -212,11 +216,28 @@ class _LiveReplayer:
             left=self._off_recording_reason,
             differences=misses[0].differences if misses else (),
             error=end.error if end.ending == "aborted" else None,
-            missing=list(self._pages.missing) if self._pages else [],
+            missing=list(self._archive.gaps.missing) if self._archive else [],
             notes=[*hints, *ignore_notes, *format_nonce_flags(misses)],
-            unchecked=list(describe_lost_checks(lost_checks)),
+            unchecked=self._unchecked,
             ran_from=self._ran_from,
+            unmade_writes=self._archive.unmade_writes() if self._archive else [],
         )
+
+    def _review(self, end: Exit, summary: Summary) -> Exit:
+        """Note in the run what was not checked, and hold no gap in the pages against the model."""
+        made = {(check.by, check.name) for check in summary.checks}
+        lost = [it for it in self._plan.run.summary.checks if (it.by, it.name) not in made]
+        gaps = self._archive.gaps if self._archive else Gaps()
+        self._unchecked = [*describe_lost_checks(lost), *gaps.unchecked]
+        for text in self._unchecked:
+            self._recording.log.add(
+                [to_entry(Note(by="stillframe", text=_UNCHECKED_PREFIX + text))]
+            )
+        reason = gaps.off_recording_reason(has_passed=bool(summary.passed))
+        if reason and end.ending in ("exited", "killed"):
+            self._go_off(reason)
+            return replace(end, ending="off the recording", error=reason)
+        return end
 
     def _go_off(self, reason: str) -> None:
         """Note that the agent is off the recording. Only the first reason is kept."""

@@ -109,7 +109,7 @@ def _open_archive(plan: LivePlan, runs: Sequence[RunPages], task: bytes) -> Page
     captured = [pages for pages in runs if pages.browser_taps]
     if not captured:
         return None
-    archive = PageArchive(captured, task)
+    archive = PageArchive(captured, task, Scrubber(os.environ).scrub_entry)
     if archive.is_empty() or archive.browser_taps & plan.tools.keys():
         return None
     url = plan.path.initial_url or ""

@@ -70,6 +70,9 @@ def _format_result(result: LiveReplay) -> Iterator[str]:
     if result.missing:
         requests = count(len(result.missing), "other request")
         yield f"The pages made {requests} in vain, first {one_line(result.missing[0])}"
+    if result.unmade_writes and not result.left:
+        writes = count(len(result.unmade_writes), "write")
+        yield f"It left out {writes} of the recording, first {one_line(result.unmade_writes[0])}"
     if result.error:
         yield result.error
     yield f"Look at it:  stillframe show {shlex.quote(result.run.header.label)}"

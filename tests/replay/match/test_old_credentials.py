@@ -63,4 +63,5 @@ def test_another_change_is_still_a_miss_which_does_not_show_the_key(old_run, age
 def test_a_frozen_page_with_a_key_in_its_url_is_still_found(stored):
     request = Request(call=1, tap=PAGES, method="GET", target=f"http://shop.test{IN_QUERY}")
     run = stored(Facts.of("pages", {"tap": "CDP"}), request, Reply(call=1, status=200), End(call=1))
-    assert PageArchive([RunPages(run)], b"").take_call(Scrubber().scrub_entry(request))
+    archive = PageArchive([RunPages(run)], b"", Scrubber().scrub_entry)
+    assert archive.take_call(request).status == 200

@@ -1,0 +1,116 @@
+"""Whether a page's request is a recorded one: by its key, its secret fields, and `Vary`."""
+
+import re
+from collections import deque
+from functools import partial
+from time import monotonic, time
+from typing import NamedTuple
+
+from stillframe._core.evidence.datamodel.entries import Request, header_value
+from stillframe._core.evidence.dialects.calls import Call
+from stillframe._core.recorder.pages.credentials import SecretField, varied_headers
+from stillframe._core.replay.live import roles
+from stillframe._core.replay.live.page_index import FORM_TOKEN, RecordedCall, RunPages
+from stillframe._core.replay.match.values.align import find_changes
+from stillframe._core.replay.match.values.shapes import ShapeGuesser, period
+
+# How much of what was served is searched, to tell a value that a page was given from its own.
+_MAX_RECENT_REPLIES = 100
+_MAX_REPLY_BYTES = 1 << 20
+_FORM_TOKEN = re.compile(FORM_TOKEN, re.IGNORECASE)
+_TYPED_SECRET = re.compile(r"(?i)pass|pwd|otp")
+_MIN_TOKEN_BYTES = 16
+
+
+class PageRequest(NamedTuple):
+    request: Request
+    """As it would be stored, with its secrets masked."""
+    key: bytes
+    secrets: list[SecretField]
+
+    @property
+    def label(self) -> str:
+        return f"{self.request.method} {self.request.target}"
+
+
+class PageMatcher:
+    """`started` is where the pages' frozen clock begins. `task` is what the agent was given."""
+
+    def __init__(self, task: bytes, started: float) -> None:
+        self._task = task
+        self._started = started
+        self._opened_at = monotonic()
+        self._recent_replies: deque[bytes] = deque(maxlen=_MAX_RECENT_REPLIES)
+
+    def note_served(self, call: Call) -> None:
+        if call.reply:
+            self.note_received(repr(call.reply.headers).encode() + call.body[:_MAX_REPLY_BYTES])
+
+    def note_received(self, data: bytes) -> None:
+        self._recent_replies.append(data)
+
+    def is_same_key(self, pages: RunPages, recorded: bytes, now: bytes) -> bool:
+        """Whether two keys differ at most in values that the page invented."""
+        if recorded == now:
+            return True
+        explain = partial(self._create_guesser(pages).explain, was_seen=self._was_served)
+        return bool(find_changes(recorded, now, explain))
+
+    def compare_secrets(
+        self, pages: RunPages, call: RecordedCall, asked: PageRequest
+    ) -> dict[str, bool | None]:
+        """By name, whether each secret field has its recorded value. None if that is not known."""
+        results: dict[str, bool | None] = {}
+        for secret in asked.secrets:
+            if not call.is_asset and not self._was_handed_out(secret):
+                hashes = pages.hashes
+                same = hashes.has_value(call.request.call, secret.text) if hashes else None
+                if results.get(secret.name) is not False:
+                    results[secret.name] = same
+        return results
+
+    def _was_handed_out(self, secret: SecretField) -> bool:
+        if _TYPED_SECRET.search(secret.name):
+            return False
+        if _FORM_TOKEN.fullmatch(secret.name) or b"REDACTED" in secret.value:
+            return True
+        return len(secret.value) >= _MIN_TOKEN_BYTES and self._was_served(secret.value)
+
+    def _create_guesser(self, pages: RunPages) -> ShapeGuesser:
+        """Its present covers the given run, and this replay on its pages' frozen clock."""
+        run_end = pages.started + (pages.run.summary.seconds or 0)
+        now = self._started + monotonic() - self._opened_at
+        instants = pages.started, run_end, self._started, now
+        present = period(min(instants), max(instants), 0)
+        return ShapeGuesser(self._task, present, lambda: [present, period(time(), time(), 0)])
+
+    def _was_served(self, value: bytes) -> bool:
+        return any(value in reply for reply in self._recent_replies)
+
+
+def choose_variants(calls: list[RecordedCall], request: Request) -> list[RecordedCall]:
+    """Those whose `Vary` allows this request. Many sites leave it out, so like goes with like."""
+    allowed = [call for call in calls if _vary_allows(call, request)]
+    is_navigation = roles.is_navigation(request)
+    return [call for call in allowed if _was_navigation(call) == is_navigation] or allowed
+
+
+def _vary_allows(call: RecordedCall, request: Request) -> bool:
+    names = varied_headers(call.reply.headers) if call.reply else []
+    if not header_value(call.request.headers, "accept"):  # The first release kept no such header.
+        return "accept" not in names or _was_navigation(call) or not roles.is_navigation(request)
+    return all(_varied_value(call.request, name) == _varied_value(request, name) for name in names)
+
+
+def _varied_value(request: Request, name: str) -> str:
+    value = header_value(request.headers, name)
+    if name != "accept":
+        return value
+    # The rest of the list changes with the browser's version, as does the first kind of image.
+    return "image" if value.startswith("image/") else value.partition(",")[0]
+
+
+def _was_navigation(call: RecordedCall) -> bool:
+    if header_value(call.request.headers, "accept") or not call.reply:
+        return roles.is_navigation(call.request)
+    return "json" not in header_value(call.reply.headers, "content-type")

@@ -1,0 +1,106 @@
+"""A recorded WebSocket or event stream, played to a page as its state allows."""
+
+from collections import deque
+from collections.abc import Callable
+
+from stillframe._core.evidence.base.text import one_line
+from stillframe._core.evidence.datamodel.entries import Chunk, End, Message, Reply, Request
+from stillframe._core.recorder.pages.credentials import mask_request_body
+from stillframe._core.replay.live.archive import Miss, PageArchive
+from stillframe._core.replay.live.page_index import RecordedCall, sent_key
+from stillframe._core.replay.live.page_match import PageRequest
+from stillframe._core.replay.live.roles import Role, message_role
+from stillframe._core.replay.live.site_state import Track
+
+Deliver = Callable[[Message | Chunk | End], None]
+
+_MAX_WAIT_SECONDS = 3.0
+
+
+class FrozenStream:
+    """What the site sent is delivered once the page has sent and written all that came before it.
+
+    Call `start` when the page is ready for that, and `close` when it has gone.
+    """
+
+    def __init__(
+        self, archive: PageArchive, track: Track, call: RecordedCall, deliver: Deliver
+    ) -> None:
+        self.reply: Reply | None = call.reply
+        """None if the recorded connection failed."""
+        self._archive = archive
+        self._track = track
+        self._request = call.request
+        self._deliver = deliver
+        self._is_started = False
+        entries = ((index, call.run.entry(index)) for index in call.entries)
+        self._pending = deque(
+            (index, entry) for index, entry in entries if isinstance(entry, Message | Chunk | End)
+        )
+
+    def start(self) -> None:
+        self._is_started = True
+        self._archive.on_write.append(self._deliver_due)
+        self._deliver_due()
+
+    def close(self) -> None:
+        if self._is_started:
+            self._is_started = False
+            self._archive.on_write.remove(self._deliver_due)
+
+    async def send(self, message: Message) -> None:
+        """Take a message from the page. One that was not recorded is noted as a gap."""
+        archive = self._archive
+        message = Message(by="agent", binary=message.binary, body=mask_request_body(message.body))
+        asked = PageRequest(self._request, sent_key(self._request, message), [])
+        role = message_role(message.body)
+        if role is Role.UPKEEP:
+            return
+        if role is Role.WRITE:
+            await archive.wait_until(lambda: not archive.is_later_write(asked), _MAX_WAIT_SECONDS)
+        is_recorded = self._take_sent(asked.key)
+        if is_recorded and (role is Role.READ or archive.make_write(asked)):
+            self._deliver_due()
+            return
+        what = f"A message to {self._request.target}"
+        reason = f"{what} was never recorded: {one_line(message.body.decode(errors='replace'))}"
+        if role is Role.WRITE:
+            self.close()
+            archive.gaps.leave(reason)
+        else:
+            archive.gaps.lack(what, reason)
+
+    def _take_sent(self, key: bytes) -> bool:
+        for item in self._pending:
+            entry = item[1]
+            if isinstance(entry, Message) and entry.by == "agent":
+                recorded = sent_key(self._request, entry)
+                if self._archive.matcher.is_same_key(self._track.pages, recorded, key):
+                    self._pending.remove(item)
+                    return True
+        return False
+
+    def _deliver_due(self) -> None:
+        while self._is_started and self._pending:
+            index, entry = self._pending[0]
+            state = self._track.state
+            if state is None or state < self._track.pages.state_at(index):
+                return
+            if isinstance(entry, Message) and entry.by == "agent":
+                if message_role(entry.body) is not Role.UPKEEP:
+                    return
+            elif not isinstance(entry, End):
+                self._archive.matcher.note_received(entry.body)
+                self._deliver(entry)
+            elif entry.by == "service" and not entry.error:
+                self._deliver(entry)
+            self._pending.popleft()
+
+
+async def open_stream(
+    archive: PageArchive, request: Request, deliver: Deliver
+) -> FrozenStream | Miss:
+    """Give a Miss to the archive's `note_miss`."""
+    asked = await archive.wait_for_turn(request)
+    found = archive.take_recorded(asked)
+    return found if isinstance(found, Miss) else FrozenStream(archive, *found, deliver)
