@@ -25,7 +25,7 @@ _REQUEST_FIELDS = (
 # In a reply the value must look like a token, because a page's texts often come as JSON too,
 # with fields such as "password": "Your password".
 _REPLY_FIELD = re.compile(rb'(?i)("%b"\s*:\s*")(?=[^"\d]*\d)[\w.+/=~-]{16,}(?=")' % _FIELD_NAME)
-# At least the parameters that are masked in a URL. One that is not is compared twice.
+# At least the parameters that are masked in a URL.
 _SECRET_PARAMETER = re.compile(r"(?i)pass|secret|key|token|auth|jwt|sig|credential|bearer")
 # These are credentials, or tell of the browser and not of what the page asked for.
 _UNCOMPARED_HEADER = re.compile(
@@ -37,6 +37,7 @@ _UNCOMPARED_HEADER = re.compile(
 class SecretField(NamedTuple):
     name: str
     value: bytes
+    is_in_url: bool = False
 
     @property
     def text(self) -> bytes:
@@ -45,12 +46,12 @@ class SecretField(NamedTuple):
 
 
 def find_secret_fields(request: Request) -> list[SecretField]:
-    """The fields of a page's request whose values are not stored."""
+    """The fields of a page's request whose values may not be stored."""
     found = []
     for pair in urlsplit(request.target).query.split("&"):
         name, _, value = pair.partition("=")
         if value and _SECRET_PARAMETER.search(name):
-            found.append(SecretField(name, unquote_to_bytes(value)))
+            found.append(SecretField(name, unquote_to_bytes(value), is_in_url=True))
     if _PREFILTER.search(request.body):
         for field in _REQUEST_FIELDS:
             for _, name, value in field.findall(request.body):

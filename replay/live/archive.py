@@ -62,6 +62,7 @@ class PageArchive:
         self._own = origin_of(self.tracks[0])
         self.initial_urls = self._own.pages.initial_urls
         self.started = self._own.pages.started
+        self.ignore = self._own.pages.ignore
         self.gaps = Gaps()
         self.matcher = PageMatcher(task, self.started)
         self.on_write: list[Callable[[], None]] = []
@@ -76,7 +77,7 @@ class PageArchive:
 
     def has(self, url: str) -> bool:
         """Whether a page was recorded, in whichever state."""
-        key = page_key(Request(method="GET", target=url.partition("#")[0]))
+        key = self._key_of(Request(method="GET", target=url.partition("#")[0]))
         return any(key in track.pages.calls_by_path.get(path_of(key), ()) for track in self.tracks)
 
     async def answer(self, request: Request) -> Call | Miss:
@@ -102,7 +103,7 @@ class PageArchive:
         """
         request = miss.request
         if miss.is_write and not is_page and request.method == "PUT":
-            self.gaps.unsettled[page_key(request)] = miss.reason
+            self.gaps.unsettled[self._key_of(request)] = miss.reason
         elif is_page or miss.is_write:
             self.gaps.leave(miss.reason)
             return
@@ -137,7 +138,12 @@ class PageArchive:
     def prepare(self, request: Request) -> PageRequest:
         masked = self._scrub(mask_page_request(request))
         assert isinstance(masked, Request)
-        return PageRequest(masked, page_key(masked), find_secret_fields(request))
+        secrets = [
+            secret
+            for secret in find_secret_fields(request)
+            if not secret.is_in_url or f"{secret.name}=REDACTED" in masked.target
+        ]
+        return PageRequest(masked, self._key_of(masked), secrets)
 
     async def wait_for_turn(self, request: Request) -> PageRequest:
         asked = self.prepare(request)
@@ -178,6 +184,13 @@ class PageArchive:
             callback()
         return made[0][0], made[0][1].call
 
+    def note_uncompared(self, socket: Request, message: bytes) -> None:
+        """The secret fields of a message are masked like a request's, but no hash is kept."""
+        address = socket.target.partition("?")[0]
+        for secret in find_secret_fields(Request(method="", target="", body=message)):
+            if not self.matcher.was_handed_out(secret):
+                self.gaps.doubt(f"whether {secret.name!r}, sent to {address}, was as recorded.")
+
     def is_later_write(self, asked: PageRequest) -> bool:
         """Whether it is a recorded write, but not yet the next."""
         if any(self._find_write(track, track.next_writes(), asked) for track in self.tracks):
@@ -189,6 +202,9 @@ class PageArchive:
             async with asyncio.timeout(seconds):
                 while not is_ready():
                     await self._progress.wait()
+
+    def _key_of(self, request: Request) -> bytes:
+        return page_key(request, self.ignore)
 
     def _announce_progress(self) -> None:
         self._progress.set()

@@ -5,6 +5,7 @@ A state is a number: how many of the run's writes had been made.
 
 import re
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from functools import cached_property
@@ -32,7 +33,8 @@ from stillframe._core.recorder.pages.capture import PAGES_TOPIC
 from stillframe._core.redact.capture.credentials import without_credentials
 from stillframe._core.replay.live import roles
 from stillframe._core.replay.live.roles import Role
-from stillframe._core.replay.match.request_key import http_key, message_key
+from stillframe._core.replay.match.ignore import IgnoreRules
+from stillframe._core.replay.match.request_key import KeyRules, http_key, message_key
 
 _NOT_MODIFIED = 304
 # A site hands these out anew in each session, and they say nothing of what the user did.
@@ -83,7 +85,8 @@ class _OpenCall:
 
 
 class RunPages:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, ignore: Sequence[str] = ()) -> None:
+        self.ignore = IgnoreRules(ignore)
         facts = run.facts(PAGES_TOPIC)
         self.run = run
         self.started = run.header.started or 0.0
@@ -154,7 +157,7 @@ class RunPages:
         call = current.call
         request, reply = call.request, call.reply
         recorded = RecordedCall(
-            self.run, request, reply, page_key(request), current.entries, request.time
+            self.run, request, reply, page_key(request, self.ignore), current.entries, request.time
         )
         if not _is_usable(call):
             # The site may well have carried out a write whose reply was lost.
@@ -206,11 +209,12 @@ def _is_usable(call: Call) -> bool:
     return bool(call.end) and call.error != "Aborted"
 
 
-def page_key(request: Request) -> bytes:
+def page_key(request: Request, ignore: IgnoreRules | None = None) -> bytes:
     """The request's key, with its Range header on the first line."""
     # The first release stored some credentials in clear that are masked in new requests.
     request = replace(request, target=without_credentials(request.target))
-    path, _, rest = http_key(request, None).text.partition(b"\n")
+    rules = KeyRules(ignore) if ignore else KeyRules()
+    path, _, rest = http_key(request, None, rules).text.partition(b"\n")
     rest = _FORM_TOKEN_LINE.sub(rb"\1REDACTED", rest)
     return b"%b %b\n%b" % (path, header_value(request.headers, "range").encode(), rest)
 

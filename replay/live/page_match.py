@@ -62,14 +62,14 @@ class PageMatcher:
         """By name, whether each secret field has its recorded value. None if that is not known."""
         results: dict[str, bool | None] = {}
         for secret in asked.secrets:
-            if not call.is_asset and not self._was_handed_out(secret):
+            if not call.is_asset and not self.was_handed_out(secret):
                 hashes = pages.hashes
                 same = hashes.has_value(call.request.call, secret.text) if hashes else None
                 if results.get(secret.name) is not False:
                     results[secret.name] = same
         return results
 
-    def _was_handed_out(self, secret: SecretField) -> bool:
+    def was_handed_out(self, secret: SecretField) -> bool:
         if _TYPED_SECRET.search(secret.name):
             return False
         if _FORM_TOKEN.fullmatch(secret.name) or b"REDACTED" in secret.value:

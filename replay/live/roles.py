@@ -20,24 +20,28 @@ class Role(Enum):
 
 
 def _words(pattern: str) -> re.Pattern[str]:
-    return re.compile(rf"(?i)(?<![a-z])(?:{pattern})(?![a-z])")
+    return re.compile(rf"(?<![a-z])(?:{pattern})(?![a-z])", re.IGNORECASE)
 
 
 _SAFE_METHODS = {"GET", "HEAD", "OPTIONS", "PROPFIND", "REPORT", "SEARCH", "QUERY"}
-_SIGN_IN = _words("log[-_]?[io]n|sign[-_]?in|auth|authenticate|sessions?")
-_UNDOING = _words("log[-_]?(?:out|off)|sign[-_]?out|delete|remove|undo|revert|cancel|clear|toggle")
+_SIGN_IN = _words("log[-_]?[io]n|sign[-_]?in|authenticate")
+_SIGN_OUT = _words("log[-_]?(?:out|off)|sign[-_]?out")
+_UNDOING = _words(f"{_SIGN_OUT.pattern}|delete|remove|undo|revert|cancel|clear|toggle")
 _CHANGING = _words(
-    f"{_UNDOING.pattern.removeprefix('(?i)')}|add|create|saved?|autosave|drafts?|update|set|submit"
-    "|vote|like|buy|confirm|(?:un)?subscribe"
+    f"{_UNDOING.pattern}|add|create|saved?|autosave|drafts?|update|set|submit|vote|like|buy|confirm"
+    "|(?:un)?subscribe"
 )
 # These are matched against the last part of a path, or the value of a field that names the action.
-_SEARCH = re.compile(r"(?i)_?[mq]?search|autocomplete|suggest(?:ions)?|typeahead|lookup")
+_SEARCH = re.compile(
+    r"(?i:_?[mq]?search|autocomplete|suggest(?:ions)?|typeahead|lookup)"
+    r"|(?!.*(?i:create))(?:[Gg]et|[Ff]etch)(?:[A-Z_]\w*)?"
+)
 _HEARTBEAT = re.compile(r"(?i)heart[-_]?beat|keep[-_]?alive|ping|pong")
 _ANALYTICS = re.compile(r"(?i)analytics|telemetry|beacon|collect|track|rum|pageview|csp-report")
 _ACTION_FIELDS = {"action", "call", "do", "op", "type", "event", "method", "msg_type"}
-# Well-known applications save the layout of their window, or renew a lock, on a timer.
+# Well-known applications save their window's layout or a backup, or renew a lock, unasked.
 _KNOWN_UPKEEP = re.compile(
-    r"/lab/api/workspaces/"  # JupyterLab
+    r"/lab/api/workspaces/|/api/contents/.*/checkpoints$"  # JupyterLab
     r"|/tiddlers/(?:\$:/StoryList$|Draft (?:\d+ )?of ')"  # TiddlyWiki
     r"|/lib/exe/ajax\.php call=lock$"  # DokuWiki
 )
@@ -46,6 +50,7 @@ _READING_MESSAGE = re.compile(
 )
 _GRAPHQL_QUERY = re.compile(r"\s*(?:#.*\s*)*(?:\{|(?:query|fragment|subscription)\b)")
 _ASSET_TYPE = re.compile(r"^(?:image|font|audio|video)/|css|javascript|ecmascript|wasm|font-")
+_ASSET_ACCEPT = "image/", "text/css"
 _JSONP = re.compile(r"(?i)[?&](?:callback|jsonp)=")
 _TWO_PART_SUFFIX = re.compile(r"\.(?:com?|org|net|ac|gov|edu)\.\w\w$")
 
@@ -124,6 +129,8 @@ def is_asset(request: Request, reply: Reply) -> bool:
         return False
     if "immutable" in caching:
         return True
+    if reply.status != 200 and header_value(request.headers, "accept").startswith(_ASSET_ACCEPT):
+        return True  # An icon that the site lacks, or keeps elsewhere.
     is_file = bool(header_value(reply.headers, "last-modified"))
     content_type = header_value(reply.headers, "content-type").lower()
     return bool(_ASSET_TYPE.search(content_type)) and (is_file or "no-store" not in caching)
@@ -144,7 +151,7 @@ def _is_writing_link(request: Request, reply: Reply) -> bool:
         return False
     url = urlsplit(request.target)
     address = " ".join([url.path, *_named_actions(request)])
-    was_turned_away = _SIGN_IN.search(location) and not re.search(r"(?i)out|off", address)
+    was_turned_away = _SIGN_IN.search(location) and not _SIGN_OUT.search(address)
     return bool(_CHANGING.search(address)) and not was_turned_away
 
 

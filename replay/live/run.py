@@ -204,7 +204,9 @@ class _LiveReplayer:
         new_path = RunPath(comparable_events(run, self._plan.run))
         fork = path.find_fork(new_path, _find_off_recording_step(run))
         misses = explain_misses(self._server.matcher, self._server.misses[:1])
-        ignore_notes = self._server.matcher.index.rules.ignore.describe()
+        ignore = self._server.matcher.index.rules.ignore
+        if self._archive:
+            ignore.add_met(self._archive.ignore)
         services = (self._plan.models | self._plan.tools).items()
         return LiveReplay(
             run=run,
@@ -217,7 +219,7 @@ class _LiveReplayer:
             differences=misses[0].differences if misses else (),
             error=end.error if end.ending == "aborted" else None,
             missing=list(self._archive.gaps.missing) if self._archive else [],
-            notes=[*hints, *ignore_notes, *format_nonce_flags(misses)],
+            notes=[*hints, *ignore.describe(), *format_nonce_flags(misses)],
             unchecked=self._unchecked,
             ran_from=self._ran_from,
             unmade_writes=self._archive.unmade_writes() if self._archive else [],

@@ -51,6 +51,7 @@ class FrozenStream:
     async def send(self, message: Message) -> None:
         """Take a message from the page. One that was not recorded is noted as a gap."""
         archive = self._archive
+        archive.note_uncompared(self._request, message.body)
         message = Message(by="agent", binary=message.binary, body=mask_request_body(message.body))
         asked = PageRequest(self._request, sent_key(self._request, message), [])
         role = message_role(message.body)

@@ -81,6 +81,11 @@ class IgnoreRules:
         stripped: dict[str, Any] = self._strip(value, "") if self._rules else value
         return stripped
 
+    def add_met(self, other: "IgnoreRules") -> None:
+        """Count the fields that the same rules have met elsewhere."""
+        for rule, same in zip(self._rules, other._rules, strict=False):
+            rule.names_met |= same.names_met
+
     def describe(self) -> Iterator[str]:
         """A note on each rule: what it kept from being compared, or that it met nothing."""
         for rule in self._rules:

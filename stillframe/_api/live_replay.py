@@ -85,7 +85,7 @@ def iter_live_replays(
             related = _find_related_runs(store, plan.run, runs)
             for run_id, run in related.items():
                 if run_id not in pages_by_run:
-                    pages_by_run[run_id] = RunPages(run)
+                    pages_by_run[run_id] = RunPages(run, options.ignore)
             related_pages = [pages_by_run[run_id] for run_id in related]
             archive = _open_archive(plan, related_pages, read_task(plan.run, chosen))
         scrubber = Scrubber(os.environ)
