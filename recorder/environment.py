@@ -47,6 +47,8 @@ class AgentEnvironment:
         _ = BODY.value  # A bad setting is refused now, and not at the first connection.
         self.plan = plan or CapturePlan()
         self.browser_flags = browser_flags
+        self.has_pages = False
+        """Whether pages are captured or served, so that an MCP server's browser is needed too."""
         self.proxied_taps = [tap for tap in taps if tap.proxied]
         has_proxy = self.plan.captures_all or bool(self.proxied_taps)
         self.authority = _create_authority(bool(self.proxied_taps)) if has_proxy else None

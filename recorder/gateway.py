@@ -327,12 +327,16 @@ class Gateway:
 
     def _answer_launch(self, launch: Launch) -> LaunchAnswer:
         own_servers = self._routes.own_servers
+        environment = self._environment
         if own_servers.is_service(launch.pid):
+            if environment.has_pages:
+                return self._launches.answer_service(launch, environment.browser_flags)
             return LaunchAnswer(action="run service")
-        launched = self._launches.answer(launch, self._environment.browser_flags)
+        launched = self._launches.answer(launch, environment.browser_flags)
         if launched.tap:
             own_servers.tap_users.add(launch.pid)
-        return launched
+        is_server = launched.action == "tap stdio"
+        return replace(launched, shares_browser=is_server and environment.has_pages)
 
     async def _answer_connect(self, destination: Connect, hook: socket.socket) -> dict[str, int]:
         route = await self._routes.choose(destination)

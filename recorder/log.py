@@ -47,6 +47,9 @@ class EntryLog:
     def add_sink(self, sink: EntrySink) -> None:
         self._sinks.append(sink)
 
+    def without_sinks(self) -> "EntryLog":
+        return EntryLog((), self._stopwatch, self._alarms)
+
     def new_call_number(self) -> int:
         return next(self._call_numbers)
 

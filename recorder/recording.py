@@ -63,9 +63,9 @@ class FinishedRecording(NamedTuple):
 class Recording:
     """The run begins when this is made. It is aborted on exit, unless `finish` was called.
 
-    `pages` also captures what Chromium loads, and `stills` a screenshot at each prompt. A live
-    replay gives a `backend` for the taps that are not live, and its own `clock`, `middleware`
-    and `sinks`.
+    `pages` also captures what Chromium loads, `storage` what it had stored before, and `stills` a
+    screenshot at each prompt. A live replay gives a `backend` for the taps that are not live, and
+    its own `clock`, `middleware` and `sinks`.
     """
 
     def __init__(
@@ -77,6 +77,7 @@ class Recording:
         alarms: AlarmQueue,
         *,
         pages: bool = False,
+        storage: bool = False,
         stills: bool = False,
         attempt: Attempt | None = None,
         judge: Judge | None = None,
@@ -100,15 +101,9 @@ class Recording:
         sinks = [self._write, self._checks.observe, self._services, self._hints.observe, *sinks]
         self.log = EntryLog(sinks, self._stopwatch, alarms)
 
+        if storage and not pages:
+            raise BadInput("--storage keeps a part of the pages. Add --pages.")
         self._capture = None
-        if pages:
-            from stillframe._core.recorder.pages.capture import PageCapture  # Slow to import.
-
-            self._capture = PageCapture(self.log)
-            middleware = self._capture.attacher.connect
-        self._inspector = PageInspector(self.log, backend, middleware, stills=stills)
-        middleware = self._inspector.connect
-
         clock = clock or RecordedClock.for_new_run()
         started = self._stopwatch.wall_start
         folder = self._folder = header.folder or str(Path.cwd())
@@ -127,7 +122,17 @@ class Recording:
             self._log_capture(Capture(passed=environment.plan.passed))
             if not environment.plan.captures_all:
                 self.log.add([Facts.of(NAMED_TAPS_TOPIC, {})])
-            self._session = stack.enter_context(Session(environment, self.log, backend, middleware))
+            if pages:
+                from stillframe._core.recorder.pages.capture import PageCapture  # Slow to import.
+
+                secret = self._field_hashes.ensure_key()
+                self._capture = PageCapture(self.log, secret, keeps_storage=storage)
+                middleware = self._capture.attacher.connect
+            environment.has_pages = middleware is not None
+            self._inspector = PageInspector(self.log, backend, middleware, stills=stills)
+            self._session = stack.enter_context(
+                Session(environment, self.log, backend, self._inspector.connect)
+            )
             self._telemetry = _TelemetrySampler(self.log, self._stopwatch)
             stack.callback(self._telemetry.stop)
             self._cleanup = stack.pop_all()
@@ -180,6 +185,8 @@ class Recording:
         """
         end = replace(end, time=self._stopwatch.elapsed())
         self._session.close_taps()
+        if self._capture:
+            self._capture.close()
         self._telemetry.stop()
         hints = []
         if end.ending != "aborted":

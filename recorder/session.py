@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, Self
 
 from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.capture.launches import find_browser_owner
 from stillframe._core.recorder.environment import BACKLOG, AgentEnvironment
 from stillframe._core.recorder.gateway import Gateway
 from stillframe._core.recorder.inside._stillframe_marks import SESSION_THREAD
@@ -95,7 +96,9 @@ class Session:
     def _create_relay(self, tap: Tap, codec: Codec, connect: Connector) -> Relay:
         if self._middleware:
             connect = partial(self._middleware, connect)
-        relay = Relay(tap, codec, connect, self._log, on_closed=self._relays.discard)
+        # What an MCP server says to its browser is no part of the run.
+        log = self._log.without_sinks() if find_browser_owner(tap.name) else self._log
+        relay = Relay(tap, codec, connect, log, on_closed=self._relays.discard)
         self._relays.add(relay)
         return relay
 

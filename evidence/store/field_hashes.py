@@ -27,15 +27,21 @@ class FieldHashes:
         self._by_call: dict[int, list[str]] | None = None
 
     def add(self, call: int, values: Sequence[bytes]) -> None:
-        lines = []
+        key = self.ensure_key()
+        self._append(" ".join([str(call), *(_keyed_hash(key, value) for value in values)]))
+
+    def ensure_key(self) -> bytes:
+        """While recording. The pages' random numbers follow from the key too."""
         if not self._key:
             self._key = secrets.token_bytes(_KEY_BYTES)
             self._path.parent.mkdir(0o700, exist_ok=True)
-            lines.append(self._key.hex())
-        lines.append(" ".join([str(call), *(_keyed_hash(self._key, value) for value in values)]))
-        descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        with os.fdopen(descriptor, "w") as file:
-            file.write("\n".join(lines) + "\n")
+            self._append(self._key.hex())
+        return self._key
+
+    def read_key(self) -> bytes:
+        """Empty if this store does not have it."""
+        self._by_call = self._read()
+        return self._key
 
     def has_value(self, call: int, value: bytes) -> bool | None:
         """Whether a recorded call had this value. None if this store cannot tell."""
@@ -46,6 +52,11 @@ class FieldHashes:
 
     def remove(self) -> None:
         self._path.unlink(missing_ok=True)
+
+    def _append(self, line: str) -> None:
+        descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        with os.fdopen(descriptor, "w") as file:
+            file.write(line + "\n")
 
     def _read(self) -> dict[int, list[str]]:
         try:

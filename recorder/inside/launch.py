@@ -48,6 +48,8 @@ def launch(session: Path, stdio: str, command: Sequence[str]) -> NoReturn:
         _stand_in(answer, gateway, command[0])
     gateway.close()
     command = [*command, *answer["flags"]]
+    if answer["shares_browser"]:  # See node.cjs.
+        os.environ["STILLFRAME_PAGES_SESSION"] = str(session)
     if answer["action"] == "tap stdio":
         _exec_through_tap(session, answer["tap"], command, b"\n", (0, 1), first_input)
     if first_input:

@@ -180,6 +180,24 @@ function hookProcesses(settings) {
   }
 }
 
+// An MCP server has left the session. If pages are captured or served, its browser is still needed.
+function hookBrowserStart(folder) {
+  const { launcher } = JSON.parse(fs.readFileSync(path.join(folder, "settings"), "utf8"));
+  const { prototype } = require("child_process").ChildProcess;
+  const { spawn } = prototype;
+  prototype.spawn = function (options) {
+    const command = [options.file, ...(options.args ?? []).slice(1)].map(String);
+    if (!command.includes("--remote-debugging-pipe") || !fs.existsSync(folder))
+      return spawn.call(this, options);
+    const args = [...launcher, "none", ...command];
+    return spawn.call(this, { ...options, file: args[0], args });
+  };
+}
+
+const pagesSession = process.env.STILLFRAME_PAGES_SESSION;
+if (!session && pagesSession && fs.existsSync(path.join(pagesSession, "settings"))) {
+  hookBrowserStart(pagesSession);
+}
 if (session && fs.existsSync(path.join(session, "settings"))) {
   const settings = JSON.parse(fs.readFileSync(path.join(session, "settings"), "utf8"));
   const marks = new (require("./marks.cjs").Marks)(session);

@@ -11,12 +11,14 @@ from websockets.asyncio.client import connect as connect_websocket
 from websockets.exceptions import WebSocketException
 
 from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.hosts import is_loopback
 from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.base.tls import upstream_context
 from stillframe._core.evidence.datamodel.entries import End, Message, Request, Traffic
 from stillframe._core.evidence.run import Tap
-from stillframe._core.recorder.capture.launches import LAUNCHED_BROWSER_TAP
+from stillframe._core.recorder.capture.launches import LAUNCHED_BROWSER_TAP, find_browser_owner
 from stillframe._core.recorder.pages.devtools import DevToolsClient, DevToolsError, Json
+from stillframe._core.recorder.pages.driver import DriverUpstream
 from stillframe._core.recorder.provenance import fetch_json
 from stillframe._core.recorder.taps.upstream import Connector, Upstream
 from stillframe._core.recorder.taps.wire.peer import Deliver
@@ -34,26 +36,41 @@ _TRAILING_SESSION = re.compile(rb'"sessionId":"(\w+)"\}$')
 class BrowserAttacher:
     """Runs `set_up` on each browser behind a tap, and holds the agent's traffic until it is done.
 
-    Its `connect` method is a session's middleware.
+    Its `connect` method is a session's middleware. `flags` are for a browser that a driver starts.
     """
 
-    def __init__(self, set_up: BrowserSetup) -> None:
+    def __init__(self, set_up: BrowserSetup, flags: Sequence[str] = ()) -> None:
         self.attached_taps: set[str] = set()
+        self.driver_taps: set[str] = set()
+        """Those that lead to a WebDriver server, which has started a browser."""
         self.failures: dict[str, str] = {}
         """By tap name, why its browser was never attached to."""
         self._set_up = set_up
+        self._flags = flags
         self._attach_tasks: dict[str, asyncio.Task[None]] = {}
         self._socket_tasks: set[asyncio.Task[None]] = set()
 
     def connect(self, connect: Connector, tap: Tap, deliver: Deliver) -> Upstream:
-        if tap.name == LAUNCHED_BROWSER_TAP and not tap.url:
+        if not tap.url and (tap.name == LAUNCHED_BROWSER_TAP or find_browser_owner(tap.name)):
             pipe = _SharedPipe(connect, tap, deliver)
             task = asyncio.create_task(self._attach(tap, pipe.open_client))
             # The request that opens the pipe must pass, or our own commands could not.
             return _GatedUpstream(
                 pipe.upstream, lambda entry: None if isinstance(entry, Request) else task
             )
-        return _GatedUpstream(connect(tap, deliver), partial(self._attach_if_devtools, tap))
+        attach = partial(self._attach_to_driven, tap)
+        upstream = DriverUpstream(partial(connect, tap), deliver, attach, self._flags)
+        return _GatedUpstream(upstream, partial(self._attach_if_devtools, tap))
+
+    async def _attach_to_driven(self, driver: Tap, port: int | None) -> None:
+        if port is None:
+            self.failures[driver.name] = "its browser has no Chromium DevTools port"
+        elif not is_loopback(urlsplit(driver.url).hostname or ""):
+            self.failures[driver.name] = "its browser is on another machine"
+        else:
+            self.driver_taps.add(driver.name)
+            tap = Tap(name=driver.name, url=f"http://127.0.0.1:{port}")
+            await self._attach(tap, partial(self._open_websocket_client, tap, "/json/version"))
 
     def _attach_if_devtools(self, tap: Tap, entry: Traffic) -> asyncio.Task[None] | None:
         """For a DevTools request, the task that attaches to the tap's browser."""

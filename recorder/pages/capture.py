@@ -1,18 +1,19 @@
 """Logging all that the browser loads, as calls of the tap PAGES.
 
-The browser itself pauses each reply for us, whichever tab, frame or worker asked. So there is no
-target to attach to in time, and the agent's own sessions see nothing of it.
+The browser itself pauses each reply for us, whichever tab, frame or worker asked. What that does
+not show comes from our session in each of those: cookies, streams and replies from a cache.
 """
 
 import re
-from base64 import b64decode
+import secrets
 from collections.abc import Iterator
 from functools import partial
+
+from msgspec.structs import replace
 
 from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.datamodel.entries import (
-    PAGES,
     Chunk,
     End,
     Facts,
@@ -21,11 +22,14 @@ from stillframe._core.evidence.datamodel.entries import (
     Request,
     Traffic,
     header_value,
-    without_headers,
 )
 from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.capture.launches import find_browser_owner
 from stillframe._core.recorder.log import EntryLog
 from stillframe._core.recorder.pages.attach import BrowserAttacher
+from stillframe._core.recorder.pages.cached import CachedReplies, decode_body, without_encoding
+from stillframe._core.recorder.pages.chance import VISIT_TOPIC, chance_script, parse_visit
+from stillframe._core.recorder.pages.cookies import CookieCapture
 from stillframe._core.recorder.pages.credentials import mask_json_reply
 from stillframe._core.recorder.pages.devtools import (
     DevToolsClient,
@@ -33,33 +37,59 @@ from stillframe._core.recorder.pages.devtools import (
     Json,
     to_page_request,
 )
+from stillframe._core.recorder.pages.storage import StorageCapture, storage_script
+from stillframe._core.recorder.pages.streams import (
+    NETWORK_EVENTS,
+    NOT_CAPTURED,
+    STREAM_TYPE,
+    StreamCapture,
+)
+from stillframe._core.recorder.pages.targets import Context, PageTargets, ScriptPart
 
 PAGES_TOPIC = "pages"
-"""Facts of this topic name a browser's `tap`, or the call of a page that it had `open` before."""
+"""Facts of this topic name a browser's `tap`, or the call of a page that it had `open` before.
 
-# The browser gives us a body only when it is whole, which these may never be.
-_STREAMING_TYPE = re.compile(
-    r"event-stream|ndjson|jsonl|stream\+json|x-mixed-replace|grpc|^(audio|video)/"
-)
+A tap that `starts_browser` leads to a driver or an MCP server, which frozen pages need too.
+"""
+
+# The browser gives us a body only when it is whole, which one of these with no length may never be.
+_ENDLESS_TYPE = re.compile(r"x-mixed-replace|grpc|^(audio|video)/")
+_MEDIA_TYPE = re.compile(r"^(audio|video)/")
+# The page waits until we have all of a body.
+_MAX_MEDIA_BYTES = 16 << 20
 _BODILESS_STATUSES = {204, 205, 304}
-_SPECULATION_RULES = re.compile(rb"speculationrules", re.IGNORECASE)
 _ADVICE = (
-    "--pages needs Chromium over DevTools: start it with --remote-debugging-port=9222 and add "
-    "--tap CDP_URL=http://127.0.0.1:9222, or let Playwright launch it. Firefox, and a browser "
-    "behind an MCP server, cannot be captured."
+    "--pages needs a Chromium on this machine that the agent starts or reaches through DevTools or "
+    "chromedriver, or that an MCP server in Node starts over a pipe. If it is already running, add "
+    "--tap CDP_URL=http://127.0.0.1:9222. Firefox cannot be captured."
 )
 
 
 class PageCapture:
-    """Captures the traffic of each browser that `attacher` attaches to."""
+    """Captures the traffic of each browser that `attacher` attaches to. Call `close` at the end.
 
-    def __init__(self, log: EntryLog) -> None:
+    The pages' random numbers follow from `secret`. `keeps_storage` also captures the cookies and
+    local storage from before the run.
+    """
+
+    def __init__(self, log: EntryLog, secret: bytes = b"", *, keeps_storage: bool = False) -> None:
         self.attacher = BrowserAttacher(self._set_up)
         self._log = log
+        self._cookies = CookieCapture()
+        self._streams = StreamCapture(log, self._cookies.mask)
+        self._cached = CachedReplies(self._log_cached)
+        self._storage = StorageCapture(log, self._cookies) if keeps_storage else None
+        self._script: list[ScriptPart] = [chance_script(secret or secrets.token_bytes())]
+        if keeps_storage:
+            self._script.append(storage_script())
         self._saw_document = False
         self._skipped_urls: list[str] = []
         self._tap_by_open_url: dict[str, str] = {}
         """The pages that were already open when we attached."""
+
+    def close(self) -> None:
+        """End the sockets and streams that are still open."""
+        self._streams.end_session()
 
     def hints(self) -> Iterator[str]:
         attacher = self.attacher
@@ -75,30 +105,69 @@ class PageCapture:
         if self._skipped_urls:
             bodies = count(len(self._skipped_urls), "body", "bodies")
             yield (
-                f"The pages lack {bodies} (a stream, media, or over --max-body), "
+                f"The pages lack {bodies} (live or long media, or over --max-body), "
                 f"the first from {self._skipped_urls[0]}."
             )
 
     async def _set_up(self, tap: Tap, browser: DevToolsClient) -> None:
-        prefetches = _PrefetchCapture(browser, self._log)
-        browser.on("Fetch.requestPaused", partial(self._on_request_paused, browser, prefetches))
+        targets = PageTargets(browser, lambda: self._script, partial(_watch_network, browser))
+        targets.report_handlers["visit"] = self._on_visit
+        targets.on_context_gone = self._on_context_gone
+        if self._storage:
+            targets.report_handlers["storage"] = self._storage.on_report
+            await self._storage.read_cookies(browser)
+        for method in NETWORK_EVENTS:
+            browser.on(f"Network.{method}", partial(self._on_network_event, browser, method))
+        browser.on("Network.responseReceivedExtraInfo", self._cookies.observe)
+        browser.on("Fetch.requestPaused", partial(self._on_request_paused, browser, targets))
         pattern = {"urlPattern": "http*", "requestStage": "Response"}
         await browser.call("Fetch.enable", patterns=[pattern])
+        await targets.start()
         for target in (await browser.call("Target.getTargets"))["targetInfos"]:
             if target["type"] == "page":
                 self._tap_by_open_url[target["url"].partition("#")[0]] = tap.name
-        self._log.add([Facts.of(PAGES_TOPIC, {"tap": tap.name})])
+        facts: list[Json] = [{"tap": tap.name}]
+        if owner := find_browser_owner(tap.name):
+            facts.append({"tap": owner, "starts_browser": True})
+        elif tap.name in self.attacher.driver_taps:
+            facts[0]["starts_browser"] = True
+        self._log.add([Facts.of(PAGES_TOPIC, fact) for fact in facts])
+
+    def _on_visit(self, _: Context, report: Json) -> None:
+        if visit := parse_visit(report):
+            self._log.add([Facts.of(VISIT_TOPIC, visit)])
+
+    def _on_context_gone(self, session: str, context: int | None) -> None:
+        if context is None:
+            self._streams.end_session(session)
+
+    async def _on_network_event(self, browser: DevToolsClient, method: str, event: Json) -> None:
+        self._streams.observe(method, event)
+        await self._cached.observe(browser, method, event)
 
     async def _on_request_paused(
-        self, browser: DevToolsClient, prefetches: "_PrefetchCapture", paused: Json
+        self, browser: DevToolsClient, targets: PageTargets, paused: Json
     ) -> None:
         try:
             request = to_page_request(paused)
-            first, *rest = await self._read_reply(browser, paused)
-            call = self._log.new_call_number()
-            self._log.add([request, first, *rest], call=call)
-            if isinstance(first, Reply):
-                prefetches.start_if_needed(first, rest[0].body)
+            if self._storage:
+                self._storage.note_request(request.target)
+            session = None
+            if reason := paused.get("responseErrorReason"):
+                entries: list[Traffic] = [End(error=reason)]
+            else:
+                cookies = await self._cookies.take_headers(browser, paused)
+                reply = _to_reply(paused, cookies)
+                if _is_stream(paused, reply):
+                    session = await self._streams.ask_for_body(
+                        browser, targets.sessions, paused["networkId"]
+                    )
+                entries = [reply] if session else await self._read_body(browser, paused, reply)
+                if request.method == "GET" and reply.status not in _BODILESS_STATUSES:
+                    self._cached.captured_urls.add(request.target)
+            call = self._log_call(request, entries)
+            if session:
+                self._streams.follow(paused["networkId"], session, call)
             if paused["resourceType"] == "Document":
                 self._saw_document = True
                 # Only now is it known to be part of the run, and not just some tab of the user's.
@@ -107,103 +176,75 @@ class PageCapture:
         finally:
             browser.call("Fetch.continueRequest", requestId=paused["requestId"])
 
-    async def _read_reply(self, browser: DevToolsClient, paused: Json) -> list[Traffic]:
+    async def _read_body(
+        self, browser: DevToolsClient, paused: Json, reply: Reply
+    ) -> list[Traffic]:
         """The entries that follow the request of a paused call."""
-        if reason := paused.get("responseErrorReason"):
-            return [End(error=reason)]
-        fields = paused.get("responseHeaders", ())
-        headers: Headers = tuple((field["name"], field["value"]) for field in fields)
-        reply = Reply(
-            status=paused["responseStatusCode"],
-            reason=paused.get("responseStatusText", ""),
-            headers=_without_encoding(headers),
-        )
-        is_redirect = 300 <= reply.status < 400 and header_value(headers, "location")
+        is_redirect = 300 <= reply.status < 400 and header_value(reply.headers, "location")
         if is_redirect or reply.status in _BODILESS_STATUSES:
             return [reply, End()]
-
-        content_type = header_value(headers, "content-type").lower()
-        length = header_value(headers, "content-length")
-        is_too_large = length.isdecimal() and int(length) > BODY.value
-        if not is_too_large and not _STREAMING_TYPE.search(content_type):
+        if _can_wait_for_body(paused):
             try:
                 result = await browser.call("Fetch.getResponseBody", requestId=paused["requestId"])
             except DevToolsError as error:
                 return [reply, End(error=str(error))]
-            body = _decode_body(result)
+            body = decode_body(result)
             if len(body) <= BODY.value:
-                if "json" in content_type:
-                    body = mask_json_reply(body)
-                return [reply, Chunk(body=body), End()]
+                return _whole_reply(reply, body)
         # The query and the user info may hold credentials, and this URL goes into a hint.
         self._skipped_urls.append(paused["request"]["url"].partition("?")[0].rpartition("@")[2])
-        return [reply, End(error="its body was not captured")]
+        return [reply, End(error=NOT_CAPTURED)]
+
+    def _log_cached(self, request: Request, reply: Reply, body: bytes) -> None:
+        if len(body) <= BODY.value:
+            self._saw_document |= "html" in header_value(reply.headers, "content-type")
+            self._log_call(request, _whole_reply(reply, body))
+
+    def _log_call(self, request: Request, entries: list[Traffic]) -> int:
+        call = self._log.new_call_number()
+        self._log.add([self._cookies.mask_entry(it) for it in (request, *entries)], call=call)
+        return call
 
 
-class _PrefetchCapture:
-    """Captures documents that speculation rules loaded ahead of time, which Fetch never pauses.
-
-    Each is read from its tab once it is shown. Tabs are left alone until a page has such rules.
-    """
-
-    def __init__(self, browser: DevToolsClient, log: EntryLog) -> None:
-        self._browser = browser
-        self._log = log
-        self._is_started = False
-        self._responses: dict[str, Json] = {}
-        """Those whose body is still loading, by request id."""
-        browser.on("Target.attachedToTarget", self._on_attached)
-        browser.on("Network.responseReceived", self._on_response)
-        browser.on("Network.loadingFinished", self._on_loading_finished)
-
-    def start_if_needed(self, reply: Reply, body: bytes) -> None:
-        if self._is_started:
-            return
-        if header_value(reply.headers, "speculation-rules") or _SPECULATION_RULES.search(body):
-            self._is_started = True
-            self._browser.call(
-                "Target.setAutoAttach",
-                autoAttach=True,
-                waitForDebuggerOnStart=False,
-                flatten=True,
-                filter=[{"type": "page"}],
-            )
-
-    async def _on_attached(self, event: Json) -> None:
-        self._browser.call("Network.enable", event["sessionId"])
-        # A prerendered page would load in no tab at all.
-        self._browser.call("Page.setPrerenderingAllowed", event["sessionId"], isAllowed=False)
-
-    async def _on_response(self, event: Json) -> None:
-        if event["type"] == "Document" and event["response"].get("fromPrefetchCache"):
-            self._responses[event["requestId"]] = event["response"]
-
-    async def _on_loading_finished(self, event: Json) -> None:
-        response = self._responses.pop(event["requestId"], None)
-        if not response:
-            return
-        result = await self._browser.call(
-            "Network.getResponseBody", event["session"], requestId=event["requestId"]
-        )
-        # DevTools joins the values of a repeated header with newlines.
-        fields = response["headers"].items()
-        headers = tuple((name, value) for name, values in fields for value in values.split("\n"))
-        headers = _without_encoding(headers)
-        if not result["base64Encoded"]:  # The tab has decoded it, from whatever charset.
-            content_type = f"{response['mimeType']}; charset=utf-8"
-            headers = (*without_headers(headers, "content-type"), ("Content-Type", content_type))
-        request = Request(tap=PAGES, method="GET", target=response["url"].partition("#")[0])
-        reply = Reply(status=response["status"], headers=headers)
-        entries: list[Traffic] = [request, reply, Chunk(body=_decode_body(result)), End()]
-        self._log.add(entries, call=self._log.new_call_number())
+def _watch_network(browser: DevToolsClient, session: str, target: Json) -> None:
+    browser.call("Network.enable", session, maxPostDataSize=1)
+    if target["type"] == "page":  # A prerendered page would load in no tab at all.
+        browser.call("Page.setPrerenderingAllowed", session, isAllowed=False)
 
 
-def _decode_body(result: Json) -> bytes:
-    """The bytes in the result of a getResponseBody command."""
-    text: str = result["body"]
-    return b64decode(text) if result["base64Encoded"] else text.encode(errors="replace")
+def _headers_of(paused: Json) -> Headers:
+    return tuple((field["name"], field["value"]) for field in paused.get("responseHeaders", ()))
 
 
-def _without_encoding(headers: Headers) -> Headers:
-    """A reply's headers, for its body as the browser hands it over: decoded and whole."""
-    return without_headers(headers, "content-encoding", "content-length", "transfer-encoding")
+def _to_reply(paused: Json, cookies: Headers) -> Reply:
+    reply = Reply(
+        status=paused["responseStatusCode"],
+        reason=paused.get("responseStatusText", ""),
+        headers=without_encoding(_headers_of(paused)),
+    )
+    if header_value(reply.headers, "set-cookie"):
+        return reply
+    return replace(reply, headers=(*reply.headers, *cookies))
+
+
+def _is_stream(paused: Json, reply: Reply) -> bool:
+    """Whether a script is reading it as it comes."""
+    is_script = "networkId" in paused and paused["resourceType"] != "Document"
+    content_type = header_value(reply.headers, "content-type").lower()
+    return is_script and reply.status == 200 and bool(STREAM_TYPE.search(content_type))
+
+
+def _can_wait_for_body(paused: Json) -> bool:
+    headers = _headers_of(paused)
+    content_type = header_value(headers, "content-type").lower()
+    length = header_value(headers, "content-length")
+    if not length.isdecimal():
+        return not (STREAM_TYPE.search(content_type) or _ENDLESS_TYPE.search(content_type))
+    is_long_media = _MEDIA_TYPE.search(content_type) and int(length) > _MAX_MEDIA_BYTES
+    return int(length) <= BODY.value and not is_long_media
+
+
+def _whole_reply(reply: Reply, body: bytes) -> list[Traffic]:
+    if "json" in header_value(reply.headers, "content-type").lower():
+        body = mask_json_reply(body)
+    return [reply, Chunk(body=body), End()]

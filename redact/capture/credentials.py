@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base import aws_event_stream, jsontext
+from stillframe._core.evidence.base.cookies import mask_set_cookie
 from stillframe._core.evidence.datamodel.entries import (
     PAGES,
     Chunk,
@@ -49,7 +50,8 @@ _TOKENIZER_TOKEN = r"(?:eos|bos|pad|max(?:[-_]?(?:new|input|output))?)[-_]?token
 _NOT_HARMLESS = rf"(?!-*(?:{_PAGING_TOKEN}|{_TOKENIZER_TOKEN})(?![\w-]))"
 _CREDENTIAL_NAME = rf"{_NOT_HARMLESS}(?:[\w-]*(?:{_NAME_ENDINGS})|key|auth)"
 _CREDENTIAL_HEADER = re.compile(
-    rf"(?i){_NOT_HARMLESS}(?:[\w-]*(?:{_NAME_ENDINGS}|cookie|-auth|-key|jwt-assertion)|auth|key)"
+    rf"(?i)(?!access-control-){_NOT_HARMLESS}"
+    rf"(?:[\w-]*(?:{_NAME_ENDINGS}|cookie|-auth|-key|jwt-assertion)|auth|key)"
     r"(?<!websocket-key)(?:-v?\d+)?"
 )
 _CREDENTIAL_PARAMETER = re.compile(
@@ -198,7 +200,7 @@ class Scrubber:
             # Nothing is learnt from a page: a replay would not learn it, and so mask otherwise.
             self._page_calls.add(request.call)
             target = self._masker.mask_text(without_credentials(request.target))
-            return replace(request, target=target)
+            return replace(request, target=target, headers=self._mask_headers(request.headers))
         for name, value in request.headers:
             if not is_credential_header(name):
                 continue
@@ -215,11 +217,13 @@ class Scrubber:
             if name.lower() == "set-cookie" and reply.call not in self._page_calls:
                 self._learn_cookies(value.partition(";")[0])
         self._masker.begin_stream(reply.call, reply.headers)
-        return replace(reply, headers=self._mask_headers(reply.headers))
+        is_page = reply.call in self._page_calls
+        return replace(reply, headers=self._mask_headers(reply.headers, is_page=is_page))
 
-    def _mask_headers(self, headers: Headers) -> Headers:
+    def _mask_headers(self, headers: Headers, *, is_page: bool = False) -> Headers:
         mask = self._masker.mask_text
-        return tuple([(name, mask(_mask_header_value(name, value))) for name, value in headers])
+        by_name = _mask_page_header_value if is_page else _mask_header_value
+        return tuple([(name, mask(by_name(name, value))) for name, value in headers])
 
     def _scrub_url(self, url: str) -> str:
         for user_info in _URL_USER_INFO.findall(url):
@@ -295,6 +299,13 @@ def _mask_header_value(name: str, value: str) -> str:
         return "\n".join(_COOKIE.sub(rf"\1\2{MASK}", line, count) for line in lines)
     scheme = _AUTH_SCHEME.match(value)
     return scheme[0] + MASK if scheme else MASK
+
+
+def _mask_page_header_value(name: str, value: str) -> str:
+    """A frozen page's scripts read its cookies, so those that hold no secret are kept."""
+    if name.lower() == "set-cookie":
+        return "\n".join(map(mask_set_cookie, value.split("\n")))
+    return _mask_header_value(name, value)
 
 
 def _mask_trailers(lines: bytes) -> bytes:

@@ -58,6 +58,7 @@ class PageArchive:
         scrub: Callable[[Entry], Entry] = lambda entry: entry,
     ) -> None:
         self.browser_taps = {tap for pages in runs for tap in pages.browser_taps}
+        self.starting_taps = {tap for pages in runs for tap in pages.starting_taps}
         self.tracks = lay_tracks(runs)
         self._own = origin_of(self.tracks[0])
         self.initial_urls = self._own.pages.initial_urls
@@ -88,7 +89,12 @@ class PageArchive:
     def take_call(self, request: Request) -> Call | Miss:
         """The reply in the current state, which a write changes. Give a Miss to `note_miss`."""
         asked = self.prepare(request)
-        found = self.take_recorded(asked)
+        return self.read_found(asked, self.take_recorded(asked))
+
+    def read_found(
+        self, asked: PageRequest, found: tuple[Track, RecordedCall] | Miss
+    ) -> Call | Miss:
+        """The whole call for what `take_recorded` gave."""
         if isinstance(found, Miss):
             added = self._added.get(asked.key)
             return added[-1] if added and found.can_fill else found

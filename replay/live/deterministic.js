@@ -1,24 +1,7 @@
-// Gives a document or worker a clock and random numbers that are the same on every run.
-(start, seed) => {
-  const installed = Symbol.for("stillframe");
-  if (Date[installed]) return;
-
-  // A worker runs this before it is whole, and reading `location` or `crypto` then crashes the tab.
-  let state;
-  const next = () => {
-    if (!state) {
-      // The address goes into the seed, so that two pages do not invent the same id.
-      const address = location.protocol === "blob:" ? "" : location.href;
-      const hash = (sum, char) => Math.imul(sum, 31) + char.charCodeAt(0);
-      state = [...address].reduce(hash, seed) | 1;
-    }
-    // xorshift32
-    state ^= state << 13;
-    state ^= state >>> 17;
-    state ^= state << 5;
-    return state >>> 0;
-  };
-  Math.random = () => (next() * 2 ** 21 + (next() >>> 11)) / 2 ** 53;
+// Gives a frozen document or worker a clock and a `crypto` that are the same on every run.
+// It builds on recorder/pages/chance.js.
+(page, { start }) => {
+  const next = page.randomWords(2);
   const digit = (type) => (type === "x" ? next() >>> 28 : 8 + (next() >>> 30)).toString(16);
   const seeded = (crypto) => {
     crypto.getRandomValues = (array) => {
@@ -30,6 +13,7 @@
       crypto.randomUUID = () => "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx".replace(/[xy]/g, digit);
     return crypto;
   };
+  // A worker runs this before it is whole, and reading `crypto` then crashes the tab.
   const realCrypto = globalThis.__lookupGetter__("crypto");
   let seededCrypto;
   Object.defineProperty(globalThis, "crypto", {
@@ -37,10 +21,18 @@
     get: () => (seededCrypto ??= seeded(realCrypto.call(globalThis))),
   });
 
-  // A clock that stood still would hang busy loops, animations and debouncing. This one moves a
-  // little with each reading, and by the length of each timer that fires.
+  // The clock gives the recorded readings first. One that then stood still would hang busy loops,
+  // animations and debouncing, so it moves a little with each reading, and with each timer.
   let elapsed = 0;
-  const now = () => start + Math.floor((elapsed += 1 / 64));
+  let readings = 0;
+  let base;
+  page.setClock(() => {
+    const { times } = page.visit();
+    base ??= (times[0] ?? start) - Math.floor(elapsed);
+    const recorded = times[readings++];
+    elapsed = recorded ? Math.max(elapsed, recorded - base) : elapsed + 1 / 64;
+    return recorded ?? base + Math.floor(elapsed);
+  });
   for (const name of ["setTimeout", "setInterval", "requestAnimationFrame"]) {
     if (!globalThis[name]) continue;
     globalThis[name] = new Proxy(globalThis[name], {
@@ -56,12 +48,4 @@
       },
     });
   }
-  const RealDate = Date;
-  RealDate.now = now;
-  RealDate[installed] = true;
-  RealDate.prototype.constructor = globalThis.Date = new Proxy(RealDate, {
-    apply: () => new RealDate(now()).toString(),
-    construct: (_, args, type) =>
-      Reflect.construct(RealDate, args.length ? args : [now()], type),
-  });
 }

@@ -2,14 +2,21 @@
 
 from base64 import b64encode
 from functools import partial
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from stillframe._core.evidence.base.errors import StillframeError
+from stillframe._core.evidence.datamodel.entries import Request
+from stillframe._core.evidence.dialects.calls import Call
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.pages.attach import BrowserAttacher
 from stillframe._core.recorder.pages.devtools import DevToolsClient, Json, to_page_request
+from stillframe._core.recorder.pages.targets import Context, PageTargets, ScriptPart
+from stillframe._core.replay.live import stream_bridge
 from stillframe._core.replay.live.archive import Miss, PageArchive
+from stillframe._core.replay.live.browser_state import BrowserState
+from stillframe._core.replay.live.page_index import is_stream
+from stillframe._core.replay.live.reply_headers import adapt_headers
+from stillframe._core.replay.live.site_state import origin_of
 
 # We answer requests above the network stack, and these leave that stack nowhere to go. The first
 # covers numeric addresses too. WebRTC's UDP is the one thing that does not pass the resolver.
@@ -18,8 +25,6 @@ NO_NETWORK_FLAGS = (
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
 )
-_AUTO_ATTACH = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
-_DETERMINISTIC_SCRIPT = Path(__file__).with_name("deterministic.js")
 _WAIT_FOR_LOAD = (
     "document.readyState == 'complete' || new Promise(go => addEventListener('load', go))"
 )
@@ -29,11 +34,13 @@ class FrozenPages:
     """Serves the archive to each browser that `attacher` attaches to."""
 
     def __init__(self, archive: PageArchive, seed: int) -> None:
-        self.attacher = BrowserAttacher(self._set_up)
+        self.attacher = BrowserAttacher(self._set_up, NO_NETWORK_FLAGS)
         self.failure: StillframeError | None = None
         self._archive = archive
-        start_ms = int(archive.started * 1000)
-        self._script = f"(\n{_DETERMINISTIC_SCRIPT.read_text()})({start_ms}, {seed})"
+        pages = origin_of(archive.tracks[0]).pages
+        secret = pages.hashes.read_key() if pages.hashes else b""
+        self._state = BrowserState(pages.run, secret or str(seed).encode())
+        self._streams = stream_bridge.StreamBridge(archive)
         self._urls_to_reopen = dict(archive.initial_urls)
         self._tab_ids: set[str] = set()
         self._loaded_frame_ids: set[str] = set()
@@ -41,28 +48,29 @@ class FrozenPages:
 
     async def _set_up(self, tap: Tap, browser: DevToolsClient) -> None:
         browser.on("Fetch.requestPaused", partial(self._on_request_paused, browser))
-        browser.on("Target.attachedToTarget", partial(self._on_attached, browser))
+        targets = PageTargets(browser, self._script, partial(self._prepare_target, browser))
+        on_report = partial(self._on_report, targets)
+        targets.report_handlers |= {"visit": on_report, "storage": on_report}
+        self._streams.listen(targets)
+        self._state.restore_cookies(browser)
         browser.on("Target.targetCrashed", self._on_crash)
         await browser.call("Fetch.enable", patterns=[{"urlPattern": "http*"}])
         await browser.call("Target.setDiscoverTargets", discover=True)
-        await browser.call("Target.setAutoAttach", **_AUTO_ATTACH)
+        await targets.start()
         if urls := self._urls_to_reopen.pop(tap.name, None):
             await _open_tabs(browser, urls)
 
-    async def _on_attached(self, browser: DevToolsClient, event: Json) -> None:
-        """Inject the script. A new target answers no command before the last of these."""
-        target = event["targetInfo"]
-        session = event["sessionId"]
+    def _script(self) -> list[ScriptPart]:
+        return [*self._state.script(), stream_bridge.SCRIPT]
+
+    def _prepare_target(self, browser: DevToolsClient, session: str, target: Json) -> None:
         if target["type"] == "page":
             self._tab_ids.add(target["targetId"])
-        if target["type"] in ("page", "iframe"):
-            browser.call("Page.enable", session)
-            script = {"source": self._script, "runImmediately": True}
-            browser.call("Page.addScriptToEvaluateOnNewDocument", session, **script)
-        elif target["type"].endswith("worker"):
-            browser.call("Runtime.evaluate", session, expression=self._script)
-        browser.call("Target.setAutoAttach", session, **_AUTO_ATTACH)
-        browser.call("Runtime.runIfWaitingForDebugger", session)
+        self._state.prepare_target(browser, session, target)
+
+    def _on_report(self, targets: PageTargets, _: Context, report: Json) -> None:
+        if self._state.take_report(report):
+            targets.renew_script()
 
     async def _on_crash(self, event: Json) -> None:
         if event["targetId"] in self._tab_ids:
@@ -72,7 +80,7 @@ class FrozenPages:
         request = to_page_request(paused)
         respond = partial(browser.call, requestId=paused["requestId"])
         try:
-            call = await self._archive.answer(request)
+            call = await self._answer(request)
         except StillframeError as error:
             self.failure = error
             await respond("Fetch.failRequest", errorReason="Failed")
@@ -90,7 +98,8 @@ class FrozenPages:
                 self._loaded_frame_ids.add(paused["frameId"])
                 if paused["frameId"] in self._tab_ids:
                     self._top_level_hosts.add(host)
-            headers = [{"name": name, "value": value} for name, value in call.reply.headers]
+            adapted = adapt_headers(call.reply.headers, self._archive.started)
+            headers = [{"name": name, "value": value} for name, value in adapted]
             await respond(
                 "Fetch.fulfillRequest",
                 responseCode=call.reply.status,
@@ -98,6 +107,14 @@ class FrozenPages:
                 responseHeaders=headers,
                 body=b64encode(call.body).decode(),
             )
+
+    async def _answer(self, request: Request) -> Call | Miss:
+        asked = await self._archive.wait_for_turn(request)
+        found = self._archive.take_recorded(asked)
+        if isinstance(found, Miss) or not is_stream(found[1].reply):
+            return self._archive.read_found(asked, found)
+        self._archive.matcher.bind_ids(found[0].pages, found[1].key, asked.key)
+        return self._streams.begin_reply(*found)
 
     def _is_agent_navigation(self, paused: Json, host: str) -> bool:
         """Whether it is a document, other than a prefetch or the first in a third party's frame."""

@@ -30,6 +30,7 @@ from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import StoredRun
 from stillframe._core.evidence.store.field_hashes import FieldHashes
 from stillframe._core.recorder.pages.capture import PAGES_TOPIC
+from stillframe._core.recorder.pages.streams import STREAM_TYPE
 from stillframe._core.redact.capture.credentials import without_credentials
 from stillframe._core.replay.live import roles
 from stillframe._core.replay.live.roles import Role
@@ -91,6 +92,8 @@ class RunPages:
         self.run = run
         self.started = run.header.started or 0.0
         self.browser_taps: set[str] = {fact["tap"] for fact in facts if "tap" in fact}
+        self.starting_taps: set[str] = {fact["tap"] for fact in facts if "starts_browser" in fact}
+        """Those among them that lead to a driver or an MCP server."""
         self.initial_urls: dict[str, list[str]] = {}
         """By tap, the pages that were open when the run began."""
         self.calls_by_path: dict[bytes, dict[bytes, list[RecordedCall]]] = {}
@@ -197,7 +200,8 @@ class RunPages:
 def is_stream(reply: Reply | None) -> bool:
     if reply is None:
         return False
-    return reply.status == 101 or "event-stream" in header_value(reply.headers, "content-type")
+    content_type = header_value(reply.headers, "content-type").lower()
+    return reply.status == 101 or bool(STREAM_TYPE.search(content_type))
 
 
 def _is_usable(call: Call) -> bool:

@@ -11,8 +11,8 @@ from stillframe._core.evidence.dialects.calls import Call
 from stillframe._core.recorder.pages.credentials import SecretField, varied_headers
 from stillframe._core.replay.live import roles
 from stillframe._core.replay.live.page_index import FORM_TOKEN, RecordedCall, RunPages
-from stillframe._core.replay.match.values.align import find_changes
-from stillframe._core.replay.match.values.shapes import ShapeGuesser, period
+from stillframe._core.replay.match.values.align import Change, find_changes
+from stillframe._core.replay.match.values.shapes import PATTERN_BY_KIND, ShapeGuesser, period
 
 # How much of what was served is searched, to tell a value that a page was given from its own.
 _MAX_RECENT_REPLIES = 100
@@ -20,6 +20,7 @@ _MAX_REPLY_BYTES = 1 << 20
 _FORM_TOKEN = re.compile(FORM_TOKEN, re.IGNORECASE)
 _TYPED_SECRET = re.compile(r"(?i)pass|pwd|otp")
 _MIN_TOKEN_BYTES = 16
+_ID = re.compile(f"{PATTERN_BY_KIND['uuid']}|{PATTERN_BY_KIND['id']}".encode())
 
 
 class PageRequest(NamedTuple):
@@ -40,6 +41,7 @@ class PageMatcher:
         self._task = task
         self._started = started
         self._opened_at = monotonic()
+        self._new_ids: dict[bytes, bytes] = {}
         self._recent_replies: deque[bytes] = deque(maxlen=_MAX_RECENT_REPLIES)
 
     def note_served(self, call: Call) -> None:
@@ -51,10 +53,23 @@ class PageMatcher:
 
     def is_same_key(self, pages: RunPages, recorded: bytes, now: bytes) -> bool:
         """Whether two keys differ at most in values that the page invented."""
-        if recorded == now:
-            return True
+        return recorded == now or self._find_changes(pages, recorded, now) is not None
+
+    def bind_ids(self, pages: RunPages, recorded: bytes, now: bytes) -> None:
+        """Given two keys that are the same, note which ids the page has invented anew."""
+        for change in self._find_changes(pages, recorded, now) or ():
+            if change.kind in ("uuid", "id"):
+                self._new_ids[change.recorded] = change.now
+
+    def with_new_ids(self, recorded: bytes) -> bytes:
+        """The length stays, so that a binary message stays whole."""
+        if not self._new_ids:
+            return recorded
+        return _ID.sub(lambda found: self._new_ids.get(found[0], found[0]), recorded)
+
+    def _find_changes(self, pages: RunPages, recorded: bytes, now: bytes) -> list[Change] | None:
         explain = partial(self._create_guesser(pages).explain, was_seen=self._was_served)
-        return bool(find_changes(recorded, now, explain))
+        return find_changes(self.with_new_ids(recorded), now, explain)
 
     def compare_secrets(
         self, pages: RunPages, call: RecordedCall, asked: PageRequest

@@ -35,7 +35,12 @@ from stillframe._core.replay.live.router import LiveRouter, index_replayed_calls
 from stillframe._core.replay.match.index import TrafficIndex
 from stillframe._core.replay.options import ReplayOptions
 from stillframe._core.replay.result.checks import describe_lost_checks
-from stillframe._core.replay.setup import ReplayedCommand, create_server, replay_variables
+from stillframe._core.replay.setup import (
+    TRUSTED_ORIGINS,
+    ReplayedCommand,
+    create_server,
+    replay_variables,
+)
 from stillframe._core.replay.watchdog import Watchdog
 
 ChromiumLauncher = Callable[..., AbstractContextManager[str]]
@@ -91,6 +96,11 @@ def run_live_replay(
     options = ReplayOptions(any_order=True, ignore=options.ignore, volatile=options.volatile)
     frozen_taps = {*archive.browser_taps, LAUNCHED_BROWSER_TAP} if archive else set()
     direct_taps = {*plan.tools, *frozen_taps}
+    if archive:
+        # A driver runs as it did, and starts the frozen browser. But an address that somebody
+        # else wrote is never used unasked.
+        named = () if plan.run.header.origin in TRUSTED_ORIGINS else plan.run.header.taps
+        frozen_taps -= archive.starting_taps - {tap.name for tap in named}
     index = index_replayed_calls(plan, direct_taps, options.ignore)
     live_services = plan.models | plan.tools
     with ExitStack() as stack:

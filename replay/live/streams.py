@@ -1,8 +1,12 @@
 """A recorded WebSocket or event stream, played to a page as its state allows."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 
+from msgspec.structs import replace
+
+from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.text import one_line
 from stillframe._core.evidence.datamodel.entries import Chunk, End, Message, Reply, Request
 from stillframe._core.recorder.pages.credentials import mask_request_body
@@ -11,6 +15,7 @@ from stillframe._core.replay.live.page_index import RecordedCall, sent_key
 from stillframe._core.replay.live.page_match import PageRequest
 from stillframe._core.replay.live.roles import Role, message_role
 from stillframe._core.replay.live.site_state import Track
+from stillframe._core.replay.match.request_key import message_key
 
 Deliver = Callable[[Message | Chunk | End], None]
 
@@ -33,10 +38,13 @@ class FrozenStream:
         self._request = call.request
         self._deliver = deliver
         self._is_started = False
+        self._rpc_ids: dict[object, object] = {}
+        """The page's present JSON-RPC ids, by the recorded ones."""
         entries = ((index, call.run.entry(index)) for index in call.entries)
         self._pending = deque(
             (index, entry) for index, entry in entries if isinstance(entry, Message | Chunk | End)
         )
+        self._pongs = _find_pongs([entry for _, entry in self._pending])
 
     def start(self) -> None:
         self._is_started = True
@@ -56,11 +64,12 @@ class FrozenStream:
         asked = PageRequest(self._request, sent_key(self._request, message), [])
         role = message_role(message.body)
         if role is Role.UPKEEP:
+            if pong := self._pongs.get(message.body):
+                self._deliver(pong)
             return
         if role is Role.WRITE:
             await archive.wait_until(lambda: not archive.is_later_write(asked), _MAX_WAIT_SECONDS)
-        is_recorded = self._take_sent(asked.key)
-        if is_recorded and (role is Role.READ or archive.make_write(asked)):
+        if self._take_sent(message, asked.key) and (role is Role.READ or archive.make_write(asked)):
             self._deliver_due()
             return
         what = f"A message to {self._request.target}"
@@ -71,15 +80,28 @@ class FrozenStream:
         else:
             archive.gaps.lack(what, reason)
 
-    def _take_sent(self, key: bytes) -> bool:
+    def _take_sent(self, message: Message, key: bytes) -> bool:
+        matcher, pages = self._archive.matcher, self._track.pages
         for item in self._pending:
             entry = item[1]
             if isinstance(entry, Message) and entry.by == "agent":
                 recorded = sent_key(self._request, entry)
-                if self._archive.matcher.is_same_key(self._track.pages, recorded, key):
+                if matcher.is_same_key(pages, recorded, key):
+                    matcher.bind_ids(pages, recorded, key)
+                    old, new = message_key(entry).rpc_id, message_key(message).rpc_id
+                    if isinstance(old, int | str) and old != new:
+                        self._rpc_ids[old] = new
                     self._pending.remove(item)
                     return True
         return False
+
+    def _with_new_ids(self, entry: Message | Chunk) -> Message | Chunk:
+        """The page looks for its own ids in the answers."""
+        body = self._archive.matcher.with_new_ids(entry.body)
+        match jsontext.try_loads(body) if self._rpc_ids else None:
+            case {"id": int(old) | str(old), **rest} if "method" not in rest:
+                body = jsontext.dumps({"id": self._rpc_ids.get(old, old), **rest}).encode()
+        return replace(entry, body=body)
 
     def _deliver_due(self) -> None:
         while self._is_started and self._pending:
@@ -92,10 +114,19 @@ class FrozenStream:
                     return
             elif not isinstance(entry, End):
                 self._archive.matcher.note_received(entry.body)
-                self._deliver(entry)
+                self._deliver(self._with_new_ids(entry))
             elif entry.by == "service" and not entry.error:
                 self._deliver(entry)
             self._pending.popleft()
+
+
+def _find_pongs(entries: Sequence[Message | Chunk | End]) -> dict[bytes, Message]:
+    """By a page's heartbeat, the answer. A page that gets none takes its socket for dead."""
+    beats = [
+        it for it in entries if isinstance(it, Message) and message_role(it.body) is Role.UPKEEP
+    ]
+    pairs = pairwise(beats if beats and beats[0].by == "agent" else ())
+    return {ping.body: pong for ping, pong in pairs if (ping.by, pong.by) == ("agent", "service")}
 
 
 async def open_stream(
@@ -104,4 +135,8 @@ async def open_stream(
     """Give a Miss to the archive's `note_miss`."""
     asked = await archive.wait_for_turn(request)
     found = archive.take_recorded(asked)
-    return found if isinstance(found, Miss) else FrozenStream(archive, *found, deliver)
+    if isinstance(found, Miss):
+        return found
+    track, call = found
+    archive.matcher.bind_ids(track.pages, call.key, asked.key)
+    return FrozenStream(archive, track, call, deliver)

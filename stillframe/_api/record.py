@@ -75,6 +75,7 @@ def record(
     task: str | None = None,
     task_id: str | None = None,
     pages: bool = False,
+    storage: bool = False,
     stills: bool = False,
     store: Location = None,
 ) -> Iterator[Block]:
@@ -90,6 +91,7 @@ def record(
             scrubber,
             AlarmQueue(),
             pages=pages,
+            storage=storage,
             stills=stills,
             attempt=Attempt(task=task or None, task_id=task_id or None),
         ) as recording,

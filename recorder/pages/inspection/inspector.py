@@ -22,6 +22,7 @@ from stillframe._core.evidence.datamodel.inspections import (
 )
 from stillframe._core.evidence.dialects.models.base.read import is_prompt
 from stillframe._core.evidence.run import Tap
+from stillframe._core.recorder.capture.launches import find_browser_owner
 from stillframe._core.recorder.log import EntryLog
 from stillframe._core.recorder.taps.upstream import Connector, Middleware, ReplayBackend, Upstream
 from stillframe._core.recorder.taps.wire.peer import Deliver
@@ -75,7 +76,7 @@ class PageInspector:
         def connect_inner(tap: Tap, deliver: Deliver) -> Upstream:
             return self._inner(connect, tap, deliver) if self._inner else connect(tap, deliver)
 
-        if self._backend and self._backend.serves(tap.name):
+        if find_browser_owner(tap.name) or (self._backend and self._backend.serves(tap.name)):
             return connect_inner(tap, deliver)
         return _InspectedUpstream(self, connect_inner, tap, deliver)
 

@@ -57,6 +57,13 @@ def command(
         bool,
         typer.Option("--pages", help="Also keep what Chromium loads, for `replay --live`."),
     ] = False,
+    storage: Annotated[
+        bool,
+        typer.Option(
+            "--storage",
+            help="With --pages, also keep the cookies and local storage from before the run.",
+        ),
+    ] = False,
     stills: Annotated[
         bool,
         typer.Option("--stills", help="Also keep a screenshot at each step, with its boxes."),
@@ -86,6 +93,7 @@ def command(
             proxy=proxy or (),
             pass_hosts=pass_hosts or (),
             pages=pages,
+            storage=storage,
             stills=stills,
             checks=checks,
             on_run=lambda run: say(f"Recorded {run_line(run)}"),

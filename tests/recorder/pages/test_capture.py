@@ -84,17 +84,19 @@ def test_pages_are_published_with_their_holes(walks, tmp_path):
     assert "ada@example.org" not in all_text(tmp_path / "out")
 
 
-def test_a_stream_reaches_the_page_at_once_and_is_said_to_be_lacking(walks):
+def test_a_stream_reaches_the_page_at_once_and_live_media_is_said_to_be_lacking(walks):
     async def events(request):
-        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        response = web.StreamResponse(headers={"Content-Type": request.query["type"]})
         await response.prepare(request)
         await response.write(b"data: first\n\n")
         await asyncio.sleep(100)
 
     site = walks.site({"/": "<h1>Home</h1>", "/events": events})
-    listen = "run await new Promise(go => new EventSource('/events').onmessage = e => go(e.data))"
+    listen = """run await fetch('/events?type=audio/mpeg'); await new Promise(
+      go => new EventSource('/events?type=text/event-stream').onmessage = e => go(e.data))"""
     done = walks.record(site.url, [listen, "done"], "--pages")
-    assert '"first"' in done.stdout and f"the first from {site.url}/events" in done.stderr
+    assert '"first"' in done.stdout and "lack 1 body" in done.stderr
+    assert f"the first from {site.url}/events" in done.stderr
 
 
 def test_a_run_with_no_chromium_says_how_to_get_pages(agents, service):

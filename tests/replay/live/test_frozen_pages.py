@@ -192,7 +192,7 @@ def test_the_flags_alone_cut_the_network(chromium, listener, tmp_path, flags, re
     assert done["result"]["value"] == "tried" and listener.reached() == reached
 
 
-def test_the_clock_and_random_numbers_are_the_same_each_time(walks, store):
+def test_the_clock_and_random_numbers_are_the_same_each_time(walks):
     draw = "[Date.now(), +new Date, Math.random(), Math.random(), crypto.randomUUID()]"
     pages = {
         "/w.js": f"postMessage({draw})",
@@ -205,11 +205,12 @@ def test_the_clock_and_random_numbers_are_the_same_each_time(walks, store):
       <iframe src=http://localhost:{site.port}/frame></iframe>"""
     waits = "const t = Date.now(); await new Promise(go => setTimeout(go, 50)); Date.now() - t"
     answers = "run await Promise.all(drawn)", f"run {waits}", "done"
-    walks.record(site.url, answers, "--pages", "--name", "dice")
+    recorded = walks.record(site.url, [answers[0], "done"], "--pages", "--name", "dice").stdout
     first, second = (walks.live("dice", answers).stdout for _ in range(2))
     drawn, waited = map(json.loads, first.splitlines()[:2])
     assert first == second and waited == 50
-    assert {each[0] for each in drawn} == {int(store.find("dice")[0].header.started * 1000)}
+    for now, then in zip(drawn, json.loads(recorded.splitlines()[0]), strict=True):
+        assert now[:4] == then[:4] and now[4] != then[4]  # A live site has the real `crypto`.
     assert len({value for each in drawn for value in each[2:]}) == 9
 
 
