@@ -17,6 +17,7 @@ FOREIGN = {
     "--remote-debugging-pipe",
     "--user-data-dir",
     "--only",
+    "--report",
     "--scale",
     "--noproxy",
     "--minimax-api-key",
