@@ -23,7 +23,12 @@ from stillframe._core.replay.live.page_index import (
     page_key,
     path_of,
 )
-from stillframe._core.replay.live.page_match import PageMatcher, PageRequest, choose_variants
+from stillframe._core.replay.live.page_match import (
+    PageMatcher,
+    PageRequest,
+    choose_variants,
+    was_handed_out,
+)
 from stillframe._core.replay.live.roles import Role
 from stillframe._core.replay.live.site_state import Track, lay_tracks, origin_of, replaces
 
@@ -108,7 +113,7 @@ class PageArchive:
         `is_page` says that it is a document which the agent went to.
         """
         request = miss.request
-        if miss.is_write and not is_page and request.method == "PUT":
+        if miss.is_write and not is_page and roles.overwrites(request):
             self.gaps.unsettled[self._key_of(request)] = miss.reason
         elif is_page or miss.is_write:
             self.gaps.leave(miss.reason)
@@ -182,7 +187,7 @@ class PageArchive:
                 track.made = track.pages.state_at(write.entry)
             elif not track.follows:
                 track.made = None
-        for key in [key for key in self.gaps.unsettled if replaces(asked.key, key)]:
+        for key in [key for key in self.gaps.unsettled if replaces(asked.request, asked.key, key)]:
             del self.gaps.unsettled[key]
         self._added.clear()
         self._announce_progress()
@@ -194,7 +199,7 @@ class PageArchive:
         """The secret fields of a message are masked like a request's, but no hash is kept."""
         address = socket.target.partition("?")[0]
         for secret in find_secret_fields(Request(method="", target="", body=message)):
-            if not self.matcher.was_handed_out(secret):
+            if not was_handed_out(secret):
                 self.gaps.doubt(f"whether {secret.name!r}, sent to {address}, was as recorded.")
 
     def is_later_write(self, asked: PageRequest) -> bool:
@@ -235,7 +240,7 @@ class PageArchive:
                 calls = [call for call in calls if call.is_asset]
             calls = track.current(calls) if calls else []
             calls = calls or [it for it in recorded if it.role in (Role.UPKEEP, Role.REPORT)]
-            calls = calls or self._repeated_put(track, recorded)
+            calls = calls or self._repeated_write(track, recorded)
             if calls:
                 return track, next((it for it in calls if not self._times_served[it]), calls[-1])
         if self._own.pages.role_of(asked.request) is Role.UPKEEP:
@@ -245,10 +250,10 @@ class PageArchive:
                         return track, calls[-1]
         return None
 
-    def _repeated_put(self, track: Track, calls: list[RecordedCall]) -> list[RecordedCall]:
-        """A PUT that was the last write changes nothing if it is made again."""
+    def _repeated_write(self, track: Track, calls: list[RecordedCall]) -> list[RecordedCall]:
+        """The last write changes nothing if it is made again and overwrites itself."""
         last = track.pages.writes[track.made - 1] if track.made else None
-        is_repeat = last and last.call in calls and last.call.request.method == "PUT"
+        is_repeat = last and last.call in calls and roles.overwrites(last.call.request)
         return [last.call] if last and is_repeat and not self.gaps.unsettled else []
 
     def _recorded_as(self, asked: PageRequest) -> Iterator[tuple[Track, list[RecordedCall]]]:

@@ -19,7 +19,7 @@ class Gaps:
         self.missing: dict[str, str | None] = {}
         """All else that was lacking. What could have mattered has a sentence that says why."""
         self.unsettled: dict[bytes, str] = {}
-        """By key, each PUT that was not recorded. A recorded one may yet replace it."""
+        """By key, each PUT or autosave that was not recorded. A later one may replace it."""
         self.unchecked: dict[str, None] = {}
         """An ordered set of what was taken on trust."""
 

@@ -34,12 +34,16 @@ from stillframe._core.recorder.pages.streams import STREAM_TYPE
 from stillframe._core.redact.capture.credentials import without_credentials
 from stillframe._core.replay.live import roles
 from stillframe._core.replay.live.roles import Role
+from stillframe._core.replay.live.timers import find_timed, shape_of
 from stillframe._core.replay.match.ignore import IgnoreRules
 from stillframe._core.replay.match.request_key import KeyRules, http_key, message_key
 
 _NOT_MODIFIED = 304
 # A site hands these out anew in each session, and they say nothing of what the user did.
-FORM_TOKEN = r"[\w.\[\]-]*(?:[cx]srf|nonce|authenticity|verificationtoken)[\w\]-]*|sectok|_token"
+FORM_TOKEN = (
+    r"[\w.\[\]-]*(?:[cx]srf|(?<![a-z])(?:wp)?nonce|authenticity_token|verificationtoken)[\w\]-]*"
+    "|sectok|_token"
+)
 _FORM_TOKEN_LINE = re.compile(rf"(?im)^([?&](?:{FORM_TOKEN})=).+$".encode())
 
 
@@ -102,6 +106,7 @@ class RunPages:
         self.writes: list[RecordedWrite] = []
         self.data_sites: set[str] = set()
         """The sites that gave a document or data. A write elsewhere cannot change a page."""
+        self._timed_roles: dict[bytes, Role] = {}
         self.hashes = None
         if isinstance(run, StoredRun):
             self.hashes = FieldHashes(run.folder.parent.parent, run.header.id)
@@ -127,6 +132,8 @@ class RunPages:
         is_elsewhere = self.data_sites and roles.site_of(request.target) not in self.data_sites
         if role is Role.WRITE and is_elsewhere and not roles.is_navigation(request):
             return Role.READ if request.method == "POST" else role
+        if role is Role.WRITE and self._timed_roles:
+            return self._timed_roles.get(shape_of(page_key(request, self.ignore)), role)
         return role
 
     def _read_calls(self) -> list[RecordedWrite]:
@@ -179,14 +186,27 @@ class RunPages:
         ]
 
     def _find_writes(self, messages: list[RecordedWrite]) -> None:
+        doubtful = [
+            call
+            for call in self.calls
+            if self.role_of(call.request) is Role.WRITE and roles.is_unnamed_post(call.request)
+        ]
+        timed = find_timed(self.run, doubtful, lambda call: (call.key, call.entries[0], call.time))
+        for shape, calls in timed.items():
+            is_poll = len({call.content for call in calls}) > 1
+            self._timed_roles[shape] = Role.READ if is_poll else Role.UPKEEP
         for call in self.calls:
             call.role = self.role_of(call.request, call.reply)
             was_refused = call.reply and 400 <= call.reply.status < 500
             if call.role is Role.WRITE and was_refused:
                 call.role = Role.READ
-            elif call.role is Role.WRITE:
+            elif call.role is Role.WRITE and not self._repeats_last_write(call):
                 self.writes.append(RecordedWrite(call, call.key, call.entries[0]))
         self.writes = sorted([*self.writes, *messages], key=lambda write: write.entry)
+
+    def _repeats_last_write(self, call: RecordedCall) -> bool:
+        is_same = bool(self.writes) and self.writes[-1].key == call.key
+        return is_same and roles.overwrites(call.request) and b"REDACTED" not in call.request.body
 
     def _is_new(self, reply: Reply) -> bool:
         """Whether it is a file that was changed during the run, perhaps by one of its writes."""

@@ -19,7 +19,6 @@ _MAX_RECENT_REPLIES = 100
 _MAX_REPLY_BYTES = 1 << 20
 _FORM_TOKEN = re.compile(FORM_TOKEN, re.IGNORECASE)
 _TYPED_SECRET = re.compile(r"(?i)pass|pwd|otp")
-_MIN_TOKEN_BYTES = 16
 _ID = re.compile(f"{PATTERN_BY_KIND['uuid']}|{PATTERN_BY_KIND['id']}".encode())
 
 
@@ -77,19 +76,12 @@ class PageMatcher:
         """By name, whether each secret field has its recorded value. None if that is not known."""
         results: dict[str, bool | None] = {}
         for secret in asked.secrets:
-            if not call.is_asset and not self.was_handed_out(secret):
+            if not call.is_asset and not was_handed_out(secret):
                 hashes = pages.hashes
                 same = hashes.has_value(call.request.call, secret.text) if hashes else None
                 if results.get(secret.name) is not False:
                     results[secret.name] = same
         return results
-
-    def was_handed_out(self, secret: SecretField) -> bool:
-        if _TYPED_SECRET.search(secret.name):
-            return False
-        if _FORM_TOKEN.fullmatch(secret.name) or b"REDACTED" in secret.value:
-            return True
-        return len(secret.value) >= _MIN_TOKEN_BYTES and self._was_served(secret.value)
 
     def _create_guesser(self, pages: RunPages) -> ShapeGuesser:
         """Its present covers the given run, and this replay on its pages' frozen clock."""
@@ -101,6 +93,13 @@ class PageMatcher:
 
     def _was_served(self, value: bytes) -> bool:
         return any(value in reply for reply in self._recent_replies)
+
+
+def was_handed_out(secret: SecretField) -> bool:
+    """Whether it is a form's token, or a token that the page was given in its masked form."""
+    if _TYPED_SECRET.search(secret.name):
+        return False
+    return bool(_FORM_TOKEN.fullmatch(secret.name)) or b"REDACTED" in secret.value
 
 
 def choose_variants(calls: list[RecordedCall], request: Request) -> list[RecordedCall]:

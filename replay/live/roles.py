@@ -31,6 +31,7 @@ _CHANGING = _words(
     f"{_UNDOING.pattern}|add|create|saved?|autosave|drafts?|update|set|submit|vote|like|buy|confirm"
     "|(?:un)?subscribe"
 )
+_WRITING_PATH = re.compile(r"(?i)/(?:add|delete|remove|save|toggle|vote)(?:\.php)?$")
 # These are matched against the last part of a path, or the value of a field that names the action.
 _SEARCH = re.compile(
     r"(?i:_?[mq]?search|autocomplete|suggest(?:ions)?|typeahead|lookup)"
@@ -61,7 +62,8 @@ def request_role(request: Request, reply: Reply | None = None) -> Role:
     path = unquote(url.path)
     last_part = path.rstrip("/").rpartition("/")[2].partition(".")[0]
     if request.method in _SAFE_METHODS:
-        return Role.WRITE if reply and _is_writing_link(request, reply) else Role.READ
+        is_write = _is_writing_call(request, path) or (reply and _is_writing_link(request, reply))
+        return Role.WRITE if is_write else Role.READ
     actions = _named_actions(request)
     if any(_KNOWN_UPKEEP.search(text) for text in (path, *(f"{path} {it}" for it in actions))):
         return Role.UPKEEP
@@ -117,6 +119,17 @@ def is_sign_in(request: Request) -> bool:
     return bool(_SIGN_IN.search(" ".join([url.path, *_named_actions(request)])))
 
 
+def is_unnamed_post(request: Request) -> bool:
+    """Whether it is a script's POST with nothing in its name that says what it does."""
+    names = " ".join([urlsplit(request.target).path, *_named_actions(request)])
+    return request.method == "POST" and not (is_navigation(request) or _CHANGING.search(names))
+
+
+def overwrites(request: Request) -> bool:
+    """Whether a write leaves nothing of the one before it at the same address."""
+    return request.method == "PUT" or "autosave" in urlsplit(request.target).path.lower()
+
+
 def may_undo(request: Request) -> bool:
     text = " ".join([request.method, request.target, *_named_actions(request)])
     return bool(_UNDOING.search(text))
@@ -142,6 +155,13 @@ def site_of(url: str) -> str:
     if host.replace(".", "").isdecimal():
         return host
     return ".".join(host.split(".")[-3 if _TWO_PART_SUFFIX.search(host) else -2 :])
+
+
+def _is_writing_call(request: Request, path: str) -> bool:
+    """A script that gets /cart/add?id=3 expects no form. The first release kept no Accept."""
+    accept = header_value(request.headers, "accept")
+    is_by_script = request.method == "GET" and accept.startswith(("*/*", "application/json"))
+    return is_by_script and "?" in request.target and bool(_WRITING_PATH.search(path))
 
 
 def _is_writing_link(request: Request, reply: Reply) -> bool:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from stillframe._core.evidence.datamodel.entries import Request
 from stillframe._core.replay.live import roles
 from stillframe._core.replay.live.page_index import RecordedCall, RecordedWrite, RunPages, path_of
 
@@ -37,10 +38,12 @@ class Track:
         return [] if self.made is None else self.pages.writes[self.made :]
 
     def next_writes(self) -> list[RecordedWrite]:
-        """Any of these may come next. A PUT replaces the one before it, which can be left out."""
+        """Any of these may come next. One that the next overwrites can be left out."""
         upcoming = self.upcoming()
         count = 1
-        while count < len(upcoming) and replaces(upcoming[count].key, upcoming[0].key):
+        while count < len(upcoming) and replaces(
+            upcoming[count].call.request, upcoming[count].key, upcoming[0].key
+        ):
             count += 1
         return upcoming[:count]
 
@@ -85,9 +88,9 @@ def lasting_writes(writes: Sequence[RecordedWrite]) -> list[RecordedWrite]:
     return [write for write in writes if not roles.is_sign_in(write.call.request)]
 
 
-def replaces(key: bytes, earlier: bytes) -> bool:
+def replaces(request: Request, key: bytes, earlier: bytes) -> bool:
     """Whether a write leaves nothing of an earlier one, as a second PUT to an address does."""
-    return key.startswith(b"PUT ") and _address(key) == _address(earlier)
+    return roles.overwrites(request) and _address(key) == _address(earlier)
 
 
 def _address(key: bytes) -> list[bytes]:

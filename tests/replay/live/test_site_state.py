@@ -15,6 +15,7 @@ from stillframe._core.evidence.datamodel.entries import (
     Reply,
     Request,
 )
+from stillframe._core.evidence.datamodel.events import Effect, to_entry
 from stillframe._core.evidence.store.field_hashes import FieldHashes
 from stillframe._core.recorder.pages.credentials import find_secret_fields, mask_page_request
 from stillframe._core.redact.capture.credentials import Scrubber
@@ -51,7 +52,9 @@ def recorded(stored, store):
 
     def record(*calls, has_hashes=True, ignore=(), **header):
         entries = [
-            replace(entry, call=number) for number, it in enumerate(calls, 1) for entry in it
+            replace(entry, call=number, time=number / 4) if hasattr(entry, "call") else entry
+            for number, it in enumerate(calls, 1)
+            for entry in it
         ]
         masked = (mask_page_request(it) if isinstance(it, Request) else it for it in entries)
         scrubbed = map(Scrubber().scrub_entry, masked)
@@ -108,6 +111,7 @@ def test_a_page_is_served_only_in_the_state_in_which_it_was_recorded(recorded):
     [
         ([request("POST /books", "title=Emma")], "other values: title"),
         ([request("DELETE /books/1")], "never recorded"),
+        ([request("GET /cart/add?id=3")], "never recorded"),
         ([SAVE, SAVE], "not after the writes"),
         ([request("POST /graphql", '{"query": "mutation { add }"}')], "never recorded"),
         ([request("POST /saved/search", "q=a")], "never recorded"),
@@ -165,6 +169,25 @@ def test_a_heartbeat_is_answered_whatever_it_counts_and_lost_analytics_do_not_ma
     assert site.verdicts() == (True, True)
 
 
+def test_a_post_on_a_timer_is_no_write_and_one_for_each_click_is(recorded):
+    click = [to_entry(Effect(action="click"))]
+    ticks = [call(request("POST /status", f"n={count}")) for count in range(3)]
+    site = Site(recorded(click, *ticks, call("GET /a")))
+    assert site("GET /a") and site("POST /status", "n=41")
+    assert site("POST /status", "n=closed") is None and site.gaps.left
+    site = Site(recorded(*(it for tick in ticks for it in (click, tick)), call("GET /a")))
+    assert site("GET /a") is None
+
+
+def test_a_token_that_names_another_item_is_another_value(recorded):
+    tokens = "a" * 20, "b" * 20
+    leave = request("POST /leave", f"token={tokens[0]}&annonce=1")
+    run = recorded(call("GET /", " ".join(tokens)), call(leave))
+    for body in f"token={tokens[1]}&annonce=1", f"token={tokens[0]}&annonce=2":
+        site = Site(run)
+        assert site("GET /") and site("POST /leave", body) is None
+
+
 def test_a_link_that_writes_and_a_write_that_was_refused(recorded):
     link = call("GET /cart/add?id=3", status=302, location="/cart")
     site = Site(recorded(call(SAVE, "no", 422), link, call("GET /cart", "one")))
@@ -193,13 +216,14 @@ def test_a_page_that_was_the_same_before_and_after_holds_between(recorded, secon
     assert site(SAVE) and site("GET /") == served
 
 
-def test_an_autosave_counts_by_its_last_value(recorded):
-    drafts = (call(request("PUT /note", f"text={text}")) for text in ("He", "Hello"))
+@pytest.mark.parametrize("save", ["PUT /note", "POST /note/autosave"])
+def test_an_autosave_counts_by_its_last_value(recorded, save):
+    drafts = (call(request(save, f"text={text}")) for text in ("He", "Hello", "Hello"))
     run = recorded(call("GET /note", "empty"), *drafts, call("GET /note", "Hello"))
     site = Site(run)
-    assert site("PUT /note", "text=Hel") is site("GET /note") is None
+    assert site(save, "text=Hel") is site("GET /note") is None
     assert site.verdicts() == (False, False)
-    assert site("PUT /note", "text=Hello") and site("PUT /note", "text=Hello")
+    assert site(save, "text=Hello") and site(save, "text=Hello")
     assert site("GET /note") == "Hello" and site.verdicts()[0]
 
 
