@@ -24,6 +24,7 @@ class Gaps:
         """An ordered set of what was taken on trust."""
 
     def leave(self, reason: str) -> None:
+        reason = next(iter(self.unsettled.values()), reason)  # What followed is its consequence.
         self.left = self.left or reason
         self.on_leave(reason)
 

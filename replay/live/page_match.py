@@ -18,6 +18,8 @@ from stillframe._core.replay.match.values.shapes import PATTERN_BY_KIND, ShapeGu
 _MAX_RECENT_REPLIES = 100
 _MAX_REPLY_BYTES = 1 << 20
 _FORM_TOKEN = re.compile(FORM_TOKEN, re.IGNORECASE)
+# 20260304120035123, as TiddlyWiki writes a time, or the same in seconds, as MediaWiki does.
+_COMPACT_TIME = re.compile(rb"(?<![\w.])(20\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\d{3})?(?!\w)")
 _TYPED_SECRET = re.compile(r"(?i)pass|pwd|otp")
 _ID = re.compile(f"{PATTERN_BY_KIND['uuid']}|{PATTERN_BY_KIND['id']}".encode())
 
@@ -68,7 +70,7 @@ class PageMatcher:
 
     def _find_changes(self, pages: RunPages, recorded: bytes, now: bytes) -> list[Change] | None:
         explain = partial(self._create_guesser(pages).explain, was_seen=self._was_served)
-        return find_changes(self.with_new_ids(recorded), now, explain)
+        return find_changes(_spell_times(self.with_new_ids(recorded)), _spell_times(now), explain)
 
     def compare_secrets(
         self, pages: RunPages, call: RecordedCall, asked: PageRequest
@@ -92,7 +94,18 @@ class PageMatcher:
         return ShapeGuesser(self._task, present, lambda: [present, period(time(), time(), 0)])
 
     def _was_served(self, value: bytes) -> bool:
-        return any(value in reply for reply in self._recent_replies)
+        digits = re.sub(rb"[-T:.]", b"", value)
+        forms = {value, digits} if _COMPACT_TIME.fullmatch(digits) else {value}
+        return any(form in reply for form in forms for reply in self._recent_replies)
+
+
+def _spell_times(key: bytes) -> bytes:
+    """The key with each time that is only digits in ISO 8601, in which it is known for a time."""
+
+    def spell(time: re.Match[bytes]) -> bytes:
+        return b"%b-%b-%bT%b:%b:%b" % time.groups()[:6] + (b"." + time[7] if time[7] else b"")
+
+    return _COMPACT_TIME.sub(spell, key)
 
 
 def was_handed_out(secret: SecretField) -> bool:

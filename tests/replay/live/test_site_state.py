@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+from datetime import UTC, datetime
 
 import pytest
 from msgspec.structs import replace
@@ -48,7 +49,7 @@ LOGIN = request("POST /login", "user=ada&password=heron&csrftoken=first")
 
 @pytest.fixture
 def recorded(stored, store):
-    starts = itertools.count(1_000_000, 1000)
+    starts = itertools.count(datetime(2026, 1, 1, tzinfo=UTC).timestamp(), 1000)
 
     def record(*calls, has_hashes=True, ignore=(), **header):
         entries = [
@@ -225,6 +226,15 @@ def test_an_autosave_counts_by_its_last_value(recorded, save):
     assert site.verdicts() == (False, False)
     assert site(save, "text=Hello") and site(save, "text=Hello")
     assert site("GET /note") == "Hello" and site.verdicts()[0]
+
+
+def test_the_present_in_digits_may_differ_unless_the_site_gave_it(recorded):
+    then, now, past = "20260101000001500", "20260101000009250", "20250101000009250"
+    save = call(request("PUT /note", f"at={then}"))
+    run = recorded(call("GET /orders", f"{then} {now}"), save)
+    assert Site(run)("PUT /note", f"at={now}") and not Site(run)("PUT /note", f"at={past}")
+    site = Site(run)
+    assert site("GET /orders") and not site("PUT /note", f"at={now}")
 
 
 def test_ignore_leaves_a_field_of_a_write_out(recorded):
