@@ -103,7 +103,12 @@ class PageArchive:
         if isinstance(found, Miss):
             added = self._added.get(asked.key)
             return added[-1] if added and found.can_fill else found
-        call = found[1].read()
+        track, recorded = found
+        if recorded.role is Role.WRITE:
+            self.matcher.bind_ids(track.pages, recorded.key, asked.key)
+        call = recorded.read()
+        if not recorded.is_asset:  # A page looks for the ids that it gave to what it has made.
+            call = self.matcher.call_with_new_ids(call)
         self.matcher.note_served(call)
         return call
 

@@ -1,12 +1,20 @@
 """Whether a page's request is a recorded one: by its key, its secret fields, and `Vary`."""
 
+import dataclasses
 import re
 from collections import deque
 from functools import partial
 from time import monotonic, time
 from typing import NamedTuple
 
-from stillframe._core.evidence.datamodel.entries import Request, header_value
+from msgspec.structs import replace
+
+from stillframe._core.evidence.datamodel.entries import (
+    Chunk,
+    Request,
+    header_value,
+    without_headers,
+)
 from stillframe._core.evidence.dialects.calls import Call
 from stillframe._core.recorder.pages.credentials import SecretField, varied_headers
 from stillframe._core.replay.live import roles
@@ -67,6 +75,17 @@ class PageMatcher:
         if not self._new_ids:
             return recorded
         return _ID.sub(lambda found: self._new_ids.get(found[0], found[0]), recorded)
+
+    def call_with_new_ids(self, call: Call) -> Call:
+        if not self._new_ids or not call.reply:
+            return call
+        headers = tuple(
+            (name, self.with_new_ids(value.encode(errors="replace")).decode())
+            for name, value in without_headers(call.reply.headers, "content-encoding")
+        )
+        reply = replace(call.reply, headers=headers, body=b"")
+        body = Chunk(body=self.with_new_ids(call.body))
+        return dataclasses.replace(call, reply=reply, chunks=[body])
 
     def _find_changes(self, pages: RunPages, recorded: bytes, now: bytes) -> list[Change] | None:
         explain = partial(self._create_guesser(pages).explain, was_seen=self._was_served)
@@ -141,3 +160,7 @@ def _was_navigation(call: RecordedCall) -> bool:
     if header_value(call.request.headers, "accept") or not call.reply:
         return roles.is_navigation(call.request)
     return "json" not in header_value(call.reply.headers, "content-type")
+
+
+def find_ids(text: bytes) -> set[bytes]:
+    return set(_ID.findall(text))

@@ -100,6 +100,8 @@ def message_role(body: bytes) -> Role:
     names += re.findall(r'"msg_type": ?"(\w+)"', text)[:1]  # Jupyter frames its JSON in binary.
     if any(map(_HEARTBEAT.fullmatch, names)):
         return Role.UPKEEP
+    if "debug_request" in names and '"command":"debugInfo"' in text:
+        return Role.READ
     is_read = any(_READING_MESSAGE.fullmatch(it) or _SEARCH.fullmatch(it) for it in names)
     return Role.READ if is_read and "mutation" not in text else Role.WRITE
 

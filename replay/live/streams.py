@@ -1,7 +1,7 @@
 """A recorded WebSocket or event stream, played to a page as its state allows."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from stillframe._core.evidence.datamodel.entries import Chunk, End, Message, Rep
 from stillframe._core.recorder.pages.credentials import mask_request_body
 from stillframe._core.replay.live.archive import Miss, PageArchive
 from stillframe._core.replay.live.page_index import RecordedCall, sent_key
-from stillframe._core.replay.live.page_match import PageRequest
+from stillframe._core.replay.live.page_match import PageRequest, find_ids
 from stillframe._core.replay.live.roles import Role, message_role
 from stillframe._core.replay.live.site_state import Track
 from stillframe._core.replay.match.request_key import message_key
@@ -45,6 +45,9 @@ class FrozenStream:
             (index, entry) for index, entry in entries if isinstance(entry, Message | Chunk | End)
         )
         self._pongs = _find_pongs([entry for _, entry in self._pending])
+        self._question_of = _find_questions(call.request, self._pending)
+        self._named_questions = set(self._question_of.values())
+        self._last_sent = 0
 
     def start(self) -> None:
         self._is_started = True
@@ -92,6 +95,7 @@ class FrozenStream:
                     if isinstance(old, int | str) and old != new:
                         self._rpc_ids[old] = new
                     self._pending.remove(item)
+                    self._last_sent = max(self._last_sent, item[0])
                     return True
         return False
 
@@ -104,20 +108,62 @@ class FrozenStream:
         return replace(entry, body=body)
 
     def _deliver_due(self) -> None:
+        """A question that the page has not asked holds back only its answers, if those name it."""
+        unasked: set[int] = set()
+        waiting = []
         while self._is_started and self._pending:
             index, entry = self._pending[0]
             state = self._track.state
             if state is None or state < self._track.pages.state_at(index):
-                return
-            if isinstance(entry, Message) and entry.by == "agent":
-                if message_role(entry.body) is not Role.UPKEEP:
-                    return
-            elif not isinstance(entry, End):
+                break
+            if _is_question(entry):
+                if index not in self._named_questions:
+                    break
+                unasked.add(index)
+            if index in unasked or self._question_of.get(index) in unasked:
+                waiting.append((index, entry))
+            elif isinstance(entry, End):
+                if entry.by == "service" and not entry.error:
+                    self._deliver(entry)
+            elif not isinstance(entry, Message) or entry.by == "service":
                 self._archive.matcher.note_received(entry.body)
                 self._deliver(self._with_new_ids(entry))
-            elif entry.by == "service" and not entry.error:
-                self._deliver(entry)
             self._pending.popleft()
+        self._note_overtaken()
+        self._pending.extendleft(reversed(waiting))
+
+    def _note_overtaken(self) -> None:
+        """If the page has sent a message out of turn, it may be waiting for the answer."""
+        what = f"An answer from {self._request.target}"
+        if self._pending and self._pending[0][0] < self._last_sent:
+            reason = f"{what} was recorded only after something that this run has not sent."
+            self._archive.gaps.lack(what, reason)
+        else:
+            self._archive.gaps.missing.pop(what, None)
+
+
+def _is_question(entry: Message | Chunk | End) -> bool:
+    is_sent = isinstance(entry, Message) and entry.by == "agent"
+    return is_sent and message_role(entry.body) is not Role.UPKEEP
+
+
+def _find_questions(
+    request: Request, entries: Iterable[tuple[int, Message | Chunk | End]]
+) -> dict[int, int]:
+    """By a message from the site, the last one from the page whose own id it names."""
+    sender: dict[object, int | None] = dict.fromkeys(find_ids(request.target.encode()))
+    questions = {}
+    for index, entry in entries:
+        if isinstance(entry, Message):
+            ids: set[object] = {*find_ids(entry.body)}
+            match jsontext.try_loads(entry.body):
+                case {"id": int(number) | str(number)}:
+                    ids.add(number)
+            if named := [at for it in ids if (at := sender.get(it)) and entry.by == "service"]:
+                questions[index] = max(named)
+            for it in ids:
+                sender.setdefault(it, index if entry.by == "agent" else None)
+    return questions
 
 
 def _find_pongs(entries: Sequence[Message | Chunk | End]) -> dict[bytes, Message]:
