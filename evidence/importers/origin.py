@@ -13,6 +13,9 @@ from stillframe._core.evidence.run import Run
 SOURCE = "source"
 """The topic of a source file's bytes. They are not JSON, and are never published."""
 
+LISTED_PAGES = "listed pages"
+"""The topic of the URLs that a web archive gives as its pages."""
+
 ABILITIES = ("viewed", "audited", "retested", "replayed", "published")
 
 

@@ -53,6 +53,12 @@ class ZipArchive:
                     raise BODY.refusal(f"{self._file.path}, {name} line {number},")
                 yield number, line
 
+    @contextmanager
+    def stream(self, name: str) -> Iterator[IO[bytes]]:
+        """A member that is too large to be read whole."""
+        with self._report_errors(name), self._open(name) as member:
+            yield member
+
     def _open(self, name: str) -> IO[bytes]:
         member = self._zip.getinfo(name)
         if member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):

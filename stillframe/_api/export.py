@@ -14,7 +14,8 @@ from stillframe._core.evidence.store import Location
 def export(run: Reference, *, format: str, out: AnyPath | TextIO, store: Location = None) -> None:
     """Write a run or a series as jsonl, atif, har or html, to a path or an open text file.
 
-    An export is not redacted. A file that it creates can be read only by its owner.
+    The format wacz holds the pages, and needs a path. An export is not redacted.
+    A file that it creates can be read only by its owner.
     """
     runs = find(run, store=store)
     exporters = EXPORTERS | {"html": partial(html, store=store)}

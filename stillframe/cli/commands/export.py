@@ -11,7 +11,7 @@ from stillframe.cli.output import say
 def command(
     reference: RunName,
     format: Annotated[
-        str, typer.Option("--as", metavar="FORMAT", help="jsonl, atif, har or html.")
+        str, typer.Option("--as", metavar="FORMAT", help="jsonl, atif, har, html or wacz.")
     ],
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Default: standard output.")
