@@ -1,26 +1,32 @@
 """The calls that a run's browser made: captured with --pages, or imported from a HAR or a WARC."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base.errors import Damage
-from stillframe._core.evidence.datamodel.entries import PAGES, PIPE, Damaged, header_value
+from stillframe._core.evidence.datamodel.entries import PAGES, PIPE, Damaged, Request, header_value
 from stillframe._core.evidence.dialects.calls import Call, OpenCalls
 from stillframe._core.evidence.run import Run
 
 
-def is_imported_site(run: Run) -> bool:
-    """Whether it is another tool's traffic, all of which may be a browser's."""
-    return bool(run.header.taps and run.facts("origin"))
+def find_imported_origins(run: Run) -> dict[str, str]:
+    """By tap, the origins of another tool's traffic, all of which may be a browser's."""
+    if not (run.header.taps and run.facts("origin")):
+        return {}
+    return {tap.name: origin_of_url(tap.url) for tap in run.header.taps}
+
+
+def as_page_request(request: Request, origins: Mapping[str, str]) -> Request:
+    """An imported request as a captured one is stored, with a whole URL."""
+    origin = origins.get(request.tap)
+    return replace(request, tap=PAGES, target=origin + request.target) if origin else request
 
 
 def read_page_calls(run: Run) -> Iterator[Call]:
-    """Each in the order in which it ended, with a whole URL as its request's target."""
-    origins = {}
-    if is_imported_site(run):
-        origins = {tap.name: origin_of_url(tap.url) for tap in run.header.taps}
+    """In the order in which they ended."""
+    origins = find_imported_origins(run)
     calls = OpenCalls()
     for index, entry in enumerate(run.entries()):
         if isinstance(entry, Damaged):
@@ -29,8 +35,7 @@ def read_page_calls(run: Run) -> Iterator[Call]:
         call = calls.add(index, entry)
         if not call or not call.end or call.method == PIPE:
             continue
-        if origin := origins.get(call.request.tap):
-            call.request = replace(call.request, tap=PAGES, target=origin + call.request.target)
+        call.request = as_page_request(call.request, origins)
         if call.request.tap == PAGES:
             yield call
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
-from typing import NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from msgspec.structs import replace
 
@@ -52,6 +52,14 @@ class CredentialFilter(Protocol):
     def scrub_entry(self, entry: Entry) -> Entry: ...
 
     def scrub_header(self, header: Header) -> Header: ...
+
+
+class PageExplorer(Protocol):
+    async def observe_paused(self, browser: Any, paused: dict[str, Any]) -> None: ...
+
+    def observe_entries(self, entries: Sequence[Entry]) -> None: ...
+
+    def explore(self, log: EntryLog) -> None: ...
 
 
 class FinishedRecording(NamedTuple):
@@ -103,6 +111,7 @@ class Recording:
 
         if storage and not pages:
             raise BadInput("--storage keeps a part of the pages. Add --pages.")
+        self._explorer: PageExplorer | None = None
         self._capture = None
         clock = clock or RecordedClock.for_new_run()
         started = self._stopwatch.wall_start
@@ -147,6 +156,13 @@ class Recording:
         traceback: TracebackType | None,
     ) -> None:
         self._cleanup.__exit__(error_type, error, traceback)
+
+    def explore_with(self, explorer: PageExplorer) -> None:
+        """Show it the captured pages, and let it add more once the agent has ended."""
+        assert self._capture
+        self._explorer = explorer
+        self._capture.on_paused = explorer.observe_paused
+        self.log.add_sink(explorer.observe_entries)
 
     def run_agent(self) -> FinishedRecording:
         """Run the header's command, and finish with its exit code."""
@@ -195,6 +211,8 @@ class Recording:
             hints = list(self._collect_hints())
             self._log_closing_entries(services, report, hints)
             hints += report.gaps
+            if self._explorer and end.ending != "interrupted":
+                self._explorer.explore(self.log)
             if review:
                 end = review(end, self._writer.summarise(end))
         if self.log.failure:

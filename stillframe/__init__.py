@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from stillframe._api.diff import diff_series as diff_series
     from stillframe._api.export import export as export
     from stillframe._api.find import find as find
+    from stillframe._api.finish import retest_finish as retest_finish
+    from stillframe._api.frozen_site import FrozenSite as FrozenSite
+    from stillframe._api.frozen_site import check_pages as check_pages
+    from stillframe._api.frozen_site import serve as serve
     from stillframe._api.grep import grep as grep
     from stillframe._api.import_files import Imported as Imported
     from stillframe._api.import_files import import_files as import_files
@@ -79,6 +83,10 @@ if TYPE_CHECKING:
     from stillframe._core.replay.diff import StepDiff as StepDiff
     from stillframe._core.replay.differences import Difference as Difference
     from stillframe._core.replay.divergence import Divergence as Divergence
+    from stillframe._core.replay.finish.attempt import FinishAttempt as FinishAttempt
+    from stillframe._core.replay.finish.report import FinishComparison as FinishComparison
+    from stillframe._core.replay.finish.report import FinishReport as FinishReport
+    from stillframe._core.replay.finish.report import FinishScore as FinishScore
     from stillframe._core.replay.live.run import LiveReplay as LiveReplay
     from stillframe._core.replay.retest.endpoint import Endpoint as Endpoint
     from stillframe._core.replay.retest.endpoint import endpoint as endpoint
@@ -86,6 +94,9 @@ if TYPE_CHECKING:
     from stillframe._core.replay.retest.report import Score as Score
     from stillframe._core.replay.retest.why import Needed as Needed
     from stillframe._core.replay.retest.why import Why as Why
+    from stillframe._core.replay.routes.explore import Exploration as Exploration
+    from stillframe._core.replay.routes.explore import exploration_of as exploration_of
+    from stillframe._core.replay.routes.freeze_check import PageCheck as PageCheck
     from stillframe._core.replay.run import ReplayResult as ReplayResult
 else:
     _NAMES_BY_MODULE = {
@@ -93,6 +104,8 @@ else:
         "._api.diff": "Diff diff diff_series",
         "._api.export": "export",
         "._api.find": "find",
+        "._api.finish": "retest_finish",
+        "._api.frozen_site": "FrozenSite check_pages serve",
         "._api.grep": "grep",
         "._api.import_files": "Imported import_files open_files",
         "._api.live_replay": "replay_live",
@@ -126,10 +139,14 @@ else:
         "._core.replay.diff": "StepDiff",
         "._core.replay.differences": "Difference",
         "._core.replay.divergence": "Divergence",
+        "._core.replay.finish.attempt": "FinishAttempt",
+        "._core.replay.finish.report": "FinishComparison FinishReport FinishScore",
         "._core.replay.live.run": "LiveReplay",
         "._core.replay.retest.endpoint": "Endpoint endpoint",
         "._core.replay.retest.report": "Retest Score",
         "._core.replay.retest.why": "Needed Why",
+        "._core.replay.routes.explore": "Exploration exploration_of",
+        "._core.replay.routes.freeze_check": "PageCheck",
         "._core.replay.run": "ReplayResult",
     }
     _MODULE_OF = {

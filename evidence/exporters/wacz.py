@@ -132,7 +132,7 @@ def _create_records(writer: Any, call: Call, date: str) -> tuple[Any, Any]:
 def _add_member(package: zipfile.ZipFile, path: str, content: IO[bytes]) -> dict[str, object]:
     """Returns the member's entry among the manifest's resources."""
     content.seek(0)
-    digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+    digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
     member = zipfile.ZipInfo(path, datetime.now().timetuple()[:6])
     member.file_size = content.seek(0, io.SEEK_END)
     content.seek(0)

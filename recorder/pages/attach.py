@@ -72,6 +72,10 @@ class BrowserAttacher:
             tap = Tap(name=driver.name, url=f"http://127.0.0.1:{port}")
             await self._attach(tap, partial(self._open_websocket_client, tap, "/json/version"))
 
+    async def attach(self, tap: Tap) -> None:
+        """Attach to a browser that no agent's traffic leads to. A failure goes into `failures`."""
+        await self._attach(tap, partial(self._open_websocket_client, tap, "/json/version"))
+
     def _attach_if_devtools(self, tap: Tap, entry: Traffic) -> asyncio.Task[None] | None:
         """For a DevTools request, the task that attaches to the tap's browser."""
         path = _PROXIED_DEVTOOLS_PATH if tap.proxied else _DEVTOOLS_PATH

@@ -6,7 +6,7 @@ not show comes from our session in each of those: cookies, streams and replies f
 
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from msgspec.structs import replace
@@ -74,6 +74,8 @@ class PageCapture:
 
     def __init__(self, log: EntryLog, secret: bytes = b"", *, keeps_storage: bool = False) -> None:
         self.attacher = BrowserAttacher(self._set_up)
+        self.on_paused: Callable[[DevToolsClient, Json], Awaitable[None]] | None = None
+        """Sees each paused reply, with the cookies of its request."""
         self._log = log
         self._cookies = CookieCapture()
         self._streams = StreamCapture(log, self._cookies.mask)
@@ -149,6 +151,8 @@ class PageCapture:
         self, browser: DevToolsClient, targets: PageTargets, paused: Json
     ) -> None:
         try:
+            if self.on_paused:
+                await self.on_paused(browser, paused)
             request = to_page_request(paused)
             if self._storage:
                 self._storage.note_request(request.target)

@@ -14,6 +14,7 @@ from stillframe._core.recorder.pages.targets import Context, PageTargets, Script
 from stillframe._core.replay.live import stream_bridge
 from stillframe._core.replay.live.archive import Miss, PageArchive
 from stillframe._core.replay.live.browser_state import BrowserState
+from stillframe._core.replay.live.fill import PageFiller
 from stillframe._core.replay.live.page_index import is_stream
 from stillframe._core.replay.live.reply_headers import adapt_headers
 from stillframe._core.replay.live.site_state import origin_of
@@ -36,6 +37,7 @@ class FrozenPages:
     def __init__(self, archive: PageArchive, seed: int) -> None:
         self.attacher = BrowserAttacher(self._set_up, NO_NETWORK_FLAGS)
         self.failure: StillframeError | None = None
+        self.filler: PageFiller | None = None
         self._archive = archive
         pages = origin_of(archive.tracks[0]).pages
         secret = pages.hashes.read_key() if pages.hashes else b""
@@ -81,6 +83,8 @@ class FrozenPages:
         respond = partial(browser.call, requestId=paused["requestId"])
         try:
             call = await self._answer(request)
+            if isinstance(call, Miss) and self.filler:
+                call = await self.filler.answer(request, call)
         except StillframeError as error:
             self.failure = error
             await respond("Fetch.failRequest", errorReason="Failed")

@@ -33,6 +33,7 @@ from stillframe._core.recorder.pages.capture import PAGES_TOPIC
 from stillframe._core.recorder.pages.streams import STREAM_TYPE
 from stillframe._core.redact.capture.credentials import without_credentials
 from stillframe._core.replay.live import roles
+from stillframe._core.replay.live.imported_site import ImportedSite, lacks_reply
 from stillframe._core.replay.live.roles import Role
 from stillframe._core.replay.live.timers import find_timed, shape_of
 from stillframe._core.replay.match.ignore import IgnoreRules
@@ -110,7 +111,9 @@ class RunPages:
         self.hashes = None
         if isinstance(run, StoredRun):
             self.hashes = FieldHashes(run.folder.parent.parent, run.header.id)
-        if not facts:
+        site = ImportedSite(run)
+        self.imported = site if site.origins else None
+        if not facts and not self.imported:
             return
         messages = self._read_calls()
         self._find_writes(messages)
@@ -147,6 +150,8 @@ class RunPages:
                 raise Damage(
                     f"{label} cannot give its pages: {entry.error}. See `stillframe verify`."
                 )
+            if self.imported and isinstance(entry, Request):
+                entry = self.imported.take_request(entry)
             call = calls.add(index, entry)
             if not call or call.request.tap != PAGES:
                 continue
@@ -169,7 +174,10 @@ class RunPages:
         recorded = RecordedCall(
             self.run, request, reply, page_key(request, self.ignore), current.entries, request.time
         )
-        if not _is_usable(call):
+        if self.imported and lacks_reply(call):
+            if roles.request_role(request) is not Role.WRITE or not reply:
+                return []
+        elif not _is_usable(call):
             # The site may well have carried out a write whose reply was lost.
             if roles.request_role(request) is not Role.WRITE:
                 return []

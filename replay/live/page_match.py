@@ -98,7 +98,7 @@ class PageMatcher:
         results: dict[str, bool | None] = {}
         for secret in asked.secrets:
             if not call.is_asset and not was_handed_out(secret):
-                hashes = pages.hashes
+                hashes = pages.imported or pages.hashes
                 same = hashes.has_value(call.request.call, secret.text) if hashes else None
                 if results.get(secret.name) is not False:
                     results[secret.name] = same

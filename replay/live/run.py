@@ -1,6 +1,6 @@
 """Running a live replay: the agent on a mix of live and recorded taps, stored as a new run."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 from urllib.parse import urlsplit
@@ -27,6 +27,7 @@ from stillframe._core.replay.differences import Difference
 from stillframe._core.replay.divergence import explain_misses, format_nonce_flags
 from stillframe._core.replay.folders import find_code_elsewhere
 from stillframe._core.replay.live.archive import PageArchive
+from stillframe._core.replay.live.fill import PageFiller
 from stillframe._core.replay.live.frozen_pages import NO_NETWORK_FLAGS, FrozenPages
 from stillframe._core.replay.live.gaps import Gaps
 from stillframe._core.replay.live.path import Fork, RunPath
@@ -78,6 +79,8 @@ class LiveReplay(Struct, frozen=True, kw_only=True):
     """Where the agent's own code ran from, if that is not the source in the current folder."""
     unmade_writes: Sequence[str] = ()
     """On frozen pages, the writes of the recording that this run did not get to."""
+    filled: Sequence[str] = ()
+    """The requests that were answered from the live site, with `fill`."""
 
 
 def run_live_replay(
@@ -88,10 +91,11 @@ def run_live_replay(
     scrubber: CredentialFilter,
     launch_chromium: ChromiumLauncher,
     options: ReplayOptions,
+    fill_sites: Collection[str] = (),
 ) -> LiveReplay:
     """Run the command of the new run's `header`. With an archive, it runs on frozen pages.
 
-    Of the options, only `ignore` and `volatile` apply.
+    Of the options, only `ignore` and `volatile` apply. Missing pages come from `fill_sites`.
     """
     options = ReplayOptions(any_order=True, ignore=options.ignore, volatile=options.volatile)
     frozen_taps = {*archive.browser_taps, LAUNCHED_BROWSER_TAP} if archive else set()
@@ -127,7 +131,7 @@ def run_live_replay(
         replayer = _LiveReplayer(
             plan, archive, index, direct_taps, environment, store, header, scrubber, options
         )
-        end, run, hints = replayer.record()
+        end, run, hints = replayer.record(fill_sites)
     if end.ending == "interrupted":
         raise KeyboardInterrupt
     return replayer.to_result(end, run, hints)
@@ -185,9 +189,11 @@ class _LiveReplayer:
             sinks=[self._watchdog.observe],
         )
 
-    def record(self) -> tuple[Exit, StoredRun, list[str]]:
+    def record(self, fill_sites: Collection[str]) -> tuple[Exit, StoredRun, list[str]]:
         """Run the agent and close the run. Returns how it ended, the run, and its hints."""
         environment = self._environment
+        if self._pages and self._archive and fill_sites:
+            self._pages.filler = PageFiller(self._archive, fill_sites, self._recording.log)
         with self._recording:
             with self._watchdog.running():
                 end = run_agent(
@@ -232,6 +238,7 @@ class _LiveReplayer:
             notes=[*hints, *ignore.describe(), *format_nonce_flags(misses)],
             unchecked=self._unchecked,
             ran_from=self._ran_from,
+            filled=self._pages.filler.filled if self._pages and self._pages.filler else [],
             unmade_writes=self._archive.unmade_writes() if self._archive else [],
         )
 

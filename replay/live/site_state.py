@@ -68,7 +68,8 @@ def lay_tracks(runs: Sequence[RunPages]) -> list[Track]:
     """A track for each run. The first that is no child of another is the one being replayed."""
     tracks = {pages.run.header.id: Track(pages) for pages in runs}
     for track in tracks.values():
-        track.follows = tracks.get(track.pages.run.header.parent or "")
+        if parent := track.pages.run.header.parent:
+            track.follows = tracks.get(parent)
     originals = [track for track in tracks.values() if not track.follows]
     own = origin_of(next(iter(tracks.values())))
     for track in originals:

@@ -72,6 +72,8 @@ def record_command(
     pages: bool = False,
     storage: bool = False,
     stills: bool = False,
+    explore: int = 0,
+    explore_limit: int = 300,
     checks: Mapping[str, str] | None = None,
     store: Location = None,
     on_run: Callable[[Run], None] | None = None,
@@ -83,7 +85,12 @@ def record_command(
     `taps` gives a URL for each variable, or None to use the variable's value. `checks` gives each
     check a regular expression to search the output for. `on_run` gets each run once it is stored,
     and `on_message` each hint and notice. Ctrl-C stores the run, and raises KeyboardInterrupt.
+    `explore` adds to `pages` those up to so many links away, and at most `explore_limit` of them.
     """
+    if explore and not pages:
+        raise BadInput("--explore adds to the captured pages. Add --pages.")
+    if explore < 0 or explore_limit < 1:
+        raise BadInput("Give --explore a number of links, and --explore-limit one of pages.")
     if repeat < 1:
         raise BadInput(f"repeat is {repeat}. Give the number of runs to make, 1 or more.")
     header = Header(
@@ -111,6 +118,8 @@ def record_command(
             storage=storage,
             stills=stills,
             attempt=Attempt(task=task or None, task_id=task_id or None),
+            explore=(explore, explore_limit) if explore else None,
+            on_message=on_message,
         )
         result.runs.append(run)
         result.hints.extend(hint for hint in hints if hint not in result.hints)
@@ -134,8 +143,10 @@ def record_run(
     stills: bool = False,
     attempt: Attempt | None = None,
     judge: Judge | None = None,
+    explore: tuple[int, int] | None = None,
+    on_message: Callable[[str], None] | None = None,
 ) -> FinishedRecording:
-    """Record one run of the header's command, through the header's taps."""
+    """Record one run of the header's command. `explore` is a depth, and a limit of pages."""
     require_executable(header.command)
     scrubber = Scrubber(os.environ)
     alarms = AlarmQueue()
@@ -155,6 +166,13 @@ def record_run(
             judge=judge,
         ) as recording,
     ):
+        if explore:  # These are slow to import.
+            from stillframe._api.page_pool import launch_chromium
+            from stillframe._core.replay.routes.explore import Explorer
+
+            tell = on_message or (lambda message: None)
+            explorer = Explorer(*explore, launch_chromium, lambda: not alarms.empty(), tell)
+            recording.explore_with(explorer)
         return recording.run_agent()
 
 

@@ -15,7 +15,6 @@ from stillframe.launchers.process import run_server
 from stillframe.launchers.requirements import CHROMIUM, FIREFOX, LLAMA_SERVER
 
 _CHROMIUM_FLAGS = (
-    "--headless",
     "--disable-gpu",
     "--disable-quic",
     "--no-first-run",
@@ -24,7 +23,6 @@ _CHROMIUM_FLAGS = (
     "--disable-sync",
     "--use-mock-keychain",
     "--window-size=1280,900",
-    "--remote-debugging-port=0",
     "--user-data-dir=profile",
 )
 # Remote control already switches off updates, telemetry and the like. These are what it leaves on.
@@ -53,11 +51,12 @@ _FIREFOX_SCRIPT = (
 
 
 @contextmanager
-def start_chromium(*flags: str) -> Iterator[str]:
-    """A headless Chromium with an empty profile. Yields its DevTools URL."""
+def start_chromium(*flags: str, port: int = 0, window: bool = False) -> Iterator[str]:
+    """A Chromium with an empty profile, headless unless `window`. Yields its DevTools URL."""
+    mode = [f"--remote-debugging-port={port}", *([] if window else ["--headless"])]
     # Chromium refuses to start as root with its sandbox on.
     root_flags = ["--no-sandbox"] if os.geteuid() == 0 else []
-    command = [CHROMIUM.find(), *_CHROMIUM_FLAGS, *root_flags, *flags, "about:blank"]
+    command = [CHROMIUM.find(), *mode, *_CHROMIUM_FLAGS, *root_flags, *flags, "about:blank"]
     with run_server(command, r"DevTools listening on ws://(127\.0\.0\.1:\d+)/") as address:
         yield f"http://{address}"
 

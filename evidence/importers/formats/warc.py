@@ -3,7 +3,7 @@
 import re
 
 from stillframe._core.evidence.base import jsontext
-from stillframe._core.evidence.datamodel.entries import Facts
+from stillframe._core.evidence.datamodel.entries import PAGES, Facts, Request
 from stillframe._core.evidence.importers.importer import Importer
 from stillframe._core.evidence.importers.input_file import InputFile
 from stillframe._core.evidence.importers.origin import LISTED_PAGES
@@ -47,7 +47,13 @@ def _read(file: InputFile, runs: RunCollector) -> None:
         if archive and _PAGE_LIST in archive.names:
             pages = (jsontext.try_loads(line) for _, line in archive.byte_lines(_PAGE_LIST))
             urls = [page["url"] for page in pages if isinstance(page, dict) and "url" in page]
-            run.entries.append(runs.scrub(Facts.of(LISTED_PAGES, list(map(str, urls)))))
+            run.entries.append(Facts.of(LISTED_PAGES, [_mask(runs, str(url)) for url in urls]))
+
+
+def _mask(runs: RunCollector, url: str) -> str:
+    request = runs.scrub(Request(tap=PAGES, method="GET", target=url))
+    assert isinstance(request, Request)
+    return request.target
 
 
 WARC = Importer("WARC", _is_warc, _read, order=5)

@@ -40,9 +40,9 @@ def comparison_lines(report: Retest) -> Iterator[str]:
         pairs = [pair for pair in pairs if pair.first == pairs[0].first]
         yield f"Each is compared with {pairs[0].first}. --json has every pair."
     for pair in pairs:
-        yield _describe_test(pair.first, pair.second, pair.agreed, "agreed")
+        yield describe_test(pair.first, pair.second, pair.agreed, "agreed")
         if pair.right and pair.right != pair.agreed:
-            yield _describe_test(pair.first, pair.second, pair.right, "was right")
+            yield describe_test(pair.first, pair.second, pair.right, "was right")
     for row in report.models:
         noise = row.against_noise
         if noise and row.failures:
@@ -53,7 +53,7 @@ def comparison_lines(report: Retest) -> Iterator[str]:
                 yield f"What {row.model} did differently cannot be told from noise {p}."
 
 
-def _describe_test(first: str, second: str, test: PairedTest, verb: str) -> str:
+def describe_test(first: str, second: str, test: PairedTest, verb: str) -> str:
     wins = f"{test.only_first} to {test.only_second}"
     figures = f"where only one {verb}: {wins}, p = {test.p_corrected:.2g}"
     if not test.differ:

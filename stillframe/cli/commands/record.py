@@ -68,6 +68,17 @@ def command(
         bool,
         typer.Option("--stills", help="Also keep a screenshot at each step, with its boxes."),
     ] = False,
+    explore: Annotated[
+        int,
+        typer.Option(
+            metavar="N",
+            min=0,
+            help="With --pages, then also capture what is N links away, with the agent's cookies.",
+        ),
+    ] = 0,
+    explore_limit: Annotated[
+        int, typer.Option(metavar="PAGES", min=1, help="The most pages that --explore opens.")
+    ] = 300,
     check: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=REGEX", help="A check that passes if the output matches."),
@@ -95,6 +106,8 @@ def command(
             pages=pages,
             storage=storage,
             stills=stills,
+            explore=explore,
+            explore_limit=explore_limit,
             checks=checks,
             on_run=lambda run: say(f"Recorded {run_line(run)}"),
             on_message=say,
@@ -103,5 +116,11 @@ def command(
         result = interrupted.result
     suggest_pack(Store())
     if as_json:
-        say_json({"runs": [run_fields(run) for run in result.runs]})
+        runs = [run_fields(run) for run in result.runs]
+        if explore:
+            from stillframe._core.replay.routes.explore import exploration_of
+
+            for fields, run in zip(runs, result.runs, strict=True):
+                fields["explored"] = exploration_of(run)
+        say_json({"runs": runs})
     raise typer.Exit(result.exit_code)

@@ -51,6 +51,18 @@ def command(
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="A name for the new run or series.")
     ] = None,
+    series: Annotated[
+        str | None,
+        typer.Option("--series", metavar="SERIES", help="Add the new runs to this series."),
+    ] = None,
+    fill: Annotated[
+        bool,
+        typer.Option("--fill", help="Fetch a missing page from the live site, and keep it."),
+    ] = False,
+    fill_from: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="Fill from this site, for a run not recorded here."),
+    ] = None,
     no_pages: Annotated[
         bool, typer.Option("--no-pages", help="Use the recorded browser, and not frozen pages.")
     ] = False,
@@ -83,10 +95,15 @@ def command(
             name,
             pages=not no_pages,
             options=options,
+            fill=fill,
+            fill_from=fill_from or (),
+            series=series,
         )
         raise typer.Exit(report_live_replays(live_replays, as_json=as_json))
     if name is not None or no_pages:
         raise BadInput("--name and --no-pages are for a live replay. Add --live or --from.")
+    if fill or fill_from or series is not None:
+        raise BadInput("--fill and --series are for a live replay. Add --live or --from.")
     from stillframe._api.run_command import replay_command
     from stillframe.cli.render.replay import report_replay
 

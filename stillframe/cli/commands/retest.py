@@ -64,6 +64,14 @@ def command(
         Path | None,
         typer.Option(metavar="DIR", help="Write the table as Markdown, CSV and LaTeX, and a plot."),
     ] = None,
+    finish: Annotated[
+        bool,
+        typer.Option("--finish", help="Let each model do each task to its end, on frozen pages."),
+    ] = False,
+    fill: Annotated[
+        bool,
+        typer.Option("--fill", help="With --finish, fetch missing pages from the live site."),
+    ] = False,
     cluster: ClusterAddress = None,
     as_json: AsJson = False,
 ) -> None:
@@ -72,6 +80,17 @@ def command(
     from stillframe.cli.render.retest import save_table, show_report
 
     min_share = None if fail_under is None else _parse_share(fail_under)
+    if finish:
+        from stillframe.cli.finish import run_finish
+
+        stepwise = {"--variant": variants, "--labels": labels, "--judge": judge, "--table": table}
+        if given := [flag for flag, it in (stepwise | {"--no-images": no_images}).items() if it]:
+            raise BadInput(f"{given[0]} is for a retest step by step. Leave it out with --finish.")
+        options = {"repeat": repeat, "jobs": jobs, "timeout": timeout, "cluster": cluster}
+        chosen = model_options.parse_endpoints(models, dialects, keys)
+        raise typer.Exit(run_finish(runs, chosen, min_share, as_json, fill=fill, **options))
+    if fill:
+        raise BadInput("--fill is for runs on frozen pages. Add --finish.")
     judge_endpoint, dialects, keys = model_options.split_judge(judge, dialects, keys)
     try:
         report = retest(

@@ -58,6 +58,9 @@ def _format_result(result: LiveReplay) -> Iterator[str]:
     yield from (f"Not checked: {text}" for text in result.unchecked)
     live = ", ".join(f"{name} at {host}" for name, host in result.live.items())
     yield f"Live: {live}. The pages were frozen." if result.frozen else f"Live: {live}."
+    if result.filled:
+        replies = count(len(result.filled), "reply", "replies")
+        yield f"It filled {replies} from the live site, first {one_line(result.filled[0])}"
     steps = count(result.recorded_steps, "step")
     yield f"It followed the recorded path for {result.followed} of {steps}."
     if fork := result.fork:

@@ -1,0 +1,1 @@
+"""`retest --finish`: each model does each task to its end, in a live replay on frozen pages."""
