@@ -17,8 +17,13 @@ from stillframe._core.evidence.base.spool import Spool
 from stillframe._core.evidence.base.text import count, one_line
 from stillframe._core.evidence.datamodel.entries import Headers, header_value
 from stillframe._core.evidence.importers.input_file import InputFile
-from stillframe._core.evidence.importers.parsers.traffic import HttpExchange, HttpMessage
+from stillframe._core.evidence.importers.parsers.traffic import (
+    HttpExchange,
+    HttpMessage,
+    add_traffic_run,
+)
 from stillframe._core.evidence.importers.parsers.values import parse_time
+from stillframe._core.evidence.importers.run_builder import RunCollector
 
 _KINDS = ("request", "response", "revisit", "resource")
 
@@ -42,9 +47,14 @@ class _Record(NamedTuple):
 
 
 @contextmanager
-def open_warc_reader(file: InputFile) -> Iterator["WarcReader"]:
+def add_archive_run(file: InputFile, runs: RunCollector) -> Iterator["WarcReader"]:
+    """Add one run, of all that the reader is given within the block."""
     with tempfile.TemporaryFile() as scratch:
-        yield WarcReader(file, Spool(scratch))
+        reader = WarcReader(file, Spool(scratch))
+        yield reader
+        add_traffic_run(runs, reader.exchanges())
+    if runs.builders:
+        runs.builders[-1].lacks += reader.describe_lacks()
 
 
 class WarcReader:
