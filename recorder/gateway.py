@@ -21,7 +21,7 @@ from stillframe._core.recorder.capture import privileges, proxy, tls
 from stillframe._core.recorder.capture.arguments import describe_services
 from stillframe._core.recorder.capture.collectors import may_be_collector
 from stillframe._core.recorder.capture.connection import ONLY_HTTP2, CapturedConnection
-from stillframe._core.recorder.capture.launches import LaunchAnswer, Launches
+from stillframe._core.recorder.capture.launches import LaunchAnswer, Launches, name_owned_browser
 from stillframe._core.recorder.capture.messages import (
     Connect,
     ConnectUnix,
@@ -328,11 +328,14 @@ class Gateway:
     def _answer_launch(self, launch: Launch) -> LaunchAnswer:
         own_servers = self._routes.own_servers
         environment = self._environment
+        flags = environment.browser_flags
+        if launch.owner:
+            return LaunchAnswer(
+                action="tap pipe", tap=name_owned_browser(launch.owner), flags=flags
+            )
         if own_servers.is_service(launch.pid):
-            if environment.has_pages:
-                return self._launches.answer_service(launch, environment.browser_flags)
             return LaunchAnswer(action="run service")
-        launched = self._launches.answer(launch, environment.browser_flags)
+        launched = self._launches.answer(launch, flags)
         if launched.tap:
             own_servers.tap_users.add(launch.pid)
         is_server = launched.action == "tap stdio"

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from stillframe._core.evidence.datamodel.launched import ServiceArguments
 from stillframe._core.recorder.capture.messages import Launch
 from stillframe._core.recorder.capture.plan import CapturePlan
-from stillframe._core.recorder.capture.process_tree import find_ancestors
 from stillframe._core.recorder.capture.programs import has_hook, is_common_tool
 from stillframe._core.recorder.capture.shell_line import read_shell_line
 from stillframe._core.recorder.draws.feed import DrawFeed
@@ -69,7 +68,6 @@ class Launches:
     def __init__(self, plan: CapturePlan, backend: ReplayBackend | None, draws: DrawFeed) -> None:
         self.tap_by_port: dict[int, str] = {}
         self.tap_by_pid: dict[int, str] = {}
-        self._server_by_pid: dict[int, str] = {}
         self.programs: dict[str, None] = {}  # An ordered set.
         self.services: list[list[str]] = []
         """The commands that were taken for services."""
@@ -88,8 +86,6 @@ class Launches:
         if answer.action != "run":
             self.services.append(launch.command)
             self.programs[Path(launch.command[0]).name] = None
-        if answer.action == "tap stdio":
-            self._server_by_pid[launch.pid] = answer.tap
         if answer.tap and self._plan.captures_all:
             arguments = ServiceArguments(
                 tap=answer.tap,
@@ -98,15 +94,6 @@ class Launches:
             )
             self.arguments.append((arguments, len(self._draws.read(0))))
         return answer
-
-    def answer_service(self, launch: Launch, browser_flags: Sequence[str]) -> LaunchAnswer:
-        """For a program that a service starts. An MCP server's browser gets a tap with no log."""
-        servers = filter(None, map(self._server_by_pid.get, find_ancestors(launch.pid)))
-        server = next(servers, None)
-        if server and "--remote-debugging-pipe" in launch.command:
-            tap = _OWNED_BROWSER_PREFIX + server
-            return LaunchAnswer(action="tap pipe", tap=tap, flags=browser_flags)
-        return LaunchAnswer(action="run service")
 
     def _decide(self, launch: Launch, browser_flags: Sequence[str]) -> LaunchAnswer:
         line = read_shell_line(launch.command)
@@ -165,8 +152,12 @@ class Launches:
         return LaunchAnswer(action="stand in", tap=tap, stderr=banner, files=files)
 
 
+def name_owned_browser(owner: str) -> str:
+    """The tap, with no log, on a browser that the MCP server of another tap has started."""
+    return _OWNED_BROWSER_PREFIX + owner
+
+
 def find_browser_owner(tap_name: str) -> str | None:
-    """If the tap is on a browser that an MCP server has started, the tap of that server."""
     owner = tap_name.removeprefix(_OWNED_BROWSER_PREFIX)
     return owner if owner != tap_name else None
 

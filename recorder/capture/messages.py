@@ -68,6 +68,8 @@ class Launch(Struct, tag_field="ask", tag="launch"):
     pid: int
     is_jsonrpc: bool
     """Whether the first line on its stdin is a JSON-RPC message."""
+    owner: str = ""
+    """For an MCP server's browser, the tap of that server."""
 
 
 class Started(Struct, tag_field="report", tag="started"):

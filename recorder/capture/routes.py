@@ -268,7 +268,9 @@ class Routes:
             return await self._visit(destination, listener)
         if is_awaited:
             raise self.refuse(destination)
-        if tap in recorded.unreachable and self._backend.is_exhausted(tls_tap or tap):
+        is_live_launch = tap in recorded.launches and not self._backend.serves(tap)
+        is_gone = tap in recorded.unreachable and self._backend.is_exhausted(tls_tap or tap)
+        if is_gone and not is_live_launch:
             raise Unreachable(recorded.unreachable[tap])
         if not (is_recorded or tls_tap) and is_phone_home_host(tap):
             raise Unreachable

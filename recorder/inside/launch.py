@@ -25,6 +25,7 @@ from typing import Any, NoReturn
 # How long to wait for a first message. A program that gets none by then is no MCP server.
 _WAIT_SECONDS = 0.05
 _WAIT_SECONDS_IF_LIKELY = 10
+_START_PAGES = ("about:", "chrome:", "data:", "http:", "https:")
 
 
 def launch(session: Path, stdio: str, command: Sequence[str]) -> NoReturn:
@@ -39,6 +40,7 @@ def launch(session: Path, stdio: str, command: Sequence[str]) -> NoReturn:
     line, line_end, _ = first_input.partition(b"\n")
     is_jsonrpc = bool(line_end) and line.startswith(b"{") and b'"jsonrpc"' in line
     question = {"ask": "launch", "command": command, "pid": os.getpid(), "is_jsonrpc": is_jsonrpc}
+    question["owner"] = os.environ.get("STILLFRAME_PAGES_OWNER", "")
     gateway.sendall(json.dumps(question).encode() + b"\n")
     answer = json.loads(gateway.recv(1 << 16))
 
@@ -47,9 +49,10 @@ def launch(session: Path, stdio: str, command: Sequence[str]) -> NoReturn:
     if answer["action"] == "stand in":
         _stand_in(answer, gateway, command[0])
     gateway.close()
-    command = [*command, *answer["flags"]]
+    command = _with_flags(command, answer["flags"])
     if answer["shares_browser"]:  # See node.cjs.
         os.environ["STILLFRAME_PAGES_SESSION"] = str(session)
+        os.environ["STILLFRAME_PAGES_OWNER"] = answer["tap"]
     if answer["action"] == "tap stdio":
         _exec_through_tap(session, answer["tap"], command, b"\n", (0, 1), first_input)
     if first_input:
@@ -57,6 +60,15 @@ def launch(session: Path, stdio: str, command: Sequence[str]) -> NoReturn:
     if answer["action"] == "tap pipe":  # Chromium's DevTools pipe is on descriptors 3 and 4.
         _exec_through_tap(session, answer["tap"], command, b"\0", (3, 4))
     _exec(_leave_session(session, command) if answer["action"] == "run service" else command)
+
+
+def _with_flags(command: Sequence[str], flags: Sequence[str]) -> list[str]:
+    """Of two flags with one name, Chromium takes the later. Debian's wrapper moves those before
+    the start page to the end, so ours go before that too.
+    """
+    pages = (at for at, word in enumerate(command) if word.startswith(_START_PAGES))
+    at = next(pages, len(command))
+    return [*command[:at], *flags, *command[at:], *(flags if at < len(command) else ())]
 
 
 def exec_stdio_server(tap: str, command: Sequence[str]) -> NoReturn:
