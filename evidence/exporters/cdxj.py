@@ -4,8 +4,9 @@ from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
+from string import punctuation
 from typing import Any
-from urllib.parse import unquote_plus, urlencode, urlsplit
+from urllib.parse import quote, unquote_plus, unquote_to_bytes, urlencode, urlsplit
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.entries import header_value
@@ -13,6 +14,7 @@ from stillframe._core.evidence.dialects.calls import Call
 from stillframe._core.evidence.exporters.strict_json import dumps
 
 _MAX_BODY_QUERY = 4096
+_UNESCAPED = punctuation.replace("#", "").replace("%", "")
 
 
 def index_line(
@@ -39,11 +41,17 @@ def index_line(
 
 def _to_surt(url: str) -> str:
     """The sort key: `https://www.example.org/a?c=1&b=2` gives `org,example)/a?b=2&c=1`."""
-    parts = urlsplit("".join(f"%{ord(c):02x}" if c <= " " or c == "#" else c for c in url.lower()))
+    parts = urlsplit(url.replace("#", "%23"))
     host = ",".join(reversed((parts.hostname or "").removeprefix("www.").split(".")))
     port = f":{parts.port}" if parts.port not in (None, 80, 443) else ""
-    query = "?" + "&".join(sorted(parts.query.split("&"))) if parts.query else ""
-    return f"{host}{port}){parts.path or '/'}{query}"
+    fields = sorted(_normalise(parts.query).split("&"))
+    query = "?" + "&".join(fields) if parts.query else ""
+    return f"{host}{port}){_normalise(parts.path).rstrip('/') or '/'}{query}"
+
+
+def _normalise(text: str) -> str:
+    """In lower case, and escaped only where it must be."""
+    return quote(unquote_to_bytes(text), safe=_UNESCAPED).lower()
 
 
 def _body_as_query(call: Call) -> str:

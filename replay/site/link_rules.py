@@ -52,7 +52,9 @@ _JOINED_WORDS = {
     "signs out": re.compile("log(out|off)|signout"),
     "deletes": re.compile("delete(?!d)"),
 }
-_VIEW_CHANGE = re.compile(r"(remove|clear|reset) (this |all |from )?(filter|facet|sort|search)\w*")
+_VIEW_CHANGE = re.compile(
+    r"(remove|clear|reset|toggle) (this |all |from )?(filter|facet|sort|search)\w*"
+)
 # A site guards a GET with such a token only if that GET does something.
 _ACTION_TOKEN = re.compile(r"(?i)csrf|xsrf|nonce|sectok|sesskey|authenticity|form_?key")
 _ACTION_ATTRIBUTE = re.compile(r"(data-)?(turbo-)?(method|confirm)|(data-)?hx-(post|put|patch|del)")
