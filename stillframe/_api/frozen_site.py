@@ -69,6 +69,10 @@ def serve(
 
     `window` shows it to a person. `on_message` is told each time that it goes off the recording.
     """
+    try:
+        socket.create_server(("127.0.0.1", port)).close()  # Chromium would take it on IPv6 instead.
+    except (OSError, OverflowError) as error:
+        raise BadInput(f"Port {port} cannot be used ({error}). Give another, or none.") from None
     with _open_pool(run, store) as (_, find_pool):
         pool = find_pool(None)
         archive = _to_archive(pool)

@@ -87,6 +87,14 @@ def results(cli, stored, shop_runs, agents, service, scripted_model, chromium):
     parts = "--model", choosing.url, "--browser", chromium, "--no-baselines"
     yield "experiment", cli.json("experiment", "comment", *parts)
 
+    (cli.folder / "site.har").write_text(json.dumps({"log": {"entries": [_HAR_ENTRY]}}))
+    yield "pages", cli.json("pages", "site.har")
+    with cli.start("serve", "--json", "site.har") as server:
+        first_line = server.stdout.readline()
+        server.terminate()
+        server.communicate()
+    yield "serve", json.loads(first_line)
+
 
 def promises(printed):
     """A run and an event are spelled out once, wherever they have all the fields of that kind."""
@@ -124,6 +132,14 @@ def promises(printed):
             yield section, f"{path or '.'}: {' or '.join(sorted(kinds))}".removesuffix(": ")
 
 
+_HAR_ENTRY = {
+    "request": {"method": "GET", "url": "https://shop.test/"},
+    "response": {
+        "status": 200,
+        "headers": [{"name": "Content-Type", "value": "text/html"}],
+        "content": {"text": "<img src=missing.png>"},
+    },
+}
 _SERVICE = Service(
     kind="model", version="1", model="first", model_file="f", model_sha256="5a" * 32, context=512
 )

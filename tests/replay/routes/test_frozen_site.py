@@ -80,6 +80,10 @@ def test_a_run_goes_out_as_wacz_and_comes_back_as_a_site_that_is_served(walks):
     assert server.returncode == 0 and "/b was never recorded" in json.loads(last_line)["left"]
 
 
+def test_a_port_that_is_taken_is_refused(cli, service):
+    assert "Give another" in cli("serve", "last", "--port", service.port, code=2).stderr
+
+
 def test_a_har_has_its_state_and_its_password_and_no_blank_page_for_a_missing_body(
     chromium, tmp_path
 ):
