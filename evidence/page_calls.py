@@ -1,21 +1,44 @@
 """The calls that a run's browser made: captured with --pages, or imported from a HAR or a WARC."""
 
+import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base.errors import Damage
-from stillframe._core.evidence.datamodel.entries import PAGES, PIPE, Damaged, Request, header_value
+from stillframe._core.evidence.datamodel.entries import (
+    PAGES,
+    PIPE,
+    Damaged,
+    Reply,
+    Request,
+    header_value,
+)
 from stillframe._core.evidence.dialects.calls import Call, OpenCalls
+from stillframe._core.evidence.dialects.models.base.read import is_prompt
 from stillframe._core.evidence.run import Run
+
+_BROWSER_CONTROL = re.compile(r"/devtools/(browser|page)/|(/wd/hub)?/session/[\w-]+/url$")
 
 
 def find_imported_origins(run: Run) -> dict[str, str]:
-    """By tap, the origins of another tool's traffic, all of which may be a browser's."""
+    """By tap, the origins in another tool's traffic that a browser may have loaded from.
+
+    An agent's own calls, to its model or to its browser, would count as writes to the site.
+    """
     if not (run.header.taps and run.facts("origin")):
         return {}
-    return {tap.name: origin_of_url(tap.url) for tap in run.header.taps}
+    tap_by_call, agents_taps = {}, set()
+    for request in run.entries_of(Request):
+        tap_by_call[request.call] = request.tap
+        if _BROWSER_CONTROL.match(request.target) or is_prompt(request):
+            agents_taps.add(request.tap)
+    for reply in run.entries_of(Reply) if agents_taps else ():
+        if reply.status == 200 and "html" in header_value(reply.headers, "content-type"):
+            agents_taps.discard(tap_by_call.get(reply.call, ""))
+    taps = (tap for tap in run.header.taps if tap.name not in agents_taps)
+    return {tap.name: origin_of_url(tap.url) for tap in taps}
 
 
 def as_page_request(request: Request, origins: Mapping[str, str]) -> Request:

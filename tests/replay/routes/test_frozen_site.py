@@ -97,9 +97,13 @@ def test_a_har_has_its_state_and_its_password_and_no_blank_page_for_a_missing_bo
         when = f"2025-01-01T00:00:0{second}Z"
         return {"startedDateTime": when, "time": 5, "request": request, "response": response}
 
+    asking = entry(1, "", "{}", form='{"messages": [{"role": "user", "content": "Next?"}]}')
+    asking["request"]["url"] = "https://model.shop.test/v1/chat/completions"
+    asking["response"]["headers"] = []
     entries = [
         entry(0, "/", "<h1>Home</h1>"),
         entry(1, "/omitted", ""),
+        asking,
         entry(2, "/login", "welcome", form="user=ada&password=right"),
         entry(3, "/mine", "orders"),
     ]
