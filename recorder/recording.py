@@ -134,8 +134,7 @@ class Recording:
             if pages:
                 from stillframe._core.recorder.pages.capture import PageCapture  # Slow to import.
 
-                secret = self._field_hashes.ensure_key()
-                self._capture = PageCapture(self.log, secret, keeps_storage=storage)
+                self._capture = PageCapture(self.log, self._field_hashes, keeps_storage=storage)
                 middleware = self._capture.attacher.connect
             environment.has_pages = middleware is not None
             self._inspector = PageInspector(self.log, backend, middleware, stills=stills)

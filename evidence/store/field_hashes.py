@@ -62,6 +62,9 @@ class FieldHashes:
         try:
             key, *lines = self._path.read_text().splitlines()
             self._key = bytes.fromhex(key)
-            return {int(call): hashes for call, *hashes in map(str.split, lines)}
+            by_call: dict[int, list[str]] = {}
+            for call, *hashes in map(str.split, lines):  # A socket has a line for each message.
+                by_call.setdefault(int(call), []).extend(hashes)
+            return by_call
         except (OSError, ValueError):  # The run came from elsewhere, or the file is damaged.
             return {}

@@ -5,7 +5,6 @@ not show comes from our session in each of those: cookies, streams and replies f
 """
 
 import re
-import secrets
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
@@ -24,6 +23,7 @@ from stillframe._core.evidence.datamodel.entries import (
     header_value,
 )
 from stillframe._core.evidence.run import Tap
+from stillframe._core.evidence.store.field_hashes import FieldHashes
 from stillframe._core.recorder.capture.launches import find_browser_owner
 from stillframe._core.recorder.log import EntryLog
 from stillframe._core.recorder.pages.attach import BrowserAttacher
@@ -68,20 +68,20 @@ _ADVICE = (
 class PageCapture:
     """Captures the traffic of each browser that `attacher` attaches to. Call `close` at the end.
 
-    The pages' random numbers follow from `secret`. `keeps_storage` also captures the cookies and
-    local storage from before the run.
+    The pages' random numbers follow from the key of `hashes`. `keeps_storage` also captures the
+    cookies and local storage from before the run.
     """
 
-    def __init__(self, log: EntryLog, secret: bytes = b"", *, keeps_storage: bool = False) -> None:
+    def __init__(self, log: EntryLog, hashes: FieldHashes, *, keeps_storage: bool = False) -> None:
         self.attacher = BrowserAttacher(self._set_up)
         self.on_paused: Callable[[DevToolsClient, Json], Awaitable[None]] | None = None
         """Sees each paused reply, with the cookies of its request."""
         self._log = log
         self._cookies = CookieCapture()
-        self._streams = StreamCapture(log, self._cookies.mask)
+        self._streams = StreamCapture(log, hashes, self._cookies.mask)
         self._cached = CachedReplies(self._log_cached)
         self._storage = StorageCapture(log, self._cookies) if keeps_storage else None
-        self._script: list[ScriptPart] = [chance_script(secret or secrets.token_bytes())]
+        self._script: list[ScriptPart] = [chance_script(hashes.ensure_key())]
         if keeps_storage:
             self._script.append(storage_script())
         self._saw_document = False

@@ -59,6 +59,14 @@ def find_secret_fields(request: Request) -> list[SecretField]:
     return found
 
 
+def find_message_secrets(text: bytes, turn: int) -> list[SecretField]:
+    """Those of a socket's message. `turn` counts its earlier messages that had some, so that a
+    password which was refused is not taken for the one that followed it.
+    """
+    fields = find_secret_fields(Request(method="", target="", body=text))
+    return [field._replace(value=b"%b\n%d" % (field.value, turn)) for field in fields]
+
+
 def varied_headers(reply_headers: Headers) -> list[str]:
     """The request headers that a reply depends on, and that may be stored and compared."""
     names = (name.strip() for name in header_value(reply_headers, "vary").lower().split(","))

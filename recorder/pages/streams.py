@@ -18,8 +18,13 @@ from stillframe._core.evidence.datamodel.entries import (
     Side,
     Traffic,
 )
+from stillframe._core.evidence.store.field_hashes import FieldHashes
 from stillframe._core.recorder.log import EntryLog
-from stillframe._core.recorder.pages.credentials import mask_json_reply, mask_request_body
+from stillframe._core.recorder.pages.credentials import (
+    find_message_secrets,
+    mask_json_reply,
+    mask_request_body,
+)
 from stillframe._core.recorder.pages.devtools import DevToolsClient, DevToolsError, Json
 
 NOT_CAPTURED = "its body was not captured"
@@ -51,8 +56,9 @@ class StreamCapture:
     logged only after the writes that were under way, and so is served only to a run that made them.
     """
 
-    def __init__(self, log: EntryLog, mask: Callable[[bytes], bytes]) -> None:
+    def __init__(self, log: EntryLog, hashes: FieldHashes, mask: Callable[[bytes], bytes]) -> None:
         self._log = log
+        self._hashes = hashes
         self._mask = mask
         self._open: dict[str, _OpenCall] = {}
         """By request id."""
@@ -139,8 +145,12 @@ class StreamCapture:
         if frame["opcode"] == _BINARY_OPCODE:  # A mask would break the lengths that it holds.
             self._add(call, Message(by=by, binary=True, body=b64decode(frame["payloadData"])))
         elif frame["opcode"] == _TEXT_OPCODE:
-            text = frame["payloadData"].encode(errors="replace")
-            self._add(call, Message(by=by, body=_mask_text_message(self._mask(text), by)))
+            text = self._mask(frame["payloadData"].encode(errors="replace"))
+            if by == "agent" and (fields := find_message_secrets(text, call.secrets_sent)):
+                self._hashes.add(call.number, [field.text for field in fields])
+                call.secrets_sent += 1
+            mask = mask_request_body if by == "agent" else mask_json_reply
+            self._add(call, Message(by=by, body=mask(text)))
 
     def _end(self, request_id: str, end: End) -> None:
         self._add(self._open.pop(request_id), end)
@@ -161,7 +171,4 @@ class _OpenCall:
         self.number = number
         self.session = session
         self.size = 0
-
-
-def _mask_text_message(text: bytes, by: Side) -> bytes:
-    return mask_request_body(text) if by == "agent" else mask_json_reply(text)
+        self.secrets_sent = 0

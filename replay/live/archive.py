@@ -27,7 +27,6 @@ from stillframe._core.replay.live.page_match import (
     PageMatcher,
     PageRequest,
     choose_variants,
-    was_handed_out,
 )
 from stillframe._core.replay.live.roles import Role
 from stillframe._core.replay.live.site_state import Track, lay_tracks, origin_of, replaces
@@ -199,13 +198,6 @@ class PageArchive:
         for callback in list(self.on_write):
             callback()
         return made[0][0], made[0][1].call
-
-    def note_uncompared(self, socket: Request, message: bytes) -> None:
-        """The secret fields of a message are masked like a request's, but no hash is kept."""
-        address = socket.target.partition("?")[0]
-        for secret in find_secret_fields(Request(method="", target="", body=message)):
-            if not was_handed_out(secret):
-                self.gaps.doubt(f"whether {secret.name!r}, sent to {address}, was as recorded.")
 
     def is_later_write(self, asked: PageRequest) -> bool:
         """Whether it is a recorded write, but not yet the next."""

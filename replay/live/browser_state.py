@@ -62,11 +62,15 @@ class BrowserState:
         return True
 
     def _read_visits(self, run: Run) -> None:
+        zones = set()
         known: dict[tuple[int, int], Visit] = {}
         for visit in filter(None, map(parse_visit, run.facts(VISIT_TOPIC))):
-            self._zone = self._zone or visit.zone
+            zones.add(visit.zone)
             first = known.setdefault((visit.address, visit.nonce), visit)
             if first is visit:
                 self._visits.setdefault(visit.address, deque()).append(visit)
             else:
                 first.times += visit.times
+        # With more than one, the agent sets them itself, and the browser takes only one override.
+        if len(zones := zones - {""}) == 1:
+            [self._zone] = zones

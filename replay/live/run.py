@@ -17,7 +17,7 @@ from stillframe._core.evidence.datamodel.events import Note, to_entry
 from stillframe._core.evidence.run import Header, Summary, Tap
 from stillframe._core.evidence.store import Store, StoredRun
 from stillframe._core.recorder.alarms import AlarmQueue
-from stillframe._core.recorder.capture.launches import LAUNCHED_BROWSER_TAP
+from stillframe._core.recorder.capture.launches import LAUNCHED_BROWSER_TAP, find_browser_owner
 from stillframe._core.recorder.capture.plan import plan_replay
 from stillframe._core.recorder.environment import AgentEnvironment
 from stillframe._core.recorder.process.run import run_agent
@@ -247,6 +247,11 @@ class _LiveReplayer:
         made = {(check.by, check.name) for check in summary.checks}
         lost = [it for it in self._plan.run.summary.checks if (it.by, it.name) not in made]
         gaps = self._archive.gaps if self._archive else Gaps()
+        if self._archive and self._pages:
+            attached = self._pages.attacher.attached_taps
+            frozen = {find_browser_owner(name) or name for name in attached}
+            for name in sorted(self._archive.starting_taps - frozen):
+                gaps.doubt(f"whether {name} used a live browser. It started no frozen one.")
         self._unchecked = [*describe_lost_checks(lost), *gaps.unchecked]
         for text in self._unchecked:
             self._recording.log.add(

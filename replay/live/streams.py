@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.text import one_line
 from stillframe._core.evidence.datamodel.entries import Chunk, End, Message, Reply, Request
-from stillframe._core.recorder.pages.credentials import mask_request_body
+from stillframe._core.recorder.pages.credentials import find_message_secrets, mask_request_body
 from stillframe._core.replay.live.archive import Miss, PageArchive
 from stillframe._core.replay.live.page_index import RecordedCall, sent_key
 from stillframe._core.replay.live.page_match import PageRequest, find_ids
@@ -35,6 +35,7 @@ class FrozenStream:
         """None if the recorded connection failed."""
         self._archive = archive
         self._track = track
+        self._call = call
         self._request = call.request
         self._deliver = deliver
         self._is_started = False
@@ -48,6 +49,7 @@ class FrozenStream:
         self._question_of = _find_questions(call.request, self._pending)
         self._named_questions = set(self._question_of.values())
         self._last_sent = 0
+        self._secrets_sent = 0
 
     def start(self) -> None:
         self._is_started = True
@@ -62,8 +64,10 @@ class FrozenStream:
     async def send(self, message: Message) -> None:
         """Take a message from the page. One that was not recorded is noted as a gap."""
         archive = self._archive
-        archive.note_uncompared(self._request, message.body)
-        message = Message(by="agent", binary=message.binary, body=mask_request_body(message.body))
+        other_secrets = []
+        if not message.binary:
+            other_secrets = self._compare_secrets(message.body)
+            message = replace(message, body=mask_request_body(message.body))
         asked = PageRequest(self._request, sent_key(self._request, message), [])
         role = message_role(message.body)
         if role is Role.UPKEEP:
@@ -72,16 +76,31 @@ class FrozenStream:
             return
         if role is Role.WRITE:
             await archive.wait_until(lambda: not archive.is_later_write(asked), _MAX_WAIT_SECONDS)
-        if self._take_sent(message, asked.key) and (role is Role.READ or archive.make_write(asked)):
+        is_recorded = not other_secrets and self._take_sent(message, asked.key)
+        if is_recorded and (role is Role.READ or archive.make_write(asked)):
             self._deliver_due()
             return
         what = f"A message to {self._request.target}"
         reason = f"{what} was never recorded: {one_line(message.body.decode(errors='replace'))}"
+        if other_secrets:
+            reason = f"{what} was recorded with other values: {', '.join(other_secrets)}."
         if role is Role.WRITE:
             self.close()
             archive.gaps.leave(reason)
         else:
             archive.gaps.lack(what, reason)
+
+    def _compare_secrets(self, text: bytes) -> list[str]:
+        """The names of a message's secret fields that do not have their recorded values."""
+        secrets = find_message_secrets(text, self._secrets_sent)
+        self._secrets_sent += bool(secrets)
+        asked = PageRequest(self._request, b"", secrets)
+        results = self._archive.matcher.compare_secrets(self._track.pages, self._call, asked)
+        address = self._request.target.partition("?")[0]
+        for name, is_same in results.items():
+            if is_same is None:
+                self._archive.gaps.doubt(f"whether {name!r}, sent to {address}, was as recorded.")
+        return [name for name, is_same in results.items() if is_same is False]
 
     def _take_sent(self, message: Message, key: bytes) -> bool:
         matcher, pages = self._archive.matcher, self._track.pages

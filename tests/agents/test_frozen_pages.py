@@ -9,7 +9,7 @@ from tests.fixtures.needs import lacking
 
 pytestmark = [pytest.mark.e2e, pytest.mark.timeout(400)]
 
-# One for each way to a browser that no other test freezes. The others are a long study.
+# The two ways to a browser that no other test freezes. The others are a long study.
 IN_CI = ("smolagents", "pydantic-ai")
 
 

@@ -85,8 +85,8 @@ async function say(text) {
   const reply = JSON.parse(new TextDecoder().decode(await next(socket)));
   return [reply.tag == id, reply.text, socket.protocol];
 }
-async function call(method) {
-  socket.send(JSON.stringify({jsonrpc: '2.0', id: ++calls, method}));
+async function logIn(password) {
+  socket.send(JSON.stringify({jsonrpc: '2.0', id: ++calls, method: 'login', params: {password}}));
   return [JSON.parse(await next(socket)).id == calls];
 }
 const inWorker = () => next(new Worker('/w.js'));
@@ -109,7 +109,7 @@ def test_a_socket_answers_what_the_page_sends_and_nothing_else(walks):
 
     worker = "new WebSocket('/chat').onmessage = event => postMessage(event.data)"
     site = walks.site({"/": CHAT, "/chat": chat, "/w.js": worker})
-    answers = ["run await greeting", "run await say('a')", "run await call('sum')"]
+    answers = ["run await greeting", "run await say('a')", "run await logIn('pw-' + 71 * 71)"]
     answers += ["run await inWorker()", "done"]
     recorded = walks.record(site.url, answers, "--pages", "--name", "chat")
     site.stop()
@@ -117,8 +117,9 @@ def test_a_socket_answers_what_the_page_sends_and_nothing_else(walks):
     assert walks.replay("chat", "--strict").stdout == recorded.stdout
     skip_an_id = "run void calls++"
     assert printed(walks.live("chat", [skip_an_id, *answers])) == printed(recorded)
-    other = walks.live("chat", [answers[0], "run void say('b')", answers[3], "done"], code=1)
-    assert "A message to ws://" in other.report["left"]
+    assert b"pw-5041" not in walks.agents.stored_bytes()
+    wrong = [*answers[:2], "run void logIn('guess')", *answers[3:]]
+    assert "other values: password" in walks.live("chat", wrong, code=1).report["left"]
 
 
 def test_a_stream_gives_what_a_write_caused_only_after_that_write(walks):
