@@ -125,7 +125,8 @@ def work(browser, task):
         controls, text = browser.look()
         choice = ask(task, history, controls, text)
         waits = waits + 1 if choice["action"] == "wait" else 0
-        is_over = len(history) == MAX_ACTIONS or waits > patience or browser.lacks_page
+        is_stuck = waits > patience or (len(history) >= 3 and len(set(history[-3:])) == 1)
+        is_over = len(history) == MAX_ACTIONS or is_stuck or browser.lacks_page
         if choice["action"] == "done" or is_over:
             print("answer:", choice["text"] if choice["action"] == "done" else "")
             print("page:", text)

@@ -153,6 +153,6 @@ TASKS = [
     writing("jupyterlab", "compute", "Work out 1234 * 5678 in a new notebook.",
             ["click Python 3 (ipykernel)", "see Idle", "type editor=1234 * 5678",
              "!press Shift+Enter", "see 700665"],
-            "7006652", "Untitled.ipynb"),
+            "7006652 ", "Untitled.ipynb"),
 ]
 # fmt: on
