@@ -81,7 +81,8 @@ class FrozenStream:
             self._deliver_due()
             return
         what = f"A message to {self._request.target}"
-        reason = f"{what} was never recorded: {one_line(message.body.decode(errors='replace'))}"
+        shown = "" if message.binary else f": {one_line(message.body.decode(errors='replace'))}"
+        reason = f"{what} was never recorded{shown or '.'}"
         if other_secrets:
             reason = f"{what} was recorded with other values: {', '.join(other_secrets)}."
         if role is Role.WRITE:
