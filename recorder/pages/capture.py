@@ -235,7 +235,8 @@ def _is_stream(paused: Json, reply: Reply) -> bool:
     """Whether a script is reading it as it comes."""
     is_script = "networkId" in paused and paused["resourceType"] != "Document"
     content_type = header_value(reply.headers, "content-type").lower()
-    return is_script and reply.status == 200 and bool(STREAM_TYPE.search(content_type))
+    is_open_ended = reply.status == 200 and not header_value(_headers_of(paused), "content-length")
+    return is_script and is_open_ended and bool(STREAM_TYPE.search(content_type))
 
 
 def _can_wait_for_body(paused: Json) -> bool:

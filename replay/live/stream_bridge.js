@@ -18,7 +18,7 @@
 
   const define = (Class, states, events) => {
     states.forEach((state, number) => (Class[state] = Class.prototype[state] = number));
-    Class.prototype[Symbol.toStringTag] = Class.name;
+    Object.defineProperty(Class.prototype, Symbol.toStringTag, { value: Class.name });
     for (const type of events) {
       const handlers = new WeakMap();
       Object.defineProperty(Class.prototype, `on${type}`, {
