@@ -205,10 +205,9 @@ def with_verdict_field(file: InputFile | None, map: ImportMap | None, passed: st
     """The map with `passed` as its only verdict. With no map, each record of `file` is a run."""
     spec = parse_passed(passed)
     [path] = paths_of(spec)
-    if map and map.run == RunTable() and not (map.event or map.folder or map.records):
-        # It only gives settings, such as the decimal mark or whose the verdicts are.
-        plain = with_verdict_field(file, None, passed)
-        return replace(map, records=plain.records, run=plain.run, verdict=[])
+    if map and _only_names_fields(map):
+        records = _find_records(file, path) if file else None
+        return replace(map, records=records, run=replace(map.run, each=True, passed=spec))
     if map:
         known = (table.by for table in map.verdict if path in paths_of(table.passed))
         by = next(known, map.checked_by)
@@ -216,6 +215,12 @@ def with_verdict_field(file: InputFile | None, map: ImportMap | None, passed: st
     return ImportMap(
         records=_find_records(file, path) if file else None, run=RunTable(each=True, passed=spec)
     )
+
+
+def _only_names_fields(map: ImportMap) -> bool:
+    """Whether a map says nothing of a file's shape, but only such things as where the answer is."""
+    rest = replace(map.run, task_id=None, task=None, answer=None, claims_success=None)
+    return rest == RunTable() and not (map.event or map.verdict or map.folder or map.records)
 
 
 def _find_records(file: InputFile, path: str) -> str | None:

@@ -196,6 +196,14 @@ def test_a_scale_that_is_not_known_is_a_question(tree, scores):
         audit("r", passed="score")
 
 
+def test_a_short_map_names_the_fields_of_a_table(tree):
+    tree({"t.csv": "said,claim,label\nYes.,true,fail\nIt is 3.,true,pass\n"})
+    tree({"map.toml": 'checked_by = "person"\n[run]\nanswer = "said"\nclaims_success = "claim"\n'})
+    report = audit("t.csv", passed="label", map="map.toml")
+    assert (counts(report), kinds(report)) == ((1, 2, 0), {"denied": 1})
+    assert report.figures.verdicts_by == {"person": 2}
+
+
 def test_a_drafted_map_says_what_it_is_unsure_of_and_reads_the_file(tree, cli):
     steps = [{"action": "click"}, {"action": "type"}]
     tree({"run.json": {"task": "Buy it", "success": False, "steps": steps}})
