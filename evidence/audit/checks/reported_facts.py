@@ -27,7 +27,10 @@ class ReportedFactsAuditor(Auditor):
         is_prose = inference.label in _PROSE_KINDS
         if is_prose and normalize_words(inference.value) in self.context.task:
             return
-        if _is_in_texts(inference.value, self.context.pages.all_texts()):
+        # Nearly every page has each single digit somewhere, so finding one shows nothing.
+        if inference.label == "number" and len(inference.value) == 1:
+            self.not_checked()
+        elif _is_in_texts(inference.value, self.context.pages.all_texts()):
             self.holds()
         else:
             self._unfound.append(inference)

@@ -123,8 +123,6 @@ def find_facts(answer: str) -> Iterator[tuple[str, str, str]]:
             if not prose[match.end() :].startswith(":"):  # That is a key of JSON.
                 yield "text", match[match.lastindex or 0], sentence
         prose = _QUOTED.sub(" ", prose)
-        # Nearly every page has each single digit somewhere, so finding one shows nothing.
-        numbers = (number for number in _NUMBER.findall(prose) if len(number) > 1)
-        yield from (("number", number, sentence) for number in numbers)
+        yield from (("number", number, sentence) for number in _NUMBER.findall(prose))
         names = (name for name in _NAME.findall(prose) if not _COMMON_CAPITALS.fullmatch(name))
         yield from (("name", name, sentence) for name in names)

@@ -118,6 +118,7 @@ def test_two_records_on_one_line_have_their_own_places(tree):
         ('Its title is "Crimson Samovar Deluxe".', "fails"),
         ("Two of them cost 46.80 in total.", "cannot be checked"),
         ("It is a very good one, and it boils fast.", "cannot be checked"),
+        ("The Blue Kettle has 7 reviews.", "cannot be checked"),
         ("Paris", "cannot be checked"),
         ("Title: Blue Kettle (the one that I would buy)", "cannot be checked"),
         ("Title: Crimson Samovar Deluxe (the one that I would buy)", "fails"),
