@@ -109,6 +109,10 @@ class Comparison:
             if is_hidden(recorded.target) and new.target != recorded.target:
                 differences.append(Difference("target", new.target, recorded.target, False, HIDDEN))
             differences += find_differences(new, recorded, self.context)
+        has_only_remarks = all(action == ModelAction() for action in self.recorded.actions)
+        if not differences and has_only_remarks and self.new.text != self.recorded.text:
+            reason = "they hold only remarks"
+            return [Difference("the words", self.new.text, self.recorded.text, False, reason)]
         if not differences and all(map(_leaves_answer_to_prose, self.recorded.actions)):
             return compare_prose(self.new.text, self.recorded.text, self.context)
         return differences

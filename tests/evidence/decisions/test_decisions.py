@@ -241,3 +241,9 @@ ANSWERS = VALUES.map(json.dumps) | st.text('{}[]()":, a1\nclick`', max_size=20)
 def test_any_two_answers_get_a_judgement_and_none_fails_against_itself(new, recorded):
     assert judgement(new, recorded).kind in {*FAILURES, "agreed", "not compared", *UNSCORED}
     assert judgement(new, new).kind in ("agreed", *UNSCORED)
+
+
+def test_responses_with_only_remarks_agree_only_when_repeated():
+    recorded = '{"thought":"The phone is in stock."}'
+    assert judgement('{"thought":"I cannot find it."}', recorded).kind == "not compared"
+    assert judgement(recorded, recorded).kind == "agreed"
