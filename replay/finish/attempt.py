@@ -24,6 +24,7 @@ from stillframe._core.evidence.datamodel.entries import Request
 from stillframe._core.evidence.datamodel.events import Prompt
 from stillframe._core.evidence.run import Run
 from stillframe._core.replay.retest.endpoint import Endpoint, endpoint, get_dialect, read_key
+from stillframe._core.replay.retest.workers import check_same_server
 
 Outcome = Literal["passed", "failed", "off the recording", "unfinished"]
 
@@ -101,12 +102,8 @@ class ModelTaps:
 
 def run_attempt(job: AttemptJob, stop: threading.Event | None = None) -> FinishAttempt:
     """The agent's output is not shown, since several run at once. The stored run has it."""
+    check_same_server(job.model, job.client_host)
     host = socket.gethostname()
-    if not job.model.host and host != job.client_host:
-        raise BadInput(
-            f"To the worker on {host}, {job.model} is its own machine. "
-            "Give --model an address that means the same to every worker."
-        )
     if not (job.store.is_dir() and job.folder.is_dir()):
         raise BadInput(
             f"The worker on {host} lacks {job.store} or {job.folder}. Give every worker the store "
@@ -142,11 +139,6 @@ def in_dialect(model: Endpoint, dialect: str) -> Endpoint:
     url = urlsplit(model.url)
     base = url._replace(path=url.path.removesuffix(get_dialect(model.dialect).path)).geturl()
     return dataclasses.replace(model, url=endpoint(base, dialect=dialect).url, dialect=dialect)
-
-
-def without_key(model: Endpoint) -> Endpoint:
-    """A copy that may pass through a scheduler. A worker reads the key for itself."""
-    return dataclasses.replace(model, key="")
 
 
 def _variables_for(model: Endpoint) -> dict[str, str]:

@@ -59,6 +59,10 @@ class Endpoint:
             headers[dialect.key_header] = self.key
         return headers
 
+    def without_key(self) -> "Endpoint":
+        """A copy that may pass through a scheduler. A worker reads the key for itself."""
+        return replace(self, key="")
+
 
 def endpoint(model: str, *, dialect: str | None = None, key_env: str | None = None) -> Endpoint:
     """Read URL[#NAME]. The URL may be a server's root, its base such as /v1, or the whole path."""

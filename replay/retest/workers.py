@@ -25,24 +25,29 @@ def send_request_on_cluster(
     cluster: Cluster, endpoint: Endpoint, request: ModelRequest, policy: RetryPolicy
 ) -> Response:
     """Have a worker ask the model. It reads the key from its own environment."""
-    keyless = dataclasses.replace(endpoint, key="")
+    keyless = endpoint.without_key()
     return cluster.call(partial(_send_from_worker, socket.gethostname(), keyless, request, policy))
 
 
-def _send_from_worker(
-    client_host: str, endpoint: Endpoint, request: ModelRequest, policy: RetryPolicy
-) -> Response:
+def check_same_server(endpoint: Endpoint, client_host: str) -> None:
+    """On a worker, refuse an address that means another server here than on the client."""
     worker_host = socket.gethostname()
     if not endpoint.host and worker_host != client_host:  # Another model could answer in its name.
         raise BadInput(
             f"To the worker on {worker_host}, {endpoint} is its own machine. "
             "Give --model an address that means the same to every worker."
         )
+
+
+def _send_from_worker(
+    client_host: str, endpoint: Endpoint, request: ModelRequest, policy: RetryPolicy
+) -> Response:
+    check_same_server(endpoint, client_host)
     try:
         key = read_key(endpoint.key_env) if endpoint.key_env else ""
     except BadInput:
         raise BadInput(
-            f"The worker on {worker_host} has no API key in {endpoint.key_env}, and keys are not "
-            "sent to workers. Export it where `dask worker` starts."
+            f"The worker on {socket.gethostname()} has no API key in {endpoint.key_env}, "
+            "and keys are not sent to workers. Export it where `dask worker` starts."
         ) from None
     return send_request(dataclasses.replace(endpoint, key=key), request, policy)

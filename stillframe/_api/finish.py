@@ -26,7 +26,6 @@ from stillframe._core.replay.finish.attempt import (
     ModelTaps,
     in_dialect,
     run_attempt,
-    without_key,
 )
 from stillframe._core.replay.finish.report import FinishReport, build_report
 from stillframe._core.replay.live.plan import plan_live_replay
@@ -158,7 +157,7 @@ def _run_attempts(
 
     def run(job: AttemptJob) -> FinishAttempt:
         if cluster:
-            return cluster.call(partial(run_attempt, replace(job, model=without_key(job.model))))
+            return cluster.call(partial(run_attempt, replace(job, model=job.model.without_key())))
         return run_attempt(job, stop)
 
     threads = ThreadPoolExecutor(at_once)
