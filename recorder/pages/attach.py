@@ -69,8 +69,7 @@ class BrowserAttacher:
             self.failures[driver.name] = "its browser is on another machine"
         else:
             self.driver_taps.add(driver.name)
-            tap = Tap(name=driver.name, url=f"http://127.0.0.1:{port}")
-            await self._attach(tap, partial(self._open_websocket_client, tap, "/json/version"))
+            await self.attach(Tap(name=driver.name, url=f"http://127.0.0.1:{port}"))
 
     async def attach(self, tap: Tap) -> None:
         """Attach to a browser that no agent's traffic leads to. A failure goes into `failures`."""

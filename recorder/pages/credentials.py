@@ -73,6 +73,11 @@ def varied_headers(reply_headers: Headers) -> list[str]:
     return [name for name in names if name and not _UNCOMPARED_HEADER.search(name)]
 
 
+def kept_headers(reply_headers: Headers) -> set[str]:
+    """The headers of a page's request that are stored: those that give it its meaning."""
+    return {"accept", "content-type", "range", *varied_headers(reply_headers)}
+
+
 def mask_page_request(request: Request) -> Request:
     return replace(request, body=mask_request_body(request.body))
 

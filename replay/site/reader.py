@@ -25,7 +25,7 @@ from stillframe._core.evidence.datamodel.entries import (
 )
 from stillframe._core.evidence.dialects.calls import Call
 from stillframe._core.evidence.page_calls import origin_of_url
-from stillframe._core.recorder.pages.credentials import mask_json_reply, varied_headers
+from stillframe._core.recorder.pages.credentials import kept_headers, mask_json_reply
 
 _SECONDS_BETWEEN_PAGES = 1.0
 _SECONDS_BETWEEN_LOCAL_PAGES = 0.1
@@ -139,6 +139,6 @@ def to_entries(request: Request, call: Call) -> list[Traffic]:
     assert call.reply
     is_json = "json" in header_value(call.reply.headers, "content-type").lower()
     body = mask_json_reply(call.body) if is_json else call.body
-    kept = {"accept", "content-type", "range", *varied_headers(call.reply.headers)}
+    kept = kept_headers(call.reply.headers)
     headers = tuple((name, value) for name, value in request.headers if name.lower() in kept)
     return [replace(request, headers=headers), call.reply, Chunk(body=body), End()]
