@@ -10,9 +10,12 @@ already has are not made again, so the same command takes up a study that was st
 import argparse
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from bench.frozen_study import figures, policies
+from bench.frozen_study.applications import install
 from bench.frozen_study.tasks import SITES, TASKS
 from bench.frozen_study.trials import Results, Trials, run_policy
 
@@ -28,22 +31,27 @@ def main():
     parser.add_argument("--policy", action="append", choices=POLICIES)
     parser.add_argument("--arm", action="append", choices=ARMS)
     parser.add_argument("--explore", type=int, default=2, help="for the tasks that only read")
+    parser.add_argument("--jobs", type=int, default=2, help="how many tasks are tried at once")
     parser.add_argument("--report", action="store_true", help="only print the tables")
     options = parser.parse_args()
 
     tasks = [it for it in TASKS if not options.only or {it.id, it.application} & {*options.only}]
     results, broken = Results(options.folder), 0
+
+    def has_result(policy, model, task):
+        trials = Trials(task, options.folder, options.explore)
+        try:
+            run_policy(trials, results, policy, model, options.arm or ARMS)
+        except (RuntimeError, ValueError, subprocess.TimeoutExpired) as error:
+            print(f"{policy} on {task.id} has no result: {error}", file=sys.stderr)
+            return False
+        return True
+
     for policy in [] if options.report else options.policy or POLICIES:
-        with policies.serve(policy) as model:
-            for task in tasks:
-                if policy == "wrong-password" and not task.login:
-                    continue
-                trials = Trials(task, options.folder, options.explore)
-                try:
-                    run_policy(trials, results, policy, model, options.arm or ARMS)
-                except (RuntimeError, ValueError, subprocess.TimeoutExpired) as error:
-                    broken += 1
-                    print(f"{policy} on {task.id} has no result: {error}", file=sys.stderr)
+        applicable = [task for task in tasks if task.login or policy != "wrong-password"]
+        install(task.application for task in applicable)
+        with policies.serve(policy) as model, ThreadPoolExecutor(options.jobs) as pool:
+            broken += list(pool.map(partial(has_result, policy, model), applicable)).count(False)
     print(*figures.report(results.rows), sep="\n")
     if broken:
         sys.exit(f"{broken} trials broke, and are not in the tables. Run the command again.")

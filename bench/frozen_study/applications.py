@@ -37,12 +37,22 @@ class Site(NamedTuple):
             return "\n".join(database.iterdump())
 
 
-def install_python_packages():
-    if not PYTHON.exists():
+def install(names):
+    """Install those of the applications that are missing. Django comes with the tests."""
+    names = set(names)
+    if names & {"datasette", "jupyterlab"} and not (PYTHON.parent / "datasette").exists():
         uv = sys.executable, "-m", "uv"
-        subprocess.run([*uv, "venv", "-q", "-p", sys.executable, TOOLS / "python"], check=True)
-        packages = "datasette==0.65.7", "jupyterlab==4.7.0"
+        subprocess.run([*uv, "venv", "-qc", "-p", sys.executable, TOOLS / "python"], check=True)
+        packages = "--compile-bytecode", "datasette==0.65.7", "jupyterlab==4.7.0"
         subprocess.run([*uv, "pip", "install", "-q", "-p", PYTHON, *packages], check=True)
+    if "tiddlywiki" in names and not TIDDLYWIKI.exists():
+        flags = "--silent", "--ignore-scripts", "--no-audit", "--no-fund"
+        command = ["npm", "install", *flags, "--prefix", TOOLS / "node", "tiddlywiki@5.4.1"]
+        subprocess.run(command, check=True)
+    if "dokuwiki" in names and not (DOKUWIKI.is_dir() and shutil.which("php")):
+        sys.exit(
+            "DokuWiki is missing: apt install --no-install-recommends php-cgi php-cli dokuwiki"
+        )
 
 
 def free_port():
@@ -56,7 +66,6 @@ def django(folder):
 
 
 def datasette(folder):
-    install_python_packages()
     with closing(sqlite3.connect(folder / "library.db")) as database, database:
         database.execute("create table books (id integer primary key, title, author, year, shelf)")
         database.executemany("insert into books values (null, ?, ?, ?, ?)", BOOKS)
@@ -72,10 +81,6 @@ def datasette(folder):
 
 
 def dokuwiki(folder):
-    if not DOKUWIKI.is_dir() or not shutil.which("php"):
-        sys.exit(
-            "DokuWiki is missing: apt install --no-install-recommends php-cgi php-cli dokuwiki"
-        )
     names = "pages attic media media_attic media_meta meta cache index locks tmp log"
     for name in names.split():
         (folder / name).mkdir()
@@ -98,10 +103,6 @@ def dokuwiki(folder):
 
 
 def tiddlywiki(folder):
-    if not TIDDLYWIKI.exists():
-        flags = "--silent", "--ignore-scripts", "--no-audit", "--no-fund"
-        command = ["npm", "install", *flags, "--prefix", TOOLS / "node", "tiddlywiki@5.4.1"]
-        subprocess.run(command, check=True)
     plugins = ["tiddlywiki/tiddlyweb", "tiddlywiki/filesystem"]
     info = {"plugins": plugins, "themes": ["tiddlywiki/vanilla", "tiddlywiki/snowwhite"]}
     (folder / "tiddlywiki.info").write_text(json.dumps(info))
@@ -117,7 +118,6 @@ def tiddlywiki(folder):
 
 
 def jupyterlab(folder):
-    install_python_packages()
     (files := folder / "files").mkdir()
     for book in BOOKS:
         (files / f"{book.slug}.txt").write_text(book.text)

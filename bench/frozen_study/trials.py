@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from bench.frozen_study import applications, policies
@@ -103,10 +104,12 @@ class Results:
     def ensure(self, task, policy, arm, trial, *arguments):
         key = task.id, policy, arm
         if key not in self.rows:
+            start = time.monotonic()
             row = {"task": task.id, "policy": policy, "arm": arm, **trial(*arguments)}
+            line = json.dumps(row | {"seconds": round(time.monotonic() - start)}) + "\n"
             with self.path.open("a") as file:
-                print(json.dumps(row), file=file)
-            print(*row.values(), file=sys.stderr)
+                file.write(line)
+            sys.stderr.write(line)
             self.rows[key] = row
         return self.rows[key]
 
