@@ -55,6 +55,7 @@ class Pager(ScrollView, can_focus=True, inherit_bindings=False):
         """A character to keep visible through changes of size, until the user scrolls."""
         self._is_pin_centred = False
         self._pinned_scroll_y = 0
+        self._fitted_size = Size()
 
     def show(
         self,
@@ -81,7 +82,16 @@ class Pager(ScrollView, can_focus=True, inherit_bindings=False):
             self._scroll_to_pin()
         return bool(match)
 
+    def on_mount(self) -> None:
+        # Textual sends no Resize for a size that it has first worked out on demand.
+        self.screen.screen_layout_refresh_signal.subscribe(self, self._fit_if_resized)
+
+    def _fit_if_resized(self, _: object) -> None:
+        if self.container_size != self._fitted_size:
+            self.on_resize()
+
     def on_resize(self) -> None:
+        self._fitted_size = self.container_size
         if self._rows.width == self._text_width:
             self._scroll_to_pin()
             return
