@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, unquote_plus
 
-_RECORD_FILES = ("run.json", "events.jsonl", "entries.jsonl")
+_RECORD_FILES = ("run.json", "events.jsonl", "entries.jsonl", "parts.jsonl")
 _HOLE = re.compile("⟦[A-Z]+[0-9.]+⟧")
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 _BASE64_OR_HEX = re.compile(r"[A-Za-z0-9+/_-]{12,}")

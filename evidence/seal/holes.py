@@ -37,6 +37,12 @@ TOKEN = re.compile(
     r"%[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4}|\\[nrt]|[0-9A-Za-z\u00c0-\u1fff]+|[*\u2022\u25cf]+|.",
     re.DOTALL,
 )
+# Half as many, and so half the hashes: a token takes the space after it, and base64 is one token.
+# Each of these ends where one of the tokens above does.
+SPACED_TOKEN = re.compile(
+    r"(?:[0-9A-Za-z\u00c0-\u1fff+/]{512,}|[0-9A-Za-z\u00c0-\u1fff]+|[*\u2022\u25cf]+"
+    r"|%[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4}|\\[nrt]|[^\n]) ?|\n"
+)
 _PASSAGE = re.compile(r"(?:[^\n]*+\n){16}|.+", re.DOTALL)
 
 

@@ -7,7 +7,7 @@ from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from stillframe._core.evidence.seal.holes import TOKEN, to_utf8
+from stillframe._core.evidence.seal.holes import SPACED_TOKEN, to_utf8
 from stillframe._core.redact.apply.encodings import (
     OffsetMap,
     find_base64,
@@ -199,8 +199,8 @@ def _widen_to_base64_run(text: str, start: int, end: int) -> tuple[int, int]:
 
 
 def _widen_to_tokens(text: str, spans: list[SecretSpan]) -> Iterator[SecretSpan]:
-    """A seal can hide only whole tokens."""
-    tokens = TOKEN.finditer(text)
+    """A seal can hide only whole tokens. The space that ends the last of them stays in view."""
+    tokens = SPACED_TOKEN.finditer(text)
     token_start = token_end = 0
     for start, end, secret in _merge(spans):
         if (start, end) == (0, len(text)):
@@ -211,7 +211,8 @@ def _widen_to_tokens(text: str, spans: list[SecretSpan]) -> Iterator[SecretSpan]
         start = token_start
         while token_end < end:
             token_start, token_end = next(tokens).span()
-        yield SecretSpan(start, token_end, secret)
+        has_space = token_end - start > 1 and text[token_end - 1] == " "
+        yield SecretSpan(start, token_end - has_space, secret)
 
 
 def _merge(spans: Iterable[SecretSpan]) -> list[SecretSpan]:
