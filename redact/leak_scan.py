@@ -3,7 +3,7 @@
 It shares no code with the redactor, on purpose: a blind spot of one should not be the other's too.
 """
 
-import base64
+import binascii
 import html
 import json
 import re
@@ -17,9 +17,11 @@ from typing import Any
 from urllib.parse import unquote, unquote_plus
 
 _RECORD_FILES = ("run.json", "events.jsonl", "entries.jsonl", "parts.jsonl")
-_HOLE = re.compile("⟦[A-Z]+[0-9.]+⟧")
+_HOLE_OR_REFERENCE = re.compile("⟦(?:[A-Z]+[0-9.]+|=[0-9]+)⟧")
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
-_BASE64_OR_HEX = re.compile(r"[A-Za-z0-9+/_-]{12,}")
+_MIN_ENCODED_LENGTH = 12
+_IS_BASE64_OR_HEX = bytes(bool(re.match(rb"[A-Za-z0-9+/_-]", bytes([n]))) for n in range(256))
+_FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _PRINTABLE = re.compile(rb"(?:[\t\n\r -~]|[\xc2-\xf4][\x80-\xbf]{1,3}){8,}")
 # Hashes and the fixed text of a bundle would hold any shorter value by chance.
 _MIN_LENGTH_OUTSIDE_RECORDS = 12
@@ -28,6 +30,7 @@ _TAG = re.compile("</?[a-z][^<>\0]*>")
 _MIN_CUT_LENGTH = 8
 # So would short strings of many records, once they are joined.
 _MIN_JOINED_LENGTH = 10
+_MAX_ROUNDS = 3
 _BATCH_SIZE = 1 << 22
 _MAX_SEEN = 1_000_000
 
@@ -59,7 +62,7 @@ def _read_plain_file(path: Path) -> Iterator[tuple[str, int]]:
     """The text of a file that holds no records, in the form of `_read_records`."""
     with path.open(encoding="utf-8", errors="replace", newline="\n") as file:
         while lines := file.readlines(_BATCH_SIZE):
-            yield _HOLE.sub("\0", "".join(lines)), 0
+            yield _HOLE_OR_REFERENCE.sub("\0", "".join(lines)), 0
 
 
 def _read_records(path: Path, exempt: Collection[str], seen: set[int]) -> Iterator[tuple[str, int]]:
@@ -70,7 +73,7 @@ def _read_records(path: Path, exempt: Collection[str], seen: set[int]) -> Iterat
     with path.open("rb") as file:
         for line in file:
             record = json.loads(line)
-            in_pieces = len(line) < 2048 or "frames" in record
+            in_pieces = len(line) < 2048 or (type(record) is dict and "frames" in record)
             for text in set(_collect_strings(record, pieces if in_pieces else None)).difference(
                 exempt
             ):
@@ -85,7 +88,7 @@ def _read_records(path: Path, exempt: Collection[str], seen: set[int]) -> Iterat
                 seen.clear()
     yield from ((text, 0) for text in _decode_repeatedly(new))
     yield (
-        _HOLE.sub("\0", "\0".join("".join(parts) for parts in pieces.values())),
+        _HOLE_OR_REFERENCE.sub("\0", "\0".join("".join(parts) for parts in pieces.values())),
         _MIN_JOINED_LENGTH,
     )
 
@@ -93,6 +96,7 @@ def _read_records(path: Path, exempt: Collection[str], seen: set[int]) -> Iterat
 def _collect_strings(record: Any, pieces: defaultdict[str, list[str]] | None) -> list[str]:
     """Keys, strings and long numbers. Short strings are also added to `pieces`, by their key."""
     found: list[str] = []
+    source = record.get("by") if type(record) is dict else None
 
     def visit(value: Any, name: str) -> None:
         if type(value) is dict:
@@ -105,7 +109,7 @@ def _collect_strings(record: Any, pieces: defaultdict[str, list[str]] | None) ->
         elif type(value) is str:
             found.append(value)
             if pieces is not None and len(value) < 40:
-                pieces[f"{name} {record.get('by')}"].append(value)
+                pieces[f"{name} {source}"].append(value)
         elif type(value) is int and abs(value) > 99_999 and name not in ("entries", "call"):
             found.append(str(value))
 
@@ -115,31 +119,61 @@ def _collect_strings(record: Any, pieces: defaultdict[str, list[str]] | None) ->
 
 def _decode_repeatedly(strings: list[str]) -> Iterator[str]:
     """The strings as one text, and again after each round of decoding."""
-    texts = [_HOLE.sub("\0", text).replace("⟦⟧", "⟦") for text in strings]
+    texts = [_HOLE_OR_REFERENCE.sub("\0", text).replace("⟦⟧", "⟦") for text in strings]
     known = set(texts)
-    for _ in range(4):
-        yield "\0".join(texts)
-        texts = list({other for text in texts for other in _decode_once(text)} - known)
+    known_runs: set[bytes] = set()
+    for rounds_left in reversed(range(_MAX_ROUNDS + 1)):
+        joined = "\0".join(texts)
+        yield joined
+        if not rounds_left:
+            break
+        runs = _find_encoded_runs(joined) - known_runs
+        known_runs |= runs
+        decoded = {other for text in texts for other in _unescape(text)}
+        decoded.update(other for run in runs for other in _decode_run(run))
+        texts = list(decoded - known)
         known.update(texts)
 
 
-def _decode_once(text: str) -> Iterator[str]:
-    if "%" in text or "+" in text:
-        yield from (unquote(text), unquote_plus(text))
+def _unescape(text: str) -> Iterator[str]:
+    if "%" in text:
+        yield unquote(text)
+    if "+" in text:
+        yield unquote_plus(text)
     if "&" in text:
         yield html.unescape(text)
     if "\\" in text:
         yield _JSON_ESCAPES.sub(lambda escapes: str(json.loads(f'"{escapes[0]}"')), text)
-    for run in _BASE64_OR_HEX.findall(text) if len(text) >= 12 else ():
-        # Base64 may begin at any of four offsets in the run.
-        for start in range(4 if len(run) < 4096 else 1):
-            with suppress(ValueError, zlib.error):
-                data = base64.urlsafe_b64decode(run[start:] + "A===")
-                if data[:2] == b"\x1f\x8b":
-                    data = zlib.decompressobj(31).decompress(data, 1 << 25)
-                yield from (part.decode(errors="replace") for part in _PRINTABLE.findall(data))
-        with suppress(ValueError):
-            yield bytes.fromhex(run).decode()
+
+
+def _find_encoded_runs(text: str) -> set[bytes]:
+    """What may be base64 or hex. A pattern would take several times as long to pass over prose."""
+    data = text.encode("ascii", "replace") + b"\0"
+    flags = data.translate(_IS_BASE64_OR_HEX)
+    shortest = b"\1" * _MIN_ENCODED_LENGTH
+    runs = set()
+    first = flags.find(shortest)
+    while first != -1:
+        after = flags.index(0, first)
+        runs.add(data[first:after])
+        first = flags.find(shortest, after)
+    return runs
+
+
+def _decode_run(run: bytes) -> Iterator[str]:
+    digits = run.translate(_FROM_URL_SAFE)
+    # Base64 may begin at any of four offsets in the run.
+    for start in range(4 if len(run) < 4096 else 1):
+        # A last digit of zero keeps a byte that is cut short. Alone in its group, it is an error.
+        padding = b"A===" if (len(run) - start) % 4 else b""
+        data = binascii.a2b_base64(digits[start:] + padding)
+        if data[:2] == b"\x1f\x8b":
+            with suppress(zlib.error):
+                data = zlib.decompressobj(31).decompress(data, 1 << 25)
+        for part in _PRINTABLE.findall(data):
+            yield part.decode(errors="replace")
+    with suppress(ValueError):
+        yield bytes.fromhex(run.decode()).decode()
 
 
 def _find_values(text: str, values: Mapping[str, bool], can_be_cut: bool) -> Iterator[str]:
