@@ -1,6 +1,7 @@
 """Undoes the encodings that a secret can turn up in: URL, JSON and HTML escapes, base64, gzip."""
 
 import binascii
+import heapq
 import html
 import re
 import zlib
@@ -11,17 +12,27 @@ from typing import NamedTuple
 
 from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.seal.values import is_binary
+from stillframe._core.redact.apply.runs import BASE64_DIGITS, RunSearch
+
+MIN_BASE64_LENGTH = 12
 
 _CONTINUATION_BYTE = "(?:%[89ABab][0-9A-Fa-f])"
-_ESCAPE = re.compile(
-    rf"%(?:[CDcd][0-9A-Fa-f]{_CONTINUATION_BYTE}|[Ee][0-9A-Fa-f]{_CONTINUATION_BYTE}{{2}}|[Ff][0-4]{_CONTINUATION_BYTE}{{3}}|[0-9A-Fa-f]{{2}})"
-    r"|\\(?:u[Dd][89ABab][0-9A-Fa-f]{2}\\u[Dd][C-Fc-f][0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}"
-    r"|x[0-9A-Fa-f]{2}|[nrtbf\"'/\\])"
-    r"|&(?:#[0-9]{1,7}|#[Xx][0-9A-Fa-f]{1,6}|[A-Za-z][A-Za-z0-9]{1,15});"
-)
+# A pattern each, since `re` skips ahead to one first character much faster than to one of three.
+_ESCAPES_BY_MARK = {
+    "%": re.compile(
+        rf"%(?:[CDcd][0-9A-Fa-f]{_CONTINUATION_BYTE}|[Ee][0-9A-Fa-f]{_CONTINUATION_BYTE}{{2}}"
+        rf"|[Ff][0-4]{_CONTINUATION_BYTE}{{3}}|[0-9A-Fa-f]{{2}})"
+    ),
+    "\\": re.compile(
+        r"\\(?:u[Dd][89ABab][0-9A-Fa-f]{2}\\u[Dd][C-Fc-f][0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}"
+        r"|x[0-9A-Fa-f]{2}|[nrtbf\"'/\\])"
+    ),
+    "&": re.compile(r"&(?:#[0-9]{1,7}|#[Xx][0-9A-Fa-f]{1,6}|[A-Za-z][A-Za-z0-9]{1,15});"),
+}
 _MAX_LAYERS = 5
-_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{60,76}+\r?\n)++[A-Za-z0-9+/]*+=*|[\w+/-]{12,}+=*", re.ASCII)
-_TO_STANDARD_BASE64 = str.maketrans("-_", "+/", "\r\n=")
+_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{60,76}+\r?\n)++[A-Za-z0-9+/]*+=*|[\w+/-]++=*", re.ASCII)
+_BASE64_RUNS = RunSearch(BASE64_DIGITS, MIN_BASE64_LENGTH)
+_TO_STANDARD_BASE64 = bytes.maketrans(b"-_", b"+/")
 _FILE_SIGNATURES = (
     b"\x89PNG",
     b"\xff\xd8\xff",
@@ -47,15 +58,42 @@ def _unescape(escape: str) -> str:
     return units.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
+def _find_escapes(text: str) -> Iterator[re.Match[str]]:
+    """From left to right. None overlap, since no escape holds the mark of another kind."""
+    kinds = [pattern.finditer(text) for mark, pattern in _ESCAPES_BY_MARK.items() if mark in text]
+    return kinds[0] if len(kinds) == 1 else heapq.merge(*kinds, key=re.Match.start)
+
+
+def _unescape_once(text: str) -> str:
+    parts: list[str] = []
+    offset = 0
+    for escape in _find_escapes(text):
+        parts += text[offset : escape.start()], _unescape(escape[0])
+        offset = escape.end()
+    return "".join([*parts, text[offset:]])
+
+
 def unescape_layers(text: str) -> list[str]:
     """The text, and what it reads as each time that URL, JSON and HTML escapes are undone."""
     layers = [text]
     while len(layers) <= _MAX_LAYERS and ("%" in text or "\\" in text or "&" in text):
-        text = _ESCAPE.sub(lambda escape: _unescape(escape[0]), text)
+        text = _unescape_once(text)
         if text == layers[-1]:
             break
         layers.append(text)
     return layers
+
+
+def find_escaped_lines(text: str) -> list[str]:
+    """The lines that may have an escape in them, in order."""
+    ends_by_start = {}
+    for mark in _ESCAPES_BY_MARK:
+        end = 0
+        while (offset := text.find(mark, end)) >= 0:
+            end = text.find("\n", offset)
+            end = len(text) if end < 0 else end
+            ends_by_start[text.rfind("\n", 0, offset) + 1] = end
+    return [text[start:end] for start, end in sorted(ends_by_start.items())]
 
 
 class OffsetMap:
@@ -67,7 +105,7 @@ class OffsetMap:
         self._escapes: list[tuple[int, int, int]] = []
         """Where it ends there, then where the escape starts and ends in the escaped text."""
         shift = 0
-        for escape in _ESCAPE.finditer(escaped):
+        for escape in _find_escapes(escaped):
             start = escape.start() - shift
             size = len(_unescape(escape[0]))
             self._starts.append(start)
@@ -95,28 +133,31 @@ class Base64Run(NamedTuple):
 
 def find_base64(text: str) -> Iterator[Base64Run]:
     """Base64 that holds text or a file. Long words, hashes and paths are passed over."""
-    for run in _BASE64.finditer(text):
-        letters = run[0]
-        is_data_url = text.endswith(";base64,", 0, run.start())
+    end = 0
+    for start, _ in _BASE64_RUNS.find_spans(text):
+        if start < end or not (run := _BASE64.match(text, start)):
+            continue
+        letters, end = run[0].encode(), run.end()
+        is_data_url = text.endswith(";base64,", 0, start)
         if not is_data_url and (letters.islower() or letters.isupper() or letters.isdigit()):
             continue
-        digits = letters.translate(_TO_STANDARD_BASE64)
+        digits = letters.translate(_TO_STANDARD_BASE64, b"\r\n=")
         # One digit left over encodes no whole byte.
-        data = binascii.a2b_base64((digits[:-1] if len(digits) % 4 == 1 else digits) + "==")
+        data = binascii.a2b_base64((digits[:-1] if len(digits) % 4 == 1 else digits) + b"==")
         if inflated := inflate(data):
-            yield Base64Run(*run.span(), inflated, is_binary=True)
-        elif data.startswith(_FILE_SIGNATURES) or text.endswith(
-            "octet-stream;base64,", 0, run.start()
+            yield Base64Run(start, end, inflated, is_binary=True)
+        elif data.startswith(_FILE_SIGNATURES) or (
+            is_data_url and text.endswith("octet-stream;base64,", 0, start)
         ):
-            yield Base64Run(*run.span(), data, is_binary=True)
+            yield Base64Run(start, end, data, is_binary=True)
         elif _is_text(data):
-            yield Base64Run(*run.span(), data, is_binary=False)
-        elif is_data_url or (len(digits) >= 200 and _is_noise(letters)):
-            yield Base64Run(*run.span(), data, is_binary=True)
+            yield Base64Run(start, end, data, is_binary=False)
+        elif is_data_url or (len(digits) >= 200 and _is_noise(run[0])):
+            yield Base64Run(start, end, data, is_binary=True)
 
 
 def _is_text(data: bytes) -> bool:
-    return not is_binary(data) and data.decode(errors="ignore").encode() == data
+    return data.decode(errors="ignore").encode() == data and not is_binary(data)
 
 
 def _is_noise(letters: str) -> bool:
@@ -133,9 +174,3 @@ def inflate(data: bytes) -> bytes:
         return zlib.decompressobj(wbits=47).decompress(data, BODY.value // 8)
     except zlib.error:
         return b""
-
-
-def lower_keeping_offsets(text: str) -> str:
-    """The text in lower case, at the same length. İ is the one letter that `lower` makes two."""
-    lower = text.lower()
-    return lower if len(lower) == len(text) else text.replace("İ", "i").lower()

@@ -5,26 +5,29 @@ import re
 import unicodedata
 from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from stillframe._core.evidence.seal.holes import SPACED_TOKEN, to_utf8
 from stillframe._core.redact.apply.encodings import (
+    MIN_BASE64_LENGTH,
     OffsetMap,
     find_base64,
-    lower_keeping_offsets,
     unescape_layers,
 )
+from stillframe._core.redact.apply.keywords import KeywordSearch
+from stillframe._core.redact.apply.pictures import find_picture_start
+from stillframe._core.redact.apply.runs import BASE64_DIGITS, RunSearch
 
 UUID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 _PREFIX_LENGTH = 6
 _MIN_LENGTH_INSIDE_WORDS = 6
-_MIN_BASE64_LENGTH = 12
 _MAX_BASE64_DEPTH = 3
-_UNICODE_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f\u3000]")
+_UNICODE_SPACES = "\xa0\u202f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _DOTS = re.compile("[•●]{3,}")
 _LINE = re.compile("[^\n]+")
-_BASE64_DIGITS = frozenset("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/_-")
+_MIN_LONG_WORD_LENGTH = 12
+_LONG_WORDS = RunSearch(BASE64_DIGITS, _MIN_LONG_WORD_LENGTH)
 
 
 class Secret(NamedTuple):
@@ -68,12 +71,17 @@ class SecretSearch:
         self._needles_by_prefix: dict[str, list[_Needle]] = {}
         for needle in needles.values():
             self._needles_by_prefix.setdefault(needle.text[:_PREFIX_LENGTH], []).append(needle)
-        self._prefixes = re.compile(_trie_pattern(self._needles_by_prefix) or "(?!)")
+        # Most needles are hashes or base64, which only the few long words of a text can hold.
+        anywhere = {text[:_PREFIX_LENGTH] for text in needles if not _starts_with_long_word(text)}
+        self._prefixes_anywhere = KeywordSearch(anywhere)
+        self._prefixes_in_long_words = KeywordSearch(self._needles_by_prefix.keys() - anywhere)
         self.has_numbers = any(re.fullmatch(r"[\d.-]+", text) for text in needles)
         """Whether a secret could be written as a JSON number."""
 
     def find_spans(self, text: str) -> list[SecretSpan]:
         """The spans to hide: in order, over whole tokens, not touching, and each within a line."""
+        if BINARY in self._by_appearance and (start := find_picture_start(text)) is not None:
+            return _merge([*self.find_spans(text[:start]), SecretSpan(start, len(text), BINARY)])
         spans = self.find_exact_spans(text)
         return _split_at_lines(text, _merge(_widen_to_tokens(text, spans))) if spans else spans
 
@@ -88,27 +96,25 @@ class SecretSearch:
                     for start, end, secret in spans
                 ]
             spans += self._find_needles(layer)
-            if len(text) >= _MIN_BASE64_LENGTH and depth < _MAX_BASE64_DEPTH:
+            if len(text) >= MIN_BASE64_LENGTH and depth < _MAX_BASE64_DEPTH:
                 spans += self._find_in_base64(layer, depth)
-            if PASSWORD_DOTS in self._by_appearance and not layer.isascii():
+            if PASSWORD_DOTS in self._by_appearance and ("•" in layer or "●" in layer):
                 spans += [SecretSpan(*dots.span(), PASSWORD_DOTS) for dots in _DOTS.finditer(layer)]
         return spans
 
     def _find_needles(self, text: str) -> Iterator[SecretSpan]:
         folded = _fold(text)
-        offset = 0
-        while prefix := self._prefixes.search(folded, offset):
-            start = prefix.start()
-            for length in range(1, len(prefix[0]) + 1):
-                for needle in self._needles_by_prefix.get(prefix[0][:length], ()):
-                    end = start + len(needle.text)
-                    if not folded.startswith(needle.text, start):
-                        continue
-                    if needle.is_base64:
-                        yield SecretSpan(*_widen_to_base64_run(text, start, end), needle.secret)
-                    elif not needle.is_word or _is_whole_word(folded, start, end):
-                        yield SecretSpan(start, end, needle.secret)
-            offset = start + 1
+        prefixes = self._prefixes_anywhere.find(folded)
+        prefixes += self._prefixes_in_long_words.find_within(folded, _LONG_WORDS.find_spans(folded))
+        for start, prefix in sorted(prefixes):
+            for needle in self._needles_by_prefix[prefix]:
+                end = start + len(needle.text)
+                if not folded.startswith(needle.text, start):
+                    continue
+                if needle.is_base64:
+                    yield SecretSpan(*_widen_to_base64_run(text, start, end), needle.secret)
+                elif not needle.is_word or _is_whole_word(folded, start, end):
+                    yield SecretSpan(start, end, needle.secret)
 
     def _find_in_base64(self, text: str, depth: int) -> Iterator[SecretSpan]:
         for start, end, data, is_binary in find_base64(text):
@@ -161,23 +167,16 @@ def _list_spellings(value: str, secret: Secret) -> list[str]:
 
 def _fold(text: str) -> str:
     """The text in lower case and with plain spaces, at the same offsets."""
-    lower = lower_keeping_offsets(text)
-    return lower if text.isascii() else _UNICODE_SPACE.sub(" ", lower)
+    folded = text.replace("İ", "i").lower()  # The one letter that `lower` makes two.
+    if not folded.isascii():
+        for space in _UNICODE_SPACES:
+            if space in folded:
+                folded = folded.replace(space, " ")
+    return folded
 
 
-def _trie_pattern(words: Iterable[str]) -> str:
-    """A pattern for the longest of these words. As a trie, it does not slow down with many."""
-    trie: dict[str, Any] = {}
-    for word in words:
-        node = trie
-        for letter in [*word, ""]:
-            node = node.setdefault(letter, {})
-
-    def to_pattern(node: dict[str, Any]) -> str:
-        branches = [re.escape(key) + to_pattern(node[key]) for key in sorted(node, reverse=True)]
-        return f"(?:{'|'.join(branches)})" if len(branches) > 1 else "".join(branches)
-
-    return to_pattern(trie)
+def _starts_with_long_word(text: str) -> bool:
+    return len(text) - len(text.lstrip(BASE64_DIGITS)) >= _MIN_LONG_WORD_LENGTH
 
 
 def _is_whole_word(text: str, start: int, end: int) -> bool:
@@ -191,9 +190,9 @@ def _is_inside_word(text: str, offset: int) -> bool:
 
 
 def _widen_to_base64_run(text: str, start: int, end: int) -> tuple[int, int]:
-    while start and text[start - 1] in _BASE64_DIGITS:
+    while start and text[start - 1] in BASE64_DIGITS:
         start -= 1
-    while end < len(text) and (text[end] in _BASE64_DIGITS or text[end] == "="):
+    while end < len(text) and (text[end] in BASE64_DIGITS or text[end] == "="):
         end += 1
     return start, end
 

@@ -7,7 +7,13 @@ from contextlib import suppress
 import msgspec
 
 from stillframe._core.evidence.seal.values import is_binary, parse_utf8_json
-from stillframe._core.redact.apply.encodings import find_base64, inflate, unescape_layers
+from stillframe._core.redact.apply.encodings import (
+    find_base64,
+    find_escaped_lines,
+    inflate,
+    unescape_layers,
+)
+from stillframe._core.redact.apply.pictures import find_picture_start
 from stillframe._core.redact.apply.secret_search import Secret
 from stillframe._core.redact.detect.plausibility import is_plausible
 from stillframe._core.redact.detect.secret_rule import SecretRule, built_in_rules
@@ -15,16 +21,21 @@ from stillframe._core.redact.detect.secret_rule import SecretRule, built_in_rule
 _BATCH_BYTES = 1 << 20
 _MAX_SEEN_BYTES = 32 << 20
 _OVERHEAD_PER_STRING = 64
+_MIN_LONG_LENGTH = 4096
 _MAX_BASE64_DEPTH = 3
+_BETWEEN_TEXTS = '\n"\n'
 # What follows a key: its value, or that of the sibling in {"name": KEY, "value": …}.
 _VALUE_AFTER_KEY = rb'"\s*(?::|,\s*"value"\s*:)\s*(?:"([^"]*)"|(-?\d+)[,}\s])'
 _SECRET_KEY_NAMES = {
-    "PASSWORD": re.compile(r"(?i)[\w-]*(password|passwd|passphrase|passcode)|pwd"),
-    "KEY": re.compile(r"(?i)[\w-]*((api|access|secret|private)[_-]?key|token|secret)"),
-    "ID": re.compile(r"(?i)(chat|conversation)[_-]?id"),
-    "CARD": re.compile(r"(?i)card[_-]?number"),
-    "PHONE": re.compile(r"(?i)(phone|mobile)([_-]?number)?"),
+    "PASSWORD": r"[\w-]*(password|passwd|passphrase|passcode)|pwd",
+    "KEY": r"[\w-]*((api|access|secret|private)[_-]?key|token|secret)",
+    "ID": r"(chat|conversation)[_-]?id",
+    "CARD": r"card[_-]?number",
+    "PHONE": r"(phone|mobile)([_-]?number)?",
 }
+_ANY_SECRET_KEY_NAME = re.compile(
+    "|".join(f"(?P<{name}>{keys})" for name, keys in _SECRET_KEY_NAMES.items()), re.IGNORECASE
+)
 # Where two rules find one value, it gets the earlier class.
 _CLASS_PRIORITY = [
     "SECRET",
@@ -47,6 +58,8 @@ _CLASS_PRIORITY = [
     "BINARY",
 ]
 
+_Fingerprint = tuple[int, int]
+
 _skim_json = msgspec.json.Decoder(msgspec.Raw).decode
 
 
@@ -66,6 +79,11 @@ class SecretFinder:
         self._classes_by_value: dict[str, str] = {}
         self._plugin_secrets: set[Secret] = set()
         self._seen: set[bytes] = set()
+        """Short JSON strings, as they are written."""
+        self._seen_long_strings: set[_Fingerprint] = set()
+        """Long ones, as they are written, so that they are not parsed again."""
+        self._seen_long_texts: set[_Fingerprint] = set()
+        """Long texts, however they were written."""
         self._seen_bytes = 0
         self._classes_by_key: dict[bytes, str] = {}
         self._queue: list[str] = []
@@ -92,16 +110,18 @@ class SecretFinder:
             return self.add_json(body)
         body = inflate(body) or body
         if not is_binary(body):
-            self._enqueue([body.decode(errors="surrogateescape")], len(body))
+            self.add_text(body.decode(errors="surrogateescape"))
         return set()
 
     def add_json(self, data: bytes) -> set[bytes]:
         """Search valid JSON, and return its keys and strings, as they are written."""
         # Cutting at quotes is several times faster than parsing and walking.
-        flat = data.replace(b"\\\\", b"\\u005c").replace(b'\\"', b"\\u0022")
+        flat = data
+        if b"\\" in data:
+            flat = data.replace(b"\\\\", b"\\u005c").replace(b'\\"', b"\\u0022")
         strings = set(flat.split(b'"')[1::2])
         if new := strings - self._seen:
-            self._add_new_strings(sorted(new))
+            self._add_strings(sorted(new))
         for key in strings.intersection(self._classes_by_key):
             hole_class = self._classes_by_key[key]
             for text, number in re.findall(b'"' + re.escape(key) + _VALUE_AFTER_KEY, flat):
@@ -110,29 +130,40 @@ class SecretFinder:
                     self.add_secret(hole_class, value)
         return strings
 
+    def add_text(self, text: str) -> None:
+        """Search one recorded string. A long one is searched once, in whatever form it returns."""
+        if len(text) < _MIN_LONG_LENGTH or _remember(text, self._seen_long_texts):
+            # A `data:` URL's header is still searched.
+            text = text[: find_picture_start(text)]
+            self._queue.append(text)
+            self._queued_bytes += len(text) + 1
+            # Rules run on large batches, since a call costs more than a short string does.
+            if self._queued_bytes > _BATCH_BYTES:
+                self._search_queue()
+
     def add_stream(self, text: str) -> None:
         """Search the joined pieces of a stream."""
         self._apply_rules(text, is_stream=True)
 
-    def _add_new_strings(self, strings: list[bytes]) -> None:
+    def _add_strings(self, strings: list[bytes]) -> None:
+        """Search JSON strings, as they are written. None is in `_seen`."""
+        for string in strings:
+            if len(string) >= _MIN_LONG_LENGTH and _remember(string, self._seen_long_strings):
+                self.add_text(parse_utf8_json(b'"%b"' % string))
+        if short := [string for string in strings if len(string) < _MIN_LONG_LENGTH]:
+            self._add_short_strings(short)
+
+    def _add_short_strings(self, strings: list[bytes]) -> None:
         array = b'["%b"]' % b'","'.join(strings)
-        texts = parse_utf8_json(array)
         if self._seen_bytes > _MAX_SEEN_BYTES:
             self._seen.clear()
             self._seen_bytes = 0
-        self._seen.update(strings)
         self._seen_bytes += len(array) + _OVERHEAD_PER_STRING * len(strings)
-        for key, text in zip(strings, texts, strict=True):
+        self._seen.update(strings)
+        for key, text in zip(strings, parse_utf8_json(array), strict=True):
             if 2 < len(key) < 40 and not key.isdigit() and (hole_class := _classify_key(text)):
                 self._classes_by_key[key] = hole_class
-        self._enqueue(texts, len(array))
-
-    def _enqueue(self, texts: list[str], size: int) -> None:
-        """Rules run on large batches, since a call costs more than a short string does."""
-        self._queue += texts
-        self._queued_bytes += size
-        if self._queued_bytes > _BATCH_BYTES:
-            self._search_queue()
+            self.add_text(text)
 
     def _search_queue(self) -> None:
         texts, self._queue = self._queue, []
@@ -140,10 +171,9 @@ class SecretFinder:
         for _ in range(_MAX_BASE64_DEPTH):
             if not texts:
                 break
-            layers = [layer for text in texts for layer in unescape_layers(text)]
-            batch = _join_distinct_lines(layers)
+            batch = _make_batch(texts)
             self._apply_rules(batch, is_stream=False)
-            self._apply_policy(layers, batch)
+            self._apply_policy(texts, batch)
             decoded = (run.data for run in find_base64(batch))
             texts = [data.decode(errors="replace") for data in decoded if not is_binary(data)]
 
@@ -158,7 +188,8 @@ class SecretFinder:
                     Secret(rule.hole_class, value) for value in rule.find(text)
                 )
 
-    def _apply_policy(self, layers: list[str], batch: str) -> None:
+    def _apply_policy(self, texts: list[str], batch: str) -> None:
+        layers = _list_layers(texts) if self._patterns else []
         for pattern in self._patterns:
             for match in (match for layer in layers for match in pattern.finditer(layer)):
                 value = match[match.lastindex or 0]
@@ -169,9 +200,19 @@ class SecretFinder:
                 self.add_secret("NAME", name)
 
 
+def _remember(long: str | bytes, seen: set[_Fingerprint]) -> bool:
+    """Add a string's fingerprint to `seen`, and say whether it is new there."""
+    # Python's hash is keyed SipHash, and several times faster than any of hashlib's.
+    fingerprint = len(long), hash(long)
+    is_new = fingerprint not in seen
+    seen.add(fingerprint)
+    return is_new
+
+
 def _classify_key(key: str) -> str | None:
     """The hole class of whatever a JSON key of this name holds."""
-    return next((name for name, keys in _SECRET_KEY_NAMES.items() if keys.fullmatch(key)), None)
+    match = _ANY_SECRET_KEY_NAME.fullmatch(key)
+    return match.lastgroup if match else None
 
 
 def _is_json(body: bytes) -> bool:
@@ -187,7 +228,18 @@ def _is_json(body: bytes) -> bool:
     return False
 
 
-def _join_distinct_lines(texts: list[str]) -> str:
-    """The texts as one, without repeated lines. A private key's lines must stay together."""
-    joined = '\n"\n'.join(texts)
-    return joined if "PRIVATE KEY" in joined else "\n".join(dict.fromkeys(joined.split("\n")))
+def _list_layers(texts: list[str]) -> list[str]:
+    return [layer for text in texts for layer in unescape_layers(text)]
+
+
+def _make_batch(texts: list[str]) -> str:
+    """The texts as one, each followed by its unescaped forms, without repeated lines."""
+    layers = []
+    for text in texts:
+        layers.append(text)
+        if "%" in text or "\\" in text or "&" in text:  # Its other lines would only be repeats.
+            layers += unescape_layers("\n".join(find_escaped_lines(text)))[1:]
+    joined = _BETWEEN_TEXTS.join(layers)
+    if "PRIVATE KEY" in joined:  # Its lines must stay together.
+        return _BETWEEN_TEXTS.join(_list_layers(texts))
+    return "\n".join(dict.fromkeys(joined.split("\n")))

@@ -1,9 +1,11 @@
 """Finds payment card numbers and phone numbers."""
 
 import re
+import string
 from collections.abc import Iterator
 from functools import lru_cache
 
+from stillframe._core.redact.apply.runs import make_translation, to_one_byte_each
 from stillframe._core.redact.detect.secret_rule import SecretRule
 
 _DIGITS = re.compile(r"[0-9][0-9 ()\xa0.-]{7,}[0-9]")
@@ -19,12 +21,35 @@ _PHONE = re.compile(
     r"|(?<=tel:)[\d-]{7,15})(?![\w-]|[.,:]\d)",
     re.ASCII,
 )
+_TO_SHAPE = make_translation({"0": string.digits, "-": " ()\xa0.-", "+": "+:"})
+# Whatever the two patterns match has one of these shapes in it. Prices and most ids have none.
+_SHAPES = [
+    re.compile(b"0" * 15),
+    re.compile(rb"\+[0-]{9}"),  # After a plus sign, or `tel:`.
+    re.compile(rb"0--?00(?:0|-00)"),
+]
 
 
 @lru_cache(1)  # Both rules are given the same text in turn.
 def _find_digit_runs(text: str) -> list[str]:
     """Each long run of digits with a few characters around it, for the slow patterns to search."""
-    return [text[max(run.start() - 6, 0) : run.end() + 2] for run in _DIGITS.finditer(text)]
+    return [
+        text[max(run.start() - 6, 0) : run.end() + 2]
+        for start, end in _find_number_shapes(text)
+        for run in _DIGITS.finditer(text, start, end)
+    ]
+
+
+def _find_number_shapes(text: str) -> set[tuple[int, int]]:
+    """The spans of digits and punctuation that have one of `_SHAPES` in them."""
+    shape = to_one_byte_each(text).translate(_TO_SHAPE) + b" "
+    spans = set()
+    for pattern in _SHAPES:
+        end = 0
+        while match := pattern.search(shape, end):
+            end = shape.find(b" ", match.end())
+            spans.add((shape.rfind(b" ", 0, match.start()) + 1, end))
+    return spans
 
 
 def _find_cards(text: str) -> Iterator[str]:

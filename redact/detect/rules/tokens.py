@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
+from stillframe._core.redact.apply.keywords import KeywordSearch
+from stillframe._core.redact.apply.runs import BASE64_DIGITS, RunSearch
 from stillframe._core.redact.detect.plausibility import looks_random
 from stillframe._core.redact.detect.secret_rule import SecretRule
 
@@ -29,9 +32,13 @@ _TOKENS_BY_PREFIX = {
     "ASIA": r"[A-Z0-9]{16}\b",
     "SG.": r"[\w-]{20,}\.[\w-]{30,}",
 }
-_TOKEN_PATTERNS = [
-    re.compile(re.escape(prefix) + rest, re.ASCII) for prefix, rest in _TOKENS_BY_PREFIX.items()
-]
+_TOKEN_PATTERNS = {
+    prefix: re.compile(re.escape(prefix) + rest, re.ASCII)
+    for prefix, rest in _TOKENS_BY_PREFIX.items()
+}
+_PREFIXES = KeywordSearch(_TOKENS_BY_PREFIX)
+# Each vendor's token, and each JWT, must lie within such a word: the rest is not searched.
+_LONG_WORDS = RunSearch(BASE64_DIGITS + ".=", min_length=19)
 _TELEGRAM_SECRET = re.compile(r":AA[\w-]{33}", re.ASCII)
 _JWT = re.compile(r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*", re.ASCII)
 _PEM = re.compile(
@@ -41,15 +48,29 @@ _PEM = re.compile(
 _AUTHORIZATION = re.compile(r"B(?:earer|asic) +([\w.~+/-]{16,}=*)", re.ASCII)
 
 
+@lru_cache(1)  # Two rules are given the same text in turn.
+def _find_long_words(text: str) -> list[tuple[int, int]]:
+    return list(_LONG_WORDS.find_spans(text))
+
+
 def _find_vendor_tokens(text: str) -> Iterator[str]:
-    for pattern in _TOKEN_PATTERNS:
-        for match in pattern.finditer(text):
-            start = max(match.start() - 1, 0) if match[0].startswith("k_") else match.start()
+    last_ends: dict[str, int] = {}
+    for offset, prefix in _PREFIXES.find_within(text, _find_long_words(text)):
+        if offset < last_ends.get(prefix, 0):
+            continue
+        if match := _TOKEN_PATTERNS[prefix].match(text, offset):
+            last_ends[prefix] = match.end()
+            start = max(offset - 1, 0) if prefix == "k_" else offset
             value = text[start : match.end()]
             # `task-management-for-beginners` has `sk-` in it.
             starts_word = start == 0 or not text[start - 1].isalpha()
             if looks_random(value) or (starts_word and re.search(r"[^\W_]{12}|\d.*\d", value[3:])):
                 yield value
+
+
+def _find_jwts(text: str) -> Iterator[str]:
+    for start, end in _find_long_words(text):
+        yield from _JWT.findall(text, start, end)
 
 
 def _find_telegram_tokens(text: str) -> Iterator[str]:
@@ -70,5 +91,5 @@ def _find_private_keys(text: str) -> Iterator[str]:
 VENDOR_TOKENS = SecretRule(name="vendor-token", hole_class="KEY", find=_find_vendor_tokens)
 TELEGRAM_TOKENS = SecretRule(name="telegram-token", hole_class="KEY", find=_find_telegram_tokens)
 BEARER_TOKENS = SecretRule(name="bearer-token", hole_class="KEY", find=_find_bearer_tokens)
-JWTS = SecretRule(name="jwt", hole_class="JWT", find=_JWT.findall)
+JWTS = SecretRule(name="jwt", hole_class="JWT", find=_find_jwts)
 PRIVATE_KEYS = SecretRule(name="private-key", hole_class="PRIVATEKEY", find=_find_private_keys)

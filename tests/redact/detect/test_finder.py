@@ -1,9 +1,11 @@
 import json
+import sys
 from base64 import b64encode
 
 import pytest
 
 from stillframe._core.redact.detect.finder import SecretFinder
+from stillframe._core.redact.detect.secret_rule import SecretRule
 
 TAIL = "Ab3dE6gH9jK2mN5pQ8sT1vW4xY7zC0fR"
 PEM = "MIIBVQIBADANBgkqhkiG9w0BAQEFAASCAT8wggE7\nAgEAAkEAwJ8Zk3dE6gH9jK2mN5pQ=="
@@ -34,6 +36,13 @@ def found(body, **options):
         ("PHONE", "call {}.", "+44 20 7946 0958"),
         ("PHONE", "call {} now", "(415) 555-0132"),
         ("PHONE", "{}", "020 7946 0958"),
+        ("PHONE", "{}", "01 23 45 67 89"),
+        ("PHONE", "{}", "(030) 1234567"),
+        ("PHONE", "中 {}", "+4930123456"),
+        ("PHONE", "tel:{}", "123456789"),
+        ("KEY", "İ€ {}", "sk-abcdefghijklmnop"),
+        ("KEY", "İ€ Token = {}\u3000next", TAIL),
+        ("PASSWORD", "POST /in\n\npassword={}&user=ann", "tulips"),
         ("CARD", "card {},", "4111 1111 1111 1111"),
         ("CARD", "{}", "378282246310005"),
         ("PASSWORD", "http://a.test/in?user=ann&password={}", "tulips"),
@@ -100,3 +109,30 @@ def test_text_that_only_begins_like_json_is_read_whole():
 
 def test_names_come_from_the_model_that_is_given():
     assert found("Dear Ann Lee", names=lambda text: [text[5:]]) == {"Ann Lee": "NAME"}
+
+
+def test_a_long_text_is_searched_once_however_it_is_written():
+    batches = []
+    rule = SecretRule(name="spy", hole_class="ID", find=lambda text: batches.append(text) or [])
+    finder = SecretFinder(plugin_rules=[rule])
+    text = 'a "book" at £5\n' * 400 + "ann@shop.test"
+    finder.add_text(text)
+    assert finder.secrets() == {"ann@shop.test": "EMAIL"}
+    finder.add_text(text)
+    for body in text, json.dumps([text]), json.dumps([text], ensure_ascii=False):
+        finder.add_body(body.encode())
+    finder.secrets()
+    assert len(batches) == 1
+    finder.add_text(text.replace("ann", "bob"))
+    assert "bob@shop.test" in finder.secrets()
+
+
+def test_a_long_text_is_not_kept_once_it_is_searched():
+    finder = SecretFinder()
+    text = "a line\n" * 1000
+    references = sys.getrefcount(text)
+    finder.add_text(text)
+    [string] = finder.add_json(json.dumps([text]).encode())
+    finder.secrets()
+    assert sys.getrefcount(text) == references
+    assert sys.getrefcount(string) == references
