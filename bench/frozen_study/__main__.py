@@ -50,7 +50,10 @@ def main():
     for policy in [] if options.report else options.policy or POLICIES:
         applicable = [task for task in tasks if task.login or policy != "wrong-password"]
         install(task.application for task in applicable)
-        with policies.serve(policy) as model, ThreadPoolExecutor(options.jobs) as pool:
+        with (
+            policies.serve(policy, options.folder) as model,
+            ThreadPoolExecutor(options.jobs) as pool,
+        ):
             broken += list(pool.map(partial(has_result, policy, model), applicable)).count(False)
     print(*figures.report(results.rows), sep="\n")
     if broken:

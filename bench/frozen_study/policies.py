@@ -3,12 +3,16 @@
 import json
 import re
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.request import Request, urlopen
 
 from bench.frozen_study.catalogue import PASSWORD
 from bench.frozen_study.tasks import SITES, TASKS
 from stillframe import launchers
+from stillframe._core.evidence.store.files import write_atomically
 
 MODELS = {f"SmolLM2-{size}": size for size in ("135M", "360M")}
 
@@ -75,13 +79,30 @@ def choose(script, prompt):
 WAIT, PAUSE = {"action": "wait"}, {"action": "pause"}
 
 
+def answer_by_script(script, request):
+    prompt = json.loads(json.loads(request)["messages"][-1]["content"])
+    message = {"role": "assistant", "content": json.dumps(choose(script, prompt))}
+    choice = {"index": 0, "message": message, "finish_reason": "stop"}
+    return json.dumps({"model": "script", "choices": [choice]}).encode()
+
+
+def answer_by_model(url, folder, request):
+    """Each distinct prompt is asked once, so that a model cannot differ between arms by chance."""
+    path = folder / sha256(json.dumps(json.loads(request)["messages"]).encode()).hexdigest()
+    if not path.exists():
+        post = Request(f"{url}/chat/completions", request, {"Content-Type": "application/json"})
+        with urlopen(post, timeout=600) as reply:
+            write_atomically(path, reply.read(), durable=False)
+    return path.read_bytes()
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        prompt = json.loads(body["messages"][-1]["content"])
-        message = {"role": "assistant", "content": json.dumps(choose(self.server.script, prompt))}
-        choice = {"index": 0, "message": message, "finish_reason": "stop"}
-        reply = json.dumps({"model": "script", "choices": [choice]}).encode()
+        request = self.rfile.read(int(self.headers["Content-Length"]))
+        if not self.path.endswith("/chat/completions"):
+            self.send_error(404)
+            return
+        reply = self.server.answer(request)
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(reply)))
@@ -93,16 +114,17 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serve(policy):
-    """Yields the policy's OpenAI base URL."""
-    if policy in MODELS:
-        with launchers.start_llama_server(launchers.ensure_small_model(MODELS[policy])) as url:
-            yield url
-        return
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.script = SCRIPTS[policy]
+def serve(policy, folder=None):
+    """Yields the policy's OpenAI base URL. A model's answers are kept in `folder`."""
+    with ExitStack() as stack:
+        server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        if policy in MODELS:
+            file = launchers.ensure_small_model(MODELS[policy])
+            url = stack.enter_context(launchers.start_llama_server(file))
+            (answers := folder / policy).mkdir(parents=True, exist_ok=True)
+            server.answer = partial(answer_by_model, url, answers)
+        else:
+            server.answer = partial(answer_by_script, SCRIPTS[policy])
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/v1"
-        finally:
-            server.shutdown()
+        stack.callback(server.shutdown)
+        yield f"http://127.0.0.1:{server.server_port}/v1"
