@@ -30,7 +30,7 @@ from stillframe._core.recorder.pages.attach import BrowserAttacher
 from stillframe._core.recorder.pages.cached import CachedReplies, decode_body, without_encoding
 from stillframe._core.recorder.pages.chance import VISIT_TOPIC, chance_script, parse_visit
 from stillframe._core.recorder.pages.cookies import CookieCapture
-from stillframe._core.recorder.pages.credentials import mask_json_reply
+from stillframe._core.recorder.pages.credentials import find_reply_tokens, mask_reply_body
 from stillframe._core.recorder.pages.devtools import (
     DevToolsClient,
     DevToolsError,
@@ -194,7 +194,7 @@ class PageCapture:
                 return [reply, End(error=str(error))]
             body = decode_body(result)
             if len(body) <= BODY.value:
-                return _whole_reply(reply, body)
+                return self._whole_reply(reply, body)
         # The query and the user info may hold credentials, and this URL goes into a hint.
         self._skipped_urls.append(paused["request"]["url"].partition("?")[0].rpartition("@")[2])
         return [reply, End(error=NOT_CAPTURED)]
@@ -202,7 +202,13 @@ class PageCapture:
     def _log_cached(self, request: Request, reply: Reply, body: bytes) -> None:
         if len(body) <= BODY.value:
             self._saw_document |= "html" in header_value(reply.headers, "content-type")
-            self._log_call(request, _whole_reply(reply, body))
+            self._log_call(request, self._whole_reply(reply, body))
+
+    def _whole_reply(self, reply: Reply, body: bytes) -> list[Traffic]:
+        masked = mask_reply_body(reply, body)
+        for token in find_reply_tokens(body) if masked != body else ():
+            self._cookies.learn_token(token.decode())
+        return [reply, Chunk(body=masked), End()]
 
     def _log_call(self, request: Request, entries: list[Traffic]) -> int:
         call = self._log.new_call_number()
@@ -247,9 +253,3 @@ def _can_wait_for_body(paused: Json) -> bool:
         return not (STREAM_TYPE.search(content_type) or _ENDLESS_TYPE.search(content_type))
     is_long_media = _MEDIA_TYPE.search(content_type) and int(length) > _MAX_MEDIA_BYTES
     return int(length) <= BODY.value and not is_long_media
-
-
-def _whole_reply(reply: Reply, body: bytes) -> list[Traffic]:
-    if "json" in header_value(reply.headers, "content-type").lower():
-        body = mask_json_reply(body)
-    return [reply, Chunk(body=body), End()]

@@ -49,11 +49,15 @@ class CookieCapture:
     def learn(self, name: str, value: str) -> None:
         """Note a value that the page's scripts can read."""
         if cookies.is_secret_name(name) and len(value) >= _MIN_ECHOED_LENGTH:
-            value = value.strip('"')
-            for form in quote(value, safe=""), value, unquote(value):
-                self._echoed[form.encode(errors="replace")] = None
-            while len(self._echoed) > _MAX_ECHOED:
-                del self._echoed[next(iter(self._echoed))]
+            self.learn_token(value.strip('"'))
+
+    def learn_token(self, value: str) -> None:
+        """Note a value of which a frozen page gets only the mask."""
+        for form in quote(value, safe=""), value, unquote(value):
+            self._echoed.pop(encoded := form.encode(errors="replace"), None)
+            self._echoed[encoded] = None
+        while len(self._echoed) > _MAX_ECHOED:
+            del self._echoed[next(iter(self._echoed))]
 
     def mask(self, data: bytes) -> bytes:
         for value in self._echoed:

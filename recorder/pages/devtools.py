@@ -9,7 +9,7 @@ from typing import Any
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.datamodel.entries import PAGES, Request
-from stillframe._core.recorder.pages.credentials import kept_headers
+from stillframe._core.recorder.pages.credentials import keep_headers
 
 Json = dict[str, Any]
 EventHandler = Callable[[Json], Awaitable[None]]
@@ -107,8 +107,7 @@ def to_page_request(paused: Json) -> Request:
     headers = {name.lower(): value for name, value in request["headers"].items()}
     if "responseStatusCode" in paused or "responseErrorReason" in paused:
         fields = tuple((it["name"], it["value"]) for it in paused.get("responseHeaders", ()))
-        kept = kept_headers(fields)
-        headers = {name: value for name, value in headers.items() if name in kept}
+        headers = dict(keep_headers(tuple(headers.items()), fields))
     if paused["resourceType"] in ("Ping", "CSPViolationReport"):
         headers["sec-fetch-mode"] = "no-cors"  # The network stack adds it later.
     parts = (b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ()))

@@ -16,6 +16,7 @@ from stillframe._core.evidence.dialects.calls import Call
 from stillframe._core.recorder.pages.credentials import find_secret_fields, mask_page_request
 from stillframe._core.replay.live import roles
 from stillframe._core.replay.live.gaps import Gaps, describe_other_values, has_unseen_file
+from stillframe._core.replay.live.identity import find_one_sided
 from stillframe._core.replay.live.page_index import (
     RecordedCall,
     RecordedWrite,
@@ -36,6 +37,7 @@ __all__ = ["Miss", "PageArchive", "RunPages"]
 # A page's scripts send requests side by side, which may come in another order than they did.
 _RACE_SECONDS = 1.0
 _MAX_WAIT_SECONDS = 3.0
+_IDLE_KINDS = "Prefetch", "Manifest", "CSPViolationReport"
 
 
 class Miss(NamedTuple):
@@ -64,10 +66,11 @@ class PageArchive:
         self.browser_taps = {tap for pages in runs for tap in pages.browser_taps}
         self.starting_taps = {tap for pages in runs for tap in pages.starting_taps}
         self.tracks = lay_tracks(runs)
-        self._own = origin_of(self.tracks[0])
-        self.initial_urls = self._own.pages.initial_urls
-        self.started = self._own.pages.started
-        self.ignore = self._own.pages.ignore
+        self.own = origin_of(self.tracks[0])
+        """The run that is being replayed."""
+        self.initial_urls = self.own.pages.initial_urls
+        self.started = self.own.pages.started
+        self.ignore = self.own.pages.ignore
         self.gaps = Gaps()
         self.matcher = PageMatcher(task, self.started)
         self.on_write: list[Callable[[], None]] = []
@@ -122,12 +125,7 @@ class PageArchive:
         elif is_page or miss.is_write:
             self.gaps.leave(miss.reason)
             return
-        is_idle = (
-            kind in ("Prefetch", "Manifest", "CSPViolationReport")
-            or roles.is_analytics(request)
-            or "favicon" in request.target
-            or roles.request_role(request) is Role.REPORT
-        )
+        is_idle = kind in _IDLE_KINDS or self.own.pages.cannot_matter(request)
         self.gaps.lack(f"{request.method} {request.target}", None if is_idle else miss.reason)
 
     def add(self, call: Call) -> None:
@@ -139,14 +137,13 @@ class PageArchive:
         """Put the site in the state that it had just before an entry of the replayed run."""
         for track in self.tracks:
             track.made = 0 if track.follows else None
-        self._own.made = self._own.pages.state_at(entry - 1)
+        self.own.made = self.own.pages.state_at(entry - 1)
         self._times_served.clear()
         self.gaps.unsettled.clear()
 
     def unmade_writes(self) -> list[str]:
         """The recorded writes that the replay did not get to, if it made no others."""
-        requests = (write.call.request for write in self._own.upcoming())
-        return [f"{request.method} {request.target}" for request in requests]
+        return [write.label for write in self.own.upcoming()]
 
     # The rest is also for streams.
 
@@ -158,7 +155,7 @@ class PageArchive:
             for secret in find_secret_fields(request)
             if not secret.is_in_url or f"{secret.name}=REDACTED" in masked.target
         ]
-        return PageRequest(masked, self._key_of(masked), secrets)
+        return PageRequest(masked, self._key_of(masked), secrets, request)
 
     async def wait_for_turn(self, request: Request) -> PageRequest:
         asked = self.prepare(request)
@@ -235,17 +232,31 @@ class PageArchive:
             calls = [call for call in recorded if call.role is Role.READ]
             if self.gaps.unsettled:
                 calls = [call for call in calls if call.is_asset]
-            calls = track.current(calls) if calls else []
+            if any(call.is_asset for call in calls):  # The browser may have given up on it once.
+                calls = [call for call in calls if call.reply]
+            calls = (track.current(calls) or self._find_overtaken(track, calls)) if calls else []
             calls = calls or [it for it in recorded if it.role in (Role.UPKEEP, Role.REPORT)]
             calls = calls or self._repeated_write(track, recorded)
             if calls:
                 return track, next((it for it in calls if not self._times_served[it]), calls[-1])
-        if self._own.pages.role_of(asked.request) is Role.UPKEEP:
+        if self.own.pages.role_of(asked.request) is Role.UPKEEP:
             for track in self.tracks:
                 for calls in track.pages.calls_by_path.get(path_of(asked.key), {}).values():
                     if calls[-1].role is Role.UPKEEP:
                         return track, calls[-1]
         return None
+
+    def _find_overtaken(self, track: Track, calls: list[RecordedCall]) -> list[RecordedCall]:
+        """A read that comes late, after writes that a loading page has made by itself."""
+        pages, state = track.pages, track.state or 0
+        return [
+            call
+            for call in calls
+            if call.state < state
+            and not (self._times_served[call] or roles.is_navigation(call.request))
+            and all(map(pages.is_made_on_load, pages.writes[call.state : state]))
+            and not pages.actions.has_acted_between(call.entries[0], pages.writes[state - 1].entry)
+        ]
 
     def _repeated_write(self, track: Track, calls: list[RecordedCall]) -> list[RecordedCall]:
         """The last write changes nothing if it is made again and overwrites itself."""
@@ -265,13 +276,22 @@ class PageArchive:
         )
         for track, calls in same_path:
             if self.matcher.is_same_key(track.pages, calls[0].key, asked.key):
-                same = [call for call in calls if not self._other_secrets(track, call, asked)]
+                same = self._from_same_user(track, calls, asked)
                 if variants := choose_variants(same, asked.request):
                     yield track, variants
 
+    def _from_same_user(
+        self, track: Track, calls: list[RecordedCall], asked: PageRequest
+    ) -> list[RecordedCall]:
+        """Those with the same secrets. One that lacks some will do only if no other had them."""
+        same = [call for call in calls if not self._other_secrets(track, call, asked)]
+        exact = [it for it in same if not find_one_sided(track.pages, it, asked.sent).doubtful]
+        return exact or (same if len(same) == len(calls) else [])
+
     def _other_secrets(self, track: Track, call: RecordedCall, asked: PageRequest) -> list[str]:
         results = self.matcher.compare_secrets(track.pages, call, asked)
-        return [name for name, is_same in results.items() if is_same is False]
+        names = [name for name, is_same in results.items() if is_same is False]
+        return names + find_one_sided(track.pages, call, asked.sent).decisive
 
     def _is_early(self, asked: PageRequest) -> bool:
         """Whether it has no answer now, and would have one after more of the recorded writes."""
@@ -287,7 +307,7 @@ class PageArchive:
 
     def _has_overtaken_reads(self, asked: PageRequest) -> bool:
         """Whether it is the next write, and reads that came just before it are still to come."""
-        track = self._own
+        track = self.own
         write = self._find_write(track, track.next_writes(), asked)
         return write is not None and any(
             call.state == track.made
@@ -305,6 +325,12 @@ class PageArchive:
                     f"whether {name!r} in {address} had the recorded value. Only the store that "
                     "recorded the run can tell, and only if this release or a later one did."
                 )
+        for name in find_one_sided(track.pages, call, asked.sent).doubtful:
+            self.gaps.doubt(f"whether the {name} changes a reply. Only one of the runs sent it.")
+        if call.role is Role.WRITE and self.matcher.has_guessed_ids(
+            track.pages, call.key, asked.key
+        ):
+            self.gaps.doubt(f"an id or a fraction in {address}, which the page seems to invent.")
         if has_unseen_file(asked.key):
             self.gaps.doubt(f"what the file that {address} uploaded holds.")
         if track.is_offset and not call.is_asset:
@@ -316,25 +342,35 @@ class PageArchive:
     def _explain_miss(self, asked: PageRequest) -> Miss:
         request, label = asked.request, one_line(asked.label, 200)
         recorded = [(track, call) for track, calls in self._recorded_as(asked) for call in calls]
-        is_write = self._own.pages.role_of(request) is Role.WRITE
+        is_write = self.own.pages.role_of(request) is Role.WRITE
         if is_write or any(call.role is Role.WRITE for _, call in recorded):
             return Miss(request, self._explain_write(asked, bool(recorded)), is_write=True)
-        can_fill = request.method == "GET" and self._own.is_at_end and not self.gaps.unsettled
+        can_fill = request.method == "GET" and self.own.is_at_end and not self.gaps.unsettled
+        for track in () if recorded else self.tracks:
+            for call in track.pages.calls_by_path.get(path_of(asked.key), {}).get(asked.key, ()):
+                if names := self._other_secrets(track, call, asked):
+                    reason = f"{label} was recorded with other values: {', '.join(names)}."
+                    return Miss(request, reason, can_fill=can_fill)
         if not recorded:
             return Miss(request, f"{asked.label} was never recorded.", can_fill=can_fill)
         track, call = recorded[0]
         if track.made is not None and call.state > track.made:
-            write = track.pages.writes[track.made].call.request
-            when = f"after {write.method} {write.target}, a write that this run has not made"
+            when = (
+                f"after {track.pages.writes[track.made].label}, a write that this run has not made"
+            )
         elif track.state is not None and call.state < track.state:
-            write = track.pages.writes[call.state].call.request
-            when = f"before {write.method} {write.target}, a write that may have changed it"
+            when = (
+                f"before {track.pages.writes[call.state].label}, a write that may have changed it"
+            )
         else:
             when = "on a site with other writes than this run has made"
         return Miss(request, f"{label} was recorded only {when}.", can_fill=can_fill)
 
     def _explain_write(self, asked: PageRequest, was_recorded: bool) -> str:
         label = one_line(asked.label, 200)
+        made = self.own.pages.writes[: self.own.made or 0]
+        if was_recorded and self._find_write(self.own, made, asked):
+            return f"{label} was sent again, and the recording has no second one at this point."
         if was_recorded:
             return f"{label} was recorded, but not after the writes that this run has made."
         for track in self.tracks:

@@ -18,7 +18,7 @@ from stillframe._core.recorder.pages.capture import PAGES_TOPIC
 from stillframe._core.replay.live import roles
 from stillframe._core.replay.live.archive import Miss, PageArchive
 from stillframe._core.replay.live.page_index import RecordedCall, RunPages
-from stillframe._core.replay.live.site_state import lasting_writes, origin_of
+from stillframe._core.replay.live.site_state import lasting_writes
 from stillframe._core.replay.site.likeness import asks_to_sign_in, has_same_content, text_of
 from stillframe._core.replay.site.link_rules import Link, find_reason_to_avoid
 from stillframe._core.replay.site.reader import NotFetched, SiteReader, to_entries
@@ -52,7 +52,7 @@ class PageFiller:
     def __init__(self, archive: PageArchive, sites: Collection[str], log: EntryLog) -> None:
         self.filled: list[str] = []
         self._archive = archive
-        self._own = origin_of(archive.tracks[0])
+        self._own = archive.own
         self._sites = sites
         self._log = log
         self._reader = SiteReader()
@@ -61,8 +61,7 @@ class PageFiller:
 
     async def answer(self, request: Request, miss: Miss) -> Call | Miss:
         """The live site's reply, or else the miss with the reason why there is none."""
-        is_idle = roles.is_analytics(request) or "favicon" in request.target
-        if miss.is_write or request.method != "GET" or is_idle:
+        if miss.is_write or request.method != "GET" or self._own.pages.cannot_matter(request):
             return miss
         async with self._lock:
             found = self._archive.take_call(request)  # It may have been fetched meanwhile.
@@ -112,7 +111,7 @@ class PageFiller:
         if origin_of_url(request.target) not in self._sites:
             raise NotFetched("that is not one of the sites that were recorded here, or named")
         if reason := find_reason_to_avoid(Link(request.target)):
-            raise NotFetched(f"its address suggests that it {reason}")
+            raise NotFetched(f"its address suggests that it {reason}. Record a run that opens it")
         if _MASK in miss.request.target or header_value(request.headers, "authorization"):
             raise NotFetched("it needs a credential, and those are not kept")
         if len(lasting_writes(own.writes)) < len(own.writes):
@@ -149,7 +148,7 @@ class PageFiller:
             if not has_same_content(recorded, self._get(request, True)):
                 address = one_line(request.target, 200)
                 raise NotFetched(
-                    f"{address} is not as recorded, so the site or its user is another"
+                    f"{address} is not as it was recorded, so the site has changed or needs a login"
                 )
         return [recorded for _, recorded in witnesses]
 

@@ -17,7 +17,6 @@ from stillframe._core.replay.live.browser_state import BrowserState
 from stillframe._core.replay.live.fill import PageFiller
 from stillframe._core.replay.live.page_index import is_stream
 from stillframe._core.replay.live.reply_headers import adapt_headers
-from stillframe._core.replay.live.site_state import origin_of
 
 # We answer requests above the network stack, and these leave that stack nowhere to go. The first
 # covers numeric addresses too. WebRTC's UDP is the one thing that does not pass the resolver.
@@ -39,7 +38,7 @@ class FrozenPages:
         self.failure: StillframeError | None = None
         self.filler: PageFiller | None = None
         self._archive = archive
-        pages = origin_of(archive.tracks[0]).pages
+        pages = archive.own.pages
         secret = pages.hashes.read_key() if pages.hashes else b""
         self._state = BrowserState(pages.run, secret or str(seed).encode())
         self._streams = stream_bridge.StreamBridge(archive)

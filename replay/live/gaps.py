@@ -15,6 +15,7 @@ class Gaps:
     def __init__(self) -> None:
         self.on_leave: Callable[[str], None] = lambda reason: None
         """Told at once when the run has left the recording, however it ends."""
+        self.on_doubt: Callable[[str], None] = lambda what: None
         self.left: str | None = None
         self.missing: dict[str, str | None] = {}
         """All else that was lacking. What could have mattered has a sentence that says why."""
@@ -33,7 +34,9 @@ class Gaps:
         self.missing[what] = self.missing.get(what) or reason
 
     def doubt(self, what: str) -> None:
-        self.unchecked[what] = None
+        if what not in self.unchecked:
+            self.unchecked[what] = None
+            self.on_doubt(what)
 
     def off_recording_reason(self, *, has_passed: bool) -> str | None:
         """Why a run that has ended has no verdict, if it has none."""
@@ -56,5 +59,6 @@ def describe_other_values(recorded: bytes, now: bytes, secret_names: Sequence[st
     """The names of the fields in which two keys differ. The values may be private."""
     old, new = (key_fields(RequestKey("", key)) for key in (recorded, now))
     names = [name.lstrip("?&") for name in old | new if old.get(name) != new.get(name)]
+    names = [name for name in names if not name.isdecimal()]  # A bare time is a cache-buster.
     names = list(dict.fromkeys([*secret_names, *names])) or ["body"]
     return one_line(", ".join(names[:_MAX_NAMED_FIELDS]), 200)

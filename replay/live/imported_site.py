@@ -25,7 +25,12 @@ class ImportedSite:
         secrets = self._secrets.get(call, [])
         if value in secrets:
             return True
-        return None if value.partition(b"=")[0] + b"=REDACTED" in secrets else False
+        name = value.partition(b"=")[0] + b"="
+        own = [secret for secret in secrets if secret.startswith(name)]
+        is_masked = any(b"REDACTED" in it for it in own) or (
+            not own and name.startswith(b"cookie ")
+        )
+        return None if is_masked else False
 
 
 def lacks_reply(call: Call) -> bool:

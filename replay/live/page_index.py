@@ -26,6 +26,7 @@ from stillframe._core.evidence.datamodel.entries import (
     header_value,
 )
 from stillframe._core.evidence.dialects.calls import Call, OpenCalls
+from stillframe._core.evidence.page_calls import origin_of_url
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import StoredRun
 from stillframe._core.evidence.store.field_hashes import FieldHashes
@@ -33,6 +34,7 @@ from stillframe._core.recorder.pages.capture import PAGES_TOPIC
 from stillframe._core.recorder.pages.streams import STREAM_TYPE
 from stillframe._core.redact.capture.credentials import without_credentials
 from stillframe._core.replay.live import roles
+from stillframe._core.replay.live.agent_actions import AgentActions
 from stillframe._core.replay.live.imported_site import ImportedSite, lacks_reply
 from stillframe._core.replay.live.roles import Role
 from stillframe._core.replay.live.timers import find_timed, shape_of
@@ -40,6 +42,7 @@ from stillframe._core.replay.match.ignore import IgnoreRules
 from stillframe._core.replay.match.request_key import KeyRules, http_key, message_key
 
 _NOT_MODIFIED = 304
+_ACKNOWLEDGEMENT = re.compile(rb"(?i)(?:[\s{}\[\]\":,01]|ok|success|status|true|null|result)*")
 # A site hands these out anew in each session, and they say nothing of what the user did.
 FORM_TOKEN = (
     r"[\w.\[\]-]*(?:[cx]srf|(?<![a-z])(?:wp)?nonce|authenticity_token|verificationtoken)[\w\]-]*"
@@ -82,6 +85,11 @@ class RecordedWrite(NamedTuple):
     entry: int
     is_message: bool = False
 
+    @property
+    def label(self) -> str:
+        request = self.call.request
+        return f"{'a message to' if self.is_message else request.method} {request.target}"
+
 
 @dataclass
 class _OpenCall:
@@ -95,6 +103,7 @@ class RunPages:
         self.ignore = IgnoreRules(ignore)
         facts = run.facts(PAGES_TOPIC)
         self.run = run
+        self.actions = AgentActions(run)
         self.started = run.header.started or 0.0
         self.browser_taps: set[str] = {fact["tap"] for fact in facts if "tap" in fact}
         self.starting_taps: set[str] = {fact["tap"] for fact in facts if "starts_browser" in fact}
@@ -108,6 +117,9 @@ class RunPages:
         self.data_sites: set[str] = set()
         """The sites that gave a document or data. A write elsewhere cannot change a page."""
         self._timed_roles: dict[bytes, Role] = {}
+        self._report_paths: set[str] = set()
+        """Where analytics were sent, and got an answer that a page has no use for."""
+        self._first_requests: dict[str, Request] = {}
         self.hashes = None
         if isinstance(run, StoredRun):
             self.hashes = FieldHashes(run.folder.parent.parent, run.header.id)
@@ -119,6 +131,7 @@ class RunPages:
         self._find_writes(messages)
         tap_by_initial_call = {fact["open"]: fact["tap"] for fact in facts if "open" in fact}
         for call in self.calls:
+            self._first_requests.setdefault(origin_of_url(call.request.target), call.request)
             call.state = self.state_at(call.entries[0] - 1)
             self.calls_by_path.setdefault(path_of(call.key), {}).setdefault(call.key, []).append(
                 call
@@ -130,8 +143,35 @@ class RunPages:
         """The state just after an entry of the run."""
         return bisect_right(self.writes, entry, key=lambda write: write.entry)
 
+    def first_request_to(self, url: str) -> Request:
+        """The first of the run to the origin of a recorded address."""
+        return self._first_requests[origin_of_url(url)]
+
+    def is_analytics(self, request: Request) -> bool:
+        """On the site itself `track` may be a parcel's, so there the recorded answer decides."""
+        if not roles.is_analytics(request):
+            return False
+        is_own = roles.site_of(request.target) in self.data_sites
+        is_doubtful = is_own and roles.has_everyday_name(request) and not roles.is_beacon(request)
+        return not is_doubtful or request.target.partition("?")[0] in self._report_paths
+
+    def cannot_matter(self, request: Request) -> bool:
+        """Whether a page is the same without the answer to this request."""
+        is_report = self.is_analytics(request) or self.role_of(request) is Role.REPORT
+        return is_report or "favicon" in request.target
+
+    def is_made_on_load(self, write: RecordedWrite) -> bool:
+        """Whether a page made this write by itself, before the agent had done anything to it."""
+        earlier = (it for it in reversed(self.calls) if it.entries[0] <= write.entry)
+        document = next((it for it in earlier if roles.is_navigation(it.request)), None)
+        if document is None or document is write.call:
+            return False
+        return not self.actions.has_acted_between(document.entries[0], write.entry)
+
     def role_of(self, request: Request, reply: Reply | None = None) -> Role:
         role = roles.request_role(request, reply)
+        if role is Role.REPORT and not (roles.is_beacon(request) or self.is_analytics(request)):
+            role = Role.WRITE
         is_elsewhere = self.data_sites and roles.site_of(request.target) not in self.data_sites
         if role is Role.WRITE and is_elsewhere and not roles.is_navigation(request):
             return Role.READ if request.method == "POST" else role
@@ -194,12 +234,19 @@ class RunPages:
         ]
 
     def _find_writes(self, messages: list[RecordedWrite]) -> None:
+        self._report_paths = {
+            call.request.target.partition("?")[0]
+            for call in self.calls
+            if roles.has_everyday_name(call.request) and _says_nothing(call.read())
+        }
         doubtful = [
             call
             for call in self.calls
             if self.role_of(call.request) is Role.WRITE and roles.is_unnamed_post(call.request)
         ]
-        timed = find_timed(self.run, doubtful, lambda call: (call.key, call.entries[0], call.time))
+        timed = find_timed(
+            self.actions, doubtful, lambda call: (call.key, call.entries[0], call.time)
+        )
         for shape, calls in timed.items():
             is_poll = len({call.content for call in calls}) > 1
             self._timed_roles[shape] = Role.READ if is_poll else Role.UPKEEP
@@ -223,6 +270,11 @@ class RunPages:
             return parsedate_to_datetime(modified).timestamp() >= self.started > 0
         except ValueError:
             return False
+
+
+def _says_nothing(call: Call) -> bool:
+    is_pixel = call.reply and header_value(call.reply.headers, "content-type").startswith("image/")
+    return bool(is_pixel or _ACKNOWLEDGEMENT.fullmatch(call.body))
 
 
 def is_stream(reply: Reply | None) -> bool:

@@ -3,12 +3,14 @@
 import dataclasses
 import re
 from collections import deque
-from functools import partial
+from collections.abc import Iterator, Sequence
 from time import monotonic, time
 from typing import NamedTuple
+from urllib.parse import unquote_plus
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.entries import (
     Chunk,
     Request,
@@ -16,15 +18,21 @@ from stillframe._core.evidence.datamodel.entries import (
     without_headers,
 )
 from stillframe._core.evidence.dialects.calls import Call
-from stillframe._core.recorder.pages.credentials import SecretField, varied_headers
+from stillframe._core.recorder.pages.credentials import (
+    SecretField,
+    find_header_secrets,
+    varied_headers,
+)
 from stillframe._core.replay.live import roles
+from stillframe._core.replay.live.identity import list_identity
 from stillframe._core.replay.live.page_index import FORM_TOKEN, RecordedCall, RunPages
-from stillframe._core.replay.match.values.align import Change, find_changes
+from stillframe._core.replay.match.values.align import Change, Mismatch, find_changes
 from stillframe._core.replay.match.values.shapes import PATTERN_BY_KIND, ShapeGuesser, period
 
 # How much of what was served is searched, to tell a value that a page was given from its own.
 _MAX_RECENT_REPLIES = 100
 _MAX_REPLY_BYTES = 1 << 20
+_MIN_HASH_LENGTH = 32
 _FORM_TOKEN = re.compile(FORM_TOKEN, re.IGNORECASE)
 # 20260304120035123, as TiddlyWiki writes a time, or the same in seconds, as MediaWiki does.
 _COMPACT_TIME = re.compile(rb"(?<![\w.])(20\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\d{3})?(?!\w)")
@@ -37,6 +45,8 @@ class PageRequest(NamedTuple):
     """As it would be stored, with its secrets masked."""
     key: bytes
     secrets: list[SecretField]
+    sent: Request
+    """As the page sent it."""
 
     @property
     def label(self) -> str:
@@ -87,8 +97,21 @@ class PageMatcher:
         body = Chunk(body=self.with_new_ids(call.body))
         return dataclasses.replace(call, reply=reply, chunks=[body])
 
+    def has_guessed_ids(self, pages: RunPages, recorded: bytes, now: bytes) -> bool:
+        """Given two keys that are the same, whether that rests on an id or a fraction's shape."""
+        changes = self._find_changes(pages, recorded, now) or ()
+        return any(it.kind in ("uuid", "id") or it.now.startswith(b"=") for it in changes)
+
     def _find_changes(self, pages: RunPages, recorded: bytes, now: bytes) -> list[Change] | None:
-        explain = partial(self._create_guesser(pages).explain, was_seen=self._was_served)
+        guesser = self._create_guesser(pages)
+
+        def explain(mismatch: Mismatch, earlier: Sequence[Change]) -> Iterator[Change]:
+            changes = guesser.explain(mismatch, earlier, self._was_served)
+            # A cache-buster is found with its name.
+            return (
+                it for it in changes if not pages.actions.has_typed(it.recorded.split(b"=")[-1])
+            )
+
         return find_changes(_spell_times(self.with_new_ids(recorded)), _spell_times(now), explain)
 
     def compare_secrets(
@@ -96,10 +119,18 @@ class PageMatcher:
     ) -> dict[str, bool | None]:
         """By name, whether each secret field has its recorded value. None if that is not known."""
         results: dict[str, bool | None] = {}
+        if call.is_asset or not asked.secrets:
+            return results
+        # A header or a cookie that only one side has is for `identity` to judge.
+        one_sided = {it.name for it in find_header_secrets(asked.sent)} - list_identity(
+            call.request
+        )
         for secret in asked.secrets:
-            if not call.is_asset and not was_handed_out(secret):
+            if secret.name not in one_sided and not was_handed_out(secret):
                 hashes = pages.imported or pages.hashes
                 same = hashes.has_value(call.request.call, secret.text) if hashes else None
+                if same is None and "pass" in secret.name.lower():
+                    same = _is_typed_password(secret, pages.actions.passwords)
                 if results.get(secret.name) is not False:
                     results[secret.name] = same
         return results
@@ -125,6 +156,14 @@ def _spell_times(key: bytes) -> bytes:
         return b"%b-%b-%bT%b:%b:%b" % time.groups()[:6] + (b"." + time[7] if time[7] else b"")
 
     return _COMPACT_TIME.sub(spell, key)
+
+
+def _is_typed_password(secret: SecretField, passwords: set[str]) -> bool | None:
+    """With no hashes, the run's effects can still tell. But a page may hash what was typed."""
+    text = secret.value.decode(errors="replace")
+    if passwords & {text, unquote_plus(text), jsontext.try_loads(f'"{text}"')}:
+        return True
+    return False if passwords and len(text) < _MIN_HASH_LENGTH else None
 
 
 def was_handed_out(secret: SecretField) -> bool:

@@ -58,7 +58,7 @@ def plan_live_replay(run: Run, urls: Mapping[str, str | None], first_step: int =
     proxied_urls = {tap.name: tap.url for tap in run.taps() if tap.proxied}
     for name, service in live.items():
         if name in model_taps and service.url:
-            _require_reachable(name, service.url)
+            require_reachable(service.url, f"Start it, or give another: --live {name}=URL")
             models[name] = service
         elif name in proxied_urls and proxied_urls[name] != service.url:
             raise BadInput(f"{name} is no model, so it cannot lead elsewhere. Write --live {name}")
@@ -97,13 +97,13 @@ def _require_tap(run: Run, name: str) -> None:
         )
 
 
-def _require_reachable(name: str, url: str) -> None:
+def require_reachable(url: str, advice: str) -> None:
     parts = urlsplit(url)
     port = parts.port or (443 if parts.scheme in ("https", "wss") else 80)
     try:
         socket.create_connection((parts.hostname, port), timeout=10).close()
     except OSError as error:
         raise BadInput(
-            f"The model for {name} does not answer at {parts.hostname}:{port} "
-            f"({error.strerror or error}). Start it, or give another: --live {name}=URL"
+            f"The model does not answer at {parts.hostname}:{port} "
+            f"({error.strerror or error}). {advice}"
         ) from None

@@ -47,7 +47,8 @@ _KNOWN_UPKEEP = re.compile(
     r"|/lib/exe/ajax\.php call=lock$"  # DokuWiki
 )
 _READING_MESSAGE = re.compile(
-    r"(?i)(?:un)?subscribe|connection_init|\w+_info_request|(?:history|complete|inspect)_request"
+    r"(?i)(?:un)?subscribe|connection_init|auth(?:enticate)?"
+    r"|\w+_info_request|(?:history|complete|inspect)_request"
 )
 _GRAPHQL_QUERY = re.compile(r"\s*(?:#.*\s*)*(?:\{|(?:query|fragment|subscription)\b)")
 _ASSET_TYPE = re.compile(r"^(?:image|font|audio|video)/|css|javascript|ecmascript|wasm|font-")
@@ -80,8 +81,7 @@ def request_role(request: Request, reply: Reply | None = None) -> Role:
         return Role.WRITE
     if any(map(_HEARTBEAT.fullmatch, names)):
         return Role.UPKEEP
-    is_beacon = header_value(request.headers, "sec-fetch-mode") == "no-cors"
-    return Role.REPORT if is_beacon or is_analytics(request) else Role.WRITE
+    return Role.REPORT if is_beacon(request) or is_analytics(request) else Role.WRITE
 
 
 def message_role(body: bytes) -> Role:
@@ -95,6 +95,7 @@ def message_role(body: bytes) -> Role:
         if _is_graphql_query(value.get("payload")):
             return Role.READ
         names = [it for name, it in value.items() if name in _ACTION_FIELDS and isinstance(it, str)]
+        names += list(value) if len(value) == 1 else []  # As in {"subscribe": "news"}.
     else:
         names = [text]
     names += re.findall(r'"msg_type": ?"(\w+)"', text)[:1]  # Jupyter frames its JSON in binary.
@@ -106,9 +107,21 @@ def message_role(body: bytes) -> Role:
     return Role.READ if is_read and "mutation" not in text else Role.WRITE
 
 
+def is_beacon(request: Request) -> bool:
+    return header_value(request.headers, "sec-fetch-mode") == "no-cors"
+
+
 def is_analytics(request: Request) -> bool:
-    path = urlsplit(request.target).path
-    return bool(_ANALYTICS.fullmatch(path.rstrip("/").rpartition("/")[2].partition(".")[0]))
+    return bool(_ANALYTICS.fullmatch(_name_of(request)))
+
+
+def has_everyday_name(request: Request) -> bool:
+    """Whether it is named as analytics are, and as a part of an application may be too."""
+    return _name_of(request).lower() in ("track", "collect", "analytics")
+
+
+def _name_of(request: Request) -> str:
+    return urlsplit(request.target).path.rstrip("/").rpartition("/")[2].partition(".")[0]
 
 
 def is_navigation(request: Request) -> bool:

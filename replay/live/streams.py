@@ -68,7 +68,7 @@ class FrozenStream:
         if not message.binary:
             other_secrets = self._compare_secrets(message.body)
             message = replace(message, body=mask_request_body(message.body))
-        asked = PageRequest(self._request, sent_key(self._request, message), [])
+        asked = PageRequest(self._request, sent_key(self._request, message), [], self._request)
         role = message_role(message.body)
         if role is Role.UPKEEP:
             if pong := self._pongs.get(message.body):
@@ -95,7 +95,7 @@ class FrozenStream:
         """The names of a message's secret fields that do not have their recorded values."""
         secrets = find_message_secrets(text, self._secrets_sent)
         self._secrets_sent += bool(secrets)
-        asked = PageRequest(self._request, b"", secrets)
+        asked = PageRequest(self._request, b"", secrets, self._request)
         results = self._archive.matcher.compare_secrets(self._track.pages, self._call, asked)
         address = self._request.target.partition("?")[0]
         for name, is_same in results.items():

@@ -1,14 +1,11 @@
 """Telling a poll or a heartbeat from a write by its rhythm, where its name does not tell."""
 
 import re
-from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import TypeVar
 
-from stillframe._core.evidence.datamodel.events import Effect
-from stillframe._core.evidence.run import Run
+from stillframe._core.replay.live.agent_actions import AgentActions
 
 Item = TypeVar("Item")
 
@@ -25,26 +22,21 @@ def shape_of(key: bytes) -> bytes:
 
 
 def find_timed(
-    run: Run, items: Sequence[Item], describe: Callable[[Item], tuple[bytes, int, float]]
+    actions: AgentActions,
+    items: Sequence[Item],
+    describe: Callable[[Item], tuple[bytes, int, float]],
 ) -> dict[bytes, list[Item]]:
     """By shape, the requests that came three times at an even pace while the agent did nothing.
 
     `describe` gives a request's key, its entry and its time.
     """
 
-    @cache
-    def effect_entries() -> list[int]:
-        effects = (event for event in run.events() if isinstance(event, Effect))
-        return sorted(effect.entries[0] for effect in effects if effect.entries)
-
     def is_timed(three: Sequence[Item]) -> bool:
         (_, start, first), (_, _, second), (_, end, third) = map(describe, three)
         short, long = sorted([second - first, third - second])
         if short < _MIN_INTERVAL_SECONDS or long > short * _MAX_INTERVAL_RATIO:
             return False
-        # With no effect at all, as in an archive, nothing shows that nobody acted.
-        effects = effect_entries()
-        return bool(effects) and bisect(effects, start) == bisect(effects, end)
+        return not actions.has_acted_between(start, end)
 
     by_shape = defaultdict[bytes, list[Item]](list)
     for item in items:

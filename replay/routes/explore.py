@@ -74,7 +74,9 @@ class Exploration(Struct, frozen=True, kw_only=True):
     with_cookies: bool
 
     def describe(self) -> str:
-        text = f"Explored {count(self.pages, 'page')}, and kept off {len(self.avoided)}."
+        text = f"Explored {count(self.pages, 'page')}."
+        if self.avoided:
+            text += f" Left {count(len(self.avoided), 'link')} alone, as --json lists."
         if self.stopped:
             text += f" It stopped with {count(self.unexplored, 'link')} left: {self.stopped}."
         return text
@@ -117,7 +119,9 @@ class Explorer(Visits):
         identities = [self.identity.get(site, {}) for site in sites]
         with_cookies = any(it.keys() & {"cookie", "authorization"} for it in identities)
         crawl = _Crawl(self, log, self._depth, self._page_limit, self._is_interrupted)
-        stopped = None if pages else "the agent showed no page in a tab"
+        stopped = (
+            None if pages else "the agent showed no page in a tab that loaded without an error"
+        )
         if pages:
             self._tell(self._announce(sites, with_cookies))
             log.add([Facts.of(EXPLORING_TOPIC, {})])

@@ -19,7 +19,6 @@ from stillframe._core.recorder.pages.devtools import DevToolsError, Json
 from stillframe._core.replay.live import roles
 from stillframe._core.replay.live.archive import PageArchive
 from stillframe._core.replay.live.page_index import RecordedCall, RunPages
-from stillframe._core.replay.live.site_state import origin_of
 from stillframe._core.replay.routes.explore import EXPLORING_TOPIC
 from stillframe._core.replay.routes.tab import OwnTab
 from stillframe._core.replay.site.likeness import visible_text, without_passing_time
@@ -65,7 +64,7 @@ class _RecordedPage:
 
 async def check_pages_in(tab: OwnTab, archive: PageArchive) -> list[PageCheck]:
     """`tab` is in a browser that is served by the archive."""
-    pages = origin_of(archive.tracks[0]).pages
+    pages = archive.own.pages
     return [await _check(tab, archive, page) for page in _list_pages(pages)]
 
 

@@ -60,6 +60,7 @@ _ACTION_TOKEN = re.compile(r"(?i)csrf|xsrf|nonce|sectok|sesskey|authenticity|for
 _ACTION_ATTRIBUTE = re.compile(r"(data-)?(turbo-)?(method|confirm)|(data-)?hx-(post|put|patch|del)")
 _STATIC_FILE = re.compile(r"(?i)\.(css|m?js|png|jpe?g|gif|svg|ico|webp|avif|woff2?|[ot]tf)$")
 _CHANGING_VERBS = {"add", "create", "save", "set", "submit", "update"}
+_SEARCHING = {"search", "find", "filter", "go", "show", "view"}
 _MAX_COMMAND_WORDS = 4
 
 
@@ -86,7 +87,11 @@ def find_reason_to_avoid(link: Link) -> str | None:
     # `/items/add/` shows a form, but `/items/add/3` and `/items/add?name=pen` may do it.
     has_values = any(value and not name.startswith("_") for name, value in query)
     has_values = has_values or any(part.isdecimal() for part in [it for it in path if it][-1:])
-    if has_values and not _CHANGING_VERBS.isdisjoint(parts):
+    # A form names its button `submit`, whatever that does.
+    verbs = _CHANGING_VERBS - (
+        {"submit"} if dict(query).get("submit", "").lower() in _SEARCHING else set()
+    )
+    if has_values and not verbs.isdisjoint(parts):
         return "may change something"
     has_token = any(_ACTION_TOKEN.search(name) for name, _ in query)
     if has_token or any(map(_ACTION_ATTRIBUTE.match, link.attributes)):

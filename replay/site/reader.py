@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from stillframe._core.evidence.base import http
 from stillframe._core.evidence.base.hosts import is_loopback
 from stillframe._core.evidence.base.limits import BODY
+from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.base.text import one_line
 from stillframe._core.evidence.datamodel.entries import (
     PAGES,
@@ -20,12 +21,11 @@ from stillframe._core.evidence.datamodel.entries import (
     Reply,
     Request,
     Traffic,
-    header_value,
     without_headers,
 )
 from stillframe._core.evidence.dialects.calls import Call
 from stillframe._core.evidence.page_calls import origin_of_url
-from stillframe._core.recorder.pages.credentials import kept_headers, mask_json_reply
+from stillframe._core.recorder.pages.credentials import keep_headers, mask_reply_body
 
 _SECONDS_BETWEEN_PAGES = 1.0
 _SECONDS_BETWEEN_LOCAL_PAGES = 0.1
@@ -66,8 +66,9 @@ class SiteReader:
                 sleep(max(self._last_page_at.get(origin, 0) + self._pause(origin) - monotonic(), 0))
             try:
                 call = self._request(url, headers)
-            except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
-                raise NotFetched(f"the site did not answer ({type(error).__name__})") from None
+            except (urllib3.exceptions.HTTPError, OSError, ValueError):
+                logger.debug("%s did not answer", origin, exc_info=True)
+                raise NotFetched("the site did not answer") from None
             finally:
                 if is_page:
                     self._last_page_at[origin] = monotonic()
@@ -117,7 +118,7 @@ class SiteReader:
             *("content-encoding", "content-length", "transfer-encoding", "connection"),
         )
         reply = Reply(status=response.status, reason=response.reason or "", headers=kept)
-        request = Request(tap=PAGES, method="GET", target=url)
+        request = Request(tap=PAGES, method="GET", target=url, headers=tuple(sent.items()))
         return Call(request, 0, 0, 0.0, reply, [Chunk(body=body)], End())
 
     def _read_body(self, response: urllib3.BaseHTTPResponse) -> bytes:
@@ -137,8 +138,7 @@ class SiteReader:
 def to_entries(request: Request, call: Call) -> list[Traffic]:
     """A fetched reply to a page's request, as captured pages are logged."""
     assert call.reply
-    is_json = "json" in header_value(call.reply.headers, "content-type").lower()
-    body = mask_json_reply(call.body) if is_json else call.body
-    kept = kept_headers(call.reply.headers)
-    headers = tuple((name, value) for name, value in request.headers if name.lower() in kept)
+    sent = dict(request.headers) | dict(call.request.headers)  # With the cookies that we added.
+    headers = keep_headers(tuple(sent.items()), call.reply.headers)
+    body = mask_reply_body(call.reply, call.body)
     return [replace(request, headers=headers), call.reply, Chunk(body=body), End()]

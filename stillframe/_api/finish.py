@@ -28,11 +28,11 @@ from stillframe._core.replay.finish.attempt import (
     run_attempt,
 )
 from stillframe._core.replay.finish.report import FinishReport, build_report
-from stillframe._core.replay.live.plan import plan_live_replay
+from stillframe._core.replay.live.plan import plan_live_replay, require_reachable
 from stillframe._core.replay.retest.endpoint import Endpoint, endpoint
 from stillframe._core.replay.retest.model_config import ModelConfig, probe_models
 from stillframe._core.replay.retest.workers import check_cluster_credentials
-from stillframe._core.replay.setup import choose_command
+from stillframe._core.replay.setup import TRUSTED_ORIGINS, choose_command
 
 
 def retest_finish(
@@ -87,6 +87,11 @@ def _find_parents(store: Store, references: Sequence[Reference]) -> list[Run]:
     if not parents:
         raise BadInput("Name at least one run or series to finish.")
     for run in parents:
+        if run.header.origin not in TRUSTED_ORIGINS or not run.header.command:
+            raise BadInput(
+                f"{run.reference} has no agent that was recorded in this store, so there is none "
+                "to run again. Retest it step by step, without --finish."
+            )
         choose_command(run, ())
         if not run.facts(PAGES_TOPIC):
             raise BadInput(
@@ -134,7 +139,9 @@ def _plan_attempts(
     task_id = attempt_of(run).task_id or run.header.id
     for config in configs:
         live = taps.live_urls(config.endpoint)
-        plan_live_replay(run, live)  # A mistake is reported before any model has been paid for.
+        # A mistake is reported before any model has been paid for.
+        require_reachable(config.endpoint.url, "Start it, or give another with --model URL.")
+        plan_live_replay(run, live)
         arguments = [reference_text(run), f"--series={series_by_model[config.label]}"]
         arguments += [f"--live={name}={url}" for name, url in live.items()]
         yield AttemptJob(

@@ -20,7 +20,6 @@ from stillframe._core.recorder.process.clock import CLOCK_TOPIC
 from stillframe._core.redact.capture.credentials import Scrubber
 from stillframe._core.replay.live.archive import PageArchive, RunPages
 from stillframe._core.replay.live.frozen_pages import NO_NETWORK_FLAGS, FrozenPages
-from stillframe._core.replay.live.site_state import origin_of
 from stillframe._core.replay.options import choose_options
 from stillframe._core.replay.routes.freeze_check import PageCheck, check_pages_in, list_documents
 from stillframe._core.replay.routes.tab import OwnTab, attach_own_browser
@@ -55,6 +54,11 @@ class FrozenSite:
         """What else the pages have asked for in vain."""
         return list(self._archive.gaps.missing)
 
+    @property
+    def unchecked(self) -> list[str]:
+        """What was served on trust, such as a login whose password could not be compared."""
+        return list(self._archive.gaps.unchecked)
+
 
 @contextmanager
 def serve(
@@ -67,7 +71,8 @@ def serve(
 ) -> Iterator[FrozenSite]:
     """Start a Chromium on the frozen pages of a run, a series, a HAR or a WACZ, within a block.
 
-    `window` shows it to a person. `on_message` is told each time that it goes off the recording.
+    `window` shows it to a person. `on_message` is told when it goes off the recording, and what
+    was not checked.
     """
     try:
         socket.create_server(("127.0.0.1", port)).close()  # Chromium would take it on IPv6 instead.
@@ -78,7 +83,8 @@ def serve(
         archive = _to_archive(pool)
         if on_message:
             archive.gaps.on_leave = lambda reason: on_message(f"Off the recording: {reason}")
-        own = origin_of(archive.tracks[0]).pages
+            archive.gaps.on_doubt = lambda what: on_message(f"Not checked: {what}")
+        own = archive.own.pages
         listed = [url for urls in own.run.facts(LISTED_PAGES) for url in urls if archive.has(url)]
         visited = [it.request.target for it in list_documents(own) if it.request.method == "GET"]
         urls = list(dict.fromkeys(listed or visited))
@@ -138,7 +144,7 @@ def _frozen_browser(
     archive: PageArchive, port: int, window: bool
 ) -> Iterator[tuple[str, OwnTab, Callable[[Coroutine[Any, Any, Any]], Any]]]:
     """Its address, its tab, and a way to wait for a coroutine in the thread that serves it."""
-    pages = FrozenPages(archive, _seed_of(origin_of(archive.tracks[0]).pages.run))
+    pages = FrozenPages(archive, _seed_of(archive.own.pages.run))
     with (
         launch_chromium(*NO_NETWORK_FLAGS, port=port, window=window) as url,
         _event_loop_thread() as loop,

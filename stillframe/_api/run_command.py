@@ -24,6 +24,8 @@ from stillframe._core.replay.options import choose_options
 from stillframe._core.replay.run import Replayer, ReplayResult
 from stillframe._core.replay.setup import choose_command
 
+_EXPLORE_LIMIT = 300
+
 
 class RecordResult(Struct, frozen=True, kw_only=True):
     """What came of recording a command."""
@@ -73,7 +75,7 @@ def record_command(
     storage: bool = False,
     stills: bool = False,
     explore: int = 0,
-    explore_limit: int = 300,
+    explore_limit: int = _EXPLORE_LIMIT,
     checks: Mapping[str, str] | None = None,
     store: Location = None,
     on_run: Callable[[Run], None] | None = None,
@@ -89,6 +91,8 @@ def record_command(
     """
     if explore and not pages:
         raise BadInput("--explore adds to the captured pages. Add --pages.")
+    if explore_limit != _EXPLORE_LIMIT and not explore:
+        raise BadInput("--explore-limit is the bound of --explore. Add --explore N.")
     if explore < 0 or explore_limit < 1:
         raise BadInput("Give --explore a number of links, and --explore-limit one of pages.")
     if repeat < 1:

@@ -43,4 +43,4 @@ def command(
         requests = count(len(site.missing), "other request")
         say(f"The pages made {requests} in vain, first {one_line(site.missing[0])}")
     if as_json:
-        say_json({"left": site.left, "missing": site.missing})
+        say_json({"left": site.left, "missing": site.missing, "unchecked": site.unchecked})

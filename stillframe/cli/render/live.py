@@ -63,16 +63,16 @@ def _format_result(result: LiveReplay) -> Iterator[str]:
         yield f"It filled {replies} from the live site, first {one_line(result.filled[0])}"
     steps = count(result.recorded_steps, "step")
     yield f"It followed the recorded path for {result.followed} of {steps}."
-    if fork := result.fork:
+    if (fork := result.fork) and fork.recorded != fork.now:
         yield f"  step {fork.step}"
         yield f"    recorded  {fork.recorded}"
         yield f"    now       {fork.now}"
     if result.left:
         yield f"Off the recording: {one_line(result.left, 300)}"
         yield from format_differences(result.differences, ("recorded", "now"))
-    if result.missing:
-        requests = count(len(result.missing), "other request")
-        yield f"The pages made {requests} in vain, first {one_line(result.missing[0])}"
+    if others := [request for request in result.missing if request not in (result.left or "")]:
+        requests = count(len(others), "other request")
+        yield f"The pages made {requests} in vain, first {one_line(others[0])}"
     if result.unmade_writes and not result.left:
         writes = count(len(result.unmade_writes), "write")
         yield f"It left out {writes} of the recording, first {one_line(result.unmade_writes[0])}"

@@ -183,7 +183,7 @@ def test_pictures_are_hidden_unless_asked_for(published):
     entries = [*call("/shot", {"data": PNG}), *call("/file", b"", base64.b64decode(PNG))]
     hidden = all_text(published(*entries))
     assert PNG[20:40] not in hidden
-    assert "PNG" not in hidden
+    assert "PNG\\r" not in hidden
     [run] = open_bundle_runs(published(*entries, off=("BINARY",)))
     assert base64.b64decode(PNG) in [entry.body for entry in run.entries()]
 

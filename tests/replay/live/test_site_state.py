@@ -16,11 +16,12 @@ from stillframe._core.evidence.datamodel.entries import (
     Reply,
     Request,
 )
-from stillframe._core.evidence.datamodel.events import Effect, to_entry
+from stillframe._core.evidence.datamodel.events import Effect, Element, to_entry
 from stillframe._core.evidence.store.field_hashes import FieldHashes
 from stillframe._core.recorder.pages.credentials import find_secret_fields, mask_page_request
 from stillframe._core.redact.capture.credentials import Scrubber
 from stillframe._core.replay.live.archive import Miss, PageArchive, RunPages
+from stillframe._core.replay.live.roles import Role, message_role
 from stillframe._core.replay.live.streams import open_stream
 
 TAB = "text/html,application/xhtml+xml,*/*"
@@ -113,7 +114,7 @@ def test_a_page_is_served_only_in_the_state_in_which_it_was_recorded(recorded):
         ([request("POST /books", "title=Emma")], "other values: title"),
         ([request("DELETE /books/1")], "never recorded"),
         ([request("GET /cart/add?id=3")], "never recorded"),
-        ([SAVE, SAVE], "not after the writes"),
+        ([SAVE, SAVE], "was sent again"),
         ([request("POST /graphql", '{"query": "mutation { add }"}')], "never recorded"),
         ([request("POST /saved/search", "q=a")], "never recorded"),
     ],
@@ -152,7 +153,7 @@ def test_addresses_that_differ_only_in_a_masked_value_are_told_apart(recorded):
         request("POST /ajax.php", "call=qsearch&q=dune"),
         request("POST /graphql", '{"query": "query Books { books { title } }"}'),
         request("POST /heartbeat", "n=1"),
-        request("POST /collect", "page=1"),
+        request("POST /telemetry", "page=1"),
         request("POST /e", "page=1", **{"sec-fetch-mode": "no-cors"}),
         request("POST http://tracker.test/e", "page=1"),
     ],
@@ -166,7 +167,7 @@ def test_a_post_that_changes_nothing_can_be_left_out_or_added(recorded, read):
 def test_a_heartbeat_is_answered_whatever_it_counts_and_lost_analytics_do_not_matter(recorded):
     site = Site(recorded(call("GET /"), call(request("POST /heartbeat", "n=1"), "alive")))
     assert site("POST /heartbeat", "n=7") == "alive"
-    assert site("POST /analytics", "n=7") is site("GET /favicon.ico") is None
+    assert site("POST /telemetry", "n=7") is site("GET /favicon.ico") is None
     assert site.verdicts() == (True, True)
 
 
@@ -317,3 +318,98 @@ def test_a_socket_tells_of_a_write_only_once_it_is_made(stored):
 
     assert asyncio.run(listen(b"hi")) == (b"heard", False, 1)
     assert asyncio.run(listen(b"bye")) == (b"saved", True, 1)
+
+
+KEY = "1b4e28ba-2fa1-41d2-883f-0016d3cca427"
+
+
+def typed(text, secret=False):
+    return [to_entry(Effect(action="type", value=text, element=Element(id="1", secret=secret)))]
+
+
+@pytest.mark.parametrize(
+    ("line", "body", "value", "slip"),
+    [
+        ("POST /licence", "key={}", KEY, KEY[:-1] + "8"),
+        ("GET /order?id={}", "", KEY, KEY[:-1] + "8"),
+        ("POST /rate", "rate={}", "0.0833333333", "0.8333333333"),
+    ],
+)
+def test_a_value_that_the_agent_typed_is_not_taken_for_one_that_the_page_invented(
+    recorded, line, body, value, slip
+):
+    right, wrong = (request(line.format(it), body.format(it)) for it in (value, slip))
+    assert Site(recorded(typed(value), call(right)))(wrong) is None
+    assert Site(recorded(typed(value), call(right)))(right) == "ok"
+    site = Site(recorded(call(right)))
+    assert site(wrong) == "ok"
+    assert bool(site.gaps.unchecked) == line.startswith("POST")
+
+
+def test_a_credential_in_a_header_must_be_the_recorded_one(recorded):
+    me = request("GET /api/me", authorization="Basic YWRhOmhlcm9u")
+    pages = recorded(call("GET /api/me", "who?", 401), call(me, "ada"))
+    assert "YWRh" not in repr(list(pages.run.entries()))
+    site = Site(pages)
+    assert [site("GET /api/me"), site(me), site("GET /api/me")] == ["who?", "ada", "who?"]
+    assert site("GET /api/me", authorization="Basic YWRhOndyb25n") is None
+    assert site.miss.reason.endswith("was recorded with other values: authorization.")
+    assert Site(recorded(call(me, "ada")))("GET /api/me") is None
+
+
+def test_a_choice_that_a_cookie_holds_must_be_the_recorded_one(recorded):
+    def price(cookie):
+        return request("GET /price", accept=TAB, cookie=cookie)
+
+    site = Site(recorded(call(price(""), "10 USD"), call(price("currency=EUR"), "9 EUR")))
+    assert site(price("_ga=GA1.1.2718281.31415926; currency=EUR; sid=REDACTED")) == "9 EUR"
+    assert site(price("")) == "10 USD"
+    assert not site.gaps.unchecked
+    assert site(price("currency=GBP")) is None
+    assert site.miss.reason.endswith("was recorded with other values: cookie currency.")
+
+
+@pytest.mark.parametrize(("vary", "answer"), [("Cookie", None), ("", "9 EUR")])
+def test_a_cookie_that_only_the_recording_set_counts_if_the_site_says_so(recorded, vary, answer):
+    price = request("GET /price", accept=TAB, cookie="currency=EUR")
+    site = Site(recorded(call("GET /"), call(price, "9 EUR", vary=vary)))
+    assert site("GET /price", accept=TAB) == answer
+    assert bool(site.gaps.unchecked) == bool(answer)
+    # Here the cookie is from before the run, and a frozen browser has none of those.
+    assert Site(recorded(call(price, "9 EUR", vary=vary)))("GET /price", accept=TAB) == "9 EUR"
+
+
+def test_without_hashes_a_password_is_compared_with_the_one_that_was_typed(recorded):
+    pages = recorded(typed("heron", secret=True), call(LOGIN), has_hashes=False)
+    assert Site(pages)("POST /login", "user=ada&password=egret&csrftoken=x") is None
+    site = Site(pages)
+    assert site(LOGIN) == "ok" and not site.gaps.unchecked
+
+
+@pytest.mark.parametrize(("answer", "verdicts"), [("", True), ('{"at": "Leeds"}', False)])
+def test_a_post_named_track_is_analytics_only_if_its_answer_says_nothing(
+    recorded, answer, verdicts
+):
+    site = Site(recorded(call("GET /"), call(request("POST /api/track", "no=AB123"), answer)))
+    site("POST /api/track", "no=ab123")
+    assert site.verdicts() == (verdicts, verdicts)
+
+
+@pytest.mark.parametrize("is_the_agents", [False, True])
+def test_a_read_may_come_after_a_write_that_the_loading_page_made(recorded, is_the_agents):
+    between = [typed("Dune")] * is_the_agents
+    page = call(request("GET /", accept=TAB))
+    site = Site(recorded(typed("go"), page, call("GET /words", "hello"), *between, call(SAVE)))
+    assert site(SAVE) == "ok"
+    assert [site("GET /words"), site("GET /words")] == [None if is_the_agents else "hello", None]
+
+
+def test_a_font_that_failed_once_and_then_loaded_is_served(recorded):
+    failed = [request("GET /a.woff2"), End(error="Failed")]
+    assert Site(recorded(failed, call("GET /a.woff2", "font", kind="font/woff2")))("GET /a.woff2")
+
+
+@pytest.mark.parametrize("text", [b'{"subscribe":"status/#"}', b'{"auth":"REDACTED"}'])
+def test_a_message_that_only_opens_a_feed_is_no_write(text):
+    assert message_role(text) is Role.READ
+    assert message_role(b'{"publish":"status/#"}') is Role.WRITE
