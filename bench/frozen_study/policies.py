@@ -11,10 +11,14 @@ from urllib.request import Request, urlopen
 
 from bench.frozen_study.catalogue import PASSWORD
 from bench.frozen_study.tasks import SITES, TASKS
+from bench.sweep import quantised
 from stillframe import launchers
 from stillframe._core.evidence.store.files import write_atomically
 
-MODELS = {f"SmolLM2-{size}": size for size in ("135M", "360M")}
+MODELS = {
+    "SmolLM2-135M": lambda: launchers.ensure_small_model("135M"),
+    "SmolLM2-360M": lambda: quantised("360M", "Q4_0"),  # At 16 bits it takes hours on two cores.
+}
 
 
 def recorded(task):
@@ -119,8 +123,7 @@ def serve(policy, folder=None):
     with ExitStack() as stack:
         server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
         if policy in MODELS:
-            file = launchers.ensure_small_model(MODELS[policy])
-            url = stack.enter_context(launchers.start_llama_server(file))
+            url = stack.enter_context(launchers.start_llama_server(MODELS[policy]()))
             (answers := folder / policy).mkdir(parents=True, exist_ok=True)
             server.answer = partial(answer_by_model, url, answers)
         else:

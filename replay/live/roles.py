@@ -44,7 +44,7 @@ _ACTION_FIELDS = {"action", "call", "do", "op", "type", "event", "method", "msg_
 _KNOWN_UPKEEP = re.compile(
     r"/lab/api/workspaces/|/api/contents/.*/checkpoints$"  # JupyterLab
     r"|/tiddlers/(?:\$:/StoryList$|Draft (?:\d+ )?of ')"  # TiddlyWiki
-    r"|/lib/exe/ajax\.php call=lock$"  # DokuWiki
+    r"|/lib/exe/ajax\.php call=(?:lock|draftdel)$"  # DokuWiki
 )
 _READING_MESSAGE = re.compile(
     r"(?i)(?:un)?subscribe|connection_init|auth(?:enticate)?"

@@ -153,6 +153,7 @@ def test_addresses_that_differ_only_in_a_masked_value_are_told_apart(recorded):
         request("POST /ajax.php", "call=qsearch&q=dune"),
         request("POST /graphql", '{"query": "query Books { books { title } }"}'),
         request("POST /heartbeat", "n=1"),
+        request("POST /lib/exe/ajax.php", "call=draftdel&id=wishes"),
         request("POST /telemetry", "page=1"),
         request("POST /e", "page=1", **{"sec-fetch-mode": "no-cors"}),
         request("POST http://tracker.test/e", "page=1"),
