@@ -13,13 +13,13 @@ from tests.fixtures.retest import chat, click, goal_of
 
 # The keys of the first are data. The others hold whatever a service or a file gave.
 _MAPS = {"sums", "services", "scripts", "failures", "lost", "means", "live", "effects_by"}
-_MAPS |= {"unjudged_as", "verdicts_by", "unchecked", "by_name", "coverage"}
+_MAPS |= {"unjudged_as", "verdicts_by", "unchecked", "by_name", "coverage", "avoided"}
 _FREE = {"sampling", "settings", "schema", "parameters", "arguments", "extra", "data", "record"}
 _TYPES = {bool: "boolean", int: "number", float: "number", str: "string", type(None): "null"}
 _CLAIM = '[[claim]]\ntext = "All passed"\nequals = 2\nquery = "SELECT sum(passed) FROM runs"\n'
 
 
-def results(cli, stored, shop_runs, agents, service, scripted_model, chromium):
+def results(cli, stored, shop_runs, agents, service, scripted_model, chromium, walks):
     """Each way to call a command, and what it printed. A field is pinned only if it shows here."""
 
     def aside(*arguments, code=0):
@@ -86,6 +86,13 @@ def results(cli, stored, shop_runs, agents, service, scripted_model, chromium):
     choosing = scripted_model(lambda body: chat(json.dumps(named_candidate(body))))
     parts = "--model", choosing.url, "--browser", chromium, "--no-baselines"
     yield "experiment", cli.json("experiment", "comment", *parts)
+
+    site = walks.site({"/": "<a href=/a>A</a> <a href=/logout>Log out</a>", "/a": "Found"})
+    flags = "--pages", "--explore", 1, "--name", "walk", "--check", "at=Found", "--json"
+    walked = walks.record(site.url, ["click A", "done"], *flags)
+    yield "record", json.loads(walked.stderr.splitlines()[-1])
+    finishers = (f"--model={walks.model('click A', 'done').url}#{name}" for name in "xy")
+    yield "retest --finish", cli.json("retest", "walk", "--finish", *finishers)
 
     (cli.folder / "site.har").write_text(json.dumps({"log": {"entries": [_HAR_ENTRY]}}))
     yield "pages", cli.json("pages", "site.har")
