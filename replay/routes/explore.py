@@ -176,6 +176,7 @@ class _Crawl:
         self._deadline = monotonic() + max(_MAX_SECONDS_PER_PAGE * page_limit, _MIN_SECONDS)
         self._reader = SiteReader()
         self._cookies = CookieCapture()
+        self._agents_cookie_names: set[str] = set()
         self._captured = set(visits.current_urls)
         self._cache: dict[tuple[str, ...], Call] = {}
         self._witnesses: dict[str, Call] = {}
@@ -244,9 +245,21 @@ class _Crawl:
             for pair in filter(None, identity.get("cookie", "").split("; ")):
                 name, _, value = pair.partition("=")
                 self._cookies.learn(name, value)
+                self._agents_cookie_names.add(name)
                 await self._tab.call("Network.setCookie", name=name, value=value, url=f"{origin}/")
 
+    async def _drop_new_cookies(self) -> None:
+        """A page that was fetched with another page's cookie could not be served to an agent.
+
+        The agent's own cookies keep their newest values, since a site may replace a session's.
+        """
+        for cookie in (await self._tab.browser.call("Storage.getCookies")).get("cookies", ()):
+            if cookie["name"] not in self._agents_cookie_names:
+                place = {key: cookie[key] for key in ("name", "domain", "path")}
+                await self._tab.call("Network.deleteCookies", **place)
+
     async def _open(self, url: str, distance: int) -> None:
+        await self._drop_new_cookies()
         self._site, self._requests_left = origin_of_url(url), _MAX_REQUESTS_PER_PAGE
         if await self._tab.load(url, _QUIET_SECONDS):
             return

@@ -90,6 +90,19 @@ def test_explored_pages_belong_after_the_last_write_and_the_limit_is_told(walks,
     assert "recorded only after POST" in left
 
 
+def test_a_cookie_that_one_explored_page_sets_is_not_sent_for_the_next(walks):
+    async def greet(request):
+        text = f"<h1>View {request.cookies.get('view', 'unset')}</h1>"
+        return web.Response(text=text, content_type="text/html", headers={"Vary": "Cookie"})
+
+    home = "<h1>Home</h1><a href=/a>A</a><a href=/b>B</a>"
+    setter = "<script>document.cookie = 'view=thumbs'</script>"
+    site = walks.site({"/": home, "/a": setter, "/b": greet})
+    walks.record(site.url, ["done"], "--pages", "--explore", 1, "--name", "near")
+    site.stop()
+    assert "View unset" in walks.live("near", ["click B", "done"]).stdout
+
+
 def test_nothing_is_kept_from_after_the_session_was_lost(walks, store):
     pages = {"/home": "<h1>Home</h1><a href=/a>A</a><a href=/b>B</a>", "/a": "a", "/b": "b"}
     site = members_site(walks, pages, lambda: "/a" not in [it.path for it in site.requests])
