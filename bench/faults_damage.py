@@ -44,8 +44,7 @@ def _users(store, path):
         for run in store.runs()
         if path.parent == run.folder
         or any(
-            store.layout.blobs.loose_path(a) == path or a in content
-            for a, _ in run.blob_addresses()
+            store.layout.blobs.loose_path(a) == path or a in content for a, *_ in run.blob_uses()
         )
     }
 

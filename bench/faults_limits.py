@@ -75,7 +75,7 @@ def blob():
 
 
 def block():
-    [(address, _)] = put(Store(), ["page"]).blob_addresses()
+    [(address, *_)] = put(Store(), ["page"]).blob_uses()
     Store().pack()
     table = frames.encode_frame(msgpack.packb([(address, HUGE)]))
     [name] = Store().layout.blobs.block_names()

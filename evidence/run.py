@@ -12,8 +12,9 @@ from msgspec import Struct
 from stillframe._core.evidence.base import config, jsontext
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.datamodel.capture import CAPTURE_TOPIC, TAP_TOPIC, Capture, is_gap
-from stillframe._core.evidence.datamodel.entries import Ending, Entry, Exit, Facts
+from stillframe._core.evidence.datamodel.entries import Ending, Entry, Exit, Facts, Request
 from stillframe._core.evidence.datamodel.events import Check, Event, Note, Prompt, Response, Step
+from stillframe._core.evidence.datamodel.pieces import CutEntry, Cutter
 from stillframe._core.evidence.datamodel.provenance import Provenance, Telemetry
 from stillframe._core.evidence.datamodel.steps import group_into_steps, number_events
 from stillframe._core.evidence.dialects import has_dialect_plugins, read_events
@@ -140,16 +141,24 @@ class Run(ABC):
     @abstractmethod
     def entry(self, index: int) -> Entry: ...
 
+    def cut_entries(self) -> Iterator[Entry | CutEntry]:
+        """As `entries`, with each prompt cut into pieces, so that its history costs no time."""
+        return map(Cutter().cut_entry, self.entries())
+
+    def cut_entry(self, index: int) -> Entry | CutEntry:
+        """As `entry`, with its body in pieces if it is kept that way."""
+        return self.entry(index)
+
     def as_published(self) -> Self:
         """The run with what a bundle hides as holes in its entries too, as it is in its events."""
         return self
 
     def events(self) -> Iterator[Event]:
-        return number_events(read_events(self.entries(), config.tool_kinds(), plugins=True))
+        return number_events(read_events(self.cut_entries(), config.tool_kinds(), plugins=True))
 
     def built_in_events(self) -> Iterator[Event]:
         """The events without the user's config and plug-ins. These are the ones that are sealed."""
-        return number_events(read_events(self.entries()))
+        return number_events(read_events(self.cut_entries()))
 
     def has_custom_events(self) -> bool:
         """Whether `events` may differ from `built_in_events`."""
@@ -161,9 +170,17 @@ class Run(ABC):
     def steps(self) -> Iterator[Step]:
         return group_into_steps(self.events())
 
+    def skim(self, *kinds: type[Entry]) -> Iterator[Entry]:
+        """Every entry in order. Only those of these types are sure to have their bodies."""
+        return self.entries()
+
     def entries_of(self, kind: type[E]) -> Iterator[E]:
         """The entries of one type. A store overrides this to skip the bodies of the others."""
         return (entry for entry in self.entries() if isinstance(entry, kind))
+
+    def request_heads(self) -> Iterator[Request]:
+        """The requests, whose bodies may be left out."""
+        return (entry for entry in self.skim() if isinstance(entry, Request))
 
     def facts(self, topic: str) -> list[Any]:
         """What was noted under a topic, such as provenance or telemetry, oldest first."""

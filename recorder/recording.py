@@ -217,7 +217,10 @@ class Recording:
         if self.log.failure:
             self._writer.finish(replace(end, ending="aborted", error=str(self.log.failure)))
             raise self.log.failure
-        return FinishedRecording(self._writer.finish(end), hints)
+        run = self._writer.finish(end)
+        if end.ending not in ("aborted", "interrupted"):
+            self._store.pack_if_due()
+        return FinishedRecording(run, hints)
 
     def _write(self, entries: Sequence[Entry]) -> None:
         scrubbed = [self._scrubber.scrub_entry(self._hash_secrets(entry)) for entry in entries]

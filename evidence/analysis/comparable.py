@@ -23,6 +23,6 @@ def comparable_events(run: Run, other: Run) -> Iterator[Event]:
         return run.events()
     entries = (
         replace(it, topic="") if isinstance(it, Facts) and it.topic == INSPECTION_TOPIC else it
-        for it in run.entries()
+        for it in run.cut_entries()
     )
     return number_events(read_events(entries, config.tool_kinds(), plugins=True))

@@ -1,21 +1,28 @@
 """Text search in a run: first in its events, then in the traffic and output that they omit."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from stillframe._core.evidence.analysis.attempts import stated_attempt
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.limits import TooLarge
-from stillframe._core.evidence.datamodel.describe import full_text
+from stillframe._core.evidence.base.recent_cache import RecentCache
+from stillframe._core.evidence.datamodel.describe import full_text, turn_text
 from stillframe._core.evidence.datamodel.entries import Message, Output
+from stillframe._core.evidence.datamodel.events import Event, Prompt, Turn
+from stillframe._core.evidence.datamodel.pieces import CutBody, CutEntry
 from stillframe._core.evidence.datamodel.steps import steps_of_entries
 from stillframe._core.evidence.dialects.calls import OpenCalls
 from stillframe._core.evidence.run import Run
 
 _CONTEXT_CHARACTERS = 50
+_MARGIN = 256
+_UNICODE_ESCAPES = re.compile(r"\\(?:\\|u[0-9A-Fa-f]{4}(?:\\u[0-9A-Fa-f]{4})*)")
 
 
 class Match(Struct, frozen=True):
@@ -40,15 +47,16 @@ def search(run: Run, pattern: re.Pattern[str]) -> Iterator[Match]:
             yield Match(run.reference, 1, kind, *excerpt)
             break
     reported_entries: set[int] = set()
+    history = _HistorySearch(pattern)
     for event in run.events():
-        if excerpt := _excerpt(pattern, full_text(event)):
+        if excerpt := history.search_event(event):
             reported_entries.update(event.entries)
             yield Match(run.reference, event.step, event.kind, *excerpt)
     if not reported_entries and (excerpt := _excerpt(pattern, attempt.answer or "")):
         yield Match(run.reference, run.summary.steps or 1, "answer", *excerpt)
     raw_matches = []
-    for index, kind, text in _raw_texts(run):
-        if index not in reported_entries and (excerpt := _excerpt(pattern, text)):
+    for index, kind, text in _raw_texts(run, reported_entries, history):
+        if excerpt := _excerpt(pattern, text):
             raw_matches.append((index, kind, excerpt))
     if raw_matches:
         steps = steps_of_entries(run.events(), {index for index, _, _ in raw_matches})
@@ -56,19 +64,66 @@ def search(run: Run, pattern: re.Pattern[str]) -> Iterator[Match]:
             yield Match(run.reference, steps[index], kind, *excerpt)
 
 
-def _raw_texts(run: Run) -> Iterator[tuple[int, str, str]]:
+class _HistorySearch:
+    """Searches each message of a chat once, however many prompts repeat it."""
+
+    def __init__(self, pattern: re.Pattern[str]) -> None:
+        self._pattern = pattern
+        self._turns = RecentCache[object, tuple[str, int]]()
+        self._pieces = RecentCache[bytes, bool]()
+
+    def search_event(self, event: Event) -> tuple[str, int] | None:
+        if not isinstance(event, Prompt):
+            return _excerpt(self._pattern, full_text(event))
+        self._turns.trim()
+        tools = _excerpt(self._pattern, full_text(replace(event, messages=())))
+        found = [*map(self._search_turn, event.messages), tools or ("", 0)]
+        total = sum(count for _, count in found)
+        return (next(text for text, count in found if count), total) if total else None
+
+    def may_match(self, body: CutBody) -> bool:
+        """Whether there is a match in a piece, or around its ends."""
+        self._pieces.trim()
+        outline = list(body)
+        outline[1::2] = [piece[:_MARGIN] + piece[-_MARGIN:] for piece in body[1::2]]
+        around = _body_text(b"".join(outline))
+        return bool(self._pattern.search(around)) or any(map(self._search_piece, body[1::2]))
+
+    def _search_turn(self, turn: Turn) -> tuple[str, int]:
+        key = turn.role, turn.text, len(turn.images), repr(turn.tool_calls)
+        return self._turns.get(key) or self._turns.add(
+            key, _excerpt(self._pattern, turn_text(turn)) or ("", 0), len(turn.text)
+        )
+
+    def _search_piece(self, piece: bytes) -> bool:
+        found = self._pieces.get(piece)
+        if found is None:
+            found = bool(self._pattern.search(_body_text(piece)))
+            self._pieces.add(piece, found, len(piece))
+        return found
+
+
+def _raw_texts(
+    run: Run, skipped: Container[int], history: _HistorySearch
+) -> Iterator[tuple[int, str, str]]:
     """The entry index, kind and text of each call, message and piece of output."""
     calls = OpenCalls()
     partial_lines = {"stdout": b"", "stderr": b""}  # A read can cut a line anywhere.
     index = 0
-    for index, entry in enumerate(run.entries()):
+    for index, item in enumerate(run.cut_entries()):
+        entry, cut_body = item if isinstance(item, CutEntry) else (item, ())
         if isinstance(entry, Output):
             output = partial_lines[entry.stream] + entry.body
             lines, _, partial_lines[entry.stream] = output.rpartition(b"\n")
             yield index, entry.stream, lines.decode(errors="backslashreplace")
         elif isinstance(entry, Message):
-            yield index, "raw", _body_text(entry.body)
-        elif (call := calls.add(index, entry)) and call.end:
+            if index not in skipped:
+                yield index, "raw", _body_text(entry.body)
+        elif (call := calls.add(index, entry, cut_body)) and call.end:
+            if call.first_entry in skipped:
+                continue
+            if call.cut_body and not history.may_match(call.cut_body):
+                call.cut_body = ()
             with suppress(TooLarge):
                 bodies = _body_text(call.request_body), _body_text(call.body)
                 yield call.first_entry, "raw", "\n".join((call.request.target, *bodies))
@@ -78,9 +133,16 @@ def _raw_texts(run: Run) -> Iterator[tuple[int, str, str]]:
 
 def _body_text(body: bytes) -> str:
     """A body as text, with the Unicode escapes of JSON decoded so that they can be found."""
-    if b"\\u" in body and (value := jsontext.try_loads(body)) is not None:
-        return jsontext.dumps(value)
-    return body.decode(errors="backslashreplace")
+    return _UNICODE_ESCAPES.sub(_unescape, body.decode(errors="backslashreplace"))
+
+
+@lru_cache(4096)
+def _decode_escapes(escapes: str) -> str:
+    return jsontext.dumps(jsontext.parse(f'"{escapes}"'))[1:-1]
+
+
+def _unescape(escapes: re.Match[str]) -> str:
+    return _decode_escapes(escapes[0])
 
 
 def _excerpt(pattern: re.Pattern[str], text: str) -> tuple[str, int] | None:

@@ -115,7 +115,7 @@ def _pauses_ended_by(run: Run, taps: set[str]) -> Iterator[Interval]:
     calls = set()
     previous_time = 0.0
     page_call = None
-    for entry in run.entries():
+    for entry in run.skim():
         if not isinstance(entry, Traffic):
             continue
         if isinstance(entry, Request) and entry.tap == PAGES:

@@ -5,7 +5,6 @@ from hashlib import sha256
 from stillframe._core.evidence.audit.context.run_context import RunContext
 from stillframe._core.evidence.audit.results import Finding, Results
 from stillframe._core.evidence.datamodel.attempt import Attempt
-from stillframe._core.evidence.datamodel.entries import Request
 from stillframe._core.evidence.importers.origin import Origin
 
 _MIN_ACTIONS = 3
@@ -30,7 +29,7 @@ def describe_likeness(context: RunContext) -> Likeness:
     if len(context.screenshots.signatures) >= _MIN_SCREENSHOTS:
         parts["the same screenshots"] = list(context.screenshots.signatures)
     if run.header.taps:
-        requests = [(it.time, it.method, it.target) for it in run.entries_of(Request)]
+        requests = [(it.time, it.method, it.target) for it in run.request_heads()]
         if any(time for time, _, _ in requests):
             parts["the same traffic, to the millisecond,"] = requests
     return {name: sha256(ascii(part).encode()).digest() for name, part in parts.items()}

@@ -24,6 +24,7 @@ from stillframe._core.evidence.datamodel.events import (
     Response,
     Snapshot,
     ToolCall,
+    Turn,
 )
 
 CHECKED_BY = {
@@ -114,16 +115,17 @@ def full_text(event: Event) -> str:
     return "\n".join(part for part in _text_parts(event) if part)
 
 
+def turn_text(turn: Turn) -> str:
+    pictures = turn.images and f"[{count(len(turn.images), 'image')}]"
+    return _join(f"[{turn.role}]", turn.text, pictures, *map(_format_call, turn.tool_calls))
+
+
 def _text_parts(event: Event) -> Iterator[str | None]:
     match event:
         case Snapshot():
             yield from (event.title, event.url, event.text or "\n".join(map(str, event.elements)))
         case Prompt():
-            for turn in event.messages:
-                pictures = turn.images and f"[{count(len(turn.images), 'image')}]"
-                yield _join(
-                    f"[{turn.role}]", turn.text, pictures, *map(_format_call, turn.tool_calls)
-                )
+            yield from map(turn_text, event.messages)
             yield from (f"[tool] {tool.name}: {tool.description}" for tool in event.tools)
         case Response():
             yield from (event.reasoning and f"[reasoning] {event.reasoning}", answer_text(event))

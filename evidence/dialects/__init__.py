@@ -10,6 +10,7 @@ from stillframe._core.evidence.base.plugins import is_offered
 from stillframe._core.evidence.base.tool_kinds import NO_TOOLS, ToolKinds
 from stillframe._core.evidence.datamodel.entries import Entry
 from stillframe._core.evidence.datamodel.events import Event
+from stillframe._core.evidence.datamodel.pieces import CutEntry
 
 
 def has_dialect_plugins() -> bool:
@@ -18,7 +19,7 @@ def has_dialect_plugins() -> bool:
 
 
 def read_events(
-    entries: Iterable[Entry], tools: ToolKinds = NO_TOOLS, *, plugins: bool = False
+    entries: Iterable[Entry | CutEntry], tools: ToolKinds = NO_TOOLS, *, plugins: bool = False
 ) -> Iterator[Event]:
     """The events that a run's entries mean, in order, and not yet numbered by step.
 

@@ -21,6 +21,7 @@ from stillframe._core.evidence.datamodel.entries import (
     header_value,
 )
 from stillframe._core.evidence.datamodel.events import Event
+from stillframe._core.evidence.datamodel.pieces import CutBody
 
 
 @dataclass
@@ -38,6 +39,8 @@ class Call:
     end: End | None = None
     damaged: bool = False
     """An entry was lost while it was open, and may have been one of its own."""
+    cut_body: CutBody = ()
+    """The request's body, if that is not in `request` but in pieces."""
 
     @property
     def method(self) -> str:
@@ -51,7 +54,7 @@ class Call:
     @cached_property
     def request_body(self) -> bytes:
         """The request's body, decompressed. Raises TooLarge past the limit, as `body` does."""
-        return decompress(self.request.body, self.request.headers)
+        return decompress(b"".join(self.cut_body) or self.request.body, self.request.headers)
 
     @cached_property
     def body(self) -> bytes:
@@ -87,6 +90,12 @@ class Call:
             return "the connection was reset"
         return self.end.error
 
+    def join_request(self) -> None:
+        """Put a cut body back into `request`."""
+        if self.cut_body:
+            self.request = replace(self.request, body=b"".join(self.cut_body))
+            self.cut_body = ()
+
     def so_far(self) -> "Call":
         """A copy of an open call, whose body can be read. `body` is cached, and so cannot grow."""
         return dataclasses.replace(self)
@@ -109,7 +118,7 @@ class OpenCalls:
         self._calls: dict[int | tuple[str, int], Call] = {}
         """By number. A call whose number is used again before it ends moves to a key of its own."""
 
-    def add(self, index: int, entry: Entry) -> Call | None:
+    def add(self, index: int, entry: Entry, cut_body: CutBody = ()) -> Call | None:
         """Add an entry to its call, and return the call. None if it is not part of a known one."""
         if isinstance(entry, Damaged):
             for open_call in self:
@@ -117,7 +126,7 @@ class OpenCalls:
         if isinstance(entry, Request):
             if unended := self._calls.get(entry.call):
                 self._calls["superseded", unended.first_entry] = unended
-            self._calls[entry.call] = Call(entry, index, index, entry.time)
+            self._calls[entry.call] = Call(entry, index, index, entry.time, cut_body=cut_body)
         elif not isinstance(entry, Message | Chunk | Reply | End):
             return None
         call = self._calls.get(entry.call)

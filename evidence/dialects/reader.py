@@ -1,9 +1,11 @@
 """Hands each entry of a run to the dialect that knows it. What none can read becomes a raw note."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from json import JSONDecodeError
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base import tool_kinds
@@ -30,6 +32,7 @@ from stillframe._core.evidence.datamodel.events import (
     from_entry,
     validate_event,
 )
+from stillframe._core.evidence.datamodel.pieces import CutBody, CutEntry, PieceParser, join_entry
 from stillframe._core.evidence.dialects.browser_dialect import (
     BrowserDialect,
     BrowserReader,
@@ -75,12 +78,19 @@ class EventReader:
         self._model_calls: dict[int, ModelDialect] = {}
         self._prompt_failures: dict[int, str] = {}
         self._responses = ResponsesCalls()
+        self._pieces = PieceParser()
         self._inspected = InspectedElements()
 
-    def read(self, entries: Iterable[Entry]) -> Iterator[Event]:
+    def read(self, entries: Iterable[Entry | CutEntry]) -> Iterator[Event]:
         calls = OpenCalls()
-        for index, entry in enumerate(entries):
-            call = calls.add(index, entry)
+        for index, item in enumerate(entries):
+            entry, cut_body = item if isinstance(item, CutEntry) else (item, ())
+            if cut_body and not isinstance(entry, Request):
+                if event := self._read_cut_event(index, entry, cut_body):
+                    yield event
+                    continue
+                entry = join_entry(item)
+            call = calls.add(index, entry, cut_body)
             if call and call.request.tap == PAGES:
                 continue
             yield from self._inspected.add(index, entry)
@@ -99,6 +109,13 @@ class EventReader:
                 yield from self._read_calls(self._responses.add_call(call))
         yield from self._read_calls(self._responses.unfinished())
         yield from self._read_held(lambda reader: reader.unfinished())
+
+    def _read_cut_event(self, index: int, entry: Entry, body: CutBody) -> Event | None:
+        with suppress(ValueError, BadInput):  # It is then read whole, and becomes a raw note.
+            if isinstance(entry, Stated) and (fields := self._pieces.parse(body)):
+                event: Event = msgspec.convert(fields, Event)
+                return replace(event, entries=(index,))
+        return None
 
     def _read_calls(self, calls: Iterable[Call]) -> list[Event]:
         events = [event for call in calls for event in self._finish_call(call)]
@@ -146,6 +163,7 @@ class EventReader:
             ]
         if call.is_socket or self._is_housekeeping(call):
             return []
+        call.join_request()
         return self._read_browser_call(call, prompt_failure)
 
     def _is_housekeeping(self, call: Call) -> bool:
@@ -156,7 +174,7 @@ class EventReader:
 
     def _read_prompt(self, call: Call) -> list[Event]:
         try:
-            found = read_prompt(call, plugins=self._plugins)
+            found = read_prompt(call, self._pieces, plugins=self._plugins)
             if not found:
                 return []
             model, prompt = found

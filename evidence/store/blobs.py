@@ -5,6 +5,7 @@ a *block* in `blocks/`, which is a table of addresses and then one zstd stream. 
 says which block holds an address. It is only a hint: without it, the blocks' tables are searched.
 """
 
+import heapq
 import io
 import os
 import re
@@ -13,11 +14,11 @@ import threading
 import time
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
@@ -27,6 +28,7 @@ import zstandard
 from stillframe._core.evidence.base.errors import BadInput, Damage
 from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.store.files import (
+    MAX_FORMAT_LINE,
     FileLock,
     ReadablePath,
     format_line,
@@ -80,7 +82,8 @@ class BlobReader:
         self._root = root
         self._blocks = root / "blocks"
         self._recent_blocks: deque[_LoadedBlock] = deque(maxlen=4)
-        self._cursor = _BlockCursor()
+        # A run's text and its screenshots are in different blocks, and are read by turns.
+        self._cursors: list[_BlockCursor] = []
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -100,6 +103,11 @@ class BlobReader:
     def has(self, address: bytes) -> bool:
         """Whether an intact copy is where it is expected. This does not search every block."""
         return any(self.try_read(address, block) for block in self._likely_locations(address))
+
+    def has_packed(self, address: bytes) -> bool:
+        """Whether the block that the index names has an intact copy."""
+        block = _look_up_block(self._blocks, address)
+        return bool(block and self.try_read(address, block))
 
     def try_read(self, address: bytes, block: str | None) -> bytes | None:
         """The copy in one block, or with None the loose copy, if it is there and intact."""
@@ -161,9 +169,16 @@ class BlobReader:
         try:
             with self._lock:
                 block = self._load_block(name)
-                return block.read(address, self._cursor) if address in block.table else None
+                return block.read(address, self._cursor_for) if address in block.table else None
         except FileNotFoundError:
             raise Damage(f"{self._blocks / name} is missing") from None
+
+    def _cursor_for(self, block: "_LoadedBlock") -> "_BlockCursor":
+        """The cursor that is in this block, or else the one that was used longest ago."""
+        cursors = self._cursors = self._cursors or [_BlockCursor(), _BlockCursor()]
+        if cursors[-1].block is not block:
+            cursors.reverse()
+        return cursors[-1]
 
     def _load_block(self, name: str) -> "_LoadedBlock":
         for block in self._recent_blocks:
@@ -268,7 +283,7 @@ class _LoadedBlock:
     def _decompressed(self) -> bytes:
         return _new_decompressor().stream_reader(self.compressed).read(self.size)
 
-    def read(self, address: bytes, cursor: "_BlockCursor") -> bytes:
+    def read(self, address: bytes, cursor_for: "Callable[[_LoadedBlock], _BlockCursor]") -> bytes:
         offset, size = self.table[address]
         if size > SMALL_BLOCK_SIZE and size > BODY.value:
             raise BODY.refusal(f"A body in {self.path}")
@@ -276,7 +291,7 @@ class _LoadedBlock:
             if self.size <= SMALL_BLOCK_SIZE:
                 body = self._decompressed[offset : offset + size]
             else:
-                body = cursor.read(self, offset, size)
+                body = cursor_for(self).read(self, offset, size)
             if sha256(body).digest() == address:
                 return body
         raise Damage(f"{self.path} is not what was written")
@@ -286,7 +301,7 @@ class _BlockCursor:
     """An open stream in one large block, so that reading forward does not start over."""
 
     def __init__(self) -> None:
-        self._block: _LoadedBlock | None = None
+        self.block: _LoadedBlock | None = None
         self._stream: zstandard.ZstdDecompressionReader | None = None
 
     @cached_property
@@ -296,11 +311,11 @@ class _BlockCursor:
     def read(self, block: _LoadedBlock, offset: int, size: int) -> bytes:
         stream = self._stream
         self._stream = None  # A stream that raises is not used again.
-        if stream is None or block is not self._block or stream.tell() > offset:
+        if stream is None or block is not self.block or stream.tell() > offset:
             stream = self._decompressor.stream_reader(block.compressed)
         stream.seek(offset)
         body = stream.read(size)
-        self._block, self._stream = block, stream
+        self.block, self._stream = block, stream
         return body
 
 
@@ -309,14 +324,14 @@ def _new_decompressor() -> zstandard.ZstdDecompressor:
 
 
 def write_blocks(
-    folder: Path, bodies: Iterator[tuple[bytes, int]]
+    folder: Path, bodies: Iterator[tuple[bytes, int]], level: int
 ) -> Iterator[tuple[str, list[bytes]]]:
     """Write bodies into new blocks, in order, and yield each block's name and addresses.
 
     Each body comes with the size of the largest block that it may be put in.
     """
     settings = zstandard.ZstdCompressionParameters.from_level(
-        9, window_log=_WINDOW_LOG, search_log=6, min_match=6
+        level, window_log=_WINDOW_LOG, search_log=6, min_match=6, enable_ldm=True
     )
     compressor = zstandard.ZstdCompressor(compression_params=settings)
     pending = next(bodies, None)
@@ -348,8 +363,21 @@ def _is_slow_to_seek(body_count: int, size: int, compressed_size: int) -> bool:
 
 def write_block_index(folder: Path, rows: Iterable[tuple[bytes, str]]) -> None:
     """Write the index of a folder of blocks, from (address, block name) pairs in sorted order."""
-    encoded = (address[:_INDEX_KEY_SIZE] + bytes.fromhex(name) for address, name in rows)
-    write_atomically(folder / "index", chain([format_line("index")], encoded))
+    write_atomically(folder / "index", chain([format_line("index")], starmap(_index_row, rows)))
+
+
+def add_to_block_index(folder: Path, rows: Iterable[tuple[bytes, str]]) -> None:
+    """As `write_block_index`, keeping the rows that it has. A new row is found before an old."""
+    path = folder / "index"
+    with path.open("rb") if path.exists() else io.BytesIO() as file:
+        file.readline(MAX_FORMAT_LINE)
+        old = iter(partial(file.read, _INDEX_ROW_SIZE), b"")
+        merged = heapq.merge(starmap(_index_row, rows), old, key=lambda row: row[:_INDEX_KEY_SIZE])
+        write_atomically(path, chain([format_line("index")], merged))
+
+
+def _index_row(address: bytes, block: str) -> bytes:
+    return address[:_INDEX_KEY_SIZE] + bytes.fromhex(block)
 
 
 def _look_up_block(folder: ReadablePath, address: bytes) -> str | None:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from stillframe._core.evidence.base.errors import BadInput, Damage
 from stillframe._core.evidence.run import Header
+from stillframe._core.evidence.store.autopack import is_pack_due, pack_if_due
 from stillframe._core.evidence.store.field_hashes import FieldHashes
 from stillframe._core.evidence.store.files import sync_path
 from stillframe._core.evidence.store.layout import StoreLayout
@@ -29,7 +30,6 @@ from stillframe._core.evidence.store.pack import (
     PackResult,
     ProgressTracker,
     free_unused_blobs,
-    is_worth_packing,
     no_progress,
     pack_store,
 )
@@ -149,7 +149,11 @@ class Store:
 
     def needs_packing(self) -> bool:
         """Whether enough data is loose to make `pack` worth its time."""
-        return is_worth_packing(self.layout)
+        return is_pack_due(self.layout)
+
+    def pack_if_due(self) -> None:
+        """Compress the runs that are new, quickly, if there are a few megabytes of them."""
+        pack_if_due(self.layout)
 
     def _raise_if_taken(self, header: Header) -> None:
         """A new run may join a series, but may not share a name with a run or a series."""

@@ -5,6 +5,7 @@ from msgspec import Struct
 from stillframe._core.evidence.base.errors import BadInput, Damage
 from stillframe._core.evidence.datamodel.entries import Damaged, Entry, Exit, Stated
 from stillframe._core.evidence.datamodel.events import from_entry
+from stillframe._core.evidence.datamodel.pieces import CutEntry
 from stillframe._core.evidence.datamodel.steps import steps_of_entries
 from stillframe._core.evidence.run import Summary, summarise
 from stillframe._core.evidence.store.catalog import Store
@@ -46,7 +47,10 @@ def check_run(run: StoredRun) -> list[Problem]:
         damage: dict[int, str] = {}
         outcome_entries: list[Entry] = []
         for index, entry in enumerate(run.scan_entries()):
-            if isinstance(entry, Damaged):
+            if isinstance(entry, CutEntry):
+                if isinstance(entry.entry, Stated) and _may_be_check(entry.body[0]):
+                    outcome_entries.append(entry.join())
+            elif isinstance(entry, Damaged):
                 damage[index] = entry.error
             elif _may_affect_outcome(entry):
                 outcome_entries.append(entry)
@@ -63,7 +67,11 @@ def check_run(run: StoredRun) -> list[Problem]:
 
 
 def _may_affect_outcome(entry: Entry) -> bool:
-    return isinstance(entry, Exit) or (isinstance(entry, Stated) and b'"check"' in entry.body)
+    return isinstance(entry, Exit) or (isinstance(entry, Stated) and _may_be_check(entry.body))
+
+
+def _may_be_check(event: bytes) -> bool:
+    return b'"check"' in event
 
 
 def _has_outcome(entries: list[Entry], summary: Summary) -> bool:

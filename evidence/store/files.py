@@ -11,7 +11,7 @@ from typing import BinaryIO, Literal, Protocol, Self
 
 from stillframe._core.evidence.base.errors import BadInput, Damage
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_FORMAT_LINE = 64
 
 

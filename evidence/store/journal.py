@@ -14,7 +14,7 @@ from functools import lru_cache
 from hashlib import sha256
 from itertools import repeat
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import msgspec
 import zstandard
@@ -24,6 +24,7 @@ from stillframe._core.evidence.base.errors import Damage
 from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.datamodel.entries import Damaged, Entry
 from stillframe._core.evidence.run import Header, Summary
+from stillframe._core.evidence.store.bodies import StoredBody
 from stillframe._core.evidence.store.files import (
     ReadablePath,
     format_line,
@@ -46,7 +47,6 @@ _MAX_SEGMENT_LINKS = 1024
 # A segment takes more than 32 bytes of the file.
 _MAX_LINKS_PER_BYTE = _MAX_SEGMENT_LINKS // 32
 _DECODE_ERRORS = ValueError, TypeError, RecursionError
-_Address = Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
 
 
 class Head(Struct, frozen=True):
@@ -91,12 +91,11 @@ class ChainLink(NamedTuple):
     previous_hash: bytes
     entry: Entry | None
     """None for the header, and for an entry of an unknown type."""
-    blob: _Address | None
-    """The address of the entry's body, if that is stored as a blob."""
+    body: StoredBody
 
 
 _decode_link = msgspec.msgpack.Decoder(ChainLink).decode
-_UntypedLink = tuple[int, bytes, dict[str, Any], _Address | None]
+_UntypedLink = tuple[int, bytes, dict[str, Any], StoredBody]
 
 
 class JournalWriter:
@@ -110,13 +109,13 @@ class JournalWriter:
         self._entry_count = 0
         self._last_hash = sha256(payload).digest()
 
-    def append(self, *entries: tuple[Entry, bytes | None]) -> None:
-        """Write entries, each with the address of its blob or None, in one call of `write`."""
+    def append(self, *entries: tuple[Entry, StoredBody]) -> None:
+        """Write entries, each with what stands for its body, in one call of `write`."""
         number, last_hash = self._entry_count, self._last_hash
         frames = []
-        for entry, blob in entries:
+        for entry, body in entries:
             number += 1
-            payload = to_msgpack((number, last_hash, entry, blob))
+            payload = to_msgpack((number, last_hash, entry, body))
             frames.append(encode_frame(payload))
             last_hash = sha256(payload).digest()
         self._write(b"".join(frames))
@@ -144,8 +143,8 @@ def parse_link(payload: bytes) -> ChainLink | None:
     except _DECODE_ERRORS:  # The fast decoder refuses the header, and lone surrogates.
         link = None
     with suppress(*_DECODE_ERRORS):
-        number, previous_hash, content, blob = msgspec.convert(from_msgpack(payload), _UntypedLink)
-        link = ChainLink(number, previous_hash, None, blob)
+        number, previous_hash, content, body = msgspec.convert(from_msgpack(payload), _UntypedLink)
+        link = ChainLink(number, previous_hash, None, body)
         link = link._replace(entry=msgspec.convert(content, Entry))
     return link
 

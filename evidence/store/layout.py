@@ -84,6 +84,8 @@ class StoreLayout:
             folder.mkdir(0o700, exist_ok=True)
         if is_new:
             write_atomically(self.path / ".gitignore", b"*\n")
+        # An earlier release then refuses the store at once, and not one run or body at a time.
+        if is_new or marker.read_bytes().split() == [b"stillframe", b"store", b"1"]:
             write_atomically(marker, format_line("store"))
 
     @contextmanager

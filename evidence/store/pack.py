@@ -6,7 +6,6 @@ import shutil
 import string
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -35,7 +34,10 @@ from stillframe._core.evidence.store.writer import WriteFailed
 
 T = TypeVar("T")
 
-_PACK_THRESHOLD = 32 << 20
+UNSORTED_MARKER = "unsorted"
+"""A file among the blocks, which says that the newest of them were packed in haste."""
+
+_LEVEL = 9
 # The newest blocks are rewritten with the new blobs, so that packing often does nearly as well
 # as packing once. This is how many bytes of them.
 _REWRITE_BUDGET = 128 << 20
@@ -106,7 +108,7 @@ def pack_store(layout: StoreLayout, progress: ProgressTracker) -> PackResult:
         damaged = list(packer.damaged)
         for run in layout.open_runs():
             try:
-                _pack_journal(layout, run)
+                pack_journal(layout, run)
             except (Damage, FileNotFoundError):
                 if run.folder.exists():  # Otherwise it was removed meanwhile.
                     damaged.append(run.journal_path)
@@ -127,20 +129,6 @@ def free_unused_blobs(layout: StoreLayout) -> str | None:
     if packer.damaged:
         return f"{min(packer.damaged)} is damaged, and other runs use it. See `stillframe verify`."
     return None
-
-
-def is_worth_packing(layout: StoreLayout) -> bool:
-    """Estimate the loose data from the newest runs and the loose blobs, stopping early."""
-    loose_size = 0
-    with suppress(OSError, BadInput):  # This is only advice, so it must not fail a command.
-        for run in islice(layout.open_runs(newest_first=True), 100):
-            if run.head.is_finished and not run.is_packed():
-                loose_size += run.journal_path.stat().st_size
-        for _, path in layout.blobs.list_loose():
-            loose_size += max(path.stat().st_size, 1 << 14)
-            if loose_size > _PACK_THRESHOLD:
-                break
-    return loose_size > _PACK_THRESHOLD
 
 
 def folder_size(folder: Path) -> int:
@@ -186,7 +174,7 @@ def _mark_and_sweep(layout: StoreLayout, packer: "_BlobPacker", progress: Progre
         path.unlink()
 
 
-def _pack_journal(layout: StoreLayout, run: StoredRun) -> None:
+def pack_journal(layout: StoreLayout, run: StoredRun) -> None:
     if run.head.is_finished and not run.is_packed():
         path = run.journal_path
         with path.open("rb") as file:
@@ -237,7 +225,7 @@ class _BlobPacker:
     def mark(self, run: StoredRun) -> None:
         """Mark the blobs of a run as used."""
         try:
-            for address, group in run.blob_addresses():
+            for address, group, _ in run.blob_uses():
                 self._db.execute("INSERT OR IGNORE INTO used VALUES (NULL, ?, ?)", address, group)
         except BadInput:
             if run.folder.exists():  # Otherwise it was removed meanwhile.
@@ -249,7 +237,8 @@ class _BlobPacker:
     def rewrite_blocks(self, progress: ProgressTracker, *, include_loose: bool) -> None:
         """Leave in the blocks only the blobs that were marked, once each."""
         unreadable = self._load_block_tables()
-        if include_loose and self._plan_loose_blobs():
+        marker = self._folder / UNSORTED_MARKER
+        if include_loose and (self._plan_loose_blobs() or marker.exists()):
             self._plan_newest_blocks()
         self._blocks_to_replace.update(name for (name,) in self._db.rows(_BLOCKS_WITH_WASTE))
         # A blob that one block has lost may be found in a later one, so failures get a second try.
@@ -266,6 +255,8 @@ class _BlobPacker:
             (self._folder / name).unlink()
         for (address,) in self._db.rows("SELECT address FROM to_delete"):
             self._blobs.loose_path(address).unlink(missing_ok=True)
+        if include_loose:
+            marker.unlink(missing_ok=True)
 
     def _load_block_tables(self) -> list[str]:
         """Note what each block holds. Return the names of the blocks whose table is damaged."""
@@ -329,7 +320,7 @@ class _BlobPacker:
     def _write_new_blocks(self, progress: ProgressTracker) -> None:
         [total] = self._db.execute("SELECT count(*) FROM to_move")
         bodies = iter(progress(self._bodies_to_move(), "Packing", total))
-        for name, addresses in write_blocks(self._folder, bodies):
+        for name, addresses in write_blocks(self._folder, bodies, _LEVEL):
             self._note_packed(addresses, name)
         for name in self._blocks_to_replace:
             self._db.execute("DELETE FROM packed WHERE block = ?", name)

@@ -1,19 +1,29 @@
 """Reading a stored run. Damage costs only the entries that it hits, which read as `Damaged`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.errors import BadInput, Damage
-from stillframe._core.evidence.datamodel.entries import Chunk, Damaged, End, Entry, Facts
+from stillframe._core.evidence.datamodel.entries import (
+    Chunk,
+    Damaged,
+    End,
+    Entry,
+    Facts,
+    Request,
+    Stated,
+)
+from stillframe._core.evidence.datamodel.pieces import CutEntry, Cutter, join_entry
 from stillframe._core.evidence.run import E, Header, Run, Summary
 from stillframe._core.evidence.store.blobs import BlobReader
+from stillframe._core.evidence.store.bodies import BodyReader, Insert, Recipe, list_inserts
 from stillframe._core.evidence.store.files import MAX_FORMAT_LINE, is_locked, read_format_line
 from stillframe._core.evidence.store.frames import read_frame
 from stillframe._core.evidence.store.journal import (
@@ -29,18 +39,27 @@ from stillframe._core.evidence.store.journal import (
 )
 
 
+class BlobUse(NamedTuple):
+    address: bytes
+    group: bytes
+    """The first blob of the same reply."""
+    is_file: bool = False
+    """Whether it was sent as base64, as a screenshot is."""
+
+
 class StoredRun(Run):
     """A run in a store. Opening it reads only its head."""
 
-    # The extent that `entry` read last, with the index of the run that it is from. All runs share
-    # this one cache, so that a long list of runs stays small.
+    # The extent and the pieces that `entry` read last, with the index of the run that they are
+    # from. All runs share these caches, so that a long list of runs stays small.
     _cached_extent: ClassVar[tuple[ExtentIndex | None, Extent]] = None, Extent(0, [])
+    _cached_bodies: ClassVar[tuple[ExtentIndex, BodyReader] | None] = None
 
     def __init__(self, folder: Path, blobs: BlobReader, fallback_header: Header) -> None:
         """`fallback_header` is used if neither the head nor the journal has a readable one."""
         self.folder = folder
         self.journal_path = folder / "journal"
-        self._blobs = blobs
+        self.blobs = blobs
         self._extents = ExtentIndex()
         try:
             self.head = read_head(folder)
@@ -68,16 +87,22 @@ class StoredRun(Run):
         return is_segment(payload) if payload else self.head.entry_count == 0
 
     def entries(self) -> Iterator[Entry]:
-        for index, (offset, link) in enumerate(self._read_chain()):
-            if index == len(self._extents):
-                self._extents.append(offset)
-            yield self._to_entry(link)
+        return map(join_entry, self._read_entries())
 
-    def scan_entries(self) -> Iterator[Entry]:
-        """Like `entries`, but keeps no index for `entry`, so it leaves nothing in memory."""
-        return (self._to_entry(link) for _, link in self._read_chain())
+    def cut_entries(self) -> Iterator[Entry | CutEntry]:
+        cutter = Cutter()  # For the bodies that were stored whole, as all were in format 1.
+        for entry in self._read_entries():
+            yield entry if isinstance(entry, CutEntry) else cutter.cut_entry(entry)
+
+    def scan_entries(self) -> Iterator[Entry | CutEntry]:
+        """The entries as they are stored. This keeps no index, so it leaves nothing in memory."""
+        bodies = BodyReader(self.blobs)
+        return (self._to_entry(link, bodies) for _, link in self._read_chain())
 
     def entry(self, index: int) -> Entry:
+        return join_entry(self.cut_entry(index))
+
+    def cut_entry(self, index: int) -> Entry | CutEntry:
         link = self._seek_link(index) if 0 <= index < len(self._extents) else None
         if link is None:  # The run has grown, or `pack` has rewritten its journal.
             self._extents = ExtentIndex(offset for offset, _ in self._read_chain())
@@ -86,30 +111,57 @@ class StoredRun(Run):
         if link is None:  # The journal was replaced again, just after it was indexed.
             links = (link for _, link in self._read_chain())
             link = next(islice(links, index, None), self._lost_entry())
-        return self._to_entry(link)
+        cached = StoredRun._cached_bodies
+        if cached is None or cached[0] is not self._extents:
+            cached = StoredRun._cached_bodies = self._extents, BodyReader(self.blobs)
+        return self._to_entry(link, cached[1])
+
+    def skim(self, *kinds: type[Entry]) -> Iterator[Entry]:
+        bodies = BodyReader(self.blobs)
+        for _, link in self._read_chain():
+            if isinstance(link, ChainLink) and link.entry and not isinstance(link.entry, kinds):
+                yield link.entry
+            else:
+                yield join_entry(self._to_entry(link, bodies))
 
     def entries_of(self, kind: type[E]) -> Iterator[E]:
-        links = (link for link in self._intact_links() if isinstance(link.entry, kind))
-        return (entry for entry in map(self._to_entry, links) if isinstance(entry, kind))
+        entries = self._select_entries(lambda entry: isinstance(entry, kind))
+        return (entry for entry in entries if isinstance(entry, kind))
 
     def facts(self, topic: str) -> list[Any]:
-        entries = (
-            self._to_entry(link)
-            for link in self._intact_links()
-            if type(link.entry) is Facts and link.entry.topic == topic
-        )
+        entries = self._select_entries(lambda entry: type(entry) is Facts and entry.topic == topic)
         return [jsontext.loads(entry.body) for entry in entries if type(entry) is Facts]
 
-    def blob_addresses(self) -> Iterator[tuple[bytes, bytes]]:
-        """Each blob that the run uses, with its group: the first blob of the same reply."""
+    def blob_uses(self) -> Iterator[BlobUse]:
+        """The blobs that the run uses, in order. One may be given more than once."""
         first_blobs: dict[int, bytes] = {}
-        for _, _, entry, blob in self._intact_links():
-            if blob and type(entry) is Chunk:
-                yield blob, first_blobs.setdefault(entry.call, blob)
-            elif blob:
-                yield blob, blob
+        last_pieces: set[Insert] = set()
+        for _, _, entry, body in self._intact_links():
+            address = body.rest if isinstance(body, Recipe) else body
+            if address and type(entry) is Chunk:
+                yield BlobUse(address, first_blobs.setdefault(entry.call, address))
+            elif address:
+                yield BlobUse(address, address)
+            if isinstance(body, Recipe):
+                for insert in list_inserts(it for it in body.inserts if it not in last_pieces):
+                    yield BlobUse(insert.address, insert.address, insert.form == "base64")
+                if type(entry) in (Request, Stated):
+                    last_pieces = set(body.inserts)
             if type(entry) is End:
                 first_blobs.pop(entry.call, None)
+
+    def _read_entries(self) -> Iterator[Entry | CutEntry]:
+        bodies = BodyReader(self.blobs)
+        for index, (offset, link) in enumerate(self._read_chain()):
+            if index == len(self._extents):
+                self._extents.append(offset)
+            yield self._to_entry(link, bodies)
+
+    def _select_entries(self, is_wanted: Callable[[Entry | None], bool]) -> Iterator[Entry]:
+        """The bodies of the other entries are not read."""
+        bodies = BodyReader(self.blobs)
+        links = (link for link in self._intact_links() if is_wanted(link.entry))
+        return (join_entry(self._to_entry(link, bodies)) for link in links)
 
     def _seek_link(self, index: int) -> ChainLink | Damaged | None:
         """An entry's link, by the index of extents. None if that index is out of date."""
@@ -125,15 +177,15 @@ class StoredRun(Run):
     def _lost_entry(self) -> Damaged:
         return Damaged(error=f"{self.journal_path} has lost this entry")
 
-    def _to_entry(self, link: ChainLink | Damaged) -> Entry:
-        """A link's entry, with its body if that is in a blob."""
+    def _to_entry(self, link: ChainLink | Damaged, bodies: BodyReader) -> Entry | CutEntry:
+        """A link's entry, with its body."""
         if isinstance(link, Damaged):
             return link
         entry = link.entry
         if entry is None:
             return Damaged(error=f"{self.journal_path} has an entry of no known form")
         try:
-            return replace(entry, body=self._blobs.get(link.blob)) if link.blob else entry
+            return bodies.read(entry, link.body) if link.body else entry
         except Damage as damage:
             self._raise_if_removed()
             return Damaged(time=entry.time, error=str(damage))

@@ -20,6 +20,7 @@ from stillframe._core.evidence.base.errors import StillframeError
 from stillframe._core.evidence.datamodel.entries import Entry, Exit, Stated
 from stillframe._core.evidence.run import Header, Summary, summarise
 from stillframe._core.evidence.store.blobs import MIN_BLOB_SIZE, BlobStore
+from stillframe._core.evidence.store.bodies import BodyWriter
 from stillframe._core.evidence.store.files import (
     FileLock,
     create_private_file,
@@ -35,7 +36,7 @@ COMMITTED_SUFFIX = ".ready"
 
 # Room set aside at the start, so that a run on a full disk can still say how it ended.
 _RESERVE_SIZE = 16384
-# No two stated events are the same, so a blob for each would share nothing.
+# A file for each of many small events would cost more than they share.
 _MIN_STATED_BLOB_SIZE = 1 << 18
 # Beyond this many files, one sync of everything is quicker than one of each.
 _MAX_FILE_SYNCS = 200
@@ -61,6 +62,7 @@ class RunWriter:
         self.header = header
         self._folder = folder
         self._blobs = blobs
+        self._bodies = BodyWriter(self._put_blob)
         self._journal_size = 0
         self._last_time = 0.0
         self._unsynced = deque([folder.parent])
@@ -86,10 +88,12 @@ class RunWriter:
                 raise self._sync_error
             if lock := self._try_lock_blobs(entries):
                 with lock:
-                    self._journal.append(*[self._store_body(entry) for entry in entries])
+                    self._journal.append(*map(self._bodies.store, entries))
             else:
                 self._journal.append(*[(entry, None) for entry in entries])
         except OSError as error:
+            # It may know of blobs that no frame names, and `pack` deletes those.
+            self._bodies = BodyWriter(self._put_blob)
             raise WriteFailed(self._folder, error) from None
         if entries:
             self._last_time = entries[-1].time
@@ -102,6 +106,7 @@ class RunWriter:
 
     def finish(self, end: Exit, summary: Summary | None = None) -> StoredRun:
         """End the run. Without a `summary`, the run is read once to make one."""
+        self._bodies = BodyWriter(self._put_blob)  # This frees the last prompt.
         try:
             (self._folder / "reserve").unlink(missing_ok=True)
             # A full disk may be why the run was aborted, and its head must be written even so.
@@ -142,12 +147,11 @@ class RunWriter:
                 return self._blobs.lock_shared(wait=False)
         return None
 
-    def _store_body(self, entry: Entry) -> tuple[Entry, bytes | None]:
-        entry, address = _move_body_to_blob(entry, self._blobs, MIN_BLOB_SIZE)
-        if address:
-            path = self._blobs.loose_path(address)
-            self._unsynced.extend((path, path.parent))
-        return entry, address
+    def _put_blob(self, data: bytes) -> bytes:
+        address = self._blobs.put(data)
+        path = self._blobs.loose_path(address)
+        self._unsynced.extend((path, path.parent))
+        return address
 
     def _write_or_roll_back(self, data: bytes) -> None:
         try:
@@ -207,9 +211,10 @@ class RunBatch:
         folder.mkdir(0o700)
         with os.fdopen(create_private_file(folder / "journal"), "wb", buffering=1 << 17) as file:
             journal = JournalWriter(file.write, run.header)
+            bodies = BodyWriter(self._blobs.put)
             for entry in run.entries:
-                min_size = _MIN_STATED_BLOB_SIZE if type(entry) is Stated else MIN_BLOB_SIZE
-                journal.append(_move_body_to_blob(entry, self._blobs, min_size))
+                stays_whole = type(entry) is Stated and len(entry.body) < _MIN_STATED_BLOB_SIZE
+                journal.append((entry, None) if stays_whole else bodies.store(entry))
         with os.fdopen(create_private_file(folder / "head"), "wb") as file:
             file.write(encode_head(journal.final_head(run.summary)))
 
@@ -253,10 +258,3 @@ def finish_commit(committed: Path, runs_folder: Path) -> None:
         (committed / name).rename(runs_folder / name)
     sync_path(runs_folder)
     committed.rmdir()
-
-
-def _move_body_to_blob(entry: Entry, blobs: BlobStore, min_size: int) -> tuple[Entry, bytes | None]:
-    """The entry as the journal holds it, and the address of its blob if it needed one."""
-    if len(entry.body) < min_size:
-        return entry, None
-    return replace(entry, body=b""), blobs.put(entry.body)

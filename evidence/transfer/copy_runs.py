@@ -185,7 +185,7 @@ class _RunCopier:
         run = self._open_draft(folder, draft)
 
         # 2. Copy each blob that the target lacks. Reading a blob checks it against its address.
-        addresses = (address for address, _ in run.blob_addresses())
+        addresses = (use.address for use in run.blob_uses())
         while batch := set(islice(addresses, 8 * _THREAD_COUNT)):
             for size in self._pool.map(self._copy_blob, batch):
                 if size:

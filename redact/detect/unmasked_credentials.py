@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from stillframe._core.evidence.datamodel.entries import Reply, Request
+from stillframe._core.evidence.datamodel.entries import Reply
 from stillframe._core.evidence.run import Header, Run
 from stillframe._core.redact.capture import credentials
 from stillframe._core.redact.capture.known_values import MASK
@@ -34,7 +34,7 @@ def find_in_http(target: str, headers: Iterable[Sequence[str]]) -> Iterator[str]
 
 def find_in_run(run: Run) -> Iterator[str]:
     yield from find_in_header(run.header)
-    for request in run.entries_of(Request):
+    for request in run.request_heads():
         yield from find_in_http(request.target, request.headers)
     for reply in run.entries_of(Reply):
         yield from find_in_http("", reply.headers)

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.text import count
-from stillframe._core.evidence.datamodel.entries import PAGES, Request
+from stillframe._core.evidence.datamodel.entries import PAGES
 from stillframe._core.evidence.run import Run
 from stillframe._core.recorder.taps.config import named_tap
 from stillframe._core.replay.live.path import RunPath
@@ -86,7 +86,7 @@ def _resolve_service(run: Run, name: str, url: str | None) -> LiveService:
 
 def _require_tap(run: Run, name: str) -> None:
     header = run.header
-    used = (request.tap for request in run.entries_of(Request) if request.tap != PAGES)
+    used = (request.tap for request in run.request_heads() if request.tap != PAGES)
     names = dict.fromkeys([*(tap.name for tap in run.taps()), *used])
     if not names:
         raise BadInput(f"{header.label} has no taps, so nothing in it can be live.")

@@ -1,10 +1,15 @@
 """JSON in a canonical form: spelling and key order are dropped, and no meaning is."""
 
 import json
+import re
+import secrets
 from decimal import Decimal
 from typing import Any
 
 import msgspec
+
+from stillframe._core.evidence.base.recent_cache import RecentCache
+from stillframe._core.evidence.datamodel.pieces import Cutter
 
 _UNREADABLE = (ValueError, ArithmeticError, RecursionError)
 
@@ -42,8 +47,42 @@ def encode(value: Any) -> bytes:
     """A value that `decode` gave, with sorted keys and no spaces."""
     try:
         return _encode(value)
-    except UnicodeError:  # A lone surrogate.
-        return json.dumps(value, sort_keys=True, separators=(",", ":"), default=_spell).encode()
+    except UnicodeError:  # A lone surrogate. All else keeps its spelling, as in any other body.
+        if isinstance(value, dict):
+            members = (encode(key) + b":" + encode(value[key]) for key in sorted(value))
+            return b"{%b}" % b",".join(members)
+        if isinstance(value, list):
+            return b"[%b]" % b",".join(map(encode, value))
+        return json.dumps(value).encode()
+
+
+class PromptEncoder:
+    """Gives large bodies their canonical form, and each piece that they repeat only once."""
+
+    def __init__(self) -> None:
+        self._cutter = Cutter()
+        self._pieces = RecentCache[bytes, bytes]()
+        self._marker = secrets.token_hex(16).encode()
+
+    def encode(self, body: bytes) -> list[bytes] | None:
+        """The parts of `encode(decode(body))`. None if it has no pieces, or may be an RPC."""
+        cut = self._cutter.cut(body)
+        if len(cut) == 1:
+            return None
+        self._pieces.trim()
+        outline = list(cut)
+        outline[1::2] = [b'"%b%d"' % (self._marker, at) for at in range(1, len(cut), 2)]
+        value = decode(b"".join(outline))
+        if value is None or "method" in value:
+            return None
+        parts = re.split(b'"%b([0-9]+)"' % self._marker, encode(value))
+        parts[1::2] = [self._encode_piece(cut[int(at)]) for at in parts[1::2]]
+        return parts if all(parts[1::2]) else None
+
+    def _encode_piece(self, piece: bytes) -> bytes:
+        if known := self._pieces.get(piece):
+            return known
+        return self._pieces.add(piece, encode(decode(b"[%b]" % piece) or [])[1:-1], len(piece))
 
 
 def _parse_float(text: str) -> float | msgspec.Raw:
@@ -87,7 +126,3 @@ def _keep_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             name = f"{name} (key {repeats[name]} of that name)"
         fields[name] = value
     return fields
-
-
-def _spell(number: msgspec.Raw) -> dict[str, str]:
-    return {"(number)": bytes(number).decode()}

@@ -38,6 +38,7 @@ from stillframe._core.evidence.run import Run
 from stillframe._core.recorder.draws.crossed import DRAWN_TOPIC
 from stillframe._core.recorder.process.clock import CLOCK_TOPIC, RecordedClock
 from stillframe._core.redact.capture.credentials import Scrubber, without_credentials
+from stillframe._core.replay.match.canonical_json import PromptEncoder
 from stillframe._core.replay.match.ignore import IgnoreRules
 from stillframe._core.replay.match.request_key import (
     NO_ID,
@@ -128,7 +129,9 @@ class RequestQueues:
 
 
 def _digest(scope: Scope, text: bytes) -> bytes:
-    return sha256(b"%b\n%b" % (scope.encode(), text)).digest()[:16]
+    digest = sha256(scope.encode() + b"\n")
+    digest.update(text)
+    return digest.digest()[:16]
 
 
 _TABLES = """
@@ -157,7 +160,7 @@ class TrafficIndex:
         ignore: Sequence[str] = (),
     ) -> None:
         self.run = run
-        self.rules = KeyRules(IgnoreRules(ignore), compares_headers=_compares_headers(run))
+        self.rules = KeyRules(IgnoreRules(ignore), _compares_headers(run), PromptEncoder())
         self.entry_count = 0
         self.request_count = 0
         self.seconds = 0.0
@@ -269,7 +272,11 @@ class TrafficIndex:
         self.requests_by_text.add(scope, key.text, index)
         masked_text = None
         masked = self._mask(request)
-        if masked != request and (text := self._key_of(masked).text) != key.text:
+        if (
+            masked is not request
+            and masked != request
+            and (text := self._key_of(masked).text) != key.text
+        ):
             masked_text = text
             self.requests_by_text.add(scope, masked_text, index)
         self._db.execute("INSERT INTO requests VALUES (?, ?, ?)", index, scope, masked_text)
@@ -341,7 +348,7 @@ def _compares_headers(run: Run) -> bool:
         return False
     return run.header.origin != "publish" or all(
         request.tap == PAGES or request.method == PIPE or header_value(request.headers, "host")
-        for request in run.entries_of(Request)
+        for request in run.request_heads()
     )
 
 

@@ -46,6 +46,8 @@ class KeyRules(NamedTuple):
 
     ignore: IgnoreRules = IgnoreRules()
     compares_headers: bool = False
+    prompts: canonical_json.PromptEncoder | None = None
+    """It changes no key, and only saves time."""
 
 
 _NO_RULES = KeyRules()
@@ -66,6 +68,9 @@ def http_key(request: Request, tap: Tap | None, rules: KeyRules = _NO_RULES) -> 
         body = decompress(request.body, request.headers)
     except TooLarge:
         body = request.body
+    session_id = header_value(request.headers, "mcp-session-id") or None
+    if rules.prompts and not rules.ignore and (parts := rules.prompts.encode(body)):
+        return RequestKey(label, b"".join([_to_head(lines), *parts]), NO_ID, session_id)
     value = canonical_json.decode(body) if body else None
     form = value is None and forms.parse_form(body, header_value(request.headers, "content-type"))
     if form:
@@ -75,9 +80,11 @@ def http_key(request: Request, tap: Tap | None, rules: KeyRules = _NO_RULES) -> 
             lines += [f"(form)={encoding}", *form_lines]
         body = b""
     body, rpc = _canonicalise(body, value, "jsonrpc", rules.ignore)
-    text = "\n".join(lines).encode(errors="surrogatepass") + b"\n\n" + body
-    session_id = header_value(request.headers, "mcp-session-id") or None
-    return RequestKey(label, text, rpc.get("id", NO_ID), session_id)
+    return RequestKey(label, _to_head(lines) + body, rpc.get("id", NO_ID), session_id)
+
+
+def _to_head(lines: list[str]) -> bytes:
+    return "\n".join(lines).encode(errors="surrogatepass") + b"\n\n"
 
 
 def message_key(message: Message, rules: KeyRules = _NO_RULES) -> RequestKey:

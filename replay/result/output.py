@@ -24,7 +24,6 @@ from stillframe._core.evidence.datamodel.entries import (
     Message,
     Output,
     Reply,
-    Request,
 )
 from stillframe._core.evidence.run import Run
 from stillframe._core.replay.differences import Difference, find_differences
@@ -116,7 +115,7 @@ def _has_stood_in_programs(run: Run) -> bool:
         return True
     # Only a tap on a pipe, such as that of `stillframe mcp`, has no address.
     addressed = {tap.name for tap in (*run.header.taps, *run.automatic_taps())}
-    return any(request.tap not in addressed for request in run.entries_of(Request))
+    return any(request.tap not in addressed for request in run.request_heads())
 
 
 def _recorded_chunks(run: Run, stream: Stream) -> Iterator[bytes]:
@@ -322,7 +321,7 @@ class _StreamComparer:
         if not self._suspects:
             return None
         suspects = [(sought.encode(), pair) for sought, pair in self._suspects]
-        for entry in self._run.entries():
+        for entry in self._run.skim(Message, Reply, Chunk):
             is_message = isinstance(entry, Message) and entry.by == "service"
             if is_message or isinstance(entry, Reply | Chunk):
                 for sought, pair in suspects:

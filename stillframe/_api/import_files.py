@@ -67,6 +67,7 @@ def import_files(
         unread=unread.__setitem__,
     ) as runs:
         headers = store_runs(store, runs)
+    store.pack_if_due()
     for message in *describe_broken(unread).values(), *describe_passed_over(unread):
         if on_message:
             on_message(message)

@@ -27,6 +27,8 @@ def push(
 
 def pull(source: AnyPath, *runs: str, store: Location = None, progress: bool = False) -> Copied:
     """Copy runs, or with none named all, from the store in a folder or at a URL."""
-    return copy_runs(
-        open_store(fspath(source)), LocalStore(Store(store)), runs, ProgressBars(progress).track
-    )
+    target = Store(store)
+    track = ProgressBars(progress).track
+    copied = copy_runs(open_store(fspath(source)), LocalStore(target), runs, track)
+    target.pack_if_due()
+    return copied

@@ -5,7 +5,8 @@ from typing import Any
 
 from stillframe._core.evidence.datamodel.entries import Entry
 from stillframe._core.evidence.datamodel.events import Event
-from stillframe._core.evidence.run import Run, Summary
+from stillframe._core.evidence.datamodel.pieces import CutEntry
+from stillframe._core.evidence.run import E, Run, Summary
 
 
 class ProgressRun(Run):
@@ -31,6 +32,17 @@ class ProgressRun(Run):
         for index, entry in enumerate(self._run.entries()):
             self._on_progress(f"entry {index:,}")
             yield entry
+
+    def cut_entries(self) -> Iterator[Entry | CutEntry]:
+        for index, entry in enumerate(self._run.cut_entries()):
+            self._on_progress(f"entry {index:,}")
+            yield entry
+
+    def skim(self, *kinds: type[Entry]) -> Iterator[Entry]:
+        return self._run.skim(*kinds)
+
+    def entries_of(self, kind: type[E]) -> Iterator[E]:
+        return self._run.entries_of(kind)
 
     def entry(self, index: int) -> Entry:
         return self._run.entry(index)

@@ -177,7 +177,7 @@ def _read_stdout_lines(run: Run) -> Iterator[tuple[int, str]]:
         return
     unfinished = b""
     last_index = 0
-    for index, entry in enumerate(run.entries()):
+    for index, entry in enumerate(run.skim(Output)):
         if isinstance(entry, Output) and entry.stream == "stdout":
             *lines, unfinished = (unfinished + entry.body).split(b"\n")
             unfinished = unfinished[: 4 * _MAX_LINE_LENGTH]

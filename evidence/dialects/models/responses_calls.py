@@ -172,7 +172,8 @@ class ResponsesCalls:
 def _begins_background_response(call: Call) -> bool:
     if call.method != "POST" or not call.path.endswith(OPENAI_RESPONSES.path):
         return False
-    if b'"background"' not in call.request_body:  # Spares parsing most prompts a second time.
+    # This spares parsing most prompts a second time. No piece holds a key of the body itself.
+    if b'"background"' not in (b"".join(call.cut_body[::2]) or call.request_body):
         return False
     return bool((parse_json_object(call.request_body) or {}).get("background"))
 

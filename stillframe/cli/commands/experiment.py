@@ -21,7 +21,6 @@ from stillframe.cli.commands.agent import (
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import say, show, show_json, show_table
 from stillframe.cli.render.json_fields import run_fields
-from stillframe.cli.render.store import suggest_pack
 from stillframe.display import format_duration, run_line
 
 if TYPE_CHECKING:
@@ -98,7 +97,6 @@ def command(
         for script in () if no_baselines else BASELINES:
             say(f"The baseline {script}, which is not stored:")
             baselines += runner.measure_baseline(script, experiment, repeat)
-    suggest_pack(store)
     results_by_arm = {arm: summarize_arm(arm, runs) for arm, runs in runs_by_arm.items()}
     arms = list(results_by_arm.values())
     ratios = compare_arms(results_by_arm, experiment.comparisons)

@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stillframe._core.evidence.base.text import count
-from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson, MapFile, PassedField
 from stillframe.cli.output import say, show, show_json
 from stillframe.cli.render.json_fields import fields_of
-from stillframe.cli.render.store import suggest_pack
 
 if TYPE_CHECKING:
     from stillframe._api.import_files import Imported
@@ -47,7 +45,6 @@ def command(
     for run in runs:
         for copy in run.origin.copies:
             say(f"{copy} is a byte-identical copy of {run.header.label}, and is stored once.")
-    suggest_pack(Store())
     if as_json:
         rows = (
             fields_of(header.label, header, summary) | {"imported": origin}

@@ -2,9 +2,8 @@ from typing import Annotated
 
 import typer
 
-from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson
-from stillframe.cli.render.store import show_copied, suggest_pack
+from stillframe.cli.render.store import show_copied
 
 
 def command(
@@ -20,5 +19,4 @@ def command(
     from stillframe._api.transfer import pull
 
     copied = pull(source, *runs or (), progress=True)
-    suggest_pack(Store())
     show_copied(copied, "Pulled", as_json)

@@ -4,11 +4,9 @@ from typing import Annotated
 
 import typer
 
-from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AgentCommand, JsonOnStderr, parse_assignments
 from stillframe.cli.output import say, say_json
 from stillframe.cli.render.json_fields import run_fields
-from stillframe.cli.render.store import suggest_pack
 from stillframe.display import run_line
 
 SETTINGS = {"allow_interspersed_args": False}
@@ -114,7 +112,6 @@ def command(
         )
     except RecordingInterrupted as interrupted:
         result = interrupted.result
-    suggest_pack(Store())
     if as_json:
         runs = [run_fields(run) for run in result.runs]
         if explore:

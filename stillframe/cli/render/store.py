@@ -6,7 +6,6 @@ import msgspec
 import typer
 
 from stillframe._core.evidence.base.text import count
-from stillframe._core.evidence.store import Store
 from stillframe.cli.output import say, show, show_json
 
 if TYPE_CHECKING:
@@ -19,11 +18,6 @@ def format_size(size: int) -> str:
     if size >= 1e6:
         return f"{size / 1e6:,.1f} MB"
     return f"{size / 1e3:,.1f} kB"
-
-
-def suggest_pack(store: Store) -> None:
-    if store.needs_packing():
-        say(f"Much of {store.path} is not packed. `stillframe pack` makes it smaller.")
 
 
 def show_copied(copied: "Copied", verb: str, as_json: bool) -> None:

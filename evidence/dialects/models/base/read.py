@@ -6,6 +6,7 @@ from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.datamodel.entries import Request
 from stillframe._core.evidence.datamodel.events import Event, Prompt, Response
+from stillframe._core.evidence.datamodel.pieces import PieceParser, copy_containers
 from stillframe._core.evidence.dialects.calls import Call
 from stillframe._core.evidence.dialects.errors import UnreadableTraffic
 from stillframe._core.evidence.dialects.models.base.dialect import ModelDialect
@@ -20,7 +21,9 @@ from stillframe._core.evidence.dialects.payloads import (
 )
 
 
-def read_prompt(call: Call, *, plugins: bool = False) -> tuple[ModelDialect, Prompt] | None:
+def read_prompt(
+    call: Call, pieces: PieceParser | None = None, *, plugins: bool = False
+) -> tuple[ModelDialect, Prompt] | None:
     """The dialect and the prompt of a request, or None if it is not a call to a model."""
     request = call.request
     if request.method != "POST":
@@ -28,7 +31,11 @@ def read_prompt(call: Call, *, plugins: bool = False) -> tuple[ModelDialect, Pro
     candidates = list(model_dialects(plugins=plugins).match(call.path))
     if not candidates:
         return None
-    body = jsontext.loads(decode_body(call.request_body).removeprefix("\ufeff"))
+    shared = pieces.parse(call.cut_body) if pieces and call.cut_body else None
+    if shared:
+        body = copy_containers(shared)
+    else:
+        body = jsontext.loads(decode_body(call.request_body).removeprefix("\ufeff"))
     if not isinstance(body, dict):  # Such as an MCP batch that is posted to /messages.
         return None
     for route, match in candidates:
