@@ -14,7 +14,8 @@ import zstandard
 from bench.faults_scene import Tally, command, put, service
 from stillframe._core.evidence.datamodel.entries import Chunk, End, Exit, Reply, Request
 from stillframe._core.evidence.run import Header, Summary
-from stillframe._core.evidence.store import Store, files, frames
+from stillframe._core.evidence.store import Store, files, frames, journal
+from stillframe._core.evidence.store.bodies import Insert, Recipe
 
 MEGABYTE = 1 << 20
 MEMORY, SECONDS = 1536 * MEGABYTE, 10
@@ -75,11 +76,22 @@ def blob():
 
 
 def block():
-    [(address, *_)] = put(Store(), ["page"]).blob_uses()
+    address = next(put(Store(), ["page"]).blob_uses()).address
     Store().pack()
     table = frames.encode_frame(msgpack.packb([(address, HUGE)]))
-    [name] = Store().layout.blobs.block_names()
-    (Store().layout.blocks / name).write_bytes(files.format_line("block") + table + bomb())
+    for name in Store().layout.blobs.block_names():
+        (Store().layout.blocks / name).write_bytes(files.format_line("block") + table + bomb())
+    return ("verify",)
+
+
+def recipe():
+    """A few bytes of a journal put one blob into a body a great many times."""
+    run = put(Store(), ["page"])
+    text = Insert(0, "raw", Store().layout.blobs.put(bytes(1 << 20)))
+    with run.journal_path.open("wb") as file:
+        writer = journal.JournalWriter(file.write, run.header)
+        writer.append((Chunk(), Recipe(None, (text,) * 4000)))
+    journal.write_head(run.folder, writer.final_head(run.summary))
     return ("verify",)
 
 
@@ -118,6 +130,7 @@ def limits(work, scale, rng):
             ("--max-body", blob),
             ("--max-body", block),
             ("--max-body", segment),
+            ("--max-body", recipe),
             ("--max-body", lambda: through_a_tap(url)),
             ("--max-depth", lambda: nested(b'{"ok": %b}\n{"ok": 1}\n' % deep)),
             ("--max-depth", lambda: nested(b'{"ok": %b}' % just_over)),

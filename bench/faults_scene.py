@@ -13,6 +13,7 @@ import signal
 import sys
 import threading
 import traceback
+from base64 import b64encode
 from collections import Counter
 from contextlib import chdir, contextmanager, redirect_stdout, suppress
 from pathlib import Path
@@ -22,7 +23,7 @@ from typing import NamedTuple
 from stillframe._api.publish import seal, verify
 from stillframe._core.evidence.datamodel.entries import Chunk, End, Exit, Output, Reply, Request
 from stillframe._core.evidence.run import Header
-from stillframe._core.evidence.store import Store
+from stillframe._core.evidence.store import Store, autopack
 from stillframe.cli import app
 
 SERVICE = """
@@ -30,6 +31,7 @@ import http.server, random
 class Pages(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         number = int(self.path[1:])
+        self.rfile.read(int(self.headers["Content-Length"]))
         body = random.Random(number).randbytes(3000 if number % 2 else 30).hex().encode()
         self.send_response(200)
         self.send_header("Content-Length", len(body))
@@ -50,7 +52,10 @@ port, seen = int(os.environ["API"].rstrip("/").rpartition(":")[2]), open(sys.arg
 for number in range(int(sys.argv[1])):
     try:
         with socket.create_connection(("127.0.0.1", port)) as link, link.makefile("rb") as reply:
-            link.sendall(b"GET /%d HTTP/1.1\r\nHost: 127.0.0.1:%d\r\n\r\n" % (number, port))
+            chat = b",".join(b'{"text":"%b"}' % (b"%d " % at * 2100) for at in range(number % 3))
+            sent = b'{"messages":[%b]}' % chat
+            start = b"GET /%d HTTP/1.1\r\nHost: 127.0.0.1:%d\r\n" % (number, port)
+            link.sendall(b"%bContent-Length: %d\r\n\r\n%b" % (start, len(sent), sent))
             head = list(iter(lambda: reply.readline().strip(), b""))
             body = reply.read(size := 6000 if number % 2 else 60)
     except OSError:
@@ -117,7 +122,12 @@ def run_forked(work, *, kill_after=None, timeout=120):
 
 
 def command(words, *, first=lambda: None, **options):
-    return run_forked(lambda: (first(), app.run(list(map(str, words)))), **options)
+    def work():
+        autopack._DUE_SIZE = 0  # So that the faults strike that packing too.
+        first()
+        app.run(list(map(str, words)))
+
+    return run_forked(work, **options)
 
 
 def assert_succeeds(*words):
@@ -148,12 +158,17 @@ def replies(run):
 
 def put(store, topics, **header):
     with store.begin(Header(**header)) as writer:
+        messages = []
         for call, topic in enumerate(topics):
-            words = random.Random(topic).choices(["book", "price", "next", "the", topic], k=1200)
-            asked = {
-                "model": "scripted",
-                "messages": [{"role": "user", "content": " ".join(words)}],
-            }
+            # Each prompt repeats the one before, and has a long text and a picture.
+            words = random.Random(topic).choices(["book", "£9", "next", "the", topic], k=1200)
+            picture = b64encode(random.Random(topic).randbytes(3100)).decode()
+            content = [
+                {"type": "text", "text": " ".join(words)},
+                {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{picture}"}},
+            ]
+            messages.append({"role": "user", "content": content})
+            asked = {"model": "scripted", "messages": messages}
             answer = {"choices": [{"message": {"role": "assistant", "content": topic}}]}
             target = {"tap": "MODEL", "method": "POST", "target": "/v1/chat/completions"}
             writer.append(

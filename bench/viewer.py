@@ -23,7 +23,8 @@ from statistics import median
 from bench.measuring import megabytes
 from stillframe._core.evidence.datamodel.entries import Chunk, End, Entry, Exit, Reply, Request
 from stillframe._core.evidence.datamodel.events import Effect, Element, Snapshot, to_entry
-from stillframe._core.evidence.run import Header, Summary
+from stillframe._core.evidence.run import Header
+from stillframe._core.evidence.step_index.stored import read_and_index
 from stillframe._core.evidence.store import Store
 
 EMPTY_APP = """
@@ -66,7 +67,7 @@ def store_run(store: Store, name: str, steps: int, page_size: int) -> None:
     with store.begin(Header(name=name)) as writer:
         for number in range(1, steps + 1):
             writer.append(*make_step(number, text))
-        writer.finish(Exit(code=0), Summary(ending="exited", exit_code=0, steps=steps))
+        writer.finish(Exit(code=0), read=read_and_index)
 
 
 class Terminal:

@@ -20,13 +20,14 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 REFUSALS = ("link", "version", "path", "json")
 MAX_LINE, MAX_DEPTH, MAX_PASSAGES = 256 << 20, 512, 262_144
 DERIVED = (".gitattributes", "EVIDENCE.md", "MODELS.sha256", "claims.toml")
 REPORT = "report.html"  # Optional. Its recipe is not on the page, so only its sum is checked.
 RUN_FILES = ("run.json", "events.jsonl", "entries.jsonl", "proofs.jsonl")
+PARTS = "parts.jsonl"  # From version 2 on.
 KINDS = ("snapshot", "prompt", "response", "effect", "check", "note", "entry")
 CLASSES = (
     "BINARY|CARD|COOKIE|DERIVED|EMAIL|FIELD|HOME|HOST|ID|JWT|KEY|NAME|PASSWORD|PATTERN|PHONE"
@@ -34,10 +35,20 @@ CLASSES = (
 )
 HOLE = re.compile(rf"⟦((?:{CLASSES})[1-9][0-9]{{0,8}})(?:\.[1-9][0-9]{{0,8}})?⟧")
 PASSAGE = re.compile(r"(?:[^\n]*\n){16}|.+", re.DOTALL)
-TOKEN = re.compile(
-    r"%[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4}|\\[nrt]|[0-9A-Za-z\u00c0-\u1fff]+|[*\u2022\u25cf]+|.",
-    re.DOTALL,
-)
+REFERENCE = re.compile("⟦=([1-9][0-9]{0,8})⟧")
+# These two are by the version of the tree.
+TOKEN = {
+    1: re.compile(
+        r"%[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4}|\\[nrt]|[0-9A-Za-z\u00c0-\u1fff]+"
+        r"|[*\u2022\u25cf]+|.",
+        re.DOTALL,
+    ),
+    2: re.compile(
+        r"(?:[0-9A-Za-z\u00c0-\u1fff+/]{512,}|[0-9A-Za-z\u00c0-\u1fff]+|[*\u2022\u25cf]+"
+        r"|%[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4}|\\[nrt]|[^\n]) ?|\n"
+    ),
+}
+GAP = {1: HOLE, 2: re.compile(f"(?:{HOLE.pattern} ?)+")}
 UNSAFE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff`|<]"
 )
@@ -61,8 +72,13 @@ def verify(folder: Path, expect: str | None) -> str:
     need("bundle.json" in files, "sums", "there is no bundle.json")  # 2
     written = read(folder / "bundle.json")
     bundle = parse(written)
-    known = member(bundle, "format") == "stillframe-bundle" and same(member(bundle, "version"), 1)
-    need(known, "version", "this is not a stillframe bundle of version 1")
+    version = member(bundle, "version")
+    known = member(bundle, "format") == "stillframe-bundle" and is_version(version)
+    need(known, "version", "this is not a stillframe bundle of version 1 or 2")
+    for seal in contents(member(bundle, "seals")) if version == 2 else ():
+        for attempt in contents(seal):
+            known = member(attempt, "run") is None or is_version(member(attempt, "tree"))
+            need(known, "version", "a run's tree is not of version 1 or 2")
     recipes = member(bundle, "derived")
     for name, number in recipes.items() if isinstance(recipes, dict) else ():
         known = name in (*DERIVED, REPORT) and same(number, 1)
@@ -78,13 +94,17 @@ def verify(folder: Path, expect: str | None) -> str:
     need(sums == utf8(actual), "sums", "a file is changed, missing or not in SHA256SUMS")
 
     need(written == spell(bundle, b"\n") + b"\n", "form", "bundle.json is spelled another way")  # 5
-    numbers = check_form(bundle)
-    called_for = {f"runs/{number}/{name}" for number in numbers for name in RUN_FILES}
+    trees = check_form(bundle)
+    names = RUN_FILES if version == 1 else (*RUN_FILES, PARTS)
+    called_for = {f"runs/{number}/{name}" for number in trees for name in names}
     called_for |= {"bundle.json", *recipes}
     need(called_for == set(listed), "sums", "these are not the files called for")  # The rest of 4.
 
     labels: Counter[str] = Counter()
-    runs = {n: Run(folder / "runs" / str(n), bundle["slice"], labels) for n in numbers}  # 6, 7, 8
+    runs = {  # 6, 7, 8
+        number: Run(folder / "runs" / str(number), names, tree, bundle["slice"], labels)
+        for number, tree in trees.items()
+    }
 
     seals = [H("Z", *(attempt_hash(each, runs) for each in seal)) for seal in bundle["seals"]]  # 9
     root = (seals[0] if len(seals) == 1 else H("B", *seals)).hex()
@@ -116,8 +136,12 @@ def verify(folder: Path, expect: str | None) -> str:
     return root
 
 
-def check_form(bundle: Any) -> list[int]:
-    """Check the form of bundle.json, and return the numbers of the published runs."""
+def is_version(value: Any) -> bool:
+    return same(value, 1) or same(value, 2)
+
+
+def check_form(bundle: Any) -> dict[int, int]:
+    """Check the form of bundle.json. Return the version of each published run's tree."""
     text, array, mapping = (str,), (list,), (dict,)
     top = {"format": text, "version": INTEGER, "root": text, "slice": mapping, "seals": array}
     shape(bundle, **top, hidden=mapping, derived=mapping)
@@ -131,28 +155,41 @@ def check_form(bundle: Any) -> list[int]:
         "the slice is malformed",
     )
     need(all(type(s) is list and s for s in bundle["seals"]), "form", "a seal has no attempts")
-    numbers = []
+    numbers, trees = [], {}
     for attempt in (each for seal in bundle["seals"] for each in seal if each is not None):
         if member(attempt, "run") is None:
             outcome, _ = shape(attempt, outcome=mapping, hash=text)
         else:
-            outcome, number = shape(attempt, outcome=mapping, run=INTEGER)
+            more = {"tree": INTEGER} if bundle["version"] == 2 else {}
+            outcome, number, *_ = shape(attempt, outcome=mapping, run=INTEGER, **more)
             numbers.append(number)
+            trees[number] = attempt.get("tree", 1)
         counts = dict.fromkeys(["exit_code", "steps"], INTEGER + NULL)
         shape(outcome, passed=(bool, *NULL), ending=text, **counts, checks=array)
         for check in outcome["checks"]:
             shape(check, ok=(bool,), by=text)
     counted = numbers and numbers == list(range(1, len(numbers) + 1))
     need(counted, "form", "the runs do not count 1, 2, 3")
-    return numbers
+    return trees
+
+
+class Part(NamedTuple):
+    hash: bytes
+    is_object: bool
+    labels: Counter[str]
+    size: int
 
 
 class Run:
     """One published run, read row by row: its `hash`, its `record` and its number of `events`."""
 
-    def __init__(self, folder: Path, bounds: Any, labels: Counter[str]) -> None:
-        self.bounds, self.labels = bounds, labels
-        self.lines = {name: lines(folder / name) for name in RUN_FILES}
+    def __init__(
+        self, folder: Path, names: tuple[str, ...], tree: int, bounds: Any, labels: Counter[str]
+    ) -> None:
+        self.tree, self.bounds, self.labels = tree, bounds, labels
+        self.lines = {name: lines(folder / name) for name in names}
+        self.parts: list[Part] = []
+        self.referred: set[int] = set()
         self.passages: dict[bytes, bytes] = {}
         self.texts: deque[Any] = deque()
         self.record: Any = None
@@ -172,6 +209,10 @@ class Run:
     def row(self, row: Any, first: bool) -> bytes:
         shown = member(row, "proof") is not None
         rest = {"proof": (str, list), "texts": (list,)} if shown else {"hash": (str,)}
+        if shown and not first and PARTS in self.lines and "parts" in row:
+            rest["parts"] = (list,)
+            pairs = [type(pair) is list and len(pair) == 2 for pair in contents(row["parts"])]
+            need(pairs and all(pairs), "form", "`parts` is not a list of pairs")
         skeleton = shape(row, kind=(str,), step=INTEGER, status=(str,), ms=INTEGER + NULL, **rest)
         kind, step, status, ms = skeleton[:4]
         need(kind in ("run", *KINDS), "form", "the row's kind is unknown")
@@ -182,6 +223,11 @@ class Run:
         need(shown == inside, "slice", "the row is not in or out as the slice says")
         if not shown:
             return H("R", spell(skeleton[:4]), decode(row["hash"], 32))
+
+        if len(self.passages) > MAX_PASSAGES:
+            self.passages.clear()
+        for proof, texts in row.get("parts", ()):
+            self.parts.append(self.part(proof, texts))
 
         name = {"run": "run.json", "entry": "entries.jsonl"}.get(kind, "events.jsonl")
         line = next(self.lines[name], b"")
@@ -195,19 +241,50 @@ class Run:
             stated = [record.get("kind"), record.get("step"), status_of(record)]
             need(same(stated, [kind, step, status]), "skeleton", "the event disagrees with its row")
 
-        self.labels.update(HOLE.findall(line.decode()))  # 8
-        if len(self.passages) > MAX_PASSAGES:
-            self.passages.clear()
-        self.texts.extend(row["texts"])
-        self.quoted = quoted(record)
-        digest = self.value(record, row["proof"])
-        need(not self.texts, "form", "a text proof is left over")
+        digest = self.proved(record, row["proof"], row["texts"])  # 8
+        need(len(self.referred) == len(self.parts), "form", "nothing refers to a part")
+        self.labels.update(self.measure(line)[0])
         return H("R", spell(skeleton[:4]), digest)
+
+    def part(self, proof: Any, texts: Any) -> Part:
+        line = next(self.lines[PARTS], b"")
+        need(line, "form", f"{PARTS} has too few lines")
+        value = exactly(line)
+        is_object = type(value) is dict and bool(value) and proof is not None
+        is_text = type(value) is str and len(value) >= 1024 and proof is None
+        need((is_object or is_text) and type(texts) is list, "form", "a part is malformed")
+        digest = self.proved(value, proof, texts)
+        inner = [self.parts[int(number) - 1] for number in REFERENCE.findall(line.decode())]
+        need(not any(part.is_object for part in inner), "form", "a part refers to an object")
+        return Part(digest, is_object, *self.measure(line))
+
+    def proved(self, value: Any, proof: Any, texts: list[Any]) -> bytes:
+        """The hash of a line's value. Only a text that is a part has no proof of its own."""
+        self.texts.extend(texts)
+        self.quoted = quoted(value)
+        digest = self.text(value) if proof is None else self.value(value, proof)
+        need(not self.texts, "form", "a text proof is left over")
+        return digest
+
+    def measure(self, line: bytes) -> tuple[Counter[str], int]:
+        """The holes and the size of a line, with each part in the place of its references."""
+        labels: Counter[str] = Counter()
+        size = len(line)
+        for label, number in re.findall(f"{HOLE.pattern}|{REFERENCE.pattern}", line.decode()):
+            labels.update([label] if label else self.parts[int(number) - 1].labels)
+            size += 0 if label else self.parts[int(number) - 1].size
+        need(size <= MAX_LINE, "json", "a line has more than 256 MB, with its parts")
+        return labels, size
 
     def value(self, value: Any, proof: Any) -> bytes:
         if isinstance(value, str):
             if HOLE.fullmatch(value) and is_hash(proof):
                 return decode(proof, 32)
+            if reference := REFERENCE.fullmatch(value):
+                number = int(reference[1])
+                need(number <= len(self.parts), "form", "a reference comes before its part")
+                self.referred.add(number)
+                return H("S", decode(proof, 16), self.parts[number - 1].hash)
             return H("S", decode(proof, 16), self.text(value))
         if id(value) not in self.quoted:
             return H("V", decode(proof, 16), spell(value))
@@ -224,7 +301,7 @@ class Run:
             key = hashlib.sha256(utf8(passage)).digest()  # So that the table stays small.
             if key not in self.passages:
                 need(self.texts, "form", "there are too few text proofs")
-                self.passages[key] = passage_hash(passage, self.texts.popleft())
+                self.passages[key] = passage_hash(passage, self.texts.popleft(), self.tree)
             hashes.append(self.passages[key])
         return H("T", *hashes)
 
@@ -244,14 +321,14 @@ def status_of(event: dict[str, Any]) -> str | None:
 # Hashes
 
 
-def passage_hash(passage: str, proof: Any) -> bytes:
-    if HOLE.fullmatch(passage):
+def passage_hash(passage: str, proof: Any, tree: int) -> bytes:
+    if GAP[tree].fullmatch(passage):
         return decode(proof, 32)
-    items: deque[str | None] = deque()  # None stands for a hole.
-    parts = HOLE.split(passage)[::2]
+    items: deque[str | None] = deque()  # None stands for a gap.
+    parts = GAP[tree].split(passage)[::2]
     for part in parts:
         need(not re.search("⟦(?!⟧)", part), "form", "a hole is malformed")
-        items.extend([*TOKEN.findall(part.replace("⟦⟧", "⟦")), None])
+        items.extend([*TOKEN[tree].findall(part.replace("⟦⟧", "⟦")), None])
     items.pop()
     if len(parts) == 1:
         n, proof = len(items), decode(proof, 16)

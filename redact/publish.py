@@ -21,16 +21,18 @@ from stillframe._core.evidence.bundle import checksums, signature
 from stillframe._core.evidence.bundle.derived import REQUIRED_RECIPES, render_derived_files
 from stillframe._core.evidence.bundle.manifest import (
     MANIFEST_FILE,
+    PARTS_FILE,
     PROOFS_FILE,
-    RUN_FILES,
     ListedAttempt,
     Manifest,
     file_for_kind,
+    run_files,
 )
+from stillframe._core.evidence.bundle.parts import PartWriter
 from stillframe._core.evidence.bundle.untrusted import InvalidBundle
 from stillframe._core.evidence.bundle.verify import verify_bundle
 from stillframe._core.evidence.seal.make_proof import ProofBuilder, encode_base64
-from stillframe._core.evidence.seal.roots import bundle_root
+from stillframe._core.evidence.seal.roots import RUN_KIND, bundle_root
 from stillframe._core.evidence.seal.run_seal import RunSeal
 from stillframe._core.evidence.seal.series import Seal, SealedAttempt
 from stillframe._core.evidence.seal.tree import canonical_json
@@ -95,18 +97,21 @@ def _write_files(
 ) -> tuple[Manifest, list[Hidden]]:
     redactor = redaction.new_redactor()
     counter = HoleCounter(redactor)
-    run_numbers: dict[str, int] = {}
+    # A bundle of the first release's seals alone stays one that the first release can verify.
+    version = max(seal.tree for seal in redaction.seals)
+    published: dict[str, tuple[int, RunSeal]] = {}
     for number, seal in enumerate(redaction.progress(redaction.seals, "Writing"), 1):
-        run_numbers[seal.run.header.id] = number
-        _write_run(folder / "runs" / str(number), seal, redaction, redactor, counter)
+        published[seal.run.header.id] = number, seal
+        _write_run(folder / "runs" / str(number), version, seal, redaction, redactor, counter)
 
     def to_listed(attempt: SealedAttempt) -> ListedAttempt:
-        number = run_numbers.get(attempt.id)
-        return ListedAttempt(
-            attempt.outcome, number, None if number else encode_base64(attempt.hash)
-        )
+        if attempt.id not in published:
+            return ListedAttempt(attempt.outcome, hash=encode_base64(attempt.hash))
+        number, seal = published[attempt.id]
+        return ListedAttempt(attempt.outcome, number, tree=seal.tree if version > 1 else None)
 
     manifest = Manifest(
+        version=version,
         root=bundle_root([bytes.fromhex(seal.root) for seal in seals]),
         slice=redaction.policy.slice(),
         seals=[
@@ -125,21 +130,34 @@ def _write_files(
 
 
 def _write_run(
-    folder: Path, seal: RunSeal, redaction: Redaction, redactor: Redactor, counter: HoleCounter
+    folder: Path,
+    version: int,
+    seal: RunSeal,
+    redaction: Redaction,
+    redactor: Redactor,
+    counter: HoleCounter,
 ) -> None:
     """Write a proof for every record, and the public form of those in the slice."""
     folder.mkdir(parents=True)
-    prover = ProofBuilder(seal.secret, redactor.hidden_texts)
+    prover = ProofBuilder(seal.seeds(), redactor.hidden_texts)
+    part_writer = PartWriter()
     with ExitStack() as stack:
-        files = {name: stack.enter_context((folder / name).open("wb")) for name in RUN_FILES}
+        files = {
+            name: stack.enter_context((folder / name).open("wb")) for name in run_files(version)
+        }
         for record in redaction.redact_run(seal, redactor):
             row = record.sealed.skeleton._asdict()
             if record.public is None:
                 row["hash"] = encode_base64(record.hash)
             else:
-                proof = prover.prove(record.number, record.original, record.public)
-                row["proof"], row["texts"] = proof
-                files[file_for_kind(row["kind"])].write(canonical_json(record.public) + b"\n")
+                has_parts = version > 1 and row["kind"] != RUN_KIND
+                written, parts = (
+                    part_writer.share(record.public) if has_parts else (record.public, [])
+                )
+                row |= prover.prove(record.number, record.original, written, parts)
+                for part in parts:
+                    files[PARTS_FILE].write(canonical_json(part.written) + b"\n")
+                files[file_for_kind(row["kind"])].write(canonical_json(written) + b"\n")
                 counter.add(seal, record)
             files[PROOFS_FILE].write(canonical_json(row) + b"\n")
 

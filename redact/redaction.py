@@ -15,6 +15,7 @@ from stillframe._core.evidence.bundle.redacted_records import record_to_event
 from stillframe._core.evidence.datamodel.events import Event
 from stillframe._core.evidence.dialects.errors import find_failure
 from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.seal.parts import Part, replace_parts
 from stillframe._core.evidence.seal.records import SealRecord
 from stillframe._core.evidence.seal.roots import ENTRY_KIND, RUN_KIND
 from stillframe._core.evidence.seal.run_seal import RunSeal
@@ -120,16 +121,21 @@ class Redaction:
     ) -> Iterator[RedactedRecord]:
         """Each record of a run. `redactor` knows a record's holes until the next is asked for.
 
+        With a `step`, only its records are read, and they have no parts.
         The caller must be inside `deep_recursion()`.
         """
         run_index = self.seals.index(seal)
         sites = self._search.scans[run_index].sites
         bounds = self.policy.slice()
+        reader = seal.new_reader()
+        redactor.begin_run()
         for index, (sealed, record_hash) in enumerate(seal.records()):
             if not bounds.includes(sealed.skeleton) or step not in (None, sealed.skeleton.step):
                 yield RedactedRecord(index, sealed, record_hash)
                 continue
-            original = sealed.read_value(seal.run)
+            original = reader.read(sealed)
+            if step is not None and sealed.links:
+                original = replace_parts(original, lambda part: part.read())
             covers = self._covers[run_index].get(index, {})
             if self.policy.hosts and (host := sites.find_host(sealed.skeleton.step, original)):
                 covers = _cover_all_content(original, Secret("SITE", host))
@@ -153,9 +159,11 @@ class Redaction:
         counts = Counter[Place]()
         for scan in self._search.scans:
             covers = scan.find_covers(matcher, Policy(off=("DERIVED",)))
+            reader = scan.seal.new_reader()
+            redactor.begin_run()
             for index, (sealed, _) in enumerate(scan.seal.records()):
                 if bounds.includes(sealed.skeleton):
-                    redactor.redact(sealed.read_value(scan.seal.run), covers.get(index, {}))
+                    redactor.redact(reader.read(sealed), covers.get(index, {}))
                     if redactor.holes:
                         counts[_to_place(scan.seal, sealed)] += redactor.holes.total()
         return counts
@@ -282,5 +290,5 @@ def _cover_all_content(record: JsonObject, secret: Secret) -> Covers:
     return {
         (key,): secret
         for key, value in record.items()
-        if value and key not in _SHOWN_ON_HIDDEN_SITES and type(value) in (str, list, dict)
+        if value and key not in _SHOWN_ON_HIDDEN_SITES and type(value) in (str, list, dict, Part)
     }

@@ -25,7 +25,7 @@ def loads(data: bytes | str) -> Any:
         value = parse(data)
     except RecursionError:
         raise DEPTH.refusal("The nesting of this JSON") from None
-    if _may_be_deep(data) and _depth(value) > DEPTH.value:
+    if _may_be_deep(data) and depth(value) > DEPTH.value:
         raise DEPTH.refusal("The nesting of this JSON")
     return value
 
@@ -57,11 +57,11 @@ def _may_be_deep(data: bytes | str) -> bool:
     return data.count(b"[") + data.count(b"{") > DEPTH.value
 
 
-def _depth(value: Any) -> int:
-    depth, level = 0, [value]
+def depth(value: Any) -> int:
+    levels, level = 0, [value]
     while level := [item for item in level if isinstance(item, dict | list)]:
-        depth += 1
+        levels += 1
         level = [
             child for item in level for child in (item.values() if isinstance(item, dict) else item)
         ]
-    return depth
+    return levels

@@ -16,17 +16,18 @@ from stillframe._core.evidence.bundle.untrusted import (
     non_canonical_error,
     parse_json,
 )
+from stillframe._core.evidence.seal.holes import GRAMMAR_BY_TREE
 from stillframe._core.evidence.seal.roots import ENTRY_KIND, RUN_KIND, SealedOutcome, Skeleton
 
 FORMAT = "stillframe-bundle"
-VERSION = 1
+VERSION = 2
 
 MANIFEST_FILE = "bundle.json"
 HEADER_FILE = "run.json"
 EVENTS_FILE = "events.jsonl"
 ENTRIES_FILE = "entries.jsonl"
 PROOFS_FILE = "proofs.jsonl"
-RUN_FILES = HEADER_FILE, EVENTS_FILE, ENTRIES_FILE, PROOFS_FILE
+PARTS_FILE = "parts.jsonl"
 
 RecordKind = Literal["snapshot", "prompt", "response", "effect", "check", "note", "entry"]
 RECORD_KINDS: tuple[RecordKind, ...] = get_args(RecordKind)
@@ -62,6 +63,8 @@ class ListedAttempt(Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
     outcome: SealedOutcome
     run: int | None = None
     hash: str | None = None
+    tree: Literal[1, 2] | None = None
+    """From version 2 on, a published run names the version of its hash tree."""
 
 
 class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -89,12 +92,17 @@ class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         yield MANIFEST_FILE
         yield from self.derived
         for attempt in self.published:
-            yield from (f"runs/{attempt.run}/{name}" for name in RUN_FILES)
+            yield from (f"runs/{attempt.run}/{name}" for name in run_files(self.version))
 
     def to_json(self) -> bytes:
         """The content of bundle.json, in the one form that it may have."""
         text = json.dumps(msgspec.to_builtins(self), ensure_ascii=False, indent=1)
         return text.encode(errors="backslashreplace") + b"\n"
+
+
+def run_files(version: int) -> list[str]:
+    """The files of each published run, in a bundle of this version."""
+    return [HEADER_FILE, EVENTS_FILE, ENTRIES_FILE, PROOFS_FILE] + [PARTS_FILE] * (version > 1)
 
 
 def run_folder(bundle: Path, attempt: ListedAttempt) -> Path:
@@ -153,12 +161,23 @@ def read_manifest(folder: Path) -> Manifest:
 
 def _check_version(fields: dict[str, Any], path: Path) -> None:
     name, version = fields.get("format"), fields.get("version")
-    if name != FORMAT or type(version) is not int or version != VERSION:
+    if name != FORMAT or type(version) is not int or not 1 <= version <= VERSION:
         raise UnreadableBundle(
             "version",
             f"{path} has format {name!r:.40}, version {version!r:.20}, and this stillframe "
-            f"reads {FORMAT} version {VERSION}. Upgrade stillframe to open it.",
+            f"reads {FORMAT} up to version {VERSION}. Upgrade stillframe to open it.",
         )
+    attempts = (it for seal in _items(fields.get("seals")) for it in _items(seal))
+    for attempt in attempts if version > 1 else ():
+        if type(attempt) is dict and attempt.get("run") is not None:
+            tree = attempt.get("tree")
+            if type(tree) is not int or tree not in GRAMMAR_BY_TREE:
+                message = f"{path} has a run whose hash tree is of version {tree!r:.20}."
+                raise UnreadableBundle("version", f"{message} Upgrade stillframe to open it.")
+
+
+def _items(value: Any) -> list[Any]:
+    return list(value.values()) if type(value) is dict else value if type(value) is list else []
 
 
 def _has_valid_attempts(manifest: Manifest) -> bool:
@@ -170,4 +189,5 @@ def _has_valid_attempts(manifest: Manifest) -> bool:
         and bool(numbers)
         and numbers == list(range(1, len(numbers) + 1))
         and all((attempt.run is None) != (attempt.hash is None) for attempt in listed)
+        and all(bool(it.tree) == (bool(it.run) and manifest.version > 1) for it in listed)
     )

@@ -23,7 +23,8 @@ from stillframe._core.evidence.bundle.manifest import (
     Slice,
     format_outcomes,
 )
-from stillframe._core.evidence.bundle.untrusted import parse_json, read_lines
+from stillframe._core.evidence.bundle.parts import PartReader
+from stillframe._core.evidence.bundle.untrusted import read_lines
 from stillframe._core.evidence.report import NAME
 from stillframe._core.evidence.report.v1.data import (
     ReportData,
@@ -101,7 +102,7 @@ def _read_stated_audit(path: Path, run_count: int) -> tuple[_Tallies, _StatedFin
 
 
 def _read_records(path: Path, prefix: bytes = b"") -> Iterator[Any]:
-    return (parse_json(line, path) for line in read_lines(path) if line.startswith(prefix))
+    return PartReader(path.parent).read_file(path, prefix)
 
 
 def _load_run(bundle: Path, attempt: ListedAttempt) -> ReportRun:

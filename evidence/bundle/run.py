@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from copy import copy
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast, get_args
 
 import msgspec
 from msgspec import Struct
@@ -27,6 +27,7 @@ from stillframe._core.evidence.bundle.manifest import (
     read_manifest,
     run_folder,
 )
+from stillframe._core.evidence.bundle.parts import PartReader
 from stillframe._core.evidence.bundle.redacted_records import (
     convert_redacted,
     fill_holes,
@@ -35,13 +36,16 @@ from stillframe._core.evidence.bundle.redacted_records import (
 from stillframe._core.evidence.bundle.untrusted import list_plain_files, parse_json, read_lines
 from stillframe._core.evidence.datamodel.entries import Entry, Facts, Stated
 from stillframe._core.evidence.datamodel.events import Event, to_entry
-from stillframe._core.evidence.run import Header, Run, Summary
-from stillframe._core.evidence.seal.holes import OPEN_BRACKET
+from stillframe._core.evidence.run import E, Header, Run, Summary
+from stillframe._core.evidence.seal.holes import OPEN_BRACKET, REFERENCE_START
 from stillframe._core.evidence.seal.roots import ENTRY_KIND
+from stillframe._core.evidence.seal.tree import canonical_json
 from stillframe._core.evidence.seal.values import BODY_KEYS, value_to_body
 
 # Stands for an entry that is not published, so that the others keep their indexes.
 _OUTSIDE_SLICE = Facts(topic="outside the slice", body=b"null")
+_Kinds = tuple[type[Entry], ...]
+_ALL_KINDS: _Kinds = get_args(Entry)
 
 
 class _ProofRow(Struct):
@@ -126,41 +130,58 @@ class BundleRun(Run):
 
     def events(self) -> Iterator[Event]:
         """The events as they were sealed. No config file or plug-in changes them."""
-        return (self._parse_event(line) for line in read_lines(self.folder / EVENTS_FILE))
+        parts = PartReader(self.folder)
+        return (self._parse_event(line, parts) for line in read_lines(self.folder / EVENTS_FILE))
 
     def built_in_events(self) -> Iterator[Event]:
         return self.events()
 
     def entries(self) -> Iterator[Entry]:
+        return self.skim(*_ALL_KINDS)
+
+    def skim(self, *kinds: type[Entry]) -> Iterator[Entry]:
         lines = read_lines(self.folder / ENTRIES_FILE)
+        parts = PartReader(self.folder)
         for index in range(len(self._entry_offsets)):
             if self._entry_offsets[index] is None:
                 yield _OUTSIDE_SLICE
             else:
-                yield self._entry_from_line(index, next(lines))
+                yield self._entry_from_line(index, next(lines), parts, kinds)
+
+    def entries_of(self, kind: type[E]) -> Iterator[E]:
+        entries = self.skim(cast("type[Entry]", kind))
+        return (entry for entry in entries if isinstance(entry, kind))
 
     def entry(self, index: int) -> Entry:
-        if self._entry_offsets[index] is None:
-            return _OUTSIDE_SLICE
-        return self._entry_from_line(index, self.entry_json(index))
+        line = self._entry_line(index)
+        return self._entry_from_line(index, line, self._parts) if line else _OUTSIDE_SLICE
 
     def entry_json(self, index: int) -> bytes:
         """An entry as it is published, with its holes. Empty if it is outside the slice."""
-        offset = self._entry_offsets[index]
-        return b"" if offset is None else next(read_lines(self.folder / ENTRIES_FILE, offset))
+        line = self._entry_line(index)
+        if REFERENCE_START.encode() not in line:
+            return line
+        with self._parse_guard(ENTRIES_FILE):
+            return canonical_json(self._parts.parse(line, self.folder / ENTRIES_FILE)) + b"\n"
 
     def facts(self, topic: str) -> list[Any]:
         if topic == "provenance":  # The header record has it, so that no slice loses it.
             provenance = self._header_record.get(topic)
             return [provenance] if type(provenance) is dict else []
         lines = read_lines(self.folder / ENTRIES_FILE)
-        entries = (self._parse_entry(line) for line in lines if line.startswith(b'{"type":"facts"'))
+        parts = PartReader(self.folder)
+        facts = (line for line in lines if line.startswith(b'{"type":"facts"'))
+        entries = (self._parse_entry(line, parts) for line in facts)
         with self._parse_guard(ENTRIES_FILE):
             return [
                 jsontext.loads(entry.body)
                 for entry in entries
                 if isinstance(entry, Facts) and entry.topic == topic
             ]
+
+    @cached_property
+    def _parts(self) -> PartReader:
+        return PartReader(self.folder)
 
     @cached_property
     def _entry_offsets(self) -> _LineOffsets:
@@ -173,35 +194,44 @@ class BundleRun(Run):
         offsets = {}
         offset = 0
         for line in read_lines(self.folder / EVENTS_FILE):
-            event = self._parse_event(line)
+            event = self._parse_event(line, self._parts)
             if len(event.entries) == 1:
                 offsets[event.entries[0]] = offset
             offset += len(line)
         return offsets
 
-    def _entry_from_line(self, index: int, line: bytes) -> Entry:
-        entry = self._parse_entry(line)
-        if not isinstance(entry, Stated):
+    def _entry_line(self, index: int) -> bytes:
+        offset = self._entry_offsets[index]
+        return b"" if offset is None else next(read_lines(self.folder / ENTRIES_FILE, offset))
+
+    def _entry_from_line(
+        self, index: int, line: bytes, parts: PartReader, kinds: _Kinds = _ALL_KINDS
+    ) -> Entry:
+        entry = self._parse_entry(line, parts, kinds)
+        if not (isinstance(entry, Stated) and Stated in kinds):
             return entry
         # The body of a stated entry is published only as its event.
         offset = self._event_offsets.get(index)
         if offset is None:
             return _OUTSIDE_SLICE
         with self._parse_guard(ENTRIES_FILE):
-            return to_entry(self._parse_event(next(read_lines(self.folder / EVENTS_FILE, offset))))
+            event_line = next(read_lines(self.folder / EVENTS_FILE, offset))
+            return to_entry(self._parse_event(event_line, parts))
 
-    def _parse_entry(self, line: bytes) -> Entry:
+    def _parse_entry(self, line: bytes, parts: PartReader, kinds: _Kinds = _ALL_KINDS) -> Entry:
+        """Only an entry of one of these types gets its body."""
         with self._parse_guard(ENTRIES_FILE):
-            record = parse_json(line, self.folder / ENTRIES_FILE)
-            if self._fills_holes and OPEN_BRACKET.encode() in line:
-                record = fill_holes(record)
+            record = parts.parse(line, self.folder / ENTRIES_FILE)
+            fill = fill_holes if self._fills_holes and OPEN_BRACKET.encode() in line else dict
             fields = {key: value for key, value in record.items() if key not in BODY_KEYS}
-            entry: Entry = convert_redacted(fields, Entry)
-            return replace(entry, body=value_to_body(record))
+            entry: Entry = convert_redacted(fill(fields), Entry)
+            if not isinstance(entry, kinds):
+                return entry
+            return replace(entry, body=value_to_body(fill(record)))
 
-    def _parse_event(self, line: bytes) -> Event:
+    def _parse_event(self, line: bytes, parts: PartReader) -> Event:
         with self._parse_guard(EVENTS_FILE):
-            return record_to_event(parse_json(line, self.folder / EVENTS_FILE))
+            return record_to_event(parts.parse(line, self.folder / EVENTS_FILE))
 
     @contextmanager
     def _parse_guard(self, name: str) -> Iterator[None]:

@@ -2,12 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from stillframe._core.evidence.base.cluster import Cluster, map_runs
 from stillframe._core.evidence.base.errors import BadInput
@@ -17,16 +16,9 @@ from stillframe._core.evidence.bundle import checksums, signature
 from stillframe._core.evidence.bundle.checksums import SUMS_FILE
 from stillframe._core.evidence.bundle.derived import RECIPES, REQUIRED_RECIPES, render_derived_files
 from stillframe._core.evidence.bundle.manifest import (
-    ENTRIES_FILE,
-    EVENTS_FILE,
-    HEADER_FILE,
     MANIFEST_FILE,
-    PROOFS_FILE,
-    RECORD_KINDS,
     ListedAttempt,
     Manifest,
-    Slice,
-    file_for_kind,
     read_manifest,
     run_folder,
 )
@@ -35,37 +27,22 @@ from stillframe._core.evidence.bundle.untrusted import (
     UnreadableBundle,
     check_line_lengths,
     list_plain_files,
-    parse_canonical_line,
-    read_lines,
 )
-from stillframe._core.evidence.seal.check_proof import InvalidProof, ProofChecker, decode_base64
-from stillframe._core.evidence.seal.holes import HOLE, OPEN_BRACKET, label_class
+from stillframe._core.evidence.bundle.verify_run import hash_published_run, report_invalid_proof
+from stillframe._core.evidence.seal.check_proof import decode_base64
+from stillframe._core.evidence.seal.holes import label_class
 from stillframe._core.evidence.seal.roots import (
-    RUN_KIND,
-    RunHasher,
     SealedOutcome,
-    Skeleton,
     bundle_root,
-    event_status,
-    row_hash,
     seal_hash,
 )
 from stillframe._core.evidence.seal.tree import HASH_SIZE
-
-_PUBLISHED_ROW_KEYS = [*Skeleton._fields, "proof", "texts"]
-_OMITTED_ROW_KEYS = [*Skeleton._fields, "hash"]
 
 
 class VerifiedBundle(NamedTuple):
     manifest: Manifest
     signer: str | None
     """The fingerprint of the key that signed it, if any did."""
-
-
-class _HashedRun(NamedTuple):
-    hash: bytes
-    labels: Counter[str]
-    """The number of holes with each label, in order of first appearance."""
 
 
 @reduced_gc()
@@ -91,7 +68,10 @@ def verify_bundle(
 
     # 6 to 8. Each run's rows follow the slice, and its records fit their rows and proofs.
     folders = [run_folder(folder, attempt) for attempt in manifest.published]
-    hash_run = partial(_hash_run, published=manifest.slice)
+    trees = {
+        str(it.run): it.tree for it in manifest.published if it.tree and it.tree < manifest.version
+    }
+    hash_run = partial(hash_published_run, manifest.version, manifest.slice, trees)
     runs = list(map_runs(cluster, hash_run, folders, local_map=parallel_map))
 
     # 9. The hashes lead to the root.
@@ -175,83 +155,6 @@ def _check_sums(folder: Path, manifest: Manifest, present: list[str]) -> None:
         raise InvalidBundle("sums", f"{SUMS_FILE}: changed, {detail}")
 
 
-def _hash_run(folder: Path, published: Slice) -> _HashedRun:
-    """Check each row of a run against its record, and recompute the run's hash from them."""
-    record_lines = {
-        name: enumerate(read_lines(folder / name), 1)
-        for name in (HEADER_FILE, EVENTS_FILE, ENTRIES_FILE)
-    }
-    checker = ProofChecker()
-    run_hasher = RunHasher()
-    labels = Counter[str]()
-    for row_number, row_line in enumerate(read_lines(folder / PROOFS_FILE), 1):
-        location = f"{folder / PROOFS_FILE}, line {row_number}"
-        row = parse_canonical_line(row_line, location)
-        skeleton = _parse_skeleton(row, location, is_first=row_number == 1)
-        if ("proof" in row) != published.includes(skeleton):
-            raise InvalidBundle("slice", f"{location}: what is shown is not what the slice says")
-        if "hash" in row:
-            with _report_invalid_proof(location):
-                run_hasher.add(row_hash(skeleton, decode_base64(row["hash"], HASH_SIZE)))
-            continue
-
-        name = file_for_kind(skeleton.kind)
-        line_number, line = next(record_lines[name], (0, b""))
-        if not line:
-            raise InvalidBundle("form", f"{folder / name} has lost a record")
-        location = f"{folder / name}, line {line_number}"
-        record = parse_canonical_line(line, location)
-        if type(record) is not dict:
-            raise InvalidBundle("form", f"{location} is not a record")
-        if name == EVENTS_FILE:
-            _check_event(record, skeleton, location)
-        with _report_invalid_proof(location):
-            record_hash = checker.hash_record(record, row["proof"], row["texts"])
-        run_hasher.add(row_hash(skeleton, record_hash))
-        if OPEN_BRACKET.encode() in line:
-            labels.update(HOLE.findall(line.decode()))
-
-    for name, remaining in record_lines.items():
-        if next(remaining, None):
-            raise InvalidBundle("form", f"{folder / name} has a record with no proof")
-    if not (folder / PROOFS_FILE).stat().st_size:
-        raise InvalidBundle("form", f"{folder / PROOFS_FILE} is empty")
-    return _HashedRun(run_hasher.digest(), labels)
-
-
-def _parse_skeleton(row: Any, location: str, *, is_first: bool) -> Skeleton:
-    if type(row) is dict and list(row) in (_PUBLISHED_ROW_KEYS, _OMITTED_ROW_KEYS):
-        skeleton = Skeleton(row["kind"], row["step"], row["status"], row["ms"])
-        if (
-            skeleton.kind in ([RUN_KIND] if is_first else RECORD_KINDS)
-            and type(skeleton.step) is int
-            and type(skeleton.status) is str
-            and (type(skeleton.ms) is int or skeleton.ms is None)
-            and type(row.get("texts", [])) is list
-        ):
-            return skeleton
-    raise InvalidBundle("form", f"{location} is not a row")
-
-
-def _check_event(event: dict[str, Any], skeleton: Skeleton, location: str) -> None:
-    if (
-        event.get("kind") != skeleton.kind
-        or type(event.get("step")) is not int  # Or 1.0 and true would pass for 1.
-        or event["step"] != skeleton.step
-        or event_status(event) != skeleton.status
-    ):
-        message = f"{location}: the kind, step or status is not the sealed one"
-        raise InvalidBundle("skeleton", message)
-
-
-@contextmanager
-def _report_invalid_proof(location: str) -> Iterator[None]:
-    try:
-        yield
-    except InvalidProof as error:
-        raise InvalidBundle("form", f"{location} does not fit its proof: {error}") from None
-
-
 def _attempts_by_seal(
     manifest: Manifest, run_hashes: list[bytes]
 ) -> list[list[tuple[bytes, SealedOutcome] | None]]:
@@ -264,7 +167,7 @@ def _attempts_by_seal(
             return run_hashes[attempt.run - 1], attempt.outcome
         return decode_base64(attempt.hash, HASH_SIZE), attempt.outcome
 
-    with _report_invalid_proof(MANIFEST_FILE):
+    with report_invalid_proof(MANIFEST_FILE):
         return [[resolve(attempt) for attempt in seal] for seal in manifest.seals]
 
 

@@ -7,7 +7,7 @@ A piece that comes again is the very same bytes object, which makes it cheap as 
 
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -23,6 +23,10 @@ MIN_PIECE_SIZE = 4096
 CutBody = tuple[bytes, ...]
 """A gap, and then any number of pairs of a piece and a gap. Joined, they are the body."""
 
+Converter = Callable[[str, bytes, list[Any]], list[Any]]
+"""Given the name of a member, a piece of it and the values in that, gives those to stand there."""
+
+_MAX_DEPTH = 100
 _BEFORE_MEMBER = re.compile(rb'\s*[{,]\s*"(?:[^"\\]|\\.)*+"\s*:\s*')
 _BEFORE_ITEM = re.compile(rb"\s*[\[,]\s*")
 _ARRAY_OF_CONTENT = re.compile(rb'\[\s*[{"]')
@@ -140,41 +144,41 @@ class PieceParser:
         self._values = RecentCache[bytes, list[Any]]()
         self._marker = secrets.token_hex(16)  # No recorded text can hold it.
 
-    def parse(self, body: CutBody) -> dict[str, Any] | None:
+    def parse(self, body: CutBody, convert: Converter | None = None) -> dict[str, Any] | None:
         """The object in a body. None unless it is UTF-8 and JSON, and cut as `Cutter` does it.
 
         The result and its arrays are new. What is in a piece is shared, and must not be changed.
         """
         self._values.trim()
-        markers = [f"{self._marker}{number}" for number in range(len(body) // 2)]
+        pieces = {f"{self._marker}{at}": piece for at, piece in enumerate(body[1::2])}
         outline = list(body)
-        outline[1::2] = [f'"{marker}"'.encode() for marker in markers]
+        outline[1::2] = [f'"{marker}"'.encode() for marker in pieces]
+
+        def expand(name: str, value: Any) -> list[Any]:
+            if type(value) is not str or (piece := pieces.pop(value, None)) is None:
+                return [value]
+            values = self._values.get(piece)
+            if not values:
+                values = self._values.add(piece, _parse(f"[{piece.decode()}]", list), len(piece))
+            return convert(name, piece, values) if convert else values
+
         try:
-            values = dict(zip(markers, map(self._parse_piece, body[1::2]), strict=True))
-            members = jsontext.loads(b"".join(outline).decode())
-            if type(members) is not dict:
-                return None
+            members: dict[str, Any] = _parse(b"".join(outline).decode(), dict)
             for name, member in members.items():
                 if type(member) is list:
-                    members[name] = [new for item in member for new in _take(values, item)]
+                    members[name] = [new for item in member for new in expand(name, item)]
                 else:
-                    [members[name]] = _take(values, member)
-        except ValueError:
+                    [members[name]] = expand(name, member)
+        except (ValueError, RecursionError):
             return None
-        return None if values else members
-
-    def _parse_piece(self, piece: bytes) -> list[Any]:
-        if values := self._values.get(piece):
-            return values
-        values = jsontext.loads(f"[{piece.decode()}]")
-        if not values:
-            raise ValueError("a piece holds no value")
-        return self._values.add(piece, values, len(piece))
+        return None if pieces else members
 
 
-def _take(values_by_marker: dict[str, list[Any]], value: Any) -> list[Any]:
-    """The values that a marker stands for. Any other value stands for itself."""
-    return values_by_marker.pop(value, None) or [value] if type(value) is str else [value]
+def _parse(text: str, kind: type) -> Any:
+    value = jsontext.parse(text)
+    if type(value) is not kind or not value or jsontext.depth(value) > _MAX_DEPTH:
+        raise ValueError("it is to be read whole")
+    return value
 
 
 def copy_containers(value: Any) -> Any:

@@ -5,14 +5,17 @@ hidden, and a list of proofs for a part that has both.
 """
 
 from base64 import b64decode, b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
 from stillframe._core.evidence.seal.holes import (
     ESCAPED_BRACKET,
     HOLE,
+    MIN_PART_LENGTH,
     OPEN_BRACKET,
-    TOKEN,
+    REFERENCE,
+    REFERENCE_START,
+    Grammar,
     to_utf8,
     unescape_brackets,
 )
@@ -20,6 +23,7 @@ from stillframe._core.evidence.seal.tree import (
     FAN_OUT,
     HASH_SIZE,
     SEED_SIZE,
+    TextHashes,
     ValueHasher,
     atom_json,
     encode_count,
@@ -46,21 +50,75 @@ def decode_base64(proof: Any, *allowed_sizes: int) -> bytes:
     return data
 
 
+class _TextsAndParts(TextHashes):
+    """A reference is hashed as a string whose text has the hash of the part."""
+
+    def __init__(self, hash_new_passage: Callable[[str], bytes]) -> None:
+        super().__init__(hash_new_passage)
+        self.parts: list[tuple[bytes, bool]] = []
+        """The hash of each, and whether it is an object."""
+        self.unused: set[int] = set()
+        self.is_in_part = False
+
+    def __missing__(self, text: str) -> bytes:
+        reference = REFERENCE.fullmatch(text)
+        if not reference:
+            return super().__missing__(text)
+        number = int(reference[1])
+        if number > len(self.parts):
+            raise InvalidProof("a reference comes before its part")
+        part_hash, is_object = self.parts[number - 1]
+        if is_object and self.is_in_part:
+            raise InvalidProof("a part refers to another that is no text")
+        self.unused.discard(number)
+        return part_hash
+
+
+class _StrictHasher(ValueHasher):
+    def object_prefix(self, value: dict[str, Any]) -> bytes:
+        if any(key.startswith(REFERENCE_START) for key in value):
+            raise InvalidProof("a key is a reference")
+        return super().object_prefix(value)
+
+
 class ProofChecker:
     """Hashes the published records of one run. Give them in order: a passage is proved once."""
 
-    def __init__(self) -> None:
-        self._hasher = ValueHasher(self._hash_new_passage)
+    def __init__(self, grammar: Grammar) -> None:
+        self._grammar = grammar
+        self._texts = _TextsAndParts(self._hash_new_passage)
+        self._hasher = _StrictHasher(self._texts)
         self._passage_proofs: Iterator[Any] = iter(())
+
+    def begin_row(self) -> None:
+        self._hasher.begin_record()
+
+    def add_part(self, part: Any, proof: Any, passage_proofs: list[Any]) -> None:
+        self._passage_proofs = iter(passage_proofs)
+        self._texts.is_in_part = True
+        if type(part) is str and len(part) >= MIN_PART_LENGTH and proof is None:
+            part_hash = self._texts[part]
+        elif type(part) is dict and part:
+            part_hash = self._hash_value(part, proof)
+        else:
+            raise InvalidProof("a part is neither a long text nor an object")
+        self._require_no_proof_left()
+        self._texts.is_in_part = False
+        self._texts.parts.append((part_hash, type(part) is dict))
+        self._texts.unused.add(len(self._texts.parts))
 
     def hash_record(self, record: Any, proof: Any, passage_proofs: list[Any]) -> bytes:
         """The hash of the record before it was redacted, if the proofs are true."""
-        self._hasher.begin_record()
         self._passage_proofs = iter(passage_proofs)
         record_hash = self._hash_value(record, proof)
+        self._require_no_proof_left()
+        if self._texts.unused:  # Nothing would tie it to the root.
+            raise InvalidProof("it does not refer to each of its new parts")
+        return record_hash
+
+    def _require_no_proof_left(self) -> None:
         if list(self._passage_proofs):
             raise InvalidProof("there are more proofs than passages")
-        return record_hash
 
     def _hash_value(self, value: Any, proof: Any) -> bytes:
         if type(proof) is not list:
@@ -90,18 +148,21 @@ class ProofChecker:
         proof = next(self._passage_proofs, None)
         if proof is None:
             raise InvalidProof("a passage has no proof")
+        grammar = self._grammar
         if OPEN_BRACKET not in passage:
-            return hash_passage(passage, decode_base64(proof, SEED_SIZE))
-        shown = HOLE.split(passage)[::2]  # The text around the holes, without their labels.
+            return hash_passage(passage, decode_base64(proof, SEED_SIZE), grammar)
+        shown = grammar.hidden.split(passage)[::2]  # The text around the holes.
         if any(text.count(OPEN_BRACKET) != text.count(ESCAPED_BRACKET) for text in shown):
             raise InvalidProof("a hole's label is not of the closed grammar")
         if len(shown) == 1:
-            return hash_passage(unescape_brackets(passage), decode_base64(proof, SEED_SIZE))
+            return hash_passage(
+                unescape_brackets(passage), decode_base64(proof, SEED_SIZE), grammar
+            )
         if shown == ["", ""]:
             return decode_base64(proof, HASH_SIZE)
         match proof:
             case [int(token_count), list(token_proofs)] if 1 < token_count < 1 << 32:
-                children = _PassageWalker(shown).hash_all(token_count, token_proofs)
+                children = _PassageWalker(shown, grammar).hash_all(token_count, token_proofs)
                 return tagged_hash(b"P", encode_count(token_count), children)
         raise InvalidProof("a passage with holes has the proof of one without")
 
@@ -109,11 +170,11 @@ class ProofChecker:
 class _PassageWalker:
     """Matches the tokens and holes of a passage against its proof, from left to right."""
 
-    def __init__(self, shown: list[str]) -> None:
+    def __init__(self, shown: list[str], grammar: Grammar) -> None:
         self._items: list[str | None] = []
         """The tokens, with None for each hole."""
         for text in shown:
-            self._items += [*TOKEN.findall(unescape_brackets(text)), None]
+            self._items += [*grammar.token.findall(unescape_brackets(text)), None]
         self._items.pop()
         self._position = 0
         self._in_hole = False

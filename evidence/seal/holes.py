@@ -5,6 +5,7 @@ smallest piece of text that can be hidden, and a passage is up to 16 lines that 
 """
 
 import re
+from typing import NamedTuple
 
 HOLE_CLASSES = [
     "BINARY",
@@ -29,8 +30,15 @@ HOLE_CLASSES = [
 OPEN_BRACKET = "⟦"
 ESCAPED_BRACKET = "⟦⟧"
 _NUMBER = "[1-9][0-9]{0,8}"
-HOLE = re.compile(rf"⟦((?:{'|'.join(HOLE_CLASSES)}){_NUMBER})(?:\.{_NUMBER})?⟧")
+_LABEL = f"(?:{'|'.join(HOLE_CLASSES)}){_NUMBER}"
+_HOLE = rf"⟦{_LABEL}(?:\.{_NUMBER})?⟧"
+HOLE = re.compile(rf"⟦({_LABEL})(?:\.{_NUMBER})?⟧")
 """Matches a hole. The only group is its label."""
+REFERENCE_START = "⟦="
+REFERENCE = re.compile(rf"⟦=({_NUMBER})⟧")
+"""A whole string that stands for a part. The only group is the part's number."""
+MIN_PART_LENGTH = 1024
+"""A string of this many code points is written as a part."""
 
 # Code points by number, as Unicode's own classes change from one version to the next.
 TOKEN = re.compile(
@@ -46,13 +54,31 @@ SPACED_TOKEN = re.compile(
 _PASSAGE = re.compile(r"(?:[^\n]*+\n){16}|.+", re.DOTALL)
 
 
+class Grammar(NamedTuple):
+    """What differs between the versions of the hash tree."""
+
+    token: re.Pattern[str]
+    hidden: re.Pattern[str]
+    """What stands for hidden tokens that follow one another. The only group is all of it."""
+
+
+GRAMMAR_BY_TREE = {
+    1: Grammar(TOKEN, re.compile(f"({_HOLE})")),
+    2: Grammar(SPACED_TOKEN, re.compile(f"((?:{_HOLE} ?)+)")),
+}
+
+
 def split_passages(text: str) -> list[str]:
-    return _PASSAGE.findall(text)
+    return _PASSAGE.findall(text) if "\n" in text or not text else [text]
 
 
 def format_hole(label: str, spelling: int = 1) -> str:
     """`spelling` numbers the forms of one hidden value, such as plain and URL-encoded."""
     return f"⟦{label}⟧" if spelling == 1 else f"⟦{label}.{spelling}⟧"
+
+
+def format_reference(number: int) -> str:
+    return f"⟦={number}⟧"
 
 
 def escape_brackets(text: str) -> str:

@@ -6,17 +6,17 @@ It never gives the seed of a hidden part, since that would let a reader test gue
 
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from stillframe._core.evidence.seal import tree
 from stillframe._core.evidence.seal.holes import (
     HOLE,
     OPEN_BRACKET,
-    TOKEN,
     split_passages,
     to_utf8,
     unescape_brackets,
 )
+from stillframe._core.evidence.seal.parts import Part
 from stillframe._core.evidence.seal.tree import FAN_OUT, child_seeds, split_groups, tagged_hash
 
 Proof = str | list[Any]
@@ -28,6 +28,26 @@ class WholeValueHole(str):
     __slots__ = ()
 
 
+class Reference(str):
+    """It stands for a part, which has a proof of its own."""
+
+    __slots__ = ()
+
+
+class RedactedPart(NamedTuple):
+    """In a public record, a part that no earlier one had. Later ones hold the `Part` itself."""
+
+    part: Part
+    public: dict[str, Any]
+
+
+class NewPart(NamedTuple):
+    """A line of parts.jsonl: a text, or the public form of a sealed part."""
+
+    written: Any
+    sealed: Part | None = None
+
+
 def encode_base64(data: bytes) -> str:
     return b64encode(data).decode()
 
@@ -35,26 +55,41 @@ def encode_base64(data: bytes) -> str:
 class ProofBuilder:
     """Proves the records of one run. Give them in order: a passage is proved once."""
 
-    def __init__(self, secret: bytes, hidden_texts: Mapping[str, str]) -> None:
+    def __init__(self, seeds: tree.RunSeeds, hidden_texts: Mapping[str, str]) -> None:
         """`hidden_texts` maps each hole in a text, as it is written, to the text that it hides."""
-        self._seeds = tree.RunSeeds(secret)
-        self._hasher = tree.ValueHasher(self._seeds.hash_passage)
+        self._seeds = seeds
+        self._hasher = seeds.new_hasher()
         self._hidden_texts = hidden_texts
         self._proved_passages: set[str | bytes] = set()
-        # These two are of the record at hand.
+        # These two are of the record or the part at hand.
         self._passage_proofs: list[Proof] = []
         self._ids_with_holes: set[int] = set()
 
-    def prove(self, index: int, original: Any, redacted: Any) -> tuple[Proof, list[Proof]]:
-        """The proof of a record, and the proofs of the passages that are new in it."""
+    def prove(
+        self, index: int, original: Any, written: Any, parts: Sequence[NewPart] = ()
+    ) -> dict[str, Any]:
+        """The proofs in a record's row: its own, and those of its new passages and parts."""
         if len(self._proved_passages) > tree.MAX_PASSAGES:
             self._proved_passages.clear()
         self._hasher.begin_record()
+        part_proofs = list(map(self._prove_part, parts))
+        self._begin_value(written)
+        proof = self._prove_value(original, written, self._seeds.for_record(index))
+        row = {"proof": proof, "texts": self._passage_proofs}
+        return row | {"parts": part_proofs} if part_proofs else row
+
+    def _prove_part(self, part: NewPart) -> list[Any]:
+        self._begin_value(part.written)
+        if not part.sealed:
+            return [None, self._passage_proofs]
+        original = part.sealed.read() if self._ids_with_holes else None
+        proof = self._prove_value(original, part.written, self._seeds.for_part(part.sealed))
+        return [proof, self._passage_proofs]
+
+    def _begin_value(self, written: Any) -> None:
         self._passage_proofs = []
         self._ids_with_holes = set()
-        self._visit([redacted])
-        proof = self._prove_value(original, redacted, self._seeds.for_record(index))
-        return proof, self._passage_proofs
+        self._visit([written])
 
     def _visit(self, values: Iterable[Any]) -> bool:
         """Prove new passages, and note each value that is or contains a WholeValueHole.
@@ -90,22 +125,21 @@ class ProofBuilder:
     def _prove_passage(self, redacted: str) -> Proof:
         if OPEN_BRACKET not in redacted or not HOLE.search(redacted):
             return encode_base64(self._seeds.for_passage(unescape_brackets(redacted)))
-        if HOLE.fullmatch(redacted):
-            return encode_base64(self._seeds.hash_passage(self._hidden_texts[redacted]))
+        grammar = self._seeds.grammar
+        # Shown and hidden stretches take turns.
+        stretches = grammar.hidden.split(redacted)
+        stretches[::2] = map(unescape_brackets, stretches[::2])
+        stretches[1::2] = [
+            HOLE.sub(lambda hole: self._hidden_texts[hole[0]], holes) for holes in stretches[1::2]
+        ]
+        if stretches[::2] == ["", ""]:
+            return encode_base64(self._seeds.hash_passage(stretches[1]))
         tokens: list[str] = []
         is_hidden: list[bool] = []
-
-        def add(text: str, *, hidden: bool) -> None:
-            new_tokens = TOKEN.findall(text)
-            tokens.extend(new_tokens)
-            is_hidden.extend([hidden] * len(new_tokens))
-
-        offset = 0
-        for hole in HOLE.finditer(redacted):
-            add(unescape_brackets(redacted[offset : hole.start()]), hidden=False)
-            add(self._hidden_texts[hole[0]], hidden=True)
-            offset = hole.end()
-        add(unescape_brackets(redacted[offset:]), hidden=False)
+        for position, text in enumerate(stretches):
+            new_tokens = grammar.token.findall(text)
+            tokens += new_tokens
+            is_hidden += [position % 2 == 1] * len(new_tokens)
         seed = self._seeds.for_passage("".join(tokens))
         return [len(tokens), _prove_tokens(tokens, is_hidden, seed)]
 

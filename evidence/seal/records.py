@@ -1,7 +1,8 @@
 """The JSON records that a seal covers: a run's header, then its events, then its entries.
 
 Whatever a later version might derive differently, such as an event, is copied into the seal.
-A plain body is not: its record points at the stored entries that hold it.
+A plain body is not: its record points at the stored entries that hold it. Nor is an event's text
+that the run has as a blob.
 """
 
 import re
@@ -9,7 +10,7 @@ import tempfile
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -33,17 +34,24 @@ from stillframe._core.evidence.datamodel.entries import (
     without_headers,
 )
 from stillframe._core.evidence.datamodel.events import Event
+from stillframe._core.evidence.datamodel.pieces import CutBody, CutEntry
+from stillframe._core.evidence.datamodel.steps import number_events
+from stillframe._core.evidence.dialects import read_events
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.seal import streams
+from stillframe._core.evidence.seal.parts import RequestParts
 from stillframe._core.evidence.seal.roots import ENTRY_KIND, RUN_KIND, Skeleton, event_status
-from stillframe._core.evidence.seal.values import JsonObject, body_to_value, parse_utf8_json
 from stillframe._core.evidence.store import StoredRun
+from stillframe._core.evidence.store.packed_events import EventPacker
+
+E = TypeVar("E", bound=Entry | CutEntry)
 
 # A sealed body is decoded and joined, so these would no longer be true of it.
 _FRAMING_HEADERS = ("content-length", "content-encoding", "transfer-encoding")
 _JSON_RPC_STREAM = re.compile(rb'"jsonrpc"|event: ?endpoint')
 _OUTPUT_PIECES_PER_RECORD = 256
 _BATCH_SIZE = 4 << 20
+_RECORDS_PER_SPOOL = 256
 
 
 class BodyLocation(NamedTuple):
@@ -61,40 +69,48 @@ class SealRecord(NamedTuple):
     fields: bytes
     """The JSON of the record, without the body if that has a location."""
     body_location: BodyLocation | None = None
+    links: bytes = b""
+    """Where its parts go, in the body if it has one, and for an event its blobs too."""
 
     def read_body(self, run: Run) -> bytes:
         if not self.body_location:
             return b""
         indexes, content_encoding, _ = self.body_location
-        stored = b"".join([_require_intact(run.entry(index), run).body for index in indexes])
+        entries = (run.entry(index) for index in indexes)
+        stored = b"".join([require_intact(entry, run).body for entry in entries])
         return _decompress(stored, content_encoding)
 
-    def read_value(self, run: Run) -> JsonObject:
-        """The whole record, body included, as it is hashed and published."""
-        return dict(parse_utf8_json(self.fields)) | body_to_value(self.read_body(run))
 
-
-def build_records(run: StoredRun) -> Iterator[SealRecord]:
+def build_records(run: StoredRun, packer: EventPacker) -> Iterator[SealRecord]:
     """All the records of a run, in order. They depend on no config file and no plug-in.
 
     Events and entries refer to each other: an event lists its entry records, and an entry record
-    has the step of an event. So the entry records are built first, and wait on disk.
+    has the step of an event. So the entry records wait on disk until the events have been read.
     """
     with tempfile.TemporaryFile(dir=run.folder) as file:
         spool = Spool[list[SealRecord]](file)
+        offsets = []
         joiner = _EntryJoiner()
-        entries = (_require_intact(entry, run) for entry in run.entries())
-        offsets = [spool.put(batch) for batch in batch_records(joiner.join(entries))]
+
+        def read_entries() -> Iterator[Entry | CutEntry]:
+            for entry in run.cut_entries():
+                joiner.add(require_intact(entry, run))
+                if len(joiner.records) >= _RECORDS_PER_SPOOL:
+                    offsets.append(spool.put(joiner.records))
+                    joiner.records.clear()
+                yield entry
+            joiner.finish()
+            offsets.append(spool.put(joiner.records))
 
         yield _header_record(run)
 
         # An entry record has the step of the first event that reaches to it or beyond.
         steps = array("q")
-        for event in run.built_in_events():
+        for event in number_events(read_events(read_entries())):
             indexes = tuple([joiner.record_indexes[index] for index in event.entries])
             if indexes:
                 steps.extend([event.step] * (indexes[-1] + 1 - len(steps)))
-            yield _event_record(replace(event, entries=indexes))
+            yield _event_record(replace(event, entries=indexes), packer)
 
         last_step = steps[-1] if steps else 1
         entry_records = (record for offset in offsets for record in spool[offset])
@@ -109,7 +125,9 @@ def batch_records(records: Iterable[SealRecord]) -> Iterator[list[SealRecord]]:
     size = 0
     for record in records:
         batch.append(record)
-        size += len(record.fields) + (record.body_location.size if record.body_location else 0)
+        size += len(record.fields) + len(record.links)
+        if record.body_location and not record.links:
+            size += record.body_location.size
         if size > _BATCH_SIZE:
             yield batch
             batch, size = [], 0
@@ -130,10 +148,11 @@ def _header_record(run: Run) -> SealRecord:
     return SealRecord(Skeleton(RUN_KIND, 0, "ok", None), _to_json(fields))
 
 
-def _event_record(event: Event) -> SealRecord:
+def _event_record(event: Event, packer: EventPacker) -> SealRecord:
     status = event_status({name: getattr(event, name, None) for name in ("kind", "ok", "error")})
     skeleton = Skeleton(event.kind, event.step, status or "ok", _to_milliseconds(event.time))
-    return SealRecord(skeleton, _to_json(event))
+    fields, links = packer.pack(event)
+    return SealRecord(skeleton, fields, None, links)
 
 
 def _entry_record(entry: Entry, location: BodyLocation | None = None, **body: Any) -> SealRecord:
@@ -186,34 +205,40 @@ class _EntryJoiner:
     """Joins the pieces that the network or a pipe cut up, since a secret can straddle a cut."""
 
     def __init__(self) -> None:
+        self.records: list[SealRecord] = []
+        """The newest records, for the caller to take away."""
         self.record_indexes = array("q")
         """For each entry read so far, the index of the latest record at that point."""
+        self._record_count = 0
         self._replies: dict[int, _ReplyBuffer] = {}
         self._output: dict[str, list[tuple[int, Output]]] = {}
+        self._parts = RequestParts()
 
-    def join(self, entries: Iterable[Entry]) -> Iterator[SealRecord]:
-        record_count = 0
-        for index, entry in enumerate(entries):
-            for record in self._add(index, entry):
-                record_count += 1
-                yield record
-            self.record_indexes.append(max(record_count - 1, 0))
-        yield from self._flush_all()
+    def add(self, item: Entry | CutEntry) -> None:
+        entry, cut_body = item if isinstance(item, CutEntry) else (item, ())
+        records = list(self._add(len(self.record_indexes), entry, cut_body))
+        self.records += records
+        self._record_count += len(records)
+        self.record_indexes.append(max(self._record_count - 1, 0))
 
-    def _add(self, index: int, entry: Entry) -> Iterator[SealRecord]:
+    def finish(self) -> None:
+        self.records += self._flush_all()
+
+    def _add(self, index: int, entry: Entry, cut_body: CutBody) -> Iterator[SealRecord]:
         if isinstance(entry, Output):
             self._output.setdefault(entry.stream, []).append((index, entry))
             yield from self._flush_output(min_pieces=_OUTPUT_PIECES_PER_RECORD)
             return
         yield from self._flush_all() if isinstance(entry, Exit) else self._flush_output()
         location = None
-        if entry.body:
-            encoding = _content_encoding(entry) if isinstance(entry, Request) else ""
-            location = BodyLocation([index], encoding, len(entry.body))
+        encoding = _content_encoding(entry) if isinstance(entry, Request) else ""
+        if size := len(entry.body) or sum(map(len, cut_body)):
+            location = BodyLocation([index], encoding, size)
         match entry:
             case Request():
                 self._replies[entry.call] = _ReplyBuffer(entry.target.partition("?")[0].rstrip("/"))
-                yield _entry_record(_without_framing_headers(entry), location)
+                links = self._parts.find_links(cut_body) if cut_body and not encoding else b""
+                yield _entry_record(_without_framing_headers(entry), location)._replace(links=links)
             case Reply() | Chunk():
                 yield from self._add_reply_piece(index, entry)
             case End():
@@ -267,7 +292,7 @@ def _to_milliseconds(seconds: float | None) -> int | None:
     return round(seconds * 1000) if seconds is not None and abs(seconds) < 1e12 else None
 
 
-def _require_intact(entry: Entry, run: Run) -> Entry:
+def require_intact(entry: E, run: Run) -> E:
     if isinstance(entry, Damaged):
         raise Damage(f"{run.header.label} is damaged: {entry.error}. See `stillframe verify`.")
     return entry

@@ -1,15 +1,15 @@
 """The seal of one run: the file `seal` in its folder, which is written once.
 
-Its first frame has the run's secret, hash and outcome. Each later frame is a batch of records,
-each with its hash.
+Its first frame has the run's secret, hash and outcome. From version 2 on, the second has the parts
+of its events. Each later frame is a batch of records, each with its hash.
 """
 
 import secrets
 import tempfile
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain
-from typing import Any, BinaryIO
+from itertools import chain, count, groupby
+from typing import Any, BinaryIO, Literal
 
 import msgspec
 import zstandard
@@ -18,9 +18,11 @@ from msgspec import Struct
 from stillframe._core.evidence.base.errors import BadInput, Damage
 from stillframe._core.evidence.base.limits import deep_recursion
 from stillframe._core.evidence.base.parallel import parallel_map, reduced_gc
+from stillframe._core.evidence.seal import tree
+from stillframe._core.evidence.seal.record_reader import RecordReader
 from stillframe._core.evidence.seal.records import SealRecord, batch_records, build_records
-from stillframe._core.evidence.seal.roots import RunHasher, SealedOutcome, row_hash
-from stillframe._core.evidence.seal.tree import RunSeeds, ValueHasher
+from stillframe._core.evidence.seal.roots import ENTRY_KIND, RunHasher, SealedOutcome, row_hash
+from stillframe._core.evidence.seal.tree import RunSeeds
 from stillframe._core.evidence.store import StoredRun
 from stillframe._core.evidence.store.check import Problem
 from stillframe._core.evidence.store.files import (
@@ -31,6 +33,7 @@ from stillframe._core.evidence.store.files import (
     write_atomically,
 )
 from stillframe._core.evidence.store.frames import encode_frame, scan_frames
+from stillframe._core.evidence.store.packed_events import EventPacker, PackedJson
 
 
 class _SealHeader(Struct, frozen=True):
@@ -38,6 +41,7 @@ class _SealHeader(Struct, frozen=True):
     secret: bytes
     hash: bytes
     outcome: SealedOutcome
+    tree: Literal[1, 2] = 1
 
 
 class RunSeal:
@@ -53,13 +57,22 @@ class RunSeal:
         self.secret = header.secret
         self.hash = header.hash
         self.outcome = header.outcome
+        self.tree = header.tree
+        """The version of the hash tree, which stays what it was when the root was announced."""
+
+    def seeds(self) -> RunSeeds:
+        return RunSeeds(self.secret, self.tree)
+
+    def new_reader(self) -> RecordReader:
+        with self._path.open("rb") as file:
+            return RecordReader(self.run, self._read_parts(self._payloads(file)))
 
     def records(self) -> Iterator[tuple[SealRecord, bytes]]:
         """Each record and its hash. Raises Damage at the end if they are not what was sealed."""
         run_hasher = RunHasher()
         with self._path.open("rb") as file:
             payloads = self._payloads(file)
-            next(payloads, None)  # The header.
+            self._read_parts(payloads)
             for payload in payloads:
                 for record, record_hash in self._decode(payload, list[tuple[SealRecord, bytes]]):
                     run_hasher.add(row_hash(record.skeleton, record_hash))
@@ -71,6 +84,14 @@ class RunSeal:
         """Read the whole file, and raise Damage if it is not intact."""
         for _ in self.records():
             pass
+
+    def _read_parts(self, payloads: Iterator[bytes | None]) -> list[PackedJson]:
+        """Read the frames before the records."""
+        next(payloads, None)
+        if self.tree == 1:
+            return []
+        parts: list[PackedJson] = self._decode(next(payloads, None), list[PackedJson])
+        return parts
 
     def _payloads(self, file: BinaryIO) -> Iterator[bytes | None]:
         read_format_line(file, "seal", self._path)
@@ -122,30 +143,19 @@ def ensure_sealed(run: StoredRun) -> RunSeal:
 @deep_recursion()
 def _write_seal(run: StoredRun) -> None:
     secret = secrets.token_bytes(32)
-    seeds = RunSeeds(secret)
-    hasher = ValueHasher(seeds.hash_passage)
-
-    def hash_batch(batch: list[tuple[int, SealRecord]]) -> tuple[bytes, bytes]:
-        """The batch's frame, and the hashes of its rows."""
-        pairs = []
-        for index, record in batch:
-            hasher.begin_record()
-            record_hash = hasher.hash_value(record.read_value(run), seeds.for_record(index))
-            pairs.append((record, record_hash))
-        row_hashes = [row_hash(record.skeleton, record_hash) for record, record_hash in pairs]
-        return _compressed_frame(pairs), b"".join(row_hashes)
-
+    packer = EventPacker({use.address for use in run.blob_uses()})
+    hasher = _RecordHasher(RunSeeds(secret, tree.VERSION), RecordReader(run, packer.parts))
     # The header comes first in the file but needs the run's hash, so the batches wait on disk.
     with tempfile.TemporaryFile(dir=run.folder) as batches:
         run_hasher = RunHasher()
-        for frame, row_hashes in parallel_map(hash_batch, _numbered_batches(build_records(run))):
+        for frame, row_hashes in hasher.hash_all(build_records(run, packer)):
             batches.write(frame)
             run_hasher.add(row_hashes)
         outcome = SealedOutcome.from_summary(run.summary)
-        header = _SealHeader(run.header.id, secret, run_hasher.digest(), outcome)
+        header = _SealHeader(run.header.id, secret, run_hasher.digest(), outcome, tree.VERSION)
         batches.seek(0)
         content = chain(
-            [format_line("seal"), _compressed_frame(header)],
+            [format_line("seal"), _compressed_frame(header), _compressed_frame(packer.parts)],
             iter(partial(batches.read, 1 << 20), b""),
         )
         temporary = run.folder / "seal.partial"
@@ -154,11 +164,42 @@ def _write_seal(run: StoredRun) -> None:
     sync_path(run.folder)
 
 
-def _numbered_batches(records: Iterable[SealRecord]) -> Iterator[list[tuple[int, SealRecord]]]:
-    first_index = 0
-    for batch in batch_records(records):
-        yield list(enumerate(batch, first_index))
-        first_index += len(batch)
+_Job = tuple[int, SealRecord, bytes | None]
+"""A record, with its index, and its hash if that is known."""
+
+
+class _RecordHasher:
+    """Hashes the records of one run on all cores.
+
+    A worker has only what this process knew when it began. So a record with links, which repeats
+    other records, is hashed here, and the workers for the entries begin after the events.
+    """
+
+    def __init__(self, seeds: RunSeeds, reader: RecordReader) -> None:
+        self._seeds = seeds
+        self._reader = reader
+        self._values = seeds.new_hasher()
+        self._indexes = count()
+
+    def hash_all(self, records: Iterable[SealRecord]) -> Iterator[tuple[bytes, bytes]]:
+        """For each batch, its frame and the hashes of its rows."""
+        for _, section in groupby(records, lambda record: record.skeleton.kind == ENTRY_KIND):
+            yield from parallel_map(self._hash_batch, map(self._prepare, batch_records(section)))
+
+    def _prepare(self, batch: list[SealRecord]) -> list[_Job]:
+        return [
+            (index, record, self._hash(index, record) if record.links else None)
+            for record, index in zip(batch, self._indexes, strict=False)
+        ]
+
+    def _hash_batch(self, jobs: list[_Job]) -> tuple[bytes, bytes]:
+        pairs = [(record, known or self._hash(index, record)) for index, record, known in jobs]
+        row_hashes = [row_hash(record.skeleton, record_hash) for record, record_hash in pairs]
+        return _compressed_frame(pairs), b"".join(row_hashes)
+
+    def _hash(self, index: int, record: SealRecord) -> bytes:
+        self._values.begin_record()
+        return self._values.hash_value(self._reader.read(record), self._seeds.for_record(index))
 
 
 def _compressed_frame(value: Any) -> bytes:

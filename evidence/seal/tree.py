@@ -5,18 +5,22 @@ and a hash with no seed hides one. The letter that begins each hashed input is t
 
     W token   P passage   T text   S string   V atom   A array   O object   G group
 
-A sequence of more than 16 items is split into groups, which keeps proofs short.
+A sequence of more than 16 items is split into groups, which keeps proofs short. A part is hashed
+under a seed of its own, and its hash then takes the place of a text's in a node S.
 """
 
 import json
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b, sha256, shake_256
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
-from stillframe._core.evidence.seal.holes import TOKEN, split_passages, to_utf8
+from stillframe._core.evidence.seal.holes import GRAMMAR_BY_TREE, Grammar, split_passages, to_utf8
+from stillframe._core.evidence.seal.parts import Part
 
 T = TypeVar("T")
 
+VERSION: Final = 2
+"""That of new seals. Version 1 has other tokens, and no parts."""
 FAN_OUT = 16
 SEED_SIZE = 16
 HASH_SIZE = 32
@@ -24,6 +28,7 @@ MAX_PASSAGES = 262_144
 """Past this size, the prover and the verifier both empty their table of known passages."""
 _MAX_CACHED_PREFIXES = 4096
 _SHORT_TEXT = 100
+_LONG_TEXT = 4096
 
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
@@ -73,8 +78,8 @@ def hash_tokens(tokens: Sequence[str], seed: bytes) -> bytes:
     return hashes
 
 
-def hash_passage(passage: str, seed: bytes) -> bytes:
-    tokens = TOKEN.findall(passage)
+def hash_passage(passage: str, seed: bytes, grammar: Grammar) -> bytes:
+    tokens = grammar.token.findall(passage)
     return sha256(b"P" + len(tokens).to_bytes(8) + hash_tokens(tokens, seed)).digest()
 
 
@@ -93,7 +98,7 @@ def atom_json(value: Any) -> bytes | None:
         if not value:
             return b"[]"
         first = value[0]
-        if type(first) is str or (type(first) is dict and first):
+        if type(first) in (str, Part) or (type(first) is dict and first):
             return None
     elif kind is int:
         return b"%d" % value
@@ -110,39 +115,51 @@ def passage_key(passage: str) -> str | bytes:
     return passage if len(passage) < _SHORT_TEXT else sha256(to_utf8(passage)).digest()
 
 
-class _TextHashes(dict[str, bytes]):
+class TextHashes(dict[str, bytes]):
     """The hash of any text, computed on lookup. It is a dict, so that a hit costs no call."""
 
     def __init__(self, hash_new_passage: Callable[[str], bytes]) -> None:
         self._hash_new_passage = hash_new_passage
         self.passages: dict[str | bytes, bytes] = {}
+        self._long_texts: dict[str | bytes, bytes] = {}
+
+    def clear(self) -> None:
+        super().clear()
+        self.passages.clear()
+        self._long_texts.clear()
 
     def __missing__(self, text: str) -> bytes:
+        if len(text) >= _LONG_TEXT and "\n" in text:
+            key = passage_key(text)
+            return self._long_texts.get(key) or self._long_texts.setdefault(key, self._hash(text))
+        text_hash = self._hash(text)
+        if len(text) < _SHORT_TEXT:
+            self[text] = text_hash
+        return text_hash
+
+    def _hash(self, text: str) -> bytes:
         parts = [b"T"]
-        is_one_passage = text and "\n" not in text
-        for passage in (text,) if is_one_passage else split_passages(text):
+        for passage in split_passages(text):
             key = passage_key(passage)
             passage_hash = self.passages.get(key)
             if passage_hash is None:
                 passage_hash = self.passages[key] = self._hash_new_passage(passage)
             parts.append(passage_hash)
-        text_hash = sha256(b"".join(parts)).digest()
-        if len(text) < _SHORT_TEXT:
-            self[text] = text_hash
-        return text_hash
+        return sha256(b"".join(parts)).digest()
 
 
 class ValueHasher:
-    """Hashes the JSON values of one run. It calls `hash_new_passage` once for each passage."""
+    """Hashes the JSON values of one run. Only the sealer's have parts, which need its `seeds`."""
 
-    def __init__(self, hash_new_passage: Callable[[str], bytes]) -> None:
-        self._texts = _TextHashes(hash_new_passage)
+    def __init__(self, texts: TextHashes, seeds: "RunSeeds | None" = None) -> None:
+        self._texts = texts
+        self._seeds = seeds
         self._prefixes: dict[tuple[str, ...], bytes] = {}
+        self._part_hashes: dict[str, bytes] = {}
 
     def begin_record(self) -> None:
         """Call this before each record: only there may the table of passages be emptied."""
         if len(self._texts.passages) > MAX_PASSAGES:
-            self._texts.passages.clear()
             self._texts.clear()
             self._prefixes.clear()
 
@@ -182,6 +199,8 @@ class ValueHasher:
                 else:
                     inner_seeds = shake_256(seed).digest(SEED_SIZE * len(value))
                     node += self._hash_each(value.values(), inner_seeds)
+            elif kind is Part:
+                node = b"S" + seed + (self._part_hashes.get(value.name) or self._hash_part(value))
             elif atom := atom_json(value):
                 node = b"V" + seed + atom
             else:
@@ -189,11 +208,17 @@ class ValueHasher:
             hashes += sha256(node).digest()
         return hashes
 
+    def _hash_part(self, part: Part) -> bytes:
+        assert self._seeds
+        part_hash = self.hash_value(part.read(), self._seeds.for_part(part))
+        return self._part_hashes.setdefault(part.name, part_hash)
+
 
 class RunSeeds:
     """Derives all the seeds of a run from its secret."""
 
-    def __init__(self, secret: bytes) -> None:
+    def __init__(self, secret: bytes, version: int) -> None:
+        self.grammar = GRAMMAR_BY_TREE[version]
         self._keyed_hash = blake2b(key=secret, digest_size=SEED_SIZE)
 
     def for_record(self, index: int) -> bytes:
@@ -202,8 +227,14 @@ class RunSeeds:
     def for_passage(self, passage: str) -> bytes:
         return self._derive(b"p" + to_utf8(passage))
 
+    def for_part(self, part: Part) -> bytes:
+        return self._derive(b"q" + part.name.encode())
+
     def hash_passage(self, passage: str) -> bytes:
-        return hash_passage(passage, self.for_passage(passage))
+        return hash_passage(passage, self.for_passage(passage), self.grammar)
+
+    def new_hasher(self) -> ValueHasher:
+        return ValueHasher(TextHashes(self.hash_passage), self)
 
     def _derive(self, name: bytes) -> bytes:
         keyed_hash = self._keyed_hash.copy()

@@ -49,7 +49,9 @@ def body_to_value(body: bytes) -> JsonObject:
     if body.startswith((b"{", b"[")) and nesting_depth(body) <= _MAX_JSON_DEPTH:
         document = body.rstrip(b"\0\r\n")
         with suppress(ValueError):
-            return {"json": parse_utf8_json(document)} | _layout(document, body[len(document) :])
+            return {"json": parse_utf8_json(document)} | describe_layout(
+                document, body[len(document) :]
+            )
     if is_binary(body):
         return {"bytes": _DATA_URL_PREFIX + b64encode(body).decode()}
     return {"text": body.decode(errors="surrogateescape")}
@@ -62,7 +64,7 @@ def is_binary(body: bytes) -> bool:
     return bool(_CONTROL_BYTES.search(body))
 
 
-def _layout(document: bytes, after: bytes) -> JsonObject:
+def describe_layout(document: bytes, after: bytes) -> JsonObject:
     """How a JSON body was formatted. An indent of 0 is one line with spaces between items."""
     layout: JsonObject = {}
     if indented := _INDENTED_JSON.match(document):

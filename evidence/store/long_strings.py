@@ -44,11 +44,8 @@ def find_long_strings(data: bytes) -> Iterator[tuple[int, int]]:
 
 def unspell(written: bytes) -> tuple[Spelling, bytes]:
     """What the inside of a JSON string holds, and the spelling that gives these very bytes back."""
-    if _BASE64_START.match(written):
-        with suppress(ValueError):
-            content = binascii.a2b_base64(written, strict_mode=True)
-            if spell(content, "base64") == written:
-                return "base64", content
+    if file := decode_base64(written):
+        return "base64", file
     if b"\\" not in written:
         return "raw", written
     with suppress(ValueError):
@@ -57,6 +54,20 @@ def unspell(written: bytes) -> tuple[Spelling, bytes]:
         if spell(content, spelling) == written:
             return spelling, content
     return "raw", written
+
+
+def decode_base64(written: bytes) -> bytes | None:
+    """None unless this is base64 as `spell` writes it."""
+    if not _BASE64_START.match(written):
+        return None
+    try:
+        content = binascii.a2b_base64(written, strict_mode=True)
+    except ValueError:
+        return None
+    # No character was passed over, so only the last group can have another spelling.
+    last_group = spell(content[-(len(content) % 3 or 3) :], "base64")
+    is_exact = len(written) == (len(content) + 2) // 3 * 4 and written.endswith(last_group)
+    return content if is_exact else None
 
 
 def spell(content: bytes, spelling: Spelling) -> bytes:

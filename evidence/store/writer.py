@@ -7,7 +7,7 @@ import os
 import shutil
 import threading
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, nullcontext, suppress
 from itertools import islice
 from pathlib import Path
@@ -18,6 +18,7 @@ from msgspec.structs import replace
 
 from stillframe._core.evidence.base.errors import StillframeError
 from stillframe._core.evidence.datamodel.entries import Entry, Exit, Stated
+from stillframe._core.evidence.datamodel.events import Event
 from stillframe._core.evidence.run import Header, Summary, summarise
 from stillframe._core.evidence.store.blobs import MIN_BLOB_SIZE, BlobStore
 from stillframe._core.evidence.store.bodies import BodyWriter
@@ -33,6 +34,9 @@ from stillframe._core.evidence.store.reader import StoredRun
 
 COMMITTED_SUFFIX = ".ready"
 """Marks a folder of drafts whose runs must all be moved into the store, by whoever finds it."""
+
+EventReading = Callable[[StoredRun], Iterable[Event]]
+"""Gives a run's built-in events, and may do more with them on the way."""
 
 # Room set aside at the start, so that a run on a full disk can still say how it ended.
 _RESERVE_SIZE = 16384
@@ -98,13 +102,18 @@ class RunWriter:
         if entries:
             self._last_time = entries[-1].time
 
-    def summarise(self, end: Exit) -> Summary:
+    def summarise(self, end: Exit, read: EventReading = StoredRun.built_in_events) -> Summary:
         """The summary that the run has if it ends now, in this way."""
         # The summary is sealed, so no config file or plug-in may have a say in it.
-        events = self._open_run().built_in_events()
+        events = read(self._open_run())
         return summarise(events, end, is_live=self.header.origin == "live")
 
-    def finish(self, end: Exit, summary: Summary | None = None) -> StoredRun:
+    def finish(
+        self,
+        end: Exit,
+        summary: Summary | None = None,
+        read: EventReading = StoredRun.built_in_events,
+    ) -> StoredRun:
         """End the run. Without a `summary`, the run is read once to make one."""
         self._bodies = BodyWriter(self._put_blob)  # This frees the last prompt.
         try:
@@ -114,7 +123,7 @@ class RunWriter:
                 self.append(end)
             self._sync()
             if summary is None:
-                summary = self.summarise(end)
+                summary = self.summarise(end, read)
             write_head(self._folder, self._journal.final_head(summary))
             sync_path(self._folder)
         except OSError as error:

@@ -9,6 +9,7 @@ from stillframe._core.evidence.datamodel.entries import Entry
 from stillframe._core.evidence.datamodel.events import Event
 from stillframe._core.evidence.datamodel.provenance import Provenance
 from stillframe._core.evidence.run import Header
+from stillframe._core.evidence.seal.parts import Part
 from stillframe._core.evidence.seal.values import BODY_KEYS
 from stillframe._core.redact.apply.secret_search import Secret
 from stillframe._core.redact.capture.known_values import MASK
@@ -46,7 +47,7 @@ def _is_number_list(value: Any) -> bool:
 
 
 def _is_nested(value: Any) -> bool:
-    return type(value) in (list, dict)
+    return type(value) in (list, dict, Part)
 
 
 def _is_hash(value: Any) -> bool:

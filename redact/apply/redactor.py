@@ -10,7 +10,8 @@ from stillframe._core.evidence.seal.holes import (
     format_hole,
     split_passages,
 )
-from stillframe._core.evidence.seal.make_proof import WholeValueHole
+from stillframe._core.evidence.seal.make_proof import RedactedPart, WholeValueHole
+from stillframe._core.evidence.seal.parts import Part
 from stillframe._core.evidence.seal.tree import atom_json, passage_key
 from stillframe._core.evidence.seal.values import JsonObject
 from stillframe._core.redact.apply.field_rules import (
@@ -27,6 +28,7 @@ Covers = dict[JsonPath, Secret]
 _MAX_CACHED_PASSAGES = 300_000
 _MAX_CACHED_LENGTH = 100
 _MAX_FRAGMENT_LENGTH = 16
+_LONG_TEXT = 4096
 
 
 class Redactor:
@@ -39,6 +41,8 @@ class Redactor:
         self._label_counts = Counter[str]()
         self._spellings: dict[str, dict[str | bytes, int]] = {}
         self._spans_by_passage: dict[str | bytes, list[SecretSpan]] = {}
+        self._spans_by_long_text: dict[str | bytes, list[SecretSpan]] = {}
+        self._holes_by_part: dict[str, Counter[str]] = {}
         self._clean_strings: set[str] = set()
         self._plain_keys: set[str] = set()
         """Keys that hold no secret, and to which no field rule applies."""
@@ -50,12 +54,17 @@ class Redactor:
         self.hidden_texts: dict[str, str] = {}
         """The text under each hole in the last record's strings."""
 
+    def begin_run(self) -> None:
+        """Forget the parts of the last run, whose names the next has too."""
+        self._holes_by_part.clear()
+
     def redact(self, record: JsonObject, covers: Mapping[JsonPath, Secret]) -> JsonObject:
         """The public form of a record. `covers` are hidden whole, as well as what the rules say."""
         self.holes = Counter()
         self.hidden_texts.clear()
         if len(self._spans_by_passage) > _MAX_CACHED_PASSAGES:
             self._spans_by_passage.clear()
+            self._spans_by_long_text.clear()
             self._clean_strings.clear()
             self._plain_keys.clear()
         for path, secret in covers.items():
@@ -71,6 +80,8 @@ class Redactor:
             return value if value in self._clean_strings else self._redact_string(value)
         if kind is dict:
             return self._redact_object(value)
+        if kind is Part:
+            return self._redact_part(value)
         if kind is Secret:
             return self._cover(value)
         # A list of numbers is sealed as one atom, and so is treated as a number is.
@@ -83,6 +94,19 @@ class Redactor:
             if spans := self._find_spans(digits):
                 return self._cover(spans[0].secret)
         return value
+
+    def _redact_part(self, part: Part) -> Part | RedactedPart:
+        holes = self._holes_by_part.get(part.name)
+        if holes is not None:
+            if holes:
+                self.holes.update(holes)
+            return part
+        outer, self.holes = self.holes, Counter()
+        public = self._redact_object(part.read())
+        self._holes_by_part[part.name] = self.holes
+        outer.update(self.holes)
+        self.holes = outer
+        return RedactedPart(part, public)
 
     def _redact_object(self, value: JsonObject) -> JsonObject:
         public = {}
@@ -148,12 +172,29 @@ class Redactor:
         return self._redact_text(text)
 
     def _redact_text(self, text: str) -> str:
-        parts = [(passage, self._find_spans(passage)) for passage in split_passages(text)]
-        if OPEN_BRACKET in text or any(spans for _, spans in parts):
-            return "".join([self._redact_passage(passage, spans) for passage, spans in parts])
+        spans = self._find_spans_in_text(text)
+        if spans or OPEN_BRACKET in text:
+            return self._make_holes(text, spans)
         if len(text) < _MAX_CACHED_LENGTH:
             self._clean_strings.add(text)
         return text
+
+    def _find_spans_in_text(self, text: str) -> list[SecretSpan]:
+        """Those of each of its passages."""
+        if "\n" not in text:
+            return self._find_spans(text)
+        key = passage_key(text) if len(text) >= _LONG_TEXT else ""
+        spans = self._spans_by_long_text.get(key)
+        if spans is None:
+            spans = []
+            offset = 0
+            for passage in split_passages(text):
+                for start, end, secret in self._find_spans(passage):
+                    spans.append(SecretSpan(offset + start, offset + end, secret))
+                offset += len(passage)
+            if key:
+                self._spans_by_long_text[key] = spans
+        return spans
 
     def _find_spans(self, passage: str) -> list[SecretSpan]:
         key = passage_key(passage)
@@ -162,21 +203,21 @@ class Redactor:
             spans = self._spans_by_passage[key] = self._matcher.find_spans(passage)
         return spans
 
-    def _redact_passage(self, passage: str, spans: list[SecretSpan]) -> str:
+    def _make_holes(self, text: str, spans: list[SecretSpan]) -> str:
         parts: list[str] = []
         offset = 0
         for start, end, secret in spans:
-            text = passage[start:end]
-            key = passage_key(text)
+            hidden = text[start:end]
+            key = passage_key(hidden)
             # Each distinct picture or file has a label of its own.
             label = self._use_label(secret, identity=key if secret == BINARY else secret)
             # One written hole always stands for one text, so that equal passages have equal proofs.
             spellings = self._spellings.setdefault(label, {})
             written = format_hole(label, spellings.setdefault(key, len(spellings) + 1))
-            self.hidden_texts[written] = text
-            parts += escape_brackets(passage[offset:start]), written
+            self.hidden_texts[written] = hidden
+            parts += escape_brackets(text[offset:start]), written
             offset = end
-        return "".join([*parts, escape_brackets(passage[offset:])])
+        return "".join([*parts, escape_brackets(text[offset:])])
 
     def _cover(self, secret: Secret) -> WholeValueHole:
         return WholeValueHole(format_hole(self._use_label(secret, identity=secret)))

@@ -3,13 +3,16 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import msgspec
 
 from stillframe._core.evidence.dialects.nested_sessions import SEND_METHOD
+from stillframe._core.evidence.seal.parts import Part, replace_parts
 from stillframe._core.evidence.seal.records import SealRecord
 from stillframe._core.evidence.seal.roots import ENTRY_KIND
 from stillframe._core.evidence.seal.run_seal import RunSeal
+from stillframe._core.evidence.seal.tree import canonical_json
 from stillframe._core.evidence.seal.values import (
     JsonObject,
     body_to_value,
@@ -36,6 +39,7 @@ _SOURCE_FILE = Secret("DERIVED", "source file")
 _SOURCE_FILE_KEYS = ("sha256", "part_sha256", "size")
 _MAX_FRAGMENT_BYTES = 4096
 _MIN_FIELD_LENGTH = 4
+_MAX_VALUE_LENGTH = 4096
 _FRAGMENT_MARKERS = {
     *(key.encode() for key in DELTA_KEYS),
     *(b"Input.dispatchKeyEvent", b"keyDown", b"keyUp", SEND_METHOD.encode()),
@@ -66,8 +70,15 @@ class RunScan:
         self._first_entry = 1
         """The index of the first entry's record. The header and the events come before it."""
         self._add_credentials(unmasked_credentials.find_in_header(seal.run.header))
+        self._scanned_parts: set[str] = set()
+        reader = seal.new_reader()
         for index, (record, _) in enumerate(seal.records()):
-            self._add_record(index, record)
+            if record.skeleton.kind != ENTRY_KIND:
+                self._first_entry = index + 1
+            if record.links:
+                self._add_linked_record(index, record, reader.read(record))
+            else:
+                self._add_record(index, record)
         for text in self._fragments.join_streams():
             finder.add_stream(text)
         self._passwords = typed_passwords.find_in_effects(self._password_effects)
@@ -116,8 +127,6 @@ class RunScan:
         kind = record.skeleton.kind
         body = record.read_body(self.seal.run)
         strings = self._finder.add_json(record.fields) | self._finder.add_body(body)
-        if kind != ENTRY_KIND:
-            self._first_entry = index + 1
         if kind in ("effect", "note"):
             self._add_event(index, parse_utf8_json(record.fields))
         elif kind == ENTRY_KIND:
@@ -130,6 +139,38 @@ class RunScan:
                 self._add_policy_fields(index, parsed)
             if self._policy.hosts:
                 self.sites.add(kind, parsed)
+
+    def _add_linked_record(self, index: int, record: SealRecord, value: JsonObject) -> None:
+        """An event with a long text, or a prompt. Only its parts that are new are searched."""
+        kind = record.skeleton.kind
+        value = replace_parts(value, self._read_if_new)
+        strings = self._finder.add_json(canonical_json(self._take_long_texts(value)))
+        if kind in ("effect", "note"):
+            self._add_event(index, value)
+        elif kind == ENTRY_KIND:
+            self._add_entry(index, record, b"", strings)
+            self._unquotable.append(index)
+        if self._field_keys:
+            self._add_policy_fields(index, value)
+        if self._policy.hosts:
+            self.sites.add(kind, value)
+
+    def _read_if_new(self, part: Part) -> JsonObject | None:
+        if part.name in self._scanned_parts:
+            return None
+        self._scanned_parts.add(part.name)
+        return part.read()
+
+    def _take_long_texts(self, value: Any) -> Any:
+        """Search each text that is too long to be a key's secret, and give the rest."""
+        if type(value) is dict:
+            return {key: self._take_long_texts(item) for key, item in value.items()}
+        if type(value) is list:
+            return [item and self._take_long_texts(item) for item in value]
+        if type(value) is str and len(value) > _MAX_VALUE_LENGTH:
+            self._finder.add_text(value)
+            return None
+        return value
 
     def _add_entry(self, index: int, record: SealRecord, body: bytes, strings: set[bytes]) -> None:
         if b"request" in strings or b"reply" in strings:

@@ -16,6 +16,7 @@ from stillframe._core.evidence.importers.folders.passed_over import (
 )
 from stillframe._core.evidence.importers.origin import Origin
 from stillframe._core.evidence.run import Header, Summary
+from stillframe._core.evidence.step_index.stored import index_steps, is_long
 from stillframe._core.evidence.store import Location, Store
 from stillframe._core.redact.capture.credentials import Scrubber
 
@@ -67,6 +68,9 @@ def import_files(
         unread=unread.__setitem__,
     ) as runs:
         headers = store_runs(store, runs)
+    long = [header for header, run in zip(headers, runs, strict=True) if is_long(run.summary)]
+    for header in long:
+        index_steps(*store.lookup(header.id))
     store.pack_if_due()
     for message in *describe_broken(unread).values(), *describe_passed_over(unread):
         if on_message:

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.step_index.summary import describe_step
 from stillframe._core.evidence.store import Store
 from stillframe._core.replay.diff import diff_steps
 from stillframe._core.replay.differences import format_differences
-from stillframe.tui.step_index import describe_step
 
 _MAX_DIFFERENCES = 30
 

@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 
 from stillframe._core.evidence.audit import one_run
 from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.step_index.summary import StepSummary
 from stillframe.tui import styles
 from stillframe.tui.comparison import compare
-from stillframe.tui.step_index import StepSummary
 from stillframe.tui.styles import StyledText, TextPart
 
 MarkerKind = Literal["match", "divergence", "finding", "failure"]

@@ -23,9 +23,9 @@ from stillframe._core.evidence.decisions.chosen_element import (
     snapshot_before_prompt,
     snapshot_text,
 )
+from stillframe._core.evidence.step_index.summary import is_damage, is_failure
 from stillframe.display import format_duration
 from stillframe.tui import styles
-from stillframe.tui.step_index import is_damage, is_failure
 from stillframe.tui.step_view import StepView
 from stillframe.tui.styled_document import StyledDocument
 from stillframe.tui.text_diff import Hunk, NewTurn, diff_lines, diff_turns

@@ -4,8 +4,9 @@ import sys
 import time
 from collections.abc import Callable
 
+from stillframe._core.evidence.step_index.summary import StepSummary
 from stillframe.tui.background import BackgroundJob
-from stillframe.tui.step_index import StepIndex, StepSummary
+from stillframe.tui.step_index import StepIndex
 
 LAST_STEP = sys.maxsize
 """Beyond every step number. A cursor that is sent there follows a live run as it grows."""

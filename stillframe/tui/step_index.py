@@ -1,53 +1,23 @@
-"""An index that gives random access to the steps of a run, which can only be read in order.
+"""Random access to the steps of a run, which can only be read in order.
 
-The steps are spooled, compressed, to a temporary file. Memory holds a short summary of each.
+A long run in a store has an index already. The steps of any other are written to a temporary file
+as they are read. Memory holds a short summary of each.
 """
 
-import pickle
 import tempfile
 from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import cached_property
 
-import zstandard
-from msgspec import Struct
-
-from stillframe._core.evidence.analysis.totals import Totals
 from stillframe._core.evidence.base.errors import StillframeError
-from stillframe._core.evidence.base.spool import Spool
-from stillframe._core.evidence.base.text import one_line
-from stillframe._core.evidence.datamodel.describe import count_images, headline
 from stillframe._core.evidence.datamodel.entries import End
-from stillframe._core.evidence.datamodel.events import Check, Event, Note, Response, Step
-from stillframe._core.evidence.decisions.chosen_element import (
-    snapshots_with_content,
-)
-from stillframe._core.evidence.decisions.context import effects_after_response
-from stillframe._core.evidence.decisions.step_lines import decode_answer, list_lines
+from stillframe._core.evidence.datamodel.events import Event, Note, Prompt, Response, Snapshot, Step
 from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.step_index.step_file import StepPlace, StepReader, StepWriter
+from stillframe._core.evidence.step_index.stored import is_worth_indexing, open_steps, save_steps
+from stillframe._core.evidence.step_index.summary import StepSummary, summarize_step
 from stillframe._core.evidence.store import Store, StoredRun
-
-
-class StepSummary(Struct, frozen=True, gc=False):
-    """What the step list and the timeline show of a step."""
-
-    number: int
-    description: str
-    has_image: bool
-    """Its prompt has one."""
-    event_count: int
-    seconds: float | None
-    """How long the model and the browser took."""
-    input_tokens: int | None
-    output_tokens: int | None
-    failure: str | None
-    is_damaged: bool
-    entries_end: int
-    """One more than the highest entry index that this step or an earlier one refers to."""
-    latest_page_index: int | None
-    """The index of the latest step, up to this one, that has a page."""
-    latest_prompt_index: int | None
-    """The same for a prompt."""
 
 
 class StepIndex:
@@ -60,31 +30,44 @@ class StepIndex:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.summaries: list[StepSummary] = []
-        self.uncompressed_bytes = 0
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._spool = Spool[bytes](self._file)
-        self._spool_offsets: list[int] = []
+        self.text_size = 0
+        """How much text the pages and the newest messages had, of the steps that were read."""
+        self._places: list[tuple[StepReader, StepPlace]] = []
+        self._files = ExitStack()
         self._journal_size: int | None = None
+        stored = self._files.enter_context(open_steps(run))
+        self._was_stored = bool(stored)
+        if stored:
+            self.summaries += stored.summaries
+            self._places += [(stored.reader, place) for place in stored.places]
 
     def __del__(self) -> None:
         with suppress(OSError):  # On a full disk, closing repeats the write that `read` reported.
-            self._file.close()
+            self._files.close()
 
     @property
     def is_live(self) -> bool:
         return self.run.summary.ending == "recording"
 
     def read(self) -> Iterator[StepSummary]:
-        """Index the run from its start. For a live run, call it again to add what is new."""
+        """Index the run from its start. For a live run, call it again to add what is new.
+
+        A run that came with an index is read too, since it may have been damaged since.
+        """
+        was_live = self.is_live
         if self.is_live and isinstance(self.run, StoredRun):
             self._journal_size = _journal_size(self.run)
             self.run = Store(self.run.folder.parents[1]).find(self.run.header.id)[0]
         summary = None
+        self.text_size = 0
         for index, step in enumerate(self._read_steps()):
-            summary = _summarize(step, index, previous=summary)
+            summary = summarize_step(step, index, previous=summary)
+            self.text_size += sum(map(_measure_text, step.events))
             if index >= len(self.summaries) or self.summaries[index] != summary:
                 self._store(index, step, summary)
             yield summary
+        if not (self._was_stored or was_live):
+            self._save()
 
     def has_changed(self) -> bool:
         """Whether a live run has grown or ended since it was read."""
@@ -93,9 +76,8 @@ class StepIndex:
         return _journal_size(self.run) != self._journal_size or not self.run.is_being_recorded()
 
     def load_step(self, index: int) -> Step:
-        compressed = self._spool[self._spool_offsets[index]]
-        step: Step = pickle.loads(zstandard.decompress(compressed))  # Only we write the spool.
-        return step
+        reader, place = self._places[index]
+        return reader.load(place)
 
     def index_of(self, number: int) -> int:
         """Return the index of the step with this number, or else of the next step after it."""
@@ -127,60 +109,30 @@ class StepIndex:
             return False
         return not isinstance(self.run.entry(event.entries[-1]), End)
 
+    @cached_property
+    def _writer(self) -> StepWriter:
+        return StepWriter(self.run, self._files.enter_context(tempfile.TemporaryFile()))
+
     def _store(self, index: int, step: Step, summary: StepSummary) -> None:
-        pickled = pickle.dumps(step)
-        self.uncompressed_bytes += len(pickled)
-        offset = self._spool.put(zstandard.compress(pickled, 1))
         # These replace or append. The summary is last, since it shows the step to other threads.
-        self._spool_offsets[index : index + 1] = [offset]
+        self._places[index : index + 1] = [(self._writer, self._writer.add(step))]
         self.summaries[index : index + 1] = [summary]
 
+    def _save(self) -> None:
+        """Leave an index with a run that lacks one, so that it opens at once the next time."""
+        run = self.run
+        if not isinstance(run, StoredRun) or not run.head.is_finished or run.has_custom_events():
+            return
+        with suppress(OSError, StillframeError):
+            if is_worth_indexing(run) and not any(it.is_damaged for it in self.summaries):
+                save_steps(run, self.summaries, [place for _, place in self._places], self._writer)
 
-def is_damage(event: Event) -> bool:
-    return isinstance(event, Note) and event.by == "damage"
 
-
-def is_failure(event: Event) -> bool:
-    has_error = bool(getattr(event, "error", None))
-    return has_error or is_damage(event) or (isinstance(event, Check) and not event.ok)
-
-
-def describe_step(step: Step) -> str:
-    """Return one line on a step: the effect that was chosen, the response, or its last line."""
-    if effects := effects_after_response(step):
-        return one_line(headline(effects[0]))
-    if step.response:
-        return one_line(decode_answer(step, step.response) or headline(step.response))
-    lines = list(list_lines(step))
-    return one_line(lines[-1].text) if lines else ""
+def _measure_text(event: Event) -> int:
+    if isinstance(event, Prompt) and event.messages:
+        return len(event.messages[-1].text)
+    return len(event.text) + 100 * len(event.elements) if isinstance(event, Snapshot) else 0
 
 
 def _journal_size(run: StoredRun) -> int:
     return (run.folder / "journal").stat().st_size
-
-
-def _summarize(step: Step, index: int, previous: StepSummary | None) -> StepSummary:
-    totals = Totals()
-    events = list(totals.count_events(step.events))
-    durations = [event.seconds for event in events if event.seconds is not None]
-    failures = sorted(filter(is_failure, events), key=is_damage, reverse=True)
-    entry_ends = [entry + 1 for event in events for entry in event.entries]
-    page_index = prompt_index = None
-    if previous:
-        entry_ends.append(previous.entries_end)
-        page_index = previous.latest_page_index
-        prompt_index = previous.latest_prompt_index
-    return StepSummary(
-        number=step.number,
-        description=describe_step(step),
-        has_image=bool(step.prompt and count_images(step.prompt)),
-        event_count=len(events),
-        seconds=sum(durations) if durations else None,
-        input_tokens=totals.input_tokens,
-        output_tokens=totals.output_tokens,
-        failure=one_line(headline(failures[0]), 200) if failures else None,
-        is_damaged=any(map(is_damage, failures)),
-        entries_end=max(entry_ends, default=0),
-        latest_page_index=index if snapshots_with_content(step.snapshots) else page_index,
-        latest_prompt_index=index if step.prompt else prompt_index,
-    )

@@ -1,6 +1,7 @@
-"""Make the format's vectors anew: python -m tests.vectors.make [FOLDER]
+"""Make the format's vectors anew: python -m tests.vectors.make FOLDER
 
-Bundles of an old version must verify for ever, so do not replace the ones that are committed.
+Bundles of a released version must verify for ever, so do not replace the vectors of one. Those of
+version 1 are in this folder, and those of version 2 in `2`.
 Each bad bundle is a good one with one thing wrong, and with fresh sums unless they are the point.
 """
 
@@ -9,21 +10,25 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from base64 import b64encode
 from pathlib import Path
 
 from stillframe._api.publish import Policy, publish
 from stillframe._core.evidence.bundle.manifest import read_manifest
-from stillframe._core.evidence.bundle.verify import _attempts_by_seal, _hash_run
+from stillframe._core.evidence.bundle.verify import _attempts_by_seal
+from stillframe._core.evidence.bundle.verify_run import hash_published_run
 from stillframe._core.evidence.datamodel.entries import Exit
 from stillframe._core.evidence.datamodel.events import Check, Effect, Note, to_entry
 from stillframe._core.evidence.datamodel.provenance import Provenance, Service, as_facts
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.seal.make_proof import encode_base64
 from stillframe._core.evidence.seal.roots import bundle_root, seal_hash
+from stillframe._core.evidence.seal.tree import canonical_json
 from stillframe._core.evidence.store import Store
 from tests.fixtures.bundles import call, chat, edit, fresh_derived, fresh_sums, timed
 
 EVENTS, PROOFS = "runs/1/events.jsonl", "runs/1/proofs.jsonl"
+PARTS = "runs/1/parts.jsonl"
 
 
 def put(store, entries, code=0, **header):
@@ -57,11 +62,25 @@ def rich_run():
     ]
 
 
+def long_run():
+    """Each prompt repeats the one before: a long page, a picture, and a message with a hole."""
+    page = "".join(f"Row {n} of the basket, for ann@shop.test bob@shop.test\n" for n in range(80))
+    picture = b64encode(b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 3).decode()
+    shown = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{picture}"}}
+    messages = [{"role": "user", "name": "ann", "content": [{"type": "text", "text": page}, shown]}]
+    entries = []
+    for turn in "first", "second", "third":
+        messages = [*messages, {"role": "user", "content": f"the {turn} time, ⟦=1⟧"}]
+        entries += chat(messages, "ok")
+    return entries
+
+
 def make_good(good, work):
     store = Store(work / "store")
     runs = [put(store, small_run(ok), series="s") for ok in (True, True, False)]
     store.remove(runs[1])
     put(store, rich_run(), name="rich", command=("python", "agent.py"))
+    put(store, long_run(), name="long")
     subprocess.run(
         ["ssh-keygen", "-qt", "ed25519", "-N", "", "-C", "", "-f", work / "key"], check=True
     )
@@ -69,6 +88,8 @@ def make_good(good, work):
         "small": (["s/1"], {"policy": Policy(kinds=("effect", "note", "check"))}),
         "rich": (["rich"], {"policy": Policy(hide=("long " * 14 + "long",))}),
         "sliced": (["rich"], {"policy": Policy(steps="2", seconds="0.5:", kinds=("response",))}),
+        "parts": (["long"], {"policy": Policy(fields=("name",))}),
+        "parts-sliced": (["long"], {"policy": Policy(steps="3", kinds=("prompt",))}),
         "two-seals": (["s", "rich"], {"policy": Policy(kinds=("check",))}),
         "signed": (["s/1"], {"policy": Policy(kinds=("check",)), "sign": work / "key"}),
     }
@@ -164,7 +185,7 @@ def repeat_attempts(repeated):
     """Add seals of left-out attempts, made from the first seal, and the root that follows."""
 
     def change(folder):
-        run_hash = _hash_run(folder / "runs/1", read_manifest(folder).slice)[0]
+        run_hash = hash_published_run(2, read_manifest(folder).slice, {}, folder / "runs/1").hash
 
         def add(manifest):
             first, *rest = manifest["seals"][0]
@@ -178,9 +199,43 @@ def repeat_attempts(repeated):
     return change
 
 
-BAD = {
+def unused_part(folder):
+    """A text that has a proof, though no record refers to it."""
+
+    def add_proof(lines):
+        row = json.loads(lines[-1])
+        row["parts"] = [[None, [encode_base64(bytes(16))]]]
+        return [*lines[:-1], canonical_json(row) + b"\n"]
+
+    in_lines(PARTS, lambda lines: [*lines, b'"%b"\n' % (b"It passed. " * 100)])(folder)
+    in_lines(PROOFS, add_proof)(folder)
+
+
+def replacing_last(name, old, new):
+    def change(lines):
+        before, found, after = b"".join(lines).rpartition(old.encode())
+        assert found
+        return [before, new.encode(), after]
+
+    return in_lines(name, change)
+
+
+BAD_PARTS = {
+    "changed-part": ("root", replacing(PARTS, "Row 7 ", "Row 9 ")),
+    "other-part": ("root", replacing_last(EVENTS, '["⟦=2⟧"', '["⟦=3⟧"')),
+    "added-part": ("form", in_lines(PARTS, lambda lines: [*lines, lines[-1]])),
+    "dropped-part": ("form", in_lines(PARTS, lambda lines: lines[:-1])),
+    "unused-part": ("form", unused_part),
+    "early-reference": ("form", replacing(EVENTS, '"⟦=1⟧"', '"⟦=2⟧"')),
+    "reference-in-text": ("form", replacing(EVENTS, "⟦⟧=1⟧", "⟦=1⟧")),
+    "reference-as-key": ("form", replacing_last(EVENTS, '"dialect"', '"⟦=1⟧"')),
+    "part-in-part": ("form", replacing_last(PARTS, '"⟦=1⟧"', '"⟦=2⟧"')),
+    "newer-tree": ("version", in_manifest(lambda m: m["seals"][0][0].update(tree=99), fresh_sums)),
+    "older-tree": ("form", in_manifest(lambda m: m["seals"][0][0].update(tree=1))),
+}
+BAD = BAD_PARTS | {
     "link": ("link", link),
-    "newer-version": ("version", in_manifest(lambda m: m.update(version=2), fresh_sums)),
+    "newer-version": ("version", in_manifest(lambda m: m.update(version=99), fresh_sums)),
     "unknown-recipe": (
         "version",
         in_manifest(lambda m: m["derived"].update({"EVIDENCE.md": 99}), fresh_sums),
@@ -238,6 +293,7 @@ BAD = {
     "repeated-attempt": ("repeated", repeat_attempts(lambda seal: [seal[:1]])),
 }
 BASES = {"after-signature": "signed", "swapped-seals": "two-seals"}
+BASES |= dict.fromkeys(BAD_PARTS, "parts")
 
 
 def make(folder):
@@ -259,4 +315,4 @@ def make(folder):
 
 
 if __name__ == "__main__":
-    make(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent)
+    make(Path(sys.argv[1]))

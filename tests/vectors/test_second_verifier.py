@@ -17,7 +17,11 @@ from tests.fixtures.needs import lacking
 
 VECTORS = Path(__file__).parent
 VERIFIER = VECTORS.parents[1] / "docs" / "verify_bundle.py"
-MANIFEST = json.loads((VECTORS / "manifest.json").read_text())
+MANIFEST = [
+    vector | {"path": f"{folder}/{vector['path']}"}
+    for folder in (".", "2")
+    for vector in json.loads((VECTORS / folder / "manifest.json").read_text())
+]
 
 
 def second(folder, *options):

@@ -21,6 +21,7 @@ from stillframe._core.evidence.importers.origin import (
 )
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.stdin import readable_input
+from stillframe._core.evidence.step_index.stored import find_step
 from stillframe.cli.output import show, show_json, show_table
 from stillframe.cli.render.json_fields import attempt_fields, run_fields, tap_fields
 from stillframe.display import attempt_rows, provenance_rows, run_line, totals_line
@@ -29,6 +30,8 @@ _OUTPUT_LINES = 20
 
 
 def _find_step(run: Run, number: int) -> Step:
+    if indexed := find_step(run, number):
+        return indexed
     last = 0
     for step in run.steps():
         if step.number == number:

@@ -17,6 +17,7 @@ from stillframe._core.evidence.analysis.search import Match
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.step_index.summary import StepSummary
 from stillframe.tui import markers, run_title, styles
 from stillframe.tui.background import BackgroundJob, pause_jobs_until_drawn
 from stillframe.tui.bindings import bind
@@ -35,7 +36,7 @@ from stillframe.tui.screens.publish_actions import PUBLISH_BINDINGS, PublishActi
 from stillframe.tui.screens.redact import RedactScreen
 from stillframe.tui.screens.screenshots import ScreenshotsScreen
 from stillframe.tui.step_cursor import LAST_STEP, StepCursor, read_steps
-from stillframe.tui.step_index import StepIndex, StepSummary
+from stillframe.tui.step_index import StepIndex
 from stillframe.tui.step_search import StepSearch
 from stillframe.tui.step_view import DiffPane, StepView, StepViewBuilder
 from stillframe.tui.widgets.step_list import StepList
@@ -130,6 +131,8 @@ class StepsScreen(BaseScreen):
             self.call_after_refresh(self._open_comparison, self._compared_runs)
         self._panes.show(build_empty_panes())
         self._draw_title()
+        if self._steps.summaries:
+            self._show_new_steps()
         pause_jobs_until_drawn(self)
         self.start_job(
             _READ_JOB,
@@ -174,7 +177,7 @@ class StepsScreen(BaseScreen):
         self.hide_progress(_READ_JOB)  # The job goes on while the run is live.
         self._show_new_steps()
         is_small = (
-            self._steps.uncompressed_bytes < _MAX_AUTO_AUDIT_BYTES
+            self._steps.text_size < _MAX_AUTO_AUDIT_BYTES
             and len(self._steps.summaries) < _MAX_AUTO_AUDIT_STEPS
         )
         if is_small and not self._steps.is_live:

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from stillframe._core.evidence.step_index.summary import StepSummary
 from stillframe.tui import styles
-from stillframe.tui.step_index import StepSummary
 from stillframe.tui.styles import StyledText, TextPart
 from stillframe.tui.widgets.virtual_table import TableColumn, VirtualTable
 

@@ -12,10 +12,10 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from stillframe._core.evidence.step_index.summary import StepSummary
 from stillframe.display import format_duration
 from stillframe.tui import styles
 from stillframe.tui.sparkline import sparkline, split_into_buckets
-from stillframe.tui.step_index import StepSummary
 from stillframe.tui.styles import StyledText
 from stillframe.tui.widgets.text_bar import to_strip
 

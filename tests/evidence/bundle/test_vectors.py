@@ -6,9 +6,10 @@ import pytest
 
 from stillframe._core.evidence.bundle.untrusted import InvalidBundle, UnreadableBundle
 from stillframe._core.evidence.bundle.verify import verify_bundle
-from stillframe._core.evidence.seal.holes import HOLE_CLASSES, TOKEN
+from stillframe._core.evidence.seal.holes import HOLE_CLASSES, SPACED_TOKEN, TOKEN
 from tests.fixtures.needs import ROOT
 from tests.vectors.make import make
+from tests.vectors.test_second_verifier import MANIFEST
 
 VECTORS = ROOT / "tests" / "vectors"
 PAGE = (ROOT / "docs" / "bundle-format.md").read_text("utf-8")
@@ -26,7 +27,7 @@ def result(folder, vector):
     return 0, None
 
 
-@pytest.mark.parametrize("vector", listed(VECTORS), ids=lambda vector: vector["path"])
+@pytest.mark.parametrize("vector", MANIFEST, ids=lambda vector: vector["path"])
 def test_a_committed_vector_gets_its_result(vector):
     assert result(VECTORS, vector) == (vector["exit"], vector["fails"])
 
@@ -45,4 +46,5 @@ def test_each_way_to_fail_on_the_format_page_has_a_vector():
 def test_the_format_page_has_the_products_own_tables_and_texts():
     recipes = [path.read_text("utf-8") for path in Path(ROOT, "evidence/bundle/recipes").iterdir()]
     assert len(recipes) >= 2
-    assert not [text for text in [TOKEN.pattern, *recipes, *HOLE_CLASSES] if text not in PAGE]
+    texts = [TOKEN.pattern, SPACED_TOKEN.pattern, *recipes, *HOLE_CLASSES]
+    assert not [text for text in texts if text not in PAGE]

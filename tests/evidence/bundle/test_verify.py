@@ -16,7 +16,7 @@ from stillframe._core.evidence.bundle.run import open_bundle_runs
 from stillframe._core.evidence.datamodel.entries import Chunk, Message, Output, Request
 from stillframe._core.evidence.datamodel.events import Check, Note, to_entry
 from stillframe._core.evidence.seal import tree
-from stillframe._core.evidence.seal.holes import TOKEN
+from stillframe._core.evidence.seal.holes import GRAMMAR_BY_TREE
 from stillframe._core.evidence.seal.run_seal import RunSeal
 from tests.fixtures.bundles import all_text, call, chat, fresh_derived, fresh_sums, records, socket
 from tests.fixtures.needs import ROOT
@@ -175,17 +175,20 @@ def test_nothing_in_a_bundle_lets_a_reader_test_a_guess(published, store):
         level = {child for seed in level for child in tree.child_seeds(seed, 16)}
         seeds = seeds | level
 
+    grammar = GRAMMAR_BY_TREE[tree.VERSION]
+
     def guessed(seeds):
-        tokens = {tree.tagged_hash(b"W", seed, pin.encode()) for seed in seeds}
-        return hashes & (tokens | {tree.hash_passage(pin, seed) for seed in seeds})
+        guesses = pin.encode(), f"{pin} ".encode()
+        tokens = {tree.tagged_hash(b"W", seed, guess) for seed in seeds for guess in guesses}
+        return hashes & (tokens | {tree.hash_passage(pin, seed, grammar) for seed in seeds})
 
     assert not guessed(seeds)
     assert not [x for x in (body, pin.encode()) if sha256(x).hexdigest() in published_text]
     # The same attack works for whoever has the run's secret, so it is a fair one.
-    run_seeds = tree.RunSeeds(RunSeal(next(store.runs())).secret)
+    run_seeds = RunSeal(next(store.runs())).seeds()
     private = [
         run_seeds.for_passage(pin),
-        *tree.child_seeds(run_seeds.for_passage(text), len(TOKEN.findall(text))),
+        *tree.child_seeds(run_seeds.for_passage(text), len(grammar.token.findall(text))),
     ]
     assert len(guessed(private)) == 2
 

@@ -12,7 +12,7 @@ from stillframe._core.evidence.datamodel.events import (
     Turn,
 )
 from stillframe._core.evidence.decisions.step_lines import list_lines
-from stillframe.tui.step_index import describe_step
+from stillframe._core.evidence.step_index.summary import describe_step
 
 IMAGE = Image(url="data:image/png;base64,AAAA")
 PROMPT = Prompt(messages=(Turn(role="user", text='[7] link "Travel"'),))

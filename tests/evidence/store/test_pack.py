@@ -13,6 +13,7 @@ from stillframe._core.evidence.datamodel.entries import Chunk, Damaged, Exit, Ou
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.store import Store, blobs, files, pack
 from stillframe._core.evidence.store.check import check_run
+from stillframe._core.evidence.store.files import FileLock
 from stillframe._core.evidence.store.pack import folder_size
 from tests.fixtures.bundles import chat
 
@@ -220,14 +221,32 @@ def test_a_body_larger_than_a_block_gets_its_own(stored, store):
     assert reading(store)["run"][2][:2] == [*pages(1), large]
 
 
-def test_record_says_when_a_pack_is_due(cli, stored, store):
-    assert "pack" not in cli("record", "--", "true").stderr
-    stored(Chunk(body=random.Random(0).randbytes(pack._PACK_THRESHOLD)))
-    assert "`stillframe pack`" in cli("record", "--", "true").stderr
+def test_recording_packs_the_new_runs_once_that_is_due(cli, stored, store):
+    stored(*pages(3), name="small")
+    cli("record", "--", "true")
+    assert not block_files(store)
+    large = Chunk(body=random.Random(0).randbytes(3 << 20))
+    stored(large, name="large")
+    before = reading(store)
+    assert store.needs_packing()
+    cli("record", "--", "true")
+    assert not store.needs_packing() and not list(store.layout.blobs.list_loose())
+    assert reading(store).items() >= before.items()
+
+
+def test_packing_by_itself_keeps_one_copy_and_leaves_the_rest_to_pack(stored, store):
+    large = Chunk(body=random.Random(0).randbytes(3 << 20))
+    for name in "first", "second":
+        stored(large, *pages(3), name=name)
+        store.pack_if_due()
+    assert sum(path.stat().st_size for path in block_files(store)) < len(large.body) * 1.1
+    before, hasty = reading(store), block_files(store)
     store.pack()
-    assert not store.needs_packing()
+    assert reading(store) == before and not set(hasty) & set(block_files(store))
 
 
-def test_there_must_be_a_store_to_pack(cli):
-    assert "no store" in cli("pack", code=2).stderr
-    assert not cli.store.exists()
+def test_packing_by_itself_never_waits_for_a_pack(stored, store):
+    stored(Chunk(body=random.Random(0).randbytes(3 << 20)))
+    with FileLock(store.layout.blocks):
+        store.pack_if_due()
+    assert store.needs_packing()

@@ -165,7 +165,7 @@ def test_a_folder_of_other_files_is_not_taken_over(tmp_path):
 
 def test_a_newer_store_is_refused(stored, store):
     stored()
-    (store.path / "format").write_text("stillframe store 2\n")
+    (store.path / "format").write_text("stillframe store 99\n")
     with pytest.raises(BadInput, match="Upgrade stillframe"):
         Store(store.path)
 

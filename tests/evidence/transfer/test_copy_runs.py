@@ -62,12 +62,12 @@ def test_runs_keep_their_ids_places_and_roots(store, other, between, tmp_path):
 
 def test_only_what_is_missing_moves(store, other, between):
     put(store, "same", series="s")
-    assert push("s", to=between, store=store.path).bodies == 1
+    assert push("s", to=between, store=store.path).bodies == 2  # A message, and its text.
     put(store, "same", series="s")
     put(store, "private", name="not pushed")
     again = push("s", to=between, store=store.path)
     assert (again.runs, again.present, again.bodies) == (["s/2"], 1, 0)
-    assert pull(between, "s/1", store=other.path).bodies == 1
+    assert pull(between, "s/1", store=other.path).bodies == 2
     other.pack()
     assert pull(between, store=other.path).bodies == 0
     assert pull(between, store=other.path).size == 0
@@ -154,7 +154,7 @@ def test_a_pulled_command_is_not_run_unasked(cli, other):
 def test_a_damaged_run_is_named_and_the_others_arrive(store, other, part):
     put(store, "one", name="hurt")
     root(store, "hurt")
-    [path] = store.path.glob(part)
+    path = min(store.path.glob(part), key=lambda path: -path.stat().st_size)
     path.write_bytes(path.read_bytes()[:-5])
     put(store, "two", name="whole")
     copied = pull(store.path, store=other.path)

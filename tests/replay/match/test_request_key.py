@@ -2,8 +2,10 @@ import pytest
 import urllib3
 
 from stillframe._core.evidence.datamodel.entries import Message, Request
+from stillframe._core.replay.match.canonical_json import PromptEncoder
 from stillframe._core.replay.match.ignore import IgnoreRules
 from stillframe._core.replay.match.request_key import KeyRules, http_key, message_key
+from tests.fixtures.long_runs import odd_bodies
 
 FORM = "application/x-www-form-urlencoded"
 
@@ -164,3 +166,11 @@ def test_an_ignored_field_may_differ_or_be_absent(rule, first, second):
 )
 def test_a_rule_ignores_nothing_else(rule, first, second):
     assert text(first, rule) != text(second, rule)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_key_is_the_same_whether_or_not_it_is_made_from_pieces(seed):
+    rules = KeyRules(prompts=PromptEncoder())
+    for body in odd_bodies(seed):
+        sent = Request(method="POST", target="/chat", body=body)
+        assert http_key(sent, None, rules) == http_key(sent, None)
