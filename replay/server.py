@@ -21,6 +21,7 @@ from stillframe._core.evidence.datamodel.entries import (
     Traffic,
     header_value,
 )
+from stillframe._core.evidence.datamodel.pieces import Cutter
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.process.hooks import AgentHooks
 from stillframe._core.recorder.taps.wire.peer import Deliver
@@ -32,6 +33,7 @@ from stillframe._core.replay.match.matcher import Miss, ReplayedCall, RequestMat
 from stillframe._core.replay.match.mirrored import find_mirrored
 from stillframe._core.replay.match.request_key import RequestKey, http_key, message_key
 from stillframe._core.replay.match.rpc_ids import RpcIds, is_jsonrpc_call
+from stillframe._core.replay.match.verbatim import VerbatimKeys
 from stillframe._core.replay.options import ReplayOptions
 from stillframe._core.replay.order.scheduler import Scheduler
 from stillframe._core.replay.order.sequence import HeldAnswer, SequenceCheck
@@ -66,6 +68,8 @@ class ReplayServer:
         self.is_matching = False
         self.http_rpc_ids: defaultdict[tuple[str, str | None], RpcIds] = defaultdict(RpcIds)
         """By tap and MCP session."""
+        self.cutter = Cutter()
+        self.verbatim_keys = VerbatimKeys(matcher.index.rules)
         self._open: set[ReplayUpstream] = set()
         self._taps_told_to_quit: set[str] = set()
 
@@ -96,7 +100,7 @@ class ReplayServer:
 
     def find_target(self, tap_name: str, prefix: str) -> str | None:
         for index, _ in self.matcher.pending_requests(tap_scope(tap_name)):
-            request = self.matcher.index.entry(index)
+            request = self.matcher.index.head(index)
             if isinstance(request, Request) and request.target.startswith(prefix):
                 return request.target
         return None
@@ -224,12 +228,7 @@ class ReplayUpstream:
         if phone_home := phone_home_key(request):
             self._deliver(self._server.answer_phone_home(phone_home, request))
             return
-        key = http_key(request, self.tap, self._matcher.index.rules)
-        self._server.note_request(self.tap.name, key.label)
-        is_socket = self._is_pipe or header_value(request.headers, "upgrade")
-        session = request.tap, key.session_id
-        self._rpc_ids = RpcIds() if is_socket else self._server.http_rpc_ids[session]
-        call = self._matcher.match_request(request.tap, self._rpc_ids.to_recorded(key))
+        key, call = self._match_verbatim(request) or self._match_by_key(request)
         if isinstance(call, Miss):
             self._note_miss(call)
             self._deliver([End()] if self._is_pipe else rewrite_reply.http_miss_reply())
@@ -252,6 +251,23 @@ class ReplayUpstream:
             self._held_reply += zip(indexes, reply, strict=True)
         else:  # Its chunks were joined, so all of it is due when its end is.
             self._held_reply += ((indexes[-1], entry) for entry in reply)
+
+    def _match_verbatim(self, request: Request) -> tuple[RequestKey, ReplayedCall] | None:
+        server = self._server
+        body = server.cutter.cut(request.body)
+        key = server.verbatim_keys.key(replace(request, body=b""), body, self.tap)
+        if not key or not (call := self._matcher.match_verbatim(request.tap, key)):
+            return None
+        self._rpc_ids = server.http_rpc_ids[request.tap, key.session_id]
+        return key, call
+
+    def _match_by_key(self, request: Request) -> tuple[RequestKey, ReplayedCall | Miss]:
+        key = http_key(request, self.tap, self._matcher.index.rules)
+        self._server.note_request(self.tap.name, key.label)
+        is_socket = self._is_pipe or header_value(request.headers, "upgrade")
+        session = request.tap, key.session_id
+        self._rpc_ids = RpcIds() if is_socket else self._server.http_rpc_ids[session]
+        return key, self._matcher.match_request(request.tap, self._rpc_ids.to_recorded(key))
 
     def _receive_message(self, call: ReplayedCall, message: Message) -> None:
         self._server.downloads.observe(message)

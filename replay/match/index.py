@@ -5,11 +5,12 @@ is named by its index in the run, and its body is read when it is needed. See do
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import sha256
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import msgspec
 from msgspec.structs import replace
@@ -24,6 +25,7 @@ from stillframe._core.evidence.datamodel.entries import (
     SWITCHING_PROTOCOLS,
     Damaged,
     End,
+    Entry,
     Facts,
     Headers,
     Message,
@@ -33,6 +35,7 @@ from stillframe._core.evidence.datamodel.entries import (
     header_value,
     without_headers,
 )
+from stillframe._core.evidence.datamodel.pieces import CutEntry, join_entry
 from stillframe._core.evidence.dialects.phone_home import is_phone_home
 from stillframe._core.evidence.run import Run
 from stillframe._core.recorder.draws.crossed import DRAWN_TOPIC
@@ -48,6 +51,7 @@ from stillframe._core.replay.match.request_key import (
     message_key,
     parse_response_id,
 )
+from stillframe._core.replay.match.verbatim import VerbatimKeys
 
 Scope = str
 """Where a request can match: an HTTP request within its tap, and a message within its socket."""
@@ -166,6 +170,9 @@ class TrafficIndex:
         self.seconds = 0.0
         self.longest_pause = 0.0
         self.requests_by_text = RequestQueues()
+        """A prompt is here only after `add_prompts`."""
+        self.verbatim_prompts = RequestQueues()
+        self._unkeyed_prompts: defaultdict[tuple[Scope, bytes], list[int]] = defaultdict(list)
         self.clock = RecordedClock()
         self.drawn = b""
         """The body of the facts on what the agent drew: see recorder/draws/crossed.py."""
@@ -192,6 +199,18 @@ class TrafficIndex:
         key = self._key_of(self.entry(index))
         [masked_text] = self._db.execute("SELECT masked_text FROM requests WHERE entry = ?", index)
         return key._replace(text=masked_text) if masked_text else key
+
+    def add_prompts(self, scope: Scope, text: bytes) -> bool:
+        """Key the prompts of the same method and path as a text. False if none was left to key."""
+        indexes = self._unkeyed_prompts.pop((scope, text[: text.find(b"\n")]), [])
+        for index in indexes:
+            self._key_request(index, self.entry(index), scope)
+        return bool(indexes)
+
+    def head(self, index: int) -> Entry:
+        """As `entry`, perhaps without its body."""
+        entry = self.run.cut_entry(index)
+        return entry.entry if isinstance(entry, CutEntry) else entry
 
     def entry(self, index: int) -> Traffic:
         entry = self.run.entry(index)
@@ -230,7 +249,9 @@ class TrafficIndex:
     def _build(self, includes: Callable[[int, Request], bool] | None) -> None:
         open_calls: dict[int, _IndexedCall] = {}
         previous_time = 0.0
-        for index, entry in enumerate(self.run.entries()):
+        verbatim = VerbatimKeys(self.rules)
+        for index, item in enumerate(self.run.cut_entries()):
+            entry = item.entry if isinstance(item, CutEntry) else item
             self._db.execute("INSERT INTO links (entry, time) VALUES (?, ?)", index, entry.time)
             self.entry_count += 1
             self.seconds = max(self.seconds, entry.time)
@@ -243,17 +264,27 @@ class TrafficIndex:
                 self._read_facts(entry)
             elif isinstance(entry, Request):
                 if entry.tap != PAGES and (includes is None or includes(index, entry)):
-                    open_calls[entry.call] = self._open_call(index, entry)
+                    open_calls[entry.call] = self._open_call(index, item, verbatim)
             elif isinstance(entry, Traffic) and entry.call in open_calls:
                 self._add_to_call(index, entry, open_calls[entry.call])
                 if isinstance(entry, End):
                     del open_calls[entry.call]
 
-    def _open_call(self, index: int, request: Request) -> "_IndexedCall":
-        if key := phone_home_key(request):
-            self.phone_home_calls.setdefault(key, index)
+    def _open_call(
+        self, index: int, item: Entry | CutEntry, verbatim: VerbatimKeys
+    ) -> "_IndexedCall":
+        request, body = item if isinstance(item, CutEntry) else (item, (b"",))
+        assert isinstance(request, Request)
+        scope = tap_scope(request.tap)
+        key = verbatim.key(request, body, self._taps.get(request.tap))
+        if phone_home := phone_home_key(request):
+            self.phone_home_calls.setdefault(phone_home, index)
+        elif key and self._mask(request) == request:
+            self._list_request(index, scope)
+            self.verbatim_prompts.add(scope, key.text, index)
+            self._unkeyed_prompts[scope, key.text.partition(b"\n")[0]].append(index)
         else:
-            self._add_request(index, request, tap_scope(request.tap))
+            self._add_request(index, cast("Request", join_entry(item)), scope)
         return _IndexedCall(socket_scope(index), index, is_get=request.method == "GET")
 
     def _read_facts(self, facts: Facts) -> None:
@@ -267,19 +298,20 @@ class TrafficIndex:
             logger.debug("The facts on %s cannot be read", facts.topic, exc_info=True)
 
     def _add_request(self, index: int, request: Traffic, scope: Scope) -> RequestKey:
-        key = self._key_of(request)
+        self._list_request(index, scope)
+        return self._key_request(index, request, scope)
+
+    def _list_request(self, index: int, scope: Scope) -> None:
         self.request_count += 1
+        self._db.execute("INSERT INTO requests VALUES (?, ?, NULL)", index, scope)
+
+    def _key_request(self, index: int, request: Traffic, scope: Scope) -> RequestKey:
+        key = self._key_of(request)
         self.requests_by_text.add(scope, key.text, index)
-        masked_text = None
         masked = self._mask(request)
-        if (
-            masked is not request
-            and masked != request
-            and (text := self._key_of(masked).text) != key.text
-        ):
-            masked_text = text
-            self.requests_by_text.add(scope, masked_text, index)
-        self._db.execute("INSERT INTO requests VALUES (?, ?, ?)", index, scope, masked_text)
+        if masked != request and (text := self._key_of(masked).text) != key.text:
+            self.requests_by_text.add(scope, text, index)
+            self._db.execute("UPDATE requests SET masked_text = ? WHERE entry = ?", text, index)
         return key
 
     def _add_to_call(self, index: int, entry: Traffic, call: "_IndexedCall") -> None:

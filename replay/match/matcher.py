@@ -103,6 +103,12 @@ class RequestMatcher:
         self._spare_requests: dict[tuple[str, bytes], list[int]] = {}
         """By tap and key, the opening requests that may come but need not."""
 
+    def match_verbatim(self, tap: str, key: RequestKey) -> ReplayedCall | None:
+        """Match a prompt by its verbatim key. None is no miss, since its other key may match."""
+        pending = self.index.verbatim_prompts.pending(tap_scope(tap), key.text, self._consumed)
+        match = next(pending, None)
+        return None if match is None else self._open_call(tap, match)
+
     def match_request(self, tap: str, key: RequestKey) -> ReplayedCall | Miss:
         """Match an HTTP request, which may be one that opens a socket."""
         text = self.bindings.with_recorded_addresses(key.text)
@@ -113,6 +119,9 @@ class RequestMatcher:
                 match = spares.pop(0)
         if match is None:
             return self._note_miss(tap, tap_scope(tap), key._replace(text=text))
+        return self._open_call(tap, match)
+
+    def _open_call(self, tap: str, match: int) -> ReplayedCall:
         self._note_match(match)
         request = self._traded_sockets.pop(match, match)
         call = ReplayedCall(tap, request, self.index.links(request).next_entry, last_match=match)
@@ -283,7 +292,10 @@ class RequestMatcher:
         return None
 
     def _find_exact(self, scope: Scope, text: bytes) -> int | None:
-        return next(self.index.requests_by_text.pending(scope, text, self._consumed), None)
+        index = next(self.index.requests_by_text.pending(scope, text, self._consumed), None)
+        if index is None and self.index.add_prompts(scope, text):
+            return self._find_exact(scope, text)
+        return index
 
     def _find_inexact(self, scope: Scope, text: bytes) -> int | None:
         """Find a request that differs only in volatile values, and bind those."""
@@ -313,7 +325,7 @@ class RequestMatcher:
         return best[0]
 
     def _had_no_hook(self, index: int) -> bool:
-        request = self.index.entry(index)
+        request = self.index.head(index)
         client = header_value(request.headers, "user-agent") if isinstance(request, Request) else ""
         return client.startswith(_CLIENTS_WITHOUT_HOOKS)
 

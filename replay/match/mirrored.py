@@ -38,7 +38,7 @@ def find_mirrored(
     names = {name.lower() for name, _ in request.headers if _may_hold_id(index, name.lower())}
     if not names:
         return []
-    recorded = index.entry(match)
+    recorded = index.head(match)
     assert isinstance(recorded, Request)
     ids = (
         MirroredId(name, header_value(recorded.headers, name), header_value(request.headers, name))

@@ -20,6 +20,7 @@ REFUSED_PREFIX = "stillframe refused it: "
 # TCP cuts a body at arbitrary offsets. Waiting this long for the rest stores it as one blob.
 _COALESCE_SECONDS = 0.02
 _HALF_CLOSED_POLL_SECONDS = 0.1
+_LARGE_WRITE_BYTES = 1 << 20
 
 
 class Peer(asyncio.Protocol):
@@ -172,7 +173,7 @@ class Peer(asyncio.Protocol):
         codec = self.codec
         transport = self._transport
         if transport and not transport.is_closing():
-            if data := b"".join(codec.output):
+            for data in _join_small(codec.output):
                 transport.write(data)
             codec.output.clear()
             if codec.finished:
@@ -191,3 +192,10 @@ class Peer(asyncio.Protocol):
                 linger = socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
                 transport.get_extra_info("socket").setsockopt(*linger)
         transport.close()
+
+
+def _join_small(output: list[bytes]) -> Sequence[bytes | memoryview]:
+    """One write is quickest, unless joining would copy a long prompt. A view is sliced for free."""
+    if sum(map(len, output)) > _LARGE_WRITE_BYTES and len(output) <= 4:
+        return [memoryview(part) for part in output if part]
+    return [b"".join(output)] if any(output) else []
