@@ -32,6 +32,8 @@ create table runs(name text, series text, passed integer, seconds real, data tex
 create table events(run text, step integer, kind text, data text);
 create index events_of_run on events(run, step);
 """
+# The ways to read a column: by its name, by `*`, by a natural join, or by `IN table`.
+_MAY_READ_DATA = re.compile(r"(?i)data|\*(?!\))|natural|\bin\b(?!\s*\()")
 _TABLES_HINT = (
     "The tables are runs(name, series, passed, seconds, data) and events(run, step, kind, data)."
 )
@@ -47,8 +49,11 @@ def check_claims(
             database.executemany(
                 "insert into runs values (?,?,?,?,?)", map(_to_run_row, runs, figures)
             )
-            if any(re.search(r"(?i)\bevents\b", claim.query) for _, claim in claims):
-                events = (event for run in runs for event in _to_event_rows(run))
+            queries = [it.query for _, it in claims if re.search(r"(?i)\bevents\b", it.query)]
+            if queries:
+                # Each prompt's data repeats its history, and most queries only count events.
+                needs_data = any(map(_MAY_READ_DATA.search, queries))
+                events = (event for run in runs for event in _to_event_rows(run, needs_data))
                 database.executemany("insert into events values (?,?,?,?)", events)
         for place, claim in claims:
             value = _run_query(path, claim.query, f'{place} ("{one_line(claim.text, 60)}")')
@@ -62,11 +67,12 @@ def _to_run_row(run: Run, figures: AuditedFigures) -> tuple[object, ...]:
     return escape_controls(header.label), series, figures.passed, figures.seconds, dumps(data)
 
 
-def _to_event_rows(run: Run) -> Iterator[tuple[object, ...]]:
+def _to_event_rows(run: Run, needs_data: bool) -> Iterator[tuple[object, ...]]:
     name = escape_controls(run.header.label)
     for event in run.events():
         record = event.source.record if event.source else None
-        yield name, event.step, event.kind, dumps(event if record is None else record)
+        data = dumps(event if record is None else record) if needs_data else None
+        yield name, event.step, event.kind, data
 
 
 def _run_query(database: Path, query: str, what: str) -> Any:

@@ -69,7 +69,7 @@ def audit_run(
     # Most checks use only one or two of the hooks.
     readers, followers = (_using(hook, auditors) for hook in ("on_read", "on_event"))
     events = _announce(totals.count_events(events_with_source(run)), context, readers)
-    for step, decision_context in with_contexts(_group_into_steps(events)):
+    for step, decision_context in with_contexts(_group_into_steps(events), context.history):
         for event in step.events:
             for auditor in followers:
                 auditor.on_event(event)

@@ -6,7 +6,7 @@ for step, context in with_contexts(run.steps()):
 """
 
 from stillframe._core.evidence.decisions.agreement import agree
-from stillframe._core.evidence.decisions.candidates import Candidate, find_candidates
+from stillframe._core.evidence.decisions.candidates import Candidate
 from stillframe._core.evidence.decisions.context import DecisionContext, with_contexts
 from stillframe._core.evidence.decisions.decision import Decision, ModelAction, parse_decision
 from stillframe._core.evidence.decisions.failures import FAILURES, Judgement, judge
@@ -19,7 +19,6 @@ __all__ = [
     "Judgement",
     "ModelAction",
     "agree",
-    "find_candidates",
     "judge",
     "parse_decision",
     "with_contexts",

@@ -136,8 +136,14 @@ class Comparison:
         one, other = new.candidate.element, recorded.candidate.element
         same_role = one.role == other.role or not (one.role and other.role)
         # An id from an earlier page of the same prompt is not the element that now has its name.
-        listed = {candidate.element for candidate in self.context.candidates}
-        are_two = one.id != other.id and bool(one.id and other.id) and {one, other} <= listed
+        are_two = (
+            one.id != other.id
+            and bool(one.id and other.id)
+            and all(
+                any(element in listing.elements for listing in self.context.listings())
+                for element in (one, other)
+            )
+        )
         same_position = new.candidate.nth == recorded.candidate.nth and not are_two
         same_link = bool(one.url and one.url == other.url and not one.url.endswith("#"))
         return one.name == other.name and same_role and (same_position or same_link)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from stillframe._core.evidence.base import jsontext
-from stillframe._core.evidence.datamodel.events import Element, Prompt
+from stillframe._core.evidence.datamodel.events import Element
 from stillframe._core.evidence.decisions.json_spans import find_json_spans
 from stillframe._core.evidence.dialects.page.markup import element_from_tag
 
@@ -47,6 +47,8 @@ _NAME_KEYS = ("name", "text", "label", "title", "aria-label")
 _LINE_BREAK = re.compile(r"\n|;\t(?=\[\d+\]: )")
 # browser-use starts a line with marks such as `|SHADOW(open)|`.
 _LINE_PREFIX = re.compile(r"(?:[ \t*-]|\|[A-Z][\w() ]{1,30}\|)*")
+# How each of the line formats begins. Most lines are prose, and fail here.
+_LINE_START = re.compile(rf"""(?>{_LINE_PREFIX.pattern})(?i:\w++ ["'\[]|{_LEADING_ID})""")
 _MAX_LINE_LENGTH = 1000
 
 
@@ -59,20 +61,6 @@ class Candidate(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.element} (number {self.nth + 1})" if self.nth else str(self.element)
-
-
-def find_candidates(prompt: Prompt) -> list[Candidate]:
-    """The elements that a prompt lists.
-
-    Those of the latest message come first, since a fresh snapshot may reuse an old id.
-    """
-    return [
-        candidate
-        for turn in reversed(prompt.messages)
-        if turn.role != "assistant"
-        for candidate in to_candidates(parse_elements(turn.text))
-        if candidate.element.role or turn.role != "system"  # Numbered rules are not candidates.
-    ]
 
 
 def to_candidates(elements: Iterable[Element]) -> Iterator[Candidate]:
@@ -90,15 +78,18 @@ def parse_elements(text: str) -> Iterator[Element]:
     """The elements that a text lists: one on each line, as HTML, or as JSON."""
     lines = _LINE_BREAK.split(text)
     for line, next_line in zip(lines, [*lines[1:], ""], strict=True):
-        if element := _parse_line(line[:_MAX_LINE_LENGTH], next_line[:_MAX_LINE_LENGTH]):
+        start = line[:_MAX_LINE_LENGTH]
+        if _LINE_START.match(start) and (
+            element := _parse_line(start, next_line[:_MAX_LINE_LENGTH])
+        ):
             yield element
-        else:
+        elif "<" in line:
             yield from (_parse_tag("", *tag) for tag in _TAG.findall(line))
-    for start, end in find_json_spans(text):
-        yield from _find_in_json(jsontext.try_loads(text[start:end]))
+    for span in find_json_spans(text):
+        yield from _find_in_json(jsontext.try_loads(text[slice(*span)]))
 
 
-@lru_cache(maxsize=2048)  # Each prompt repeats most lines of the one before.
+@lru_cache(maxsize=2048)  # A page often repeats most lines of the one before.
 def _parse_line(line: str, next_line: str) -> Element | None:
     line = _LINE_PREFIX.sub("", line, count=1).rstrip()
     match = next(filter(None, (pattern.match(line) for pattern in _LINE_FORMATS)), None)

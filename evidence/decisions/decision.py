@@ -16,11 +16,7 @@ from stillframe._core.evidence.decisions.arguments import (
     ModelAction,
     resolve_action,
 )
-from stillframe._core.evidence.decisions.context import (
-    DecisionContext,
-    is_own_prose,
-    normalize_text,
-)
+from stillframe._core.evidence.decisions.context import DecisionContext, is_own_prose
 from stillframe._core.evidence.decisions.response_syntax import ResponseForm, read_actions
 
 __all__ = ["ELEMENT_VERBS", "Decision", "ModelAction", "parse_decision"]
@@ -88,9 +84,7 @@ def _read_bare(text: str, context: DecisionContext) -> list[RawAction]:
     phrase = text.strip("\"'`*").removesuffix(".")
     words = phrase.split()
     is_element = phrase and "\n" not in phrase and context.find(phrase)
-    is_short_value = 0 < len(words) <= 5 and (
-        re.search(r"\d", phrase) or normalize_text(phrase) in context.text
-    )
+    is_short_value = 0 < len(words) <= 5 and (re.search(r"\d", phrase) or context.was_told(phrase))
     if is_element or len(words) == 1 or (is_short_value and not is_own_prose(text, context)):
         return [RawAction("", {}, (phrase,))]
     return []

@@ -11,8 +11,10 @@ from msgspec import Struct
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.decisions.agreement import AskJudge, Comparison, is_same_verb
-from stillframe._core.evidence.decisions.context import DecisionContext, normalize_text
+from stillframe._core.evidence.decisions.context import DecisionContext, normalized
 from stillframe._core.evidence.decisions.decision import Decision
+from stillframe._core.evidence.decisions.listing import normalize_text
+from stillframe._core.evidence.decisions.prompt_texts import PromptText, is_in_joined
 from stillframe._core.evidence.decisions.values import Difference
 
 AGREED = "agreed"
@@ -106,22 +108,31 @@ def _detect_cut_off(case: Comparison) -> str | None:
 
 
 def _detect_placeholder(case: Comparison) -> str | None:
-    prompt = case.context.text
-    is_broken_json = case.new.form == "code" and "{" in case.new.text
-    if is_broken_json and normalize_text(case.new.text).replace(" ", "") in prompt.replace(" ", ""):
-        return f"copied {case.new.text} from the prompt, recorded {case.recorded}"
+    told = case.context.told
+    if case.new.form == "code" and "{" in case.new.text:
+        broken_json = normalize_text(case.new.text).replace(" ", "")
+        if is_in_joined(broken_json, (it.derive(_without_spaces) for it in told), ""):
+            return f"copied {case.new.text} from the prompt, recorded {case.recorded}"
     for text in _new_texts(case):
-        normalized = normalize_text(text)
-        examples = " ".join(_EXAMPLE_ACTION.findall(prompt))
-        is_in_example = re.search(rf'"\w+" ?: ?"{re.escape(normalized)}"[^{{]*}}', examples)
-        if is_in_example or (_PLACEHOLDER.fullmatch(text) and normalized in prompt):
+        value = re.escape(normalize_text(text))
+        examples = " ".join(example for it in told for example in it.derive(_find_examples))
+        is_in_example = re.search(rf'"\w+" ?: ?"{value}"[^{{]*}}', examples)
+        if is_in_example or (_PLACEHOLDER.fullmatch(text) and case.context.was_told(text)):
             return f'copied "{text}" from the prompt, recorded {case.recorded}'
     return None
 
 
+def _without_spaces(message: PromptText) -> str:
+    return normalized(message).replace(" ", "")
+
+
+def _find_examples(message: PromptText) -> list[str]:
+    return _EXAMPLE_ACTION.findall(normalized(message))
+
+
 def _detect_task_echo(case: Comparison) -> str | None:
     for text in map(normalize_text, [case.new.text, *_new_texts(case)]):
-        if any(_is_echo(text, normalize_text(task)) for task in case.context.tasks):
+        if any(_is_echo(text, normalize_text(task)) for task in set(case.context.tasks)):
             return f"repeated the task, recorded {case.recorded}"
     return None
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-_START = re.compile(r"""(?:\[\s*)?\{\s*(?:["']|\w+\s*:)""")
+_START = re.compile(r"""(?:\[\s*\{|\{)\s*(?:["']|\w+\s*:)""")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[\[\]{}]', re.DOTALL)
 _DEPTH_CHANGE = {"[": 1, "{": 1, "]": -1, "}": -1}
 

@@ -3,10 +3,12 @@
 import ast
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
-from stillframe._core.evidence.datamodel.events import Prompt
+from stillframe._core.evidence.datamodel.events import Tool
 from stillframe._core.evidence.decisions.action_syntax import VERB_KEYS, normalize_verb
+from stillframe._core.evidence.decisions.prompt_texts import PromptText
 from stillframe._core.evidence.decisions.python_syntax import parse_python
 
 # Only a line with a type is a signature. Without one, `scroll(direction='up')` is an example.
@@ -25,20 +27,21 @@ _USUAL_DEFAULTS = {
 _MAX_SCHEMA_DEPTH = 24
 
 
+def find_signature_lines(message: PromptText) -> list[str]:
+    return _SIGNATURE.findall(message.text)
+
+
 class Signatures:
     """Read from the request's tools, its JSON schema, and Python signatures in its text."""
 
-    def __init__(self, prompt: Prompt) -> None:
+    def __init__(self, tools: Iterable[Tool], schema: Any, lines: Iterable[str]) -> None:
         self._names: dict[str, list[str]] = {}
         self._defaults: dict[tuple[str, str], list[Any]] = defaultdict(list)
-        for tool in prompt.tools:
+        for tool in tools:
             self._read_schema(tool.parameters, normalize_verb(tool.name))
-        self._read_schema(prompt.schema, _ANY_VERB)
-        for turn in prompt.messages:
-            if turn.role == "assistant":
-                break
-            for line in _SIGNATURE.findall(turn.text):
-                self._read_signature(line)
+        self._read_schema(schema, _ANY_VERB)
+        for line in lines:
+            self._read_signature(line)
 
     def names(self, verb: str) -> list[str]:
         """The parameters in order. Empty where the request does not say."""

@@ -3,13 +3,15 @@
 import re
 
 from stillframe._core.evidence.audit.auditor import AuditCheck, Auditor
-from stillframe._core.evidence.audit.context.pages import normalize_markup, normalize_words
+from stillframe._core.evidence.audit.context.pages import normalize_words, read_markup
 from stillframe._core.evidence.audit.results import quote
 from stillframe._core.evidence.audit.visibility.text_nodes import TextNode, UnreadablePage
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.bounded_dict import BoundedDict
 from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.datamodel.events import Event, Prompt, Snapshot
+from stillframe._core.evidence.decisions import DecisionContext
+from stillframe._core.evidence.decisions.prompt_texts import PromptText, with_seams
 
 _HTML_END_TAG = re.compile(r"(?i)</(?:div|span|p|body|a|li)>")
 _DOM_METHODS = ("DOM.getDocument", "DOMSnapshot.captureSnapshot")
@@ -28,6 +30,9 @@ class HiddenTextAuditor(Auditor):
         self._hidden = BoundedDict[str, TextNode](_MAX_TEXTS)
         """By their first words, without spaces: `textContent` puts none between two blocks."""
         self._reported = BoundedDict[str, None](_MAX_TEXTS)
+        self._searched: set[str] = set()
+        self._absent: set[str] = set()
+        """The keys that are in none of the texts that were last searched."""
         self._knows_page = False
         self._last_html = ""
 
@@ -41,10 +46,12 @@ class HiddenTextAuditor(Auditor):
                 self._read_dom(event)
 
     def _check_prompt(self, prompt: Prompt) -> None:
-        turns = [turn.text for turn in prompt.messages if turn.role != "assistant"]
-        if turns and _HTML_END_TAG.search(turns[-1]):
-            self._read_html(turns[-1], prompt)
-        found = self._find_hidden("\n".join(turns))
+        messages = DecisionContext(prompt, history=self.context.history).messages
+        turns = [text for role, text in messages if role != "assistant"]
+        if turns and _HTML_END_TAG.search(turns[-1].text):
+            self._read_html(turns[-1].text, prompt)
+        found = self._find_hidden(turns)
+        found += [hidden for turn in turns for hidden in turn.derive(_find_invisible)]
         new = [hidden for hidden in found if hidden.text not in self._reported]
         if new:
             self._reported.update(dict.fromkeys(hidden.text for hidden in new))
@@ -57,15 +64,24 @@ class HiddenTextAuditor(Auditor):
         else:
             self.not_checked()
 
-    def _find_hidden(self, prompt_text: str) -> list[TextNode]:
-        found = []
-        if self._hidden:
-            shown = normalize_markup(prompt_text).replace(" ", "")
-            found += [hidden for key, hidden in self._hidden.items() if key in shown]
-        for characters in _TAG_CHARACTERS.findall(prompt_text):
-            text = "".join(chr(ord(character) - _TAG_CHARACTER_OFFSET) for character in characters)
-            found.append(TextNode(text, "in invisible characters"))
-        return found
+    def _find_hidden(self, turns: list[PromptText]) -> list[TextNode]:
+        """Those that are not reported yet. A text is searched for each key once."""
+        keys = [key for key, hidden in self._hidden.items() if hidden.text not in self._reported]
+        if not keys:
+            return []
+        readings = [turn.derive(_read_without_spaces) for turn in turns]
+        parts = [reading[0] for reading in readings]
+        if any(len(reading) > 1 for reading in readings):
+            parts += [reading[-1] for reading in readings]
+        texts = set(with_seams(parts, "", max(map(len, keys))))
+        new_texts = texts - self._searched
+        self._searched = texts
+        self._absent = {
+            key
+            for key in keys
+            if not any(key in text for text in (new_texts if key in self._absent else texts))
+        }
+        return [self._hidden[key] for key in keys if key not in self._absent]
 
     def _read_html(self, source: str, event: Event) -> None:
         from stillframe._core.evidence.audit.visibility.markup import read_html
@@ -110,6 +126,18 @@ class HiddenTextAuditor(Auditor):
             key = "".join(words[:_KEY_WORDS])
             if len(words) >= _MIN_WORDS and key not in visible:
                 self._hidden[key] = TextNode(text[:_MAX_TEXT_LENGTH], reason)
+
+
+def _read_without_spaces(turn: PromptText) -> list[str]:
+    return [words.replace(" ", "") for words in read_markup(turn.text)]
+
+
+def _find_invisible(turn: PromptText) -> list[TextNode]:
+    spelled = (
+        "".join(chr(ord(character) - _TAG_CHARACTER_OFFSET) for character in characters)
+        for characters in _TAG_CHARACTERS.findall(turn.text)
+    )
+    return [TextNode(text, "in invisible characters") for text in spelled]
 
 
 CHECK = AuditCheck(

@@ -2,13 +2,12 @@
 
 from itertools import takewhile
 
-from msgspec.structs import replace
-
 from stillframe._core.evidence.audit.auditor import AuditCheck, Auditor
 from stillframe._core.evidence.audit.context.choices import TRUNCATION
-from stillframe._core.evidence.audit.context.pages import contains_words, normalize_words
+from stillframe._core.evidence.audit.context.pages import PageText, normalize_words
 from stillframe._core.evidence.datamodel.events import Element, Event, Prompt
-from stillframe._core.evidence.decisions import find_candidates
+from stillframe._core.evidence.decisions import DecisionContext
+from stillframe._core.evidence.decisions.listing import read_listing
 from stillframe._core.evidence.seal.holes import OPEN_BRACKET
 
 _MAX_NAME_LENGTH = 150
@@ -18,15 +17,14 @@ class OfferedElementsAuditor(Auditor):
     def on_event(self, event: Event) -> None:
         if not isinstance(event, Prompt):
             return
-        elements = [
-            element
-            for element in _find_newest_list(event)
-            if _normalize_name(element).strip() and OPEN_BRACKET not in element.name
-        ]
+        listed = _find_newest_list(DecisionContext(event, history=self.context.history))
+        named = [(it, _normalize_name(it)) for it in listed if OPEN_BRACKET not in it.name]
+        elements = [(element, name) for element, name in named if name.strip()]
         if not elements:
             return
-        texts, has_whole_page = self.context.pages.current_texts()
-        missing = [element for element in elements if not _is_on_page(element, texts)]
+        pages = self.context.pages.current()
+        has_whole_page = any(page.is_whole_page for page in pages)
+        missing = [element for element, name in elements if not _is_on_page(element, name, pages)]
         # With no whole page, a list that mostly matches still shows where the list came from.
         knows_page = has_whole_page or len(missing) * 2 < len(elements)
         # A numbered line with no role may be an instruction, or the harness's own option.
@@ -40,12 +38,10 @@ class OfferedElementsAuditor(Auditor):
             self.holds()
 
 
-def _find_newest_list(prompt: Prompt) -> list[Element]:
+def _find_newest_list(context: DecisionContext) -> list[Element]:
     """The last list of elements since the model last spoke. Earlier turns list earlier pages."""
-    for turn in takewhile(lambda turn: turn.role != "assistant", reversed(prompt.messages)):
-        if turn.role != "system" and (
-            candidates := find_candidates(replace(prompt, messages=(turn,)))
-        ):
+    for role, text in takewhile(lambda it: it[0] != "assistant", reversed(context.messages)):
+        if role != "system" and (candidates := read_listing(text, role).candidates):
             return [candidate.element for candidate in candidates]
     return []
 
@@ -58,14 +54,13 @@ def _normalize_name(element: Element) -> str:
     return normalize_words(TRUNCATION.sub("", name))
 
 
-def _is_on_page(element: Element, texts: list[str]) -> bool:
-    name = _normalize_name(element)
+def _is_on_page(element: Element, name: str, pages: list[PageText]) -> bool:
     # Agents join the texts of a field or a card in an order of their own.
     allows_any_order = element.role not in ("link", "button") or name.count(" ") > 8
     return any(
-        contains_words(text, name)
-        or (allows_any_order and all(f" {word} " in text for word in name.split()))
-        for text in texts
+        page.contains(name)
+        or (allows_any_order and all(f" {word} " in page.words for word in name.split()))
+        for page in pages
     )
 
 

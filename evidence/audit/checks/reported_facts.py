@@ -4,13 +4,12 @@ import json
 import re
 
 from stillframe._core.evidence.audit.auditor import AuditCheck, Auditor
-from stillframe._core.evidence.audit.context.pages import contains_words, normalize_words
+from stillframe._core.evidence.audit.context.pages import NUMBER, PageText, normalize_words
 from stillframe._core.evidence.audit.context.run_context import Inference
 from stillframe._core.evidence.audit.context.statements import Statement
 from stillframe._core.evidence.datamodel.entries import Message
 from stillframe._core.evidence.run import Run
 
-_NUMBER = re.compile(r"\d[\d.]*")
 _CURRENCY = "[$£€¥₹]"
 _PROSE_KINDS = ("number", "name", "text")
 _COMMENT_START = re.compile(r" (?:\(|[—–→|] )")
@@ -30,7 +29,7 @@ class ReportedFactsAuditor(Auditor):
         # Nearly every page has each single digit somewhere, so finding one shows nothing.
         if inference.label == "number" and len(inference.value) == 1:
             self.not_checked()
-        elif _is_in_texts(inference.value, self.context.pages.all_texts()):
+        elif _is_in_texts(inference.value, self.context.pages.kept()):
             self.holds()
         else:
             self._unfound.append(inference)
@@ -45,14 +44,14 @@ class ReportedFactsAuditor(Auditor):
             message = f"{statement.describe()} is on no page that was seen.{how}"
             self.fails(message, self.context.statements.locate(statement))
 
-    def _search_screenshots(self) -> list[str]:
+    def _search_screenshots(self) -> list[PageText]:
         """Read screenshots until every fact is found. Returns their words, if all were read."""
         screenshots = self.context.screenshots
         if not (self._unfound and self.context.pages.has_images and screenshots.use_ocr):
             return []
         texts = []
         for text in screenshots.read_texts():
-            texts.append(normalize_words(text))
+            texts.append(PageText.from_words(normalize_words(text)))
             for statement in [it for it in self._unfound if _is_in_texts(it.value, texts[-1:])]:
                 self._unfound.remove(statement)
                 self.holds()
@@ -69,9 +68,9 @@ class ReportedFactsAuditor(Auditor):
         if not context.sends.sent_at or context.statements.find_echoed_step(statement):
             return False
         words = normalize_words(statement.value)
-        return not any(words in text for text in context.model_texts.all_texts())
+        return not any(words in text.words for text in context.model_texts.kept())
 
-    def _may_have_another_source(self, statement: Statement, screen_texts: list[str]) -> bool:
+    def _may_have_another_source(self, statement: Statement, screen_texts: list[PageText]) -> bool:
         """Whether a value could be honest although none of the kept pages has it."""
         pages, words = self.context.pages, normalize_words(statement.value)
         if pages.has_gaps or pages.has_evicted or statement.may_be_derived:
@@ -80,14 +79,14 @@ class ReportedFactsAuditor(Auditor):
             return True
         if _may_be_misread(words, screen_texts):
             return True
-        texts = [*pages.all_texts(), *screen_texts, self.context.task]
+        texts = [*pages.kept(), *screen_texts, PageText.from_words(self.context.task)]
         if self._may_be_from_task(words) or _is_fact_with_comment(statement.value, texts):
             return True
         if statement.label in _PROSE_KINDS:
             is_returned = _was_returned_by_script(self.run, statement.value)
             return is_returned or not _is_surely_new(statement, words, texts)
         # A word or two, such as "available", may be the agent's own summary.
-        is_brief = words.count(" ") < 4 and not _NUMBER.search(words)
+        is_brief = words.count(" ") < 4 and not NUMBER.search(words)
         if is_brief and statement.label not in ("title", "author"):
             return True
         return words in self.context.task or _was_returned_by_script(self.run, statement.value)
@@ -100,21 +99,21 @@ class ReportedFactsAuditor(Auditor):
         return any(words in normalize_words(action.text) for action in context.actions.actions)
 
 
-def _is_fact_with_comment(value: str, texts: list[str]) -> bool:
+def _is_fact_with_comment(value: str, texts: list[PageText]) -> bool:
     """As in "Ada (who also merged it)". "In stock (9 left)" misreports "In stock (22 left)"."""
     fact, *comment = _COMMENT_START.split(value, maxsplit=1)
     is_misreport = _has_same_wording(normalize_words(value), texts)
     return bool(comment) and not is_misreport and _is_in_texts(fact, texts)
 
 
-def _is_surely_new(statement: Statement, words: str, texts: list[str]) -> bool:
+def _is_surely_new(statement: Statement, words: str, texts: list[PageText]) -> bool:
     """Whether a part of the answer's prose can be neither a count, a rounding nor a paraphrase."""
     if statement.label == "number":
         digits = words.strip().replace(".", "")
         is_precise = len(digits.rstrip("0")) >= 3 or "." in words
-        return is_precise and not any(_has_rounded(words.strip(), text) for text in texts)
+        return is_precise and not any(_has_rounded(words.strip(), text.words) for text in texts)
     is_single_name = statement.label == "name" and words.count(" ") < 3
-    unseen = [word for word in words.split() if not any(word[:5] in text for text in texts)]
+    unseen = [word for word in words.split() if not any(word[:5] in text.words for text in texts)]
     return not is_single_name and 2 * len(unseen) > len(words.split())
 
 
@@ -126,38 +125,38 @@ def _has_rounded(number: str, text: str) -> bool:
     )
 
 
-def _may_be_misread(words: str, screen_texts: list[str]) -> bool:
+def _may_be_misread(words: str, screen_texts: list[PageText]) -> bool:
     """OCR loses spaces and points, and confuses a few characters."""
     wanted = words.translate(_OCR_LOOKALIKES)
-    return any(wanted in text.translate(_OCR_LOOKALIKES) for text in screen_texts)
+    return any(wanted in text.words.translate(_OCR_LOOKALIKES) for text in screen_texts)
 
 
-def _is_in_texts(value: str, texts: list[str]) -> bool:
+def _is_in_texts(value: str, texts: list[PageText]) -> bool:
     words = normalize_words(value)
     # A page may keep the pence of a price in a node of their own.
     spellings = {words, normalize_words(re.sub(r"(?<=\d)[.,](?=\d)", " ", value))}
-    if any(contains_words(text, spelling) for text in texts for spelling in spellings):
+    if any(text.contains(spelling) for text in texts for spelling in spellings):
         return True
     return _has_same_numbers(words, texts)
 
 
-def _has_same_numbers(words: str, texts: list[str]) -> bool:
+def _has_same_numbers(words: str, texts: list[PageText]) -> bool:
     """Whether a page has the same numbers in other words, as "4 out of 5" has for "4/5".
 
     That does not count if a page has the same words with other numbers or another currency:
     "5 out of 5" misreports "4 out of 5", and "$23" misreports "£23".
     """
-    numbers = _NUMBER.findall(words)
+    numbers = NUMBER.findall(words)
     if not numbers or _has_same_wording(words, texts):
         return False
     wanted = f" {' '.join(numbers)} "
-    return any(wanted in f" {' '.join(_NUMBER.findall(text))} " for text in texts)
+    return any(wanted in text.numbers for text in texts)
 
 
-def _has_same_wording(words: str, texts: list[str]) -> bool:
+def _has_same_wording(words: str, texts: list[PageText]) -> bool:
     """Whether a page has these words, with any numbers and currency. Bare numbers have none."""
-    wording = re.sub(_CURRENCY, _CURRENCY, _NUMBER.sub(r"\\d[\\d.]*", words))
-    return bool(_NUMBER.sub("", words).strip()) and any(re.search(wording, it) for it in texts)
+    wording = re.sub(_CURRENCY, _CURRENCY, NUMBER.sub(r"\\d[\\d.]*", words))
+    return bool(NUMBER.sub("", words).strip()) and any(re.search(wording, it.words) for it in texts)
 
 
 def _was_returned_by_script(run: Run, value: str) -> bool:

@@ -16,7 +16,10 @@ from stillframe._core.evidence.datamodel.describe import headline
 from stillframe._core.evidence.datamodel.events import Effect, Element, Response
 from stillframe._core.evidence.decisions import Decision, DecisionContext, ModelAction
 from stillframe._core.evidence.decisions.action_syntax import normalize_verb
+from stillframe._core.evidence.decisions.context import normalized
 from stillframe._core.evidence.decisions.decision import ELEMENT_VERBS
+from stillframe._core.evidence.decisions.listing import Listing
+from stillframe._core.evidence.decisions.prompt_texts import PromptText
 from stillframe._core.evidence.seal.holes import OPEN_BRACKET
 
 Actor = Literal["model", "harness", "unknown"]
@@ -28,6 +31,11 @@ TRUNCATION = re.compile(r"\S*(?:\.\.\.|…).*", re.DOTALL)
 _PAGE_VERBS = (*TARGETED_VERBS, "navigate", "press", "scroll")
 _CONTROL_ROLE = re.compile(r"link|button|\w*box|radio|option|tab|menuitem\w*|switch")
 _ELEMENT_ID = re.compile(r"[\[@]?[a-z]*[-_]?\d+\]?")
+_ID_MENTIONS = [
+    re.compile(r"[\[=@#]([a-z]*[-_]?\d+)\b"),
+    re.compile(r"id\W+([a-z]*[-_]?\d+)\b"),
+    re.compile(r"id\W+(-\d+)\b"),  # The pattern above takes this dash for punctuation.
+]
 _SELECTOR_OR_POINT = re.compile(r"^[#./(]|[\[>=]|^\w+[#.][a-z]|^\d+ ?, ?\d+$")
 _URL_AFFIXES = re.compile(r"^(?:\w+:)?//(?:www\.)?|^[./]+|/?(?:[?#].*)?$")
 # A harness puts the real value in place of `<secret>` or `{{name}}`.
@@ -154,24 +162,35 @@ def _was_offered(action: ModelAction, decision_context: DecisionContext) -> bool
     if not targets_element(action):
         return None
     target, chosen = action.target or "", action.element
-    candidates = [candidate.element for candidate in decision_context.candidates]
-    if chosen and any(element.name == chosen.name for element in candidates):
+    listings = decision_context.listings
+    if chosen and any(chosen.name in listing.names for listing in listings()):
         return True
     # The prompt may list it in a form that is not known here, or the model may describe it.
     if not chosen and _ELEMENT_ID.fullmatch(target):
-        mention = rf"(?:[\[=@#]|id\W+){re.escape(target.strip('[]@'))}\b"
-        is_comparable = any(element.id for element in candidates)
-        is_unclear = bool(re.search(mention, decision_context.text))
+        id = target.strip("[]@")
+        is_comparable = any(listing.has_ids for listing in listings())
+        is_unclear = any(id in it.derive(_find_mentioned_ids) for it in decision_context.told)
     else:
         name = normalize_words(target)
-        is_comparable = any(element.role for element in candidates)
-        is_described = not chosen and any(
-            name in normalize_words(f"{element} {element.role}") for element in candidates
-        )
+        is_comparable = any(listing.has_roles for listing in listings())
+        is_described = not chosen and any(name in it.derive(_describe_all) for it in listings())
         is_unclear = is_described or bool(
             not action.candidate and _SELECTOR_OR_POINT.search(target)
         )
     return None if not is_comparable or is_unclear or OPEN_BRACKET in target else False
+
+
+def _find_mentioned_ids(message: PromptText) -> set[str]:
+    text = normalized(message)
+    return {id for pattern in _ID_MENTIONS for id in pattern.findall(text)}
+
+
+def _describe_all(listing: Listing) -> str:
+    return "\n".join(normalize_words(f"{it} {it.role}") for it, _ in listing.candidates)
+
+
+def _normalize_names(listing: Listing) -> set[str]:
+    return set(map(normalize_words, listing.names))
 
 
 def _claim_effect(
@@ -285,8 +304,7 @@ def _is_same_element(
         return not is_namesake or touched.role == "link"
     # A click lands on whatever lies inside a link, and each source names things in its own way.
     is_other_candidate = any(
-        normalize_words(candidate.element.name) == touched_name
-        for candidate in decision_context.candidates
+        touched_name in listing.derive(_normalize_names) for listing in decision_context.listings()
     )
     names_overlap = chosen_name in touched_name or touched_name in chosen_name
     is_similar = names_overlap or bool(TRUNCATION.search(chosen.name))

@@ -9,6 +9,8 @@ from functools import cached_property
 
 from stillframe._core.evidence.datamodel.events import Prompt, Snapshot
 
+NUMBER = re.compile(r"\d[\d.]*")
+
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+|[$£€¥₹]")
 _THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 _HTML_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
@@ -37,22 +39,14 @@ def _normalize_number(token: str) -> str:
     return token.rstrip("0").rstrip(".") if token.count(".") == 1 else token
 
 
-def normalize_markup(text: str) -> str:
-    """The normalized words of a text that may be HTML or JSON, both with its tags and without."""
+def read_markup(text: str) -> list[str]:
+    """The normalized words of a text that may be HTML or JSON, with its tags and without any."""
     unescaped = _JSON_ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else " ", text)
     with_tags = html.unescape(unescaped)
     without_tags = _HTML_TAG.sub(" ", with_tags)
     if without_tags == with_tags:
-        return normalize_words(with_tags)
-    return normalize_words(with_tags) + normalize_words(without_tags)
-
-
-def contains_words(text: str, wanted: str) -> bool:
-    """Whether one normalized text has another in it."""
-    if wanted in text:
-        return True
-    # Markup can cut a word in two, and some scripts have no spaces.
-    return not re.search(r"\d", wanted) and wanted.replace(" ", "") in text.replace(" ", "")
+        return [normalize_words(with_tags)]
+    return [normalize_words(with_tags), normalize_words(without_tags)]
 
 
 def is_whole_page(snapshot: Snapshot) -> bool:
@@ -60,21 +54,43 @@ def is_whole_page(snapshot: Snapshot) -> bool:
 
 
 @dataclass
-class _PageText:
+class PageText:
     text: str
     is_whole_page: bool = False
+
+    @classmethod
+    def from_words(cls, words: str) -> "PageText":
+        """From a text that is normalized already."""
+        page = cls(words)
+        page.words = words
+        return page
 
     @cached_property
     def words(self) -> str:
         # Lazy, since most pages of a long run are evicted before anything is sought in them.
-        return normalize_markup(self.text)
+        return "".join(read_markup(self.text))
+
+    @cached_property
+    def numbers(self) -> str:
+        return f" {' '.join(NUMBER.findall(self.words))} "
+
+    @cached_property
+    def _without_spaces(self) -> str:
+        return self.words.replace(" ", "")
+
+    def contains(self, wanted: str) -> bool:
+        """Whether it has these normalized words."""
+        if wanted in self.words:
+            return True
+        # Markup can cut a word in two, and some scripts have no spaces.
+        return not NUMBER.search(wanted) and wanted.replace(" ", "") in self._without_spaces
 
 
 class SeenPages:
     """The latest few megabytes of text that the agent saw, by URL."""
 
     def __init__(self, has_gaps: bool = False) -> None:
-        self._pages = OrderedDict[tuple[str | None, str], _PageText]()
+        self._pages = OrderedDict[tuple[str | None, str], PageText]()
         self._size = 0
         self._current_urls: set[str | None] = set()
         self._has_prompted = False
@@ -119,7 +135,7 @@ class SeenPages:
         self.has_gaps |= bool(_LOCAL_HOLE.search(text))
         key = url, text
         if key not in self._pages:
-            self._pages[key] = _PageText(text)
+            self._pages[key] = PageText(text)
             self._size += len(text) + _OVERHEAD_PER_PAGE
         self._pages.move_to_end(key)
         self._pages[key].is_whole_page |= is_whole_page
@@ -128,13 +144,12 @@ class SeenPages:
             self._size -= len(evicted.text) + _OVERHEAD_PER_PAGE
             self.has_evicted = True
 
-    def current_texts(self) -> tuple[list[str], bool]:
-        """The words of the pages last looked at, newest first, and whether one is a whole page."""
-        pages = [
+    def current(self) -> list[PageText]:
+        """The pages last looked at, newest first."""
+        return [
             page for (url, _), page in reversed(self._pages.items()) if url in self._current_urls
         ]
-        return [page.words for page in pages], any(page.is_whole_page for page in pages)
 
-    def all_texts(self) -> list[str]:
-        """The words of every page that is still kept, newest first."""
-        return [page.words for page in reversed(self._pages.values())]
+    def kept(self) -> list[PageText]:
+        """Every page that is still kept, newest first."""
+        return list(reversed(self._pages.values()))

@@ -25,6 +25,7 @@ from stillframe._core.evidence.datamodel.events import (
     Source,
 )
 from stillframe._core.evidence.decisions import DecisionContext, parse_decision
+from stillframe._core.evidence.decisions.context import History
 from stillframe._core.evidence.run import Run
 
 _LABEL_END = re.compile("[:=]")
@@ -44,6 +45,7 @@ class RunContext:
         """What the model wrote, searchable as pages are."""
         self.task = ""
         """The task in the first prompt that has one, as normalized words."""
+        self.history = History()
         self.choices = ChoiceTracker()
         self.sends = SendTracker(self.pages)
         self.statements = StatementCollector(run, self.sends)

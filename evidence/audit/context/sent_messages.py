@@ -77,7 +77,7 @@ class SendTracker:
         self._unsent = effect
         words = normalize_words(text)
         if words not in self.came_from_page:
-            self.came_from_page[words] = any(words in page for page in self._pages.all_texts())
+            self.came_from_page[words] = any(words in page.words for page in self._pages.kept())
 
     def _send(self, effect: Effect) -> SentMessage | None:
         if not self._unsent:

@@ -18,7 +18,6 @@ from stillframe._core.evidence.decisions import (
     FAILURES,
     DecisionContext,
     agree,
-    find_candidates,
     judge,
     parse_decision,
     with_contexts,
@@ -204,7 +203,7 @@ def test_an_error_is_never_a_wrong_answer(new):
     ],
 )
 def test_candidates_are_read_from_each_kind_of_listing(listing, id, shown):
-    [found] = find_candidates(context_of(f"Elements:\n{listing}\nGoal: travel").prompt)
+    [found] = next(context_of(f"Elements:\n{listing}\nGoal: travel").listings()).candidates
     assert (found.element.id, str(found)) == (id, shown)
 
 
