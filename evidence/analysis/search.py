@@ -110,7 +110,8 @@ def _raw_texts(
     calls = OpenCalls()
     partial_lines = {"stdout": b"", "stderr": b""}  # A read can cut a line anywhere.
     index = 0
-    for index, item in enumerate(run.cut_entries()):
+    has_calls = next(run.request_heads(), None)  # Without any, no prompt need be read again.
+    for index, item in enumerate(run.cut_entries() if has_calls else run.skim(Output, Message)):
         entry, cut_body = item if isinstance(item, CutEntry) else (item, ())
         if isinstance(entry, Output):
             output = partial_lines[entry.stream] + entry.body

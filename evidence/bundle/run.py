@@ -16,6 +16,7 @@ from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import deep_recursion
 from stillframe._core.evidence.base.log import logger
+from stillframe._core.evidence.bundle.cut_bodies import BodyCutter
 from stillframe._core.evidence.bundle.manifest import (
     ENTRIES_FILE,
     EVENTS_FILE,
@@ -34,8 +35,9 @@ from stillframe._core.evidence.bundle.redacted_records import (
     record_to_event,
 )
 from stillframe._core.evidence.bundle.untrusted import list_plain_files, parse_json, read_lines
-from stillframe._core.evidence.datamodel.entries import Entry, Facts, Stated
+from stillframe._core.evidence.datamodel.entries import Entry, Facts, Request, Stated
 from stillframe._core.evidence.datamodel.events import Event, to_entry
+from stillframe._core.evidence.datamodel.pieces import CutEntry, Cutter, join_entry
 from stillframe._core.evidence.run import E, Header, Run, Summary
 from stillframe._core.evidence.seal.holes import OPEN_BRACKET, REFERENCE_START
 from stillframe._core.evidence.seal.roots import ENTRY_KIND
@@ -88,7 +90,7 @@ class BundleRun(Run):
         self.manifest = manifest
         self.folder = run_folder(bundle, attempt)
         self._outcome = attempt.outcome
-        self._fills_holes = True
+        self._cutter = BodyCutter(fills_holes=True)
         with self._parse_guard(HEADER_FILE):
             path = self.folder / HEADER_FILE
             self._header_record = parse_json(next(read_lines(path), b""), path)
@@ -125,7 +127,7 @@ class BundleRun(Run):
 
     def as_published(self) -> Self:
         run = copy(self)
-        run._fills_holes = False
+        run._cutter = BodyCutter(fills_holes=False)
         return run
 
     def events(self) -> Iterator[Event]:
@@ -140,21 +142,27 @@ class BundleRun(Run):
         return self.skim(*_ALL_KINDS)
 
     def skim(self, *kinds: type[Entry]) -> Iterator[Entry]:
-        lines = read_lines(self.folder / ENTRIES_FILE)
-        parts = PartReader(self.folder)
-        for index in range(len(self._entry_offsets)):
-            if self._entry_offsets[index] is None:
-                yield _OUTSIDE_SLICE
-            else:
-                yield self._entry_from_line(index, next(lines), parts, kinds)
+        return map(join_entry, self._read_entries(kinds))
+
+    def cut_entries(self) -> Iterator[Entry | CutEntry]:
+        cutter = Cutter()
+        for entry in self._read_entries(_ALL_KINDS):
+            yield entry if isinstance(entry, CutEntry) else cutter.cut_entry(entry)
 
     def entries_of(self, kind: type[E]) -> Iterator[E]:
         entries = self.skim(cast("type[Entry]", kind))
         return (entry for entry in entries if isinstance(entry, kind))
 
     def entry(self, index: int) -> Entry:
+        return join_entry(self.cut_entry(index))
+
+    def cut_entry(self, index: int) -> Entry | CutEntry:
         line = self._entry_line(index)
-        return self._entry_from_line(index, line, self._parts) if line else _OUTSIDE_SLICE
+        return (
+            self._entry_from_line(index, line, self._parts, self._cutter)
+            if line
+            else _OUTSIDE_SLICE
+        )
 
     def entry_json(self, index: int) -> bytes:
         """An entry as it is published, with its holes. Empty if it is outside the slice."""
@@ -171,7 +179,7 @@ class BundleRun(Run):
         lines = read_lines(self.folder / ENTRIES_FILE)
         parts = PartReader(self.folder)
         facts = (line for line in lines if line.startswith(b'{"type":"facts"'))
-        entries = (self._parse_entry(line, parts) for line in facts)
+        entries = (self._parse_entry(line, parts, self._cutter) for line in facts)
         with self._parse_guard(ENTRIES_FILE):
             return [
                 jsontext.loads(entry.body)
@@ -200,14 +208,28 @@ class BundleRun(Run):
             offset += len(line)
         return offsets
 
+    def _read_entries(self, kinds: _Kinds) -> Iterator[Entry | CutEntry]:
+        lines = read_lines(self.folder / ENTRIES_FILE)
+        parts, cutter = PartReader(self.folder), BodyCutter(self._cutter.fills_holes)
+        for index in range(len(self._entry_offsets)):
+            if self._entry_offsets[index] is None:
+                yield _OUTSIDE_SLICE
+            else:
+                yield self._entry_from_line(index, next(lines), parts, cutter, kinds)
+
     def _entry_line(self, index: int) -> bytes:
         offset = self._entry_offsets[index]
         return b"" if offset is None else next(read_lines(self.folder / ENTRIES_FILE, offset))
 
     def _entry_from_line(
-        self, index: int, line: bytes, parts: PartReader, kinds: _Kinds = _ALL_KINDS
-    ) -> Entry:
-        entry = self._parse_entry(line, parts, kinds)
+        self,
+        index: int,
+        line: bytes,
+        parts: PartReader,
+        cutter: BodyCutter,
+        kinds: _Kinds = _ALL_KINDS,
+    ) -> Entry | CutEntry:
+        entry = self._parse_entry(line, parts, cutter, kinds)
         if not (isinstance(entry, Stated) and Stated in kinds):
             return entry
         # The body of a stated entry is published only as its event.
@@ -218,16 +240,21 @@ class BundleRun(Run):
             event_line = next(read_lines(self.folder / EVENTS_FILE, offset))
             return to_entry(self._parse_event(event_line, parts))
 
-    def _parse_entry(self, line: bytes, parts: PartReader, kinds: _Kinds = _ALL_KINDS) -> Entry:
+    def _parse_entry(
+        self, line: bytes, parts: PartReader, cutter: BodyCutter, kinds: _Kinds = _ALL_KINDS
+    ) -> Entry | CutEntry:
         """Only an entry of one of these types gets its body."""
         with self._parse_guard(ENTRIES_FILE):
             record = parts.parse(line, self.folder / ENTRIES_FILE)
-            fill = fill_holes if self._fills_holes and OPEN_BRACKET.encode() in line else dict
+            fill = fill_holes if cutter.fills_holes and OPEN_BRACKET.encode() in line else dict
             fields = {key: value for key, value in record.items() if key not in BODY_KEYS}
             entry: Entry = convert_redacted(fill(fields), Entry)
             if not isinstance(entry, kinds):
                 return entry
-            return replace(entry, body=value_to_body(fill(record)))
+            body = cutter.cut(record) if isinstance(entry, Request) else None
+            if body and len(body) > 1:
+                return CutEntry(entry, body)
+            return replace(entry, body=body[0] if body else value_to_body(fill(record)))
 
     def _parse_event(self, line: bytes, parts: PartReader) -> Event:
         with self._parse_guard(EVENTS_FILE):
