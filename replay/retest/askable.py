@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from itertools import takewhile
 
 from stillframe._core.evidence.datamodel.events import Prompt, Response, Turn
+from stillframe._core.evidence.decisions.prompt_texts import PromptText, PromptTexts
 from stillframe._core.evidence.dialects.models.base.computer_tool import as_function
 from stillframe._core.evidence.dialects.models.base.dialect import ModelDialect
 from stillframe._core.evidence.dialects.models.base.strip import is_image_part
@@ -40,7 +41,7 @@ _ONLY_HOLES = re.compile(r"\s*(?:⟦(?:SITE|FIELD|BINARY)[\d.]+⟧\s*)+")
 _ATTACHMENT = re.compile(r"(?i)document|file|audio|video|inlineData|compaction")
 
 
-def find_gap(prompt: Prompt, response: Response | None) -> str | None:
+def find_gap(prompt: Prompt, response: Response | None, texts: PromptTexts) -> str | None:
     """Why no model can be asked this prompt, if the recording lacks part of what was asked."""
     turns = prompt.messages
     latest = list(takewhile(lambda turn: turn.role != "assistant", reversed(turns)))
@@ -54,12 +55,14 @@ def find_gap(prompt: Prompt, response: Response | None) -> str | None:
             return _OMITTED
         if response and not prompt.tools and _calls_unknown_tool(prompt, response):
             return _NO_TOOLS
-    return next(filter(None, map(_find_missing_image, turns)), None)
+    urls = texts.read(image.url for turn in turns for image in turn.images)
+    lacking = {url.text for url in urls if not url.derive(_is_real_image)}
+    return next(filter(None, (_find_missing_image(turn, lacking) for turn in turns)), None)
 
 
-def find_lesser_gaps(prompt: Prompt) -> Iterator[str]:
+def find_lesser_gaps(prompt: Prompt, texts: PromptTexts) -> Iterator[str]:
     """What is missing from a prompt that is asked all the same."""
-    if any(HOLE.search(turn.text) for turn in prompt.messages):
+    if any(it.derive(_has_hole) for it in texts.read(turn.text for turn in prompt.messages)):
         yield "the values that the bundle hides, for which their labels stand"
     # Agents also cut their own history, so the model may have seen no more than this.
     if prompt.source and any(map(_is_omitted, prompt.messages)):
@@ -98,16 +101,21 @@ def _calls_unknown_tool(prompt: Prompt, response: Response) -> bool:
     return any(all(call.name not in text for text in texts) for call in response.tool_calls)
 
 
-def _find_missing_image(turn: Turn) -> str | None:
+def _has_hole(message: PromptText) -> bool:
+    return bool(HOLE.search(message.text))
+
+
+def _find_missing_image(turn: Turn, lacking_urls: Collection[str]) -> str | None:
     if any(map(is_image_part, _other_parts(turn))):
         return f"an image is in a file that the recording lacks {_TRY_NO_IMAGES}"
     for image in turn.images:
-        if not _is_real_image(image.url):
+        if image.url in lacking_urls:
             return _HIDDEN_IMAGE if "⟦" in image.url else _PLACEHOLDER_IMAGE
     return None
 
 
-def _is_real_image(url: str) -> bool:
+def _is_real_image(image_url: PromptText) -> bool:
+    url = image_url.text
     match = _IMAGE_URL.fullmatch(url)
     if not match or not match["data"]:
         return bool(match)

@@ -1,18 +1,19 @@
 """Reads the test cases of a run: each recorded prompt, with all that scoring an answer needs."""
 
 from collections.abc import Iterator
-from hashlib import sha256
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.events import Prompt, Response, Snapshot
 from stillframe._core.evidence.datamodel.provenance import Service
 from stillframe._core.evidence.decisions import DecisionContext, with_contexts
+from stillframe._core.evidence.decisions.context import History
 from stillframe._core.evidence.decisions.points import Layout
+from stillframe._core.evidence.decisions.prompt_texts import PromptTexts
 from stillframe._core.evidence.dialects.models.server_state import uses_server_state
 from stillframe._core.evidence.run import Run
+from stillframe._core.replay.retest.prompt_json import hash_prompt
 from stillframe._core.replay.retest.question import Question, QuestionReader
 
 NOT_ASKABLE = "not askable"
@@ -47,13 +48,13 @@ class RetestCase(NamedTuple):
     def prompt(self) -> Prompt:
         return self.question.prompt
 
-    @property
-    def decision_context(self) -> DecisionContext:
-        return DecisionContext(self.prompt, self.snapshots, self.layout)
+    def decision_context(self, history: History | None = None) -> DecisionContext:
+        return DecisionContext(self.prompt, self.snapshots, self.layout, history)
 
 
 def read_cases(run: Run, *, images: bool = True) -> Iterator[RetestCase]:
-    questions = QuestionReader(run, images=images)
+    texts = PromptTexts()
+    questions = QuestionReader(run, texts, images=images)
     services = run.provenance().services
     urls = {tap.name: tap.url for tap in run.taps() if run.header.origin == "record"}
     for step, decision_context in with_contexts(run.steps()):
@@ -74,7 +75,7 @@ def read_cases(run: Run, *, images: bool = True) -> Iterator[RetestCase]:
             sha256=service.model_sha256,
         )
         snapshots = [replace(snapshot, image=None) for snapshot in decision_context.snapshots]
-        digest = sha256(jsontext.dumps(question.prompt).encode()).hexdigest()[:16]
+        digest = hash_prompt(question.prompt, texts)[:16]
         layout = decision_context.layout
         yield RetestCase(step.number, question, snapshots, step.response, model, digest, layout)
 

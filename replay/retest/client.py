@@ -213,6 +213,7 @@ def _pool(endpoint: Endpoint) -> urllib3.PoolManager:
 
 def _post(endpoint: Endpoint, request: ModelRequest, timeout: float) -> _PostResult:
     headers = endpoint.headers | request.headers | {"Content-Type": "application/json"}
+    headers["Content-Length"] = str(sum(map(len, request.body)))
     started = monotonic()
     try:
         reply = _pool(endpoint).urlopen(

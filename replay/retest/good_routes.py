@@ -8,10 +8,11 @@ from typing import NamedTuple
 from stillframe._core.evidence.analysis.attempts import find_task
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.attempt import Attempt
-from stillframe._core.evidence.datamodel.events import Snapshot
+from stillframe._core.evidence.datamodel.events import Prompt, Snapshot
 from stillframe._core.evidence.decisions import Decision, DecisionContext
 from stillframe._core.evidence.decisions.candidates import parse_elements
 from stillframe._core.evidence.run import Summary
+from stillframe._core.replay.retest.prompt_json import hash_prompt
 
 # An element's id can change each time that the page is loaded.
 _ELEMENT_ID = re.compile(r"\[ref=\w+\]|\buid=\w+|(?m:^)[ \t*]*\[[\w-]+\]")
@@ -79,7 +80,7 @@ def _describe_page(context: DecisionContext) -> object:
     if turns and (turns[-1].images or any(parse_elements(turns[-1].text))):
         return turns[-1].text, turns[-1].images
     # A last message such as "OK" tells nothing of the page, so the whole prompt must be the same.
-    return turns
+    return hash_prompt(Prompt(messages=turns), context.history.texts)
 
 
 def _describe_snapshot(snapshot: Snapshot) -> str:

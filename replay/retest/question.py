@@ -9,8 +9,10 @@ from msgspec.structs import replace
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.datamodel.content_encoding import decompress
-from stillframe._core.evidence.datamodel.entries import Message, Request, header_value
+from stillframe._core.evidence.datamodel.entries import Entry, Message, Request, header_value
 from stillframe._core.evidence.datamodel.events import Prompt, Response
+from stillframe._core.evidence.datamodel.pieces import CutBody, CutEntry, Cutter, join_entry
+from stillframe._core.evidence.decisions.prompt_texts import PromptTexts
 from stillframe._core.evidence.dialects.models.base.dialect import ModelDialect
 from stillframe._core.evidence.dialects.models.base.edit import edit_body, parse_body
 from stillframe._core.evidence.dialects.models.base.registry import ModelPluginError, model_dialects
@@ -24,6 +26,7 @@ from stillframe._core.evidence.dialects.payloads import Json, parse_json_object
 from stillframe._core.evidence.run import Run
 from stillframe._core.redact.capture.known_values import MASK
 from stillframe._core.replay.retest import askable
+from stillframe._core.replay.retest.cut_json import encode_body, parse_outline, parse_whole
 
 MALFORMED = AttributeError, LookupError, TypeError, ValueError
 """What reading or writing a prompt can raise, since an import or a bundle can hold any shape."""
@@ -39,7 +42,7 @@ class Question(NamedTuple):
 
     prompt: Prompt
     """With the history that the first server kept."""
-    body: bytes | None = None
+    body: CutBody | None = None
     """A request in the prompt's dialect that says just this. None where the run has no traffic."""
     headers: tuple[tuple[str, str], ...] = ()
     """The recorded headers that bear on the answer."""
@@ -57,10 +60,10 @@ class Question(NamedTuple):
         edited = None
         if self.body and dialect and not needs_translation(prompt, dialect):
             try:
-                edited = edit_body(parse_json_object(self.body) or {}, prompt, dialect)
+                edited = edit_body(parse_whole(self.body), prompt, dialect)
             except (*MALFORMED, ModelPluginError):  # Writing it anew reports what is wrong.
                 logger.debug("A recorded request cannot be edited", exc_info=True)
-        body = jsontext.dumps(edited).encode() if edited else None
+        body = encode_body(edited) if edited else None
         return self._replace(prompt=prompt, body=body, lost=self.lost + lost)
 
 
@@ -71,9 +74,11 @@ def drop_reasoning(question: Question) -> Question:
 class QuestionReader:
     """Reads the questions of one run."""
 
-    def __init__(self, run: Run, *, images: bool) -> None:
+    def __init__(self, run: Run, texts: PromptTexts, *, images: bool) -> None:
         self._run = run.as_published()
+        self._texts = texts
         self._images = images
+        self._cutter = Cutter()
 
     def read(self, prompt: Prompt, response: Response | None) -> Question:
         question = self._read_traffic(prompt)
@@ -84,9 +89,11 @@ class QuestionReader:
                 question = question.changed_to(without_images(question.prompt), _NO_IMAGES)
             if self._run.header.origin == "publish":
                 question = _without_hidden_signatures(question)
+            if question.body and len(question.body) == 1:
+                question = question._replace(body=self._cutter.cut(question.body[0]))
             return question._replace(
-                not_askable=askable.find_gap(question.prompt, response),
-                lost=question.lost + tuple(askable.find_lesser_gaps(question.prompt)),
+                not_askable=askable.find_gap(question.prompt, response, self._texts),
+                lost=question.lost + tuple(askable.find_lesser_gaps(question.prompt, self._texts)),
                 needed_tools=tuple(call.name for call in response.tool_calls) if response else (),
             )
         except MALFORMED:
@@ -95,7 +102,12 @@ class QuestionReader:
 
     def _read_traffic(self, prompt: Prompt) -> Question:
         dialect = model_dialects(plugins=True).find(prompt.dialect)
-        entry = self._request_at(prompt.entries[0]) if prompt.entries and dialect else None
+        entry = self._entry_at(prompt.entries[0]) if prompt.entries and dialect else None
+        if dialect and isinstance(entry, CutEntry) and isinstance(entry.entry, Request):
+            fields = parse_outline(entry.body)
+            if fields and not fields.get("background") and not uses_server_state(prompt):
+                return Question(prompt, entry.body, _feature_headers(entry.entry, dialect))
+        entry = _as_request(entry)
         data = _decompressed(entry) if entry else b""
         body = recorded = parse_json_object(data)
         if uses_server_state(prompt):
@@ -112,24 +124,28 @@ class QuestionReader:
         settings = {key: value for key, value in prompt.settings.items() if key not in unwanted}
         return Question(
             replace(prompt, settings=settings),
-            data if body == recorded else jsontext.dumps(body).encode(),
+            (data,) if body == recorded else encode_body(body),
             _feature_headers(entry, dialect) if isinstance(entry, Request) else (),
         )
 
-    def _request_at(self, index: int) -> Request | Message | None:
+    def _entry_at(self, index: int) -> Entry | CutEntry | None:
         try:
-            entry = self._run.entry(index)
+            return self._run.cut_entry(index)
         except IndexError:  # A bundle may claim any index.
             return None
-        return entry if isinstance(entry, Request | Message) else None
 
     def _read_body(self, index: int) -> Json | None:
-        entry = self._request_at(index)
+        entry = _as_request(self._entry_at(index))
         return parse_json_object(_decompressed(entry) or b"{}") if entry else None
 
     @cached_property
     def _state(self) -> ServerState:
         return ServerState(self._run.entries(), self._read_body)
+
+
+def _as_request(entry: Entry | CutEntry | None) -> Request | Message | None:
+    whole = join_entry(entry) if entry else None
+    return whole if isinstance(whole, Request | Message) else None
 
 
 def _decompressed(entry: Request | Message) -> bytes:

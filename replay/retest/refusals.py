@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
-from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.dialects.models.base.edit import plain_key
-from stillframe._core.evidence.dialects.payloads import Json, parse_json_object
+from stillframe._core.evidence.dialects.payloads import Json
+from stillframe._core.replay.retest.cut_json import encode_body, parse_whole
 from stillframe._core.replay.retest.question import Question, drop_reasoning
 from stillframe._core.replay.retest.request import ModelRequest
 
@@ -75,9 +75,7 @@ def adapt(request: ModelRequest, adaptations: Collection[Adaptation]) -> ModelRe
         return request
     headers = fields.pop(_HEADERS)
     body = {k: v for k, v in fields.items() if v != {} or plain_key(k) not in _GROUPS}
-    return ModelRequest(
-        request.model, jsontext.dumps(body).encode(), headers, (*request.lost, *applied)
-    )
+    return ModelRequest(request.model, encode_body(body), headers, (*request.lost, *applied))
 
 
 def find_remedy(error: str, question: Question) -> Remedy | None:
@@ -125,7 +123,7 @@ def find_adaptation(error: str, request: ModelRequest, fixed: Collection[str]) -
 
 
 def _fields(request: ModelRequest) -> Json:
-    return (parse_json_object(request.body) or {}) | {_HEADERS: dict(request.headers)}
+    return parse_whole(request.body) | {_HEADERS: dict(request.headers)}
 
 
 def _settings(fields: Json) -> Iterator[tuple[str | None, str, Any]]:

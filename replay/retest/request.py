@@ -7,13 +7,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.datamodel.pieces import CutBody
 from stillframe._core.evidence.dialects.models.base.dialect import ModelDialect
 from stillframe._core.evidence.dialects.models.base.translate import (
     needs_translation,
     translate_prompt,
     write_body,
 )
-from stillframe._core.evidence.dialects.payloads import parse_json_object
+from stillframe._core.replay.retest.cut_json import encode_body, parse_outline, parse_whole
 from stillframe._core.replay.retest.question import Question
 
 _MODEL_FIELD = re.compile(rb'"model"\s*:\s*("(?:[^"\\]|\\.)*")')
@@ -23,7 +24,8 @@ class ModelRequest(NamedTuple):
     """All of a request but its address and its key."""
 
     model: str | None
-    body: bytes
+    body: CutBody
+    """It is sent in these parts, which other requests share."""
     headers: dict[str, str]
     lost: tuple[str, ...]
     """What of the recorded request is not in it."""
@@ -42,20 +44,26 @@ def build_request(
     prompt, lost = translate_prompt(replace(prompt, model=model), dialect, unofficial)
     if not is_translated:
         lost.append("the recorded form of the request, which is written anew")
-    body = jsontext.dumps(write_body(prompt, dialect)).encode()
+    body = encode_body(write_body(prompt, dialect))
     return ModelRequest(model, body, headers, tuple(dict.fromkeys((*question.lost, *lost))))
 
 
-def _with_model(body: bytes, model: str, dialect: ModelDialect) -> bytes:
+def _with_model(body: CutBody, model: str, dialect: ModelDialect) -> CutBody:
     """Every other byte is kept, where the body has a name to replace."""
-    fields = parse_json_object(body) or {}
+    named = parse_outline(body).get("model")
     if dialect.has_model_in_path:  # Gemini lets the body repeat the name, and refuses another.
-        is_named = fields.pop("model", None)
-        return jsontext.dumps(fields).encode() if is_named else body
-    if fields.get("model") == model:
+        return (
+            encode_body({k: v for k, v in parse_whole(body).items() if k != "model"})
+            if named
+            else body
+        )
+    if named == model:
         return body
-    for match in _MODEL_FIELD.finditer(body):  # A tool's arguments can have a `model` too.
-        renamed = body[: match.start(1)] + jsontext.dumps(model).encode() + body[match.end(1) :]
-        if (parse_json_object(renamed) or {}).get("model") == model:
-            return renamed
-    return jsontext.dumps(fields | {"model": model}).encode()
+    for at in range(0, len(body), 2):
+        for match in _MODEL_FIELD.finditer(gap := body[at]):
+            new_gap = gap[: match.start(1)] + jsontext.dumps(model).encode() + gap[match.end(1) :]
+            renamed = (*body[:at], new_gap, *body[at + 1 :])
+            # A tool's arguments can have a `model` too.
+            if parse_outline(renamed).get("model") == model:
+                return renamed
+    return encode_body(parse_whole(body) | {"model": model})

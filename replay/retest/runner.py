@@ -14,10 +14,9 @@ from msgspec.structs import replace
 
 from stillframe._core.evidence.analysis.attempts import stated_attempt
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.base.spool import Spool
-from stillframe._core.evidence.datamodel.entries import Entry
-from stillframe._core.evidence.datamodel.events import Response
+from stillframe._core.evidence.datamodel.events import Event, Response
 from stillframe._core.evidence.decisions import parse_decision
+from stillframe._core.evidence.decisions.context import History
 from stillframe._core.evidence.decisions.failures import UNREADABLE, check_recorded
 from stillframe._core.evidence.run import Header, Run
 from stillframe._core.evidence.store import Store, retests
@@ -36,6 +35,7 @@ from stillframe._core.replay.retest.model_config import ModelConfig, probe_recor
 from stillframe._core.replay.retest.report import Retest, RetestReportBuilder
 from stillframe._core.replay.retest.scheduler import OnProgress, RetestOptions, Scheduler
 from stillframe._core.replay.retest.score import CaseScorer, StepFacts, StepScore
+from stillframe._core.replay.retest.sharing_spool import SharingSpool
 from stillframe._core.replay.retest.store import (
     RetestFacts,
     RetestNamer,
@@ -63,7 +63,7 @@ class _ScoredRun(NamedTuple):
 
     scores: list[StepScore]
     step_offsets: list[int]
-    """Where each step's entries are in their spool."""
+    """Where each step's events are in their spool."""
 
 
 def run_retest(
@@ -83,11 +83,13 @@ def run_retest(
         tempfile.TemporaryFile(dir=store.path) as cases_file,
         tempfile.TemporaryFile(dir=store.path) as steps_file,
     ):
-        cases = Spool[RetestCase](cases_file)
+        cases = SharingSpool[RetestCase](cases_file)
         scheduler = Scheduler(
             store.path / retests.RETESTS_FOLDER, run_ids, cases, options, on_progress
         )
-        runner = _RetestRunner(scheduler, cases, Spool(steps_file), options, labels, namer, judge)
+        runner = _RetestRunner(
+            scheduler, cases, SharingSpool(steps_file), options, labels, namer, judge
+        )
         with closing(scheduler):
             for config in configs:
                 scheduler.add_model(config)
@@ -108,8 +110,8 @@ class _RetestRunner:
     def __init__(
         self,
         scheduler: Scheduler,
-        cases: Spool[RetestCase],
-        steps: Spool[list[Entry]],
+        cases: SharingSpool[RetestCase],
+        steps: SharingSpool[list[Event]],
         options: RetestOptions,
         labels: LabelsByRun,
         namer: RetestNamer,
@@ -140,8 +142,11 @@ class _RetestRunner:
         unused_labels = dict(self._labels.get(run_index, {}))
         tracker = SituationTracker(stated_attempt(run))
         evidence = find_evidence_of_success(run.summary)
+        history = History()
         cases = read_cases(run, images=self._options.images)
-        spooled = ((self._spool(case, tracker, evidence), case.step, case.model) for case in cases)
+        spooled = (
+            (self._spool(case, history, tracker, evidence), case.step, case.model) for case in cases
+        )
         while batch := list(islice(spooled, _BATCH_SIZE)):
             for offset, step, recorded in batch:
                 offsets.append(offset)
@@ -160,10 +165,12 @@ class _RetestRunner:
             )
         self._parents.append(_ParentRun(run.header, tracker.task, evidence, offsets))
 
-    def _spool(self, case: RetestCase, tracker: SituationTracker, evidence: str | None) -> int:
+    def _spool(
+        self, case: RetestCase, history: History, tracker: SituationTracker, evidence: str | None
+    ) -> int:
         """Check a case's recorded answer against itself, and pool it if its run passed."""
         offset = self._cases.put(case)
-        context = case.decision_context
+        context = case.decision_context(history)
         recorded = parse_decision(case.response, context)
         self._situations[offset] = tracker.advance(context, recorded)
         unscored = check_recorded(recorded, context)
@@ -189,6 +196,7 @@ class _RetestRunner:
         infos = [model_info(config) for config in configs]
         for run_index, parent in enumerate(self._parents):
             scored_by_model = self._score_run(run_index)
+            self._cases.free_memory()
             if not scored_by_model:
                 continue
             scores = {
@@ -213,12 +221,13 @@ class _RetestRunner:
         scored_by_model: dict[int, list[_ScoredRun]] = defaultdict(
             lambda: [_ScoredRun([], []) for _ in repeats]
         )
+        history = History()
         for offset in parent.case_offsets:
             case = self._cases[offset]
             pooled = self._routes.find(self._situations.pop(offset))
             is_last = offset == parent.case_offsets[-1]
             facts = StepFacts(parent.task, is_last, parent.evidence_of_success, pooled)
-            scorer = CaseScorer(case, labels.get(case.step, ()), facts, self._judge)
+            scorer = CaseScorer(case, history, labels.get(case.step, ()), facts, self._judge)
             for model_index, worker in enumerate(self._scheduler.workers):
                 config = worker.config
                 if not config.takes_cases_of(case.model):
@@ -236,10 +245,10 @@ class _RetestRunner:
                 else:
                     scores = scorer.score(config, answers)
                 for repeat, score in enumerate(scores):
-                    entries = build_step(case, config, answers[repeat], score)
+                    events = build_step(case, config, answers[repeat], score)
                     scored = scored_by_model[model_index][repeat]
                     scored.scores.append(score)
-                    scored.step_offsets.append(self._steps.put(entries))
+                    scored.step_offsets.append(self._steps.put(events))
         return scored_by_model
 
     def build_report(self) -> Retest:

@@ -2,14 +2,14 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Generic, NamedTuple, TypeVar
 
 from stillframe._core.evidence.base.log import logger
-from stillframe._core.evidence.base.spool import Spool
 from stillframe._core.replay.retest.cache import AnswerCache
 from stillframe._core.replay.retest.cases import RetestCase
 from stillframe._core.replay.retest.client import (
@@ -19,11 +19,16 @@ from stillframe._core.replay.retest.client import (
     send_request,
 )
 from stillframe._core.replay.retest.model_config import ModelConfig
+from stillframe._core.replay.retest.sharing_spool import SharingSpool
 
 T = TypeVar("T")
 
 OnProgress = Callable[[int, int | None], None]
 """Takes the number of answers so far, and the total once that is known."""
+
+
+# A case holds its prompt twice, as text and as a request.
+_MAX_BYTES_IN_FLIGHT = 64 << 20
 
 
 class RetestOptions(NamedTuple):
@@ -100,6 +105,28 @@ class WorkQueue(Generic[T]):
             return backlog.popleft() if backlog else None
 
 
+class ByteBudget:
+    """Lets threads in, in turn, while their sizes fit. One that is too large goes alone."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._used = 0
+        self._turn = threading.Lock()
+        self._freed = threading.Condition()
+
+    @contextmanager
+    def reserve(self, size: int) -> Iterator[None]:
+        with self._turn, self._freed:
+            self._freed.wait_for(lambda: not self._used or self._used + size <= self._limit)
+            self._used += size
+        try:
+            yield
+        finally:
+            with self._freed:
+                self._used -= size
+                self._freed.notify()
+
+
 class _WorkItem(NamedTuple):
     run_index: int
     case_offset: int
@@ -114,7 +141,7 @@ class ModelWorker:
         self,
         config: ModelConfig,
         cache: AnswerCache,
-        cases: Spool[RetestCase],
+        cases: SharingSpool[RetestCase],
         options: RetestOptions,
     ) -> None:
         self.config = config
@@ -128,9 +155,11 @@ class ModelWorker:
 
     def run(self, on_answer: Callable[[], None], on_error: Callable[[Exception], None]) -> None:
         """Work until the queue is closed and empty."""
+        budget = ByteBudget(_MAX_BYTES_IN_FLIGHT)
 
         def handle(item: _WorkItem) -> None:
-            self._ensure_answered(item)
+            with budget.reserve(self._cases.size(item.case_offset)):
+                self._ensure_answered(item)
             on_answer()
 
         self.queue.run(handle, on_error, self._options.jobs)
@@ -158,7 +187,7 @@ class Scheduler:
         self,
         cache_folder: Path,
         run_ids: Sequence[str],
-        cases: Spool[RetestCase],
+        cases: SharingSpool[RetestCase],
         options: RetestOptions,
         on_progress: OnProgress,
     ) -> None:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from stillframe._core.evidence.datamodel.events import Response
 from stillframe._core.evidence.decisions import FAILURES, Decision, judge, parse_decision
 from stillframe._core.evidence.decisions.agreement import AskJudge, Comparison
+from stillframe._core.evidence.decisions.context import History
 from stillframe._core.evidence.decisions.failures import (
     AGREED,
     NOT_COMPARED,
@@ -87,6 +88,7 @@ class CaseScorer:
     def __init__(
         self,
         case: RetestCase,
+        history: History,
         labels: Sequence[AnswerLabel],
         facts: StepFacts,
         answer_judge: AnswerJudge | None = None,
@@ -94,7 +96,7 @@ class CaseScorer:
         self._case = case
         self._facts = facts
         self._judge = answer_judge
-        self._context = case.decision_context
+        self._context = case.decision_context(history)
         self._recorded = parse_decision(case.response, self._context)
         self._right_answers = self._find_right_answers(labels)
 

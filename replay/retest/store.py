@@ -12,16 +12,18 @@ from msgspec.structs import replace
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.base.naming import free_name
-from stillframe._core.evidence.datamodel.entries import Entry, Exit, Facts
-from stillframe._core.evidence.datamodel.events import Event, Note, to_entry
+from stillframe._core.evidence.datamodel.entries import Entry, Exit, Facts, Stated
+from stillframe._core.evidence.datamodel.events import Event, Note, Prompt, to_entry
 from stillframe._core.evidence.datamodel.provenance import as_facts
 from stillframe._core.evidence.decisions.failures import NOT_COMPARED
+from stillframe._core.evidence.decisions.prompt_texts import PromptTexts
 from stillframe._core.evidence.run import Header, Run, Summary, Tap
 from stillframe._core.evidence.store import Store
 from stillframe._core.evidence.store.writer import CompleteRun
 from stillframe._core.replay.retest.cases import RetestCase
 from stillframe._core.replay.retest.client import ModelAnswer
 from stillframe._core.replay.retest.model_config import MODEL_TAP, ModelConfig
+from stillframe._core.replay.retest.prompt_json import encode_prompt
 from stillframe._core.replay.retest.report import ModelInfo, Retest, RetestReportBuilder
 from stillframe._core.replay.retest.score import StepScore
 
@@ -96,7 +98,7 @@ def build_run(
     facts: RetestFacts,
     config: ModelConfig,
     scores: Sequence[StepScore],
-    entries_by_step: Iterable[list[Entry]],
+    events_by_step: Iterable[list[Event]],
 ) -> CompleteRun:
     """One model's answers to one run, to be stored. It has no outcome: no agent acted on them."""
     seconds = sum(score.seconds or 0 for score in scores)
@@ -104,8 +106,13 @@ def build_run(
     def entries() -> Iterator[Entry]:
         yield as_facts(config.provenance)
         yield Facts(topic=_RETEST, body=jsontext.dumps(facts).encode())
-        for step_entries in entries_by_step:
-            yield from step_entries
+        texts = PromptTexts()
+        for event in chain.from_iterable(events_by_step):
+            yield (
+                Stated(body=encode_prompt(event, texts))
+                if isinstance(event, Prompt)
+                else to_entry(event)
+            )
         yield Exit(time=seconds)
 
     model = config.service.model or config.label
@@ -115,8 +122,8 @@ def build_run(
 
 def build_step(
     case: RetestCase, config: ModelConfig, answer: ModelAnswer, score: StepScore
-) -> list[Entry]:
-    """The entries of one step: its snapshots, the prompt, the response, and a note of the score."""
+) -> list[Event]:
+    """The events of one step: its snapshots, the prompt, the response, and a note of the score."""
     prompt = config.variant.apply(case.prompt)
     lost = f" (not carried over: {', '.join(score.lost)})" if score.lost else ""
     events: list[Event] = [
@@ -125,10 +132,7 @@ def build_step(
         replace(answer.response, tap=MODEL_TAP),
         Note(by="stillframe", text=f"{score.kind}: {score.detail}{lost}", data={_RETEST: score}),
     ]
-    return [
-        to_entry(replace(event, step=case.step, time=None, entries=(), source=None))
-        for event in events
-    ]
+    return [replace(event, step=case.step, time=None, entries=(), source=None) for event in events]
 
 
 def find_retests(store: Store, runs: Iterable[Run]) -> list[Run]:

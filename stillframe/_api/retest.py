@@ -146,7 +146,7 @@ def why(
             on_progress(next(call_numbers), None)
             return answer.response
 
-        return explain_decision(case.decision_context, case.response, ask, repeat, max_calls)
+        return explain_decision(case.decision_context(), case.response, ask, repeat, max_calls)
 
 
 def _to_endpoint(model: str | Endpoint) -> Endpoint:
