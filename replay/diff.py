@@ -19,7 +19,7 @@ from stillframe._core.evidence.decisions import (
     with_contexts,
 )
 from stillframe._core.evidence.run import Run
-from stillframe._core.replay.differences import Difference, find_differences
+from stillframe._core.replay.differences import Difference, HunkCache, find_differences
 
 
 class StepDiff(Struct, frozen=True):
@@ -77,7 +77,9 @@ def diff_steps(first: Run, second: Run) -> Iterator[StepDiff]:
     pairs = _align_by_number(
         _read_steps(first, second, has_agent), _read_steps(second, first, has_agent)
     )
+    hunks = HunkCache()
     for number, left, right in pairs:
+        hunks.trim()
         decisions = left.describe() if left else None, right.describe() if right else None
         if left is None or right is None:
             yield StepDiff(number, *decisions, {"decision": [Difference("step", *decisions)]})
@@ -93,7 +95,11 @@ def diff_steps(first: Run, second: Run) -> Iterator[StepDiff]:
             del aspects["decision"]
         differences = {}
         for aspect, (left_value, right_value) in aspects.items():
-            if left_value != right_value and (found := find_differences(left_value, right_value)):
+            if left_value == right_value:
+                continue
+            if aspect == "prompt" and left_value and right_value:
+                _share_equal_parts(left_value, right_value)
+            if found := find_differences(left_value, right_value, cache=hunks):
                 differences[aspect] = found
         yield StepDiff(number, *decisions, differences, not_compared)
 
@@ -158,6 +164,18 @@ def _prompt_value(side: _ComparedStep) -> dict[str, Any] | None:
     if side.has_agent:  # A retest asks another model on purpose.
         value["model"] = prompt.model
     return value
+
+
+def _share_equal_parts(first: dict[str, Any], second: dict[str, Any]) -> None:
+    """Make equal messages and tools the same object, so that the comparison passes over them.
+
+    `repr` tells 1 from True, which `==` does not.
+    """
+    if repr(first["tools"]) == repr(second["tools"]):
+        second["tools"] = first["tools"]
+    for at, (one, other) in enumerate(zip(first["messages"], second["messages"], strict=False)):
+        if one == other and repr(one["tool_calls"]) == repr(other["tool_calls"]):
+            second["messages"][at] = one
 
 
 def _page_value(side: _ComparedStep) -> dict[str, Any] | None:

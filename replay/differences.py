@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext
+from stillframe._core.evidence.base.recent_cache import RecentCache
 
 _CONTEXT_CHARACTERS = 40
 _MAX_EXCERPT_CHARACTERS = 140
@@ -27,22 +28,28 @@ class Difference(Struct, frozen=True):
     """In a text of several lines: the first line that differs, counted in `first`."""
 
 
+HunkCache = RecentCache[Difference, list[tuple[Difference, Difference]]]
+"""For a value that differs, each of its hunks and the excerpt of that."""
+
+
 def find_differences(
     first: Any,
     second: Any,
     normalise: Callable[[str], str] = str,
     is_explained: Callable[[Difference], bool] = lambda _: False,
+    cache: HunkCache | None = None,
 ) -> list[Difference]:
     """Compare two values. The two functions hide what is of no interest, unless that is all."""
     leaves = list(compare_leaves(first, second))
     leaves = list(filterfalse(is_explained, leaves)) or leaves
     normalised = [_map_sides(leaf, normalise) for leaf in leaves]
     significant = [leaf for leaf in normalised if leaf.first != leaf.second] or leaves
-    hunks = [hunk for leaf in significant for hunk in _split_into_hunks(leaf)]
-    hunks = list(filterfalse(is_explained, hunks)) or hunks
+    cache = cache or HunkCache()
+    hunks = [pair for leaf in significant for pair in _find_hunks(leaf, cache)]
+    excerpts = [excerpt for hunk, excerpt in hunks if not is_explained(hunk)]
+    excerpts = excerpts or [excerpt for _, excerpt in hunks]
     # A changed value says more than an added or removed one, so it comes first.
-    hunks.sort(key=lambda hunk: hunk.first is None or hunk.second is None)
-    return [_to_excerpt(hunk) for hunk in hunks]
+    return sorted(excerpts, key=lambda excerpt: excerpt.first is None or excerpt.second is None)
 
 
 def format_differences(
@@ -72,7 +79,14 @@ def compare_leaves(first: Any, second: Any) -> Iterator[Difference]:
         is_text = isinstance(value, str) and (isinstance(other, str) or other is notpresent)
         return value if is_text else jsontext.dumps(value)
 
-    tree = DeepDiff(first, second, view="tree", threshold_to_diff_deeper=0, max_diffs=10_000)
+    tree = DeepDiff(
+        first,
+        second,
+        view="tree",
+        threshold_to_diff_deeper=0,
+        max_diffs=10_000,
+        custom_operators=[_WholeTexts()],
+    )
     for levels in tree.values():
         for level in levels:
             keys = level.path(output_format="list")
@@ -80,6 +94,26 @@ def compare_leaves(first: Any, second: Any) -> Iterator[Difference]:
             texts = to_text(level.t1, level.t2), to_text(level.t2, level.t1)
             if texts[0] != texts[1]:  # To DeepDiff, NaN differs from itself.
                 yield Difference(path.removeprefix("."), *texts)
+
+
+class _WholeTexts:
+    """Keeps DeepDiff from making a diff of two texts' lines, which is slow and goes unused."""
+
+    def match(self, level: Any) -> bool:
+        are_texts = type(level.t1) is str and type(level.t2) is str
+        return are_texts and level.up is not None and type(level.up.t1) is dict
+
+    def give_up_diffing(self, level: Any, diff_instance: Any) -> bool:
+        if level.t1 != level.t2:
+            diff_instance.custom_report_result("values_changed", level)
+        return True
+
+
+def _find_hunks(leaf: Difference, cache: HunkCache) -> list[tuple[Difference, Difference]]:
+    size = len(leaf.first or "") + len(leaf.second or "")
+    return cache.get(leaf) or cache.add(
+        leaf, [(hunk, _to_excerpt(hunk)) for hunk in _split_into_hunks(leaf)], size
+    )
 
 
 def _split_into_hunks(leaf: Difference) -> list[Difference]:
