@@ -1,6 +1,7 @@
 """Background jobs: threads that report progress, can be cancelled, and pause for key presses."""
 
 import asyncio
+import contextvars
 import threading
 import time
 from collections.abc import Callable
@@ -43,6 +44,7 @@ class BackgroundJob:
 
     def __init__(self, on_progress: Callable[[str], None] | None) -> None:
         self._loop = asyncio.get_running_loop()
+        self._context = contextvars.copy_context()  # Textual's timers find the app through it.
         self._on_progress = on_progress
         self._reported_at = time.monotonic()
         self._cancelled = threading.Event()
@@ -78,7 +80,7 @@ class BackgroundJob:
                 function(*arguments)
 
         with suppress(RuntimeError):  # The viewer has closed, and its event loop with it.
-            self._loop.call_soon_threadsafe(call)
+            self._loop.call_soon_threadsafe(call, context=self._context)
 
     def cancel(self) -> None:
         self._cancelled.set()

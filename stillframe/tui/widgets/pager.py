@@ -4,38 +4,41 @@ import re
 from collections.abc import Sequence
 from typing import ClassVar
 
+from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.geometry import Offset, Size
-from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
+from textual.timer import Timer
 
 from stillframe._core.evidence.base.text import escape_controls, one_line
 from stillframe.tui import styles
 from stillframe.tui.styled_document import StyledDocument
-from stillframe.tui.widgets.text_bar import to_strip
+from stillframe.tui.widgets.row_view import Row, RowView
+from stillframe.tui.widgets.text_bar import to_segments
 from stillframe.tui.wrapped_text import WrappedText
 
 Highlight = tuple[re.Pattern[str], str]
 """A pattern, and the style for its matches."""
 
 _ROWS_PER_BATCH = 1000
+_FIRST_BATCH_DELAY_SECONDS = 0.05  # So that the visible rows are drawn first.
+_NEXT_BATCH_DELAY_SECONDS = 0.002
 _GUTTER_WIDTH = 1
 _SCROLLBAR_WIDTH = 1
+_NO_STYLE = Style()
 _WORD = re.compile(r"[\w@%+-]+(?:[.'][\w@%+-]+)*")
 _MAX_MATCH_LENGTH = 200
 """How far beyond a row to look for a highlight or a word that reaches into it."""
 
 
-class Pager(ScrollView, can_focus=True, inherit_bindings=False):
+class Pager(RowView, can_focus=True, inherit_bindings=False):
     """It wraps the visible rows at once, and the rest in batches between redraws."""
 
-    DEFAULT_CSS = """
-    Pager { overflow: hidden auto; scrollbar-size-vertical: 1; scrollbar-gutter: stable; }
-    """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("J,shift+down", "scroll_down", show=False),
         Binding("K,shift+up", "scroll_up", show=False),
@@ -50,7 +53,7 @@ class Pager(ScrollView, can_focus=True, inherit_bindings=False):
         self._document = StyledDocument()
         self._highlights: Sequence[Highlight] = ()
         self._rows = WrappedText("", 0)
-        self._is_wrapping = False
+        self._wrap_timer: Timer | None = None
         self._pinned_offset: int | None = None
         """A character to keep visible through changes of size, until the user scrolls."""
         self._is_pin_centred = False
@@ -117,16 +120,18 @@ class Pager(ScrollView, can_focus=True, inherit_bindings=False):
         self._rows.wrap_more(self.app.size.height)
         self._scroll_to_pin()
         self.refresh()
-        if not (self._rows.is_complete or self._is_wrapping):
-            self._is_wrapping = True
-            self.call_after_refresh(self._wrap_next_batch)
+        self._schedule_batch(_FIRST_BATCH_DELAY_SECONDS)
+
+    def _schedule_batch(self, delay: float) -> None:
+        if self._wrap_timer:
+            self._wrap_timer.stop()
+        is_complete = self._rows.is_complete
+        self._wrap_timer = None if is_complete else self.set_timer(delay, self._wrap_next_batch)
 
     def _wrap_next_batch(self) -> None:
         self._rows.wrap_more(_ROWS_PER_BATCH)
-        self._is_wrapping = not self._rows.is_complete
-        self.virtual_size = Size(0, len(self._rows))
-        if self._is_wrapping:
-            self.set_timer(0.002, self._wrap_next_batch)
+        self.set_row_count(len(self._rows))
+        self._schedule_batch(_NEXT_BATCH_DELAY_SECONDS)
 
     def _pin(self, offset: int, *, centre: bool) -> None:
         self._pinned_offset = offset
@@ -138,7 +143,7 @@ class Pager(ScrollView, can_focus=True, inherit_bindings=False):
         row = self._rows.find_row(self._pinned_offset)
         height = self.size.height
         self._rows.wrap_more(row + height - len(self._rows))
-        self.virtual_size = Size(0, len(self._rows))
+        self.set_row_count(len(self._rows))
         if not self._is_pin_centred:
             top = row
         elif row < height - 1:  # It is visible without scrolling.
@@ -149,26 +154,42 @@ class Pager(ScrollView, can_focus=True, inherit_bindings=False):
         self.scroll_target_y = self.scroll_y = self.vertical_scrollbar.position = top
 
     def render_line(self, y: int) -> Strip:
+        """Textual asks for this to find the character under the mouse."""
         row = self.scroll_offset.y + y
-        if row >= len(self._rows):
-            return to_strip(Text(), self)
-        start, end, indent = self._rows[row]
-        line = Text(self._rows.text[start:end].replace("\t", " "), end="")
-        for span_start, span_end, style in self._find_spans(start, end):
-            if span_start < end and span_end > start:
-                line.stylize(style, max(0, span_start - start), span_end - start)
-        chosen = self._document.chosen_offset
-        pointer = "▶" if chosen is not None and start <= chosen < end else " "
-        line = Text.assemble((pointer, styles.GOOD), " " * indent, line, end="")
-        return to_strip(line, self).apply_offsets(0, row)
+        strip = super().render_line(y)
+        return strip.apply_offsets(0, row) if row < len(self._rows) else strip
 
-    def _find_spans(self, start: int, end: int) -> list[tuple[int, int, str]]:
+    def render_rows(self, rows: range) -> list[Row]:
+        top, selection = self.scroll_offset.y, self.text_selection
+        return [self._render_row(top + y, selection) for y in rows]
+
+    def _render_row(self, row: int, selection: Selection | None) -> Row:
+        if row >= len(self._rows):
+            return ()
+        start, end, indent = self._rows[row]
+        text = self._rows.text[start:end].replace("\t", " ")
+        spans = [
+            it for it in self._find_spans(start, end, selection) if it[0] < end and it[1] > start
+        ]
+        chosen = self._document.chosen_offset
+        is_chosen = chosen is not None and start <= chosen < end
+        if not (spans or is_chosen):
+            return (Segment(" " * (_GUTTER_WIDTH + indent) + text, _NO_STYLE),)
+        line = Text(text, end="")
+        for span_start, span_end, style in spans:
+            line.stylize(style, max(0, span_start - start), span_end - start)
+        line = Text.assemble(("▶" if is_chosen else " ", styles.GOOD), " " * indent, line, end="")
+        return to_segments(line, self.app.console)
+
+    def _find_spans(
+        self, start: int, end: int, selection: Selection | None
+    ) -> list[tuple[int, int, str]]:
         """Return the styled spans near a row: the document's, the highlights, the selection."""
         spans = list(self._document.styled_spans(start, end))
         for pattern, style in self._highlights:
             spans += [(*match.span(), style) for match in self._match_near(pattern, start, end)]
-        if self.text_selection:
-            spans.append((*self._to_span(self.text_selection), f"not bold {styles.SELECTED}"))
+        if selection:
+            spans.append((*self._to_span(selection), f"not bold {styles.SELECTED}"))
         return spans
 
     def _match_near(self, pattern: re.Pattern[str], start: int, end: int) -> list[re.Match[str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rich.console import Console
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
@@ -25,11 +26,14 @@ def join_parts(*parts: TextPart) -> Text:
     return line
 
 
+def to_segments(line: Text, console: Console) -> tuple[Segment, ...]:
+    return tuple(Segment(it.text, it.style or _NO_STYLE) for it in line.render(console))
+
+
 def to_strip(line: Text, widget: Widget) -> Strip:
     """Render a row as wide as the widget. It skips the widget's style, which is slow to compute."""
-    rendered = line.render(widget.app.console)
-    segments = (Segment(segment.text, segment.style or _NO_STYLE) for segment in rendered)
-    return Strip(segments).adjust_cell_length(widget.size.width, _NO_STYLE)
+    strip = Strip(to_segments(line, widget.app.console))
+    return strip.adjust_cell_length(widget.size.width, _NO_STYLE)
 
 
 class TextBar(Widget):
@@ -44,9 +48,10 @@ class TextBar(Widget):
         self._right = Text()
 
     def show(self, *left: TextPart, right: Sequence[TextPart] = ()) -> None:
-        self._left = join_parts(*left)
-        self._right = join_parts(*right)
-        self.refresh()
+        ends = join_parts(*left), join_parts(*right)
+        if ends != (self._left, self._right):
+            self._left, self._right = ends
+            self.refresh()
 
     def render_line(self, y: int) -> Strip:
         gap = Text(" " if self._right else "")

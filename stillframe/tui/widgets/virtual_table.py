@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
+from rich.console import Console
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.geometry import Size
 from textual.message import Message
-from textual.scroll_view import ScrollView
-from textual.strip import Strip
 
 from stillframe.tui import styles
 from stillframe.tui.styles import TextPart
-from stillframe.tui.widgets.text_bar import join_parts, to_strip
+from stillframe.tui.widgets.row_view import Row, RowView
+from stillframe.tui.widgets.text_bar import join_parts, to_segments
 
 _COLUMN_GAP = 2
 
@@ -30,13 +30,16 @@ class TableColumn(NamedTuple):
     """What a flexible column should have before an optional one gets any room."""
 
 
-class VirtualTable(ScrollView, can_focus=True, inherit_bindings=False):
+class _FittedColumn(NamedTuple):
+    position: int
+    width: int
+    align_right: bool
+
+
+class VirtualTable(RowView, can_focus=True, inherit_bindings=False):
     """The first line holds the column titles, and does not scroll."""
 
     ALLOW_SELECT = False
-    DEFAULT_CSS = """
-    VirtualTable { overflow: hidden auto; scrollbar-size-vertical: 1; scrollbar-gutter: stable; }
-    """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("j,down", "move(1)", show=False),
         Binding("k,up", "move(-1)", show=False),
@@ -79,7 +82,7 @@ class VirtualTable(ScrollView, can_focus=True, inherit_bindings=False):
     def show(self, row_count: int, cursor: int | None = None) -> None:
         """Redraw. If `cursor` is given, put the cursor on that row and scroll to it."""
         self.row_count = row_count
-        self.virtual_size = Size(0, row_count + 1)
+        self.set_row_count(row_count + 1)
         self.cursor = max(0, min(self.cursor if cursor is None else cursor, row_count - 1))
         if cursor is not None:
             self._scroll_to_cursor()
@@ -119,32 +122,30 @@ class VirtualTable(ScrollView, can_focus=True, inherit_bindings=False):
             if event.chain > 1:
                 self.action_select()
 
-    def render_line(self, y: int) -> Strip:
-        row = self.scroll_offset.y + y - 1
-        if y == 0:
-            line = self._format_row([(column.title, styles.FAINT) for column in self._columns])
-        elif row >= self.row_count:
-            line = join_parts(" ", self._empty_message if row == 0 else "")
-        elif row == self.cursor:
-            line = Text(self._format_row(self._get_row(row)).plain, end="")
-            line.stylize(styles.SELECTED)
-        else:
-            line = self._format_row(self._get_row(row))
-        return to_strip(line, self)
+    def render_rows(self, rows: range) -> list[Row]:
+        console, top = self.app.console, self.scroll_offset.y
+        columns = tuple(
+            _FittedColumn(index, width, self._columns[index].align_right)
+            for index, width in self._fit_columns().items()
+        )
+
+        def render(y: int) -> Row:
+            row = top + y - 1
+            if y == 0:
+                titles = tuple((column.title, styles.FAINT) for column in self._columns)
+                return _format_row(titles, columns, console)
+            if row >= self.row_count:
+                message = self._empty_message if row == 0 else ""
+                return to_segments(join_parts(" ", message), console) if message else ()
+            cells = tuple(self._get_row(row))
+            return _format_row(cells, columns, console, is_selected=row == self.cursor)
+
+        return list(map(render, rows))
 
     def _scroll_to_cursor(self) -> None:
         visible_rows = max(1, self.size.height - 1)
         top = max(min(self.scroll_offset.y, self.cursor), self.cursor - visible_rows + 1)
         self.scroll_target_y = self.scroll_y = top if self.size.height else 0
-
-    def _format_row(self, cells: Sequence[TextPart]) -> Text:
-        texts = []
-        for index, width in self._fit_columns().items():
-            text = join_parts(cells[index])
-            text.truncate(width, overflow="ellipsis")
-            text.align("right" if self._columns[index].align_right else "left", width)
-            texts.append(text)
-        return Text.assemble(" ", Text(" " * _COLUMN_GAP).join(texts), " ", end="")
 
     def _fit_columns(self) -> dict[int, int]:
         """Return the width of each column that is shown, by the column's index."""
@@ -160,3 +161,24 @@ class VirtualTable(ScrollView, can_focus=True, inherit_bindings=False):
             del shown[optional.pop()]
         share = max(1, flexible_room() // max(1, len(preferred)))
         return {index: column.width or share for index, column in shown.items()}
+
+
+@lru_cache(256)
+def _format_row(
+    cells: tuple[TextPart, ...],
+    columns: tuple[_FittedColumn, ...],
+    console: Console,
+    *,
+    is_selected: bool = False,
+) -> Row:
+    texts = []
+    for position, width, align_right in columns:
+        text = join_parts(cells[position])
+        text.truncate(width, overflow="ellipsis")
+        text.align("right" if align_right else "left", width)
+        texts.append(text)
+    line = Text.assemble(" ", Text(" " * _COLUMN_GAP).join(texts), " ", end="")
+    if is_selected:
+        line = Text(line.plain, end="")
+        line.stylize(styles.SELECTED)
+    return to_segments(line, console)
