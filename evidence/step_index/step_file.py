@@ -8,8 +8,9 @@ import zstandard
 
 from stillframe._core.evidence.base.errors import Damage
 from stillframe._core.evidence.base.limits import deep_recursion
-from stillframe._core.evidence.datamodel.events import Event, Note, Step
+from stillframe._core.evidence.datamodel.events import Event, Note, Step, Turn
 from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.step_index.folding import FoldedStep, choose_folded
 from stillframe._core.evidence.store import StoredRun
 from stillframe._core.evidence.store.frames import decode_frame, encode_frame
 from stillframe._core.evidence.store.packed_events import EventPacker, EventUnpacker, PackedJson
@@ -25,6 +26,10 @@ class StepPlace(NamedTuple):
     position: int
 
 
+class _UnreadPart(NamedTuple):
+    number: int
+
+
 class StepReader:
     """`batches` has the offset and the size of each frame. Both lists may grow meanwhile."""
 
@@ -36,23 +41,47 @@ class StepReader:
         self.parts = parts
         self._unpacker = EventUnpacker(run.blobs if isinstance(run, StoredRun) else None)
 
-    @deep_recursion()
     def load(self, place: StepPlace) -> Step:
+        return self._load(place, fold=False).step
+
+    def load_folded(self, place: StepPlace) -> FoldedStep:
+        """It takes no longer for a long history, since what is folded is not read."""
+        return self._load(place, fold=True)
+
+    @deep_recursion()
+    def _load(self, place: StepPlace, *, fold: bool) -> FoldedStep:
         number, packed = self._read_batch(place.batch)[place.position]
         self._unpacker.trim()
         try:
-            events = msgspec.convert(list(map(self._unpack, packed)), tuple[Event, ...])
+            values = [self._unpacker.unpack(event, _UnreadPart) for event in packed]
+            prompts = [value for value in values if value["kind"] == "prompt"]
+            folded = self._fold(prompts[0]["messages"]) if fold and prompts else range(0)
+            for prompt in prompts:
+                prompt["messages"] = list(map(self._read_part, prompt["messages"]))
+                prompt["tools"] = list(map(self._read_part, prompt["tools"]))
+                prompt["schema"] = self._read_part(prompt["schema"])
         except Damage as damage:
-            events = (Note(step=number, by="damage", text=str(damage)),)
-        return Step(number, events)
+            return FoldedStep(Step(number, (Note(step=number, by="damage", text=str(damage)),)))
+        return FoldedStep(Step(number, msgspec.convert(values, tuple[Event, ...])), folded)
+
+    def _fold(self, messages: list[Any]) -> range:
+        def read_turn(position: int) -> Turn:
+            messages[position] = self._read_part(messages[position])
+            return msgspec.convert(messages[position], Turn)
+
+        folded = choose_folded(len(messages), read_turn)
+        del messages[folded.start : folded.stop]
+        return folded
 
     def _read_batch(self, number: int) -> list[_PackedStep]:
         offset, size = self.batches[number]
         frame = os.pread(self.file.fileno(), size, offset)
         return _decode_batch(zstandard.decompress(decode_frame(frame)))
 
-    def _unpack(self, packed: PackedJson) -> Any:
-        return self._unpacker.unpack(packed, lambda number: self._unpack(self.parts[number]))
+    def _read_part(self, value: Any) -> Any:
+        if isinstance(value, _UnreadPart):
+            return self._unpacker.unpack(self.parts[value.number], _UnreadPart)
+        return value
 
 
 class StepWriter(StepReader):

@@ -18,7 +18,6 @@ from stillframe._core.evidence.datamodel.events import (
 )
 from stillframe._core.evidence.decisions import Candidate
 from stillframe._core.evidence.decisions.chosen_element import (
-    find_chosen_element,
     find_element_span,
     snapshot_before_prompt,
     snapshot_text,
@@ -50,10 +49,9 @@ class PaneContent(NamedTuple):
 def build_panes(view: StepView) -> dict[str, PaneContent]:
     """Return the content of each pane, by the pane's name."""
     page = snapshot_before_prompt(view.step) or view.carried_page
-    choice = find_chosen_element(view.step, page)
     return {
-        "page": _build_page_pane(view, page, choice),
-        "prompt": _build_prompt_pane(view, choice),
+        "page": _build_page_pane(view, page, view.choice),
+        "prompt": _build_prompt_pane(view, view.choice),
         "response": _build_response_pane(view),
         "effects": _build_effects_pane(view),
     }
@@ -159,21 +157,59 @@ def _build_prompt_pane(view: StepView, choice: Candidate | None) -> PaneContent:
         return _build_empty_pane("Prompt", "No prompt was recorded.")
     document = StyledDocument(has_holes=view.has_holes)
     _add_tools_and_settings(document, prompt, old_prompt or Prompt())
-    last_turn_offset = document.size
-    for is_new, turns in groupby(diff_turns(old_prompt or Prompt(), prompt), key=bool):
-        if not is_new:
-            _add_fold(document, len(list(turns)), "message")
-            continue
-        for new in filter(None, turns):
-            last_turn_offset = document.size
-            _add_turn(document, new, choice if new.turn is prompt.messages[-1] else None)
+    turns = list(diff_turns(old_prompt or Prompt(), prompt))
+    fold_offset = None
+    if view.folded:
+        _add_turns(document, turns[: view.folded.start], prompt, None)
+        del turns[: view.folded.start]
+        fold_offset = _add_history_fold(document, view, prompt)
+    last_turn_offset = _add_turns(document, turns, prompt, choice)
     # What was asked last matters most: open at the end, or at the start of a long last message.
     is_long = document.size - last_turn_offset >= _LONG_MESSAGE
     offset = last_turn_offset if is_long else document.size
-    if offset < _MAX_INITIAL_OFFSET:
+    if fold_offset is not None and _is_match_folded(view, prompt):
+        document.open_at(fold_offset)
+    elif offset < _MAX_INITIAL_OFFSET:
         document.open_at(offset)
     title = "Prompt, only what is new" if old_prompt else "Prompt"
-    return PaneContent(document, title, count(len(prompt.messages), "message"))
+    subtitle = count(len(prompt.messages) + len(view.folded), "message")
+    if view.folded:
+        subtitle += f", {len(view.folded):,} folded (m)"
+    return PaneContent(document, title, subtitle)
+
+
+def _add_turns(
+    document: StyledDocument,
+    turns: Iterable[NewTurn | None],
+    prompt: Prompt,
+    choice: Candidate | None,
+) -> int:
+    """Return the offset of the last message that was added."""
+    offset = document.size
+    for is_new, group in groupby(turns, key=bool):
+        if not is_new:
+            _add_fold(document, len(list(group)), "message")
+            continue
+        for new in filter(None, group):
+            offset = document.size
+            _add_turn(document, new, choice if new.turn is prompt.messages[-1] else None)
+    return offset
+
+
+def _add_history_fold(document: StyledDocument, view: StepView, prompt: Prompt) -> int:
+    """Return the offset of the line."""
+    if document.size:
+        document.add_line()
+    offset = document.size
+    document.add(f"⋯ {count(len(view.folded), 'earlier message')}", styles.LABEL)
+    if _is_match_folded(view, prompt):
+        document.add(", ", styles.LABEL).add("with the match", styles.MATCH)
+    document.add_line(": m unfolds", styles.LABEL)
+    return offset
+
+
+def _is_match_folded(view: StepView, prompt: Prompt) -> bool:
+    return bool(view.sought and not view.sought.search(full_text(prompt)))
 
 
 def _add_tools_and_settings(document: StyledDocument, prompt: Prompt, old_prompt: Prompt) -> None:

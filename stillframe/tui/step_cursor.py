@@ -27,8 +27,8 @@ class StepCursor:
         self.index: int | None = None
         """None until the cursor has reached a step."""
         self.pending: int | None = start or 0
-        self.is_fully_read = False
-        """Whether the run has been read to its end once. A live run may still grow."""
+        self.is_fully_read = steps.was_stored
+        """Whether the last step is known. A live run may still grow."""
 
     @property
     def current(self) -> StepSummary | None:
@@ -89,11 +89,15 @@ def read_steps(
     steps = cursor.steps
     while True:
         started_at = notified_at = time.monotonic()
+        notified_revision = steps.revision
         for summary in steps.read():
             has_arrived = cursor.pending is not None and not cursor.is_waiting()
-            is_overdue = time.monotonic() > notified_at + _REDRAW_INTERVAL_SECONDS
+            is_overdue = (
+                steps.revision != notified_revision
+                and time.monotonic() > notified_at + _REDRAW_INTERVAL_SECONDS
+            )
             if (has_arrived and not cursor.is_fully_read) or is_overdue:
-                notified_at = time.monotonic()
+                notified_at, notified_revision = time.monotonic(), steps.revision
                 job.call_on_ui_thread(on_more_read)
             job.checkpoint(f"step {summary.number:,}", is_urgent=cursor.is_waiting)
         job.call_on_ui_thread(on_all_read)

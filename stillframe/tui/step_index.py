@@ -14,10 +14,17 @@ from stillframe._core.evidence.base.errors import StillframeError
 from stillframe._core.evidence.datamodel.entries import End
 from stillframe._core.evidence.datamodel.events import Event, Note, Prompt, Response, Snapshot, Step
 from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.step_index.folding import FoldedStep
 from stillframe._core.evidence.step_index.step_file import StepPlace, StepReader, StepWriter
 from stillframe._core.evidence.step_index.stored import is_worth_indexing, open_steps, save_steps
 from stillframe._core.evidence.step_index.summary import StepSummary, summarize_step
 from stillframe._core.evidence.store import Store, StoredRun
+
+_SMALL_RUN_STEPS = 500
+_SMALL_RUN_NEW_SIZE = 4 << 20
+"""Of the pages, and of each prompt's last message."""
+_SMALL_RUN_PROMPT_SIZE = 16 << 20
+"""Of all prompts, with the history and the pictures that they repeat."""
 
 
 class StepIndex:
@@ -30,13 +37,15 @@ class StepIndex:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.summaries: list[StepSummary] = []
-        self.text_size = 0
-        """How much text the pages and the newest messages had, of the steps that were read."""
+        self.revision = 0
+        """It goes up whenever a summary is added or replaced."""
+        self._new_size = self._prompt_size = 0
         self._places: list[tuple[StepReader, StepPlace]] = []
         self._files = ExitStack()
         self._journal_size: int | None = None
         stored = self._files.enter_context(open_steps(run))
-        self._was_stored = bool(stored)
+        self.was_stored = bool(stored)
+        """Whether the run came with an index, so that all its steps are there from the start."""
         if stored:
             self.summaries += stored.summaries
             self._places += [(stored.reader, place) for place in stored.places]
@@ -49,6 +58,15 @@ class StepIndex:
     def is_live(self) -> bool:
         return self.run.summary.ending == "recording"
 
+    @property
+    def is_small(self) -> bool:
+        """Whether the steps that were read can be audited and compared in a moment."""
+        return (
+            len(self.summaries) < _SMALL_RUN_STEPS
+            and self._new_size < _SMALL_RUN_NEW_SIZE
+            and self._prompt_size < _SMALL_RUN_PROMPT_SIZE
+        )
+
     def read(self) -> Iterator[StepSummary]:
         """Index the run from its start. For a live run, call it again to add what is new.
 
@@ -59,14 +77,15 @@ class StepIndex:
             self._journal_size = _journal_size(self.run)
             self.run = Store(self.run.folder.parents[1]).find(self.run.header.id)[0]
         summary = None
-        self.text_size = 0
+        self._new_size = self._prompt_size = 0
         for index, step in enumerate(self._read_steps()):
             summary = summarize_step(step, index, previous=summary)
-            self.text_size += sum(map(_measure_text, step.events))
+            self._new_size += sum(map(_measure_new_text, step.events))
+            self._prompt_size += _measure_prompt(step.prompt) if step.prompt else 0
             if index >= len(self.summaries) or self.summaries[index] != summary:
                 self._store(index, step, summary)
             yield summary
-        if not (self._was_stored or was_live):
+        if not (self.was_stored or was_live):
             self._save()
 
     def has_changed(self) -> bool:
@@ -79,6 +98,10 @@ class StepIndex:
         reader, place = self._places[index]
         return reader.load(place)
 
+    def load_folded(self, index: int) -> FoldedStep:
+        reader, place = self._places[index]
+        return reader.load_folded(place)
+
     def index_of(self, number: int) -> int:
         """Return the index of the step with this number, or else of the next step after it."""
         return bisect_left(self.summaries, number, key=lambda summary: summary.number)
@@ -86,7 +109,7 @@ class StepIndex:
     def entry_indexes(self, index: int) -> range:
         """Return the indexes of a step's entries, and of those before it that are in no event."""
         previous_end = self.summaries[index - 1].entries_end if index else 0
-        own = [entry for event in self.load_step(index).events for entry in event.entries]
+        own = [entry for event in self.load_folded(index).step.events for entry in event.entries]
         if not own:
             return range(0)
         return range(min(previous_end, *own), max(own) + 1)
@@ -117,6 +140,7 @@ class StepIndex:
         # These replace or append. The summary is last, since it shows the step to other threads.
         self._places[index : index + 1] = [(self._writer, self._writer.add(step))]
         self.summaries[index : index + 1] = [summary]
+        self.revision += 1
 
     def _save(self) -> None:
         """Leave an index with a run that lacks one, so that it opens at once the next time."""
@@ -128,7 +152,12 @@ class StepIndex:
                 save_steps(run, self.summaries, [place for _, place in self._places], self._writer)
 
 
-def _measure_text(event: Event) -> int:
+def _measure_prompt(prompt: Prompt) -> int:
+    images = (image for turn in prompt.messages for image in turn.images)
+    return sum(len(turn.text) for turn in prompt.messages) + sum(len(it.url) for it in images)
+
+
+def _measure_new_text(event: Event) -> int:
     if isinstance(event, Prompt) and event.messages:
         return len(event.messages[-1].text)
     return len(event.text) + 100 * len(event.elements) if isinstance(event, Snapshot) else 0

@@ -20,6 +20,8 @@ class StepSearch:
         flags = re.IGNORECASE if query == query.lower() else re.NOFLAG
         self.pattern = re.compile(re.escape(query), flags) if query else None
         self.matches: MarkerTexts = {}
+        self.matched_prompts: set[int] = set()
+        """The steps whose first match is in the prompt."""
         self.has_match_ahead = False
         """Whether a match has been added at or after the step that was current at the time."""
 
@@ -37,6 +39,8 @@ class StepSearch:
         """Keep a match, and return whether it is the first one ahead, which is worth a jump."""
         source = _SOURCE_NAMES.get(match.kind, f"the {match.kind}")
         self.matches[match.step] = f"In {source}: {match.text}"
+        if match.kind == "prompt":
+            self.matched_prompts.add(match.step)
         if self.has_match_ahead or match.step < current_step:
             return False
         self.has_match_ahead = True

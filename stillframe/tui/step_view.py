@@ -1,15 +1,19 @@
 """Everything that the panes need to show one step, including parts of earlier steps."""
 
+import re
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.datamodel.events import Image, Prompt, Snapshot, Step
+from stillframe._core.evidence.decisions import Candidate
 from stillframe._core.evidence.decisions.chosen_element import (
+    find_chosen_element,
     snapshot_before_prompt,
     snapshots_with_content,
 )
+from stillframe._core.evidence.step_index.folding import FoldedStep, fold_step
 from stillframe.tui.background import BackgroundJob
 from stillframe.tui.publish_state import PublishState
 from stillframe.tui.step_index import StepIndex
@@ -20,22 +24,28 @@ DiffPane = Literal["page", "prompt"]
 
 class StepView(NamedTuple):
     step: Step
+    load_whole_step: Callable[[], Step]
+    folded: range = range(0)
+    """The positions of the messages that `step` lacks, since its history is very long."""
     carried_page: Snapshot | None = None
     """An earlier step's page, if this step took no snapshot before its decision."""
     old_page: Snapshot | None = None
     """If given, the page is shown as a diff from this one."""
     old_prompt: Prompt | None = None
     """If given, the prompt shows only what this one did not have."""
+    choice: Candidate | None = None
     has_holes: bool = False
     is_live: bool = False
     remarks: Sequence[StyledText] = ()
     """What the audit and a comparison say about the step."""
+    sought: re.Pattern[str] | None = None
+    """The search, if it has matched the step's prompt."""
 
     def list_images(self) -> list[Image]:
         """Return the screenshots, then the prompt's images from the latest back, each once."""
         images = [page.image for page in (self.carried_page, *self.step.snapshots) if page]
-        if self.step.prompt:
-            for turn in reversed(self.step.prompt.messages):
+        if prompt := self.load_whole_step().prompt:
+            for turn in reversed(prompt.messages):
                 images += turn.images
         return list({image.url: image for image in images if image}.values())
 
@@ -46,14 +56,28 @@ class StepViewBuilder:
     def __init__(self, steps: StepIndex) -> None:
         self._steps = steps
         self._diffs: set[DiffPane] = set()
+        self._unfolded_index: int | None = None
+        self._prepared: tuple[object, StepView] | None = None
 
     def toggle_diff(self, pane: DiffPane) -> bool:
         """Switch between a pane's whole text and its changes. Return whether it is now a diff."""
         self._diffs ^= {pane}
         return pane in self._diffs
 
+    def toggle_history(self, index: int) -> None:
+        """Show all the messages of a step, or fold them again. Any other step's are folded."""
+        self._unfolded_index = None if self._unfolded_index == index else index
+
+    def prepare(self, index: int) -> StepView:
+        """Do the slow part of `build_private`, which can be done before the step is asked for."""
+        key = index, self._steps.revision, frozenset(self._diffs), self._unfolded_index
+        if self._prepared is None or self._prepared[0] != key:
+            view = self._build(index, self._steps.load_step, cache(self._steps.load_folded))
+            self._prepared = key, view
+        return self._prepared[1]
+
     def build_private(self, index: int, remarks: Sequence[StyledText]) -> StepView:
-        view = self._build(index, cache(self._steps.load_step))
+        view = self.prepare(index)
         is_bundle = isinstance(self._steps.run, BundleRun)
         return view._replace(has_holes=is_bundle, is_live=self._steps.is_live, remarks=remarks)
 
@@ -62,9 +86,18 @@ class StepViewBuilder:
         def preview_step(index: int) -> Step:
             return state.preview_step(job, self._steps.run, self._steps.summaries[index].number)
 
-        return self._build(index, preview_step)._replace(has_holes=True)
+        view = self._build(index, preview_step, lambda index: fold_step(preview_step(index)))
+        return view._replace(has_holes=True)
 
-    def _build(self, index: int, load_step: Callable[[int], Step]) -> StepView:
+    def _build(
+        self,
+        index: int,
+        load_whole: Callable[[int], Step],
+        load_folded: Callable[[int], FoldedStep],
+    ) -> StepView:
+        def load_step(index: int) -> Step:
+            return load_folded(index).step
+
         old_page = old_prompt = None
         if "page" in self._diffs and index > 0:
             old_page = snapshot_before_prompt(load_step(index - 1)) or self._carry_page(
@@ -73,8 +106,14 @@ class StepViewBuilder:
         if "prompt" in self._diffs and index > 0:
             prompt_index = self._steps.summaries[index - 1].latest_prompt_index
             if prompt_index is not None:
-                old_prompt = load_step(prompt_index).prompt
-        return StepView(load_step(index), self._carry_page(index, load_step), old_page, old_prompt)
+                old_prompt = load_whole(prompt_index).prompt
+        is_whole = old_prompt or index == self._unfolded_index
+        step, folded = FoldedStep(load_whole(index)) if is_whole else load_folded(index)
+        carried_page = self._carry_page(index, load_step)
+        choice = find_chosen_element(step, snapshot_before_prompt(step) or carried_page)
+        return StepView(
+            step, partial(load_whole, index), folded, carried_page, old_page, old_prompt, choice
+        )
 
     def _carry_page(self, index: int, load_step: Callable[[int], Step]) -> Snapshot | None:
         """Return the latest earlier page, unless the step has one of its own."""

@@ -29,7 +29,9 @@ class StyledDocument:
     def text(self) -> str:
         """The whole text. Nothing can be added once this has been read."""
         pieces, self._pieces = self._pieces, []
-        return "".join(pieces).removesuffix("\n")
+        if pieces:
+            pieces[-1] = pieces[-1].removesuffix("\n")
+        return "".join(pieces)
 
     def add(self, text: str, style: str = "") -> Self:
         if not (self._has_holes and OPEN_BRACKET in text):

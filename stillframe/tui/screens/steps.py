@@ -44,9 +44,7 @@ from stillframe.tui.widgets.step_panes import StepPanes
 from stillframe.tui.widgets.timeline import Timeline
 from stillframe.tui.workspace import Workspace, why_not_publishable
 
-# A larger run is audited and compared only when the user asks for that.
-_MAX_AUTO_AUDIT_BYTES = 4 << 20
-_MAX_AUTO_AUDIT_STEPS = 500
+_PREPARE_DELAY_SECONDS = 0.1
 _READ_JOB = "Reading"
 _PREVIEW_JOB = "Redacting"
 _MARKER_JOBS: dict[MarkerKind, str] = {
@@ -83,6 +81,7 @@ class StepsScreen(BaseScreen):
         bind("f", "jump('failure', 1)", "Next failure: an error, a failed check or damage"),
         bind("a", "jump('finding', 1)", "Next finding of the audit"),
         bind("x", "jump('divergence', 1)", "Next divergence from the retests or the compared run"),
+        bind("m", "toggle_history", "Unfold the earlier messages of a very long prompt"),
         bind("e", "entries", "Show this step's raw entries and their hashes"),
         bind("s", "screenshots", "Show this step's screenshots"),
         bind("i", "about", "About this run: checks, provenance, output, and a bundle's proof"),
@@ -176,17 +175,21 @@ class StepsScreen(BaseScreen):
         self._cursor.mark_fully_read()
         self.hide_progress(_READ_JOB)  # The job goes on while the run is live.
         self._show_new_steps()
-        is_small = (
-            self._steps.text_size < _MAX_AUTO_AUDIT_BYTES
-            and len(self._steps.summaries) < _MAX_AUTO_AUDIT_STEPS
-        )
-        if is_small and not self._steps.is_live:
+        if self._steps.is_small and not self._steps.is_live:
             self._find_markers("finding")
             self._find_markers("divergence")
 
     def action_move(self, by: int) -> None:
         self._cursor.move(by)
         self._follow_cursor()
+        if self._cursor.index is not None:
+            self.set_timer(_PREPARE_DELAY_SECONDS, partial(self._prepare, self._cursor.index, by))
+
+    def _prepare(self, index: int, by: int) -> None:
+        """While the user reads a step, load the one that the same key would show next."""
+        is_resting = self._cursor.index == index and not self._is_public
+        if is_resting and 0 <= index + by < len(self._steps.summaries):
+            self._view_builder.prepare(index + by)
 
     def action_go_to(self, number: int) -> None:
         self._cursor.go_to(number)
@@ -229,6 +232,11 @@ class StepsScreen(BaseScreen):
         if is_on and self._cursor.index == 0:
             self.show_status("This is the first step, so all of it is new.")
 
+    def action_toggle_history(self) -> None:
+        if self._cursor.index is not None:
+            self._view_builder.toggle_history(self._cursor.index)
+            self._draw_step()
+
     def action_toggle_zoom(self) -> None:
         self._panes.toggle_zoom()
         hint = "Tab shows the next pane, and z all four."
@@ -259,6 +267,8 @@ class StepsScreen(BaseScreen):
             self._draw_panes(self._view_builder.build_private(index, self._markers.remarks(number)))
 
     def _draw_panes(self, view: StepView) -> None:
+        if not self._is_public and self._cursor.number in self._search.matched_prompts:
+            view = view._replace(sought=self._search.pattern)
         self._view = view
         if self._is_public and not view.step.events:
             message = "This step is outside the slice. The bundle has only its hashes."
