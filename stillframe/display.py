@@ -105,16 +105,6 @@ def run_rows(runs: Iterable[Run]) -> Iterator[tuple[object, ...]]:
         )
 
 
-def attempt_rows(run: Run) -> Iterator[tuple[str, str | None]]:
-    from stillframe._core.evidence.analysis.attempts import attempt_of  # Slow to import.
-
-    attempt = attempt_of(run)
-    yield "task id", attempt.task_id
-    yield "task", attempt.task and one_line(attempt.task, 300)
-    yield "answer", "(empty)" if attempt.answer == "" else one_line(attempt.answer or "", 300)
-    yield "unjudged", attempt.unjudged_as
-
-
 def provenance_rows(run: Run) -> Iterator[tuple[str, str | None]]:
     def join(*parts: object) -> str:
         return ", ".join(str(part) for part in parts if part)

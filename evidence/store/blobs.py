@@ -303,23 +303,19 @@ class _BlockCursor:
     def __init__(self) -> None:
         self.block: _LoadedBlock | None = None
         self._stream: zstandard.ZstdDecompressionReader | None = None
-        self._last_read = -1, b""
-        """A page is read twice in a row, for the browser's reply and for the prompt."""
 
     @cached_property
     def _decompressor(self) -> zstandard.ZstdDecompressor:
         return _new_decompressor()
 
     def read(self, block: _LoadedBlock, offset: int, size: int) -> bytes:
-        if block is self.block and offset == self._last_read[0]:
-            return self._last_read[1]
         stream = self._stream
         self._stream = None  # A stream that raises is not used again.
         if stream is None or block is not self.block or stream.tell() > offset:
             stream = self._decompressor.stream_reader(block.compressed)
         stream.seek(offset)
         body = stream.read(size)
-        self.block, self._stream, self._last_read = block, stream, (offset, body)
+        self.block, self._stream = block, stream
         return body
 
 

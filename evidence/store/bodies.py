@@ -149,12 +149,14 @@ class BodyReader:
         key = insert.form, insert.address, insert.inserts
         if known := cache.get(key):
             return known
-        data = self._blobs.get(insert.address)
         if insert.form == "piece":
-            data = b"".join(self._put_back(data, insert.inserts))
+            # The JSON around a long string is the same in most pieces, so it is cached too.
+            rest = self._read_insert(Insert(0, "raw", insert.address))
+            data = b"".join(self._put_back(rest, insert.inserts))
         else:
+            content = self._blobs.get(insert.address)
             try:
-                data = spell(data, insert.form)
+                data = spell(content, insert.form)
             except ValueError:
                 raise Damage(f"the blob {insert.address.hex()} is not the text it was") from None
         return cache.add(key, data, len(data))

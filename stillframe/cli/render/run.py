@@ -1,15 +1,17 @@
 """What `show` prints for one run."""
 
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from textwrap import indent
 from typing import Any
 
 import msgspec
 
+from stillframe._core.evidence.analysis.attempts import AttemptReader
 from stillframe._core.evidence.analysis.totals import Totals
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.base.text import count
+from stillframe._core.evidence.base.text import count, one_line
+from stillframe._core.evidence.datamodel.attempt import Attempt
 from stillframe._core.evidence.datamodel.describe import entry_line, full_text
 from stillframe._core.evidence.datamodel.entries import Entry, Output
 from stillframe._core.evidence.datamodel.events import Event, Step
@@ -24,7 +26,7 @@ from stillframe._core.evidence.stdin import readable_input
 from stillframe._core.evidence.step_index.stored import find_step
 from stillframe.cli.output import show, show_json, show_table
 from stillframe.cli.render.json_fields import attempt_fields, run_fields, tap_fields
-from stillframe.display import attempt_rows, provenance_rows, run_line, totals_line
+from stillframe.display import provenance_rows, run_line, totals_line
 
 _OUTPUT_LINES = 20
 
@@ -77,17 +79,26 @@ def show_run(run: Run, number: int | None) -> None:
     show(run_line(run))
     if origin := origin_of(run):
         show(indent("\n".join(describe_origin(origin)), "  "))
-    rows = [*attempt_rows(run), *provenance_rows(run)]
-    show_table(((name, value) for name, value in rows if value), indent="  ")
-    totals = Totals()
-    for step in run.steps():
-        show(f"\nStep {step.number}")
+    totals, attempt, lines = Totals(), AttemptReader(run), []
+    for step in run.steps():  # The answer is shown first, and is known only after these.
+        attempt.add_all(step.events)
         counted = Step(step.number, tuple(totals.count_events(step.events)))
-        for kind, text in list_lines(counted):
-            show(f"  {kind:8}  {text}")
+        lines.append(f"\nStep {step.number}")
+        lines += (f"  {kind:8}  {text}" for kind, text in list_lines(counted))
+    rows = [*_attempt_rows(attempt.attempt()), *provenance_rows(run)]
+    show_table(((name, value) for name, value in rows if value), indent="  ")
+    for line in lines:
+        show(line)
     for stream, text in _read_output(run).items():
         _show_tail(stream, text.splitlines())
     show(f"\n{totals_line(totals)} See a step in full with --step STEP, or the traffic with --raw.")
+
+
+def _attempt_rows(attempt: Attempt) -> Iterator[tuple[str, str | None]]:
+    yield "task id", attempt.task_id
+    yield "task", attempt.task and one_line(attempt.task, 300)
+    yield "answer", "(empty)" if attempt.answer == "" else one_line(attempt.answer or "", 300)
+    yield "unjudged", attempt.unjudged_as
 
 
 def _show_tail(stream: str, lines: list[str]) -> None:
