@@ -70,7 +70,7 @@ class StepCursor:
         if index < count:
             self.select(index)
             return
-        may_come = self.steps.is_live or not self.is_fully_read
+        may_come = self.steps.may_grow or not self.is_fully_read
         self.pending = number if may_come else None
         if count and self.is_fully_read:
             self.index = count - 1

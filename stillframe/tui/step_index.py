@@ -43,6 +43,8 @@ class StepIndex:
         self._places: list[tuple[StepReader, StepPlace]] = []
         self._files = ExitStack()
         self._journal_size: int | None = None
+        self.may_grow = self.is_live
+        """Whether the run is live, or has ended and its last steps are yet to be read."""
         stored = self._files.enter_context(open_steps(run))
         self.was_stored = bool(stored)
         """Whether the run came with an index, so that all its steps are there from the start."""
@@ -85,6 +87,7 @@ class StepIndex:
             if index >= len(self.summaries) or self.summaries[index] != summary:
                 self._store(index, step, summary)
             yield summary
+        self.may_grow = self.is_live
         if not (self.was_stored or was_live):
             self._save()
 

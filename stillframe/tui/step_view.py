@@ -70,7 +70,8 @@ class StepViewBuilder:
 
     def prepare(self, index: int) -> StepView:
         """Do the slow part of `build_private`, which can be done before the step is asked for."""
-        key = index, self._steps.revision, frozenset(self._diffs), self._unfolded_index
+        version = self._steps.summaries[index], self._steps.revision
+        key = index, version, frozenset(self._diffs), self._unfolded_index
         if self._prepared is None or self._prepared[0] != key:
             view = self._build(index, self._steps.load_step, cache(self._steps.load_folded))
             self._prepared = key, view
