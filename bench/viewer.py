@@ -179,7 +179,7 @@ def measure_ends(name: str, openings: int, empty: tuple[str, str, str]) -> None:
         row("Draw a step there", f"{median(draws):.0f} ms", empty[1])
     with open_terminal(*VIEW, name, "--step", str(last)) as terminal:
         terminal.time_until(*last_texts)
-        terminal.time_until("Search ", keys=b"/")
+        terminal.time_until("Search", keys=b"/")
         time.sleep(1)  # Until the dialog has the focus.
         terminal.time_until("is nowhere in this run", keys=b"no such words\r")
         terminal.wait_until_quiet(3)  # The status line counts the seconds of any job.

@@ -77,6 +77,7 @@ class BaseScreen(Screen[Any]):
         name: str,
         work: Callable[[BackgroundJob], T],
         on_done: Callable[[T], object] | None = None,
+        on_failed: Callable[[], object] | None = None,
     ) -> None:
         """Run `work` in the background, in place of any job with the same name.
 
@@ -96,6 +97,8 @@ class BaseScreen(Screen[Any]):
         def fail(message: str) -> None:
             self.hide_progress(name)
             self.show_error(message)
+            if on_failed:
+                on_failed()
 
         self._jobs[name] = _JobProgress(name, started_at)
         run_in_background(

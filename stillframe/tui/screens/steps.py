@@ -110,6 +110,7 @@ class StepsScreen(BaseScreen):
             self, workspace, self._request_publish_state, self._draw_markers_and_step
         )
         self._is_public = False
+        self._is_reading_postponed = False
         self._drawn_summary: StepSummary | None = None
         self._view: StepView | None = None
         self._timeline = Timeline()
@@ -133,10 +134,7 @@ class StepsScreen(BaseScreen):
         if self._steps.summaries:
             self._show_new_steps()
         pause_jobs_until_drawn(self)
-        self.start_job(
-            _READ_JOB,
-            lambda job: read_steps(job, self._cursor, self._show_new_steps, self._finish_reading),
-        )
+        self._start_reading()
 
     def on_resize(self) -> None:
         self._step_list.fit_screen(self.size.width)
@@ -159,6 +157,23 @@ class StepsScreen(BaseScreen):
             self.dismiss()
 
     # Reading and moving
+
+    def _start_reading(self) -> None:
+        self._is_reading_postponed = False
+        self.start_job(
+            _READ_JOB,
+            lambda job: read_steps(job, self._cursor, self._show_new_steps, self._finish_reading),
+        )
+
+    def _postpone_reading(self) -> None:
+        """Two readers would each hold the whole history, and an indexed run can do without this."""
+        if self._steps.was_stored and self.is_busy(_READ_JOB):
+            self.cancel_job(_READ_JOB)
+            self._is_reading_postponed = True
+
+    def _resume_reading(self) -> None:
+        if self._is_reading_postponed:
+            self._start_reading()
 
     def _show_new_steps(self) -> None:
         self._markers["failure"] = markers.mark_failures(self._steps.summaries)
@@ -317,13 +332,17 @@ class StepsScreen(BaseScreen):
         self._draw_markers_and_step()
         if query:
             scan = partial(self._search.scan, run=self._run, on_match=self._add_match)
-            self.start_job(_MARKER_JOBS["match"], scan, self._finish_search)
+            self._postpone_reading()
+            self.start_job(_MARKER_JOBS["match"], scan, self._finish_search, self._resume_reading)
+        else:
+            self._resume_reading()
 
     def _add_match(self, match: Match) -> None:
         if self._search.add_match(match, self._cursor.number):
             self._jump_from(self._cursor.number - 1, "match", 1)
 
     def _finish_search(self, _: None) -> None:
+        self._resume_reading()
         self._draw_markers()
         search = self._search
         if not search.matches:
@@ -366,7 +385,9 @@ class StepsScreen(BaseScreen):
     def _jump_from(self, step: int, kind: MarkerKind, direction: int) -> None:
         marker = self._markers.find_next(kind, step, direction)
         if marker is None:
-            is_looking = self.is_busy(_MARKER_JOBS[kind])
+            is_looking = self.is_busy(_MARKER_JOBS[kind]) or (
+                kind == "failure" and self._is_reading_postponed
+            )
             self.show_status("There is none so far." if is_looking else _NO_MARKER_MESSAGES[kind])
             return
         if marker.step == self._cursor.number:
