@@ -8,7 +8,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.datamodel.events import Effect, Prompt, Response, Snapshot, Step
+from stillframe._core.evidence.datamodel.events import (
+    Effect,
+    Prompt,
+    Response,
+    Snapshot,
+    Step,
+    Turn,
+)
 from stillframe._core.evidence.decisions.candidates import (
     Candidate,
     parse_elements,
@@ -28,7 +35,16 @@ class History:
 
     def __init__(self) -> None:
         self.texts = PromptTexts()
+        self._newest = PromptText("")
         self._signatures: tuple[object, Signatures] | None = None
+
+    def read_messages(self, turns: Sequence[Turn]) -> list[PromptText]:
+        """Most steps need only the newest, so its results are not kept beyond its own step."""
+        if not turns:
+            return []
+        if self._newest.text != turns[-1].text:
+            self._newest = PromptText(turns[-1].text)
+        return [*self.texts.read(turn.text for turn in turns[:-1]), self._newest]
 
     def read_signatures(self, prompt: Prompt, lines: list[str]) -> Signatures:
         source = prompt.tools, prompt.schema, lines
@@ -56,7 +72,7 @@ class DecisionContext:
     def messages(self) -> list[tuple[str, PromptText]]:
         """The role and the text of each."""
         turns = self.prompt.messages
-        texts = self.history.texts.read(turn.text for turn in turns)
+        texts = self.history.read_messages(turns)
         return [(turn.role, text) for turn, text in zip(turns, texts, strict=True)]
 
     @cached_property

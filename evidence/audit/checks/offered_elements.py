@@ -55,6 +55,8 @@ def _normalize_name(element: Element) -> str:
 
 
 def _is_on_page(element: Element, name: str, pages: list[PageText]) -> bool:
+    if pages and pages[0].has_line_with(element.name, name):
+        return True
     # Agents join the texts of a field or a card in an order of their own.
     allows_any_order = element.role not in ("link", "button") or name.count(" ") > 8
     return any(

@@ -20,6 +20,7 @@ _LOCAL_HOLE = re.compile("⟦(?:FIELD|SITE|PATTERN)")
 _PARTIAL_SNAPSHOT = re.compile(r"(?i)Partial|query|locate|find|inspect|evaluate|callFunction")
 _MAX_CHARACTERS = 8 << 20
 _OVERHEAD_PER_PAGE = 200
+_MAX_LINE_LENGTH = 500
 _RECENT_TURNS = 8
 _REPLY_ROLES = ["assistant", "user"]
 
@@ -41,12 +42,15 @@ def _normalize_number(token: str) -> str:
 
 def read_markup(text: str) -> list[str]:
     """The normalized words of a text that may be HTML or JSON, with its tags and without any."""
-    unescaped = _JSON_ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else " ", text)
-    with_tags = html.unescape(unescaped)
+    with_tags = _unescape(text)
     without_tags = _HTML_TAG.sub(" ", with_tags)
     if without_tags == with_tags:
         return [normalize_words(with_tags)]
     return [normalize_words(with_tags), normalize_words(without_tags)]
+
+
+def _unescape(text: str) -> str:
+    return html.unescape(_JSON_ESCAPE.sub(lambda it: chr(int(it[1], 16)) if it[1] else " ", text))
 
 
 def is_whole_page(snapshot: Snapshot) -> bool:
@@ -57,6 +61,7 @@ def is_whole_page(snapshot: Snapshot) -> bool:
 class PageText:
     text: str
     is_whole_page: bool = False
+    _last_found: int = 0
 
     @classmethod
     def from_words(cls, words: str) -> "PageText":
@@ -77,6 +82,18 @@ class PageText:
     @cached_property
     def _without_spaces(self) -> str:
         return self.words.replace(" ", "")
+
+    def has_line_with(self, spelling: str, wanted: str) -> bool:
+        """A shortcut for `contains`, which normalizes only a line that has this very spelling."""
+        # A list of elements is mostly in the order of its page.
+        at = self.text.find(spelling, self._last_found)
+        if at < 0 and (at := self.text.find(spelling)) < 0:
+            return False
+        self._last_found = at
+        start, end = self.text.rfind("\n", 0, at) + 1, self.text.find("\n", at)
+        if not 0 < end - start <= _MAX_LINE_LENGTH:
+            return False
+        return wanted in normalize_words(_unescape(self.text[start:end]))
 
     def contains(self, wanted: str) -> bool:
         """Whether it has these normalized words."""

@@ -81,7 +81,10 @@ class StatementCollector:
 
     def learn_labels(self, snapshot: Snapshot) -> None:
         """A label that a page uses marks a fact too."""
-        for term, label in _LABEL_ON_PAGE.findall(snapshot.text):
+        # The pattern is slow, and most lines cannot match it.
+        lines = snapshot.text.split("\n")
+        likely = [it for it in lines if ":" in it or 'term "' in it or 'rowheader "' in it]
+        for term, label in _LABEL_ON_PAGE.findall("\n".join(likely)):
             self._page_labels[(term or label).casefold().strip(" :")] = None
 
     def add_text(self, text: str, event: Event, is_prose: bool = False) -> None:

@@ -85,6 +85,19 @@ def test_claims_read_both_tables_however_the_file_was_saved(ask, encoding):
 
 
 @pytest.mark.parametrize(
+    "query",
+    [
+        "select count(*) from events",
+        "select count(DATA) from events",
+        "with e(a, b, c, d) as (select * from events) select count(d) from e",
+        "select count(*) from events natural join events as same",
+    ],
+)
+def test_events_have_their_data_for_every_query_that_reads_it(ask, query):
+    assert ask(query, 2).verdict == "holds"
+
+
+@pytest.mark.parametrize(
     ("query", "told"),
     [
         ("delete from runs", "can only select"),

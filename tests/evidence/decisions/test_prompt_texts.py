@@ -16,13 +16,13 @@ def count_parses(monkeypatch):
     return parsed
 
 
-def test_a_message_is_parsed_once_however_many_prompts_repeat_it(monkeypatch):
+def test_a_message_is_parsed_as_the_newest_and_then_once_for_all_later_prompts(monkeypatch):
     parsed = count_parses(monkeypatch)
     pages = [f'[{n}] link "Page {n}"' for n in range(20)]
     for _, context in with_contexts(chat(pages)):
         assert context.find("no such link") is None
         assert context.find("PAGE 0").element.id == "0"
-    assert parsed == pages
+    assert sorted(parsed) == sorted(pages + pages[:-1])
 
 
 def test_an_id_in_the_newest_message_needs_no_older_one(monkeypatch):
