@@ -15,9 +15,9 @@ _MIN_LENGTH = 1024
 _MARKER = secrets.token_hex(16)  # No recorded text can hold it.
 
 
-def encode_prompt(prompt: Prompt, texts: PromptTexts) -> bytes:
-    """The same bytes as `jsontext.dumps` gives."""
-    return b"".join(_write(prompt, texts, _encode))
+def encode_prompt(prompt: Prompt, texts: PromptTexts) -> list[bytes]:
+    """Joined, these are what `jsontext.dumps` gives."""
+    return list(_write(prompt, texts, _encode))
 
 
 def hash_prompt(prompt: Prompt, texts: PromptTexts) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -32,6 +33,7 @@ MALFORMED = AttributeError, LookupError, TypeError, ValueError
 """What reading or writing a prompt can raise, since an import or a bundle can hold any shape."""
 
 _NO_IMAGES = "the images, as --no-images asks"
+_MAX_SKIPPED_ENTRIES = 10_000
 _SOCKET_FIELDS: tuple[str, ...] = ("type", "stream_id")
 _HEADER_VALUE = re.compile(r"[\w.,=; -]+", re.ASCII)
 _HIDDEN_SIGNATURE = re.compile(r'(?i)(?:signature|encrypted_content)":"[^"]*⟦')
@@ -79,6 +81,8 @@ class QuestionReader:
         self._texts = texts
         self._images = images
         self._cutter = Cutter()
+        self._entries = self._run.cut_entries()
+        self._next_index = 0
 
     def read(self, prompt: Prompt, response: Response | None) -> Question:
         question = self._read_traffic(prompt)
@@ -102,7 +106,7 @@ class QuestionReader:
 
     def _read_traffic(self, prompt: Prompt) -> Question:
         dialect = model_dialects(plugins=True).find(prompt.dialect)
-        entry = self._entry_at(prompt.entries[0]) if prompt.entries and dialect else None
+        entry = self._advance_to(prompt.entries[0]) if prompt.entries and dialect else None
         if dialect and isinstance(entry, CutEntry) and isinstance(entry.entry, Request):
             fields = parse_outline(entry.body)
             if fields and not fields.get("background") and not uses_server_state(prompt):
@@ -127,6 +131,13 @@ class QuestionReader:
             (data,) if body == recorded else encode_body(body),
             _feature_headers(entry, dialect) if isinstance(entry, Request) else (),
         )
+
+    def _advance_to(self, index: int) -> Entry | CutEntry | None:
+        """Prompts mostly come in order. Unlike `cut_entry`, one pass leaves no history cached."""
+        if not 0 <= (skipped := index - self._next_index) < _MAX_SKIPPED_ENTRIES:
+            return self._entry_at(index)
+        self._next_index = index + 1
+        return next(islice(self._entries, skipped, None), None)
 
     def _entry_at(self, index: int) -> Entry | CutEntry | None:
         try:

@@ -14,16 +14,18 @@ from msgspec.structs import replace
 
 from stillframe._core.evidence.analysis.attempts import stated_attempt
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.datamodel.events import Event, Response
+from stillframe._core.evidence.datamodel.events import Response
 from stillframe._core.evidence.decisions import parse_decision
 from stillframe._core.evidence.decisions.context import History
 from stillframe._core.evidence.decisions.failures import UNREADABLE, check_recorded
+from stillframe._core.evidence.decisions.prompt_texts import PromptTexts
 from stillframe._core.evidence.run import Header, Run
 from stillframe._core.evidence.store import Store, retests
 from stillframe._core.evidence.store.writer import CompleteRun
 from stillframe._core.replay.retest.answer_judge import AnswerJudge
 from stillframe._core.replay.retest.cases import NOT_ASKABLE, RecordedModel, RetestCase, read_cases
 from stillframe._core.replay.retest.client import ModelAnswer
+from stillframe._core.replay.retest.free_heap import return_free_heap
 from stillframe._core.replay.retest.good_routes import (
     GoodRoutes,
     RightAnswer,
@@ -39,6 +41,7 @@ from stillframe._core.replay.retest.sharing_spool import SharingSpool
 from stillframe._core.replay.retest.store import (
     RetestFacts,
     RetestNamer,
+    StoredStep,
     build_run,
     build_step,
     model_info,
@@ -46,6 +49,7 @@ from stillframe._core.replay.retest.store import (
 
 # A longer batch would keep the prompt cache a little warmer, but leave more to score at the end.
 _BATCH_SIZE = 16
+_LARGE_CASE_SIZE = 8 << 20
 _NOT_ASKED = ModelAnswer(Response(error="not asked, since the recorded answer cannot be read"))
 
 
@@ -111,7 +115,7 @@ class _RetestRunner:
         self,
         scheduler: Scheduler,
         cases: SharingSpool[RetestCase],
-        steps: SharingSpool[list[Event]],
+        steps: SharingSpool[StoredStep],
         options: RetestOptions,
         labels: LabelsByRun,
         namer: RetestNamer,
@@ -137,6 +141,10 @@ class _RetestRunner:
 
     def submit_run(self, run: Run) -> None:
         """Spool a run's cases, and queue them for every model."""
+        self._parents.append(self._queue_cases(run))
+        self._free_memory(self._parents[-1])
+
+    def _queue_cases(self, run: Run) -> _ParentRun:
         run_index = len(self._parents)
         offsets = array("q")
         unused_labels = dict(self._labels.get(run_index, {}))
@@ -163,7 +171,14 @@ class _RetestRunner:
                 f"{labels[0].location}: {run.header.label} has no prompt at step {step}. "
                 f"See its steps with `stillframe show {run.reference}`."
             )
-        self._parents.append(_ParentRun(run.header, tracker.task, evidence, offsets))
+        return _ParentRun(run.header, tracker.task, evidence, offsets)
+
+    def _free_memory(self, parent: _ParentRun) -> None:
+        """Reading, scoring and storing a long run each hold its history. Let only one at a time."""
+        if parent.case_offsets and self._cases.size(parent.case_offsets[-1]) > _LARGE_CASE_SIZE:
+            self._cases.free_memory()
+            self._steps.free_memory()
+            return_free_heap()
 
     def _spool(
         self, case: RetestCase, history: History, tracker: SituationTracker, evidence: str | None
@@ -196,7 +211,7 @@ class _RetestRunner:
         infos = [model_info(config) for config in configs]
         for run_index, parent in enumerate(self._parents):
             scored_by_model = self._score_run(run_index)
-            self._cases.free_memory()
+            self._free_memory(parent)
             if not scored_by_model:
                 continue
             scores = {
@@ -221,7 +236,7 @@ class _RetestRunner:
         scored_by_model: dict[int, list[_ScoredRun]] = defaultdict(
             lambda: [_ScoredRun([], []) for _ in repeats]
         )
-        history = History()
+        history, texts = History(), PromptTexts()
         for offset in parent.case_offsets:
             case = self._cases[offset]
             pooled = self._routes.find(self._situations.pop(offset))
@@ -245,7 +260,7 @@ class _RetestRunner:
                 else:
                     scores = scorer.score(config, answers)
                 for repeat, score in enumerate(scores):
-                    events = build_step(case, config, answers[repeat], score)
+                    events = build_step(case, config, answers[repeat], score, texts)
                     scored = scored_by_model[model_index][repeat]
                     scored.scores.append(score)
                     scored.step_offsets.append(self._steps.put(events))

@@ -59,7 +59,7 @@ class SharingSpool(Generic[T]):
         self._size += len(string)
         offset = self._offsets.get(string)
         if offset is None:
-            offset = self._offsets.add(string, self._spool.put(string), len(string))
+            offset = self._offsets.add(string, self._write_string(string), len(string))
         if self._strings.get(offset) is None:
             self._strings.add(offset, string, len(string))
         return offset
@@ -67,8 +67,15 @@ class SharingSpool(Generic[T]):
     def _get_string(self, offset: int) -> str | bytes:
         if known := self._strings.get(offset):
             return known
-        string: str | bytes = self._spool[offset]
+        is_text, data = self._spool[offset]
+        string = data.decode(errors="surrogatepass") if is_text else data
         return self._strings.add(offset, string, len(string))
+
+    def _write_string(self, string: str | bytes) -> int:
+        if isinstance(string, bytes):
+            return self._spool.put((False, string))
+        # Pickling a text would leave its UTF-8 form in memory for as long as the text lives.
+        return self._spool.put((True, string.encode(errors="surrogatepass")))
 
 
 class _Pickler(pickle.Pickler):

@@ -31,6 +31,10 @@ from stillframe._core.replay.retest.score import StepScore
 _RETEST = "retest"
 
 
+StoredStep = list[list[bytes]]
+"""The JSON of each of a step's events, in parts that later steps share."""
+
+
 class RetestFacts(Struct, frozen=True):
     """Which retest, model and repeat a stored run belongs to. The field names are stored."""
 
@@ -98,7 +102,7 @@ def build_run(
     facts: RetestFacts,
     config: ModelConfig,
     scores: Sequence[StepScore],
-    events_by_step: Iterable[list[Event]],
+    steps: Iterable[StoredStep],
 ) -> CompleteRun:
     """One model's answers to one run, to be stored. It has no outcome: no agent acted on them."""
     seconds = sum(score.seconds or 0 for score in scores)
@@ -106,13 +110,8 @@ def build_run(
     def entries() -> Iterator[Entry]:
         yield as_facts(config.provenance)
         yield Facts(topic=_RETEST, body=jsontext.dumps(facts).encode())
-        texts = PromptTexts()
-        for event in chain.from_iterable(events_by_step):
-            yield (
-                Stated(body=encode_prompt(event, texts))
-                if isinstance(event, Prompt)
-                else to_entry(event)
-            )
+        for parts in chain.from_iterable(steps):
+            yield Stated(body=b"".join(parts))
         yield Exit(time=seconds)
 
     model = config.service.model or config.label
@@ -121,8 +120,8 @@ def build_run(
 
 
 def build_step(
-    case: RetestCase, config: ModelConfig, answer: ModelAnswer, score: StepScore
-) -> list[Event]:
+    case: RetestCase, config: ModelConfig, answer: ModelAnswer, score: StepScore, texts: PromptTexts
+) -> StoredStep:
     """The events of one step: its snapshots, the prompt, the response, and a note of the score."""
     prompt = config.variant.apply(case.prompt)
     lost = f" (not carried over: {', '.join(score.lost)})" if score.lost else ""
@@ -132,7 +131,10 @@ def build_step(
         replace(answer.response, tap=MODEL_TAP),
         Note(by="stillframe", text=f"{score.kind}: {score.detail}{lost}", data={_RETEST: score}),
     ]
-    return [replace(event, step=case.step, time=None, entries=(), source=None) for event in events]
+    events = [replace(it, step=case.step, time=None, entries=(), source=None) for it in events]
+    return [
+        encode_prompt(it, texts) if isinstance(it, Prompt) else [to_entry(it).body] for it in events
+    ]
 
 
 def find_retests(store: Store, runs: Iterable[Run]) -> list[Run]:

@@ -31,7 +31,7 @@ def test_a_prompt_is_written_as_any_event_is_and_hashed_by_all_its_text():
     for page in PAGES[:3]:
         turn = Turn(role="user", text=PAGES[3], images=(Image(url=page),), reasoning=PAGES[4])
         prompt = Prompt(messages=(Turn(role="system", text="Hi"), turn))
-        assert encode_prompt(prompt, texts) == to_entry(prompt).body
+        assert b"".join(encode_prompt(prompt, texts)) == to_entry(prompt).body
         hashes.add(hash_prompt(prompt, texts))
     assert len(hashes) == 3
 
