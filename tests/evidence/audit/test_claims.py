@@ -94,7 +94,7 @@ def test_claims_read_both_tables_however_the_file_was_saved(ask, encoding):
     ],
 )
 def test_events_have_their_data_for_every_query_that_reads_it(ask, query):
-    assert ask(query, 2).verdict == "holds"
+    assert ask(f"select ({query}) > 0").verdict == "holds"
 
 
 @pytest.mark.parametrize(
