@@ -142,7 +142,7 @@ def main():
     options = parser.parse_args()
     if not shutil.which("mitmdump"):
         sys.exit("mitmdump is not on the PATH. See docs/benchmarks.md.")
-    earlier_python = options.earlier and os.path.abspath(options.earlier)
+    earlier_python = options.earlier and Path(options.earlier).absolute()
     os.environ.pop("STILLFRAME_STORE", None)
     missed = False
     with (
