@@ -299,6 +299,7 @@ def test_version_1_depends_only_on_what_the_format_fixes():
     fixed = (
         "stillframe._core.evidence.report",
         "stillframe._core.evidence.bundle.manifest",
+        "stillframe._core.evidence.bundle.parts",
         "stillframe._core.evidence.bundle.untrusted",
     )
     paths = [*ROOT.glob("evidence/report/v1/*.py"), ROOT / "evidence/bundle/report_v1.py"]
