@@ -3,6 +3,7 @@ import json
 import shutil
 import sys
 import threading
+from hashlib import sha256
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import fsspec
@@ -14,6 +15,7 @@ from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.datamodel.entries import Exit
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.store import Store
+from stillframe._core.evidence.store.blobs import loose_blob_name
 from stillframe._core.evidence.transfer.url import open_url
 from tests.fixtures.bundles import chat
 
@@ -150,11 +152,14 @@ def test_a_pulled_command_is_not_run_unasked(cli, other):
     assert (cli.folder / "ran").exists()
 
 
-@pytest.mark.parametrize("part", ["runs/*/journal", "runs/*/head", "runs/*/seal", "blobs/*/*"])
+ITS_TEXT = loose_blob_name(sha256(b"one " * 2000).digest())
+
+
+@pytest.mark.parametrize("part", ["runs/*/journal", "runs/*/head", "runs/*/seal", ITS_TEXT])
 def test_a_damaged_run_is_named_and_the_others_arrive(store, other, part):
     put(store, "one", name="hurt")
     root(store, "hurt")
-    path = min(store.path.glob(part), key=lambda path: -path.stat().st_size)
+    [path] = store.path.glob(part)
     path.write_bytes(path.read_bytes()[:-5])
     put(store, "two", name="whole")
     copied = pull(store.path, store=other.path)
