@@ -47,7 +47,7 @@ def test_only_a_site_in_the_same_state_is_read_and_it_is_never_written_to(walks)
     assert "has had other writes" in left and not site.requests
     books.clear()
     left = walks.live("saved", [*route, "click A", "done"], "--fill", code=1).report["left"]
-    assert "is not as recorded" in left
+    assert "is not as it was recorded" in left
     books.append("Dune")
     assert walks.live("saved", [*route, "click A", "done"], "--fill").report["filled"]
     assert {it.method for it in site.requests} == {"GET"}
