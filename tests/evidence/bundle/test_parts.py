@@ -79,8 +79,10 @@ def test_the_format_pages_jq_puts_the_parts_back(published):
     if not shutil.which("jq"):
         lacking("jq")
     folder = published(*long_chat(3))
-    [command] = re.findall(r"(?s)```sh\n(jq .*?)```", (ROOT / "docs/bundle-format.md").read_text())
-    lines = subprocess.check_output(command, shell=True, cwd=folder).splitlines()
+    [command] = re.findall(r"(?s)\n(jq .*?)```", (ROOT / "docs/bundle-format.md").read_text())
+    lines = subprocess.check_output(
+        command.replace("public/", ""), shell=True, cwd=folder
+    ).splitlines()
     *_, last = (event for event in map(json.loads, lines) if event["kind"] == "prompt")
     assert [turn["text"] for turn in last["messages"][::2]] == [page(1), page(2), page(3)]
 
