@@ -19,6 +19,7 @@ from stillframe._core.evidence.decisions import (
     with_contexts,
 )
 from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.step_index.summary import is_damage
 from stillframe._core.replay.differences import Difference, HunkCache, find_differences
 
 
@@ -32,7 +33,7 @@ class StepDiff(Struct, frozen=True):
     differences: dict[str, list[Difference]]
     """By what differs: `decision`, `prompt`, `page`."""
     not_compared: str | None = None
-    """Why the decisions were not compared: a retest did not ask this step, or got an error."""
+    """Why the decisions were not compared: a retest has no answer here, or a run is damaged."""
 
     @property
     def decision_differs(self) -> bool:
@@ -101,6 +102,9 @@ def diff_steps(first: Run, second: Run) -> Iterator[StepDiff]:
                 _share_equal_parts(left_value, right_value)
             if found := find_differences(left_value, right_value, cache=hunks):
                 differences[aspect] = found
+        events = *left.step.events, *right.step.events
+        if "decision" not in differences and any(map(is_damage, events)):
+            not_compared = not_compared or "a run is damaged here"
         yield StepDiff(number, *decisions, differences, not_compared)
 
 
