@@ -27,11 +27,12 @@ from stillframe._core.evidence.analysis.totals import Totals
 from stillframe._core.evidence.audit.one_run import RunAudit
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.datamodel.attempt import Attempt
 from stillframe._core.evidence.importers.mapped.fields import leaf_fields, lookup
 from stillframe._core.evidence.importers.origin import origin_of, record_of
 from stillframe._core.evidence.importers.parsers.chat import to_text
 from stillframe._core.evidence.importers.parsers.values import parse_duration
-from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.run import Run, Summary
 
 _DURATION_FIELD = re.compile(
     r"(?i)(?:^|\.)(?:(?:wall\w*|total|run|elapsed|duration|execution)[_ ])?(?:time[_ ])?"
@@ -118,16 +119,7 @@ def measure_run(run: Run, audit: RunAudit, by: str | None = None) -> AuditedFigu
         for path in measured
         if type(value := fields[path]) in (int, float) and abs(value) < 1e100
     }
-    seconds, unread_time = summary.seconds, None
-    if seconds is None and seconds_field:
-        try:
-            seconds = parse_duration(fields[seconds_field])
-        except ValueError:
-            unread_time = to_text(fields[seconds_field])
-    unjudged_as = None
-    if summary.passed is None:
-        ending = "no verdict" if summary.ending == "exited" else summary.ending
-        unjudged_as = attempt.unjudged_as or ending
+    seconds, unread_time = _read_time(summary, fields)
     folder = _find_folder(run, attempt.task_id)
     return AuditedFigures(
         run=audit.run,
@@ -136,7 +128,7 @@ def measure_run(run: Run, audit: RunAudit, by: str | None = None) -> AuditedFigu
         is_task_stated=audit.is_task_stated,
         passed=summary.passed,
         verdict_by=whose_verdict(summary),
-        unjudged_as=unjudged_as,
+        unjudged_as=why_unjudged(summary, attempt),
         tries=_count_tries(try_field, fields),
         categories=tuple(
             (path, sys.intern(value))
@@ -153,6 +145,30 @@ def measure_run(run: Run, audit: RunAudit, by: str | None = None) -> AuditedFigu
         battery=change([reading.battery for reading in readings]),
         temperature=change([reading.temperature for reading in readings]),
     )
+
+
+def seconds_of(run: Run) -> float | None:
+    """How long a run took. An imported one may say so only in a field of its record."""
+    record = record_of(run) if run.summary.seconds is None else None
+    return _read_time(run.summary, dict(leaf_fields(record)) if isinstance(record, dict) else {})[0]
+
+
+def why_unjudged(summary: Summary, attempt: Attempt) -> str | None:
+    """None for a run that has a verdict."""
+    if summary.passed is not None:
+        return None
+    return attempt.unjudged_as or ("no verdict" if summary.ending == "exited" else summary.ending)
+
+
+def _read_time(summary: Summary, fields: dict[str, Any]) -> tuple[float | None, str | None]:
+    """The seconds, or else the text of a field that should have held them."""
+    field, _, _ = _classify_fields(tuple(fields))
+    if summary.seconds is not None or not field:
+        return summary.seconds, None
+    try:
+        return parse_duration(fields[field]), None
+    except ValueError:
+        return None, to_text(fields[field])
 
 
 @lru_cache(256)

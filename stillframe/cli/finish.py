@@ -7,8 +7,10 @@ from msgspec.structs import asdict
 
 from stillframe._api.finish import retest_finish
 from stillframe._core.replay.retest.endpoint import Endpoint
+from stillframe.cli.junit import JUnitReport
 from stillframe.cli.output import say, show_json
 from stillframe.cli.render.finish import show_finish_report
+from stillframe.cli.render.retest_cases import finish_cases
 
 
 def run_finish(
@@ -16,6 +18,7 @@ def run_finish(
     models: Sequence[Endpoint],
     min_share: float | None,
     as_json: bool,
+    cases: JUnitReport,
     **options: Any,
 ) -> int:
     """Returns the exit code."""
@@ -24,6 +27,7 @@ def run_finish(
     except KeyboardInterrupt:
         say("Stopped. The attempts so far are stored: see `stillframe ls`.")
         return 130
+    cases.add(finish_cases(report, min_share))
     failing = [] if min_share is None else report.under(min_share)
     if as_json:
         show_json({"ok": not (failing or report.measured_nothing)} | asdict(report))

@@ -1,6 +1,7 @@
 """Arguments and options that several commands take."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -26,6 +27,9 @@ JsonOnStderr = Annotated[
 ]
 AgentCommand = Annotated[
     list[str] | None, typer.Argument(metavar="-- COMMAND...", help="A program and its arguments.")
+]
+JUnitFile = Annotated[
+    Path | None, typer.Option("--junit", metavar="FILE", help="Also write JUnit XML, for CI.")
 ]
 MapFile = Annotated[
     str | None,

@@ -1,25 +1,16 @@
 """The table of a retest as CSV, with one number in each cell."""
 
-import csv
-import io
-
 from stillframe._core.evidence.analysis.statistics import Rate
-from stillframe._core.evidence.base.text import printable_line
+from stillframe._core.evidence.base.spreadsheet import Cell, format_csv_row
 from stillframe._core.replay.retest.report import Retest, Score
-
-_Cell = str | float | None
 
 
 def to_csv(report: Retest) -> str:
     rows = [_fields(row) for row in report.models]
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerows(rows[:1])
-    writer.writerows(map(_format_cell, row.values()) for row in rows)
-    return text.getvalue()
+    return "".join(map(format_csv_row, [*rows[:1], *(row.values() for row in rows)]))
 
 
-def _fields(row: Score) -> dict[str, _Cell]:
+def _fields(row: Score) -> dict[str, Cell]:
     progress = row.progress
     return {
         "model": row.model,
@@ -48,15 +39,7 @@ def _fields(row: Score) -> dict[str, _Cell]:
     }
 
 
-def _rate_fields(name: str, rate: Rate | None) -> dict[str, _Cell]:
+def _rate_fields(name: str, rate: Rate | None) -> dict[str, Cell]:
     values = (rate.successes, rate.trials, rate.rate, rate.low, rate.high) if rate else [None] * 5
     names = name, *(f"{name}_{part}" for part in ("of", "rate", "low", "high"))
     return dict(zip(names, values, strict=True))
-
-
-def _format_cell(value: _Cell) -> _Cell:
-    if not isinstance(value, str):
-        return None if value is None else round(value, 6)
-    text = printable_line(value)
-    # A server names its own model, and a spreadsheet would run such a name as a formula.
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

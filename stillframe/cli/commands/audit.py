@@ -12,6 +12,7 @@ from stillframe.cli.options import (
     LIMITS_PANEL,
     AsJson,
     ClusterAddress,
+    JUnitFile,
     MapFile,
     PassedField,
     option,
@@ -57,6 +58,7 @@ def command(
     map: MapFile = None,
     cluster: ClusterAddress = None,
     as_json: AsJson = False,
+    junit: JUnitFile = None,
     max_claim_seconds: Annotated[
         str | None,
         option(
@@ -73,24 +75,30 @@ def command(
 
     from stillframe._api.audit import audit
     from stillframe._core.evidence.audit.claim_queries import CLAIM_MEMORY, CLAIM_SECONDS
+    from stillframe.cli.junit import junit_report
     from stillframe.cli.render.audit import show_audit
+    from stillframe.cli.render.audit_cases import audit_cases
 
     for limit, value in (CLAIM_SECONDS, max_claim_seconds), (CLAIM_MEMORY, max_claim_memory):
         if value:
             os.environ[limit.variable] = value
-    result = audit(
-        target,
-        passed=passed,
-        by=by,
-        claims=claims or (),
-        claim=claim or (),
-        tasks=tasks,
-        judge=parse_endpoints([judge], _listed(dialect), _listed(key_env))[0] if judge else None,
-        ocr=ocr,
-        map=map,
-        cluster=cluster,
-        progress=True,
-    )
+    with junit_report("audit", junit) as cases:
+        result = audit(
+            target,
+            passed=passed,
+            by=by,
+            claims=claims or (),
+            claim=claim or (),
+            tasks=tasks,
+            judge=parse_endpoints([judge], _listed(dialect), _listed(key_env))[0]
+            if judge
+            else None,
+            ocr=ocr,
+            map=map,
+            cluster=cluster,
+            progress=True,
+        )
+        cases.add(audit_cases(target, result))
     if as_json:
         show_json({name: value for name, value in asdict(result).items() if name != "is_imported"})
     else:

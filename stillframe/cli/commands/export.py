@@ -4,23 +4,31 @@ from typing import Annotated
 
 import typer
 
-from stillframe.cli.options import RunName
+from stillframe.cli.options import MapFile, PassedField
 from stillframe.cli.output import say
 
 
 def command(
-    reference: RunName,
+    reference: Annotated[
+        str,
+        typer.Argument(
+            metavar="RUN | FILE",
+            help="A run, a series, a bundle, or a folder or a file that `import` reads.",
+        ),
+    ],
     format: Annotated[
-        str, typer.Option("--as", metavar="FORMAT", help="jsonl, atif, har, html or wacz.")
+        str, typer.Option("--as", metavar="FORMAT", help="jsonl, atif, har, csv, html or wacz.")
     ],
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Default: standard output.")
     ] = None,
+    map: MapFile = None,
+    passed: PassedField = None,
 ) -> None:
     """Write a run or a series in another format. An export is not redacted."""
     from stillframe._api.export import export
 
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    export(reference, format=format, out=out or sys.stdout)
+    export(reference, format=format, out=out or sys.stdout, map=map, passed=passed)
     sys.stdout.flush()
     say("This export is not redacted. To share a run, use `stillframe publish`.")

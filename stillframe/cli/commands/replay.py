@@ -7,7 +7,8 @@ import typer
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.lookup import find_runs
 from stillframe._core.evidence.store import Store
-from stillframe.cli.options import AgentCommand, JsonOnStderr, RunName, parse_assignments
+from stillframe.cli.junit import junit_report
+from stillframe.cli.options import AgentCommand, JsonOnStderr, JUnitFile, RunName, parse_assignments
 from stillframe.cli.output import say_json
 
 
@@ -71,57 +72,62 @@ def command(
         typer.Option("--real-time", help="Leave a Python or Node agent's clock and waits alone."),
     ] = False,
     as_json: JsonOnStderr = False,
+    junit: JUnitFile = None,
 ) -> None:
     """Run the agent again with no model and no browser. Exits 1 if it does anything else.
 
     With --live or --from, exits 0 if the new run passed, and 1 if it failed or went off the
     recording.
     """
-    if live or from_step:
-        if strict:
-            raise BadInput("--strict is for an exact replay. Leave it out with --live or --from.")
-        from stillframe._api.live_replay import iter_live_replays
-        from stillframe._core.replay.options import choose_options
-        from stillframe.cli.render.live import report_live_replays
+    with junit_report("replay", junit) as cases:
+        if live or from_step:
+            if strict:
+                raise BadInput(
+                    "--strict is for an exact replay. Leave it out with --live or --from."
+                )
+            from stillframe._api.live_replay import iter_live_replays
+            from stillframe._core.replay.options import choose_options
+            from stillframe.cli.render.live import report_live_replays
 
-        taps = parse_assignments(live or (), "--live")
-        options = choose_options(ignore=ignore or (), volatile=volatile or ())
-        live_replays = iter_live_replays(
-            Store(),
-            reference,
-            taps,
-            from_step or 1,
-            agent or (),
-            name,
-            pages=not no_pages,
-            options=options,
-            fill=fill,
-            fill_from=fill_from or (),
-            series=series,
-        )
-        raise typer.Exit(report_live_replays(live_replays, as_json=as_json))
-    if name is not None or no_pages:
-        raise BadInput("--name and --no-pages are for a live replay. Add --live or --from.")
-    if fill or fill_from or series is not None:
-        raise BadInput("--fill and --series are for a live replay. Add --live or --from.")
-    from stillframe._api.run_command import replay_command
-    from stillframe.cli.render.replay import report_replay
+            taps = parse_assignments(live or (), "--live")
+            options = choose_options(ignore=ignore or (), volatile=volatile or ())
+            live_replays = iter_live_replays(
+                Store(),
+                reference,
+                taps,
+                from_step or 1,
+                agent or (),
+                name,
+                pages=not no_pages,
+                options=options,
+                fill=fill,
+                fill_from=fill_from or (),
+                series=series,
+            )
+            raise typer.Exit(report_live_replays(live_replays, cases, as_json=as_json))
+        if name is not None or no_pages:
+            raise BadInput("--name and --no-pages are for a live replay. Add --live or --from.")
+        if fill or fill_from or series is not None:
+            raise BadInput("--fill and --series are for a live replay. Add --live or --from.")
+        from stillframe._api.run_command import replay_command
+        from stillframe.cli.render.replay import replay_cases, report_replay
 
-    results = []
-    for run in find_runs(Store(), reference):
-        result = replay_command(
-            run,
-            agent,
-            strict=strict,
-            real_time=real_time,
-            any_order=any_order,
-            ignore=ignore or (),
-            volatile=volatile or (),
-        )
-        report_replay(result)
-        results.append(result)
-    ok = all(result.ok for result in results)
-    if as_json:
-        as_recorded = all(result.as_recorded for result in results)
-        say_json({"ok": ok, "as_recorded": as_recorded, "runs": results})
-    raise typer.Exit(0 if ok else 1)
+        results = []
+        for run in find_runs(Store(), reference):
+            result = replay_command(
+                run,
+                agent,
+                strict=strict,
+                real_time=real_time,
+                any_order=any_order,
+                ignore=ignore or (),
+                volatile=volatile or (),
+            )
+            report_replay(result)
+            cases.add(replay_cases(result))
+            results.append(result)
+        ok = all(result.ok for result in results)
+        if as_json:
+            as_recorded = all(result.as_recorded for result in results)
+            say_json({"ok": ok, "as_recorded": as_recorded, "runs": results})
+        raise typer.Exit(0 if ok else 1)

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe.cli import model_options
-from stillframe.cli.options import AsJson, ClusterAddress
+from stillframe.cli.options import AsJson, ClusterAddress, JUnitFile
 from stillframe.cli.output import say, show_json
 
 
@@ -74,60 +74,76 @@ def command(
     ] = False,
     cluster: ClusterAddress = None,
     as_json: AsJson = False,
+    junit: JUnitFile = None,
 ) -> None:
     """Put each recorded prompt to other models, and tell whether they choose the same."""
     from stillframe._api.retest import retest
+    from stillframe.cli.junit import junit_report
     from stillframe.cli.render.retest import save_table, show_report
+    from stillframe.cli.render.retest_cases import retest_cases
 
-    min_share = None if fail_under is None else _parse_share(fail_under)
-    if finish:
-        from stillframe.cli.finish import run_finish
+    with junit_report("retest", junit) as cases:
+        min_share = None if fail_under is None else _parse_share(fail_under)
+        if finish:
+            from stillframe.cli.finish import run_finish
 
-        stepwise = {"--variant": variants, "--labels": labels, "--judge": judge, "--table": table}
-        if given := [flag for flag, it in (stepwise | {"--no-images": no_images}).items() if it]:
-            raise BadInput(f"{given[0]} is for a retest step by step. Leave it out with --finish.")
-        options = {"repeat": repeat, "jobs": jobs, "timeout": timeout, "cluster": cluster}
-        chosen = model_options.parse_endpoints(models, dialects, keys)
-        raise typer.Exit(run_finish(runs, chosen, min_share, as_json, fill=fill, **options))
-    if fill:
-        raise BadInput("--fill is for runs on frozen pages. Add --finish.")
-    judge_endpoint, dialects, keys = model_options.split_judge(judge, dialects, keys)
-    try:
-        report = retest(
-            *runs,
-            models=model_options.parse_endpoints(models, dialects, keys),
-            variants=variants or (),
-            repeat=repeat,
-            jobs=jobs,
-            labels=labels,
-            judge=judge_endpoint,
-            noise=not no_noise,
-            fresh=fresh,
-            images=not no_images,
-            timeout=timeout,
-            retries=retries,
-            cluster=cluster,
-            progress=True,
-        )
-    except KeyboardInterrupt:
-        say("Stopped. The answers so far are kept, and the same command goes on from here.")
-        raise typer.Exit(130) from None
-    failing = [] if min_share is None else report.under(min_share)
-    if as_json:
-        show_json({"ok": not (failing or report.measured_nothing)} | asdict(report))
-    else:
-        show_report(report)
-    if table:
-        save_table(report, table)
-    if report.measured_nothing:
-        has_errors = any(row.errors for row in report.models)
-        cause = "every answer was an error" if has_errors else "no step was asked and answered"
-        say(f"Nothing was measured: {cause}. The reasons are under each model.")
-        raise typer.Exit(2)
-    for row in failing:
-        percent = (min_share or 0) * 100
-        say(f"{row.model} agreed in {row.agreed} of {row.decisions}, under {percent:g}%.")
-    raise typer.Exit(1 if failing else 0)
+            stepwise = {
+                "--variant": variants,
+                "--labels": labels,
+                "--judge": judge,
+                "--table": table,
+            }
+            if given := [
+                flag for flag, it in (stepwise | {"--no-images": no_images}).items() if it
+            ]:
+                raise BadInput(
+                    f"{given[0]} is for a retest step by step. Leave it out with --finish."
+                )
+            options = {"repeat": repeat, "jobs": jobs, "timeout": timeout, "cluster": cluster}
+            chosen = model_options.parse_endpoints(models, dialects, keys)
+            raise typer.Exit(
+                run_finish(runs, chosen, min_share, as_json, cases, fill=fill, **options)
+            )
+        if fill:
+            raise BadInput("--fill is for runs on frozen pages. Add --finish.")
+        judge_endpoint, dialects, keys = model_options.split_judge(judge, dialects, keys)
+        try:
+            report = retest(
+                *runs,
+                models=model_options.parse_endpoints(models, dialects, keys),
+                variants=variants or (),
+                repeat=repeat,
+                jobs=jobs,
+                labels=labels,
+                judge=judge_endpoint,
+                noise=not no_noise,
+                fresh=fresh,
+                images=not no_images,
+                timeout=timeout,
+                retries=retries,
+                cluster=cluster,
+                progress=True,
+            )
+        except KeyboardInterrupt:
+            say("Stopped. The answers so far are kept, and the same command goes on from here.")
+            raise typer.Exit(130) from None
+        cases.add(retest_cases(report, min_share))
+        failing = [] if min_share is None else report.under(min_share)
+        if as_json:
+            show_json({"ok": not (failing or report.measured_nothing)} | asdict(report))
+        else:
+            show_report(report)
+        if table:
+            save_table(report, table)
+        if report.measured_nothing:
+            has_errors = any(row.errors for row in report.models)
+            cause = "every answer was an error" if has_errors else "no step was asked and answered"
+            say(f"Nothing was measured: {cause}. The reasons are under each model.")
+            raise typer.Exit(2)
+        for row in failing:
+            percent = (min_share or 0) * 100
+            say(f"{row.model} agreed in {row.agreed} of {row.decisions}, under {percent:g}%.")
+        raise typer.Exit(1 if failing else 0)
 
 
 def _parse_share(text: str) -> float:

@@ -8,22 +8,31 @@ from typing import Any
 from msgspec.structs import asdict
 
 from stillframe._core.evidence.base.text import count, one_line
+from stillframe._core.evidence.exporters.junit import CaseOutcome, JUnitCase
 from stillframe._core.replay.differences import format_differences
 from stillframe._core.replay.live.run import LiveReplay
+from stillframe.cli.junit import JUnitReport
 from stillframe.cli.output import say, say_json
 from stillframe.cli.render.json_fields import run_fields
 from stillframe.cli.render.replay import format_code_elsewhere
 from stillframe.display import run_line
 
 _EXIT_CODE_BY_VERDICT = {"passed": 0, "failed": 1, "off the recording": 1, "could not be judged": 2}
+_CASE_OUTCOME_BY_VERDICT: dict[str, CaseOutcome] = {
+    "passed": "passed",
+    "failed": "failure",
+    "off the recording": "skipped",
+    "could not be judged": "error",
+}
 
 
-def report_live_replays(results: Iterable[LiveReplay], *, as_json: bool) -> int:
+def report_live_replays(results: Iterable[LiveReplay], cases: JUnitReport, *, as_json: bool) -> int:
     """Print each result as it comes, and then a summary. Returns the exit code."""
     verdicts: Counter[str] = Counter()
     fields = []
     for result in results:
         verdicts[_verdict(result)] += 1
+        cases.add(_to_cases(result))
         fields.append(_json_fields(result))
         for note in (*format_code_elsewhere(result.ran_from), *result.notes):
             say(note)
@@ -47,6 +56,16 @@ def _verdict(result: LiveReplay) -> str:
     if result.left:
         return "off the recording"
     return "passed" if result.run.summary.passed else "failed"
+
+
+def _to_cases(result: LiveReplay) -> Iterator[JUnitCase]:
+    name, verdict = result.run.reference, _verdict(result)
+    detail = "\n".join([f"{verdict.capitalize()}.", *_format_result(result)])
+    outcome = _CASE_OUTCOME_BY_VERDICT[verdict]
+    yield JUnitCase("live replay", name, outcome, detail, result.run.summary.seconds)
+    if result.unchecked:
+        unchecked = "\n".join(result.unchecked)
+        yield JUnitCase("live replay", f"{name}, other checks", "skipped", unchecked)
 
 
 def _json_fields(result: LiveReplay) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from stillframe._core.evidence.base.text import count
+from stillframe._core.evidence.exporters.junit import CaseOutcome, JUnitCase
 from stillframe._core.replay.differences import format_differences
 from stillframe._core.replay.divergence import format_divergences
 from stillframe._core.replay.run import ReplayResult
@@ -27,6 +28,19 @@ def report_replay(result: ReplayResult) -> None:
     if lines := list(_format_output_difference(result)):
         say("\n".join(lines))
     say("\n".join(_format_verdict(result)))
+
+
+def replay_cases(result: ReplayResult) -> Iterator[JUnitCase]:
+    """For `--junit`. Only a replay that is as recorded in every respect has passed."""
+    outcome: CaseOutcome = "passed" if result.as_recorded else "skipped" if result.ok else "failure"
+    lines = [
+        *_format_verdict(result),
+        *result.uncaptured,
+        *(f"Guessed: {item}" for item in result.guessed),
+        *(f"Not checked: {item}" for item in result.unchecked),
+        *_format_output_difference(result),
+    ]
+    yield JUnitCase("replay", result.run, outcome, "\n".join(lines), result.seconds)
 
 
 def format_code_elsewhere(places: Sequence[str]) -> Iterator[str]:

@@ -6,6 +6,7 @@ from aiohttp import web
 
 from stillframe import FinishAttempt, Store
 from stillframe._core.replay.finish.report import build_report
+from tests.fixtures.junit import read_cases
 from tests.fixtures.services import completion
 
 PAGES = {"/": "<h1>Home</h1><a href=/a>A</a><a href=/b>B</a>", "/a": "<h1>Found</h1>"}
@@ -29,7 +30,10 @@ def test_each_model_passes_fails_or_goes_off_the_recording(walks):
     walks.record(site.url, ["click A", "done"], "--pages", "--name", "walk", "--check", "at=Found")
     site.stop()
     models = [f"--model={model_that_clicks(walks, link)}" for link in ("A", None, "B")]
-    report = walks.cli.json("retest", "walk", "--finish", *models, "-j2", "--fail-under=1", code=1)
+    flags = "-j2", "--fail-under=1", "--junit=finish.xml"
+    report = walks.cli.json("retest", "walk", "--finish", *models, *flags, code=1)
+    outcomes = [outcome for outcome, _ in read_cases(walks.cli.folder / "finish.xml").values()]
+    assert outcomes == ["passed", "passed", "failure", "failure", "skipped", "failure"]
     counts = [(row["passed"], row["failed"], row["off_recording"]) for row in report["models"]]
     assert counts == [(1, 0, 0), (0, 1, 0), (0, 0, 1)]
     compared, left_out, _ = report["comparisons"]
