@@ -1,6 +1,7 @@
 """Searches a finished bundle for any secret that is still in it.
 
 It shares no code with the redactor, on purpose: a blind spot of one should not be the other's too.
+They agree only on the places where a short value is shown because it is there by chance.
 """
 
 import binascii
@@ -16,9 +17,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, unquote_plus
 
+from stillframe._core.redact.apply.coincidences import NUMERIC_ID, is_by_chance, is_protocol_number
+
 _RECORD_FILES = ("run.json", "events.jsonl", "entries.jsonl", "parts.jsonl")
 _HOLE_OR_REFERENCE = re.compile("⟦(?:[A-Z]+[0-9.]+|=[0-9]+)⟧")
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+_SHORT_NUMBERS = re.compile(r"(?<!\d)\d{1,5}(?!\d)")
 _MIN_ENCODED_LENGTH = 12
 _IS_BASE64_OR_HEX = bytes(bool(re.match(rb"[A-Za-z0-9+/_-]", bytes([n]))) for n in range(256))
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
@@ -35,11 +39,13 @@ _BATCH_SIZE = 1 << 22
 _MAX_SEEN = 1_000_000
 
 
-def find_leaks(folder: Path, values: Mapping[str, bool], exempt: Collection[str]) -> dict[str, str]:
+def find_leaks(
+    folder: Path, values: Mapping[str, bool], exempt: Collection[str], names: Collection[str] = ()
+) -> dict[str, str]:
     """For each value that is still there, a file that has it.
 
     `values` says of each whether it counts only as a whole word. A string that is in `exempt` is
-    one of the format's own.
+    one of the format's own. `names` are the values that are names of people or places.
     """
     found: dict[str, str] = {}
     seen: set[int] = set()
@@ -53,9 +59,18 @@ def find_leaks(folder: Path, values: Mapping[str, bool], exempt: Collection[str]
         batches = _read_records(path, exempt, seen) if is_records else _read_plain_file(path)
         for text, min_length in batches:
             for value in _find_values(text, wanted, can_be_cut=is_records):
-                if len(value) >= min_length:
+                if len(value) >= min_length and not _is_only_by_chance(value, text, value in names):
                     found.setdefault(value, path.relative_to(folder).as_posix())
     return found
+
+
+def _is_only_by_chance(value: str, text: str, is_name: bool) -> bool:
+    if not is_name and not value.isdigit():
+        return False
+    text = text.replace("\0", "\n")
+    places = re.finditer(rf"(?i)(?<![^\W_]){re.escape(value)}(?![^\W_])", text)
+    verdicts = {is_by_chance(text, *place.span(), "NAME" if is_name else "") for place in places}
+    return verdicts == {True}
 
 
 def _read_plain_file(path: Path) -> Iterator[tuple[str, int]]:
@@ -98,16 +113,22 @@ def _collect_strings(record: Any, pieces: defaultdict[str, list[str]] | None) ->
     found: list[str] = []
     source = record.get("by") if type(record) is dict else None
 
+    path: list[str] = []
+
     def visit(value: Any, name: str) -> None:
         if type(value) is dict:
             found.extend(value)
             for key, item in value.items():
+                path.append(key)
                 visit(item, key)
+                path.pop()
         elif type(value) is list:
             for item in value:
                 visit(item, name)
         elif type(value) is str:
-            found.append(value)
+            is_id = path and NUMERIC_ID.fullmatch(value) and is_protocol_number(path, value)
+            # Only a short number is shown there.
+            found.append(_SHORT_NUMBERS.sub("\0", value) if is_id else value)
             if pieces is not None and len(value) < 40:
                 pieces[f"{name} {source}"].append(value)
         elif type(value) is int and abs(value) > 99_999 and name not in ("entries", "call"):

@@ -56,6 +56,8 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The root to publish against, if the series has grown since."""
     html: bool = False
     """Whether the bundle has a report."""
+    profile: bool | str = True
+    """Whether to hide what the author's profile names, if there is one, or which file to use."""
 
     def __post_init__(self) -> None:
         self._validate()

@@ -63,6 +63,8 @@ class Bundle(Struct, frozen=True):
     hidden: list[Hidden]
     sums: dict[str, str]
     """The SHA-256 of each file, by its name."""
+    profile: Path | None = None
+    """The file of the profile whose values were hidden, if there was one."""
 
 
 def require_empty_folder(out: Path) -> None:
@@ -89,7 +91,9 @@ def write_bundle(
             signature.sign(staged, signing_key)
         require_empty_folder(out)
         _move_into_place(staged, target)
-    return Bundle(out, manifest.root, len(redaction.seals), len(manifest.attempts), hidden, sums)
+    counts = len(redaction.seals), len(manifest.attempts)
+    profile = redaction.profile.path if redaction.profile else None
+    return Bundle(out, manifest.root, *counts, hidden, sums, profile)
 
 
 def _write_files(
@@ -174,7 +178,8 @@ def _verify(folder: Path) -> None:
 
 def _scan_for_leaks(folder: Path, redaction: Redaction, hidden: list[Hidden]) -> None:
     values = {value: matches_as_word(value, secret) for value, secret in redaction.values.items()}
-    files_by_value = find_leaks(folder, values, FORMAT_WORDS)
+    names = {value for value, secret in redaction.values.items() if secret.hole_class == "NAME"}
+    files_by_value = find_leaks(folder, values, FORMAT_WORDS, names)
     if not files_by_value:
         return
     labels = {item.value: item.label for item in hidden}

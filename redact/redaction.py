@@ -29,6 +29,8 @@ from stillframe._core.redact.detect.person_names import DEFAULT_MODEL, NameRecog
 from stillframe._core.redact.detect.scan import RunScan
 from stillframe._core.redact.detect.secret_rule import plugin_rules
 from stillframe._core.redact.policy import Policy
+from stillframe._core.redact.profile import spellings
+from stillframe._core.redact.profile.file import Profile, find_profile
 
 SealProgress = Callable[[Sequence[RunSeal], str], Iterable[RunSeal]]
 """Wraps a loop over runs, to show its progress under a title."""
@@ -74,6 +76,8 @@ class _SearchResult(NamedTuple):
     scans: list[RunScan]
     secrets: list[Secret]
     plugin_secrets: list[Secret]
+    """Those of the profile too."""
+    profile: Profile | None
 
 
 def no_progress(seals: Sequence[RunSeal], title: str) -> Iterable[RunSeal]:
@@ -98,6 +102,7 @@ class Redaction:
         self.progress = progress
         self._ancestors = ancestors
         self._search = search or _search_runs(seals, ancestors, policy, progress)
+        self.profile = self._search.profile
         self.values = _select_values(self._search, policy)
         """Each text that must not be published."""
         by_appearance = [secret for secret in (BINARY, PASSWORD_DOTS) if not policy.spares(*secret)]
@@ -219,7 +224,9 @@ def _search_runs(
     seals: Sequence[RunSeal], ancestors: Sequence[Run], policy: Policy, progress: SealProgress
 ) -> _SearchResult:
     model = DEFAULT_MODEL if policy.names is True else policy.names
-    finder = SecretFinder(policy.patterns, NameRecognizer(model) if model else None, plugin_rules())
+    profile = find_profile(policy.profile)
+    rules = [*plugin_rules(), *(spellings.make_rules(profile) if profile else ())]
+    finder = SecretFinder(policy.patterns, NameRecognizer(model) if model else None, rules)
     scans = [RunScan(seal, finder, policy) for seal in progress(seals, "Searching")]
     for seal in seals:
         # The sealed events do not show a password field that only a plug-in or the config reads.
@@ -235,7 +242,8 @@ def _search_runs(
     for secret in _find_machine_secrets():
         finder.add_secret(*secret)
     secrets = [Secret(hole_class, value) for value, hole_class in finder.secrets().items()]
-    return _SearchResult(scans, secrets, finder.plugin_secrets())
+    written = spellings.list_written_values(profile) if profile else []
+    return _SearchResult(scans, secrets, written + finder.plugin_secrets(), profile)
 
 
 def _require_working_plugins(run: Run) -> None:
@@ -253,7 +261,7 @@ def _require_working_plugins(run: Run) -> None:
 
 def _search_settings(policy: Policy) -> object:
     """The settings that a search depends on. The others only choose among what it found."""
-    return policy.patterns, policy.fields, policy.hosts, policy.names
+    return policy.patterns, policy.fields, policy.hosts, policy.names, policy.profile
 
 
 def _select_values(search: _SearchResult, policy: Policy) -> dict[str, Secret]:

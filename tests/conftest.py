@@ -19,6 +19,13 @@ _REAL_SERVICES = {
 }
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_real_profile(tmp_path_factory):
+    """`publish` reads a profile from the user's config folder, so the tests get their own."""
+    os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("config"))
+    os.environ.pop("STILLFRAME_PROFILE", None)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:

@@ -14,6 +14,7 @@ from stillframe._core.evidence.seal.make_proof import RedactedPart, WholeValueHo
 from stillframe._core.evidence.seal.parts import Part
 from stillframe._core.evidence.seal.tree import atom_json, passage_key
 from stillframe._core.evidence.seal.values import JsonObject
+from stillframe._core.redact.apply.coincidences import NUMERIC_ID, SHORT_NUMBER, is_protocol_number
 from stillframe._core.redact.apply.field_rules import (
     FORMAT_WORDS,
     STRUCTURAL_FIELDS,
@@ -90,9 +91,16 @@ class Redactor:
         ):
             return self._redact_array(value)
         if self._matcher.has_numbers and value is not None and kind is not bool:
-            digits = (atom_json(value) or b"").decode()
-            if spans := self._find_spans(digits):
-                return self._cover(spans[0].secret)
+            # Without its brackets, since [117] in a text is the number of an element.
+            return self._redact_number(value, (atom_json(value) or b"").decode().strip("[]"))
+        return value
+
+    def _redact_number(self, value: Any, digits: str) -> Any:
+        """It is hidden whole: a text hole would have the hash of the same text, shown as an id."""
+        for start, end, secret in self._find_spans(digits):
+            is_short = SHORT_NUMBER.fullmatch(digits, start, end)
+            if not (is_short and is_protocol_number(self._path, value)):
+                return self._cover(secret)
         return value
 
     def _redact_part(self, part: Part) -> Part | RedactedPart:
@@ -169,6 +177,11 @@ class Redactor:
         # Such a word is shown as a key. A hole with the same hash would confirm a guess.
         if text in FORMAT_WORDS and (spans := self._find_spans(text)):
             return self._cover(spans[0].secret)
+        if self._matcher.has_numbers and NUMERIC_ID.fullmatch(text):
+            spans = self._find_spans(text)
+            if any(SHORT_NUMBER.fullmatch(text, start, end) for start, end, _ in spans):
+                public: str = self._redact_number(text, text)
+                return public
         return self._redact_text(text)
 
     def _redact_text(self, text: str) -> str:

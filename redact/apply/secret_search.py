@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from stillframe._core.evidence.seal.holes import SPACED_TOKEN, to_utf8
+from stillframe._core.redact.apply.coincidences import is_by_chance
 from stillframe._core.redact.apply.encodings import (
     MIN_BASE64_LENGTH,
     OffsetMap,
@@ -25,6 +26,7 @@ _MIN_LENGTH_INSIDE_WORDS = 6
 _MAX_BASE64_DEPTH = 3
 _UNICODE_SPACES = "\xa0\u202f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _DOTS = re.compile("[•●]{3,}")
+_DAY_AND_MONTH = re.compile(r"\d\w{,2} [A-Za-z]+( \d{4})?|[A-Za-z]+ \d")
 _LINE = re.compile("[^\n]+")
 _MIN_LONG_WORD_LENGTH = 12
 _LONG_WORDS = RunSearch(BASE64_DIGITS, _MIN_LONG_WORD_LENGTH)
@@ -113,7 +115,10 @@ class SecretSearch:
                     continue
                 if needle.is_base64:
                     yield SecretSpan(*_widen_to_base64_run(text, start, end), needle.secret)
-                elif not needle.is_word or _is_whole_word(folded, start, end):
+                elif not needle.is_word or (
+                    _is_whole_word(folded, start, end)
+                    and not is_by_chance(text, start, end, needle.secret.hole_class)
+                ):
                     yield SecretSpan(start, end, needle.secret)
 
     def _find_in_base64(self, text: str, depth: int) -> Iterator[SecretSpan]:
@@ -126,7 +131,8 @@ class SecretSearch:
 
 def matches_as_word(value: str, secret: Secret) -> bool:
     """Whether a value counts only as a whole word, since it would be inside others by chance."""
-    return len(value) < _MIN_LENGTH_INSIDE_WORDS or secret.hole_class in ("HOME", "HOST", "NAME")
+    is_word = secret.hole_class in ("HOME", "HOST", "NAME") or _DAY_AND_MONTH.fullmatch(value)
+    return len(value) < _MIN_LENGTH_INSIDE_WORDS or bool(is_word)
 
 
 def _make_needles(value: str, secret: Secret) -> Iterator[_Needle]:

@@ -66,6 +66,11 @@ class Draft:
     def root(self) -> str:
         return bundle_root([bytes.fromhex(seal.root) for seal in self.seals])
 
+    @property
+    def profile(self) -> Path | None:
+        """The file of the profile whose values are hidden, if there is one."""
+        return self.redaction.profile.path if self.redaction.profile else None
+
     def hidden(self) -> list[Hidden]:
         """Each value that would be hidden, with its label, rule and places."""
         return self.redaction.list_hidden()

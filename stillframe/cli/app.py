@@ -40,7 +40,7 @@ _PANELS = {
     "Record and replay": ["demo", "record", "replay", "retest", "table", "why", "mcp"],
     "Frozen sites": ["pages", "serve"],
     "Look at runs": ["ls", "show", "view", "diff", "grep"],
-    "Publish and check": ["seal", "publish", "verify", "audit"],
+    "Publish and check": ["seal", "publish", "profile", "verify", "audit"],
     "Keep runs": ["import", "export", "pack", "rm", "push", "pull"],
     "The reference agent": ["agent", "experiment"],
 }

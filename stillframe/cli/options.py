@@ -42,6 +42,10 @@ PassedField = Annotated[
         help="A file's verdict, FIELD=VALUE or FIELD>=NUMBER. With no map, each record is a run.",
     ),
 ]
+ProfileFile = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Use this profile instead of your own.")
+]
+NoProfile = Annotated[bool, typer.Option("--no-profile", help="Do not use your profile.")]
 
 LIMITS_PANEL = "Store and limits"
 

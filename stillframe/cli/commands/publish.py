@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.text import count, one_line
-from stillframe.cli.options import AsJson, RunNames, option
+from stillframe.cli.options import AsJson, NoProfile, ProfileFile, RunNames, option
 from stillframe.cli.output import progress, say, show, show_json, show_table
 
 if TYPE_CHECKING:
@@ -41,6 +41,8 @@ def command(
     sign: Annotated[Path | None, option("KEY", "Sign with this private SSH key.")] = None,
     html: Annotated[bool, typer.Option("--html", help="Add report.html to the bundle.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would be hidden.")] = False,
+    profile: ProfileFile = None,
+    no_profile: NoProfile = False,
     as_json: AsJson = False,
 ) -> None:
     """Write a redacted bundle that a stranger can verify. Exits 1 if a secret would leak."""
@@ -57,10 +59,12 @@ def command(
         off=(*policy.off, "BINARY") if binary else policy.off,
         names=policy.names or names,
         html=policy.html or html,
+        profile=not no_profile and (profile or policy.profile),
         **{name: value for name, value in given.items() if value is not None},
     )
     if dry_run:
         draft = Draft(*references, policy=policy, watch=progress)
+        _say_profile(draft.profile)
         found = draft.hidden()
         if as_json:
             show_json({"root": draft.root, "hidden": found})
@@ -72,18 +76,25 @@ def command(
     if out is None:
         raise BadInput("Give the bundle's folder with --out DIR, or look first with --dry-run.")
     bundle = publish(*references, out=out, policy=policy, sign=sign, progress=True)
+    _say_profile(bundle.profile)
     _warn_of_unused(policy, bundle.hidden)
     # Without the values, which only --dry-run shows.
     hidden = [
         {"label": item.label, "rule": item.rule, "count": item.count} for item in bundle.hidden
     ]
     if as_json:
-        show_json(asdict(bundle) | {"folder": str(out), "hidden": hidden})
+        used = bundle.profile and str(bundle.profile)
+        show_json(asdict(bundle) | {"folder": str(out), "hidden": hidden, "profile": used})
         return
     holes = count(sum(item.count for item in bundle.hidden), "hole")
     show(f"Published {bundle.run_count} of {count(bundle.attempts, 'attempt')} in {out}.")
     show(f"Hidden: {count(len(hidden), 'value')}, in {holes}. --dry-run lists them.")
     show(f"Readers check it with: stillframe verify {shlex.quote(str(out))} --expect {bundle.root}")
+
+
+def _say_profile(path: Path | None) -> None:
+    if path:
+        say(f"Using the profile {path}. --no-profile leaves it out.")
 
 
 def _read_values_to_hide(given: list[str], files: list[str]) -> list[str]:

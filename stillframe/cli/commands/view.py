@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.store import Store
-from stillframe.cli.options import MapFile, PassedField, option
+from stillframe.cli.options import MapFile, NoProfile, PassedField, ProfileFile, option
 from stillframe.cli.output import say
 
 
@@ -28,6 +29,8 @@ def command(
     ] = None,
     map: MapFile = None,
     passed: PassedField = None,
+    profile: ProfileFile = None,
+    no_profile: NoProfile = False,
 ) -> None:
     """Read, compare, redact and publish runs in the terminal. ? lists the keys."""
     # Every command imports this module at start-up, so what only `view` needs is imported here.
@@ -35,7 +38,8 @@ def command(
     from stillframe.tui.target import open_target
 
     store = Store()
-    policy = Policy.load(policy_file) if policy_file else None
+    policy = Policy.load(policy_file) if policy_file else Policy()
+    policy = replace(policy, profile=not no_profile and (profile or policy.profile))
     with ExitStack() as stack:
         target = stack.enter_context(open_target(store, reference, map=map, passed=passed))
         other = stack.enter_context(open_target(store, against)) if against else None
