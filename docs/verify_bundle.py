@@ -1,10 +1,11 @@
 """Verify a stillframe bundle with nothing but Python's standard library.
 
-    python3 verify_bundle.py DIR [--expect ROOT]
+    python3 verify_bundle.py DIR [--expect ROOT] [--signer FILE] [--timestamp-cert FILE]
 
 Exits 0 if the bundle verifies, 2 if it is refused, and 1 for any other failure. This is written
 from bundle-format.md alone and shares no code with stillframe. Start at `verify`: the numbers in
-the comments are those of that page's checks.
+the comments are those of that page's checks. A signature needs ssh-keygen, and --timestamp-cert
+needs openssl.
 """
 
 from __future__ import annotations
@@ -13,11 +14,14 @@ import argparse
 import base64
 import hashlib
 import json
+import os
 import re
 import subprocess
 import sys
+import tempfile
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -52,6 +56,7 @@ GAP = {1: HOLE, 2: re.compile(f"(?:{HOLE.pattern} ?)+")}
 UNSAFE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff`|<]"
 )
+IMPRINT = rb"\x06\x09\x60\x86\x48\x01\x65\x03\x04\x02\x01(?:\x05\x00)?\x04\x20"
 ENCODER = json.JSONEncoder(ensure_ascii=False)
 INTEGER, NULL = (int,), (type(None),)
 
@@ -65,8 +70,8 @@ def need(holds: object, name: str, why: str) -> None:
         raise Failure(name, why)
 
 
-def verify(folder: Path, expect: str | None) -> str:
-    """Make every check, and return the root."""
+def verify(folder: Path, expect: str | None, signer: Path | None, cert: Path | None) -> list[str]:
+    """Make every check. Return what to print: the root, and what is and is not proved."""
     files = set(plain_files(folder))  # 1
 
     need("bundle.json" in files, "sums", "there is no bundle.json")  # 2
@@ -82,6 +87,7 @@ def verify(folder: Path, expect: str | None) -> str:
     recipes = member(bundle, "derived")
     for name, number in recipes.items() if isinstance(recipes, dict) else ():
         known = name in (*DERIVED, REPORT) and same(number, 1)
+        known = known or (name == "EVIDENCE.md" and same(number, 2))
         need(known, "version", f"unknown recipe for {cell(name)}")
 
     need("SHA256SUMS" in files, "sums", "there is no SHA256SUMS")  # 3
@@ -97,7 +103,7 @@ def verify(folder: Path, expect: str | None) -> str:
     trees = check_form(bundle)
     names = RUN_FILES if version == 1 else (*RUN_FILES, PARTS)
     called_for = {f"runs/{number}/{name}" for number in trees for name in names}
-    called_for |= {"bundle.json", *recipes}
+    called_for |= {"bundle.json", *recipes, *timestamps(bundle)}
     need(called_for == set(listed), "sums", "these are not the files called for")  # The rest of 4.
 
     labels: Counter[str] = Counter()
@@ -133,7 +139,110 @@ def verify(folder: Path, expect: str | None) -> str:
         need(re.fullmatch(armour, read(signature)), "signature", "more than a signature is there")
         checked = subprocess.run([*command, signature], input=sums, capture_output=True)
         need(checked.returncode == 0, "signature", "ssh-keygen does not accept the signature")
-    return root
+    is_signed = "SHA256SUMS.sig" in files
+    need(not signer or (is_signed and accepts(signer, folder)), "signature", "not by that signer")
+
+    for attempt in (each for seal in bundle["seals"] for each in seal if each):  # 15
+        outcome = attempt["outcome"]
+        need(outcome["passed"] is verdict(outcome), "outcome", "`passed` contradicts the outcome")
+        failed = "run" in attempt and runs[attempt["run"]].has_failed_check
+        need(not (outcome["passed"] and failed), "outcome", "a run passed with a failed check")
+
+    times = {}  # 16
+    for name, listed in timestamps(bundle).items():
+        attempts = bundle["seals"][listed["seal"] - 1][: listed["attempts"]]
+        digest = H("Z", *(attempt_hash(each, runs) for each in attempts))
+        is_small = (folder / name).stat().st_size <= 65_536
+        is_named = is_small and re.search(IMPRINT + re.escape(digest), read(folder / name))
+        need(is_named and listed["root"] == digest.hex(), "timestamp", f"{name} has another root")
+        times[name] = cert and checked_time(folder.absolute() / name, digest, cert)
+    covered = [
+        (it["seal"], it["attempts"]) for name, it in timestamps(bundle).items() if times[name]
+    ]
+    for number, seal in enumerate(bundle["seals"] if cert else (), 1):
+        why = f"no timestamp of all of seal {number} checks against that certificate"
+        need((number, len(seal)) in covered, "timestamp", why)
+
+    said = [f"ok: {root}"]
+    for name, listed in timestamps(bundle).items():
+        if times[name]:
+            said.append(f"{name}: the root {listed['root']} existed by {times[name]}.")
+    return said + [
+        f"Not checked: {what}. {why}"
+        for what, why in unchecked(folder, bundle, times, expect, signer)
+    ]
+
+
+def unchecked(
+    folder: Path, bundle: Any, times: dict[str, Any], expect: str | None, signer: Path | None
+) -> Iterator[tuple[str, str]]:
+    """What a bundle that verifies still does not prove, and why."""
+    if expect is None:
+        yield "root", "With no --expect, this shows only that the bundle is consistent."
+    if bundle["hidden"]:
+        yield "labels", "They are the publisher's word. One label may hide different values."
+    if REPORT in bundle["derived"]:
+        yield (
+            REPORT,
+            f"{REPORT} is checked against SHA256SUMS only: the root does not vouch for it.",
+        )
+    if (folder / "SHA256SUMS.sig").exists() and not signer:
+        yield "SHA256SUMS.sig", "Anyone can sign. Give --signer to check whose key it is."
+    for name in (name for name, time in times.items() if not time):
+        yield name, "Anyone can make a timestamp. Give --timestamp-cert for its authority."
+    if os.path.lexists(folder / ".git"):
+        yield ".git", "Nothing in it was read."
+    for parent, folders, files in os.walk(folder):
+        name = Path(parent).relative_to(folder).as_posix()
+        if not folders and not files:
+            yield UNSAFE.sub("?", name) + "/", "No checksum covers an empty folder."
+        folders[:] = sorted(it for it in folders if (name, it) != (".", ".git"))
+
+
+def verdict(outcome: Any) -> bool | None:
+    if outcome["ending"] == "killed":
+        return False
+    if outcome["ending"] != "exited" or (outcome["exit_code"] is None and not outcome["checks"]):
+        return None
+    return not outcome["exit_code"] and all(check["ok"] for check in outcome["checks"])
+
+
+def accepts(signer: Path, folder: Path) -> bool:
+    """Whether ssh-keygen accepts the signature under a line of public keys or allowed signers."""
+    with tempfile.TemporaryDirectory() as work:
+        allowed = Path(work, "allowed")
+        files = ["-f", str(allowed), "-s", str(folder.absolute() / "SHA256SUMS.sig")]
+        for line in map(str.strip, signer.read_text("utf-8-sig", "replace").split("\n")):
+            is_bare_key = re.match(r"(ssh|ecdsa|sk)-\S+\s+AAAA", line)
+            allowed.write_bytes(utf8(f"* {line}\n" if is_bare_key else f"{line}\n"))
+            for principal in output("ssh-keygen", "-Y", "find-principals", *files).splitlines():
+                command = ["ssh-keygen", "-Y", "verify", "-n", "stillframe", "-I", principal]
+                if output(*command, *files, stdin=read(folder / "SHA256SUMS")):
+                    return True
+    return False
+
+
+def timestamps(bundle: Any) -> dict[str, Any]:
+    return {f"timestamps/{n}.tsr": it for n, it in enumerate(bundle.get("timestamps", ()), 1)}
+
+
+def checked_time(token: Path, digest: bytes, cert: Path) -> str | None:
+    """The token's time, if openssl finds a chain that was valid then, up to the certificate."""
+    text = output("openssl", "ts", "-reply", "-text", "-in", str(token))
+    # The authority signs nothing before the TST info, and that part can hold any text.
+    stated = re.findall(r"(?m)^Time stamp: (\w+ +\d+ [\d:]+)\S* (\d+) GMT$", text)
+    if len(stated) != 1:
+        return None
+    time = datetime.strptime(" ".join(stated[0]) + " +0000", "%b %d %H:%M:%S %Y %z")
+    command = ["openssl", "ts", "-verify", "-in", str(token), "-digest", digest.hex()]
+    is_valid = output(*command, "-CAfile", str(cert), "-attime", str(int(time.timestamp())))
+    return f"{time:%Y-%m-%dT%H:%M:%SZ}" if is_valid else None
+
+
+def output(*command: str, stdin: bytes = b"") -> str:
+    """What a program prints, or nothing if it fails."""
+    done = subprocess.run(command, input=stdin, capture_output=True)
+    return "" if done.returncode else done.stdout.decode(errors="replace")
 
 
 def is_version(value: Any) -> bool:
@@ -144,7 +253,8 @@ def check_form(bundle: Any) -> dict[int, int]:
     """Check the form of bundle.json. Return the version of each published run's tree."""
     text, array, mapping = (str,), (list,), (dict,)
     top = {"format": text, "version": INTEGER, "root": text, "slice": mapping, "seals": array}
-    shape(bundle, **top, hidden=mapping, derived=mapping)
+    optional = {"timestamps": array} if bundle["version"] == 2 and "timestamps" in bundle else {}
+    shape(bundle, **top, hidden=mapping, derived=mapping, **optional)
     need(set(bundle["derived"]) >= set(DERIVED), "form", "`derived` lacks a file")
     need(re.fullmatch("[0-9a-f]{64}", bundle["root"]), "form", "the root is not 64 hex digits")
     steps, ms, kinds = shape(bundle["slice"], steps=array, ms=array, kinds=array)
@@ -155,6 +265,11 @@ def check_form(bundle: Any) -> dict[int, int]:
         "the slice is malformed",
     )
     need(all(type(s) is list and s for s in bundle["seals"]), "form", "a seal has no attempts")
+    need(bundle.get("timestamps") != [], "form", "`timestamps` is empty")
+    lengths = dict(enumerate(map(len, bundle["seals"]), 1))
+    for listed in timestamps(bundle).values():
+        seal, attempts, _ = shape(listed, seal=INTEGER, attempts=INTEGER, root=text)
+        need(0 < attempts <= lengths.get(seal, 0), "form", "a timestamp has no such attempts")
     numbers, trees = [], {}
     for attempt in (each for seal in bundle["seals"] for each in seal if each is not None):
         if member(attempt, "run") is None:
@@ -194,6 +309,7 @@ class Run:
         self.texts: deque[Any] = deque()
         self.record: Any = None
         self.events = 0
+        self.has_failed_check = False
         digest = hashlib.sha256(b"C")
         for number, line in enumerate(self.lines["proofs.jsonl"], 1):
             try:
@@ -217,6 +333,8 @@ class Run:
         kind, step, status, ms = skeleton[:4]
         need(kind in ("run", *KINDS), "form", "the row's kind is unknown")
         need(first == (kind == "run"), "form", "the first row, and no other, has kind `run`")
+
+        self.has_failed_check |= (kind, status) == ("check", "failed")
 
         bounded = within(step, *self.bounds["steps"]) and within(ms, *self.bounds["ms"])  # 6
         inside = first or (bounded and kind in self.bounds["kinds"])
@@ -561,12 +679,15 @@ def derive(bundle: Any, runs: dict[int, Run], classes: dict[str, list[int]]) -> 
         "checks": table(checks),
         "provenance": table(provenance),
         "hidden": table([[name, len(n), sum(n)] for name, n in sorted(classes.items())]),
+        "timestamp_count": len(timestamps(bundle)),
+        "timestamps": table([[name, *it.values()] for name, it in timestamps(bundle).items()]),
     }
+    evidence = EVIDENCE + EVIDENCE_2 if bundle["derived"]["EVIDENCE.md"] == 2 else EVIDENCE
     return {
         ".gitattributes": "* -text\n",
         "MODELS.sha256": "".join(sorted(models)),
         "claims.toml": CLAIMS.format(**values),
-        "EVIDENCE.md": EVIDENCE.format(**values),
+        "EVIDENCE.md": evidence.format(**values),
     }
 
 
@@ -681,27 +802,53 @@ Take ROOT from where the author announced it, not from this file. If that passes
 was sealed under that root, in its place, and no sealed attempt or outcome is missing. It does not
 show that the runs happened, what the holes hold, or that no other series was thrown away.
 """
+EVIDENCE_2 = """\
+
+## Reading the files
+
+A run's `events.jsonl` has its steps, and `entries.jsonl` its traffic, as one JSON record a line.
+
+- `⟦EMAIL1⟧` is a hole. It can stand for words of a text, or for a whole value: a number, a message,
+  or a list of them. Holes with one label are said to hide one value, but nothing proves that.
+- `⟦=12⟧` is a reference, and hides nothing. It stands for line 12 of the run's `parts.jsonl`, which
+  has each long text and each repeated message once. So search that file too.
+- `⟦⟧` is a `⟦` that was recorded.
+
+`stillframe show ./1` prints run 1 with its parts in place.
+
+## Timestamps
+
+Timestamps: {timestamp_count}. Each is an authority's statement (RFC 3161) that a root existed at
+some time. It covers a seal's attempts up to the one given here, and says nothing of later ones.
+
+| file | seal | up to attempt | root |
+|---|---|---|---|
+{timestamps}
+Anyone can make such a file, so check it with the root certificate of an authority that you trust:
+
+    stillframe verify . --timestamp-cert CERTIFICATE
+"""
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Verify a stillframe bundle.")
     parser.add_argument("folder", metavar="DIR", type=Path)
     parser.add_argument("--expect", metavar="ROOT", help="the root that the author announced")
+    parser.add_argument("--signer", metavar="FILE", type=Path, help="keys or allowed signers")
+    parser.add_argument("--timestamp-cert", metavar="FILE", type=Path, help="a root, as PEM")
     arguments = parser.parse_args()
     sys.setrecursionlimit(10_000)  # Each of 512 levels takes several calls.
     try:
-        root = verify(arguments.folder, arguments.expect)
+        said = verify(
+            arguments.folder, arguments.expect, arguments.signer, arguments.timestamp_cert
+        )
     except Failure as failure:
         print("{}: {}".format(*failure.args), file=sys.stderr)
         return 2 if failure.args[0] in REFUSALS else 1
     except (OSError, MemoryError, RecursionError) as error:
         print(f"cannot check: {str(error) or 'out of memory'}", file=sys.stderr)
         return 2
-    print(f"ok: {root}")
-    if (arguments.folder / REPORT).exists():
-        print(f"{REPORT} is checked against SHA256SUMS only: the root does not vouch for it.")
-    if arguments.expect is None:
-        print("With no --expect, this shows only that the bundle is consistent.")
+    print("\n".join(said))
     return 0
 
 

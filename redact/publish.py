@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 from stillframe._core.evidence import report
 from stillframe._core.evidence.audit.report_header import write_audit_header
@@ -18,12 +18,13 @@ from stillframe._core.evidence.base.errors import BadInput, Damage, StillframeEr
 from stillframe._core.evidence.base.limits import deep_recursion
 from stillframe._core.evidence.base.parallel import reduced_gc
 from stillframe._core.evidence.bundle import checksums, signature
-from stillframe._core.evidence.bundle.derived import REQUIRED_RECIPES, render_derived_files
+from stillframe._core.evidence.bundle.derived import render_derived_files, required_recipes
 from stillframe._core.evidence.bundle.manifest import (
     MANIFEST_FILE,
     PARTS_FILE,
     PROOFS_FILE,
     ListedAttempt,
+    ListedTimestamp,
     Manifest,
     file_for_kind,
     run_files,
@@ -35,6 +36,7 @@ from stillframe._core.evidence.seal.make_proof import ProofBuilder, encode_base6
 from stillframe._core.evidence.seal.roots import RUN_KIND, bundle_root
 from stillframe._core.evidence.seal.run_seal import RunSeal
 from stillframe._core.evidence.seal.series import Seal, SealedAttempt
+from stillframe._core.evidence.seal.timestamps import StoredTimestamp
 from stillframe._core.evidence.seal.tree import canonical_json
 from stillframe._core.evidence.store.files import FileLock
 from stillframe._core.redact.apply.field_rules import FORMAT_WORDS
@@ -65,6 +67,7 @@ class Bundle(Struct, frozen=True):
     """The SHA-256 of each file, by its name."""
     profile: Path | None = None
     """The file of the profile whose values were hidden, if there was one."""
+    timestamps: list[ListedTimestamp] = []
 
 
 def require_empty_folder(out: Path) -> None:
@@ -76,13 +79,18 @@ def require_empty_folder(out: Path) -> None:
 @reduced_gc()
 @deep_recursion()
 def write_bundle(
-    seals: Sequence[Seal], redaction: Redaction, out: Path, signing_key: Path | None = None
+    seals: Sequence[Seal],
+    redaction: Redaction,
+    out: Path,
+    signing_key: Path | None = None,
+    timestamps: Sequence[Sequence[StoredTimestamp]] = (),
 ) -> Bundle:
+    """`timestamps` has the tokens of each seal."""
     require_empty_folder(out)
     target = out.resolve()
     with staging_folder(next(parent for parent in target.parents if parent.is_dir())) as staging:
         staged = staging / "bundle"
-        manifest, hidden = _write_files(staged, seals, redaction)
+        manifest, hidden = _write_files(staged, seals, redaction, timestamps)
         sums = {name: checksums.file_hash(staged / name) for name in sorted(manifest.files())}
         (staged / checksums.SUMS_FILE).write_bytes(checksums.format_sums(sums))
         _verify(staged)
@@ -93,16 +101,21 @@ def write_bundle(
         _move_into_place(staged, target)
     counts = len(redaction.seals), len(manifest.attempts)
     profile = redaction.profile.path if redaction.profile else None
-    return Bundle(out, manifest.root, *counts, hidden, sums, profile)
+    return Bundle(out, manifest.root, *counts, hidden, sums, profile, manifest.timestamps or [])
 
 
 def _write_files(
-    folder: Path, seals: Sequence[Seal], redaction: Redaction
+    folder: Path,
+    seals: Sequence[Seal],
+    redaction: Redaction,
+    timestamps: Sequence[Sequence[StoredTimestamp]],
 ) -> tuple[Manifest, list[Hidden]]:
     redactor = redaction.new_redactor()
     counter = HoleCounter(redactor)
-    # A bundle of the first release's seals alone stays one that the first release can verify.
-    version = max(seal.tree for seal in redaction.seals)
+    tokens = [(number, token) for number, of_seal in enumerate(timestamps, 1) for token in of_seal]
+    # A bundle of the first release's seals alone stays one that the first release can verify,
+    # unless it has timestamps, for which version 1 has no place.
+    version = 2 if tokens else max(seal.tree for seal in redaction.seals)
     published: dict[str, tuple[int, RunSeal]] = {}
     for number, seal in enumerate(redaction.progress(redaction.seals, "Writing"), 1):
         published[seal.run.header.id] = number, seal
@@ -122,8 +135,13 @@ def _write_files(
             [to_listed(attempt) if attempt else None for attempt in seal.attempts] for seal in seals
         ],
         hidden=dict(counter.counts),
-        derived=REQUIRED_RECIPES | ({report.NAME: report.VERSION} if redaction.policy.html else {}),
+        timestamps=[ListedTimestamp(seal, it.attempts, it.root) for seal, it in tokens] or UNSET,
+        derived=required_recipes(version)
+        | ({report.NAME: report.VERSION} if redaction.policy.html else {}),
     )
+    for name, (_, stored) in zip(manifest.timestamp_files(), tokens, strict=True):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(stored.token)
     if redaction.policy.html:
         write_audit_header(folder, manifest)
     for name, content in (

@@ -52,6 +52,8 @@ if TYPE_CHECKING:
     from stillframe._core.evidence.audit.many_runs import Audit as Audit
     from stillframe._core.evidence.audit.results import Finding as Finding
     from stillframe._core.evidence.base.errors import StillframeError as StillframeError
+    from stillframe._core.evidence.bundle.timestamps import Timestamp as Timestamp
+    from stillframe._core.evidence.bundle.unchecked import Unchecked as Unchecked
     from stillframe._core.evidence.datamodel.attempt import Attempt as Attempt
     from stillframe._core.evidence.datamodel.events import Box as Box
     from stillframe._core.evidence.datamodel.events import Check as Check
@@ -132,6 +134,8 @@ else:
         "._core.evidence.store": "Store",
         "._core.evidence.store.check": "Problem",
         "._core.evidence.transfer.copy_runs": "Copied",
+        "._core.evidence.bundle.timestamps": "Timestamp",
+        "._core.evidence.bundle.unchecked": "Unchecked",
         "._core.evidence.verify": "Verification",
         "._core.redact.policy": "Policy",
         "._core.redact.publish": "Bundle",

@@ -2,10 +2,12 @@
 
 import os
 from functools import cache
+from http.client import IncompleteRead
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import urllib3
+from urllib3 import exceptions
 
 from stillframe._core.evidence.base.hosts import find_users_proxy
 from stillframe._core.evidence.base.tls import upstream_context
@@ -35,3 +37,18 @@ def _pool(ssl_context: object, proxy: str | None, process: int) -> urllib3.PoolM
     parsed = urllib3.util.parse_url(proxy)
     headers = urllib3.make_headers(proxy_basic_auth=parsed.auth and unquote(parsed.auth))
     return urllib3.ProxyManager(parsed._replace(auth=None).url, proxy_headers=headers, **options)
+
+
+def describe_error(error: BaseException) -> str:
+    """The underlying cause. urllib3's own messages can quote the URL, query and all."""
+    failed_to_connect = isinstance(
+        error, exceptions.ConnectTimeoutError | exceptions.ProxyError | exceptions.SSLError
+    )
+    while isinstance(error, exceptions.HTTPError):
+        cause = error.__cause__ or error.__context__
+        if cause is None:
+            break
+        error = cause
+    if isinstance(error, IncompleteRead):
+        return "the reply was cut short"
+    return f"<urlopen error {error}>" if failed_to_connect else str(error)

@@ -100,6 +100,14 @@ def _render_evidence_v1(bundle: RecipeInput) -> str:
     )
 
 
+def _render_evidence_v2(bundle: RecipeInput) -> str:
+    files = bundle.manifest.timestamp_files()
+    rows = [(name, it.seal, it.attempts, it.root) for name, it in files.items()]
+    return _render_evidence_v1(bundle) + _read_template("evidence.2.txt").format(
+        timestamp_count=len(rows), timestamps=_format_rows(rows)
+    )
+
+
 def _result_rows(manifest: Manifest) -> Iterator[Sequence[Any]]:
     for seal_number, seal in enumerate(manifest.seals, 1):
         for position, attempt in enumerate(seal, 1):
@@ -134,13 +142,19 @@ def _render_models_v1(bundle: RecipeInput) -> str:
 RECIPES: dict[tuple[str, int], Callable[[RecipeInput], str]] = {
     (".gitattributes", 1): lambda _: "* -text\n",
     ("EVIDENCE.md", 1): _render_evidence_v1,
+    ("EVIDENCE.md", 2): _render_evidence_v2,
     ("MODELS.sha256", 1): _render_models_v1,
     ("claims.toml", 1): lambda bundle: _read_template("claims.1.txt").format(**bundle.totals),
     ("report.html", 1): lambda bundle: report_v1.render_report(bundle.folder, bundle.manifest),
 }
 """How to render each file, by its name and the version of its recipe."""
 REQUIRED_RECIPES = {".gitattributes": 1, "EVIDENCE.md": 1, "MODELS.sha256": 1, "claims.toml": 1}
-"""The files that every bundle has, with the versions that a new bundle gets."""
+"""The files that every bundle has, with their recipes in a bundle of version 1."""
+
+
+def required_recipes(bundle_version: int) -> dict[str, int]:
+    """The recipes of the files that a new bundle of this version gets."""
+    return REQUIRED_RECIPES | {"EVIDENCE.md": bundle_version}
 
 
 def render_derived_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:

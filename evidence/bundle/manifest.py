@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.bundle.untrusted import (
@@ -67,6 +67,14 @@ class ListedAttempt(Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
     """From version 2 on, a published run names the version of its hash tree."""
 
 
+class ListedTimestamp(Struct, frozen=True, forbid_unknown_fields=True):
+    """A token for the root that a seal had with its first `attempts`. Seals count from 1."""
+
+    seal: int
+    attempts: int
+    root: str
+
+
 class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     format: str = FORMAT
     version: int = VERSION
@@ -78,6 +86,8 @@ class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The number of holes with each label."""
     derived: dict[str, int]
     """The version of each derived file's recipe."""
+    timestamps: list[ListedTimestamp] | UnsetType = UNSET
+    """From version 2 on, if there are any."""
 
     @property
     def attempts(self) -> list[ListedAttempt | None]:
@@ -87,10 +97,14 @@ class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def published(self) -> list[ListedAttempt]:
         return [attempt for attempt in self.attempts if attempt and attempt.run is not None]
 
+    def timestamp_files(self) -> dict[str, ListedTimestamp]:
+        return {f"timestamps/{n}.tsr": listed for n, listed in enumerate(self.timestamps or (), 1)}
+
     def files(self) -> Iterator[str]:
         """The files that the bundle's SHA256SUMS must list."""
         yield MANIFEST_FILE
         yield from self.derived
+        yield from self.timestamp_files()
         for attempt in self.published:
             yield from (f"runs/{attempt.run}/{name}" for name in run_files(self.version))
 
@@ -153,6 +167,8 @@ def read_manifest(folder: Path) -> Manifest:
         raise non_canonical_error(data, path)
     if not _has_valid_attempts(manifest):
         raise InvalidBundle("form", f"{path} does not list its attempts as the format demands")
+    if not _has_valid_timestamps(manifest):
+        raise InvalidBundle("form", f"{path} does not list its timestamps as the format demands")
     kinds = manifest.slice.kinds
     if list(kinds) != [kind for kind in RECORD_KINDS if kind in kinds]:
         raise InvalidBundle("form", f"{path} does not list the slice's kinds once each, in order")
@@ -178,6 +194,14 @@ def _check_version(fields: dict[str, Any], path: Path) -> None:
 
 def _items(value: Any) -> list[Any]:
     return list(value.values()) if type(value) is dict else value if type(value) is list else []
+
+
+def _has_valid_timestamps(manifest: Manifest) -> bool:
+    if manifest.timestamps is UNSET:
+        return True
+    lengths = dict(enumerate(map(len, manifest.seals), 1))
+    fits = [0 < listed.attempts <= lengths.get(listed.seal, 0) for listed in manifest.timestamps]
+    return manifest.version > 1 and bool(fits) and all(fits)
 
 
 def _has_valid_attempts(manifest: Manifest) -> bool:

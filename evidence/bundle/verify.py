@@ -12,6 +12,7 @@ from stillframe._core.evidence.base.cluster import Cluster, map_runs
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import deep_recursion
 from stillframe._core.evidence.base.parallel import parallel_map, reduced_gc
+from stillframe._core.evidence.base.rfc3161 import read_certificates
 from stillframe._core.evidence.bundle import checksums, signature
 from stillframe._core.evidence.bundle.checksums import SUMS_FILE
 from stillframe._core.evidence.bundle.derived import RECIPES, REQUIRED_RECIPES, render_derived_files
@@ -22,13 +23,18 @@ from stillframe._core.evidence.bundle.manifest import (
     read_manifest,
     run_folder,
 )
+from stillframe._core.evidence.bundle.timestamps import Timestamp, check_bundle_timestamps
 from stillframe._core.evidence.bundle.untrusted import (
     InvalidBundle,
     UnreadableBundle,
     check_line_lengths,
     list_plain_files,
 )
-from stillframe._core.evidence.bundle.verify_run import hash_published_run, report_invalid_proof
+from stillframe._core.evidence.bundle.verify_run import (
+    HashedRun,
+    hash_published_run,
+    report_invalid_proof,
+)
 from stillframe._core.evidence.seal.check_proof import decode_base64
 from stillframe._core.evidence.seal.holes import label_class
 from stillframe._core.evidence.seal.roots import (
@@ -43,6 +49,7 @@ class VerifiedBundle(NamedTuple):
     manifest: Manifest
     signer: str | None
     """The fingerprint of the key that signed it, if any did."""
+    timestamps: list[Timestamp]
 
 
 @reduced_gc()
@@ -52,8 +59,11 @@ def verify_bundle(
     expect: frozenset[str] = frozenset(),
     signer: str | None = None,
     cluster: Cluster | None = None,
+    timestamp_cert: Path | None = None,
 ) -> VerifiedBundle:
     """Raises InvalidBundle, or UnreadableBundle, at the first check that fails."""
+    trusted = read_certificates(timestamp_cert) if timestamp_cert else []
+
     # 1. There are only plain files, within the limits.
     present = list_plain_files(folder)
     for name in present:
@@ -79,7 +89,7 @@ def verify_bundle(
     seal_hashes = [seal_hash(attempts) for attempts in seals]
     if bundle_root(seal_hashes) != manifest.root:
         if cluster:  # A worker may have read another copy, so look again here.
-            return verify_bundle(folder, expect, signer)
+            return verify_bundle(folder, expect, signer, None, timestamp_cert)
         raise InvalidBundle("root", "a record, a proof or an outcome is not what was sealed")
 
     # 10. No attempt is counted twice.
@@ -104,11 +114,17 @@ def verify_bundle(
 
     # 14. The signature is valid, and by the expected key.
     signed_by = signature.check_signature(folder)
-    if signer and signed_by not in signature.read_fingerprints(signer):
+    if signer and not signature.is_signed_by(folder, signed_by, signer):
         state = f"signed by {signed_by}" if signed_by else "not signed"
         raise InvalidBundle("signature", f"the bundle is {state}, and should be signed by {signer}")
 
-    return VerifiedBundle(manifest, signed_by)
+    # 15. Each verdict follows from how its run ended.
+    _check_outcomes(manifest, runs)
+
+    # 16. Each timestamp is for its root. With a certificate, every seal has one that checks.
+    timestamps = check_bundle_timestamps(folder, manifest, seals, trusted)
+
+    return VerifiedBundle(manifest, signed_by, timestamps)
 
 
 def parse_roots(roots: Sequence[str]) -> frozenset[str]:
@@ -173,6 +189,16 @@ def _attempts_by_seal(
 
 def _has_duplicates(hashes: list[bytes]) -> bool:
     return len(set(hashes)) < len(hashes)
+
+
+def _check_outcomes(manifest: Manifest, runs: list[HashedRun]) -> None:
+    for number, attempt in enumerate(manifest.attempts, 1):
+        if not attempt:
+            continue
+        has_failed_check = attempt.run and runs[attempt.run - 1].has_failed_check
+        if not attempt.outcome.is_consistent() or (attempt.outcome.passed and has_failed_check):
+            message = "does not follow from its ending, its exit code and its checks"
+            raise InvalidBundle("outcome", f"the `passed` of attempt {number} {message}")
 
 
 def _check_labels(manifest: Manifest, labels: Counter[str]) -> None:

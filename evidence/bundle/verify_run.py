@@ -44,6 +44,7 @@ class HashedRun(NamedTuple):
     hash: bytes
     labels: Counter[str]
     """The number of holes with each label, in order of first appearance."""
+    has_failed_check: bool
 
 
 def hash_published_run(
@@ -57,10 +58,12 @@ def hash_published_run(
     checker = ProofChecker(GRAMMAR_BY_TREE[trees.get(folder.name, version)])
     holes = _HoleTally()
     run_hasher = RunHasher()
+    has_failed_check = False
     for row_number, row_line in enumerate(read_lines(folder / PROOFS_FILE), 1):
         location = f"{folder / PROOFS_FILE}, line {row_number}"
         row = parse_canonical_line(row_line, location)
         skeleton = _parse_skeleton(row, location, is_first=row_number == 1, version=version)
+        has_failed_check |= (skeleton.kind, skeleton.status) == ("check", "failed")
         if ("proof" in row) != published.includes(skeleton):
             raise InvalidBundle("slice", f"{location}: what is shown is not what the slice says")
         if "hash" in row:
@@ -89,7 +92,7 @@ def hash_published_run(
     lines.require_all_taken()
     if not (folder / PROOFS_FILE).stat().st_size:
         raise InvalidBundle("form", f"{folder / PROOFS_FILE} is empty")
-    return HashedRun(run_hasher.digest(), holes.labels)
+    return HashedRun(run_hasher.digest(), holes.labels, has_failed_check)
 
 
 class _RecordLines:

@@ -48,6 +48,14 @@ class SealedOutcome(Struct, frozen=True, forbid_unknown_fields=True):
         checks = tuple(SealedCheck(check.ok, check.by) for check in summary.checks)
         return cls(summary.passed, summary.ending, summary.exit_code, summary.steps, checks)
 
+    def is_consistent(self) -> bool:
+        """Whether `passed` follows from the rest. Every release has sealed it by this rule."""
+        if self.ending == "killed":
+            return self.passed is False
+        if self.ending != "exited" or (self.exit_code is None and not self.checks):
+            return self.passed is None
+        return self.passed is (not self.exit_code and all(check.ok for check in self.checks))
+
 
 def event_status(event: dict[str, Any]) -> str | None:
     """The status in an event's skeleton. None for a check whose `ok` is not a boolean."""
@@ -78,7 +86,12 @@ class RunHasher:
 
 def seal_hash(attempts: Iterable[tuple[bytes, SealedOutcome] | None]) -> bytes:
     """Each attempt is a run's hash and outcome, or None if it was removed before it was sealed."""
-    return tagged_hash(b"Z", *map(_attempt_hash, attempts))
+    return sha256(seal_bytes(attempts)).digest()
+
+
+def seal_bytes(attempts: Iterable[tuple[bytes, SealedOutcome] | None]) -> bytes:
+    """What a seal's hash is the SHA-256 of."""
+    return b"".join([b"Z", *map(_attempt_hash, attempts)])
 
 
 def _attempt_hash(attempt: tuple[bytes, SealedOutcome] | None) -> bytes:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from stillframe._core.evidence.base.errors import BadInput, Damage
 from stillframe._core.evidence.base.parallel import cpu_count, parallel_map
 from stillframe._core.evidence.seal.holes import to_utf8
-from stillframe._core.evidence.seal.roots import SealedOutcome, seal_hash
+from stillframe._core.evidence.seal.roots import SealedOutcome, seal_bytes
 from stillframe._core.evidence.seal.run_seal import ensure_sealed, is_sealed
 from stillframe._core.evidence.store import Store, StoredRun
 from stillframe._core.evidence.store.check import Problem
@@ -42,13 +42,19 @@ class Seal(Struct, frozen=True):
     series: str | None
     attempts: list[SealedAttempt | None]
     """None is a run that was removed before it was sealed."""
+    timestamp: str | None = None
+    """The time that an authority stated for the root, if one was asked just now."""
 
     @property
     def root(self) -> str:
         """The hash to announce, in hex."""
-        return seal_hash(
+        return sha256(self.hashed_bytes()).hexdigest()
+
+    def hashed_bytes(self) -> bytes:
+        """What the root is the SHA-256 of."""
+        return seal_bytes(
             (attempt.hash, attempt.outcome) if attempt else None for attempt in self.attempts
-        ).hex()
+        )
 
     def as_of(self, root: str) -> "Seal | None":
         """This seal as it was when it had that root, before its series grew."""

@@ -24,7 +24,7 @@ from stillframe._core.evidence.store.writer import (
     finish_commit,
 )
 
-_OWN_FOLDERS = "blobs", "blocks", "drafts", "private", "runs", "series", "retests"
+_OWN_FOLDERS = "blobs", "blocks", "drafts", "private", "runs", "series", "retests", "timestamps"
 _OWN_NAMES = {".gitignore", "format", *_OWN_FOLDERS}
 
 

@@ -6,6 +6,7 @@ import shutil
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,11 @@ from stillframe._core.evidence.base.limits import ARCHIVE
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.seal.run_seal import RunSeal
 from stillframe._core.evidence.seal.series import attempts_file_name, read_attempts
+from stillframe._core.evidence.seal.timestamps import (
+    TIMESTAMPS_FOLDER,
+    parse_token_names,
+    read_token,
+)
 from stillframe._core.evidence.store import StoredRun
 from stillframe._core.evidence.store.check import Problem, check_run
 from stillframe._core.evidence.store.files import create_private_file, write_atomically
@@ -82,6 +88,7 @@ def copy_runs(
         remaining = iter(progress(jobs, "Copying", len(wanted)))
         while copier.copy_batch(islice(remaining, _RUNS_PER_BATCH)):
             pass
+        copier.copy_timestamps()
     return copier.result
 
 
@@ -109,11 +116,14 @@ class _RunCopier:
         assert isinstance(local, LocalStore)
         self._local_layout = local.store.layout
         self._target_names = TargetNames(parse_folders(target.list_folders()))
+        self._covered_ids: set[str] = set()
+        """The chosen runs, and all the attempts of their series."""
         self.result = Copied()
 
     def plan(self, group: list[FolderName], wanted: set[FolderName]) -> list[_CopyJob]:
         """The jobs for one series or lone run. This also copies the series' list of attempts."""
         chosen = [folder for folder in group if folder in wanted]
+        self._covered_ids.update(folder.id for folder in chosen)
         target_series = self._prepare_series(group, chosen) if chosen else None
         return [_CopyJob(folder, target_series) for folder in chosen]
 
@@ -135,6 +145,22 @@ class _RunCopier:
             if any(batch.runs_folder.iterdir()):
                 self._target.commit(batch)
         return job_count
+
+    def copy_timestamps(self) -> None:
+        """Copy the tokens of the roots that cover the chosen runs."""
+        folder = self._source.root / TIMESTAMPS_FOLDER
+        names = []
+        with suppress(FileNotFoundError):
+            names = [path.name for path in folder.iterdir()]
+        for token in parse_token_names(names):
+            name = f"{TIMESTAMPS_FOLDER}/{token[0]}"
+            if token["id"] in self._covered_ids and not self._target.has_file(name):
+                try:
+                    self._target.put_file(name, read_token(folder / token[0]))
+                except Damage as error:
+                    self.result.problems.append(Problem(None, None, f"{error}."))
+                else:
+                    self.result.notes.append(f"A timestamp of the root {token['root']} was copied.")
 
     def _prepare_series(self, group: list[FolderName], chosen: list[FolderName]) -> str | None:
         """Choose a series' name in the target, and copy its attempts. None if it needs no name."""
@@ -160,12 +186,13 @@ class _RunCopier:
         if not self._source.has_file(source_name):
             return
         attempts = read_attempts(self._source.root / source_name)
+        self._covered_ids.update(attempt.id for attempt in attempts if attempt)
         if not is_new and self._target.has_file(target_name):
             known = read_attempts(self._target.root / target_name)
             extends_known = len(attempts) > len(known) and attempts[: len(known)] == known
             if not extends_known:
                 return
-        self._target.put_attempts(target_name, (self._source.root / source_name).read_bytes())
+        self._target.put_file(target_name, (self._source.root / source_name).read_bytes())
 
     def _copy_run(self, job: _CopyJob, draft: Path) -> None:
         folder = job.folder

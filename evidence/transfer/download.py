@@ -6,7 +6,7 @@ import string
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
-from http.client import HTTPException, IncompleteRead
+from http.client import HTTPException
 from pathlib import Path
 from urllib.parse import quote, urljoin, urlsplit
 
@@ -97,7 +97,9 @@ class _FolderDownloader:
                 # The checksums are of the bytes as served, whatever their Content-Encoding.
                 yield from response.stream(READ_SIZE, decode_content=False)
         except (exceptions.HTTPError, HTTPException, ValueError) as error:
-            message = f"Cannot fetch {display_url(url)}: {_describe(error)}. Check the URL."
+            message = (
+                f"Cannot fetch {display_url(url)}: {http.describe_error(error)}. Check the URL."
+            )
             raise BadInput(message) from None
 
 
@@ -127,18 +129,3 @@ def _get(url: str) -> BaseHTTPResponse:
 
 def _status_error(response: BaseHTTPResponse, reason: str | None) -> HTTPException:
     return HTTPException(f"HTTP Error {response.status}: {reason}")
-
-
-def _describe(error: BaseException) -> str:
-    """The underlying cause. urllib3's own messages can quote the URL, query and all."""
-    failed_to_connect = isinstance(
-        error, exceptions.ConnectTimeoutError | exceptions.ProxyError | exceptions.SSLError
-    )
-    while isinstance(error, exceptions.HTTPError):
-        cause = error.__cause__ or error.__context__
-        if cause is None:
-            break
-        error = cause
-    if isinstance(error, IncompleteRead):
-        return "the reply was cut short"
-    return f"<urlopen error {error}>" if failed_to_connect else str(error)

@@ -88,7 +88,7 @@ class LocalStore:
                 sync_path(seal)
                 seal.rename(run_folder / "seal")
 
-    def put_attempts(self, name: str, content: bytes) -> None:
+    def put_file(self, name: str, content: bytes) -> None:
         path = self.root / name
         path.parent.mkdir(0o700, exist_ok=True)
         with FileLock(path.parent):
@@ -162,7 +162,7 @@ class RemoteStore:
     def put_seal(self, folder: str, seal: Path) -> None:
         (self.root / f"runs/{folder}/seal").write(seal)
 
-    def put_attempts(self, name: str, content: bytes) -> None:
+    def put_file(self, name: str, content: bytes) -> None:
         (self.root / name).write(content)
 
     def commit(self, batch: RunBatch) -> None:

@@ -5,16 +5,24 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from stillframe._api.find import AnyPath, Reference, kind_of, reference_text, store_of
 from stillframe._api.progress import ProgressBars
 from stillframe._core.evidence.base.cluster import connect_cluster
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.bundle.manifest import Slice
+from stillframe._core.evidence.bundle.timestamps import format_time
 from stillframe._core.evidence.datamodel.events import Event, Prompt
 from stillframe._core.evidence.lookup import find_run
 from stillframe._core.evidence.seal.roots import bundle_root
 from stillframe._core.evidence.seal.run_seal import RunSeal
 from stillframe._core.evidence.seal.series import Seal, ensure_series_sealed
+from stillframe._core.evidence.seal.timestamps import (
+    add_timestamp,
+    find_timestamps,
+    require_authority_url,
+)
 from stillframe._core.evidence.store import Location, Store, StoredRun
 from stillframe._core.evidence.verify import Verification, verify_target
 from stillframe._core.redact.policy import Policy
@@ -22,10 +30,18 @@ from stillframe._core.redact.publish import Bundle, require_empty_folder, write_
 from stillframe._core.redact.redaction import Hidden, Place, Redaction, SealProgress, no_progress
 
 
-def seal(run: Reference, *, store: Location = None) -> Seal:
-    """Seal a run or series. A run of a series has the root of the whole series."""
+def seal(run: Reference, *, timestamp: str | None = None, store: Location = None) -> Seal:
+    """Seal a run or series. A run of a series has the root of the whole series.
+
+    `timestamp` is the URL of an RFC 3161 authority. It is sent the root, and its token is stored.
+    """
+    if timestamp is not None:
+        require_authority_url(timestamp)
     opened = store_of([run], store)
-    return ensure_series_sealed(opened, _find_stored_runs(opened, run)[0])
+    sealed = ensure_series_sealed(opened, _find_stored_runs(opened, run)[0])
+    if timestamp is None:
+        return sealed
+    return replace(sealed, timestamp=format_time(add_timestamp(opened, sealed, timestamp)))
 
 
 class Draft:
@@ -88,7 +104,8 @@ class Draft:
     def write(self, out: AnyPath, *, sign: AnyPath | None = None) -> Bundle:
         """Write the bundle into a new or empty folder. `sign` is a private SSH key."""
         key = Path(sign).expanduser() if sign else None
-        return write_bundle(self.seals, self.redaction, Path(out), key)
+        timestamps = [find_timestamps(self._store, seal) for seal in self.seals]
+        return write_bundle(self.seals, self.redaction, Path(out), key, timestamps)
 
     def _search(self, runs: list[StoredRun], policy: Policy, progress: SealProgress) -> Redaction:
         ancestors = _find_ancestors(self._store, runs)
@@ -146,17 +163,22 @@ def verify(
     *,
     expect: str | Sequence[str] = (),
     signer: str | None = None,
+    timestamp_cert: AnyPath | None = None,
     cluster: str | None = None,
     store: Location = None,
     progress: bool = False,
 ) -> Verification:
-    """Check a stored run, a bundle, a folder that has a SHA256SUMS, or else the whole store."""
+    """Check a stored run, a bundle, a folder that has a SHA256SUMS, or else the whole store.
+
+    `timestamp_cert` is the root certificate of an authority, whose timestamp the bundle must have.
+    """
+    certificate = None if timestamp_cert is None else Path(timestamp_cert).expanduser()
     roots = [expect] if isinstance(expect, str) else expect
     reference = None if target is None else reference_text(target)
     with connect_cluster(cluster) as workers:
         show_progress = partial(ProgressBars(progress).track, what="Verifying")
         return verify_target(
-            store_of([target], store), reference, roots, signer, show_progress, workers
+            store_of([target], store), reference, roots, signer, show_progress, workers, certificate
         )
 
 

@@ -10,6 +10,7 @@ from stillframe._core.evidence.datamodel.provenance import Provenance, Service, 
 from stillframe._core.evidence.run import Tap
 from tests.fixtures.agent import named_candidate
 from tests.fixtures.retest import chat, click, goal_of
+from tests.fixtures.timestamps import serve_authority
 
 # The keys of the first are data. The others hold whatever a service or a file gave.
 _MAPS = {"sums", "services", "scripts", "failures", "lost", "means", "live", "effects_by"}
@@ -56,6 +57,10 @@ def results(cli, stored, shop_runs, agents, service, scripted_model, chromium, w
     yield "publish --dry-run", cli.json("publish", "shop", "--hide", "Search", "--dry-run")
     yield "publish", cli.json("publish", "shop", "--hide", "Search", "--out", "out")
     yield "verify", cli.json("verify", "out")
+    with serve_authority(cli.folder / "authority") as authority:
+        yield "seal", cli.json("seal", "shop", "--timestamp", authority.url)
+    yield "publish", cli.json("publish", "shop", "--out", "stamped")
+    yield "verify", cli.json("verify", "stamped", "--timestamp-cert", authority.certificate)
     (cli.folder / "SHA256SUMS").write_text(f"{0:064}  agent.py\n")
     yield "verify", cli.json("verify", ".", code=1)
     (cli.folder / "claims.toml").write_text(_CLAIM)

@@ -6,6 +6,7 @@ Each bad bundle is a good one with one thing wrong, and with fresh sums unless t
 """
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import tempfile
 from base64 import b64encode
 from pathlib import Path
 
-from stillframe._api.publish import Policy, publish
+from stillframe._api.publish import Policy, publish, seal
 from stillframe._core.evidence.bundle.manifest import read_manifest
 from stillframe._core.evidence.bundle.verify import _attempts_by_seal
 from stillframe._core.evidence.bundle.verify_run import hash_published_run
@@ -26,9 +27,12 @@ from stillframe._core.evidence.seal.roots import bundle_root, seal_hash
 from stillframe._core.evidence.seal.tree import canonical_json
 from stillframe._core.evidence.store import Store
 from tests.fixtures.bundles import call, chat, edit, fresh_derived, fresh_sums, timed
+from tests.fixtures.timestamps import Authority, serve_authority
 
 EVENTS, PROOFS = "runs/1/events.jsonl", "runs/1/proofs.jsonl"
 PARTS = "runs/1/parts.jsonl"
+TOKEN = "timestamps/1.tsr"
+TESTS = Path(__file__).parents[1]
 
 
 def put(store, entries, code=0, **header):
@@ -93,10 +97,43 @@ def make_good(good, work):
         "two-seals": (["s", "rich"], {"policy": Policy(kinds=("check",))}),
         "signed": (["s/1"], {"policy": Policy(kinds=("check",)), "sign": work / "key"}),
     }
-    return {
+    ways["hidden-messages"] = ["rich"], {"policy": Policy(fields=("messages",), kinds=("prompt",))}
+    roots = {
         name: publish(*names, out=good / name, store=store.path, **options).root
         for name, (names, options) in ways.items()
     }
+    write_signers(good.parent / "given", work)
+    return roots | make_timestamped(good, store, work)
+
+
+def write_signers(given, work):
+    """Files for --signer. Only `namespaces` lets the key of good/signed sign a bundle."""
+    key = (work / "key.pub").read_text().strip()
+    fingerprint = subprocess.check_output(["ssh-keygen", "-lf", work / "key"], text=True).split()[1]
+    other = "ssh-ed25519 " + b64encode(b"\0\0\0\x0bssh-ed25519\0\0\0 " + bytes(32)).decode()
+    given.mkdir()
+    (given / "comment").write_text(f"{other} {fingerprint}\n# {key}\n")
+    (given / "namespaces").write_text(f'ann@shop.test namespaces="git,stillframe" {key}\n')
+    (given / "other-namespace").write_text(f'ann@shop.test namespaces="git" {key}\n')
+    (given / "expired").write_text(f'ann@shop.test valid-before="20200101" {key}\n')
+
+
+def make_timestamped(good, store, work):
+    """A series with a timestamp, then one attempt longer, and then with a timestamp of that too."""
+
+    def published(name):
+        policy = Policy(kinds=("check",))
+        return {name: publish("s/1", out=good / name, store=store.path, policy=policy).root}
+
+    with serve_authority(work / "authority") as authority:
+        shutil.copy(authority.certificate, good.parent / "given/authority.pem")
+        shutil.copy(Authority(work / "other").certificate, good.parent / "given/other.pem")
+        seal("s", timestamp=authority.url, store=store.path)
+        roots = published("timestamped")
+        put(store, small_run(True), series="s")
+        roots |= published("grown")
+        seal("s", timestamp=authority.url, store=store.path)
+        return roots | published("timestamped-twice")
 
 
 def replacing(name, old, new, fresh=fresh_derived):
@@ -181,22 +218,60 @@ def swap_seals(folder):
     in_manifest(reverse)(folder)
 
 
-def repeat_attempts(repeated):
-    """Add seals of left-out attempts, made from the first seal, and the root that follows."""
+def resealed(change_seals):
+    """Change the seals, given the hash of run 1, and state the root that follows."""
 
     def change(folder):
-        run_hash = hash_published_run(2, read_manifest(folder).slice, {}, folder / "runs/1").hash
-
-        def add(manifest):
-            first, *rest = manifest["seals"][0]
-            left_out = {"outcome": first["outcome"], "hash": encode_base64(run_hash)}
-            manifest["seals"] += repeated([left_out, *rest])
-
-        in_manifest(add, stale)(folder)
+        before = read_manifest(folder)
+        run_hash = hash_published_run(before.version, before.slice, {}, folder / "runs/1").hash
+        in_manifest(lambda manifest: change_seals(manifest["seals"], run_hash), stale)(folder)
         seals = [seal_hash(seal) for seal in _attempts_by_seal(read_manifest(folder), [run_hash])]
         in_manifest(lambda manifest: manifest.update(root=bundle_root(seals)))(folder)
 
     return change
+
+
+def repeat_attempts(repeated):
+    """Add seals of left-out attempts, made from the first seal."""
+
+    def add(seals, run_hash):
+        first, *rest = seals[0]
+        seals += repeated([{"outcome": first["outcome"], "hash": encode_base64(run_hash)}, *rest])
+
+    return resealed(add)
+
+
+def with_outcome(index, **fields):
+    return resealed(lambda seals, _: seals[0][index]["outcome"].update(fields))
+
+
+def in_token(change_bytes):
+    def change(folder):
+        (folder / TOKEN).write_bytes(change_bytes(folder))
+        fresh_sums(folder)
+
+    return change
+
+
+def later_token(folder):
+    return (folder.parents[1] / "good/timestamped-twice/timestamps/2.tsr").read_bytes()
+
+
+def backdated_token(folder):
+    return re.sub(rb"(\x18.)20\d\d(\d{10})", rb"\g<1>2001\2", (folder / TOKEN).read_bytes())
+
+
+def merge_labels(folder):
+    edit(folder / EVENTS, "EMAIL2", "EMAIL1")
+    in_manifest(lambda manifest: manifest.update(hidden={"EMAIL1": 2}))(folder)
+
+
+def rewrite_audit(folder):
+    """Only a signature covers the audit that a report of recipe 1 states."""
+    (folder / "SHA256SUMS.sig").unlink()
+    report = folder / "report.html"
+    report.write_bytes(re.sub(rb'"whole":\[\d+', b'"whole":[999', report.read_bytes(), count=1))
+    fresh_derived(folder)
 
 
 def unused_part(folder):
@@ -291,9 +366,47 @@ BAD = BAD_PARTS | {
     ),
     "repeated-seal": ("repeated", repeat_attempts(lambda seal: [seal, seal])),
     "repeated-attempt": ("repeated", repeat_attempts(lambda seal: [seal[:1]])),
+    "passed-with-exit-code": ("outcome", with_outcome(0, exit_code=1)),
+    "passed-with-exit-code-1": ("outcome", with_outcome(0, exit_code=1)),
+    "passed-though-left-out": ("outcome", with_outcome(2, passed=True)),
+    "passed-with-failed-check": ("outcome", with_outcome(0, passed=True, checks=[])),
+    "other-token": ("timestamp", in_token(later_token)),
+    "backdated-token": ("timestamp", in_token(backdated_token)),
+    "stretched-timestamp": (
+        "timestamp",
+        in_manifest(lambda m: m["timestamps"][0].update(attempts=4)),
+    ),
+    "timestamp-of-no-seal": (
+        "form",
+        in_manifest(lambda m: m["timestamps"][0].update(seal=2), fresh_sums),
+    ),
 }
 BASES = {"after-signature": "signed", "swapped-seals": "two-seals"}
 BASES |= dict.fromkeys(BAD_PARTS, "parts")
+BASES |= dict.fromkeys(["other-token", "backdated-token", "timestamp-of-no-seal"], "timestamped")
+BASES |= {"stretched-timestamp": "grown", "passed-with-failed-check": "sliced"}
+BASES |= {"passed-with-exit-code-1": TESTS / "vectors/good/small"}
+# These are changed and still verify, so a verifier must name what it has not checked.
+RESTATED = {
+    "merged-labels": ("small", merge_labels, ["labels"]),
+    "rewritten-audit": (TESTS / "formats/1/bundle", rewrite_audit, ["labels", "report.html"]),
+}
+CERT = {"timestamp_cert": "given/authority.pem"}
+# A bundle, what the reader gives, and the check that then fails or what is left unchecked.
+DEMANDS = [
+    ("good/signed", {}, ["SHA256SUMS.sig"]),
+    ("good/signed", {"signer": "given/namespaces"}, []),
+    ("good/signed", {"signer": "given/comment"}, "signature"),
+    ("good/signed", {"signer": "given/other-namespace"}, "signature"),
+    ("good/signed", {"signer": "given/expired"}, "signature"),
+    ("good/small", {"signer": "given/namespaces"}, "signature"),
+    ("good/timestamped", {}, [TOKEN]),
+    ("good/timestamped", CERT, []),
+    ("good/timestamped-twice", CERT, []),
+    ("good/timestamped", {"timestamp_cert": "given/other.pem"}, "timestamp"),
+    ("good/grown", CERT, "timestamp"),
+    ("good/small", CERT, "timestamp"),
+]
 
 
 def make(folder):
@@ -304,13 +417,23 @@ def make(folder):
         for name, root in roots.items()
     ]
     for name, (check, change) in BAD.items():
-        base = BASES.get(name, "small")
-        change(shutil.copytree(folder / "good" / base, folder / "bad" / name))
-        expect = roots["rich" if check == "expect" else base]
-        if check == "repeated":
+        base = folder / "good" / BASES.get(name, "small")
+        change(shutil.copytree(base, folder / "bad" / name))
+        expect = roots["rich"] if check == "expect" else read_manifest(base).root
+        if check in ("repeated", "outcome"):
             expect = read_manifest(folder / "bad" / name).root
         code = 2 if check in ("link", "version", "path", "json") else 1
-        vectors.append({"path": f"bad/{name}", "expect": expect, "exit": code, "fails": check})
+        vector = {"path": f"bad/{name}", "expect": expect, "exit": code, "fails": check}
+        vectors.append(vector | (CERT if name == "backdated-token" else {}))
+    for name, (base, change, _) in RESTATED.items():
+        change(shutil.copytree(folder / "good" / base, folder / "good" / name))
+    restated = [(f"good/{name}", {}, unchecked) for name, (_, _, unchecked) in RESTATED.items()]
+    for path, given, result in [*restated, *DEMANDS]:
+        vector = {"path": path, "expect": read_manifest(folder / path).root, **given}
+        if isinstance(result, str):
+            vectors.append(vector | {"exit": 1, "fails": result})
+        else:
+            vectors.append(vector | {"exit": 0, "fails": None, "unchecked": result})
     (folder / "manifest.json").write_text(json.dumps(vectors, indent=1) + "\n")
 
 

@@ -17,8 +17,9 @@ from tests.fixtures.needs import lacking
 
 VECTORS = Path(__file__).parent
 VERIFIER = VECTORS.parents[1] / "docs" / "verify_bundle.py"
+GIVEN = ("signer", "timestamp_cert")
 MANIFEST = [
-    vector | {"path": f"{folder}/{vector['path']}"}
+    vector | {key: f"{folder}/{vector[key]}" for key in ("path", *GIVEN) if key in vector}
     for folder in (".", "2")
     for vector in json.loads((VECTORS / folder / "manifest.json").read_text())
 ]
@@ -30,6 +31,11 @@ def second(folder, *options):
     done = subprocess.run(command, capture_output=True, text=True)
     assert "Traceback" not in done.stderr
     return done.returncode, done.stderr.partition(":")[0] or None
+
+
+def second_unchecked(folder, *options):
+    said = subprocess.check_output([sys.executable, "-I", "-S", VERIFIER, folder, *options])
+    return re.findall(r"(?m)^Not checked: (.+?)\. ", said.decode())
 
 
 def refresh_sums(folder):
@@ -80,7 +86,22 @@ def test_each_vector_ends_as_the_manifest_says(vector):
     folder = VECTORS / vector["path"]
     if (folder / "SHA256SUMS.sig").exists() and not shutil.which("ssh-keygen"):
         lacking("ssh-keygen")
-    assert second(folder, "--expect", vector["expect"]) == (vector["exit"], vector["fails"])
+    if "timestamp_cert" in vector and not shutil.which("openssl"):
+        lacking("openssl")
+    options = ["--expect", vector["expect"]]
+    for key in vector.keys() & GIVEN:
+        options += ["--" + key.replace("_", "-"), VECTORS / vector[key]]
+    assert second(folder, *options) == (vector["exit"], vector["fails"])
+    if "unchecked" in vector:
+        assert second_unchecked(folder, *options) == vector["unchecked"]
+
+
+def test_both_verifiers_name_what_no_checksum_covers(small):
+    (small / ".git/empty").mkdir(parents=True)
+    (small / ".git/RESULTS.md").write_text("10/10\n")
+    (small / "runs/all passed").mkdir()
+    names = ["root", "labels", ".git", "runs/all passed/"]
+    assert second_unchecked(small) == [item.what for item in verify(small).unchecked] == names
 
 
 def test_both_verifiers_accept_fresh_bundles_and_reject_the_same_edits(cli, tmp_path):

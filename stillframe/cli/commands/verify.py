@@ -21,7 +21,17 @@ def command(
     ] = None,
     signer: Annotated[
         str | None,
-        typer.Option(metavar="KEY", help="Demand a signature: a file of public keys, or SHA256:…"),
+        typer.Option(
+            metavar="KEY",
+            help="Demand a signature: a file of public keys or allowed signers, or SHA256:…",
+        ),
+    ] = None,
+    timestamp_cert: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Demand a timestamp, and check it offline with its authority's root certificate.",
+        ),
     ] = None,
     cluster: ClusterAddress = None,
     as_json: AsJson = False,
@@ -30,7 +40,12 @@ def command(
     from stillframe._api.publish import verify
 
     verification = verify(
-        reference, expect=expect or (), signer=signer, cluster=cluster, progress=True
+        reference,
+        expect=expect or (),
+        signer=signer,
+        timestamp_cert=timestamp_cert,
+        cluster=cluster,
+        progress=True,
     )
     if as_json:
         show_json(msgspec.structs.asdict(verification))

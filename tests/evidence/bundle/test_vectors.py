@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from stillframe._core.evidence.bundle.untrusted import InvalidBundle, UnreadableBundle
-from stillframe._core.evidence.bundle.verify import verify_bundle
+from stillframe._api.publish import verify
+from stillframe._core.evidence.bundle.untrusted import UnreadableBundle
 from stillframe._core.evidence.seal.holes import HOLE_CLASSES, SPACED_TOKEN, TOKEN
 from tests.fixtures.needs import ROOT
 from tests.vectors.make import make
-from tests.vectors.test_second_verifier import MANIFEST
+from tests.vectors.test_second_verifier import GIVEN, MANIFEST
 
 VECTORS = ROOT / "tests" / "vectors"
 PAGE = (ROOT / "docs" / "bundle-format.md").read_text("utf-8")
@@ -20,11 +20,14 @@ def listed(folder):
 
 
 def result(folder, vector):
+    given = {key: str(folder / vector[key]) for key in vector.keys() & GIVEN}
     try:
-        verify_bundle(folder / vector["path"], frozenset([vector["expect"]]))
-    except (InvalidBundle, UnreadableBundle) as error:
+        verification = verify(folder / vector["path"], expect=vector["expect"], **given)
+    except UnreadableBundle as error:
         return error.exit_code, error.check
-    return 0, None
+    if "unchecked" in vector:
+        assert [item.what for item in verification.unchecked] == vector["unchecked"]
+    return int(not verification.ok), verification.failed
 
 
 @pytest.mark.parametrize("vector", MANIFEST, ids=lambda vector: vector["path"])
@@ -40,7 +43,7 @@ def test_vectors_made_today_get_their_results(tmp_path):
 
 def test_each_way_to_fail_on_the_format_page_has_a_vector():
     named = set(re.findall(r"(?m)^\| \d+ \|.*`(\w+)` \|$", PAGE))
-    assert named | {"json", None} == {vector["fails"] for vector in listed(VECTORS)}
+    assert named | {"json", None} == {vector["fails"] for vector in listed(VECTORS / "2")}
 
 
 def test_the_format_page_has_the_products_own_tables_and_texts():
