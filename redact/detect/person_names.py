@@ -1,47 +1,84 @@
 """Finds people's names with a named-entity model. This needs the `names` extra."""
 
-import importlib
 import re
+from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from itertools import groupby
+from pathlib import Path
 
 from stillframe._core.evidence.base.errors import BadInput
 
 DEFAULT_MODEL = "dslim/bert-base-NER"
-# A line with no capitalised word holds no name that a cased model would find.
-_CAPITALISED_WORD = re.compile(r"(?<![^\W\d_])[A-ZÀ-ÞА-Я][^\W\d_A-Z]")
-# The model reads only so much at once.
-_PART = re.compile(r".{1,400}(?:\s|$)|.{400}")
+# A cased model finds no name in text that lacks such a word. Those inside code do not count.
+_CAPITALISED_WORD = re.compile(r"(?<![\w.$])[A-ZÀ-ÞА-Я][^\W\d_A-Z]+(?![a-z_(]|\.\w)")
+_PART = re.compile(r"[^\n\t<>{}]{1,200}(?=[\s<>{}]|$)|[^\n]{200}")
 _MIN_SCORE = 0.8
+_BATCH_SIZE = 32
+_MAX_CONTEXTS = 3
+"""The model is slow and pages repeat themselves, so it sees each word in only so many texts."""
 
 
 class NameRecognizer:
     """Call it with a text to get the names in it."""
 
     def __init__(self, model: str) -> None:
+        """`model` is a folder, or a name on Hugging Face."""
         try:
-            transformers = importlib.import_module("transformers")
+            from stillframe._core.redact.detect import bert
         except ImportError:
             raise BadInput(
                 'Finding names needs an extra. In a clone, run: pip install ".[names]"'
             ) from None
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
+        folder = Path(model).expanduser()
+        if not folder.is_dir():
+            folder = _download(model, bert.FILES)
         try:
-            self._pipeline = transformers.pipeline("ner", model=model, aggregation_strategy="first")
-        except (OSError, ValueError) as error:
-            reason = str(error).partition("\n")[0]
-            raise BadInput(f"The model {model} cannot be loaded: {reason}") from None
+            self._tagger = bert.BertTagger(folder)
+            if not any(map(_is_person, self._tagger.tags.values())):
+                raise ValueError("it has no tag for people")
+        except (OSError, ValueError, KeyError) as error:
+            raise BadInput(
+                f"The model {model} cannot be used: {error}. `names` needs a BERT model that tags "
+                f"people, with a model.safetensors and a vocab.txt, such as {DEFAULT_MODEL}."
+            ) from None
+        self._seen_parts: set[str] = set()
+        self._contexts = Counter[str]()
 
     def __call__(self, text: str) -> Iterator[str]:
-        parts = [
-            part for part in _PART.findall(text) if _CAPITALISED_WORD.search(part) and " " in part
-        ]
-        parts = sorted({part.encode(errors="replace").decode() for part in parts}, key=len)
-        tagged: list[list[dict[str, Any]]] = self._pipeline(parts, batch_size=16) if parts else []
-        for part, entities in zip(parts, tagged, strict=True):
-            for entity in entities:
-                name = part[entity["start"] : entity["end"]]
-                is_person = entity["entity_group"] in ("PER", "PERSON")
-                if is_person and entity["score"] >= _MIN_SCORE and len(name) >= 3:
-                    yield name
+        parts = list(self._select_parts(text))
+        for first in range(0, len(parts), _BATCH_SIZE):
+            batch = parts[first : first + _BATCH_SIZE]
+            for part, tagged in zip(batch, self._tagger.tag(batch), strict=True):
+                for is_name, group in groupby(tagged, lambda word: _is_person(word.tag)):
+                    words = list(group)
+                    name = part[words[0].start : words[-1].end]
+                    score = sum(word.score for word in words) / len(words)
+                    if is_name and score >= _MIN_SCORE and len(name) >= 3:
+                        yield name
+
+    def _select_parts(self, text: str) -> Iterator[str]:
+        for part in map(str.strip, _PART.findall(text)):
+            words = set(_CAPITALISED_WORD.findall(part)) if " " in part else set()
+            is_wanted = any(self._contexts[word] < _MAX_CONTEXTS for word in words)
+            if is_wanted and part not in self._seen_parts:
+                self._seen_parts.add(part)
+                self._contexts.update(words)
+                yield part.encode(errors="replace").decode()
+
+
+def _is_person(tag: str) -> bool:
+    return tag.rpartition("-")[2] in ("PER", "PERSON")
+
+
+def _download(model: str, files: tuple[str, ...]) -> Path:
+    """The model's folder in the hub's cache."""
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(model, allow_patterns=list(files)))
+    # The hub's client raises the errors of whichever HTTP library its version is built on.
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise BadInput(
+            f"The model {model} is not a folder, and cannot be downloaded: {cause}"
+        ) from None

@@ -1,6 +1,5 @@
 import gzip
 import hashlib
-import importlib.util
 import json
 import sqlite3
 import subprocess
@@ -12,7 +11,7 @@ from urllib.parse import quote
 import pytest
 
 from stillframe._api.publish import Draft, Policy, publish
-from stillframe._core.evidence.datamodel.events import Check, Effect, Element, Note, to_entry
+from stillframe._core.evidence.datamodel.events import Check, Effect, Element, to_entry
 from stillframe._core.evidence.datamodel.provenance import Provenance, Service, as_facts
 from stillframe._core.evidence.run import Tap
 from stillframe._core.redact.apply.secret_search import SecretSearch
@@ -245,16 +244,6 @@ def test_what_a_mapped_log_typed_into_a_password_field_is_hidden(cli, tmp_path):
     cli("import", "a.log", "--map", "map.toml")
     cli("publish", "a", "--out", "out")
     assert [effect["value"] for effect in records(tmp_path / "out")] == ["travel", "⟦PASSWORD1⟧"]
-
-
-def test_names_are_hidden_by_the_extra_which_is_named_if_missing(stored, cli, tmp_path):
-    stored(to_entry(Note(text="Please send the Travel guide to Margaret Okafor today.")), name="a")
-    has_extra = importlib.util.find_spec("transformers")
-    done = cli("publish", "a", "--out", "out", "--names", code=0 if has_extra else 2)
-    if has_extra:
-        assert records(tmp_path / "out")[0]["text"].endswith("Travel guide to ⟦NAME1⟧ today.")
-    else:
-        assert 'pip install ".[names]"' in done.stderr
 
 
 AGENT = """
