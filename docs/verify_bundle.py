@@ -19,6 +19,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import zlib
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -40,6 +41,16 @@ CLASSES = (
 HOLE = re.compile(rf"⟦((?:{CLASSES})[1-9][0-9]{{0,8}})(?:\.[1-9][0-9]{{0,8}})?⟧")
 PASSAGE = re.compile(r"(?:[^\n]*\n){16}|.+", re.DOTALL)
 REFERENCE = re.compile("⟦=([1-9][0-9]{0,8})⟧")
+PICTURE = r"pictures/[1-9][0-9]{0,8}\.(?:png|jpg|gif|webp)"
+MARK = re.compile(rf"⟦({PICTURE})((?:#urlsafe)?)⟧\Z")
+SIGNATURES = {
+    ".png": b"\x89PNG\r\n\x1a\n",
+    ".jpg": b"\xff\xd8\xff",
+    ".gif": b"GIF8[79]a",
+    ".webp": b"RIFF....WEBP",
+}
+COMMENT = b"Comment\0The striped parts were covered by the publisher."
+STRIPES = (b"\xff\0\xff" * 4 + b"\0\0\0" * 4) * 5
 # These two are by the version of the tree.
 TOKEN = {
     1: re.compile(
@@ -104,6 +115,8 @@ def verify(folder: Path, expect: str | None, signer: Path | None, cert: Path | N
     names = RUN_FILES if version == 1 else (*RUN_FILES, PARTS)
     called_for = {f"runs/{number}/{name}" for number in trees for name in names}
     called_for |= {"bundle.json", *recipes, *timestamps(bundle)}
+    pictures = bundle.get("pictures", {})
+    called_for |= {*pictures, *(f"runs/{path.split('/')[1]}/pictures.jsonl" for path in pictures)}
     need(called_for == set(listed), "sums", "these are not the files called for")  # The rest of 4.
 
     labels: Counter[str] = Counter()
@@ -111,6 +124,9 @@ def verify(folder: Path, expect: str | None, signer: Path | None, cert: Path | N
         number: Run(folder / "runs" / str(number), names, tree, bundle["slice"], labels)
         for number, tree in trees.items()
     }
+
+    proved = {f"runs/{n}/{name}": it for n in runs for name, it in runs[n].covered.items()}  # 17
+    need(same(pictures, proved), "picture", "`pictures` does not list the pictures and covers")
 
     seals = [H("Z", *(attempt_hash(each, runs) for each in seal)) for seal in bundle["seals"]]  # 9
     root = (seals[0] if len(seals) == 1 else H("B", *seals)).hex()
@@ -125,7 +141,11 @@ def verify(folder: Path, expect: str | None, signer: Path | None, cert: Path | N
     for label, holes in labels.items():
         name = label.rstrip("0123456789")
         classes.setdefault(name, []).append(holes)
-        need(label == f"{name}{len(classes[name])}", "labels", f"{label} is out of turn")
+        in_turn = label == f"{name}{len(classes[name])}" or (pictures and name == "BINARY")
+        need(in_turn, "labels", f"{label} is out of turn")
+    numbers = {int(label[6:]) for label in labels if label.startswith("BINARY")}
+    numbers |= {int(Path(path).stem) for path in pictures}
+    need(max(numbers, default=0) == len(numbers), "labels", "a number of BINARY is left out")
 
     for name, text in derive(bundle, runs, classes).items():  # 12
         need(read(folder / name) == utf8(text), "derived", f"{name} is not what its recipe gives")
@@ -254,6 +274,7 @@ def check_form(bundle: Any) -> dict[int, int]:
     text, array, mapping = (str,), (list,), (dict,)
     top = {"format": text, "version": INTEGER, "root": text, "slice": mapping, "seals": array}
     optional = {"timestamps": array} if bundle["version"] == 2 and "timestamps" in bundle else {}
+    optional |= {"pictures": mapping} if "pictures" in bundle else {}
     shape(bundle, **top, hidden=mapping, derived=mapping, **optional)
     need(set(bundle["derived"]) >= set(DERIVED), "form", "`derived` lacks a file")
     need(re.fullmatch("[0-9a-f]{64}", bundle["root"]), "form", "the root is not 64 hex digits")
@@ -285,6 +306,11 @@ def check_form(bundle: Any) -> dict[int, int]:
             shape(check, ok=(bool,), by=text)
     counted = numbers and numbers == list(range(1, len(numbers) + 1))
     need(counted, "form", "the runs do not count 1, 2, 3")
+    need(bundle.get("pictures") != {}, "form", "`pictures` is empty")
+    for path, covered in bundle.get("pictures", {}).items():
+        run = re.fullmatch(f"runs/([1-9][0-9]{{0,8}})/{PICTURE}", path)
+        fits = run and trees.get(int(run[1])) == 2 and type(covered) is int
+        need(fits, "form", "`pictures` is malformed")
     return trees
 
 
@@ -310,6 +336,8 @@ class Run:
         self.record: Any = None
         self.events = 0
         self.has_failed_check = False
+        self.pictures, self.covered = read_pictures(folder)  # 17
+        self.marked: set[str] = set()
         digest = hashlib.sha256(b"C")
         for number, line in enumerate(self.lines["proofs.jsonl"], 1):
             try:
@@ -321,6 +349,7 @@ class Run:
         need(self.record is not None, "form", f"run {folder.name} has no rows")
         for name, rest in self.lines.items():
             need(not next(rest, None), "form", f"runs/{folder.name}/{name} has a line left over")
+        need(self.marked == set(self.pictures), "picture", "no record has a picture's mark")
 
     def row(self, row: Any, first: bool) -> bytes:
         shown = member(row, "proof") is not None
@@ -419,7 +448,13 @@ class Run:
             key = hashlib.sha256(utf8(passage)).digest()  # So that the table stays small.
             if key not in self.passages:
                 need(self.texts, "form", "there are too few text proofs")
-                self.passages[key] = passage_hash(passage, self.texts.popleft(), self.tree)
+                last = []
+                if mark := MARK.search(passage):
+                    need(mark[1] in self.pictures, "form", "a picture has no proof")
+                    self.marked.add(mark[1])
+                    passage = passage[: mark.start()]
+                    last = [f"⟦{self.pictures[mark[1]].hex()}{mark[2]}⟧"]
+                self.passages[key] = passage_hash(passage, last, self.texts.popleft(), self.tree)
             hashes.append(self.passages[key])
         return H("T", *hashes)
 
@@ -439,8 +474,9 @@ def status_of(event: dict[str, Any]) -> str | None:
 # Hashes
 
 
-def passage_hash(passage: str, proof: Any, tree: int) -> bytes:
-    if GAP[tree].fullmatch(passage):
+def passage_hash(passage: str, last: list[str], proof: Any, tree: int) -> bytes:
+    """`last` has the token of the picture whose mark was taken off the passage, if any."""
+    if GAP[tree].fullmatch(passage) and not last:
         return decode(proof, 32)
     items: deque[str | None] = deque()  # None stands for a gap.
     parts = GAP[tree].split(passage)[::2]
@@ -448,6 +484,7 @@ def passage_hash(passage: str, proof: Any, tree: int) -> bytes:
         need(not re.search("⟦(?!⟧)", part), "form", "a hole is malformed")
         items.extend([*TOKEN[tree].findall(part.replace("⟦⟧", "⟦")), None])
     items.pop()
+    items.extend(last)
     if len(parts) == 1:
         n, proof = len(items), decode(proof, 16)
     else:
@@ -468,15 +505,21 @@ def passage_hash(passage: str, proof: Any, tree: int) -> bytes:
             raise Failure("form", "a seed has no token")
         return H("W", decode(proof, 16), utf8(item))
 
-    hashes = children(n, proof, token, hidden_groups=True)
+    hashes = children(n, proof, token, hidden_group=lambda proof, _: token(proof))
     need(not items, "form", "a token or hole is left over")
     return H("P", count(n), hashes)
 
 
 def children(
-    n: int, proof: Any, item: Callable[[Any], bytes], hidden_groups: bool = False
+    n: int,
+    proof: Any,
+    item: Callable[[Any], bytes],
+    hidden_group: Callable[[Any, int], bytes] | None = None,
 ) -> bytes:
-    """The joined hashes of a sequence's children. `item` hashes the next item under its proof."""
+    """The joined hashes of a sequence's children. `item` hashes the next item under its proof.
+
+    Where a group may have a HASH, `hidden_group` is given that and the group's size.
+    """
     width = 1
     while 16 * width < n:
         width *= 16
@@ -487,10 +530,12 @@ def children(
     need(len(proof) == len(sizes), "form", "a list of proofs has the wrong length")
     hashes = b""
     for size, child in zip(sizes, proof, strict=True):
-        if width == 1 or (hidden_groups and is_hash(child)):
+        if width == 1:
             hashes += item(child)
+        elif hidden_group and is_hash(child):
+            hashes += hidden_group(child, size)
         else:
-            hashes += H("G", children(size, child, item, hidden_groups))
+            hashes += H("G", children(size, child, item, hidden_group))
     return hashes
 
 
@@ -527,6 +572,82 @@ def decode(proof: Any, size: int) -> bytes:
         proof = raw if base64.b64encode(raw).decode() == proof else None
     need(isinstance(proof, bytes) and len(proof) == size, "form", "a seed or hash is malformed")
     return bytes(proof)
+
+
+# Pictures
+
+
+def read_pictures(folder: Path) -> tuple[dict[str, bytes], dict[str, int]]:
+    """The hash of each picture of a run, and its number of covered tiles, by its name."""
+    hashes, covered = {}, {}
+    path = folder / "pictures.jsonl"
+    for line in map(exactly, lines(path) if path.exists() else ()):
+        try:
+            name, file, pixels = shape(line, name=(str,), file=(str,), pixels=(str, list))
+            is_new = re.fullmatch(PICTURE, name) and name not in hashes
+            need(is_new and (folder / name).is_file(), "picture", "a proof has no new file")
+            data = read(folder / name)
+            need(re.match(b"(?s)" + SIGNATURES[Path(name).suffix], data), "picture", "wrong suffix")
+            if is_hash(file):
+                digest, covered[name] = pixels_hash(data, pixels)
+                hashes[name] = H("I", decode(file, 32), digest)
+            else:
+                hashes[name] = H("I", H("F", decode(file, 16), data), decode(pixels, 32))
+                covered[name] = 0
+        except Failure as failure:
+            check, why = failure.args
+            where = f"run {folder.name}, picture {len(hashes) + 1}"
+            raise Failure("picture" if check == "form" else check, f"{where}: {why}") from None
+    return hashes, covered
+
+
+def pixels_hash(png: bytes, proof: Any) -> tuple[bytes, int]:
+    """The hash of a picture's pixels, and its number of covered tiles."""
+    width, rows, has_comment = read_png(png)
+    corners = [(x, y) for x in range(0, width, 32) for y in range(0, len(rows), 4)]
+    position = covered = 0
+
+    def tile(proof: Any, size: int = 1) -> bytes:
+        nonlocal position, covered
+        position += size
+        for x, top in corners[position - size : position]:
+            strips = [row[3 * x : 3 * x + 96] for row in rows[top : top + 4]]
+            if not is_hash(proof):
+                return H("L", decode(proof, 16), *strips)
+            striped = [STRIPES.startswith(it, y % 8 * 3) for y, it in enumerate(strips, top)]
+            need(all(striped), "picture", "a covered tile has more than stripes in it")
+        covered += size
+        return decode(proof, 32)
+
+    hashes = children(len(corners), proof, tile, hidden_group=tile)
+    need(has_comment == bool(covered), "picture", "the comment on covers is missing or untrue")
+    return H("M", count(width), count(len(rows)), hashes), covered
+
+
+def read_png(png: bytes) -> tuple[int, list[bytes], bool]:
+    """The width and the rows of a plain PNG, and whether it has the comment on covers."""
+
+    def chunk(name: bytes, data: bytes) -> bytes:
+        return (
+            len(data).to_bytes(4, "big") + name + data + zlib.crc32(name + data).to_bytes(4, "big")
+        )
+
+    width, height = int.from_bytes(png[16:20], "big"), int.from_bytes(png[20:24], "big")
+    is_small = 0 < width * height <= 2**25 and max(width, height) <= 2**15
+    need(is_small, "picture", "the picture is too large")
+    start = SIGNATURES[".png"] + chunk(b"IHDR", png[16:24] + b"\x08\x02\0\0\0")
+    has_comment = png.startswith(start + chunk(b"tEXt", COMMENT))
+    start += chunk(b"tEXt", COMMENT) if has_comment else b""
+    stream = png[len(start) + 8 : -16]
+    need(png == start + chunk(b"IDAT", stream) + chunk(b"IEND", b""), "picture", "not a plain PNG")
+    stride, inflater = 3 * width + 1, zlib.decompressobj()
+    try:
+        data = inflater.decompress(stream, stride * height + 1)
+    except zlib.error:
+        data = b""
+    is_whole = inflater.eof and not inflater.unused_data and len(data) == stride * height
+    need(is_whole and not any(data[::stride]), "picture", "the data is not just unfiltered rows")
+    return width, [data[at + 1 : at + stride] for at in range(0, len(data), stride)], has_comment
 
 
 # Files and JSON

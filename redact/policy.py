@@ -20,6 +20,7 @@ from stillframe._core.evidence.base.patterns import compile_regex
 from stillframe._core.evidence.bundle.manifest import RECORD_KINDS, RecordKind, Slice
 from stillframe._core.evidence.seal.holes import HOLE_CLASSES
 from stillframe._core.evidence.store import files
+from stillframe._core.redact.picture_regions import parse_region
 
 _RANGE = re.compile(r"(\d+(?:\.\d+)?)? *([:-]|\.\.|$) *(\d+(?:\.\d+)?)?")
 
@@ -58,14 +59,23 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Whether the bundle has a report."""
     profile: bool | str = True
     """Whether to hide what the author's profile names, if there is one, or which file to use."""
+    pictures: bool = False
+    """Whether to publish the pictures that can be searched, with hidden text covered in them."""
+    cover: tuple[str, ...] = ()
+    """More regions to cover, such as `BINARY3:40,120,300,24`."""
 
     def __post_init__(self) -> None:
         self._validate()
+        for region in self.cover:
+            try:
+                parse_region(region)
+            except ValueError as error:
+                raise PolicyError("cover", str(error), region) from None
         _parse_range("runs", self.runs)
         self.slice()
 
     def _validate(self) -> None:
-        for key in ("hide", "patterns", "fields", "hosts", "keep", "off", "kinds"):
+        for key in ("hide", "patterns", "fields", "hosts", "keep", "off", "kinds", "cover"):
             items = getattr(self, key)
             if isinstance(items, str):
                 raise PolicyError(key, "give a list of texts, and not one text.")

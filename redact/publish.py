@@ -40,9 +40,11 @@ from stillframe._core.evidence.seal.timestamps import StoredTimestamp
 from stillframe._core.evidence.seal.tree import canonical_json
 from stillframe._core.evidence.store.files import FileLock
 from stillframe._core.redact.apply.field_rules import FORMAT_WORDS
+from stillframe._core.redact.apply.picture_choices import PictureOutcome
 from stillframe._core.redact.apply.redactor import Redactor
 from stillframe._core.redact.apply.secret_search import matches_as_word
 from stillframe._core.redact.leak_scan import find_leaks
+from stillframe._core.redact.pictures.files import write_picture
 from stillframe._core.redact.redaction import Hidden, HoleCounter, Redaction
 
 _STAGING_PREFIX = ".stillframe-draft-"
@@ -68,6 +70,7 @@ class Bundle(Struct, frozen=True):
     profile: Path | None = None
     """The file of the profile whose values were hidden, if there was one."""
     timestamps: list[ListedTimestamp] = []
+    pictures: list[PictureOutcome] = []
 
 
 def require_empty_folder(out: Path) -> None:
@@ -90,7 +93,7 @@ def write_bundle(
     target = out.resolve()
     with staging_folder(next(parent for parent in target.parents if parent.is_dir())) as staging:
         staged = staging / "bundle"
-        manifest, hidden = _write_files(staged, seals, redaction, timestamps)
+        manifest, hidden, pictures = _write_files(staged, seals, redaction, timestamps)
         sums = {name: checksums.file_hash(staged / name) for name in sorted(manifest.files())}
         (staged / checksums.SUMS_FILE).write_bytes(checksums.format_sums(sums))
         _verify(staged)
@@ -101,7 +104,9 @@ def write_bundle(
         _move_into_place(staged, target)
     counts = len(redaction.seals), len(manifest.attempts)
     profile = redaction.profile.path if redaction.profile else None
-    return Bundle(out, manifest.root, *counts, hidden, sums, profile, manifest.timestamps or [])
+    return Bundle(
+        out, manifest.root, *counts, hidden, sums, profile, manifest.timestamps or [], pictures
+    )
 
 
 def _write_files(
@@ -109,7 +114,7 @@ def _write_files(
     seals: Sequence[Seal],
     redaction: Redaction,
     timestamps: Sequence[Sequence[StoredTimestamp]],
-) -> tuple[Manifest, list[Hidden]]:
+) -> tuple[Manifest, list[Hidden], list[PictureOutcome]]:
     redactor = redaction.new_redactor()
     counter = HoleCounter(redactor)
     tokens = [(number, token) for number, of_seal in enumerate(timestamps, 1) for token in of_seal]
@@ -117,9 +122,13 @@ def _write_files(
     # unless it has timestamps, for which version 1 has no place.
     version = 2 if tokens else max(seal.tree for seal in redaction.seals)
     published: dict[str, tuple[int, RunSeal]] = {}
+    covered_tiles: dict[str, int] = {}
     for number, seal in enumerate(redaction.progress(redaction.seals, "Writing"), 1):
         published[seal.run.header.id] = number, seal
-        _write_run(folder / "runs" / str(number), version, seal, redaction, redactor, counter)
+        written = _write_run(folder / f"runs/{number}", version, seal, redaction, redactor, counter)
+        covered_tiles |= {f"runs/{number}/{name}": tiles for name, tiles in written.items()}
+    assert redactor.pictures
+    pictures = redactor.pictures.finish()
 
     def to_listed(attempt: SealedAttempt) -> ListedAttempt:
         if attempt.id not in published:
@@ -135,6 +144,7 @@ def _write_files(
             [to_listed(attempt) if attempt else None for attempt in seal.attempts] for seal in seals
         ],
         hidden=dict(counter.counts),
+        pictures=covered_tiles or UNSET,
         timestamps=[ListedTimestamp(seal, it.attempts, it.root) for seal, it in tokens] or UNSET,
         derived=required_recipes(version)
         | ({report.NAME: report.VERSION} if redaction.policy.html else {}),
@@ -148,7 +158,7 @@ def _write_files(
         {MANIFEST_FILE: manifest.to_json()} | render_derived_files(folder, manifest)
     ).items():
         (folder / name).write_bytes(content)
-    return manifest, counter.list_hidden()
+    return manifest, counter.list_hidden(), pictures
 
 
 def _write_run(
@@ -158,8 +168,13 @@ def _write_run(
     redaction: Redaction,
     redactor: Redactor,
     counter: HoleCounter,
-) -> None:
-    """Write a proof for every record, and the public form of those in the slice."""
+) -> dict[str, int]:
+    """Write a proof for every record, and the public form of those in the slice.
+
+    Returns the number of covered tiles in each of its picture files.
+    """
+    assert redactor.pictures
+    covered_tiles = {}
     folder.mkdir(parents=True)
     prover = ProofBuilder(seal.seeds(), redactor.hidden_texts)
     part_writer = PartWriter()
@@ -181,7 +196,11 @@ def _write_run(
                     files[PARTS_FILE].write(canonical_json(part.written) + b"\n")
                 files[file_for_kind(row["kind"])].write(canonical_json(written) + b"\n")
                 counter.add(seal, record)
+                for picture in redactor.pictures.new_files:
+                    write_picture(folder, seal.pictures, picture)
+                    covered_tiles[picture.name] = len(picture.covered)
             files[PROOFS_FILE].write(canonical_json(row) + b"\n")
+    return covered_tiles
 
 
 def _verify(folder: Path) -> None:

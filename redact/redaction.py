@@ -21,6 +21,7 @@ from stillframe._core.evidence.seal.roots import ENTRY_KIND, RUN_KIND
 from stillframe._core.evidence.seal.run_seal import RunSeal
 from stillframe._core.evidence.seal.values import JsonObject
 from stillframe._core.redact.apply.field_rules import STRUCTURAL_FIELDS, FieldRules
+from stillframe._core.redact.apply.picture_choices import PictureChooser, PictureOutcome, Searched
 from stillframe._core.redact.apply.redactor import Covers, Redactor
 from stillframe._core.redact.apply.secret_search import BINARY, PASSWORD_DOTS, Secret, SecretSearch
 from stillframe._core.redact.detect import typed_passwords, unmasked_credentials
@@ -28,6 +29,7 @@ from stillframe._core.redact.detect.finder import SecretFinder
 from stillframe._core.redact.detect.person_names import DEFAULT_MODEL, NameRecognizer
 from stillframe._core.redact.detect.scan import RunScan
 from stillframe._core.redact.detect.secret_rule import plugin_rules
+from stillframe._core.redact.pictures.search import PictureSearch
 from stillframe._core.redact.policy import Policy
 from stillframe._core.redact.profile import spellings
 from stillframe._core.redact.profile.file import Profile, find_profile
@@ -106,6 +108,10 @@ class Redaction:
         self.values = _select_values(self._search, policy)
         """Each text that must not be published."""
         by_appearance = [secret for secret in (BINARY, PASSWORD_DOTS) if not policy.spares(*secret)]
+        if (
+            policy.pictures or policy.cover
+        ):  # A copy inside a longer text would show what is covered.
+            by_appearance.append(BINARY)
         self._matcher = SecretSearch(self.values.items(), by_appearance)
         # A script's hash would let a reader test guesses at a secret that is written in it.
         classes = {secret.hole_class for secret in self.values.values()}
@@ -119,7 +125,8 @@ class Redaction:
         return Redaction(self.seals, policy, self.progress, self._ancestors, search)
 
     def new_redactor(self) -> Redactor:
-        return Redactor(self._matcher, self._field_rules)
+        pictures = PictureChooser(self.policy, self._searched_pictures, self.values)
+        return Redactor(self._matcher, self._field_rules, pictures)
 
     def redact_run(
         self, seal: RunSeal, redactor: Redactor, step: int | None = None
@@ -133,8 +140,11 @@ class Redaction:
         sites = self._search.scans[run_index].sites
         bounds = self.policy.slice()
         reader = seal.new_reader()
+        assert redactor.pictures
         redactor.begin_run()
+        redactor.pictures.begin_run(seal)
         for index, (sealed, record_hash) in enumerate(seal.records()):
+            redactor.pictures.new_files.clear()
             if not bounds.includes(sealed.skeleton) or step not in (None, sealed.skeleton.step):
                 yield RedactedRecord(index, sealed, record_hash)
                 continue
@@ -151,6 +161,12 @@ class Redaction:
         """All that the bundle would hide, under the labels that it would have."""
         _, hidden = self._dry_run
         return hidden
+
+    def list_pictures(self) -> list[PictureOutcome]:
+        """What the bundle would do with each picture."""
+        redactor, _ = self._dry_run
+        assert redactor.pictures
+        return redactor.pictures.finish()
 
     @deep_recursion()
     def locate(self, text: str) -> Counter[Place]:
@@ -183,6 +199,15 @@ class Redaction:
             for record in self.redact_run(seal, redactor, step)
             if record.public and record.sealed.skeleton.kind not in (RUN_KIND, ENTRY_KIND)
         ]
+
+    @cached_property
+    @deep_recursion()
+    def _searched_pictures(self) -> dict[RunSeal, dict[bytes, Searched]]:
+        if not self.policy.pictures:
+            return {}
+        sites = {scan.seal: scan.sites for scan in self._search.scans}
+        finder = _make_finder(self.policy, self.profile)
+        return PictureSearch(sites, self.policy, self.values, finder, self.progress).results
 
     @cached_property
     def _dry_run(self) -> tuple[Redactor, list[Hidden]]:
@@ -220,13 +245,17 @@ class HoleCounter:
         ]
 
 
+def _make_finder(policy: Policy, profile: Profile | None) -> SecretFinder:
+    model = DEFAULT_MODEL if policy.names is True else policy.names
+    rules = [*plugin_rules(), *(spellings.make_rules(profile) if profile else ())]
+    return SecretFinder(policy.patterns, NameRecognizer(model) if model else None, rules)
+
+
 def _search_runs(
     seals: Sequence[RunSeal], ancestors: Sequence[Run], policy: Policy, progress: SealProgress
 ) -> _SearchResult:
-    model = DEFAULT_MODEL if policy.names is True else policy.names
     profile = find_profile(policy.profile)
-    rules = [*plugin_rules(), *(spellings.make_rules(profile) if profile else ())]
-    finder = SecretFinder(policy.patterns, NameRecognizer(model) if model else None, rules)
+    finder = _make_finder(policy, profile)
     scans = [RunScan(seal, finder, policy) for seal in progress(seals, "Searching")]
     for seal in seals:
         # The sealed events do not show a password field that only a plug-in or the config reads.

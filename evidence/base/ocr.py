@@ -1,9 +1,9 @@
 """Reading the text in a picture, with the `ocr` extra. Nothing is downloaded or sent."""
 
-import io
 import os
 from collections.abc import Iterator
-from functools import cache
+from contextlib import suppress
+from functools import cache, lru_cache
 from importlib import import_module
 from importlib.util import find_spec
 from math import ceil, floor
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.pixels import Region, Undecodable, open_picture
 
 INSTALL_HINT = 'Reading screenshots needs the `ocr` extra. In a clone, run: pip install ".[ocr]"'
 
@@ -18,6 +19,7 @@ INSTALL_HINT = 'Reading screenshots needs the `ocr` extra. In a clone, run: pip 
 _STRIP_HEIGHT = 1600
 _OVERLAP = 150
 _MIN_SIDE = 8
+_MIN_CONTRAST = 16
 
 
 class TextBox(NamedTuple):
@@ -28,6 +30,8 @@ class TextBox(NamedTuple):
     y: int
     width: int
     height: int
+    centres: tuple[int, ...] = ()
+    """The x of each character that is not a space, where that is known."""
 
 
 def available() -> bool:
@@ -41,19 +45,35 @@ def read_text(image: bytes) -> list[TextBox]:
     A screenshot takes a few seconds. Small or covered text can be missed or misread, so the
     absence of a text here does not prove its absence from the picture.
     """
-    engine = _engine()
-    pictures = import_module("PIL.Image")
+    _engine()
     try:
-        picture = pictures.open(io.BytesIO(image)).convert("RGBA")
-    except (OSError, ValueError, SyntaxError, pictures.DecompressionBombError):
+        return read_lines(open_picture(image))
+    except Undecodable:
         raise BadInput("This is not a picture, or it is damaged or too large to read.") from None
-    page = pictures.alpha_composite(pictures.new("RGBA", picture.size, "white"), picture)
+
+
+def read_lines(page: Any) -> list[TextBox]:
+    """The same for a Pillow image in RGB."""
     return [
         line
-        for top, bottom, strip in _strips(page.convert("RGB"))
-        for line in _read_strip(engine, strip, max(top - _OVERLAP, 0))
+        for top, bottom, strip in _strips(page)
+        for line in _read_strip(_engine(), strip, max(top - _OVERLAP, 0))
         if top <= line.y + line.height // 2 < bottom
     ]
+
+
+def find_qr_codes(page: Any) -> list[Region]:
+    """Where a Pillow image has QR codes, whether or not they can be decoded."""
+    opencv = import_module("cv2")  # It comes with RapidOCR.
+    grey = import_module("numpy").asarray(page.convert("L"))
+    regions: list[Region] = []
+    for image in grey, ~grey:  # A dark theme can turn a code's colours round.
+        # Each of the two detectors misses some codes that the other finds.
+        for detector in opencv.QRCodeDetectorAruco(), opencv.QRCodeDetector():
+            with suppress(opencv.error):
+                is_found, codes = detector.detectMulti(image)
+                regions += map(_enclose, codes if is_found else ())
+    return regions
 
 
 def _strips(page: Any) -> Iterator[tuple[int, int, Any]]:
@@ -67,11 +87,48 @@ def _strips(page: Any) -> Iterator[tuple[int, int, Any]]:
 def _read_strip(engine: Any, strip: Any, offset: int) -> Iterator[TextBox]:
     if min(strip.size) < _MIN_SIDE:
         return
-    found = engine(strip)
-    for index, text in enumerate(getattr(found, "txts", None) or ()):
-        xs, ys = zip(*found.boxes[index], strict=True)
-        x, y = floor(min(xs)), floor(min(ys))
-        yield TextBox(text, x, y + offset, ceil(max(xs)) - x, ceil(max(ys)) - y)
+    found = getattr(engine(strip, use_rec=False), "boxes", None)
+    for corners in () if found is None else found:
+        line, (x, y, width, height) = _crop_to_ink(strip, _enclose(corners))
+        text, centres = _recognise(line.size, line.tobytes())
+        if text.strip():
+            xs = tuple([round(x + width / 2 + centre) for centre in centres])
+            yield TextBox(text, int(x), int(y) + offset, int(width), int(height), xs)
+
+
+def _enclose(corners: Any) -> Region:
+    xs, ys = zip(*corners, strict=True)
+    x, y = floor(min(xs)), floor(min(ys))
+    return Region(x, y, ceil(max(xs)) - x, ceil(max(ys)) - y)
+
+
+def _crop_to_ink(strip: Any, found: Region) -> tuple[Any, Region]:
+    """The line on a plain margin, and where it is. The same text then gives the same pixels."""
+    x, y, width, height = found
+    line = strip.crop((x, y, x + width, y + height))
+    _, background = max(line.getcolors(line.width * line.height))
+    images = import_module("PIL.Image")
+    plain = images.new("RGB", line.size, background)
+    difference = import_module("PIL.ImageChops").difference(line, plain).convert("L")
+    ink = difference.point(lambda level: level > _MIN_CONTRAST).getbbox() or (0, 0, *line.size)
+    line = line.crop(ink)
+    margin = line.height // 5 + 1
+    padded = import_module("PIL.ImageOps").expand(line, margin, background)
+    return padded, Region(x + ink[0], y + ink[1], *line.size)
+
+
+# Reading the lines is two thirds of the work, and a run's screenshots share most of theirs.
+@lru_cache(maxsize=1024)
+def _recognise(size: tuple[int, int], rgb: bytes) -> tuple[str, tuple[float, ...]]:
+    """A line's text, and how far the centre of each character is from that of the line."""
+    width, height = size
+    bgr = import_module("numpy").frombuffer(rgb, "uint8").reshape(height, width, 3)[..., ::-1]
+    found = _engine().recognize_txt([bgr])
+    [text], [words] = found.txts, found.word_results
+    columns = [column for word in words.word_cols for column in word]
+    if not columns or len(columns) != len("".join(text.split())):
+        return text, ()
+    return text, tuple([((it + 0.5) / words.line_txt_len - 0.5) * width for it in columns])
 
 
 @cache
@@ -82,7 +139,12 @@ def _engine() -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import_module("onnxruntime").disable_telemetry_events()
     rapidocr = import_module("rapidocr")
-    settings: dict[str, Any] = {"Global.log_level": "critical", "Global.use_cls": False}
+    settings: dict[str, Any] = {
+        "Global.log_level": "critical",
+        "Global.use_cls": False,
+        "Global.return_word_box": True,
+        "Rec.rec_img_shape": [3, 48, 96],  # Or each short word is padded to 320 pixels.
+    }
     # The models come in the wheel. Given their paths, RapidOCR never tries to download one.
     models = Path(rapidocr.__path__[0], "models")
     for part in ("Det", "Cls", "Rec"):

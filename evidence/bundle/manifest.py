@@ -1,6 +1,7 @@
 """The manifest, bundle.json: a bundle's root, slice and attempts, and the files that it implies."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -16,7 +17,7 @@ from stillframe._core.evidence.bundle.untrusted import (
     non_canonical_error,
     parse_json,
 )
-from stillframe._core.evidence.seal.holes import GRAMMAR_BY_TREE
+from stillframe._core.evidence.seal.holes import GRAMMAR_BY_TREE, PICTURE_NAME
 from stillframe._core.evidence.seal.roots import ENTRY_KIND, RUN_KIND, SealedOutcome, Skeleton
 
 FORMAT = "stillframe-bundle"
@@ -28,6 +29,7 @@ EVENTS_FILE = "events.jsonl"
 ENTRIES_FILE = "entries.jsonl"
 PROOFS_FILE = "proofs.jsonl"
 PARTS_FILE = "parts.jsonl"
+PICTURES_FILE = "pictures.jsonl"
 
 RecordKind = Literal["snapshot", "prompt", "response", "effect", "check", "note", "entry"]
 RECORD_KINDS: tuple[RecordKind, ...] = get_args(RecordKind)
@@ -88,6 +90,8 @@ class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The version of each derived file's recipe."""
     timestamps: list[ListedTimestamp] | UnsetType = UNSET
     """From version 2 on, if there are any."""
+    pictures: dict[str, int] | UnsetType = UNSET
+    """The number of covered tiles in each picture file, by its path. Likewise if there are any."""
 
     @property
     def attempts(self) -> list[ListedAttempt | None]:
@@ -105,6 +109,9 @@ class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         yield MANIFEST_FILE
         yield from self.derived
         yield from self.timestamp_files()
+        yield from self.pictures or ()
+        folders = dict.fromkeys(path.rsplit("/", 2)[0] for path in self.pictures or ())
+        yield from (f"{folder}/{PICTURES_FILE}" for folder in folders)
         for attempt in self.published:
             yield from (f"runs/{attempt.run}/{name}" for name in run_files(self.version))
 
@@ -169,6 +176,8 @@ def read_manifest(folder: Path) -> Manifest:
         raise InvalidBundle("form", f"{path} does not list its attempts as the format demands")
     if not _has_valid_timestamps(manifest):
         raise InvalidBundle("form", f"{path} does not list its timestamps as the format demands")
+    if not _has_valid_pictures(manifest):
+        raise InvalidBundle("form", f"{path} does not list its pictures as the format demands")
     kinds = manifest.slice.kinds
     if list(kinds) != [kind for kind in RECORD_KINDS if kind in kinds]:
         raise InvalidBundle("form", f"{path} does not list the slice's kinds once each, in order")
@@ -202,6 +211,15 @@ def _has_valid_timestamps(manifest: Manifest) -> bool:
     lengths = dict(enumerate(map(len, manifest.seals), 1))
     fits = [0 < listed.attempts <= lengths.get(listed.seal, 0) for listed in manifest.timestamps]
     return manifest.version > 1 and bool(fits) and all(fits)
+
+
+def _has_valid_pictures(manifest: Manifest) -> bool:
+    """Each is in the folder of a run whose tree has pictures."""
+    if manifest.pictures is UNSET:
+        return True
+    runs = {str(attempt.run) for attempt in manifest.published if attempt.tree == 2}
+    paths = [re.fullmatch(f"runs/([0-9]+)/{PICTURE_NAME.pattern}", it) for it in manifest.pictures]
+    return bool(paths) and all(path and path[1] in runs for path in paths)
 
 
 def _has_valid_attempts(manifest: Manifest) -> bool:

@@ -4,6 +4,7 @@ A record has a reference such as "⟦=12⟧" in the place of a part, which is th
 """
 
 from array import array
+from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Iterator
 from functools import cached_property
 from hashlib import sha256
@@ -15,9 +16,12 @@ from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.base.recent_cache import RecentCache
 from stillframe._core.evidence.bundle.manifest import PARTS_FILE
+from stillframe._core.evidence.bundle.pictures import read_picture_file
 from stillframe._core.evidence.bundle.untrusted import parse_json, read_lines
 from stillframe._core.evidence.seal.holes import (
     MIN_PART_LENGTH,
+    PICTURE,
+    PICTURE_START,
     REFERENCE,
     REFERENCE_START,
     format_reference,
@@ -62,12 +66,13 @@ class PartWriter:
 
 
 class PartReader:
-    """Reads the records of one run with their parts in place. It does not verify them."""
+    """Reads the records of one run with their parts and pictures in place. It does not verify."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / PARTS_FILE
         self._values = RecentCache[int, tuple[Any, int]]()
         """With the size of each."""
+        self._pictures = RecentCache[str, str]()
         self._size = 0
 
     def read_file(self, path: Path, prefix: bytes = b"") -> Iterator[Any]:
@@ -77,9 +82,10 @@ class PartReader:
     def parse(self, line: bytes, path: Path) -> Any:
         """What a part holds is shared between records, and must not be changed."""
         value = parse_json(line, path)
-        if REFERENCE_START.encode() not in line:
+        if REFERENCE_START.encode() not in line and PICTURE_START.encode() not in line:
             return value
         self._values.trim()
+        self._pictures.trim()
         self._size = 0
         value = self._expand(value, len(self._offsets))
         if self._size > BODY.value:
@@ -97,8 +103,10 @@ class PartReader:
             return {key: self._expand(item, limit) for key, item in value.items()}
         if type(value) is list:
             return [self._expand(item, limit) for item in value]
-        if type(value) is not str or not (reference := REFERENCE.fullmatch(value)):
+        if type(value) is not str or not value.endswith("⟧"):
             return value
+        if not (reference := REFERENCE.fullmatch(value)):
+            return self._expand_picture(value)
         number = int(reference[1])
         if number >= limit:
             bundle = self._path.parents[2]
@@ -106,6 +114,20 @@ class PartReader:
         part, size = self._values.get(number) or self._read(number)
         self._size += size
         return part
+
+    def _expand_picture(self, text: str) -> str:
+        mark = PICTURE.search(text)
+        if not mark:
+            return text
+        expanded = self._pictures.get(text)
+        if not expanded:
+            encode = urlsafe_b64encode if mark[2] else b64encode
+            digits = encode(read_picture_file(self._path.parent / mark[1])).decode()
+            expanded = self._pictures.add(text, text[: mark.start()] + digits, len(digits))
+        self._size += len(expanded)
+        if self._size > BODY.value:  # At once, since each mark could read another large file.
+            raise BODY.refusal(f"A record of {self._path.parent}, with its pictures,")
+        return expanded
 
     def _read(self, number: int) -> tuple[Any, int]:
         line = next(read_lines(self._path, self._offsets[number - 1]))

@@ -84,6 +84,11 @@ def verify_bundle(
     hash_run = partial(hash_published_run, manifest.version, manifest.slice, trees)
     runs = list(map_runs(cluster, hash_run, folders, local_map=parallel_map))
 
+    # 17. The manifest lists the pictures that the runs have proved, and counts their covers.
+    pictures = [item for run in runs for item in run.pictures.items()]
+    if pictures != list((manifest.pictures or {}).items()):
+        raise InvalidBundle("picture", f"the pictures are not those that {MANIFEST_FILE} lists")
+
     # 9. The hashes lead to the root.
     seals = _attempts_by_seal(manifest, [run.hash for run in runs])
     seal_hashes = [seal_hash(attempts) for attempts in seals]
@@ -204,6 +209,12 @@ def _check_outcomes(manifest: Manifest, runs: list[HashedRun]) -> None:
 def _check_labels(manifest: Manifest, labels: Counter[str]) -> None:
     if list(labels.items()) != list(manifest.hidden.items()):
         raise InvalidBundle("labels", f"the holes are not those that {MANIFEST_FILE} counts")
+    if manifest.pictures:  # A picture has the number that its hole would have had.
+        binaries = {label for label in labels if label_class(label) == "BINARY"}
+        binaries |= {f"BINARY{Path(path).stem}" for path in manifest.pictures}
+        if binaries != {f"BINARY{number + 1}" for number in range(len(binaries))}:
+            raise InvalidBundle("labels", "the numbers of the pictures and files have a gap")
+        labels = Counter(label for label in labels if label not in binaries)
     seen_by_class = Counter[str]()
     for label in labels:
         name = label_class(label)

@@ -17,6 +17,7 @@ from stillframe._core.evidence.bundle.manifest import (
     file_for_kind,
     run_files,
 )
+from stillframe._core.evidence.bundle.pictures import check_pictures
 from stillframe._core.evidence.bundle.untrusted import (
     InvalidBundle,
     UnreadableBundle,
@@ -45,6 +46,8 @@ class HashedRun(NamedTuple):
     labels: Counter[str]
     """The number of holes with each label, in order of first appearance."""
     has_failed_check: bool
+    pictures: dict[str, int]
+    """The number of covered tiles in each picture file, by its path in the bundle."""
 
 
 def hash_published_run(
@@ -55,7 +58,9 @@ def hash_published_run(
     `trees` has each version of the hash tree that is not the bundle's, by the name of its folder.
     """
     lines = _RecordLines(folder, version)
-    checker = ProofChecker(GRAMMAR_BY_TREE[trees.get(folder.name, version)])
+    pictures = check_pictures(folder)
+    picture_hashes = {name: picture.hash for name, picture in pictures.items()}
+    checker = ProofChecker(GRAMMAR_BY_TREE[trees.get(folder.name, version)], picture_hashes)
     holes = _HoleTally()
     run_hasher = RunHasher()
     has_failed_check = False
@@ -92,7 +97,14 @@ def hash_published_run(
     lines.require_all_taken()
     if not (folder / PROOFS_FILE).stat().st_size:
         raise InvalidBundle("form", f"{folder / PROOFS_FILE} is empty")
-    return HashedRun(run_hasher.digest(), holes.labels, has_failed_check)
+    _require_none_unused(folder, checker.unused_pictures)
+    covered = {f"runs/{folder.name}/{name}": it.covered_tiles for name, it in pictures.items()}
+    return HashedRun(run_hasher.digest(), holes.labels, has_failed_check, covered)
+
+
+def _require_none_unused(folder: Path, pictures: set[str]) -> None:
+    if pictures:  # Nothing would tie it to the root.
+        raise InvalidBundle("picture", f"no record has the mark of {folder / min(pictures)}")
 
 
 class _RecordLines:

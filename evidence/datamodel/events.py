@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.entries import Stated
+from stillframe._core.evidence.datamodel.pictures import says_covered
 
 STILL = "stillframe"
 """The `how` of a still: a snapshot that the recorder took, and the agent never saw."""
@@ -49,6 +50,11 @@ class Image(Struct, frozen=True, kw_only=True):
     at: int | None = None
     """In a prompt, how many characters of the turn's text come before it."""
     detail: str | None = None
+
+    @property
+    def is_covered(self) -> bool:
+        """Whether it is from a bundle whose publisher covered a part of it."""
+        return says_covered(self.url)
 
 
 class ToolCall(Struct, frozen=True, kw_only=True):

@@ -8,6 +8,8 @@ INSPECTION_TOPIC = "inspection"
 """The body of such an entry is an Inspection."""
 STILL_TOPIC = "still"
 """The body of such an entry is a Snapshot."""
+SECRET_FIELDS_TOPIC = "secret fields"
+"""The body of such an entry is a SecretFields."""
 
 
 class Inspection(Struct, frozen=True, kw_only=True):
@@ -18,3 +20,17 @@ class Inspection(Struct, frozen=True, kw_only=True):
     """With `call`, these are the command's own, and so identify its entry."""
     elements: tuple[Element | None, ...] = ()
     """One for each gesture that chooses an element, in order. None for one that was not seen."""
+
+
+class SecretFields(Struct, frozen=True, kw_only=True):
+    """The fields that a tab marks as secret, or did a moment ago, before "Show" was clicked.
+
+    It is logged before the reply to each screenshot. At a prompt, or at input on another element,
+    it is logged if it says something new.
+    """
+
+    viewport: tuple[int, int] = (0, 0)
+    """Its width and height in CSS pixels."""
+    fields: tuple[Element, ...] = ()
+    values: tuple[str, ...] = ()
+    """What such fields have held. Each is given once, and only if the traffic has it anyway."""

@@ -5,7 +5,7 @@ hidden, and a list of proofs for a part that has both.
 """
 
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
 from stillframe._core.evidence.seal.holes import (
@@ -13,9 +13,11 @@ from stillframe._core.evidence.seal.holes import (
     HOLE,
     MIN_PART_LENGTH,
     OPEN_BRACKET,
+    PICTURE,
     REFERENCE,
     REFERENCE_START,
     Grammar,
+    format_picture_token,
     to_utf8,
     unescape_brackets,
 )
@@ -29,6 +31,7 @@ from stillframe._core.evidence.seal.tree import (
     encode_count,
     group_size,
     hash_passage,
+    hash_passage_tokens,
     hash_tokens,
     split_groups,
     tagged_hash,
@@ -84,8 +87,11 @@ class _StrictHasher(ValueHasher):
 class ProofChecker:
     """Hashes the published records of one run. Give them in order: a passage is proved once."""
 
-    def __init__(self, grammar: Grammar) -> None:
+    def __init__(self, grammar: Grammar, pictures: Mapping[str, bytes]) -> None:
+        """`pictures` has the hash of each of the run's picture files, by its name."""
         self._grammar = grammar
+        self._pictures = pictures
+        self.unused_pictures = set(pictures)
         self._texts = _TextsAndParts(self._hash_new_passage)
         self._hasher = _StrictHasher(self._texts)
         self._passage_proofs: Iterator[Any] = iter(())
@@ -151,30 +157,43 @@ class ProofChecker:
         grammar = self._grammar
         if OPEN_BRACKET not in passage:
             return hash_passage(passage, decode_base64(proof, SEED_SIZE), grammar)
+        passage, picture_tokens = self._split_picture(passage)
         shown = grammar.hidden.split(passage)[::2]  # The text around the holes.
         if any(text.count(OPEN_BRACKET) != text.count(ESCAPED_BRACKET) for text in shown):
             raise InvalidProof("a hole's label is not of the closed grammar")
-        if len(shown) == 1:
-            return hash_passage(
-                unescape_brackets(passage), decode_base64(proof, SEED_SIZE), grammar
-            )
-        if shown == ["", ""]:
+        tokens = [grammar.token.findall(unescape_brackets(text)) for text in shown]
+        tokens[-1] += picture_tokens
+        if len(tokens) == 1:
+            return hash_passage_tokens(tokens[0], decode_base64(proof, SEED_SIZE))
+        if tokens == [[], []]:
             return decode_base64(proof, HASH_SIZE)
         match proof:
             case [int(token_count), list(token_proofs)] if 1 < token_count < 1 << 32:
-                children = _PassageWalker(shown, grammar).hash_all(token_count, token_proofs)
+                children = _PassageWalker(tokens).hash_all(token_count, token_proofs)
                 return tagged_hash(b"P", encode_count(token_count), children)
         raise InvalidProof("a passage with holes has the proof of one without")
+
+    def _split_picture(self, passage: str) -> tuple[str, list[str]]:
+        """A passage without the picture's mark at its end, and the token for that, if any."""
+        mark = PICTURE.search(passage)
+        if not mark:
+            return passage, []
+        name, alphabet = mark.groups()
+        if name not in self._pictures:
+            raise InvalidProof(f"{name} has no proof")
+        self.unused_pictures.discard(name)
+        return passage[: mark.start()], [format_picture_token(self._pictures[name], bool(alphabet))]
 
 
 class _PassageWalker:
     """Matches the tokens and holes of a passage against its proof, from left to right."""
 
-    def __init__(self, shown: list[str], grammar: Grammar) -> None:
+    def __init__(self, shown: list[list[str]]) -> None:
+        """`shown` has the tokens before, between and after the holes."""
         self._items: list[str | None] = []
         """The tokens, with None for each hole."""
-        for text in shown:
-            self._items += [*grammar.token.findall(unescape_brackets(text)), None]
+        for tokens in shown:
+            self._items += [*tokens, None]
         self._items.pop()
         self._position = 0
         self._in_hole = False

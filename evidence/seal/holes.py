@@ -37,6 +37,10 @@ HOLE = re.compile(rf"⟦({_LABEL})(?:\.{_NUMBER})?⟧")
 REFERENCE_START = "⟦="
 REFERENCE = re.compile(rf"⟦=({_NUMBER})⟧")
 """A whole string that stands for a part. The only group is the part's number."""
+PICTURE_START = "⟦pictures/"
+PICTURE_NAME = re.compile(rf"pictures/{_NUMBER}\.(?:png|jpg|gif|webp)")
+PICTURE = re.compile(rf"⟦({PICTURE_NAME.pattern})(#urlsafe)?⟧\Z")
+"""A mark, which ends a string in the place of a file's base64. The groups are name and alphabet."""
 MIN_PART_LENGTH = 1024
 """A string of this many code points is written as a part."""
 
@@ -79,6 +83,15 @@ def format_hole(label: str, spelling: int = 1) -> str:
 
 def format_reference(number: int) -> str:
     return f"⟦={number}⟧"
+
+
+def format_picture_mark(name: str, is_url_safe: bool) -> str:
+    return f"⟦{name}#urlsafe⟧" if is_url_safe else f"⟦{name}⟧"
+
+
+def format_picture_token(picture_hash: bytes, is_url_safe: bool) -> str:
+    """No recorded text has such a token, since a bracket is a token by itself."""
+    return format_picture_mark(picture_hash.hex(), is_url_safe)
 
 
 def escape_brackets(text: str) -> str:

@@ -12,6 +12,7 @@ from stillframe._core.evidence.seal import tree
 from stillframe._core.evidence.seal.holes import (
     HOLE,
     OPEN_BRACKET,
+    PICTURE,
     split_passages,
     to_utf8,
     unescape_brackets,
@@ -56,7 +57,7 @@ class ProofBuilder:
     """Proves the records of one run. Give them in order: a passage is proved once."""
 
     def __init__(self, seeds: tree.RunSeeds, hidden_texts: Mapping[str, str]) -> None:
-        """`hidden_texts` maps each hole in a text, as it is written, to the text that it hides."""
+        """`hidden_texts` maps each hole and each picture's mark to the text that it stands for."""
         self._seeds = seeds
         self._hasher = seeds.new_hasher()
         self._hidden_texts = hidden_texts
@@ -123,25 +124,41 @@ class ProofBuilder:
                 self._passage_proofs.append(self._prove_passage(passage))
 
     def _prove_passage(self, redacted: str) -> Proof:
-        if OPEN_BRACKET not in redacted or not HOLE.search(redacted):
-            return encode_base64(self._seeds.for_passage(unescape_brackets(redacted)))
+        if OPEN_BRACKET not in redacted:
+            return encode_base64(self._seeds.for_passage(redacted))
         grammar = self._seeds.grammar
+        mark = PICTURE.search(redacted)
         # Shown and hidden stretches take turns.
-        stretches = grammar.hidden.split(redacted)
+        stretches = grammar.hidden.split(redacted[: mark.start()] if mark else redacted)
         stretches[::2] = map(unescape_brackets, stretches[::2])
+        if mark:
+            stretches[-1] += self._hidden_texts[mark[0]]
         stretches[1::2] = [
             HOLE.sub(lambda hole: self._hidden_texts[hole[0]], holes) for holes in stretches[1::2]
         ]
         if stretches[::2] == ["", ""]:
             return encode_base64(self._seeds.hash_passage(stretches[1]))
+        tokens, is_hidden = self._split_tokens(stretches)
+        seed = self._seeds.for_passage("".join(tokens))
+        if not any(is_hidden):
+            return encode_base64(seed)
+        return [len(tokens), _prove_tokens(tokens, is_hidden, seed)]
+
+    def _split_tokens(self, stretches: list[str]) -> tuple[list[str], list[bool]]:
+        """The tokens of a passage, and whether each is hidden."""
+        passage = "".join(stretches)
+        header, picture_token = self._seeds.split_picture(passage) or (passage, None)
         tokens: list[str] = []
         is_hidden: list[bool] = []
+        offset = 0
         for position, text in enumerate(stretches):
-            new_tokens = grammar.token.findall(text)
+            new_tokens = self._seeds.grammar.token.findall(header[offset : offset + len(text)])
+            if picture_token and offset <= len(header) < offset + len(text):
+                new_tokens.append(picture_token)
+            offset += len(text)
             tokens += new_tokens
             is_hidden += [position % 2 == 1] * len(new_tokens)
-        seed = self._seeds.for_passage("".join(tokens))
-        return [len(tokens), _prove_tokens(tokens, is_hidden, seed)]
+        return tokens, is_hidden
 
     def _prove_value(self, original: Any, redacted: Any, seed: bytes) -> Proof:
         if id(redacted) not in self._ids_with_holes:

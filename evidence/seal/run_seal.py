@@ -1,7 +1,8 @@
 """The seal of one run: the file `seal` in its folder, which is written once.
 
-Its first frame has the run's secret, hash and outcome. From version 2 on, the second has the parts
-of its events. Each later frame is a batch of records, each with its hash.
+Its first frame has the run's secret, hash and outcome, and the hashes of its pictures. From version
+2 on, the second has the parts of its events. Each later frame is a batch of records, each with its
+hash.
 """
 
 import secrets
@@ -19,6 +20,7 @@ from stillframe._core.evidence.base.errors import BadInput, Damage
 from stillframe._core.evidence.base.limits import deep_recursion
 from stillframe._core.evidence.base.parallel import parallel_map, reduced_gc
 from stillframe._core.evidence.seal import tree
+from stillframe._core.evidence.seal.pictures import PictureSealer, RunPictures, SealedPicture
 from stillframe._core.evidence.seal.record_reader import RecordReader
 from stillframe._core.evidence.seal.records import SealRecord, batch_records, build_records
 from stillframe._core.evidence.seal.roots import ENTRY_KIND, RunHasher, SealedOutcome, row_hash
@@ -42,6 +44,7 @@ class _SealHeader(Struct, frozen=True):
     hash: bytes
     outcome: SealedOutcome
     tree: Literal[1, 2] = 1
+    pictures: dict[bytes, SealedPicture] = {}
 
 
 class RunSeal:
@@ -57,11 +60,12 @@ class RunSeal:
         self.secret = header.secret
         self.hash = header.hash
         self.outcome = header.outcome
+        self.pictures = RunPictures(header.secret, header.pictures)
         self.tree = header.tree
         """The version of the hash tree, which stays what it was when the root was announced."""
 
     def seeds(self) -> RunSeeds:
-        return RunSeeds(self.secret, self.tree)
+        return RunSeeds(self.secret, self.tree, self.pictures.split)
 
     def new_reader(self) -> RecordReader:
         with self._path.open("rb") as file:
@@ -144,7 +148,7 @@ def ensure_sealed(run: StoredRun) -> RunSeal:
 def _write_seal(run: StoredRun) -> None:
     secret = secrets.token_bytes(32)
     packer = EventPacker({use.address for use in run.blob_uses()})
-    hasher = _RecordHasher(RunSeeds(secret, tree.VERSION), RecordReader(run, packer.parts))
+    hasher = _RecordHasher(secret, RecordReader(run, packer.parts))
     # The header comes first in the file but needs the run's hash, so the batches wait on disk.
     with tempfile.TemporaryFile(dir=run.folder) as batches:
         run_hasher = RunHasher()
@@ -152,7 +156,14 @@ def _write_seal(run: StoredRun) -> None:
             batches.write(frame)
             run_hasher.add(row_hashes)
         outcome = SealedOutcome.from_summary(run.summary)
-        header = _SealHeader(run.header.id, secret, run_hasher.digest(), outcome, tree.VERSION)
+        header = _SealHeader(
+            run.header.id,
+            secret,
+            run_hasher.digest(),
+            outcome,
+            tree.VERSION,
+            hasher.pictures.sealed,
+        )
         batches.seek(0)
         content = chain(
             [format_line("seal"), _compressed_frame(header), _compressed_frame(packer.parts)],
@@ -175,16 +186,20 @@ class _RecordHasher:
     other records, is hashed here, and the workers for the entries begin after the events.
     """
 
-    def __init__(self, seeds: RunSeeds, reader: RecordReader) -> None:
-        self._seeds = seeds
+    def __init__(self, secret: bytes, reader: RecordReader) -> None:
+        self.pictures = PictureSealer(secret)
+        self._seeds = RunSeeds(secret, tree.VERSION, self.pictures.split)
         self._reader = reader
-        self._values = seeds.new_hasher()
+        self._values = self._seeds.new_hasher()
         self._indexes = count()
 
     def hash_all(self, records: Iterable[SealRecord]) -> Iterator[tuple[bytes, bytes]]:
         """For each batch, its frame and the hashes of its rows."""
         for _, section in groupby(records, lambda record: record.skeleton.kind == ENTRY_KIND):
-            yield from parallel_map(self._hash_batch, map(self._prepare, batch_records(section)))
+            batches = map(self._prepare, batch_records(section))
+            for frame, row_hashes, pictures in parallel_map(self._hash_batch, batches):
+                self.pictures.sealed |= pictures
+                yield frame, row_hashes
 
     def _prepare(self, batch: list[SealRecord]) -> list[_Job]:
         return [
@@ -192,10 +207,10 @@ class _RecordHasher:
             for record, index in zip(batch, self._indexes, strict=False)
         ]
 
-    def _hash_batch(self, jobs: list[_Job]) -> tuple[bytes, bytes]:
+    def _hash_batch(self, jobs: list[_Job]) -> tuple[bytes, bytes, dict[bytes, SealedPicture]]:
         pairs = [(record, known or self._hash(index, record)) for index, record, known in jobs]
         row_hashes = [row_hash(record.skeleton, record_hash) for record, record_hash in pairs]
-        return _compressed_frame(pairs), b"".join(row_hashes)
+        return _compressed_frame(pairs), b"".join(row_hashes), self.pictures.take_new()
 
     def _hash(self, index: int, record: SealRecord) -> bytes:
         self._values.begin_record()

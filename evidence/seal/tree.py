@@ -79,7 +79,10 @@ def hash_tokens(tokens: Sequence[str], seed: bytes) -> bytes:
 
 
 def hash_passage(passage: str, seed: bytes, grammar: Grammar) -> bytes:
-    tokens = grammar.token.findall(passage)
+    return hash_passage_tokens(grammar.token.findall(passage), seed)
+
+
+def hash_passage_tokens(tokens: Sequence[str], seed: bytes) -> bytes:
     return sha256(b"P" + len(tokens).to_bytes(8) + hash_tokens(tokens, seed)).digest()
 
 
@@ -217,7 +220,14 @@ class ValueHasher:
 class RunSeeds:
     """Derives all the seeds of a run from its secret."""
 
-    def __init__(self, secret: bytes, version: int) -> None:
+    def __init__(
+        self,
+        secret: bytes,
+        version: int,
+        split_picture: Callable[[str], tuple[str, str] | None] = lambda _: None,
+    ) -> None:
+        self.split_picture = split_picture
+        """If a passage is a picture: what comes before its base64, and the token for that."""
         self.grammar = GRAMMAR_BY_TREE[version]
         self._keyed_hash = blake2b(key=secret, digest_size=SEED_SIZE)
 
@@ -231,6 +241,10 @@ class RunSeeds:
         return self._derive(b"q" + part.name.encode())
 
     def hash_passage(self, passage: str) -> bytes:
+        if picture := self.split_picture(passage):
+            header, token = picture
+            tokens = [*self.grammar.token.findall(header), token]
+            return hash_passage_tokens(tokens, self.for_passage(header + token))
         return hash_passage(passage, self.for_passage(passage), self.grammar)
 
     def new_hasher(self) -> ValueHasher:

@@ -1,20 +1,16 @@
 """Recognises a string that is one picture in base64, without decoding more than its start."""
 
-import re
 from base64 import urlsafe_b64decode
 
+from stillframe._core.evidence.datamodel.pictures import BASE64_START
 from stillframe._core.redact.apply.runs import BASE64_DIGITS
 
-_START = re.compile(
-    r"(?:data:[\w/+.-]{0,64};base64,)?(?=iVBORw0KGg|[/_]9j[/_]|R0lGOD|UklGR)([\w+/-]{64})", re.ASCII
-)
-"""The first 64 digits of a PNG, a JPEG, a GIF or a RIFF file such as WebP."""
 _DIGITS = BASE64_DIGITS.encode()
 
 
 def find_picture_start(text: str) -> int | None:
     """Where the base64 begins, if all of the text is a picture, bare or as a `data:` URL."""
-    match = _START.match(text)
+    match = BASE64_START.match(text)
     if not match or not text.isascii():
         return None
     # Text can begin with GIF8 or RIFF too, but a picture's header has a zero byte.

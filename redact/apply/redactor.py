@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from stillframe._core.evidence.datamodel.pictures import Picture, find_picture
 from stillframe._core.evidence.seal.holes import (
     OPEN_BRACKET,
     escape_brackets,
@@ -21,7 +22,14 @@ from stillframe._core.redact.apply.field_rules import (
     FieldRules,
     JsonPath,
 )
-from stillframe._core.redact.apply.secret_search import BINARY, Secret, SecretSearch, SecretSpan
+from stillframe._core.redact.apply.picture_choices import PictureChooser
+from stillframe._core.redact.apply.secret_search import (
+    BINARY,
+    Secret,
+    SecretSearch,
+    SecretSpan,
+    add_binary_span,
+)
 
 Covers = dict[JsonPath, Secret]
 """The values of one record that are hidden whole, each behind a single hole."""
@@ -35,7 +43,10 @@ _LONG_TEXT = 4096
 class Redactor:
     """Redacts the records of one bundle, in order. Traffic repeats itself, so it caches much."""
 
-    def __init__(self, matcher: SecretSearch, field_rules: FieldRules) -> None:
+    def __init__(
+        self, matcher: SecretSearch, field_rules: FieldRules, pictures: PictureChooser | None = None
+    ) -> None:
+        self.pictures = pictures
         self._matcher = matcher
         self._field_rules = field_rules
         self._labels: dict[object, str] = {}
@@ -185,6 +196,10 @@ class Redactor:
         return self._redact_text(text)
 
     def _redact_text(self, text: str) -> str:
+        if self.pictures and (picture := _find_last_picture(text)):
+            start = len(text) - len(picture.digits)
+            spans = add_binary_span(self._find_spans_in_text(text[:start]), start, len(text))
+            return self._make_holes(text, spans, picture)
         spans = self._find_spans_in_text(text)
         if spans or OPEN_BRACKET in text:
             return self._make_holes(text, spans)
@@ -216,35 +231,67 @@ class Redactor:
             spans = self._spans_by_passage[key] = self._matcher.find_spans(passage)
         return spans
 
-    def _make_holes(self, text: str, spans: list[SecretSpan]) -> str:
+    def _make_holes(
+        self, text: str, spans: list[SecretSpan], picture: Picture | None = None
+    ) -> str:
         parts: list[str] = []
         offset = 0
         for start, end, secret in spans:
             hidden = text[start:end]
-            key = passage_key(hidden)
-            # Each distinct picture or file has a label of its own.
-            label = self._use_label(secret, identity=key if secret == BINARY else secret)
-            # One written hole always stands for one text, so that equal passages have equal proofs.
-            spellings = self._spellings.setdefault(label, {})
-            written = format_hole(label, spellings.setdefault(key, len(spellings) + 1))
+            if picture and secret == BINARY and hidden == picture.digits:
+                written = self._redact_picture(picture)
+            elif secret == BINARY:
+                written = self._redact_file(hidden)
+            else:
+                written = self._write_hole(secret, secret, passage_key(hidden))
             self.hidden_texts[written] = hidden
             parts += escape_brackets(text[offset:start]), written
             offset = end
         return "".join([*parts, escape_brackets(text[offset:])])
 
+    def _redact_picture(self, picture: Picture) -> str:
+        assert self.pictures
+        shown = self.pictures.show_picture(picture, lambda: self._assign_label(BINARY, picture.id))
+        spelling = passage_key(picture.digits) if picture.is_url_safe else picture.id
+        return shown or self._write_hole(BINARY, picture.id, spelling)
+
+    def _redact_file(self, digits: str) -> str:
+        key = passage_key(digits)  # Each distinct file has a label of its own.
+        if self.pictures and self.pictures.keeps_file(key, digits):
+            return escape_brackets(digits)
+        return self._write_hole(BINARY, key, key)
+
+    def _write_hole(self, secret: Secret, identity: object, spelling: str | bytes) -> str:
+        label = self._use_label(secret, identity)
+        # One written hole always stands for one text, so that equal passages have equal proofs.
+        spellings = self._spellings.setdefault(label, {})
+        return format_hole(label, spellings.setdefault(spelling, len(spellings) + 1))
+
     def _cover(self, secret: Secret) -> WholeValueHole:
         return WholeValueHole(format_hole(self._use_label(secret, identity=secret)))
 
     def _use_label(self, secret: Secret, identity: object) -> str:
-        """Count one more hole for a secret, and return its label, which the first use assigns."""
+        """Count one more hole for a secret, and return its label."""
+        label = self._assign_label(secret, identity)
+        self.holes[label] += 1
+        return label
+
+    def _assign_label(self, secret: Secret, identity: object) -> str:
         label = self._labels.get(identity)
         if label is None:
+            if self.pictures and secret == BINARY:
+                self.pictures.label(identity)
             self._label_counts[secret.hole_class] += 1
             label = f"{secret.hole_class}{self._label_counts[secret.hole_class]}"
             self._labels[identity] = label
             self.secrets[label] = secret
-        self.holes[label] += 1
         return label
+
+
+def _find_last_picture(text: str) -> Picture | None:
+    """The picture that is the last passage of a text, and so most often all of it."""
+    picture = find_picture(text[text.rfind("\n") + 1 :])
+    return picture if picture and "\n" not in split_passages(text)[-1] else None
 
 
 def _replace_at(value: Any, path: JsonPath, secret: Secret) -> Any:

@@ -83,7 +83,7 @@ class SecretSearch:
     def find_spans(self, text: str) -> list[SecretSpan]:
         """The spans to hide: in order, over whole tokens, not touching, and each within a line."""
         if BINARY in self._by_appearance and (start := find_picture_start(text)) is not None:
-            return _merge([*self.find_spans(text[:start]), SecretSpan(start, len(text), BINARY)])
+            return add_binary_span(self.find_spans(text[:start]), start, len(text))
         spans = self.find_exact_spans(text)
         return _split_at_lines(text, _merge(_widen_to_tokens(text, spans))) if spans else spans
 
@@ -127,6 +127,10 @@ class SecretSearch:
                 yield SecretSpan(start, end, BINARY)
             elif inside := self.find_exact_spans(data.decode(errors="replace"), depth + 1):
                 yield SecretSpan(start, end, inside[0].secret)
+
+
+def add_binary_span(spans: list[SecretSpan], start: int, end: int) -> list[SecretSpan]:
+    return _merge([*spans, SecretSpan(start, end, BINARY)])
 
 
 def matches_as_word(value: str, secret: Secret) -> bool:

@@ -25,6 +25,7 @@ from stillframe._core.evidence.seal.timestamps import (
 )
 from stillframe._core.evidence.store import Location, Store, StoredRun
 from stillframe._core.evidence.verify import Verification, verify_target
+from stillframe._core.redact.apply.picture_choices import PictureOutcome
 from stillframe._core.redact.policy import Policy
 from stillframe._core.redact.publish import Bundle, require_empty_folder, write_bundle
 from stillframe._core.redact.redaction import Hidden, Place, Redaction, SealProgress, no_progress
@@ -90,6 +91,10 @@ class Draft:
     def hidden(self) -> list[Hidden]:
         """Each value that would be hidden, with its label, rule and places."""
         return self.redaction.list_hidden()
+
+    def pictures(self) -> list[PictureOutcome]:
+        """Whether each picture would be shown, covered or hidden, and why."""
+        return self.redaction.list_pictures()
 
     def places(self, text: str) -> Counter[Place]:
         """How often any text is at each place."""

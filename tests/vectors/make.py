@@ -28,6 +28,7 @@ from stillframe._core.evidence.seal.tree import canonical_json
 from stillframe._core.evidence.store import Store
 from tests.fixtures.bundles import call, chat, edit, fresh_derived, fresh_sums, timed
 from tests.fixtures.timestamps import Authority, serve_authority
+from tests.vectors import pictures
 
 EVENTS, PROOFS = "runs/1/events.jsonl", "runs/1/proofs.jsonl"
 PARTS = "runs/1/parts.jsonl"
@@ -85,6 +86,7 @@ def make_good(good, work):
     store.remove(runs[1])
     put(store, rich_run(), name="rich", command=("python", "agent.py"))
     put(store, long_run(), name="long")
+    put(store, pictures.picture_run(), name="pictures")
     subprocess.run(
         ["ssh-keygen", "-qt", "ed25519", "-N", "", "-C", "", "-f", work / "key"], check=True
     )
@@ -94,6 +96,7 @@ def make_good(good, work):
         "sliced": (["rich"], {"policy": Policy(steps="2", seconds="0.5:", kinds=("response",))}),
         "parts": (["long"], {"policy": Policy(fields=("name",))}),
         "parts-sliced": (["long"], {"policy": Policy(steps="3", kinds=("prompt",))}),
+        "pictures": (["pictures"], {"policy": pictures.POLICY}),
         "two-seals": (["s", "rich"], {"policy": Policy(kinds=("check",))}),
         "signed": (["s/1"], {"policy": Policy(kinds=("check",)), "sign": work / "key"}),
     }
@@ -308,7 +311,8 @@ BAD_PARTS = {
     "newer-tree": ("version", in_manifest(lambda m: m["seals"][0][0].update(tree=99), fresh_sums)),
     "older-tree": ("form", in_manifest(lambda m: m["seals"][0][0].update(tree=1))),
 }
-BAD = BAD_PARTS | {
+BAD = BAD_PARTS | pictures.BAD_PICTURES
+BAD |= {
     "link": ("link", link),
     "newer-version": ("version", in_manifest(lambda m: m.update(version=99), fresh_sums)),
     "unknown-recipe": (
@@ -382,7 +386,7 @@ BAD = BAD_PARTS | {
     ),
 }
 BASES = {"after-signature": "signed", "swapped-seals": "two-seals"}
-BASES |= dict.fromkeys(BAD_PARTS, "parts")
+BASES |= dict.fromkeys(BAD_PARTS, "parts") | dict.fromkeys(pictures.BAD_PICTURES, "pictures")
 BASES |= dict.fromkeys(["other-token", "backdated-token", "timestamp-of-no-seal"], "timestamped")
 BASES |= {"stretched-timestamp": "grown", "passed-with-failed-check": "sliced"}
 BASES |= {"passed-with-exit-code-1": TESTS / "vectors/good/small"}

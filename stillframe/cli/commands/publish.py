@@ -14,6 +14,7 @@ from stillframe.cli.options import AsJson, NoProfile, ProfileFile, RunNames, opt
 from stillframe.cli.output import progress, say, show, show_json, show_table
 
 if TYPE_CHECKING:
+    from stillframe._core.redact.apply.picture_choices import PictureOutcome
     from stillframe._core.redact.policy import Policy
     from stillframe._core.redact.redaction import Hidden
 
@@ -27,8 +28,16 @@ def command(
         Repeatable, option("VALUE", "Hide this too. `-` reads values from stdin.")
     ] = None,
     hide_from: Annotated[Repeatable, option("FILE", "Hide each line of a file, or of `-`.")] = None,
-    keep: Annotated[Repeatable, option("VALUE", "Do not hide this value or field.")] = None,
+    keep: Annotated[
+        Repeatable, option("VALUE", "Do not hide this value, field or picture.")
+    ] = None,
     binary: Annotated[bool, typer.Option("--binary", help="Keep pictures and files.")] = False,
+    pictures: Annotated[
+        bool, typer.Option("--pictures", help="Publish screenshots, with hidden text covered.")
+    ] = False,
+    cover: Annotated[
+        Repeatable, option("LABEL:X,Y,W,H", "Cover this region of a picture too.")
+    ] = None,
     names: Annotated[bool, typer.Option("--names", help="Hide people's names too.")] = False,
     runs: Annotated[str | None, option("A:B", "Only these runs of a series.")] = None,
     steps: Annotated[str | None, option("A:B", "Only these steps.")] = None,
@@ -59,6 +68,8 @@ def command(
         off=(*policy.off, "BINARY") if binary else policy.off,
         names=policy.names or names,
         html=policy.html or html,
+        pictures=policy.pictures or pictures,
+        cover=(*policy.cover, *(cover or ())),
         profile=not no_profile and (profile or policy.profile),
         **{name: value for name, value in given.items() if value is not None},
     )
@@ -67,16 +78,20 @@ def command(
         _say_profile(draft.profile)
         found = draft.hidden()
         if as_json:
-            show_json({"root": draft.root, "hidden": found})
+            show_json({"root": draft.root, "hidden": found, "pictures": draft.pictures()})
         else:
             _show_hidden(found)
+            if policy.pictures or policy.cover:
+                _show_pictures(draft.pictures())
             say("Nothing was published. This list shows the secrets, so keep it private.")
+        _say_pictures(policy, draft.pictures(), found)
         _warn_of_unused(policy, found)
         return
     if out is None:
         raise BadInput("Give the bundle's folder with --out DIR, or look first with --dry-run.")
     bundle = publish(*references, out=out, policy=policy, sign=sign, progress=True)
     _say_profile(bundle.profile)
+    _say_pictures(policy, bundle.pictures, bundle.hidden)
     _warn_of_unused(policy, bundle.hidden)
     # Without the values, which only --dry-run shows.
     hidden = [
@@ -128,6 +143,24 @@ def _show_hidden(hidden: "list[Hidden]") -> None:
         show_table(rows)
     else:
         show("Nothing would be hidden.")
+
+
+def _show_pictures(pictures: "list[PictureOutcome]") -> None:
+    rows: list[tuple[object, ...]] = [("PICTURE", "RUN", "STATE", "SEARCHED BY", "COVERS")]
+    for it in pictures:
+        rows.append((it.label, it.run, it.state, ", ".join(it.searched) or "-", len(it.regions)))
+    if pictures:
+        show_table(rows)
+
+
+def _say_pictures(
+    policy: "Policy", pictures: "list[PictureOutcome]", hidden: "list[Hidden]"
+) -> None:
+    from stillframe._core.redact.pictures.summary import describe_pictures
+
+    hides_text = bool(policy.hide) or any(item.rule != "BINARY" for item in hidden)
+    for line in describe_pictures(pictures, policy, hides_text):
+        say(line)
 
 
 def _warn_of_unused(policy: "Policy", hidden: "list[Hidden]") -> None:

@@ -1,0 +1,1 @@
+"""Publishing pictures: finding what to cover in them, and writing their files."""

@@ -1,0 +1,147 @@
+"""Finds hidden values in text that was read from a screen: misread, spaced out, cut or wrapped."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
+from functools import cache
+from typing import NamedTuple
+
+from stillframe._core.evidence.base.pixels import Region
+from stillframe._core.redact.apply.secret_search import Secret
+from stillframe._core.redact.pictures.lines import Line, find_neighbour
+
+_LOOKALIKES = str.maketrans("oil|szbq", "01115289")
+_CREDENTIALS = ("KEY", "JWT", "PRIVATEKEY", "PASSWORD", "SECRET", "COOKIE", "CARD")
+_GRAM = 3
+_MIN_NEAR_LENGTH = 6
+_MIN_FRAGMENT_LENGTH = 10
+_MIN_LIKENESS = 0.8
+_MAX_WRAPS = 20
+
+
+@cache
+def _fold_character(character: str) -> str:
+    plain = unicodedata.normalize("NFKD", character)[:1].lower()[:1].translate(_LOOKALIKES)
+    return plain if plain.isalnum() else ""
+
+
+def fold(text: str) -> str:
+    """Only its letters and digits, with one spelling for those that look alike."""
+    return "".join(map(_fold_character, text))
+
+
+class _Value(NamedTuple):
+    folded: str
+    is_credential: bool
+
+
+class _Match(NamedTuple):
+    """In folded text. `before` and `after` are what the line had no room for."""
+
+    start: int
+    end: int
+    before: str = ""
+    after: str = ""
+
+
+class NearMatcher:
+    def __init__(self, values: Iterable[tuple[str, Secret]]) -> None:
+        self._short: set[str] = set()
+        self._by_gram = defaultdict[str, list[tuple[_Value, int]]](list)
+        self._matches: dict[str, list[_Match]] = {}
+        parts = {
+            _Value(fold(part), secret.hole_class in _CREDENTIALS)
+            for text, secret in values
+            for part in text.splitlines()
+        }
+        for value in parts:
+            if len(value.folded) >= _MIN_NEAR_LENGTH:
+                for at in range(len(value.folded) - _GRAM + 1):
+                    self._by_gram[value.folded[at : at + _GRAM]].append((value, at))
+            elif len(value.folded) >= _GRAM:
+                self._short.add(value.folded)
+
+    def find(self, lines: Sequence[Line]) -> Iterator[Region]:
+        for line in lines:
+            folded = fold(line.text)
+            if folded not in self._matches:
+                self._matches[folded] = list(self._find_long(folded))
+            for match in self._matches[folded]:
+                yield from _locate(line, match.start, match.end)
+                yield from _follow_wraps(line, lines, match.before, -1)
+                yield from _follow_wraps(line, lines, match.after, 1)
+            yield from self._find_short(line, folded)
+
+    def _find_short(self, line: Line, folded: str) -> Iterator[Region]:
+        """A short value counts only as a word, or else it would be all over a page by chance."""
+        for value in self._short:
+            start = folded.find(value)
+            while start >= 0:
+                first, last = _to_offsets(line.text, start, start + len(value))
+                if _is_boundary(line.text, first) and _is_boundary(line.text, last):
+                    yield from line.locate(first, last)
+                start = folded.find(value, start + 1)
+
+    def _find_long(self, text: str) -> Iterator[_Match]:
+        alignments = defaultdict[tuple[_Value, int], list[int]](list)
+        for at in range(len(text) - _GRAM + 1):
+            for known, offset in self._by_gram.get(text[at : at + _GRAM], ()):
+                alignments[known, at - offset].append(at)
+        for ((value, is_credential), shift), shared in alignments.items():
+            if len(shared) == 1 and len(value) > 2 * _MIN_NEAR_LENGTH:
+                continue
+            start, end = max(shift, 0), min(shift + len(value), len(text))
+            # Where a line ends, the rest may be on the next, or out of sight in a narrow field.
+            enough = _MIN_NEAR_LENGTH if is_credential else max(len(value) // 2, _MIN_NEAR_LENGTH)
+            seen = value[start - shift : end - shift]
+            if len(seen) >= enough and _likeness(seen, text[start:end]) >= _MIN_LIKENESS:
+                yield _Match(start, end, value[: start - shift], value[end - shift :])
+            elif is_credential and len(shared) + _GRAM > _MIN_FRAGMENT_LENGTH:
+                yield _Match(shared[0], shared[-1] + _GRAM)
+
+
+def _follow_wraps(line: Line, lines: Sequence[Line], rest: str, direction: int) -> Iterator[Region]:
+    """Where the rest of a value is, in the lines below or above."""
+    for _ in range(_MAX_WRAPS):
+        neighbour = find_neighbour(line, lines, direction) if rest else None
+        if not neighbour:
+            return
+        line, folded = neighbour, fold(neighbour.text)
+        size = min(len(rest), len(folded))
+        start = 0 if direction > 0 else len(folded) - size
+        part, rest = (rest[:size], rest[size:]) if direction > 0 else (rest[-size:], rest[:-size])
+        if not size or _likeness(part, folded[start : start + size]) < 0.5:
+            return
+        yield from _locate(line, start, start + size)
+
+
+def _likeness(one: str, other: str) -> float:
+    return SequenceMatcher(None, one, other, autojunk=False).ratio()
+
+
+def _to_offsets(text: str, start: int, end: int) -> tuple[int, int]:
+    """From a span of the folded text to one of the text."""
+    offsets = [at for at, character in enumerate(text) if _fold_character(character)]
+    return offsets[start], offsets[end - 1] + 1
+
+
+def _locate(line: Line, start: int, end: int) -> list[Region]:
+    """A span of the folded text, widened to whole words, since a misreading can shift its ends."""
+    text = line.text
+    start, end = _to_offsets(text, start, end)
+    while start and _is_in_word(text[start - 1]):
+        start -= 1
+    while end < len(text) and _is_in_word(text[end]):
+        end += 1
+    return line.locate(start, end)
+
+
+def _is_in_word(character: str) -> bool:
+    # Scripts from U+2E80 on put no spaces between words.
+    return not character.isspace() and character < "\u2e80"
+
+
+def _is_boundary(text: str, offset: int) -> bool:
+    pair = text[max(offset - 1, 0) : offset + 1]
+    return len(pair) < 2 or not (pair.isdigit() or (pair.isalpha() and max(pair) < "\u2e80"))
