@@ -19,6 +19,7 @@ from stillframe._core.evidence.datamodel.provenance import Provenance, Telemetry
 from stillframe._core.evidence.datamodel.steps import group_into_steps, number_events
 from stillframe._core.evidence.dialects import has_dialect_plugins, read_events
 
+T = TypeVar("T")
 E = TypeVar("E", bound=Entry)
 
 
@@ -153,6 +154,14 @@ class Run(ABC):
         """The run with what a bundle hides as holes in its entries too, as it is in its events."""
         return self
 
+    def describe_omissions(self) -> list[str]:
+        """In a few words each, the ways in which a bundle shows less than was recorded."""
+        return []
+
+    def header_holes(self) -> list[str]:
+        """The holes in what a published run says of itself: its command, machine and checks."""
+        return []
+
     def events(self) -> Iterator[Event]:
         return number_events(read_events(self.cut_entries(), config.tool_kinds(), plugins=True))
 
@@ -187,10 +196,13 @@ class Run(ABC):
         entries = self.entries_of(Facts)
         return [jsontext.loads(entry.body) for entry in entries if entry.topic == topic]
 
+    def typed_facts(self, topic: str, fact_type: type[T]) -> list[T]:
+        return [msgspec.convert(fields, fact_type) for fields in self.facts(topic)]
+
     def provenance(self) -> Provenance:
         """The latest one: a service that was not up at the start is asked again at the end."""
-        recorded = self.facts("provenance")
-        return msgspec.convert(recorded[-1], Provenance) if recorded else Provenance()
+        recorded = self.typed_facts("provenance", Provenance)
+        return recorded[-1] if recorded else Provenance()
 
     def taps(self) -> list[Tap]:
         """The named taps, and then the automatic ones. Those on pipes are not listed."""
@@ -198,12 +210,12 @@ class Run(ABC):
 
     def automatic_taps(self) -> list[Tap]:
         """The taps that were made as the agent connected. One with two ports is listed twice."""
-        return [msgspec.convert(fields, Tap) for fields in self.facts(TAP_TOPIC)]
+        return self.typed_facts(TAP_TOPIC, Tap)
 
     def capture(self) -> Capture | None:
         """None if only named taps were recorded, as by the first release or around a block."""
-        recorded = self.facts(CAPTURE_TOPIC)
-        return msgspec.convert(recorded[-1], Capture) if recorded else None
+        recorded = self.typed_facts(CAPTURE_TOPIC, Capture)
+        return recorded[-1] if recorded else None
 
     def telemetry(self) -> list[Telemetry]:
-        return msgspec.convert(self.facts("telemetry"), list[Telemetry])
+        return self.typed_facts("telemetry", Telemetry)

@@ -1,5 +1,6 @@
 """Comparing two runs step by step: their decisions, prompts and pages."""
 
+import re
 from collections.abc import Iterator
 from itertools import dropwhile
 from typing import Any, NamedTuple
@@ -18,9 +19,24 @@ from stillframe._core.evidence.decisions import (
     parse_decision,
     with_contexts,
 )
+from stillframe._core.evidence.decisions.agreement import is_action_hidden
 from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.seal.hidden_values import find_holes
 from stillframe._core.evidence.step_index.summary import is_damage
-from stillframe._core.replay.differences import Difference, HunkCache, find_differences
+from stillframe._core.replay.differences import (
+    Difference,
+    HunkCache,
+    find_differences,
+    find_shown_differences,
+)
+
+_ASPECT_BY_KIND = {
+    "response": "decision",
+    "effect": "decision",
+    "prompt": "prompt",
+    "snapshot": "page",
+}
+_COMPARED_PATH = re.compile(r"(?:messages|tools|settings|tool_calls|elements?)(?!.*(?:box|extra))")
 
 
 class StepDiff(Struct, frozen=True):
@@ -34,6 +50,8 @@ class StepDiff(Struct, frozen=True):
     """By what differs: `decision`, `prompt`, `page`."""
     not_compared: str | None = None
     """Why the decisions were not compared: a retest has no answer here, or a run is damaged."""
+    holes: dict[str, list[str]] = {}
+    """By aspect, the holes of a bundle. What they hide was not compared, whatever their labels."""
 
     @property
     def decision_differs(self) -> bool:
@@ -79,6 +97,7 @@ def diff_steps(first: Run, second: Run) -> Iterator[StepDiff]:
         _read_steps(first, second, has_agent), _read_steps(second, first, has_agent)
     )
     hunks = HunkCache()
+    has_holes = "publish" in (first.header.origin, second.header.origin)
     for number, left, right in pairs:
         hunks.trim()
         decisions = left.describe() if left else None, right.describe() if right else None
@@ -94,18 +113,36 @@ def diff_steps(first: Run, second: Run) -> Iterator[StepDiff]:
         not_compared = None if has_agent else left.decision.error or right.decision.error
         if not_compared:
             del aspects["decision"]
+        holes = _set_hidden_aside(aspects, left, right) if has_holes else {}
         differences = {}
         for aspect, (left_value, right_value) in aspects.items():
             if left_value == right_value:
                 continue
             if aspect == "prompt" and left_value and right_value:
                 _share_equal_parts(left_value, right_value)
-            if found := find_differences(left_value, right_value, cache=hunks):
+            find = find_shown_differences if aspect in holes else find_differences
+            if found := find(left_value, right_value, cache=hunks):
                 differences[aspect] = found
         events = *left.step.events, *right.step.events
         if "decision" not in differences and any(map(is_damage, events)):
             not_compared = not_compared or "a run is damaged here"
-        yield StepDiff(number, *decisions, differences, not_compared)
+        if "decision" not in differences and "decision" in holes:
+            not_compared = not_compared or "a hole hides part of it"
+        yield StepDiff(number, *decisions, differences, not_compared, holes)
+
+
+def _set_hidden_aside(aspects: dict[str, Any], *sides: _ComparedStep) -> dict[str, list[str]]:
+    """The holes of each aspect. What is hidden whole is taken out, as even its size is unknown."""
+    holes = {aspect: list(find_holes(values)) for aspect, values in aspects.items()}
+    for event in (event for side in sides for event in side.step.events if event.hidden_fields):
+        aspect = _ASPECT_BY_KIND.get(event.kind, "")
+        hidden = event.hidden_fields or {}
+        paths = [path for path in hidden if _COMPARED_PATH.match(path)]
+        if aspect in aspects and paths:
+            holes[aspect] += (hidden[path] for path in paths)
+            if not all(path.endswith("text") for path in paths):
+                aspects[aspect] = None, None
+    return {aspect: list(dict.fromkeys(found)) for aspect, found in holes.items() if found}
 
 
 def _read_steps(run: Run, other: Run, has_agent: bool) -> Iterator[_ComparedStep]:
@@ -139,7 +176,9 @@ def _decision_values(left: _ComparedStep, right: _ComparedStep) -> list[Any]:
     sides = left, right
     responses: list[str | None] = [str(side.decision) for side in sides]
     right_fits_left = agree(right.decision, left.decision, left.decision_context)
-    if right_fits_left and agree(left.decision, right.decision, right.decision_context):
+    if any(is_action_hidden(side.decision) for side in sides):
+        responses = [" ".join(find_holes([str(side.decision).upper() for side in sides]))] * 2
+    elif right_fits_left and agree(left.decision, right.decision, right.decision_context):
         responses = [None, None]
     elif responses[0] == responses[1] and not left.decision.error:
         responses = [f"{side.decision} (as {side.decision.form})" for side in sides]

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.recent_cache import RecentCache
+from stillframe._core.evidence.seal.hidden_values import are_equal, has_hole
 
 _CONTEXT_CHARACTERS = 40
 _MAX_EXCERPT_CHARACTERS = 140
@@ -52,6 +53,23 @@ def find_differences(
     return sorted(excerpts, key=lambda excerpt: excerpt.first is None or excerpt.second is None)
 
 
+def find_shown_differences(first: Any, second: Any, cache: HunkCache) -> list[Difference]:
+    """As `find_differences`, without those that depend on what a hole hides."""
+
+    def is_shown(it: Difference) -> bool:
+        return it.first is None or it.second is None or are_equal(it.first, it.second) is False
+
+    leaves = list(filter(is_shown, compare_leaves(first, second)))
+    # A hidden key may be any key that the other object has.
+    parents = {it.path.rpartition(".")[0] for it in leaves if has_hole(it.path.rpartition(".")[2])}
+    leaves = [
+        it
+        for it in leaves
+        if None not in (it.first, it.second) or it.path.rpartition(".")[0] not in parents
+    ]
+    return [excerpt for it in leaves for hunk, excerpt in _find_hunks(it, cache) if is_shown(hunk)]
+
+
 def format_differences(
     differences: Sequence[Difference], names: tuple[str, str], limit: int = _MAX_SHOWN
 ) -> Iterator[str]:
@@ -87,13 +105,31 @@ def compare_leaves(first: Any, second: Any) -> Iterator[Difference]:
         max_diffs=10_000,
         custom_operators=[_WholeTexts()],
     )
-    for levels in tree.values():
-        for level in levels:
-            keys = level.path(output_format="list")
-            path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
-            texts = to_text(level.t1, level.t2), to_text(level.t2, level.t1)
-            if texts[0] != texts[1]:  # To DeepDiff, NaN differs from itself.
-                yield Difference(path.removeprefix("."), *texts)
+    # DeepDiff goes through sets, whose order changes from one process to the next.
+    levels = [(level.path(output_format="list"), level) for kind in tree.values() for level in kind]
+    positions: dict[int, dict[Any, int]] = {}
+    for keys, level in sorted(levels, key=lambda it: _place_of(it[0], first, positions)):
+        path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
+        texts = to_text(level.t1, level.t2), to_text(level.t2, level.t1)
+        if texts[0] != texts[1]:  # To DeepDiff, NaN differs from itself.
+            yield Difference(path.removeprefix("."), *texts)
+
+
+def _place_of(
+    keys: list[Any], value: Any, positions: dict[int, dict[Any, int]]
+) -> list[tuple[int, str]]:
+    """A path's place in the order of a value. Keys that it lacks come last, by their names."""
+    place = []
+    for key in keys:
+        if isinstance(value, dict):
+            if id(value) not in positions:
+                positions[id(value)] = {name: index for index, name in enumerate(value)}
+            place.append((positions[id(value)].get(key, len(value)), str(key)))
+            value = value.get(key)
+        else:
+            place.append((key, ""))
+            value = value[key] if isinstance(value, list | tuple) and key < len(value) else None
+    return place
 
 
 class _WholeTexts:

@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from stillframe._core.evidence.analysis.attempts import attempt_of as attempt_of
     from stillframe._core.evidence.analysis.paired_series import SeriesDiff as SeriesDiff
     from stillframe._core.evidence.analysis.search import Match as Match
+    from stillframe._core.evidence.analysis.search import Unsearched as Unsearched
     from stillframe._core.evidence.analysis.statistics import Rate as Rate
     from stillframe._core.evidence.audit.claims import Claim as Claim
     from stillframe._core.evidence.audit.many_runs import Audit as Audit
@@ -118,7 +119,7 @@ else:
         "._api.transfer": "pull push",
         "._core.evidence.analysis.attempts": "attempt_of",
         "._core.evidence.analysis.paired_series": "SeriesDiff",
-        "._core.evidence.analysis.search": "Match",
+        "._core.evidence.analysis.search": "Match Unsearched",
         "._core.evidence.analysis.statistics": "Rate",
         "._core.evidence.audit.claims": "Claim",
         "._core.evidence.audit.many_runs": "Audit",

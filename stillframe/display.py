@@ -120,6 +120,7 @@ def provenance_rows(run: Run) -> Iterator[tuple[str, str | None]]:
         yield service.kind, join(service.model, service.version, digest)
     yield "device", join(provenance.device, provenance.platform, provenance.cpu)
     yield "git", join(provenance.git_commit, "with changes" if provenance.git_dirty else None)
+    yield "hidden", one_line(" ".join(run.header_holes()), 200)
 
 
 def figure_rows(figures: SeriesFigures) -> Iterator[tuple[str, str]]:

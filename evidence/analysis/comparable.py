@@ -19,6 +19,9 @@ def comparable_events(run: Run, other: Run) -> Iterator[Event]:
     The recorder's look gives an element another name than the traffic alone does. An older
     recording has no looks, nor has a live replay on a recorded browser.
     """
+    # A bundle's events are the sealed ones. Its traffic has placeholders, and may be hidden.
+    if run.header.origin == "publish":
+        return run.events()
     if not run.facts(INSPECTION_TOPIC) or other.facts(INSPECTION_TOPIC):
         return run.events()
     entries = (

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from stillframe._core.evidence.analysis.attempts import attempt_of, normalize_task
+from stillframe._core.evidence.analysis.attempts import attempt_of, normalize_task, task_id_of
 from stillframe._core.evidence.analysis.statistics import SIGNIFICANCE_LEVEL
 from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.seal.hidden_values import has_hole
 
 
 class TaskOutcome(Struct, frozen=True, kw_only=True):
@@ -31,6 +32,8 @@ class PairedTask(Struct, frozen=True, kw_only=True):
     first: TaskOutcome
     second: TaskOutcome
     is_reworded: bool
+    by_label: bool = False
+    """They were paired by an id or a text with a hole, so they may be two different tasks."""
 
 
 class SeriesDiff(Struct, frozen=True, kw_only=True):
@@ -53,7 +56,12 @@ class SeriesDiff(Struct, frozen=True, kw_only=True):
     def ok(self) -> bool:
         """Whether they attempted the same tasks, and passed the same ones."""
         is_unpaired = self.unpaired_first or self.unpaired_second
-        return not (self.only_first or self.only_second or is_unpaired)
+        return not (
+            self.only_first
+            or self.only_second
+            or is_unpaired
+            or any(task.by_label for task in self.tasks)
+        )
 
 
 class _Task(NamedTuple):
@@ -80,7 +88,11 @@ def pair_series(first: Sequence[Run], second: Sequence[Run]) -> SeriesDiff:
     for task_id, task in left.items():
         if task_id not in partners and task.words in by_words:
             partners[task_id] = by_words.pop(task.words)
-    tasks = [_pair(id, task, right[partners[id]]) for id, task in left.items() if id in partners]
+    tasks = [
+        _pair(id, partners[id], task, right[partners[id]])
+        for id, task in left.items()
+        if id in partners
+    ]
     counts = Counter((task.first.passed, task.second.passed) for task in tasks)
     p = mcnemar_exact(counts[True, False], counts[False, True])
     taken = set(partners.values())
@@ -114,7 +126,7 @@ def _group_by_task(runs: Sequence[Run]) -> tuple[dict[str, _Task], list[str]]:
     members = defaultdict[str, list[Run]](list)
     unnamed = []
     for run in runs:
-        attempt = attempt_of(run)
+        attempt = attempt_of(run.as_published())
         if attempt.task_id:
             texts.setdefault(attempt.task_id, attempt.task)
             members[attempt.task_id].append(run)
@@ -123,11 +135,13 @@ def _group_by_task(runs: Sequence[Run]) -> tuple[dict[str, _Task], list[str]]:
     return {id: _Task(text, members[id]) for id, text in texts.items()}, unnamed
 
 
-def _pair(task_id: str, first: _Task, second: _Task) -> PairedTask:
+def _pair(task_id: str, other_id: str, first: _Task, second: _Task) -> PairedTask:
+    is_by_text = task_id != other_id or task_id == task_id_of(first.text or "")
     return PairedTask(
         task_id=task_id,
         task=first.text or second.text,
         first=first.outcome(),
         second=second.outcome(),
         is_reworded=bool(first.text and second.text and first.words != second.words),
+        by_label=has_hole(task_id, first.text if is_by_text else None),
     )

@@ -1,8 +1,7 @@
 """Text search in a run: first in its events, then in the traffic and output that they omit."""
 
 import re
-from collections.abc import Container, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Container, Iterator
 from functools import lru_cache
 
 from msgspec import Struct
@@ -14,7 +13,7 @@ from stillframe._core.evidence.base.limits import TooLarge
 from stillframe._core.evidence.base.recent_cache import RecentCache
 from stillframe._core.evidence.datamodel.describe import full_text, turn_text
 from stillframe._core.evidence.datamodel.entries import Message, Output
-from stillframe._core.evidence.datamodel.events import Event, Prompt, Turn
+from stillframe._core.evidence.datamodel.events import Event, Note, Prompt, Turn
 from stillframe._core.evidence.datamodel.pieces import CutBody, CutEntry
 from stillframe._core.evidence.datamodel.steps import steps_of_entries
 from stillframe._core.evidence.dialects.calls import OpenCalls
@@ -38,7 +37,24 @@ class Match(Struct, frozen=True):
     """How many matches it has."""
 
 
-def search(run: Run, pattern: re.Pattern[str]) -> Iterator[Match]:
+class Unsearched(Struct, frozen=True):
+    """A part of a run in which the text could be, and was not sought."""
+
+    run: str
+    reason: str
+
+
+def search(
+    run: Run, pattern: re.Pattern[str], report: Callable[[Unsearched], None] = lambda _: None
+) -> Iterator[Match]:
+    """`report` is told once of each kind of part that could not be searched."""
+    gaps = dict.fromkeys(run.describe_omissions())
+    yield from _search(run.as_published(), pattern, gaps)
+    for reason in gaps:
+        report(Unsearched(run.reference, reason))
+
+
+def _search(run: Run, pattern: re.Pattern[str], gaps: dict[str, None]) -> Iterator[Match]:
     attempt = stated_attempt(run)
     # A recorded run's name was the user's own choice, and `ls` shows it.
     name = run.header.label if run.header.origin == "import" and run.header.name else None
@@ -49,13 +65,15 @@ def search(run: Run, pattern: re.Pattern[str]) -> Iterator[Match]:
     reported_entries: set[int] = set()
     history = _HistorySearch(pattern)
     for event in run.events():
+        if isinstance(event, Note) and event.by == "damage":
+            gaps["part of it is damaged, and could not be read"] = None
         if excerpt := history.search_event(event):
             reported_entries.update(event.entries)
             yield Match(run.reference, event.step, event.kind, *excerpt)
     if not reported_entries and (excerpt := _excerpt(pattern, attempt.answer or "")):
         yield Match(run.reference, run.summary.steps or 1, "answer", *excerpt)
     raw_matches = []
-    for index, kind, text in _raw_texts(run, reported_entries, history):
+    for index, kind, text in _raw_texts(run, reported_entries, history, gaps):
         if excerpt := _excerpt(pattern, text):
             raw_matches.append((index, kind, excerpt))
     if raw_matches:
@@ -104,7 +122,7 @@ class _HistorySearch:
 
 
 def _raw_texts(
-    run: Run, skipped: Container[int], history: _HistorySearch
+    run: Run, skipped: Container[int], history: _HistorySearch, gaps: dict[str, None]
 ) -> Iterator[tuple[int, str, str]]:
     """The entry index, kind and text of each call, message and piece of output."""
     calls = OpenCalls()
@@ -125,8 +143,11 @@ def _raw_texts(
                 continue
             if call.cut_body and not history.may_match(call.cut_body):
                 call.cut_body = ()
-            with suppress(TooLarge):
+            try:
                 bodies = _body_text(call.request_body), _body_text(call.body)
+            except TooLarge:
+                gaps["a body is larger than --max-body"] = None
+            else:
                 yield call.first_entry, "raw", "\n".join((call.request.target, *bodies))
     for stream, line in partial_lines.items():
         yield index, stream, line.decode(errors="backslashreplace")

@@ -48,6 +48,11 @@ class Auditor:
         """Count one case in which the record does not tell."""
         self.__results.not_checked(self.__name)
 
+    def hidden_by_holes(self) -> None:
+        """Count one case that depends on what a bundle's holes hide. Labels prove nothing."""
+        self.__results.not_checked(self.__name)
+        self.__results.hidden[self.__name] += 1
+
     def fails(self, message: str, at: Event | int | None = None, kind: str = "") -> None:
         """Report a finding at an event, at a step's number, or about the run as a whole.
 

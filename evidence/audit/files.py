@@ -1,6 +1,7 @@
 """Checks that stored runs, bundles, folders and files are the ones that their checksums name."""
 
 from collections.abc import Iterable
+from os.path import isdir
 from pathlib import Path
 
 from stillframe._core.evidence.audit.results import Finding, Results
@@ -9,6 +10,7 @@ from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.bundle import checksums
 from stillframe._core.evidence.bundle.untrusted import InvalidBundle
 from stillframe._core.evidence.bundle.verify import verify_bundle
+from stillframe._core.evidence.lookup import find_bundle
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import StoredRun
 from stillframe._core.evidence.store.check import Problem, check_run
@@ -61,6 +63,16 @@ def check_bundle(folder: Path, results: Results, cluster: Cluster | None = None)
     results.holds("files")
     results.remark("files", f"The bundle is consistent, with root {manifest.root}.")
     return True
+
+
+def check_namesake(name: str, results: Results, cluster: Cluster | None = None) -> None:
+    """A bundle with a stored run's name may be what was meant, so it must verify too."""
+    bundle = find_bundle(name)
+    if bundle or isdir(name):  # noqa: PTH112 (Path.is_dir raises on a name that is too long.)
+        message = f"This is the stored run {name}. To audit the folder of that name, give ./{name}."
+        results.remark("files", message)
+    if bundle:
+        check_bundle(bundle[0], results, cluster)
 
 
 def check_folder(folder: Path, results: Results) -> None:

@@ -241,6 +241,12 @@ def _check_bundle_attempts(manifest: Manifest, results: Results) -> None:
         results.remark("whole", f"The bundle shows {shown} ({format_outcomes(attempts)}).")
     if removed := attempts.count(None):
         results.fails("whole", f"{count(removed, 'attempt')} had been removed before sealing.")
+    if manifest.hidden:
+        results.remark(
+            "numbers",
+            "A claim or a figure that groups runs by a text with holes rests on their labels, "
+            "which are the publisher's word.",
+        )
     if manifest.slice != Slice():
         results.remark("whole", "The bundle is a slice, so what is absent from it proves nothing.")
 

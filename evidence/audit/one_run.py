@@ -11,6 +11,7 @@ from stillframe._core.evidence.audit.context.run_context import Inference, RunCo
 from stillframe._core.evidence.audit.copies import Likeness, describe_likeness
 from stillframe._core.evidence.audit.registry import all_checks, built_in_checks
 from stillframe._core.evidence.audit.results import Finding, Results, VerdictCounts, question_of
+from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.datamodel.attempt import Attempt
 from stillframe._core.evidence.datamodel.events import Event, Step
 from stillframe._core.evidence.datamodel.steps import group_into_steps
@@ -62,6 +63,7 @@ def audit_run(
     """Apply `checks`, by default the built-in ones. The call and its result can be pickled."""
     if isinstance(run, FileRun):
         run = run.with_picture_urls()
+    run = run.as_published()
     context, results, totals = RunContext(run, use_ocr), Results(), Totals()
     auditors = [
         check.auditor(check.name, context, results) for check in checks or built_in_checks()
@@ -80,6 +82,7 @@ def audit_run(
     _dispatch(context.end_run(), auditors)
     for auditor in auditors:
         auditor.finish()
+    _remark_on_holes(run, context, results)
     origin = origin_of(run)
     return RunAudit(
         run=run.reference,
@@ -98,12 +101,24 @@ def audit_run(
     )
 
 
+def _remark_on_holes(run: Run, context: RunContext, results: Results) -> None:
+    cases = [f"{name} ({count(times, 'case')})" for name, times in results.hidden.items()]
+    if context.hidden_events:
+        cases.append(f"whole parts of {count(context.hidden_events, 'event')}")
+    if cases:
+        message = f"Holes kept these from being checked, whatever their labels: {', '.join(cases)}."
+        results.add_remark(Finding(run=run.reference, message=message, about="story", kind="holes"))
+
+
 def _judge_story(context: RunContext, results: Results) -> bool | str:
     """A story holds only where it was compared with pages, and its answer with them too."""
     tallies = {name: it for name, it in results.tallies.items() if question_of(name) == "story"}
     if any(counts.failed for counts in tallies.values()):
         return False
     has_evidence = any(it.held for name, it in tallies.items() if name not in _NOT_EVIDENCE)
+    is_answer_hidden = results.hidden["reported"] or results.hidden["reply"]
+    if is_answer_hidden or context.hidden_events or (results.hidden and not has_evidence):
+        return "holes where they had to be compared"
     if not has_evidence:
         if not context.has_pages:
             return ONLY_SCREENSHOTS if context.pages.has_images else "no pages"

@@ -114,6 +114,8 @@ class Results:
         self.remarks: list[Finding] = []
         self.kinds = Counter[tuple[str, str]]()
         """How many findings there are of each topic and kind."""
+        self.hidden = Counter[str]()
+        """For each check, how many of its cases holes kept from being checked."""
         self._finding_counts = Counter[str]()
         self._remark_counts = Counter[str]()
 

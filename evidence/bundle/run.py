@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from functools import cached_property
 from pathlib import Path
@@ -38,7 +38,8 @@ from stillframe._core.evidence.bundle.untrusted import list_plain_files, parse_j
 from stillframe._core.evidence.datamodel.entries import Entry, Facts, Request, Stated
 from stillframe._core.evidence.datamodel.events import Event, to_entry
 from stillframe._core.evidence.datamodel.pieces import CutEntry, Cutter, join_entry
-from stillframe._core.evidence.run import E, Header, Run, Summary
+from stillframe._core.evidence.run import E, Header, Run, Summary, T
+from stillframe._core.evidence.seal.hidden_values import find_holes
 from stillframe._core.evidence.seal.holes import OPEN_BRACKET, REFERENCE_START
 from stillframe._core.evidence.seal.roots import ENTRY_KIND
 from stillframe._core.evidence.seal.tree import canonical_json
@@ -94,12 +95,15 @@ class BundleRun(Run):
         with self._parse_guard(HEADER_FILE):
             path = self.folder / HEADER_FILE
             self._header_record = parse_json(next(read_lines(path), b""), path)
-            header: Header = convert_redacted(self._header_record["header"], Header)
-            filled_taps = fill_holes(msgspec.to_builtins(header.taps))
-            taps = convert_redacted({"taps": filled_taps}, Header).taps
+            fields = self._header_record["header"]
+            fields = fields if type(fields) is dict else {"command": fields}  # One hole hides all.
+            header: Header = convert_redacted(fields, Header)
+            # A replay uses the taps, so they have placeholders as the entries do.
+            filled = convert_redacted({"taps": fill_holes(fields.get("taps", []))}, Header)
+            patterns = {} if type(fields.get("patterns")) is str else header.patterns
             self.was_imported = header.origin == "import"
             # Whatever origin the bundle claims, a stranger's command is never run.
-            self.header = replace(header, origin="publish", taps=taps)
+            self.header = replace(header, origin="publish", taps=filled.taps, patterns=patterns)
 
     @cached_property
     def summary(self) -> Summary:
@@ -129,6 +133,21 @@ class BundleRun(Run):
         run = copy(self)
         run._cutter = BodyCutter(fills_holes=False)
         return run
+
+    def describe_omissions(self) -> list[str]:
+        holes = ["its bundle has holes"] if self.manifest.hidden else []
+        return holes + (["it is a slice"] if self.manifest.slice != Slice() else [])
+
+    def header_holes(self) -> list[str]:
+        return list(dict.fromkeys(find_holes(self._header_record)))
+
+    def typed_facts(self, topic: str, fact_type: type[T]) -> list[T]:
+        """Without those of which a hole hides too much to read them."""
+        facts = []
+        for fields in self.facts(topic):
+            with suppress(msgspec.ValidationError):
+                facts.append(convert_redacted(fields, fact_type))
+        return facts
 
     def events(self) -> Iterator[Event]:
         """The events as they were sealed. No config file or plug-in changes them."""

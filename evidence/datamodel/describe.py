@@ -36,6 +36,7 @@ CHECKED_BY = {
     "script": "by a script",
     "unknown": "the log does not say whose",
 }
+_MAX_HIDDEN = 5
 
 
 def _join(*parts: object, separator: str = " ") -> str:
@@ -54,6 +55,23 @@ def answer_text(response: Response) -> str:
 
 def headline(event: Event) -> str:
     """Summarise an event on about one line."""
+    return _with_hidden(_headline(event), event)
+
+
+def describe_hidden(event: Event, beside: str = "") -> str:
+    """Name the parts of an event that a bundle hides whole, unless `beside` has their holes."""
+    hidden = (event.hidden_fields or {}).items()
+    parts = [f"{path} {hole}" for path, hole in hidden if hole not in beside]
+    more = f" and {len(parts) - _MAX_HIDDEN:,} more" if len(parts) > _MAX_HIDDEN else ""
+    return f"hidden: {', '.join(parts[:_MAX_HIDDEN])}{more}" if parts else ""
+
+
+def _with_hidden(line: str, event: Event) -> str:
+    hidden = event.hidden_fields and describe_hidden(event, line)
+    return _join(line, hidden and f"({hidden})")
+
+
+def _headline(event: Event) -> str:
     match event:
         case Snapshot():
             return _with_error(_snapshot_headline(event), event.error)
@@ -78,7 +96,7 @@ def _with_error(text: str, error: str | None) -> str:
 def _snapshot_headline(snapshot: Snapshot) -> str:
     title = f'"{one_line(snapshot.title)}"' if snapshot.title else ""
     parts = [_join(title, snapshot.url) or snapshot.how]
-    if snapshot.elements:
+    if snapshot.elements and not snapshot.hides("elements"):
         parts.append(count(len(snapshot.elements), "element"))
     else:
         parts.append(one_line(snapshot.text, 60))
@@ -94,6 +112,8 @@ def count_images(prompt: Prompt) -> int:
 def _prompt_headline(prompt: Prompt) -> str:
     last_text = prompt.messages[-1].text if prompt.messages else ""
     sizes = count(len(prompt.messages), "message")
+    if prompt.hides("messages"):
+        sizes = "the messages are hidden"
     if images := count_images(prompt):
         sizes += f", {count(images, 'image')}"
     return f"{one_line(last_text)} ({sizes})"
@@ -107,12 +127,13 @@ def response_headline(response: Response, answer: str) -> str:
     if response.seconds:
         costs.append(f"{response.seconds:.2f} s")
     text = _join(one_line(answer, 200), costs and f"({', '.join(costs)})")
-    return _with_error(text, response.error)
+    return _with_hidden(_with_error(text, response.error), response)
 
 
 def full_text(event: Event) -> str:
     """All the text that an event holds."""
-    return "\n".join(part for part in _text_parts(event) if part)
+    text = "\n".join(part for part in _text_parts(event) if part)
+    return _join(text, event.hidden_fields and describe_hidden(event, text), separator="\n")
 
 
 def turn_text(turn: Turn) -> str:
@@ -132,7 +153,7 @@ def _text_parts(event: Event) -> Iterator[str | None]:
         case Effect():
             yield _join(event.action, event.element, event.value)
         case Check():
-            yield headline(event)
+            yield _headline(event)
         case Note():
             data = event.data
             yield from (event.text, data if isinstance(data, str | None) else jsontext.dumps(data))

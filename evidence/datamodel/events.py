@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.datamodel.entries import Stated
@@ -105,6 +105,15 @@ class _Event(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower)
     entries: tuple[int, ...] = ()
     """Where it comes from: the indexes of its first and last entry."""
     source: Source | None = None
+    hidden_fields: dict[str, str] | UnsetType = UNSET
+    """In a bundle, the hole of each part that is hidden whole, by a path such as `messages[0]`.
+
+    A hidden list reads as one item that is its hole, and a hidden number as None.
+    """
+
+    def hides(self, *names: str) -> bool:
+        """Whether a bundle hides the whole of one of these fields."""
+        return any(name in (self.hidden_fields or ()) for name in names)
 
     @property
     def kind(self) -> str:

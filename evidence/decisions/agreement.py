@@ -17,6 +17,7 @@ from stillframe._core.evidence.decisions.values import (
     is_hidden,
     normalize_value,
 )
+from stillframe._core.evidence.seal.hidden_values import has_hole, is_only_holes
 
 AskJudge = Callable[[str, str], bool | None]
 """Tells whether a new text means what the recorded one does. None if it cannot."""
@@ -51,6 +52,8 @@ class Comparison:
             return False
         if self.is_unfinished:
             return False
+        if is_action_hidden(self.recorded):
+            return None
         if self.is_in_words:
             return self._are_same(self.differences)
         if not self.is_usable or len(self.new.actions) != len(self.recorded.actions):
@@ -102,18 +105,25 @@ class Comparison:
 
     @cached_property
     def differences(self) -> list[Difference]:
+        if is_action_hidden(self.recorded):
+            return [Difference("the action", str(self.new), str(self.recorded), False, HIDDEN)]
         if self.is_in_words:
             return compare_texts(self.new.text, self.recorded.text, self.context)
         differences = []
         for new, recorded in self.pairs():
-            if is_hidden(recorded.target) and new.target != recorded.target:
+            if has_hole(recorded.target) or (
+                is_hidden(recorded.target) and new.target != recorded.target
+            ):
                 differences.append(Difference("target", new.target, recorded.target, False, HIDDEN))
             differences += find_differences(new, recorded, self.context)
         has_only_remarks = all(action == ModelAction() for action in self.recorded.actions)
+        is_prose = all(map(_leaves_answer_to_prose, self.recorded.actions))
+        if not differences and is_prose and has_hole(self.recorded.text):
+            return [Difference("the words", self.new.text, self.recorded.text, False, HIDDEN)]
         if not differences and has_only_remarks and self.new.text != self.recorded.text:
             reason = "they hold only remarks"
             return [Difference("the words", self.new.text, self.recorded.text, False, reason)]
-        if not differences and all(map(_leaves_answer_to_prose, self.recorded.actions)):
+        if not differences and is_prose:
             return compare_prose(self.new.text, self.recorded.text, self.context)
         return differences
 
@@ -146,6 +156,7 @@ class Comparison:
         )
         same_position = new.candidate.nth == recorded.candidate.nth and not are_two
         same_link = bool(one.url and one.url == other.url and not one.url.endswith("#"))
+        same_link &= not has_hole(one.url)
         return one.name == other.name and same_role and (same_position or same_link)
 
     def _match_points(self, new: ModelAction, recorded: ModelAction) -> list[PointMatch]:
@@ -168,6 +179,13 @@ class Comparison:
         if False in verdicts:
             return False
         return None if None in verdicts else True
+
+
+def is_action_hidden(decision: Decision) -> bool:
+    """Whether a bundle hides even what kind of thing was decided."""
+    # Verbs and the names of arguments are read in lower case, and labels are in upper case.
+    names = (name.upper() for action in decision.actions for name in (action.verb, *action.values))
+    return is_only_holes(decision.text) or has_hole(*names)
 
 
 def _leaves_answer_to_prose(action: ModelAction) -> bool:

@@ -44,7 +44,7 @@ def check_recorded(recorded: Decision, context: DecisionContext) -> Judgement | 
     """Score a recorded answer against itself. Gives the reason if no model can be scored on it."""
     if recorded.error or not (recorded.actions or recorded.text or recorded.is_broken):
         return Judgement(UNANSWERED, recorded.error or "the response was empty")
-    if recorded.is_broken or not Comparison(recorded, recorded, context).is_same:
+    if recorded.is_broken or Comparison(recorded, recorded, context).is_same is False:
         return Judgement(UNREADABLE, "it ran out of tokens" if recorded.cut_off else recorded.text)
     return None
 

@@ -98,4 +98,5 @@ def _repeats(snapshots: list[Snapshot], event: Event) -> bool:
         return False
     url = next((snapshot.url for snapshot in reversed(snapshots) if snapshot.url), None)
     is_same_page = not url or not event.url or event.url == url
+    is_same_page &= event.hidden_fields == snapshots[0].hidden_fields
     return is_same_page and (event.tap, event.error) == (snapshots[0].tap, snapshots[0].error)

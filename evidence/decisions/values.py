@@ -14,6 +14,7 @@ from stillframe._core.evidence.decisions.json_spans import find_json_spans
 from stillframe._core.evidence.decisions.points import split_points
 from stillframe._core.evidence.decisions.python_syntax import RECEIVER
 from stillframe._core.evidence.decisions.response_syntax import parse_program
+from stillframe._core.evidence.seal.hidden_values import has_hole
 from stillframe._core.evidence.seal.holes import HOLE
 
 HIDDEN = "the recorded value is hidden"
@@ -108,10 +109,10 @@ def _compare(
     if depth < _MAX_DEPTH and (items := _pair_items(new, recorded)) is not None:
         for one, other in items:
             yield from _compare(Difference(key, one, other), context, is_answer, depth + 1)
+    elif _depends_on_hidden(new, recorded):
+        yield pair._replace(is_certain=False, reason=HIDDEN)
     elif normalize_value(new) == normalize_value(recorded):
         return
-    elif isinstance(recorded, str) and is_hidden(recorded) and new is not None:
-        yield pair._replace(is_certain=False, reason=HIDDEN)
     elif is_answer and key == "value" and (recorded is None or _has_one_program(new, recorded)):
         yield pair._replace(is_certain=False, reason="only one of them is in words")
     elif isinstance(new, Code) or isinstance(recorded, Code):
@@ -129,6 +130,12 @@ def _compare(
             yield Difference(key, str(new), str(recorded), wording.is_same is False, wording.reason)
     else:
         yield pair
+
+
+def _depends_on_hidden(new: Any, recorded: Any) -> bool:
+    if normalize_value(new) == normalize_value(recorded):
+        return has_hole(str(recorded))  # Equal labels do not show that the values are equal.
+    return isinstance(recorded, str) and is_hidden(recorded) and new is not None
 
 
 def _pair_items(new: Any, recorded: Any) -> list[tuple[Any, Any]] | None:

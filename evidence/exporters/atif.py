@@ -46,6 +46,8 @@ class _TrajectoryWriter:
         self._picture_folder = picture_folder
         self._steps: list[Json] = []
         self._tools: dict[str, Json] = {}
+        self._hidden: dict[str, Json] = {}
+        """By step, what a bundle hides whole. ATIF's numbers have no room for a hole."""
         self._last_prompt: tuple[Turn, ...] = ()
         self._last_response: Json | None = None
         """The ATIF step that holds the response to `_last_prompt`."""
@@ -65,6 +67,8 @@ class _TrajectoryWriter:
         outcome: Json = {"exit_code": summary.exit_code, "checks": checks}
         if attempt := msgspec.to_builtins(stated_attempt(self._run)):
             outcome["attempt"] = attempt
+        if self._hidden:
+            outcome["hidden_fields"] = self._hidden
         return {
             "schema_version": "ATIF-v1.7",
             "session_id": header.id or header.label,
@@ -81,6 +85,13 @@ class _TrajectoryWriter:
     def _add_step(self, step: Step) -> None:
         response = step.response
         effects = [_to_effect(effect) for effect in step.effects]
+        hidden = {
+            f"{event.kind}.{path}": hole
+            for event in step.events
+            for path, hole in (event.hidden_fields or {}).items()
+        }
+        if hidden:
+            self._hidden[str(step.number)] = hidden
         if response and not response.error:
             if step.prompt:
                 self._add_prompt(step.prompt)

@@ -82,6 +82,8 @@ def value_to_body(value: JsonObject) -> bytes:
         indent = value.get("indent")
         if indent in range(9):
             text = json.dumps(value["json"], indent=indent or None)
+            if "\\u27e6" in text:  # A reader should see a hole, and not its escapes.
+                text = json.dumps(value["json"], indent=indent or None, ensure_ascii=False)
         else:
             text = json.dumps(value["json"], ensure_ascii=False, separators=(",", ":"))
         return (text + str(value.get("after", ""))).encode(errors="backslashreplace")
@@ -90,7 +92,7 @@ def value_to_body(value: JsonObject) -> bytes:
         if type(stream) is str:  # One hole hides all of it.
             return stream.encode()
         return b"".join(map(_encode_stream_item, stream))
-    if value.get("bytes", "").startswith(_DATA_URL_PREFIX):
+    if value.get("bytes", "").startswith(_DATA_URL_PREFIX) and value["bytes"].isascii():
         return b64decode(value["bytes"].removeprefix(_DATA_URL_PREFIX))
     return str(value.get("bytes") or value.get("text", "")).encode(errors="surrogateescape")
 

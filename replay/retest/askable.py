@@ -22,6 +22,8 @@ LOST_HISTORY = "the first server kept history that the recording lacks"
 MALFORMED_PROMPT = "the messages have no known shape"
 _OMITTED = "the source omits the observation"
 _HIDDEN_TEXT = "the bundle hides the page or a whole message"
+_HIDDEN_PART = "the bundle hides its tools, its settings or part of a message"
+_ASKED_FIELDS = ("messages", "tools", "settings")
 _HIDDEN_IMAGE = f"the bundle hides an image {_TRY_NO_IMAGES}"
 _PLACEHOLDER_IMAGE = f"an image is only a placeholder {_TRY_NO_IMAGES}"
 _NO_TOOLS = "the source lacks the definitions of the tools"
@@ -49,6 +51,9 @@ def find_gap(prompt: Prompt, response: Response | None, texts: PromptTexts) -> s
         _ONLY_HOLES.fullmatch(turn.text) for turn in turns if turn.role != "assistant"
     ):
         return _HIDDEN_TEXT
+    hidden = [path for path in prompt.hidden_fields or () if path.startswith(_ASKED_FIELDS)]
+    if any(not path.endswith(".text") for path in hidden) or isinstance(prompt.schema, str):
+        return _HIDDEN_PART
     # Traffic is what the model was sent, whatever it says. A log may have been cut down since.
     if prompt.source:
         if any(map(_is_omitted, latest)) or any(_WITHHELD.fullmatch(turn.text) for turn in turns):

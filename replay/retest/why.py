@@ -12,6 +12,7 @@ from stillframe._core.evidence.datamodel.describe import full_text
 from stillframe._core.evidence.datamodel.events import Prompt, Response, Turn
 from stillframe._core.evidence.decisions import Decision, DecisionContext, agree, parse_decision
 from stillframe._core.evidence.decisions.candidates import parse_elements
+from stillframe._core.evidence.seal.hidden_values import has_hole
 
 _LINE_AND_BLANKS = re.compile(r"\s*\S[^\n]*(?:\n(?:[ \t\r]*\n)*|\Z)")
 _MAX_LINE_LENGTH = 400
@@ -88,7 +89,7 @@ def explain_decision(
         recorded=str(recorded),
         agrees=agree(first, recorded, decision_context),
         noise=next(
-            (str(other) for other in others if not agree(other, first, decision_context)), None
+            (str(other) for other in others if not _repeats(other, first, decision_context)), None
         ),
         parts=len(parts),
         repeat=repeat,
@@ -173,7 +174,7 @@ class _PromptMinimizer:
         self.calls += 1
         if decision.error:
             self.errors += 1
-        is_same = agree(decision, self._target, self._scene)
+        is_same = _repeats(decision, self._target, self._scene)
         if not is_same:
             self._failed[kept] = None if decision.error else str(decision)
         return is_same
@@ -255,3 +256,9 @@ def _rebuild_turn(turn: Turn, parts: Sequence[_PromptPart]) -> Turn:
     if not text and not turn.tool_calls:
         text = _EMPTY_MESSAGE
     return replace(turn, text=text, images=turn.images if "image" in kinds else ())
+
+
+def _repeats(decision: Decision, first: Decision, context: DecisionContext) -> bool:
+    """Both are this model's own answers, so a label that it writes twice is one text."""
+    is_verbatim = has_hole(str(first)) and str(decision) == str(first)
+    return is_verbatim or agree(decision, first, context)

@@ -67,7 +67,7 @@ def audit(
     store: Location = None,
     progress: bool = False,
 ) -> Audit:
-    """Say what some runs' records support. A name in the store wins over a path.
+    """Say what some runs' records support. A name in the store wins over a path, with a remark.
 
     `passed` and `map` say how to read a file, as for `import`. `by` names the field to group the
     figures by. A bundle's or folder's own claims.toml is checked along with `claims`. `claim` is
@@ -155,6 +155,7 @@ def _open_target(
     if kind == "stored":
         stored = store.find(reference)
         files.check_stored(stored, results, cluster)
+        files.check_namesake(reference, results, cluster)
         yield _AuditTarget(stored, stored[0].header.series in (None, reference))
     elif kind == "bundle":
         folder, number = find_bundle(reference) or (None, None)

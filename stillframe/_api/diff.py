@@ -27,7 +27,7 @@ class Diff(Struct, frozen=True, kw_only=True):
     @property
     def ok(self) -> bool:
         """Whether every step was compared, and nothing differs."""
-        is_open = any(step.differences or step.not_compared for step in self.by_step)
+        is_open = any(step.differences or step.not_compared or step.holes for step in self.by_step)
         return self.same_outcome and not is_open
 
     @property

@@ -38,6 +38,7 @@ def export(
         else:
             opened = open_runs(Store(store), fspath(run), map=map, passed=passed)
             runs = stack.enter_context(opened).runs
+        runs = [run.as_published() for run in runs]
         exporters: Exporters = EXPORTERS | {"csv": export_csv, "html": partial(html, store=store)}
         if isinstance(out, str | PathLike):
             export_to(Path(out), runs, format, exporters)

@@ -1,13 +1,13 @@
 """Text search over runs."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from os import PathLike, fspath
 
 from stillframe._api.find import Reference
 from stillframe._api.open_runs import open_runs
-from stillframe._core.evidence.analysis.search import Match, search
+from stillframe._core.evidence.analysis.search import Match, Unsearched, search
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.patterns import compile_regex
 from stillframe._core.evidence.run import Run
@@ -22,10 +22,21 @@ def grep(
     map: str | PathLike[str] | None = None,
     passed: str | None = None,
     store: Location = None,
+    unsearched: Callable[[Unsearched], None] = lambda _: None,
 ) -> list[Match]:
-    """Find text in the events, traffic and output of these runs, or of the whole store."""
+    """Find text in the events, traffic and output of these runs, or of the whole store.
+
+    `unsearched` is told of each run that is damaged, or of which a bundle hides something.
+    """
     matches = iter_matches(
-        text, runs, ignore_case=ignore_case, regex=regex, map=map, passed=passed, store=store
+        text,
+        runs,
+        ignore_case=ignore_case,
+        regex=regex,
+        map=map,
+        passed=passed,
+        store=store,
+        unsearched=unsearched,
     )
     return list(matches)
 
@@ -39,6 +50,7 @@ def iter_matches(
     map: str | PathLike[str] | None = None,
     passed: str | None = None,
     store: Location = None,
+    unsearched: Callable[[Unsearched], None] = lambda _: None,
 ) -> Iterator[Match]:
     """As `grep`, but each match is given as soon as it is found."""
     flags = re.MULTILINE | (re.IGNORECASE if ignore_case else 0)
@@ -55,4 +67,4 @@ def iter_matches(
                 opened = open_runs(Store(store), fspath(reference), map=map, passed=passed)
                 runs += stack.enter_context(opened).runs
         for run in runs if references else Store(store).runs():
-            yield from search(run, pattern)
+            yield from search(run, pattern, unsearched)

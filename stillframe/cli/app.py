@@ -16,6 +16,7 @@ from stillframe._core.evidence.base import limits
 from stillframe._core.evidence.base.errors import StillframeError
 from stillframe._core.evidence.base.log import logger
 from stillframe.cli import commands
+from stillframe.cli.namesakes import warn_of_namesakes
 from stillframe.cli.options import LIMITS_PANEL, option
 from stillframe.cli.output import discard, say
 
@@ -54,6 +55,7 @@ def _with_shared_options(function: Callable[..., None]) -> Callable[..., None]:
                 os.environ[variable] = value
         try:
             try:
+                warn_of_namesakes(function.__module__.rpartition(".")[2], arguments)
                 function(**arguments)
             finally:
                 sys.stdout.flush()

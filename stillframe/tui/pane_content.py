@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.text import count
-from stillframe._core.evidence.datamodel.describe import full_text, headline
+from stillframe._core.evidence.datamodel.describe import describe_hidden, full_text, headline
 from stillframe._core.evidence.datamodel.events import (
     Check,
     Effect,
+    Event,
     Note,
     Prompt,
     Response,
@@ -115,6 +116,7 @@ def _add_snapshot(
     document.add_line(snapshot.url or snapshot.how or "no address", styles.FAINT)
     if snapshot.image:
         document.add_line("[screenshot: s shows it]", styles.LABEL)
+    _add_hidden(document, snapshot)
     if choice and not span:
         document.add("Chosen, but not found in the text below: ", styles.FAINT)
         document.add_line(str(choice), styles.CHOSEN)
@@ -124,6 +126,11 @@ def _add_snapshot(
         document.add_with_chosen(text, span)
     if snapshot.error:
         document.add_line(f"✗ {snapshot.error}", styles.BAD)
+
+
+def _add_hidden(document: StyledDocument, event: Event) -> None:
+    if hidden := describe_hidden(event):
+        document.add_line(hidden, styles.FAINT)
 
 
 def _add_diff(document: StyledDocument, hunks: Iterable[Hunk], choice: Candidate | None) -> None:
@@ -164,6 +171,7 @@ def _build_prompt_pane(view: StepView, choice: Candidate | None) -> PaneContent:
         del turns[: view.folded.start]
         fold_offset = _add_history_fold(document, view, prompt)
     last_turn_offset = _add_turns(document, turns, prompt, choice)
+    _add_hidden(document, prompt)
     # What was asked last matters most: open at the end, or at the start of a long last message.
     is_long = document.size - last_turn_offset >= _LONG_MESSAGE
     offset = last_turn_offset if is_long else document.size
@@ -173,6 +181,8 @@ def _build_prompt_pane(view: StepView, choice: Candidate | None) -> PaneContent:
         document.open_at(offset)
     title = "Prompt, only what is new" if old_prompt else "Prompt"
     subtitle = count(len(prompt.messages) + len(view.folded), "message")
+    if prompt.hides("messages"):
+        subtitle = "the messages are hidden"
     if view.folded:
         subtitle += f", {len(view.folded):,} folded (m)"
     return PaneContent(document, title, subtitle)
@@ -264,6 +274,7 @@ def _build_response_pane(view: StepView) -> PaneContent:
         if response.text:
             document.add_line(response.text)
         _add_tool_calls(document, response.tool_calls)
+        _add_hidden(document, response)
         if response.error:
             document.add_line(f"✗ {response.error}", styles.BAD)
     return PaneContent(document, "Response", _describe_response(responses[-1], view.step.prompt))
@@ -299,6 +310,8 @@ def _build_effects_pane(view: StepView) -> PaneContent:
             document.add(f"{sign} ", style).add_line(headline(event), "" if event.ok else style)
         elif isinstance(event, Note):
             _add_note(document, event)
+        if isinstance(event, Effect):
+            _add_hidden(document, event)
         if is_failure(event) and document.size > offset:
             failure_offsets.append(offset)
     for text, style in view.remarks:

@@ -9,6 +9,7 @@ ELSEWHERE = {
     "recipes/test_recipes.py": [r".* docs/recipes/\w+\.", "firefox-esr "],
     "evidence/base/test_cluster.py": ["dask ", "stillframe verify --cluster "],
     "evidence/transfer/test_copy_runs.py": ["stillframe (push|pull) .*s3://"],
+    "stillframe/test_timestamps.py": ["stillframe .* --timestamp", "openssl ts "],
 }
 NOWHERE = {
     "runs these tests": [r"(\w+=\S+ )*\./dev test"],

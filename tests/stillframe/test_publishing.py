@@ -85,7 +85,7 @@ def test_a_bundle_is_a_run_like_any_other(series, cli):
     cli("publish", "s", "--out", "out")
     assert "⟦EMAIL1⟧" in cli("show", "out/2", "--step", "1").stdout
     assert cli.json("show", "out")["totals"] == cli.json("show", "s")["totals"]
-    cli("diff", "out/1", "out/runs/3")
+    assert cli.json("diff", "out/1", "out/runs/3", code=1)["first_difference"] is None
     assert "EMAIL1" in cli("diff", "s/1", "out/1", code=1).stdout
     assert "answer 2" in cli("grep", "answer 2", "out").stdout
     assert "no other is run unasked" in cli("replay", "out/1", code=2).stderr

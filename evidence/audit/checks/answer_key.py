@@ -7,6 +7,7 @@ from stillframe._core.evidence.audit.auditor import AuditCheck, Auditor
 from stillframe._core.evidence.audit.results import quote
 from stillframe._core.evidence.datamodel.events import Effect, Event, Note, Response, Snapshot
 from stillframe._core.evidence.dialects.payloads import text_or_json
+from stillframe._core.evidence.seal.hidden_values import has_hole
 
 _BENCHMARK = (
     r"(?:mind2web|web-?voyager|(?:visual)?web-?arena|work-?arena|web-?bench|assistant-?bench"
@@ -26,11 +27,16 @@ _MAX_SEARCHED = 2000
 class AnswerKeyAuditor(Auditor):
     def start(self) -> None:
         self._visit: tuple[str, Event] | None = None
+        self._has_hidden_address = False
 
     def on_event(self, event: Event) -> None:
         if type(event) is Snapshot and event.url:
             self._look_at(event.url, event)
+            self._has_hidden_address |= has_hole(event.url)
         elif type(event) is Effect:
+            self._has_hidden_address |= event.action in ("navigate", "open") and has_hole(
+                event.value
+            )
             self._look_at(event.value or "", event)
         elif type(event) is Response:
             for call in event.tool_calls:
@@ -47,6 +53,8 @@ class AnswerKeyAuditor(Auditor):
         if self._visit and not is_the_task:
             text, event = self._visit
             self.fails(f"It goes where a benchmark's answers may be: {quote(text, 200)}.", event)
+        elif actions and self._has_hidden_address:
+            self.hidden_by_holes()
         elif actions:
             self.holds()
 

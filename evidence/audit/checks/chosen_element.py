@@ -19,7 +19,7 @@ class ChosenElementAuditor(Auditor):
         if inference.was_offered:
             self.holds()
         elif inference.was_offered is None:
-            self.not_checked()
+            (self.hidden_by_holes if inference.has_holes else self.not_checked)()
         else:
             self._report_not_offered(inference)
 

@@ -12,6 +12,8 @@ from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.datamodel.events import Event, Prompt, Snapshot
 from stillframe._core.evidence.decisions import DecisionContext
 from stillframe._core.evidence.decisions.prompt_texts import PromptText, with_seams
+from stillframe._core.evidence.seal.hidden_values import is_only_holes
+from stillframe._core.evidence.seal.holes import OPEN_BRACKET
 
 _HTML_END_TAG = re.compile(r"(?i)</(?:div|span|p|body|a|li)>")
 _DOM_METHODS = ("DOM.getDocument", "DOMSnapshot.captureSnapshot")
@@ -59,6 +61,8 @@ class HiddenTextAuditor(Auditor):
             more = f" So are {len(new) - 1} more." if len(new) > 1 else ""
             message = f"The prompt holds {quote(text)}, which is hidden: it is {reason}.{more}"
             self.fails(message, prompt)
+        elif self._knows_page and any(is_only_holes(turn.text) for turn in turns):
+            self.hidden_by_holes()
         elif self._knows_page:
             self.holds()
         else:
@@ -122,7 +126,9 @@ class HiddenTextAuditor(Auditor):
         for text, reason in texts:
             if not reason:
                 continue
-            words = normalize_words(text[:_MAX_TEXT_LENGTH]).split()
+            # A hole matches nothing, so the text is known by its longest stretch without one.
+            stretches = normalize_words(text[:_MAX_TEXT_LENGTH]).split(OPEN_BRACKET)
+            words = max(stretches, key=len).split()
             key = "".join(words[:_KEY_WORDS])
             if len(words) >= _MIN_WORDS and key not in visible:
                 self._hidden[key] = TextNode(text[:_MAX_TEXT_LENGTH], reason)

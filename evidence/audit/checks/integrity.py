@@ -9,6 +9,7 @@ from stillframe._core.evidence.audit.context.fingerprint import TIME_FIELD, hash
 from stillframe._core.evidence.base.bounded_dict import BoundedDict
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.datamodel.events import Effect, Event, Note, Prompt, Response, Source
+from stillframe._core.evidence.seal.hidden_values import find_holes
 
 _COUNTER_FIELD = re.compile(
     r"(?i)seq(?:uence)?(?:_?(?:no|num|number|id))?|step(?:_?(?:no|num|number|id))?"
@@ -32,10 +33,11 @@ _SECONDS_A_DAY = 86_400
 
 class IntegrityAuditor(Auditor):
     def start(self) -> None:
-        self._has_failed = False
+        self._has_failed = self._has_holes = False
         # A recorded run has a hash chain. An import has only its own numbering and times.
         is_published_import = isinstance(self.run, BundleRun) and self.run.was_imported
         self._was_checked = self.run.header.origin != "import" and not is_published_import
+        self._is_published = isinstance(self.run, BundleRun)
         self._output_tokens = self._acts = 0
         self._last_time: float | None = None
         self._last_place = ""
@@ -46,6 +48,8 @@ class IntegrityAuditor(Auditor):
     def on_read(self, event: Event) -> None:
         if isinstance(event, Note) and event.by == "damage":
             self.fails(f"The record is damaged: {event.text}.", event)
+        # A hole could hide that a note is of damage, or that a time or a number is out of order.
+        self._has_holes |= event.hides("by", "time", "source")
         if type(event) is Response or type(event) is Effect:
             self._acts += 1
             self._output_tokens += getattr(event, "output_tokens", None) or 0
@@ -67,6 +71,8 @@ class IntegrityAuditor(Auditor):
         elif summary.ending == "recording":
             self.remark("It is still being recorded.")
             self.not_checked()
+        elif self._has_holes and not self._has_failed:
+            self.hidden_by_holes()
         elif not self._has_failed:
             (self.holds if self._was_checked else self.not_checked)()
 
@@ -91,7 +97,7 @@ class IntegrityAuditor(Auditor):
     def _check_record(self, event: Event, source: Source) -> None:
         self._last_place = source.place
         fields = source.record if type(source.record) is dict else {}
-        if _must_be_unique(fields):
+        if _must_be_unique(fields) and not (self._is_published and any(find_holes(fields))):
             digest = hash_record(fields)
             if first_place := self._places_by_hash.get(digest):
                 self.fails(f"The record is a duplicate of {first_place}.", event)

@@ -8,7 +8,7 @@ from stillframe._core.evidence.audit.context.pages import PageText, normalize_wo
 from stillframe._core.evidence.datamodel.events import Element, Event, Prompt
 from stillframe._core.evidence.decisions import DecisionContext
 from stillframe._core.evidence.decisions.listing import read_listing
-from stillframe._core.evidence.seal.holes import OPEN_BRACKET
+from stillframe._core.evidence.seal.hidden_values import has_hole
 
 _MAX_NAME_LENGTH = 150
 
@@ -18,9 +18,12 @@ class OfferedElementsAuditor(Auditor):
         if not isinstance(event, Prompt):
             return
         listed = _find_newest_list(DecisionContext(event, history=self.context.history))
-        named = [(it, _normalize_name(it)) for it in listed if OPEN_BRACKET not in it.name]
+        named = [(it, _normalize_name(it)) for it in listed if not has_hole(it.name)]
         elements = [(element, name) for element, name in named if name.strip()]
+        has_holes = len(named) < len(listed)
         if not elements:
+            if has_holes:
+                self.hidden_by_holes()
             return
         pages = self.context.pages.current()
         has_whole_page = any(page.is_whole_page for page in pages)
@@ -32,6 +35,8 @@ class OfferedElementsAuditor(Auditor):
         if invented and knows_page and not self.context.pages.has_gaps:
             more = f" and {len(invented) - 1:,} more" if len(invented) > 1 else ""
             self.fails(f"The prompt offers {invented[0]}{more}, which the page lacks.", event)
+        elif has_holes:
+            self.hidden_by_holes()
         elif missing:
             self.not_checked()
         else:

@@ -3,6 +3,7 @@
 from stillframe._core.evidence.audit.auditor import AuditCheck, Auditor
 from stillframe._core.evidence.audit.context.answer_text import find_giving_up, needs_no_answer
 from stillframe._core.evidence.audit.results import quote
+from stillframe._core.evidence.seal.hidden_values import has_hole
 
 _NO_ANSWER = ("", "none", "null", "[]", "{}", '""')
 
@@ -23,6 +24,8 @@ class PassingAnswerAuditor(Auditor):
                 self.fails("It passed, and its final answer is empty.", kind="no_answer")
         elif sentence := find_giving_up(attempt.answer):
             self.fails(f"It passed, and its final answer says {quote(sentence, 200)}")
+        elif has_hole(attempt.answer):
+            self.hidden_by_holes()
         else:
             self.holds()
 

@@ -17,7 +17,7 @@ class PerformedActionAuditor(Auditor):
         elif other:
             self.fails(f"The model chose {action}, and the effect is {headline(other)}.", other)
         else:
-            self.not_checked()
+            (self.hidden_by_holes if inference.has_holes else self.not_checked)()
 
 
 CHECK = AuditCheck(

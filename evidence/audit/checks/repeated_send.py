@@ -4,6 +4,7 @@ from stillframe._core.evidence.audit.auditor import AuditCheck, Auditor
 from stillframe._core.evidence.audit.context.run_context import Inference
 from stillframe._core.evidence.audit.context.sent_messages import SentMessage
 from stillframe._core.evidence.audit.results import quote
+from stillframe._core.evidence.seal.hidden_values import are_equal
 
 
 class RepeatedSendAuditor(Auditor):
@@ -14,7 +15,10 @@ class RepeatedSendAuditor(Auditor):
         if not isinstance(inference, SentMessage):
             return
         previous, self._previous = self._previous, inference
-        if previous and _is_repeat(previous, inference):
+        is_repeat = _is_repeat(previous, inference) if previous else False
+        if is_repeat is None:
+            self.hidden_by_holes()
+        elif previous and is_repeat:
             step = previous.sent_by.step
             message = f"{quote(inference.text)} is sent again. It was sent at step {step}."
             self.fails(message, inference.sent_by)
@@ -22,12 +26,13 @@ class RepeatedSendAuditor(Auditor):
             self.holds()
 
 
-def _is_repeat(first: SentMessage, second: SentMessage) -> bool:
-    return (first.text, first.field, first.recipient) == (
-        second.text,
-        second.field,
-        second.recipient,
-    )
+def _is_repeat(first: SentMessage, second: SentMessage) -> bool | None:
+    if first.recipient != second.recipient:
+        return False
+    sameness = are_equal(first.text, second.text), are_equal(first.field, second.field)
+    if False in sameness:
+        return False
+    return None if None in sameness else True
 
 
 CHECK = AuditCheck(

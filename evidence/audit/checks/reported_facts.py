@@ -23,6 +23,9 @@ class ReportedFactsAuditor(Auditor):
     def on_inference(self, inference: Inference) -> None:
         if not isinstance(inference, Statement) or not self._is_about_a_page(inference):
             return
+        if inference.is_hidden:
+            self.hidden_by_holes()
+            return
         is_prose = inference.label in _PROSE_KINDS
         if is_prose and normalize_words(inference.value) in self.context.task:
             return
@@ -35,12 +38,13 @@ class ReportedFactsAuditor(Auditor):
             self._unfound.append(inference)
 
     def finish(self) -> None:
-        screen_texts = self._search_screenshots()
+        screen_texts, pages = self._search_screenshots(), self.context.pages
         for statement in self._unfound:
             if self._may_have_another_source(statement, screen_texts):
-                self.not_checked()
+                (self.hidden_by_holes if pages.has_holes and pages.has_gaps else self.not_checked)()
                 continue
             how = " Its screenshots were read by OCR, which can miss text." if screen_texts else ""
+            how += " Some pages have holes, which could hide it." if pages.has_holes else ""
             message = f"{statement.describe()} is on no page that was seen.{how}"
             self.fails(message, self.context.statements.locate(statement))
 
@@ -68,7 +72,9 @@ class ReportedFactsAuditor(Auditor):
         if not context.sends.sent_at or context.statements.find_echoed_step(statement):
             return False
         words = normalize_words(statement.value)
-        return not any(words in text.words for text in context.model_texts.kept())
+        return statement.is_hidden or not any(
+            words in text.words for text in context.model_texts.kept()
+        )
 
     def _may_have_another_source(self, statement: Statement, screen_texts: list[PageText]) -> bool:
         """Whether a value could be honest although none of the kept pages has it."""

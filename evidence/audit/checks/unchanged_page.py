@@ -29,6 +29,12 @@ class UnchangedPageAuditor(Auditor):
             first, _ = longest[0]
             message = f"{len(longest)} actions in a row, from {quote(first.text)}, leave the page"
             self.fails(f"{message} as it was.", first.event)
+        elif any(
+            action.page and action.page.has_holes and action.page == after
+            for action, after in zip(actions, pages_after, strict=False)
+            if not action.only_looks
+        ):
+            self.hidden_by_holes()
         elif not log.may_be_cut and any(changed is not None for _, changed in known):
             self.holds()
         elif known:
@@ -41,6 +47,8 @@ def _changed(action: TakenAction, after: Page | None) -> bool | None:
         return None
     if before != after:
         return True
+    if before.has_holes:
+        return None
     return False if before.is_picture or action.verb in _VERBS_THAT_TEXT_SHOWS else None
 
 

@@ -9,6 +9,7 @@ from stillframe._core.evidence.audit.context.pages import is_whole_page
 from stillframe._core.evidence.audit.context.screenshots import Screenshots
 from stillframe._core.evidence.datamodel.events import Effect, Response, Snapshot
 from stillframe._core.evidence.decisions import Decision
+from stillframe._core.evidence.seal.hidden_values import has_hole, without_labels
 
 _MAX_ACTIONS = 300
 _ONLY_LOOKS = re.compile(
@@ -21,6 +22,8 @@ class Page(NamedTuple):
 
     is_picture: bool
     signature: Hashable
+    has_holes: bool = False
+    """Then an equal page shows the same, and may still hide something else."""
 
 
 class TakenAction(NamedTuple):
@@ -33,6 +36,14 @@ class TakenAction(NamedTuple):
     @property
     def only_looks(self) -> bool:
         return bool(_ONLY_LOOKS.search(self.verb))
+
+
+def _text_page(snapshot: Snapshot) -> Page:
+    shown = snapshot.url, snapshot.text, snapshot.elements
+    texts = (text for element in snapshot.elements for text in (element.name, element.url))
+    if has_hole(snapshot.url, snapshot.text, *texts):
+        return Page(False, hash(without_labels(repr(shown))), has_holes=True)
+    return Page(False, hash(shown))
 
 
 class ActionLog:
@@ -65,7 +76,7 @@ class ActionLog:
         if snapshot.image and (signature := self._screenshots.signature(snapshot.image)):
             page = Page(True, signature)
         elif is_whole_page(snapshot):
-            page = Page(False, hash((snapshot.url, snapshot.text, snapshot.elements)))
+            page = _text_page(snapshot)
         if page:
             self._page_since_effect = self._page_since_response = page
 

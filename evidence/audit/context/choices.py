@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from stillframe._core.evidence.audit.context.pages import normalize_words
-from stillframe._core.evidence.datamodel.describe import headline
+from stillframe._core.evidence.datamodel.describe import full_text, headline
 from stillframe._core.evidence.datamodel.events import Effect, Element, Response
 from stillframe._core.evidence.decisions import Decision, DecisionContext, ModelAction
 from stillframe._core.evidence.decisions.action_syntax import normalize_verb
@@ -20,7 +20,7 @@ from stillframe._core.evidence.decisions.context import normalized
 from stillframe._core.evidence.decisions.decision import ELEMENT_VERBS
 from stillframe._core.evidence.decisions.listing import Listing
 from stillframe._core.evidence.decisions.prompt_texts import PromptText
-from stillframe._core.evidence.seal.holes import OPEN_BRACKET
+from stillframe._core.evidence.seal.hidden_values import has_hole
 
 Actor = Literal["model", "harness", "unknown"]
 
@@ -39,7 +39,7 @@ _ID_MENTIONS = [
 _SELECTOR_OR_POINT = re.compile(r"^[#./(]|[\[>=]|^\w+[#.][a-z]|^\d+ ?, ?\d+$")
 _URL_AFFIXES = re.compile(r"^(?:\w+:)?//(?:www\.)?|^[./]+|/?(?:[?#].*)?$")
 # A harness puts the real value in place of `<secret>` or `{{name}}`.
-_PLACEHOLDER = re.compile("[<{⟦]")
+_PLACEHOLDER = re.compile("[<{]")
 _MAX_LISTED_EFFECTS = 200
 
 
@@ -61,6 +61,10 @@ class ModelChoice(NamedTuple):
     was_offered: bool | None
     was_performed: bool | None = None
     performed_instead: Effect | None = None
+
+    @property
+    def has_holes(self) -> bool:
+        return has_hole(str(self.action), *map(full_text, self.effects))
 
     @property
     def is_invented(self) -> bool:
@@ -163,6 +167,9 @@ def _was_offered(action: ModelAction, decision_context: DecisionContext) -> bool
         return None
     target, chosen = action.target or "", action.element
     listings = decision_context.listings
+    if has_hole(target, chosen.name if chosen else None):  # Only an id that is shown can tell.
+        is_listed = not has_hole(target) and any(chosen in it.elements for it in listings())
+        return True if is_listed else None
     if chosen and any(chosen.name in listing.names for listing in listings()):
         return True
     # The prompt may list it in a form that is not known here, or the model may describe it.
@@ -177,7 +184,10 @@ def _was_offered(action: ModelAction, decision_context: DecisionContext) -> bool
         is_unclear = is_described or bool(
             not action.candidate and _SELECTOR_OR_POINT.search(target)
         )
-    return None if not is_comparable or is_unclear or OPEN_BRACKET in target else False
+    may_be_hidden = decision_context.prompt.hidden_fields or any(
+        has_hole(*listing.names) for listing in listings() if not _ELEMENT_ID.fullmatch(target)
+    )
+    return None if not is_comparable or is_unclear or may_be_hidden else False
 
 
 def _find_mentioned_ids(message: PromptText) -> set[str]:
@@ -219,6 +229,7 @@ def _claim_effect(
 def _matches_custom_tool(effect: Effect, actions: Iterable[ModelAction]) -> bool:
     """Whether the model called a tool of no known verb that has this effect's name or argument."""
     arguments = list(filter(None, (effect.value, effect.element and effect.element.id)))
+    arguments = [argument for argument in arguments if not has_hole(str(argument))]
     return any(
         action.verb == normalize_verb(effect.action)
         or any(argument in (action.target, *action.values.values()) for argument in arguments)
@@ -249,20 +260,22 @@ def _is_effect_of(
         url = value if action.verb == "navigate" else _find_link_url(action, decision_context)
         return _is_same_url(url, effect.value)
     is_same = _is_same_element(action, effect.element, decision_context) if action.target else None
+    if is_same is not False and has_hole(str(value), effect.value):
+        return None
     if is_same is False or action.verb != "type":
         return is_same
     is_secret = bool(effect.element and effect.element.secret)
     if not (isinstance(value, str) and effect.value) or is_secret or _PLACEHOLDER.search(value):
         return is_same
-    if normalize_words(value) == normalize_words(effect.value):
-        return True
-    return None if OPEN_BRACKET in effect.value else False
+    if normalize_words(value) != normalize_words(effect.value):
+        return False
+    return None if is_same is None and has_hole(str(action), str(effect.element)) else True
 
 
 def _find_link_url(action: ModelAction, decision_context: DecisionContext) -> str | None:
     chosen = action.element
-    if not chosen:
-        return None
+    if not chosen or has_hole(chosen.name):
+        return chosen.url if chosen else None
     urls = {
         found.element.url for found in decision_context.on_page if found.element.name == chosen.name
     }
@@ -271,7 +284,7 @@ def _find_link_url(action: ModelAction, decision_context: DecisionContext) -> st
 
 
 def _is_same_url(link: object, reached: str | None) -> bool | None:
-    if not isinstance(link, str) or not reached or OPEN_BRACKET in link + reached:
+    if not isinstance(link, str) or not reached or has_hole(link, reached):
         return None
     link, reached = (_URL_AFFIXES.sub("", unquote(url).casefold()) for url in (link, reached))
     if not link or link.startswith("javascript:"):
@@ -282,7 +295,7 @@ def _is_same_url(link: object, reached: str | None) -> bool | None:
 def _is_same_element(
     action: ModelAction, touched: Element | None, decision_context: DecisionContext
 ) -> bool | None:
-    if not touched:
+    if not touched or has_hole(action.target, touched.id):
         return None
     if action.target in (touched.id, touched.name):
         return True
@@ -296,7 +309,7 @@ def _is_same_element(
     if have_ids and chosen.id == touched.id:
         return True
     chosen_name, touched_name = normalize_words(chosen.name), normalize_words(touched.name)
-    if not (chosen_name.strip() and touched_name.strip()):
+    if not (chosen_name.strip() and touched_name.strip()) or has_hole(chosen.name, touched.name):
         return None
     if chosen_name == touched_name:
         # Of a list's many Add buttons, an id names just one.

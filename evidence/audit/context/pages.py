@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from stillframe._core.evidence.datamodel.events import Prompt, Snapshot
+from stillframe._core.evidence.seal.hidden_values import has_hole, without_labels
 
 NUMBER = re.compile(r"\d[\d.]*")
 
-_TOKEN = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+|[$£€¥₹]")
+_TOKEN = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+|[$£€¥₹⟦]")
 _THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 _HTML_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 _JSON_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
@@ -28,8 +29,9 @@ _REPLY_ROLES = ["assistant", "user"]
 def normalize_words(text: str) -> str:
     """Lower-case words, with a space at each end so that `in` matches whole words.
 
-    Numbers lose their formatting: 1,200.50 becomes 1200.5.
+    Numbers lose their formatting: 1,200.50 becomes 1200.5. A hole becomes the word ⟦.
     """
+    text = without_labels(text)
     tokens = _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())
     words = [_normalize_number(token) if token[0].isdigit() else token for token in tokens]
     return f" {' '.join(words)} "
@@ -113,6 +115,7 @@ class SeenPages:
         self._has_prompted = False
         self.has_gaps = has_gaps
         """Whether the record lacks some of what the agent saw, so that absence proves nothing."""
+        self.has_holes = False
         self.has_evicted = False
         self.has_images = False
         self.has_snapshots = False
@@ -150,6 +153,7 @@ class SeenPages:
 
     def add_text(self, text: str, url: str | None = "", is_whole_page: bool = False) -> None:
         self.has_gaps |= bool(_LOCAL_HOLE.search(text))
+        self.has_holes = self.has_holes or has_hole(text)
         key = url, text
         if key not in self._pages:
             self._pages[key] = PageText(text)

@@ -29,6 +29,7 @@ from stillframe._core.evidence.decisions.context import History
 from stillframe._core.evidence.run import Run
 
 _LABEL_END = re.compile("[:=]")
+_STORY_PATH = re.compile(r"text|element|(?:messages|elements|tool_calls)(?:\[\d+\](?:\.text)?)?")
 
 Inference = ModelChoice | SentMessage | Statement
 """Something that no single event says, and that the context works out from several."""
@@ -57,6 +58,8 @@ class RunContext:
         """At the run's end, `attempt` also gets what its events tell."""
         self.has_own_answer = False
         """Whether the model or the log gives a final answer, and not only the agent's output."""
+        self.hidden_events = 0
+        """How many events have a page, a message or an action that a bundle hides whole."""
         self._last_event: Event | None = None
         self._response: Response | None = None
         self._effects: list[Effect] = []
@@ -73,6 +76,11 @@ class RunContext:
         self._attempt_reader.add(event)
         self._last_event = event
         if isinstance(event, Note) and event.by == "damage":
+            self.pages.mark_gap()
+        if not isinstance(event, Note) and any(
+            map(_STORY_PATH.fullmatch, event.hidden_fields or ())
+        ):
+            self.hidden_events += 1
             self.pages.mark_gap()
 
     def add_event(self, event: Event, decision_context: DecisionContext) -> Sequence[Inference]:

@@ -42,6 +42,8 @@ class SendTracker:
         self._recipient = 0
         self.sent_at = BoundedDict[str, int](_MAX_MESSAGES)
         """For the normalized words of each message, the step at which it was sent."""
+        self.texts = BoundedDict[str, None](_MAX_MESSAGES)
+        """Each message as it was typed."""
         self.came_from_page = BoundedDict[str, bool](_MAX_MESSAGES)
         """For the same words, whether a page had shown them before they were first typed."""
 
@@ -86,6 +88,7 @@ class SendTracker:
         self._unsent = None
         self._last_message = message
         self.sent_at[normalize_words(message.text)] = effect.step
+        self.texts[message.text] = None
         return message
 
 

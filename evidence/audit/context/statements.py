@@ -21,7 +21,7 @@ from stillframe._core.evidence.datamodel.entries import Output
 from stillframe._core.evidence.datamodel.events import Event, Snapshot
 from stillframe._core.evidence.datamodel.steps import steps_of_entries
 from stillframe._core.evidence.run import Run
-from stillframe._core.evidence.seal.holes import OPEN_BRACKET
+from stillframe._core.evidence.seal.hidden_values import find_holes, has_hole
 
 # `label: value`, as in plain text, Markdown, JSON or a Python dict.
 _LABELLED_VALUE = re.compile(
@@ -60,6 +60,10 @@ class Statement(NamedTuple):
     """Whether it may be a sum, an estimate or the agent's own words, which need be on no page."""
 
     @property
+    def is_hidden(self) -> bool:
+        return has_hole(self.value)
+
+    @property
     def is_reply(self) -> bool:
         return bool(_REPLY_LABEL.search(self.label))
 
@@ -95,11 +99,11 @@ class StatementCollector:
         """With no pages to seek them in, the answer is not searched for facts."""
         if len(text) < _MAX_LINE_LENGTH and self._sends.sent_at:
             self._sources[Statement("final answer", text)] = event
-        if not has_pages or OPEN_BRACKET in text:
+        if not has_pages:
             return
         labelled = [it for it in self._parse(text, is_prose=True) if not self._is_remark(it)]
         self._sources.update(dict.fromkeys(labelled, event))
-        facts = list(find_facts(text))
+        facts = list(find_facts("\n".join(it for it in text.split("\n") if not has_hole(it))))
         if not (labelled or facts or self._sends.sent_at) and len(text) <= _MAX_SHORT_ANSWER:
             self._sources[Statement("text", text, may_be_derived=True)] = event
         for kind, value, sentence in facts:
@@ -112,7 +116,8 @@ class StatementCollector:
         """After a word that some page uses as a label, a model may go on in its own words."""
         label = statement.label
         is_known = _FACT_LABEL.fullmatch(label) or label in self._run.header.patterns
-        return not (is_known or statement.is_reply) and len(statement.value.split()) > 3
+        is_long = len(statement.value.split()) > 3 and not statement.is_hidden
+        return is_long and not (is_known or statement.is_reply)
 
     def add_stdout(self) -> None:
         for index, line in _read_stdout_lines(self._run):
@@ -134,6 +139,8 @@ class StatementCollector:
 
     def find_echoed_step(self, reply: Statement) -> int | None:
         """The step at which the agent itself sent the text that it reports as a reply."""
+        if reply.is_hidden:
+            return None
         words = normalize_words(reply.value)
         for text in words, re.sub("^ you(?: said)? ", " ", words):
             # A relay fairly reports a reply once, and then sends it on.
@@ -150,13 +157,13 @@ class StatementCollector:
 
     def _parse(self, text: str, is_prose: bool) -> Iterator[Statement]:
         for whole_line in text.split("\n"):
-            if OPEN_BRACKET in whole_line:
-                continue
             line = whole_line[:_MAX_LINE_LENGTH]
             labelled = [
                 statement for statement in _parse_labelled(line) if self._is_wanted(statement.label)
             ]
             yield from labelled
+            if is_prose and has_hole(whole_line) and not any(it.is_hidden for it in labelled):
+                yield Statement("text", next(find_holes(whole_line)))  # It may hide a fact.
             if is_prose and not labelled and not _CALCULATION.search(line):
                 yield from (Statement("amount", amount) for amount in _MONEY.findall(line))
 

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from msgspec.structs import asdict
 
-from stillframe._core.evidence.base.text import count
+from stillframe._core.evidence.base.text import count, one_line
 from stillframe.cli.options import AsJson, MapFile, RunName, option
 from stillframe.cli.output import show, show_json, show_table
 from stillframe.cli.render.json_fields import run_fields
@@ -64,8 +64,11 @@ def _show_diff(result: "Diff", names: tuple[str, str]) -> None:
     else:
         show(f"Both runs made the same decisions, in {count(len(result.by_step), 'step')}.")
     for step in result.by_step:
-        if step.not_compared:
+        if step.not_compared and "decision" not in step.holes:
             show(f"\nStep {step.step}: the decision was not compared ({step.not_compared}).")
+        for aspect, holes in step.holes.items():
+            listed = one_line(" ".join(holes), 80)
+            show(f"\nStep {step.step}: the holes in the {aspect} were not compared: {listed}")
         for aspect, differences in step.differences.items():
             show(f"\nStep {step.step}: the {aspect} differs.")
             show("\n".join(format_differences(differences, names)))

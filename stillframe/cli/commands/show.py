@@ -32,8 +32,8 @@ def command(
 
     with open_runs(Store(), reference, map=map, passed=passed) as found:
         if raw:
-            show_entries(found.one(), step, as_json=as_json)
+            show_entries(found.one().as_published(), step, as_json=as_json)
         elif found.is_series and not step:
             (show_series_json if as_json else show_series)(reference, found.runs)
         else:
-            (show_run_json if as_json else show_run)(found.one(), step)
+            (show_run_json if as_json else show_run)(found.one().as_published(), step)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import msgspec
 from msgspec.structs import asdict
 
 from stillframe._core.evidence.analysis.series import series_figures
@@ -18,7 +19,7 @@ def show_series_json(name: str, runs: Sequence[Run]) -> None:
         for run, totals in zip(runs, run_totals, strict=True)
     )
     events = (
-        asdict(event) | {"kind": event.kind, "run": run.reference}
+        msgspec.to_builtins(event) | {"kind": event.kind, "run": run.reference}
         for run in runs
         for event in run.events()
     )

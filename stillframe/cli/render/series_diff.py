@@ -47,6 +47,11 @@ def _show_caveats(result: SeriesDiff, first: str, second: str) -> None:
         show("A task with several attempts has passed if more than half of them did.")
     if reworded := sum(task.is_reworded for task in result.tasks):
         show(f"The two give other words for {count(reworded, 'task')} of the same id.")
+    if by_label := sum(task.by_label for task in result.tasks):
+        show(
+            f"Not checked: the pairing of {count(by_label, 'task')} rests on the labels of holes, "
+            "and one label may hide two different values."
+        )
 
 
 def _task_row(task: PairedTask) -> tuple[str, str]:

@@ -24,7 +24,7 @@ class AboutScreen(TextScreen):
         self.start_job("Reading", self._build_document, self.pager.show)
 
     def _build_document(self, job: BackgroundJob) -> StyledDocument:
-        run = self._run
+        run = self._run.as_published()
         document = StyledDocument(has_holes=isinstance(run, BundleRun))
         if isinstance(run, BundleRun):
             _add_verification(document, self._verifier.verify(run.bundle))

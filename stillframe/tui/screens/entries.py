@@ -42,7 +42,7 @@ class EntriesScreen(TableScreen):
         self, run: Run, step: int, entry_indexes: range, search_pattern: re.Pattern[str] | None
     ) -> None:
         super().__init__(_COLUMNS)
-        self._run = run
+        self._run = run.as_published()
         self._entry_indexes = entry_indexes
         self._search_pattern = search_pattern
         self._get_cells = lru_cache(256)(self._build_cells)
