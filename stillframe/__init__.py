@@ -46,8 +46,6 @@ if TYPE_CHECKING:
     from stillframe._api.transfer import push as push
     from stillframe._core.evidence.analysis.attempts import attempt_of as attempt_of
     from stillframe._core.evidence.analysis.paired_series import SeriesDiff as SeriesDiff
-    from stillframe._core.evidence.analysis.search import Match as Match
-    from stillframe._core.evidence.analysis.search import Unsearched as Unsearched
     from stillframe._core.evidence.analysis.statistics import Rate as Rate
     from stillframe._core.evidence.audit.claims import Claim as Claim
     from stillframe._core.evidence.audit.many_runs import Audit as Audit
@@ -75,6 +73,8 @@ if TYPE_CHECKING:
     from stillframe._core.evidence.run import Run as Run
     from stillframe._core.evidence.run import Summary as Summary
     from stillframe._core.evidence.seal.series import Seal as Seal
+    from stillframe._core.evidence.search import Match as Match
+    from stillframe._core.evidence.search import Unsearched as Unsearched
     from stillframe._core.evidence.store import Store as Store
     from stillframe._core.evidence.store.check import Problem as Problem
     from stillframe._core.evidence.transfer.copy_runs import Copied as Copied
@@ -119,7 +119,7 @@ else:
         "._api.transfer": "pull push",
         "._core.evidence.analysis.attempts": "attempt_of",
         "._core.evidence.analysis.paired_series": "SeriesDiff",
-        "._core.evidence.analysis.search": "Match Unsearched",
+        "._core.evidence.search": "Match Unsearched",
         "._core.evidence.analysis.statistics": "Rate",
         "._core.evidence.audit.claims": "Claim",
         "._core.evidence.audit.many_runs": "Audit",

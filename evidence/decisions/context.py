@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import dropwhile, takewhile
+from itertools import chain, dropwhile, takewhile
 from typing import Any
 
 from msgspec.structs import replace
@@ -131,11 +131,12 @@ class DecisionContext:
         return None
 
     def _look_up(self, word: str) -> Candidate | None:
-        return next((it[word] for it in self._indexes() if word in it), None) if word else None
-
-    def _indexes(self) -> Iterator[dict[str, Candidate]]:
         """The prompt beats the page, an id a name, and exact text normalized text."""
-        yield from (listing.by_id for listing in self.listings())
+        by_id = (listing.find_id(word) for listing in self.listings())
+        by_others = (index.get(word) for index in self._other_indexes())
+        return next(filter(None, chain(by_id, by_others)), None) if word else None
+
+    def _other_indexes(self) -> Iterator[dict[str, Candidate]]:
         listings = list(self.listings())
         yield from (listing.by_name for listing in listings)
         page = self._page_listing

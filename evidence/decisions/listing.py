@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import tee
 
 from stillframe._core.evidence.datamodel.events import Element
 from stillframe._core.evidence.decisions.candidates import Candidate, parse_elements, to_candidates
@@ -18,7 +19,18 @@ class Listing(Memo):
 
     def __init__(self, candidates: Iterable[Candidate]) -> None:
         super().__init__()
-        self.candidates = list(candidates)
+        self._for_ids, self._for_list = tee(candidates)
+        self._by_id: dict[str, Candidate] = {}
+
+    def find_id(self, id: str) -> Candidate | None:
+        """This reads no further than it must, since an id is all that most answers need."""
+        while id not in self._by_id and (candidate := next(self._for_ids, None)):
+            self._by_id.setdefault(candidate.element.id, candidate)
+        return self._by_id.get(id)
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        return list(self._for_list)
 
     @cached_property
     def elements(self) -> set[Element]:

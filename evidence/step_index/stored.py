@@ -17,6 +17,7 @@ import msgspec
 import zstandard
 
 from stillframe._core.evidence.base.errors import StillframeError
+from stillframe._core.evidence.base.free_heap import return_free_heap
 from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.datamodel.events import Event, Step
 from stillframe._core.evidence.datamodel.steps import group_into_steps
@@ -81,6 +82,15 @@ def find_step(run: Run, number: int) -> Step | None:
     return None
 
 
+def read_steps(run: Run) -> Iterator[Step]:
+    """The run's steps. They come from its index, unless there is damage for them to show."""
+    with open_steps(run) as steps:
+        if steps and isinstance(run, StoredRun) and run.is_intact():
+            yield from map(steps.reader.load, steps.places)
+        else:
+            yield from run.steps()
+
+
 def is_long(summary: Summary) -> bool:
     return (summary.steps or 0) >= _MIN_STEPS
 
@@ -109,6 +119,7 @@ def read_and_index(run: StoredRun) -> Iterator[Event]:
 
     try:
         if is_worth_indexing(run):
+            return_free_heap()  # The thread that recorded the prompts is done with them.
             with tempfile.TemporaryFile(dir=run.folder) as file:
                 writer = StepWriter(run, file)
                 summaries: list[StepSummary] = []

@@ -86,6 +86,17 @@ class StoredRun(Run):
             payload = read_frame(file)
         return is_segment(payload) if payload else self.head.entry_count == 0
 
+    def is_intact(self) -> bool:
+        """Whether the journal and each of its blobs match their hashes. No body is put together."""
+        if not all(isinstance(link, ChainLink) and link.entry for _, link in self._read_chain()):
+            return False
+        try:
+            for address in dict.fromkeys(use.address for use in self.blob_uses()):
+                self.blobs.get(address)
+        except Damage:
+            return False
+        return True
+
     def entries(self) -> Iterator[Entry]:
         return map(join_entry, self._read_entries())
 

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from stillframe._core.evidence.analysis.attempts import stated_attempt
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.free_heap import return_free_heap
 from stillframe._core.evidence.datamodel.events import Response
 from stillframe._core.evidence.decisions import parse_decision
 from stillframe._core.evidence.decisions.context import History
@@ -25,7 +26,6 @@ from stillframe._core.evidence.store.writer import CompleteRun
 from stillframe._core.replay.retest.answer_judge import AnswerJudge
 from stillframe._core.replay.retest.cases import NOT_ASKABLE, RecordedModel, RetestCase, read_cases
 from stillframe._core.replay.retest.client import ModelAnswer
-from stillframe._core.replay.retest.free_heap import return_free_heap
 from stillframe._core.replay.retest.good_routes import (
     GoodRoutes,
     RightAnswer,

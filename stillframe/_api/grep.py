@@ -7,10 +7,10 @@ from os import PathLike, fspath
 
 from stillframe._api.find import Reference
 from stillframe._api.open_runs import open_runs
-from stillframe._core.evidence.analysis.search import Match, Unsearched, search
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.patterns import compile_regex
 from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.search import Match, Unsearched, search
 from stillframe._core.evidence.store import Location, Store
 
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-from stillframe._core.evidence.analysis.search import Match, search
 from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.search import Match, search
 from stillframe.tui.background import BackgroundJob
 from stillframe.tui.markers import MarkerTexts
 from stillframe.tui.progress_run import ProgressRun

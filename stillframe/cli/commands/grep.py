@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Find text in events, traffic and output. Exits 1 if there is none."""
     from stillframe._api.grep import iter_matches
-    from stillframe._core.evidence.analysis.search import Unsearched
+    from stillframe._core.evidence.search import Unsearched
 
     matches = []
     gaps: list[Unsearched] = []

@@ -23,7 +23,7 @@ from stillframe._core.evidence.importers.origin import (
 )
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.stdin import readable_input
-from stillframe._core.evidence.step_index.stored import find_step
+from stillframe._core.evidence.step_index.stored import find_step, read_steps
 from stillframe.cli.output import show, show_json, show_table
 from stillframe.cli.render.json_fields import attempt_fields, run_fields, tap_fields
 from stillframe.display import provenance_rows, run_line, totals_line
@@ -80,7 +80,7 @@ def show_run(run: Run, number: int | None) -> None:
     if origin := origin_of(run):
         show(indent("\n".join(describe_origin(origin)), "  "))
     totals, attempt, lines = Totals(), AttemptReader(run), []
-    for step in run.steps():  # The answer is shown first, and is known only after these.
+    for step in read_steps(run):  # The answer is shown first, and is known only after these.
         attempt.add_all(step.events)
         counted = Step(step.number, tuple(totals.count_events(step.events)))
         lines.append(f"\nStep {step.number}")

@@ -13,10 +13,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
-from stillframe._core.evidence.analysis.search import Match
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.search import Match
 from stillframe._core.evidence.step_index.summary import StepSummary
 from stillframe.tui import markers, run_title, styles
 from stillframe.tui.background import BackgroundJob, pause_jobs_until_drawn

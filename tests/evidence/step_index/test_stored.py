@@ -3,7 +3,7 @@ import pytest
 from stillframe._core.evidence.datamodel.entries import Exit
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.step_index import stored as index
-from stillframe._core.evidence.step_index.stored import find_step, read_and_index
+from stillframe._core.evidence.step_index.stored import find_step, read_and_index, read_steps
 from stillframe._core.evidence.store import StoredRun
 from stillframe.tui.step_index import StepIndex
 from tests.fixtures.long_runs import long_chat
@@ -58,3 +58,21 @@ def test_the_viewer_still_finds_damage_that_came_later(run):
     assert not any(summary.is_damaged for summary in steps.summaries)
     list(steps.read())
     assert any(summary.is_damaged for summary in steps.summaries)
+
+
+def test_all_steps_are_read_without_the_dialects(run, monkeypatch):
+    steps = list(run.steps())
+    monkeypatch.delattr(StoredRun, "cut_entries")
+    assert list(read_steps(run)) == steps
+
+
+@pytest.mark.parametrize("damaged", ["journal", "blob"])
+def test_all_steps_show_damage_that_came_later(run, damaged):
+    last_blob = run.blobs.loose_path(list(run.blob_uses())[-1].address)
+    path = run.journal_path if damaged == "journal" else last_blob
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
+    steps = list(read_steps(run))
+    assert steps == list(run.steps())
+    assert any(getattr(it, "by", None) == "damage" for step in steps for it in step.events)

@@ -1,6 +1,7 @@
 import re
 
-from stillframe._core.evidence.analysis.search import search
+from stillframe._core.evidence.search import search
+
 from tests.fixtures.long_runs import long_chat
 
 

@@ -18,10 +18,11 @@ from stillframe._core.evidence.datamodel.pieces import CutBody, CutEntry
 from stillframe._core.evidence.datamodel.steps import steps_of_entries
 from stillframe._core.evidence.dialects.calls import OpenCalls
 from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.step_index.stored import read_steps
 
 _CONTEXT_CHARACTERS = 50
 _MARGIN = 256
-_UNICODE_ESCAPES = re.compile(r"\\(?:\\|u[0-9A-Fa-f]{4}(?:\\u[0-9A-Fa-f]{4})*)")
+_UNICODE_ESCAPES = re.compile(r"(\\(?:\\|u[0-9A-Fa-f]{4}(?:\\u[0-9A-Fa-f]{4})*))")
 
 
 class Match(Struct, frozen=True):
@@ -64,7 +65,9 @@ def _search(run: Run, pattern: re.Pattern[str], gaps: dict[str, None]) -> Iterat
             break
     reported_entries: set[int] = set()
     history = _HistorySearch(pattern)
-    for event in run.events():
+    ends = []
+    for event in (event for step in read_steps(run) for event in step.events):
+        ends.append(Note(step=event.step, entries=event.entries[-1:], text=""))
         if isinstance(event, Note) and event.by == "damage":
             gaps["part of it is damaged, and could not be read"] = None
         if excerpt := history.search_event(event):
@@ -77,7 +80,8 @@ def _search(run: Run, pattern: re.Pattern[str], gaps: dict[str, None]) -> Iterat
         if excerpt := _excerpt(pattern, text):
             raw_matches.append((index, kind, excerpt))
     if raw_matches:
-        steps = steps_of_entries(run.events(), {index for index, _, _ in raw_matches})
+        ends.sort(key=lambda end: end.entries)
+        steps = steps_of_entries(ends, {index for index, _, _ in raw_matches})
         for index, kind, excerpt in raw_matches:
             yield Match(run.reference, steps[index], kind, *excerpt)
 
@@ -155,16 +159,14 @@ def _raw_texts(
 
 def _body_text(body: bytes) -> str:
     """A body as text, with the Unicode escapes of JSON decoded so that they can be found."""
-    return _UNICODE_ESCAPES.sub(_unescape, body.decode(errors="backslashreplace"))
+    parts = _UNICODE_ESCAPES.split(body.decode(errors="backslashreplace"))
+    parts[1::2] = map(_decode_escapes, parts[1::2])
+    return "".join(parts)
 
 
 @lru_cache(4096)
 def _decode_escapes(escapes: str) -> str:
     return jsontext.dumps(jsontext.parse(f'"{escapes}"'))[1:-1]
-
-
-def _unescape(escapes: re.Match[str]) -> str:
-    return _decode_escapes(escapes[0])
 
 
 def _excerpt(pattern: re.Pattern[str], text: str) -> tuple[str, int] | None:
