@@ -223,6 +223,7 @@ class _EntryJoiner:
 
     def finish(self) -> None:
         self.records += self._flush_all()
+        self._parts = RequestParts()  # This frees the last prompt.
 
     def _add(self, index: int, entry: Entry, cut_body: CutBody) -> Iterator[SealRecord]:
         if isinstance(entry, Output):

@@ -10,6 +10,7 @@ under a seed of its own, and its hash then takes the place of a text's in a node
 """
 
 import json
+import struct
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b, sha256, shake_256
 from typing import Any, Final, TypeVar
@@ -30,6 +31,8 @@ _MAX_CACHED_PREFIXES = 4096
 _SHORT_TEXT = 100
 _LONG_TEXT = 4096
 
+_SPLIT_SEEDS = [struct.Struct(f"{SEED_SIZE}s" * count).unpack for count in range(FAN_OUT + 1)]
+_begin_token_hash = sha256(b"W").copy  # OpenSSL copies a hash faster than it makes a new one.
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 
@@ -59,23 +62,28 @@ def split_groups(items: Sequence[T]) -> list[Sequence[T]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def child_seeds(seed: bytes, count: int) -> list[bytes]:
-    stream = shake_256(seed).digest(SEED_SIZE * count)
-    return [stream[start : start + SEED_SIZE] for start in range(0, len(stream), SEED_SIZE)]
+def child_seeds(seed: bytes, count: int) -> tuple[bytes, ...]:
+    return _SPLIT_SEEDS[count](shake_256(seed).digest(SEED_SIZE * count))
 
 
 def hash_tokens(tokens: Sequence[str], seed: bytes) -> bytes:
     """The hashes of the children of a sequence of tokens, concatenated."""
+    try:
+        encoded = list(map(str.encode, tokens))
+    except UnicodeEncodeError:
+        encoded = list(map(to_utf8, tokens))
+    return _hash_encoded_tokens(encoded, seed)
+
+
+def _hash_encoded_tokens(tokens: Sequence[bytes], seed: bytes) -> bytes:
     if len(tokens) > FAN_OUT:
-        return _hash_groups(hash_tokens, tokens, seed)
-    seeds = shake_256(seed).digest(SEED_SIZE * len(tokens))
-    hashes = b""
-    offset = 0
-    for token in tokens:
-        token_seed = seeds[offset : offset + SEED_SIZE]
-        offset += SEED_SIZE
-        hashes += sha256(b"W" + token_seed + token.encode("utf-8", "surrogatepass")).digest()
-    return hashes
+        return _hash_groups(_hash_encoded_tokens, tokens, seed)
+    hashes = []
+    for token_seed, token in zip(child_seeds(seed, len(tokens)), tokens, strict=False):
+        token_hash = _begin_token_hash()
+        token_hash.update(token_seed + token)
+        hashes.append(token_hash.digest())
+    return b"".join(hashes)
 
 
 def hash_passage(passage: str, seed: bytes, grammar: Grammar) -> bytes:

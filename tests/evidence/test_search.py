@@ -1,7 +1,6 @@
 import re
 
 from stillframe._core.evidence.search import search
-
 from tests.fixtures.long_runs import long_chat
 
 
