@@ -21,16 +21,22 @@ import sys
 import tempfile
 import zlib
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
 REFUSALS = ("link", "version", "path", "json")
 MAX_LINE, MAX_DEPTH, MAX_PASSAGES = 256 << 20, 512, 262_144
 DERIVED = (".gitattributes", "EVIDENCE.md", "MODELS.sha256", "claims.toml")
-REPORT = "report.html"  # Optional. Its recipe is not on the page, so only its sum is checked.
+REPORT = "report.html"  # Optional. In version 1, only its sum is checked.
+REPORT_PAGES = ("abecf01cee8f86b0d852e54fb994ffdd95ca1bca93b6a704b16b6cbbfd61df1b",)
+REPORT_ENTRY = re.compile(
+    rb'\{"type":"(?:output"|facts",(?:"time":[^,]*,)?'
+    rb'"topic":"(?:attempt|origin|record|retest|secret fields|telemetry)")'
+)
 RUN_FILES = ("run.json", "events.jsonl", "entries.jsonl", "proofs.jsonl")
 PARTS = "parts.jsonl"  # From version 2 on.
 KINDS = ("snapshot", "prompt", "response", "effect", "check", "note", "entry")
@@ -97,7 +103,7 @@ def verify(folder: Path, expect: str | None, signer: Path | None, cert: Path | N
             need(known, "version", "a run's tree is not of version 1 or 2")
     recipes = member(bundle, "derived")
     for name, number in recipes.items() if isinstance(recipes, dict) else ():
-        known = name in (*DERIVED, REPORT) and same(number, 1)
+        known = same(number, version) if name == REPORT else name in DERIVED and same(number, 1)
         known = known or (name == "EVIDENCE.md" and same(number, 2))
         need(known, "version", f"unknown recipe for {cell(name)}")
 
@@ -149,6 +155,8 @@ def verify(folder: Path, expect: str | None, signer: Path | None, cert: Path | N
 
     for name, text in derive(bundle, runs, classes).items():  # 12
         need(read(folder / name) == utf8(text), "derived", f"{name} is not what its recipe gives")
+    follows = recipes.get(REPORT) != 2 or report_follows(folder, runs)
+    need(follows, "derived", f"{REPORT} does not hold the records")
 
     need(expect is None or expect.strip().lower() == root, "expect", f"the root is {root}")  # 13
 
@@ -201,7 +209,9 @@ def unchecked(
         yield "root", "With no --expect, this shows only that the bundle is consistent."
     if bundle["hidden"]:
         yield "labels", "They are the publisher's word. One label may hide different values."
-    if REPORT in bundle["derived"]:
+    if bundle["derived"].get(REPORT) == 2 and report_page(folder)[0] not in REPORT_PAGES:
+        yield REPORT, "Its page is not one that this verifier knows, so it could show anything."
+    if bundle["derived"].get(REPORT) == 1:
         yield (
             REPORT,
             f"{REPORT} is checked against SHA256SUMS only: the root does not vouch for it.",
@@ -810,6 +820,46 @@ def derive(bundle: Any, runs: dict[int, Run], classes: dict[str, list[int]]) -> 
         "claims.toml": CLAIMS.format(**values),
         "EVIDENCE.md": evidence.format(**values),
     }
+
+
+def report_follows(folder: Path, runs: dict[int, Run]) -> bool:
+    with (folder / REPORT).open("rb") as file:
+        file.seek(report_page(folder)[1])
+        pieces = report_blocks(folder, runs)
+        return all(file.read(len(piece)) == piece for piece in pieces) and not file.read(1)
+
+
+def report_page(folder: Path) -> tuple[str, int]:
+    """The hash and the size of the lines before the first block."""
+    digest, size = hashlib.sha256(), 0
+    for line in lines(folder / REPORT):
+        if line.startswith(b'<script type="text/plain" data-file="index">'):
+            break
+        digest.update(line)
+        size += len(line)
+    return digest.hexdigest(), size
+
+
+def report_blocks(folder: Path, runs: dict[int, Run]) -> Iterator[bytes]:
+    def block(name: str, pieces: Iterable[bytes]) -> Iterator[bytes]:
+        yield utf8(f'<script type="text/plain" data-file="{name}">')
+        yield from (piece.replace(b"<", rb"\u003c") for piece in pieces)
+        yield b"</script>\n"
+
+    paths = {f"runs/{number}/": run for number, run in runs.items()}
+    yield from block("index", lines(folder / "bundle.json"))
+    for at in paths:
+        yield from block(at + "run.json", lines(folder / at / "run.json"))
+    for at in paths:
+        entries = filter(REPORT_ENTRY.match, lines(folder / at / "entries.jsonl"))
+        yield from block(at + "entries.jsonl", entries)
+        yield from block(at + "events.jsonl", lines(folder / at / "events.jsonl"))
+    for at, run in paths.items():
+        for part, picture in zip_longest(lines(folder / at / PARTS), run.covered):
+            if part:
+                yield from block(at + PARTS, [part])
+            if picture:
+                yield from block(at + picture, [base64.b64encode(read(folder / at / picture))])
 
 
 def outcomes(attempts: list[Any]) -> str:

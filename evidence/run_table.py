@@ -22,6 +22,7 @@ from stillframe._core.evidence.run import Run
 
 RunVerdict = Literal["passed", "failed", "unjudged"]
 
+_TOKEN_FIELDS = "input_tokens", "output_tokens"
 _VERDICTS: dict[bool | None, RunVerdict] = {True: "passed", False: "failed", None: "unjudged"}
 
 
@@ -52,16 +53,19 @@ class RowReader:
         self._run = run
         self._attempt = AttemptReader(run)
         self._totals = Totals()
+        self._hidden: set[str] = set()
 
     def observe(self, events: Iterable[Event]) -> Iterator[Event]:
         """Pass the events through."""
         for event in self._totals.count_events(events):
             self._attempt.add(event)
+            self._hidden.update(event.hidden_fields or ())
             yield event
 
     def row(self) -> RunRow:
         run, summary, attempt = self._run, self._run.summary, self._attempt.attempt()
-        totals = Totals() if _lacks_responses(run) else self._totals
+        is_known = not lacks_responses(run) and self._hidden.isdisjoint(_TOKEN_FIELDS)
+        totals = self._totals if is_known else Totals()
         return RunRow(
             run=run.reference,
             task_id=attempt.task_id,
@@ -94,7 +98,7 @@ def export_csv(runs: Iterable[Run]) -> Iterator[str]:
         yield format_csv_row(astuple(read_row(run)))
 
 
-def _lacks_responses(run: Run) -> bool:
+def lacks_responses(run: Run) -> bool:
     """The tokens of a slice are not those of its run."""
     if not isinstance(run, BundleRun):
         return False

@@ -20,6 +20,8 @@ from urllib.parse import unquote, unquote_plus
 from stillframe._core.redact.apply.coincidences import NUMERIC_ID, is_by_chance, is_protocol_number
 
 _RECORD_FILES = ("run.json", "events.jsonl", "entries.jsonl", "parts.jsonl")
+# It is a fixed page and copies of the other files' lines, as verifying has just shown.
+_REPORT_FILE = "report.html"
 _HOLE_OR_REFERENCE = re.compile("⟦(?:[A-Z]+[0-9.]+|=[0-9]+)⟧")
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 _SHORT_NUMBERS = re.compile(r"(?<!\d)\d{1,5}(?!\d)")
@@ -50,6 +52,8 @@ def find_leaks(
     found: dict[str, str] = {}
     seen: set[int] = set()
     for path in sorted(path for path in folder.rglob("*") if path.is_file()):
+        if path == folder / _REPORT_FILE:
+            continue
         is_records = path.name in _RECORD_FILES
         wanted = {
             value: is_word

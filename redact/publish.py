@@ -13,11 +13,10 @@ from pathlib import Path
 from msgspec import UNSET, Struct
 
 from stillframe._core.evidence import report
-from stillframe._core.evidence.audit.report_header import write_audit_header
 from stillframe._core.evidence.base.errors import BadInput, Damage, StillframeError
 from stillframe._core.evidence.base.limits import deep_recursion
 from stillframe._core.evidence.base.parallel import reduced_gc
-from stillframe._core.evidence.bundle import checksums, signature
+from stillframe._core.evidence.bundle import checksums, report_v2, signature
 from stillframe._core.evidence.bundle.derived import render_derived_files, required_recipes
 from stillframe._core.evidence.bundle.manifest import (
     MANIFEST_FILE,
@@ -119,8 +118,8 @@ def _write_files(
     counter = HoleCounter(redactor)
     tokens = [(number, token) for number, of_seal in enumerate(timestamps, 1) for token in of_seal]
     # A bundle of the first release's seals alone stays one that the first release can verify,
-    # unless it has timestamps, for which version 1 has no place.
-    version = 2 if tokens else max(seal.tree for seal in redaction.seals)
+    # unless it has timestamps or today's report, for which version 1 has no place.
+    version = 2 if tokens or redaction.policy.html else max(seal.tree for seal in redaction.seals)
     published: dict[str, tuple[int, RunSeal]] = {}
     covered_tiles: dict[str, int] = {}
     for number, seal in enumerate(redaction.progress(redaction.seals, "Writing"), 1):
@@ -153,7 +152,7 @@ def _write_files(
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(stored.token)
     if redaction.policy.html:
-        write_audit_header(folder, manifest)
+        report_v2.write_report(folder, manifest)
     for name, content in (
         {MANIFEST_FILE: manifest.to_json()} | render_derived_files(folder, manifest)
     ).items():

@@ -26,7 +26,7 @@ from stillframe._core.evidence.audit.figures import (
     unknown_field_error,
 )
 from stillframe._core.evidence.audit.finding_groups import FindingGroup, group_findings
-from stillframe._core.evidence.audit.one_run import RunAudit, audit_run
+from stillframe._core.evidence.audit.one_run import EventObserver, RunAudit, audit_run
 from stillframe._core.evidence.audit.rate_claims import RateClaim, check_rate_claim
 from stillframe._core.evidence.audit.registry import built_in_checks
 from stillframe._core.evidence.audit.results import (
@@ -115,6 +115,7 @@ def audit_runs(
     are_all: bool = True,
     cluster: Cluster | None = None,
     progress: Callable[[Sequence[Run]], Iterable[Run]] = iter,
+    observe: EventObserver | None = None,
 ) -> Audit:
     """Apply `checks`, by default the built-in ones, to each run, and then check the whole.
 
@@ -131,7 +132,11 @@ def audit_runs(
     audit_one = partial(
         _audit_and_measure, checks=checks, by=by, use_ocr=use_ocr, is_alone=len(runs) == 1
     )
-    audits = map_runs(cluster, audit_one, runs, _is_damaged, local_map=_map_on_all_cores)
+    audits: Iterable[tuple[RunAudit, AuditedFigures]]
+    if observe:  # It must see the events in this process.
+        audits = map(partial(audit_one, observe=observe), runs)
+    else:
+        audits = map_runs(cluster, audit_one, runs, _is_damaged, local_map=_map_on_all_cores)
     for run, (audit, run_figures) in zip(progress(runs), audits, strict=True):
         failures_before = results.tallies["whole"].failed
         if copies.is_duplicate(audit.run, audit.digest):
@@ -198,9 +203,14 @@ def audit_runs(
 
 
 def _audit_and_measure(
-    run: Run, checks: Sequence[AuditCheck], by: str | None, use_ocr: bool, is_alone: bool
+    run: Run,
+    checks: Sequence[AuditCheck],
+    by: str | None,
+    use_ocr: bool,
+    is_alone: bool,
+    observe: EventObserver | None = None,
 ) -> tuple[RunAudit, AuditedFigures]:
-    audit = audit_run(run, checks, use_ocr, lists_effects=is_alone)
+    audit = audit_run(run, checks, use_ocr, lists_effects=is_alone, observe=observe)
     return audit, measure_run(run, audit, by)
 
 

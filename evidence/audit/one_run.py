@@ -1,6 +1,6 @@
 """Audits one run: makes one pass over its steps, and shows each to every check."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -25,6 +25,9 @@ ONLY_SCREENSHOTS = "only screenshots, which were not read"
 _MAX_EVENTS_PER_STEP = 500
 # An invented story passes these as easily as a true one.
 _NOT_EVIDENCE = ("sent", "denied", "gave_up", "no_action", "answer_key", "loop", "no_change")
+
+EventObserver = Callable[[Run, Iterator[Event]], Iterator[Event]]
+"""Passes a run's events through, for a caller that would otherwise have to read them again."""
 
 
 class RunAudit(Struct, frozen=True, kw_only=True):
@@ -59,8 +62,10 @@ def audit_run(
     checks: Sequence[AuditCheck] | None = None,
     use_ocr: bool = False,
     lists_effects: bool = True,
+    observe: EventObserver | None = None,
 ) -> RunAudit:
     """Apply `checks`, by default the built-in ones. The call and its result can be pickled."""
+    given = run
     if isinstance(run, FileRun):
         run = run.with_picture_urls()
     run = run.as_published()
@@ -70,7 +75,8 @@ def audit_run(
     ]
     # Most checks use only one or two of the hooks.
     readers, followers = (_using(hook, auditors) for hook in ("on_read", "on_event"))
-    events = _announce(totals.count_events(events_with_source(run)), context, readers)
+    events = observe(given, events_with_source(run)) if observe else events_with_source(run)
+    events = _announce(totals.count_events(events), context, readers)
     for step, decision_context in with_contexts(_group_into_steps(events), context.history):
         for event in step.events:
             for auditor in followers:

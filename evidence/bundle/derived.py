@@ -12,7 +12,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from stillframe._core.evidence.bundle import report_v1
+from stillframe._core.evidence.bundle import report_v1, report_v2
 from stillframe._core.evidence.bundle.manifest import (
     EVENTS_FILE,
     HEADER_FILE,
@@ -157,12 +157,16 @@ def required_recipes(bundle_version: int) -> dict[str, int]:
     return REQUIRED_RECIPES | {"EVIDENCE.md": bundle_version}
 
 
+def is_known_recipe(name: str, version: int, bundle_version: int) -> bool:
+    """A report's recipe has its bundle's version, so one of version 2 never states an audit."""
+    return version == bundle_version if name == "report.html" else (name, version) in RECIPES
+
+
 def render_derived_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:
-    """The content of each derived file that the manifest lists."""
+    """The content of each derived file that the manifest lists, but a report that is streamed."""
     bundle = RecipeInput(folder, manifest)
-    return {
-        name: RECIPES[name, version](bundle).encode() for name, version in manifest.derived.items()
-    }
+    listed = [recipe for recipe in manifest.derived.items() if recipe != report_v2.RECIPE]
+    return {name: RECIPES[name, version](bundle).encode() for name, version in listed}
 
 
 def _read_template(name: str) -> str:

@@ -48,13 +48,9 @@ _COMMENT_END = " -->\n"
 _AUDIT_STATEMENTS = {"whole": "The record is whole", "story": ""} | STORY_LINKS
 """The tallies that the comment states. "story" only sums the checks under it."""
 _UNSCORED_KINDS = ("", "free text", "error", "not answered when recorded", "not askable")
-_AUDIT_NOTE = (
-    '<p class="dim">This section is the publisher’s word, which <code>verify</code> does not work '
-    "out again. <code>stillframe audit .</code> does, and explains each finding.</p>"
-)
 
 
-def render_preamble(tallies: Mapping[str, tuple[int, int, int]], findings: _StatedFindings) -> str:
+def _render_preamble(tallies: Mapping[str, tuple[int, int, int]], findings: _StatedFindings) -> str:
     """Return the report's first two lines: the doctype, and the comment that states the audit."""
     audit = json.dumps([_complete_tallies(tallies), findings], separators=(",", ":"))
     return DOCTYPE + _COMMENT_START + audit + _COMMENT_END
@@ -72,13 +68,11 @@ def render_report(folder: Path, manifest: Manifest) -> str:
             ReportFinding(run, step, key, f"This log does not support: “{_AUDIT_STATEMENTS[key]}”.")
             for run, step, key in findings
         ],
-        audit_note=_AUDIT_NOTE,
         rates=_compute_retest_rates(runs),
-        has_holes=True,
         is_partial=len(runs) < len(manifest.attempts),
         is_slice=manifest.slice != Slice(),
     )
-    return "".join([render_preamble(tallies, findings), *render_page(data)])
+    return "".join([_render_preamble(tallies, findings), *render_page(data)])
 
 
 def _complete_tallies(tallies: Mapping[str, tuple[int, int, int]]) -> _Tallies:

@@ -101,6 +101,7 @@ class BundleRun(Run):
             # A replay uses the taps, so they have placeholders as the entries do.
             filled = convert_redacted({"taps": fill_holes(fields.get("taps", []))}, Header)
             patterns = {} if type(fields.get("patterns")) is str else header.patterns
+            self.sealed_origin = header.origin
             self.was_imported = header.origin == "import"
             # Whatever origin the bundle claims, a stranger's command is never run.
             self.header = replace(header, origin="publish", taps=filled.taps, patterns=patterns)

@@ -13,9 +13,13 @@ from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import deep_recursion
 from stillframe._core.evidence.base.parallel import parallel_map, reduced_gc
 from stillframe._core.evidence.base.rfc3161 import read_certificates
-from stillframe._core.evidence.bundle import checksums, signature
+from stillframe._core.evidence.bundle import checksums, report_v2, signature
 from stillframe._core.evidence.bundle.checksums import SUMS_FILE
-from stillframe._core.evidence.bundle.derived import RECIPES, REQUIRED_RECIPES, render_derived_files
+from stillframe._core.evidence.bundle.derived import (
+    REQUIRED_RECIPES,
+    is_known_recipe,
+    render_derived_files,
+)
 from stillframe._core.evidence.bundle.manifest import (
     MANIFEST_FILE,
     ListedAttempt,
@@ -110,6 +114,8 @@ def verify_bundle(
     for name, content in render_derived_files(folder, manifest).items():
         if checksums.file_hash(folder / name) != sha256(content).hexdigest():
             raise InvalidBundle("derived", f"{name} does not follow from the records")
+    if report_v2.RECIPE in manifest.derived.items():
+        report_v2.check_report(folder, manifest)
 
     # 13. The root is the one that was announced.
     if expect and expect not in ({manifest.root}, set(map(bytes.hex, seal_hashes))):
@@ -143,7 +149,7 @@ def parse_roots(roots: Sequence[str]) -> frozenset[str]:
 
 def _check_recipes(manifest: Manifest) -> None:
     for name, version in manifest.derived.items():
-        if (name, version) not in RECIPES:
+        if not is_known_recipe(name, version, manifest.version):
             message = f"This stillframe cannot check {name!r:.60} of version {version}. Upgrade it."
             raise UnreadableBundle("version", message)
     if not REQUIRED_RECIPES.keys() <= manifest.derived.keys():

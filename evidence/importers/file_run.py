@@ -164,9 +164,12 @@ class FileRun(Run):
     def _with_picture(self, event: Event) -> Event:
         if not (isinstance(event, Snapshot) and event.image):
             return event
-        path = self.picture_files.get(event.image.url)
+        return replace(event, image=self.load_image(event.image))
+
+    def load_image(self, image: Image) -> Image:
+        """The picture itself, for an image that is a key of `picture_files`."""
+        path = self.picture_files.get(image.url)
         if not path:
-            return event
+            return image
         media_type = f"image/{PICTURE_TYPES.get(path.suffix[1:].lower(), 'png')}"
-        url = f"data:{media_type};base64,{b64encode(path.read_bytes()).decode()}"
-        return replace(event, image=Image(url=url))
+        return Image(url=f"data:{media_type};base64,{b64encode(path.read_bytes()).decode()}")

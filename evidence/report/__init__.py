@@ -1,10 +1,9 @@
-"""The HTML report, with one package for each version of its look.
+"""The HTML report: a fixed page, and after it the data that the page's script shows.
 
-`verify` renders a bundle's report.html again and compares the bytes, so the output of a released
-version never changes. To change the look, copy the newest package and its `bundle/report_vN.py` to
-the next number, add it to `RECIPES` in `bundle/derived.py`, and point `VERSION` and
-`stillframe/_api/report.py` at it.
+`page.py` puts the page together from `assets/`. The data of an export is written by `records.py`,
+and that of a bundle by `bundle/report_v2.py`. `v1/` is kept only to verify bundles of version 1.
 """
 
 NAME = "report.html"
-VERSION = 1
+VERSION = 2
+"""The version of the recipe that a new bundle gets. A new look needs no new one."""

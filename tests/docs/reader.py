@@ -41,6 +41,8 @@ class Reader:
             twice = "pytest -q test_pasted.py && CI=1 pytest -q test_pasted.py"
             text = twice if "def test_" in text else "python test_pasted.py"
         assert not re.search(r"[^&]&\s*(#|$)", text), f"This would outlive the test: {text}"
+        if text.startswith("stillframe view") and "--web" in text:
+            return self._in_a_shell(f"BROWSER=true TMPDIR=. {text}")
         if text.startswith("stillframe view"):
             return self._in_a_terminal(shlex.split(text, comments=True))
         if text.startswith("python -m stillframe.agent.parts"):

@@ -1,4 +1,4 @@
-"""Version 1 of the report. Its output is frozen: published bundles verify against every byte.
+"""Version 1 of the report. It is kept only to verify bundles of version 1, against every byte.
 
 So it reads no clock, locale or setting, and has its own copy of anything that the rest of
 stillframe may improve, such as statistics and the formatting of durations. It imports nothing

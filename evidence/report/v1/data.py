@@ -5,32 +5,19 @@ Records are plain JSON. In a bundle, a hole can take the place of any value, so 
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
+
+from stillframe._core.evidence.report.v1.intervals import RateInterval
 
 
 class ReportFinding(NamedTuple):
     run: int
-    """The run's number, from 1, or 0 if it is about no one run."""
+    """The run's number, from 1."""
     step: int
     """0 if it is about no one step."""
     about: str
     """The key of the audit's question or link."""
     message: str
-
-
-class ReportRate(Protocol):
-    """A rate with its confidence interval, whichever module computed it."""
-
-    @property
-    def successes(self) -> int: ...
-    @property
-    def trials(self) -> int: ...
-    @property
-    def rate(self) -> float: ...
-    @property
-    def low(self) -> float: ...
-    @property
-    def high(self) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -77,11 +64,8 @@ class ReportData:
     tallies: dict[str, tuple[int, int, int]]
     """By the audit's question or link: how many tests held, failed, and could not be made."""
     findings: list[ReportFinding]
-    audit_note: str = ""
-    """HTML to show above the audit."""
-    rates: Sequence[tuple[str, ReportRate]] = ()
+    rates: Sequence[tuple[str, RateInterval]] = ()
     """How often each retest agreed with the recording, by its name."""
-    has_holes: bool = False
     is_partial: bool = False
     """Whether some sealed attempts are left out."""
     is_slice: bool = False

@@ -27,7 +27,7 @@ _CONTENT_SECURITY_POLICY = (
 
 def render_page(data: ReportData) -> Iterator[str]:
     """Yield all that follows the doctype. Each run's events are read twice, and never held."""
-    escaper = HtmlEscaper(data.has_holes)
+    escaper = HtmlEscaper()
     attempts = data.attempts
     metrics = [measure_run(run) for run in data.runs]
     attempt_metrics = [metrics[run.number - 1] for run in attempts]

@@ -29,16 +29,11 @@ _MAX_BLOCK_LENGTH = 200_000
 class HtmlEscaper:
     """Turns recorded text into HTML that shows the text and does nothing else."""
 
-    def __init__(self, has_holes: bool) -> None:
-        """In a run that is not redacted, what looks like a hole is only text."""
-        self._has_holes = has_holes
-
     def inline(self, text: str, max_length: int = 2000) -> str:
         """Escape a text. A longer one than `max_length` is cut, with a note of how much."""
         html = escape(text[:max_length].replace("\r\n", "\n"))
         html = _INVISIBLE.sub(_render_invisible, html)
-        if self._has_holes:
-            html = _HOLE.sub(_render_hole, html)
+        html = _HOLE.sub(_render_hole, html)
         if len(text) > max_length:
             html += f'<i class="code">… {len(text) - max_length:,} more characters</i>'
         return html

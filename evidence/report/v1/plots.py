@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from math import fsum
 
-from stillframe._core.evidence.report.v1.data import ReportData, ReportRate, ReportRun
+from stillframe._core.evidence.report.v1.data import ReportData, ReportRun
+from stillframe._core.evidence.report.v1.intervals import RateInterval
 from stillframe._core.evidence.report.v1.markup import (
     OUTCOME_CLASSES,
     OUTCOME_LABELS,
@@ -138,7 +139,7 @@ def _plot_telemetry(name: str, runs: Sequence[ReportRun], metrics: Sequence[RunM
     return _render_figure(caption, _render_svg(title, _HEIGHT, shapes), *axis_labels)
 
 
-def _plot_retest_rates(rates: Sequence[tuple[str, ReportRate]], escaper: HtmlEscaper) -> str:
+def _plot_retest_rates(rates: Sequence[tuple[str, RateInterval]], escaper: HtmlEscaper) -> str:
     """For each retest, a dot at its rate of agreement on a line for its interval."""
     if not rates:
         return ""

@@ -29,10 +29,8 @@ from stillframe._core.evidence.report.v1.markup import (
 from stillframe._core.evidence.report.v1.metrics import TOKEN_FIELDS, RunMetrics
 
 AUDIT_QUESTIONS = {
-    "files": "Are the files the ones that the checksums name?",
     "whole": "Is the record whole?",
     "story": "Does the story hang together?",
-    "numbers": "Do the published numbers follow from the records?",
 }
 STORY_LINKS = {
     "offered": "The prompt’s candidates were on the page",
@@ -44,6 +42,10 @@ STORY_LINKS = {
     "visible": "A person could see what the model was shown",
 }
 """The checks that together answer the question "story"."""
+_AUDIT_NOTE = (
+    '<p class="dim">This section is the publisher’s word, which <code>verify</code> does not work '
+    "out again. <code>stillframe audit .</code> does, and explains each finding.</p>"
+)
 _ORIGIN_NOTES = {
     "import": "Imported from another tool’s log.",
     "retest": "A retest: the pages and prompts are another run’s, and only the answers are new.",
@@ -118,15 +120,12 @@ def _render_audit_tile(data: ReportData) -> str:
         chip = render_chip("bad", format_count(failures, "finding"))
     else:
         chip = render_chip("none", "no finding")
-    caption = "the publisher’s word" if data.audit_note else ""
-    return _render_tile("Audit", f'<a href="#audit">{chip}</a>', caption)
+    return _render_tile("Audit", f'<a href="#audit">{chip}</a>', "the publisher’s word")
 
 
 def render_audit(data: ReportData, escaper: HtmlEscaper) -> Iterator[str]:
-    yield f'<section id="audit"><h2>Audit</h2>{data.audit_note}<ul class="verdicts">\n'
+    yield f'<section id="audit"><h2>Audit</h2>{_AUDIT_NOTE}<ul class="verdicts">\n'
     for key, question in AUDIT_QUESTIONS.items():
-        if key not in data.tallies:
-            continue
         held, failed, _ = data.tallies[key]
         yield f"<li>{_render_verdict(held, failed)}<div>{question}"
         if key == "story":
@@ -162,12 +161,10 @@ def _render_story_links(data: ReportData) -> str:
 
 
 def _render_finding(finding: ReportFinding, runs: Sequence[ReportRun], escaper: HtmlEscaper) -> str:
-    link = ""
-    if finding.run:
-        label = escaper.inline(runs[finding.run - 1].name)
-        if finding.step:
-            label += f", step {finding.step}"
-        link = f'<a href="#{anchor_id(finding.run, finding.step)}">{label}</a>: '
+    label = escaper.inline(runs[finding.run - 1].name)
+    if finding.step:
+        label += f", step {finding.step}"
+    link = f'<a href="#{anchor_id(finding.run, finding.step)}">{label}</a>: '
     return f'<p class="finding">{link}{escaper.inline(finding.message)}</p>'
 
 

@@ -12,7 +12,7 @@ def command(
     reference: Annotated[
         str,
         typer.Argument(
-            metavar="RUN | FILE",
+            metavar="RUN",
             help="A run, a series, a bundle, or a folder or a file that `import` reads.",
         ),
     ],

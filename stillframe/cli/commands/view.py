@@ -3,7 +3,7 @@
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from msgspec.structs import replace
@@ -12,6 +12,9 @@ from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import MapFile, NoProfile, PassedField, ProfileFile, option
 from stillframe.cli.output import say
+
+if TYPE_CHECKING:
+    from stillframe.tui.target import ViewTarget
 
 
 def command(
@@ -29,28 +32,40 @@ def command(
     ] = None,
     map: MapFile = None,
     passed: PassedField = None,
+    web: Annotated[
+        bool, typer.Option("--web", help="Open the HTML report in a browser instead.")
+    ] = False,
     profile: ProfileFile = None,
     no_profile: NoProfile = False,
 ) -> None:
     """Read, compare, redact and publish runs in the terminal. ? lists the keys."""
     # Every command imports this module at start-up, so what only `view` needs is imported here.
+    from stillframe._api.find import kind_of
     from stillframe._core.redact.policy import Policy
     from stillframe.tui.target import open_target
 
     store = Store()
+    if web and policy_file:
+        raise BadInput("--policy is for publishing from the terminal. Leave it out with --web.")
     policy = Policy.load(policy_file) if policy_file else Policy()
     policy = replace(policy, profile=not no_profile and (profile or policy.profile))
     with ExitStack() as stack:
         target = stack.enter_context(open_target(store, reference, map=map, passed=passed))
-        other = stack.enter_context(open_target(store, against)) if against else None
-        run = target.single_run
-        if ((step or other) and not run) or (other and not other.single_run):
-            raise BadInput("--step and --against need single runs. Name one, as in SERIES/1.")
-        last_step = run.summary.steps if run and step else None
-        if step and last_step and step > last_step:
-            raise BadInput(f"{target.name} has no step {step}. Its last is step {last_step}.")
+        other = None
+        if against:
+            is_log = kind_of(store, against) in ("file", "folder")
+            reading = {"map": map, "passed": passed} if is_log else {}
+            other = stack.enter_context(open_target(store, against, **reading))
+        _check_choices(target, step, other, web)
+        if web:
+            from stillframe.cli.web import open_report
+
+            open_report(store, target, step, other)
+            return
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
-            raise BadInput("view needs a terminal. In a pipe or a script, use `stillframe show`.")
+            raise BadInput(
+                "view needs a terminal. In a pipe or a script, add --web or use `stillframe show`."
+            )
         from stillframe.tui.app import Viewer
 
         other_runs = other.runs if other and other.runs else ()
@@ -59,3 +74,16 @@ def command(
     for line in viewer.workspace.close():
         say(line)
     raise typer.Exit(viewer.return_code or 0)
+
+
+def _check_choices(
+    target: "ViewTarget", step: int | None, other: "ViewTarget | None", web: bool
+) -> None:
+    run = target.single_run
+    if web and other and other.is_series and target.is_series and not step:
+        return  # The report pairs their tasks.
+    if ((step or other) and not run) or (other and not other.single_run):
+        raise BadInput("--step and --against need single runs. Name one, as in SERIES/1.")
+    last_step = run.summary.steps if run and step else None
+    if step and last_step and step > last_step:
+        raise BadInput(f"{target.name} has no step {step}. Its last is step {last_step}.")
