@@ -134,7 +134,7 @@ class RunWriter:
         members = (
             b'"%b":%b' % (name.encode(), self._encode(value))
             for name, value in fields.items()
-            if value not in (None, "", ())
+            if value not in (None, msgspec.UNSET, "", ())
         )
         return b"{%b}" % b",".join(members)
 
