@@ -92,13 +92,24 @@ class NearMatcher:
             if len(shared) == 1 and len(value) > 2 * _MIN_NEAR_LENGTH:
                 continue
             start, end = max(shift, 0), min(shift + len(value), len(text))
-            # Where a line ends, the rest may be on the next, or out of sight in a narrow field.
-            enough = _MIN_NEAR_LENGTH if is_credential else max(len(value) // 2, _MIN_NEAR_LENGTH)
             seen = value[start - shift : end - shift]
-            if len(seen) >= enough and _likeness(seen, text[start:end]) >= _MIN_LIKENESS:
+            if _is_enough(seen, text[start:end], _Value(value, is_credential)):
                 yield _Match(start, end, value[: start - shift], value[end - shift :])
             elif is_credential and len(shared) + _GRAM > _MIN_FRAGMENT_LENGTH:
                 yield _Match(shared[0], shared[-1] + _GRAM)
+
+
+def _is_enough(seen: str, read: str, value: _Value) -> bool:
+    """Whether what was read is all of a value, or as much of it as its line had room for.
+
+    The rest may be on the next line, or out of sight in a narrow field.
+    """
+    if seen != value.folded:
+        if len(seen) < max(_MIN_NEAR_LENGTH, 0 if value.is_credential else len(value.folded) // 2):
+            return False
+        if len(seen) < _MIN_FRAGMENT_LENGTH:  # So short a piece is like some word by chance.
+            return seen == read
+    return _likeness(seen, read) >= _MIN_LIKENESS
 
 
 def _follow_wraps(line: Line, lines: Sequence[Line], rest: str, direction: int) -> Iterator[Region]:
