@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.pixels import Pixels, Region, Undecodable
-from stillframe._core.evidence.datamodel.pictures import Picture, find_picture
+from stillframe._core.evidence.datamodel.pictures import Picture
 from stillframe._core.evidence.seal.holes import format_picture_mark
 from stillframe._core.evidence.seal.run_seal import RunSeal
 from stillframe._core.evidence.seal.tiles import find_tiles
+from stillframe._core.redact.apply.pictures import find_picture_start
 from stillframe._core.redact.apply.secret_search import BINARY, Secret, SecretSearch
 from stillframe._core.redact.picture_regions import parse_region
 from stillframe._core.redact.policy import Policy
@@ -94,7 +95,9 @@ class PictureChooser:
     def keeps_file(self, key: object, digits: str) -> bool:
         """Whether to show any other binary data, which can be a picture inside a longer text."""
         if key not in self._kept_files:
-            may_need_cover = (self._policy.pictures or self._regions) and find_picture(digits)
+            may_need_cover = (self._policy.pictures or self._regions) and find_picture_start(
+                digits
+            ) is not None
             self._kept_files[key] = (
                 self._is_kept(self.label(key))
                 and not may_need_cover

@@ -12,7 +12,8 @@ _MIN_CONTRAST = 24
 _CELL = 16
 _MIN_CORNERS_PER_CELL = 10
 _MAX_STRAY_CELLS = 0.05
-_MAX_SHORT_LINES = 0.1
+_MAX_MISFITS = 0.1
+_MAX_EDGE_DENSITY = 0.4
 
 
 class Ink:
@@ -33,23 +34,30 @@ class Ink:
             rest.paste(0, _to_edges(region.padded(2, 2)))
         strays = _find_busy_cells(rest)
         # A line with no ink at all can be hidden by its style, or lie behind a dialog.
-        fills = [self.measure_fill(region) for _, region in layout.lines]
-        inked = [fill for fill in fills if fill]
+        inked = [fit for _, region in layout.lines if (fit := self.fits(region)) is not None]
         if (
             not inked
             or len(strays) > _MAX_STRAY_CELLS * self._cell_count
-            or sum(fill < 1 for fill in inked) > _MAX_SHORT_LINES * len(inked)
+            or inked.count(False) > _MAX_MISFITS * len(inked)
         ):
             return None
         return [cell.padded(_CELL, _CELL / 2) for cell in strays]
 
-    def measure_fill(self, line: Region) -> float:
-        """1 if ink reaches both ends of a line's box, give or take a letter. 0 if it has none."""
+    def fits(self, line: Region) -> bool | None:
+        """Whether ink reaches both ends of a line's box, and stays inside it. None if it has none."""
         seen = overlap(line, Region(0, 0, *self._mask.size))
         if not seen or seen.height < line.height * 0.8:
-            return 1
+            return True
         ink = self._mask.crop(_to_edges(seen)).getbbox()
-        return min((ink[2] - ink[0] + 1.5 * line.height) / seen.width, 1) if ink else 0
+        if not ink:
+            return None
+        edges = (seen._replace(y=y, height=1) for y in (line.y - 1, line.y + line.height + 1))
+        is_inside = max(map(self._density, edges)) <= _MAX_EDGE_DENSITY * self._density(seen)
+        return bool(is_inside and ink[2] - ink[0] + 1.2 * line.height >= seen.width)
+
+    def _density(self, region: Region) -> float:
+        part = self._mask.crop(_to_edges(region))
+        return float(part.histogram()[255] / (part.width * part.height))
 
 
 def _find_busy_cells(mask: Any) -> list[Region]:

@@ -25,6 +25,7 @@ from stillframe._core.redact.pictures.unseen import UnseenStrings
 from stillframe._core.redact.policy import Policy
 
 _MAX_ICON_WIDTH = 40
+_MIN_VALUE_LENGTH = 6
 
 
 class _RunPictures(NamedTuple):
@@ -49,7 +50,10 @@ class PictureSearch:
         self._readings: dict[bytes, Reading] = {}
         found = [self._list_pictures(seal, sites, policy) for seal, sites in runs.items()]
         self._read_all(found, progress)
-        secrets = [*values.items(), *self._apply_rules(finder, policy)]
+        in_pixels = self._apply_rules(finder, policy)
+        secrets = [*values.items(), *in_pixels]
+        self.values = {value: it for value, it in in_pixels if len(value) >= _MIN_VALUE_LENGTH}
+        """What the rules found in the pictures. The model may have read it there and said it."""
         self._exact = SecretSearch(
             secrets, [] if policy.spares(*PASSWORD_DOTS) else [PASSWORD_DOTS]
         )
@@ -151,7 +155,7 @@ class PictureSearch:
         regions = list(self._find_values(shown.list_lines()))
         for _, line in shown.lines:
             middle = line.padded(0, -line.height / 3)
-            if any(overlap(middle, it) for it in regions) and ink.measure_fill(line) < 1:
+            if any(overlap(middle, it) for it in regions) and not ink.fits(line):
                 return None
         return regions + shown.secret_fields
 
