@@ -107,10 +107,10 @@ class Redaction:
         self.profile = self._search.profile
         self.values = _select_values(self._search, policy)
         """Each text that must not be published."""
+        self._searched_pictures = self._search_pictures() if policy.pictures else {}
         by_appearance = [secret for secret in (BINARY, PASSWORD_DOTS) if not policy.spares(*secret)]
-        if (
-            policy.pictures or policy.cover
-        ):  # A copy inside a longer text would show what is covered.
+        # Or a copy inside a longer text would show what is covered.
+        if policy.pictures or policy.cover:
             by_appearance.append(BINARY)
         self._matcher = SecretSearch(self.values.items(), by_appearance)
         # A script's hash would let a reader test guesses at a secret that is written in it.
@@ -200,14 +200,13 @@ class Redaction:
             if record.public and record.sealed.skeleton.kind not in (RUN_KIND, ENTRY_KIND)
         ]
 
-    @cached_property
-    @deep_recursion()
-    def _searched_pictures(self) -> dict[RunSeal, dict[bytes, Searched]]:
-        if not self.policy.pictures:
-            return {}
+    def _search_pictures(self) -> dict[RunSeal, dict[bytes, Searched]]:
+        """Find what to cover, and add to `values` what the rules find in the pictures."""
         sites = {scan.seal: scan.sites for scan in self._search.scans}
         finder = _make_finder(self.policy, self.profile)
-        return PictureSearch(sites, self.policy, self.values, finder, self.progress).results
+        search = PictureSearch(sites, self.policy, self.values, finder, self.progress)
+        self.values |= {it: secret for it, secret in search.values.items() if it not in self.values}
+        return search.results
 
     @cached_property
     def _dry_run(self) -> tuple[Redactor, list[Hidden]]:

@@ -3,6 +3,7 @@
 A record has a reference such as "⟦=12⟧" in the place of a part, which is that line of parts.jsonl.
 """
 
+import re
 from array import array
 from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from typing import Any
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.base.recent_cache import RecentCache
-from stillframe._core.evidence.bundle.manifest import PARTS_FILE
+from stillframe._core.evidence.bundle.manifest import EVENTS_FILE, PARTS_FILE
 from stillframe._core.evidence.bundle.pictures import read_picture_file
 from stillframe._core.evidence.bundle.untrusted import parse_json, read_lines
 from stillframe._core.evidence.seal.holes import (
@@ -29,6 +30,8 @@ from stillframe._core.evidence.seal.holes import (
 )
 from stillframe._core.evidence.seal.make_proof import NewPart, RedactedPart, Reference
 from stillframe._core.evidence.seal.parts import Part
+
+_OTHER_TYPE = re.compile("^data:image/(?:jpe?g|webp|gif);")
 
 
 class PartWriter:
@@ -74,6 +77,7 @@ class PartReader:
         """With the size of each."""
         self._pictures = RecentCache[str, str]()
         self._size = 0
+        self._is_event = False
 
     def read_file(self, path: Path, prefix: bytes = b"") -> Iterator[Any]:
         """The records on those lines of a file that begin with `prefix`."""
@@ -86,6 +90,7 @@ class PartReader:
             return value
         self._values.trim()
         self._pictures.trim()
+        self._is_event = path.name == EVENTS_FILE
         self._size = 0
         value = self._expand(value, len(self._offsets))
         if self._size > BODY.value:
@@ -119,11 +124,15 @@ class PartReader:
         mark = PICTURE.search(text)
         if not mark:
             return text
-        expanded = self._pictures.get(text)
+        header = text[: mark.start()]
+        # A model's API refuses a PNG that is called a JPEG. Traffic stays as the agent will send it.
+        if self._is_event and mark[1].endswith(".png"):
+            header = _OTHER_TYPE.sub("data:image/png;", header)
+        expanded = self._pictures.get(header + mark[0])
         if not expanded:
             encode = urlsafe_b64encode if mark[2] else b64encode
             digits = encode(read_picture_file(self._path.parent / mark[1])).decode()
-            expanded = self._pictures.add(text, text[: mark.start()] + digits, len(digits))
+            expanded = self._pictures.add(header + mark[0], header + digits, len(digits))
         self._size += len(expanded)
         if self._size > BODY.value:  # At once, since each mark could read another large file.
             raise BODY.refusal(f"A record of {self._path.parent}, with its pictures,")

@@ -1,6 +1,6 @@
 """Formats events and entries as text: on one line, or in full."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.text import count, one_line
@@ -19,6 +19,7 @@ from stillframe._core.evidence.datamodel.events import (
     Check,
     Effect,
     Event,
+    Image,
     Note,
     Prompt,
     Response,
@@ -101,7 +102,9 @@ def _snapshot_headline(snapshot: Snapshot) -> str:
     else:
         parts.append(one_line(snapshot.text, 60))
     if snapshot.image:
-        parts.append("a screenshot")
+        parts.append(
+            "a screenshot, partly covered" if snapshot.image.is_covered else "a screenshot"
+        )
     return _join(*parts, separator=", ")
 
 
@@ -109,13 +112,20 @@ def count_images(prompt: Prompt) -> int:
     return sum(len(turn.images) for turn in prompt.messages)
 
 
+def describe_images(images: Sequence[Image]) -> str:
+    covered = sum(image.is_covered for image in images)
+    return _join(
+        count(len(images), "image"), covered and f"{covered} partly covered", separator=", "
+    )
+
+
 def _prompt_headline(prompt: Prompt) -> str:
     last_text = prompt.messages[-1].text if prompt.messages else ""
     sizes = count(len(prompt.messages), "message")
     if prompt.hides("messages"):
         sizes = "the messages are hidden"
-    if images := count_images(prompt):
-        sizes += f", {count(images, 'image')}"
+    if images := [image for turn in prompt.messages for image in turn.images]:
+        sizes += f", {describe_images(images)}"
     return f"{one_line(last_text)} ({sizes})"
 
 
@@ -137,7 +147,7 @@ def full_text(event: Event) -> str:
 
 
 def turn_text(turn: Turn) -> str:
-    pictures = turn.images and f"[{count(len(turn.images), 'image')}]"
+    pictures = turn.images and f"[{describe_images(turn.images)}]"
     return _join(f"[{turn.role}]", turn.text, pictures, *map(_format_call, turn.tool_calls))
 
 

@@ -69,14 +69,9 @@ def png_chunk(name: bytes, data: bytes) -> bytes:
 
 COVERED_CHUNK = png_chunk(b"tEXt", b"Comment\0The striped parts were covered by the publisher.")
 """In a published PNG with a covered tile, it follows the header."""
-_HEADER_SIZE = 33
+_COVERED_DIGITS = b64encode(COVERED_CHUNK[:60]).decode()  # The 33 bytes before it fill 44 digits.
 
 
 def says_covered(url: str) -> bool:
     """Whether a `data:` URL is a picture that its publisher partly covered."""
-    start = BASE64_START.match(url)
-    digits = url[start.start(1) : start.start(1) + 160] if start else ""
-    try:
-        return urlsafe_b64decode(digits).startswith(COVERED_CHUNK, _HEADER_SIZE)
-    except ValueError:
-        return False
+    return url.find(_COVERED_DIGITS, 0, 256) >= 0

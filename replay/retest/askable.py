@@ -69,6 +69,8 @@ def find_lesser_gaps(prompt: Prompt, texts: PromptTexts) -> Iterator[str]:
     """What is missing from a prompt that is asked all the same."""
     if any(it.derive(_has_hole) for it in texts.read(turn.text for turn in prompt.messages)):
         yield "the values that the bundle hides, for which their labels stand"
+    if any(image.is_covered for turn in prompt.messages for image in turn.images):
+        yield "the parts of its pictures that the bundle covers"
     # Agents also cut their own history, so the model may have seen no more than this.
     if prompt.source and any(map(_is_omitted, prompt.messages)):
         yield "earlier observations, which the source omits"

@@ -6,7 +6,12 @@ from typing import NamedTuple
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.text import count
-from stillframe._core.evidence.datamodel.describe import describe_hidden, full_text, headline
+from stillframe._core.evidence.datamodel.describe import (
+    describe_hidden,
+    describe_images,
+    full_text,
+    headline,
+)
 from stillframe._core.evidence.datamodel.events import (
     Check,
     Effect,
@@ -115,7 +120,8 @@ def _add_snapshot(
     span = _find_choice(choice, text)
     document.add_line(snapshot.url or snapshot.how or "no address", styles.FAINT)
     if snapshot.image:
-        document.add_line("[screenshot: s shows it]", styles.LABEL)
+        covered = ", partly covered" if snapshot.image.is_covered else ""
+        document.add_line(f"[screenshot{covered}: s shows it]", styles.LABEL)
     _add_hidden(document, snapshot)
     if choice and not span:
         document.add("Chosen, but not found in the text below: ", styles.FAINT)
@@ -251,7 +257,7 @@ def _add_turn(document: StyledDocument, new: NewTurn, choice: Candidate | None) 
         elif hunk.kind == "added" and text:
             document.add_with_chosen(text, _find_choice(choice, text))
     if turn.images:
-        document.add_line(f"[{count(len(turn.images), 'image')}: s shows it]", styles.LABEL)
+        document.add_line(f"[{describe_images(turn.images)}: s shows it]", styles.LABEL)
     _add_tool_calls(document, turn.tool_calls)
 
 

@@ -41,7 +41,10 @@ class ReportedFactsAuditor(Auditor):
         screen_texts, pages = self._search_screenshots(), self.context.pages
         for statement in self._unfound:
             if self._may_have_another_source(statement, screen_texts):
-                (self.hidden_by_holes if pages.has_holes and pages.has_gaps else self.not_checked)()
+                is_hidden = self.context.screenshots.has_covers or (
+                    pages.has_holes and pages.has_gaps
+                )
+                (self.hidden_by_holes if is_hidden else self.not_checked)()
                 continue
             how = " Its screenshots were read by OCR, which can miss text." if screen_texts else ""
             how += " Some pages have holes, which could hide it." if pages.has_holes else ""

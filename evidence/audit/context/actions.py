@@ -74,7 +74,7 @@ class ActionLog:
     def add_snapshot(self, snapshot: Snapshot) -> None:
         page: Page | None = None
         if snapshot.image and (signature := self._screenshots.signature(snapshot.image)):
-            page = Page(True, signature)
+            page = Page(True, signature, snapshot.image.is_covered)
         elif is_whole_page(snapshot):
             page = _text_page(snapshot)
         if page:

@@ -31,6 +31,8 @@ class Screenshots:
         self._snapshot_count = 0
         self._last: tuple[Image | None, Hashable] = None, None
         self._has_unread = False
+        self.has_covers = False
+        """Whether a bundle covers a part of any that was read."""
 
     def add_snapshot(self, snapshot: Snapshot) -> None:
         if snapshot.image:
@@ -58,6 +60,7 @@ class Screenshots:
         images = list(self._in_snapshots or self._in_prompts.values())
         self._has_unread |= self._snapshot_count > len(images) or not images
         for image in {self.signature(image): image for image in reversed(images)}.values():
+            self.has_covers |= image.is_covered
             try:
                 yield "\n".join(line.text for line in ocr.read_text(self._load(image)))
             except (BadInput, ValueError):
@@ -66,7 +69,7 @@ class Screenshots:
     def were_all_read(self, step_count: int) -> bool:
         """After `read_texts`: whether they show all that the agent saw in so many steps."""
         shown = self._snapshot_count or len(self._in_prompts)
-        return not self._has_unread and shown >= step_count
+        return not self._has_unread and not self.has_covers and shown >= step_count
 
     def _sign(self, url: str) -> Hashable:
         if url.startswith(LFS_SCHEME):

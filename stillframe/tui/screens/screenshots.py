@@ -72,6 +72,8 @@ class ScreenshotsScreen(BaseScreen):
         except _CannotDraw as error:
             self.show_status(str(error))
         else:
+            if self._images[self._index].is_covered:
+                caption += ". The publisher covered the striped parts."
             self.show_status((caption, styles.FAINT))
             await container.mount(widget)
 

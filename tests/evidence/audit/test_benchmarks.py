@@ -6,10 +6,11 @@ import sys
 
 import pytest
 
-from stillframe import attempt_of, audit, diff_series, import_files, record_command
+from stillframe import Policy, attempt_of, audit, diff_series, import_files, publish, record_command
 from stillframe._core.evidence.analysis.paired_series import mcnemar_exact
 from stillframe._core.evidence.base.errors import BadInput
 from tests.fixtures.importing import PNG
+from tests.fixtures.pictures import as_file, drawn
 from tests.fixtures.result_sets import kinds, result
 from tests.fixtures.retest import chat
 
@@ -160,6 +161,18 @@ def test_screenshots_count_as_pages(tree):
     story = audit("r").coverage["story"]
     assert (story.held, story.failed) == (1, 1)
     assert audit("r", ocr=False).answers["story"] == "cannot be checked"
+
+
+def test_a_fact_may_be_under_a_cover(tree, store):
+    pytest.importorskip("rapidocr")
+    write_results(tree, result("a", final_result_response="It has 4,871 reviews."))
+    tree({"r/run-0/trajectory/1.png": as_file(drawn("Kettle, in stock", "1250 reviews"))})
+    import_files("r", name="stored", store=store)
+    stories = []
+    for name, cover in ("whole", ()), ("covered", ("BINARY1:0,34,200,20",)):
+        publish("stored", out=name, policy=Policy(pictures=True, cover=cover), store=store)
+        stories.append(audit(f"./{name}").answers["story"])
+    assert stories == ["fails", "cannot be checked"]
 
 
 def test_the_interval_is_clustered_by_task(tree):

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import subprocess
 import sys
 from base64 import b64decode, b64encode, urlsafe_b64encode
 
@@ -14,10 +15,12 @@ from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.pixels import Pixels, Region
 from stillframe._core.evidence.bundle.run import open_bundle_runs
 from stillframe._core.evidence.datamodel.entries import Request
+from stillframe._core.evidence.datamodel.events import Image as RecordedImage
 from stillframe._core.evidence.datamodel.events import Note, Prompt, Snapshot, to_entry
 from stillframe._core.evidence.datamodel.pictures import find_picture
 from stillframe._core.evidence.seal import pictures, tiles, tree
 from tests.fixtures.bundles import all_text, call, chat
+from tests.fixtures.needs import ROOT
 from tests.fixtures.pictures import as_file, drawn, opened, steps_with
 from tests.vectors.test_second_verifier import second
 
@@ -79,6 +82,13 @@ def test_a_cover_changes_its_tiles_only_and_every_reader_has_it(published, kind)
     assert prompt.messages[0].images[0].url == image.url
     assert image.url.encode() in list(run.entries_of(Request))[-1].body
     assert second(folder) == (0, None)
+
+
+def test_an_event_gives_the_type_of_the_picture_that_it_has(published):
+    url = "data:image/jpeg;base64," + b64encode(as_file(drawn("Paid"), "JPEG")).decode()
+    entry = to_entry(Snapshot(image=RecordedImage(url=url)))
+    assert images(published(entry, **COVER))[0].url.startswith("data:image/png;base64,iVBOR")
+    assert images(published(entry, keep=("BINARY1",)))[0].url == url
 
 
 def test_a_covered_tile_cannot_be_guessed(published):
@@ -163,14 +173,15 @@ def test_a_picture_with_no_tiles_is_kept_whole_or_hidden(stored, store, monkeypa
     assert outcomes(store, keep=("BINARY1",)) == [("BINARY1", "shown", "")]
 
 
-def test_a_run_of_the_first_release_keeps_a_picture_but_cannot_cover_it(
-    published, store, monkeypatch
-):
-    monkeypatch.setattr(tree, "VERSION", 1)
-    monkeypatch.setattr(pictures.PictureSealer, "split", lambda self, passage: None)
-    folder = published(*steps_with(FIRST, SECOND), keep=("BINARY1",))
-    assert [DIGITS in it.url for it in images(folder)] == [True, False]
-    assert json.loads((folder / "bundle.json").read_text())["version"] == 1
+def test_a_run_of_the_first_release_keeps_a_picture_but_cannot_cover_it(store, tmp_path):
+    archive = ROOT / "tests/formats/sealed-pictures.tar.gz"
+    subprocess.run(["tar", "-xzpf", archive, "-C", store.path.parent], check=True)
+    policy = Policy(keep=("BINARY1",))
+    bundle = publish("shop", out=tmp_path / "kept", policy=policy, store=store.path)
+    assert bundle.root == "90c416e5512609d01b2ab1cbacf52b32fb054b4c142f60efda9caa2a31448e45"
+    kept, hidden = images(bundle.folder)
+    assert opened(kept.url).size == (400, 120) and "⟦BINARY" in hidden.url
+    assert open_bundle_runs(bundle.folder)[0].manifest.version == 1
     (_, state, reason), _ = outcomes(store, **COVER)
     assert state == "hidden" and "first release" in reason
 
@@ -194,4 +205,4 @@ def test_the_command_warns_of_pictures_that_it_keeps(cli, stored, store):
     assert "pictures are not searched" in cli(*command, "all", "--binary").stderr
     cli(*command, "covered", "--keep", "BINARY1", "--cover", COVER["cover"][0])
     assert "a screenshot, partly covered" in cli("show", "./covered").stdout
-    assert "1 picture, of which 1 is partly covered" in cli("verify", "./covered").stdout
+    assert "1 picture (1 partly covered)" in cli("verify", "./covered").stdout

@@ -22,7 +22,7 @@ from tests.fixtures.pictures import as_file, drawn, steps_with
 TOKEN = "ghp_Il10O0a8Bq5Sz2Zx7Kw3Nm9Pv4Rt6Yu1Ec0D"
 PAGE = f"""<!doctype html><style>body {{ font: 16px/24px sans-serif; margin: 120px 20px }}
 b, input {{ color: red; font-weight: normal }} i {{ color: #080; font-style: normal }}</style>
-<div id=top></div><i>Your account</i><br>Write to <b>ann.lee@shop.test</b> at any time<br>
+<i>Your account</i><br>Write to <b>ann.lee@shop.test</b> at any time<br>
 <i>The plan is paid until March, by giro</i><br>
 <div style="width: 230px; word-break: break-all">Token <b>{TOKEN}</b></div>
 <input type=password value=hunter22> <input value=ann.lee@shop.test><br>
@@ -112,9 +112,7 @@ def test_a_smaller_copy_in_a_prompt_has_the_same_boxes(looked_at, published, no_
 
 
 @pytest.mark.e2e
-@pytest.mark.parametrize(
-    "change", ["scrollBy(0, 24)", "document.getElementById('top').style.height = '9px'"]
-)
+@pytest.mark.parametrize("change", ["scrollBy(0, 24)", "scrollBy(0, 6)", "scrollBy(0, -6)"])
 def test_boxes_do_not_count_once_the_page_has_moved(looked_at, stored, store, no_ocr, change):
     stored(*looked_at(between=change)[0])
     [outcome] = outcomes(store)
@@ -144,7 +142,7 @@ def test_what_only_pixels_have_is_covered_and_hidden_in_text_too(published):
     shown = Image.open(folder / "runs/1/pictures/1.png")
     assert ocr.find_qr_codes(page) and not ocr.find_qr_codes(shown)
     assert (255, 255, 255) not in [it for _, it in shown.crop((95, 38, 195, 52)).getcolors()]
-    assert shown.crop((0, 0, 420, 32)) == page.crop((0, 0, 420, 32))
+    assert shown.crop((0, 0, 420, 32)).tobytes() == page.crop((0, 0, 420, 32)).tobytes()
     assert "Gable" not in all_text(folder)
 
 
