@@ -810,6 +810,8 @@ def derive(bundle: Any, runs: dict[int, Run], classes: dict[str, list[int]]) -> 
         "checks": table(checks),
         "provenance": table(provenance),
         "hidden": table([[name, len(n), sum(n)] for name, n in sorted(classes.items())]),
+        "pictures": len(bundle.get("pictures", {})),
+        "covered_pictures": sum(map(bool, bundle.get("pictures", {}).values())),
         "timestamp_count": len(timestamps(bundle)),
         "timestamps": table([[name, *it.values()] for name, it in timestamps(bundle).items()]),
     }
@@ -983,6 +985,8 @@ A run's `events.jsonl` has its steps, and `entries.jsonl` its traffic, as one JS
   or a list of them. Holes with one label are said to hide one value, but nothing proves that.
 - `⟦=12⟧` is a reference, and hides nothing. It stands for line 12 of the run's `parts.jsonl`, which
   has each long text and each repeated message once. So search that file too.
+- `⟦pictures/3.png⟧` stands for that file of the run's folder, in base64.
+  Picture files: {pictures}. Partly covered, with magenta and black stripes: {covered_pictures}.
 - `⟦⟧` is a `⟦` that was recorded.
 
 `stillframe show ./1` prints run 1 with its parts in place.

@@ -252,6 +252,9 @@ def _explain_proof(
         f"({format_outcomes(manifest.attempts)}). "
         f"It has {count(sum(manifest.hidden.values()), 'hole')}."
     )
+    if manifest.pictures:
+        pictures = count(len(manifest.pictures), "picture")
+        contents += f" It shows {pictures} ({manifest.covered_pictures} partly covered)."
     if manifest.slice != Slice():
         contents += " It is a slice: EVIDENCE.md gives the bounds."
     notes = [f"The bundle verifies, with root {manifest.root}.", contents]

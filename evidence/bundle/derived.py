@@ -104,7 +104,10 @@ def _render_evidence_v2(bundle: RecipeInput) -> str:
     files = bundle.manifest.timestamp_files()
     rows = [(name, it.seal, it.attempts, it.root) for name, it in files.items()]
     return _render_evidence_v1(bundle) + _read_template("evidence.2.txt").format(
-        timestamp_count=len(rows), timestamps=_format_rows(rows)
+        timestamp_count=len(rows),
+        timestamps=_format_rows(rows),
+        pictures=len(bundle.manifest.pictures or ()),
+        covered_pictures=bundle.manifest.covered_pictures,
     )
 
 

@@ -101,6 +101,10 @@ class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def published(self) -> list[ListedAttempt]:
         return [attempt for attempt in self.attempts if attempt and attempt.run is not None]
 
+    @property
+    def covered_pictures(self) -> int:
+        return sum(map(bool, (self.pictures or {}).values()))
+
     def timestamp_files(self) -> dict[str, ListedTimestamp]:
         return {f"timestamps/{n}.tsr": listed for n, listed in enumerate(self.timestamps or (), 1)}
 

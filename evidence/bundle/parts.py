@@ -125,7 +125,7 @@ class PartReader:
         if not mark:
             return text
         header = text[: mark.start()]
-        # A model's API refuses a PNG that is called a JPEG. Traffic stays as the agent will send it.
+        # A model's API refuses a PNG that is called a JPEG. Traffic stays as the agent sends it.
         if self._is_event and mark[1].endswith(".png"):
             header = _OTHER_TYPE.sub("data:image/png;", header)
         expanded = self._pictures.get(header + mark[0])

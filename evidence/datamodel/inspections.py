@@ -31,6 +31,8 @@ class SecretFields(Struct, frozen=True, kw_only=True):
 
     viewport: tuple[int, int] = (0, 0)
     """Its width and height in CSS pixels."""
+    scroll: tuple[float, float] | None = None
+    """Where on the page its top left corner is."""
     fields: tuple[Element, ...] = ()
     values: tuple[str, ...] = ()
     """What such fields have held. Each is given once, and only if the traffic has it anyway."""

@@ -44,7 +44,7 @@ class Ink:
         return [cell.padded(_CELL, _CELL / 2) for cell in strays]
 
     def fits(self, line: Region) -> bool | None:
-        """Whether ink reaches both ends of a line's box, and stays inside it. None if it has none."""
+        """Whether ink reaches both ends of a line's box, and stays in it. None if it has none."""
         seen = overlap(line, Region(0, 0, *self._mask.size))
         if not seen or seen.height < line.height * 0.8:
             return True

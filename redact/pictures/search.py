@@ -178,7 +178,7 @@ def _place_secret_fields(
     clip = screens.read_clip(screen)
     if seen and min(seen.viewport) > 0:
         is_viewport = clip and clip.height <= seen.viewport[1]
-        x, y = clip[:2] if clip and is_viewport else (0, 0)
+        x, y = seen.scroll or (clip[:2] if clip and is_viewport else (0, 0))
         viewport = Region(x, y, *seen.viewport)
         boxes = [Region(*element.box) for element in seen.fields if element.box]
     else:
