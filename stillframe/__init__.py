@@ -83,6 +83,9 @@ if TYPE_CHECKING:
     from stillframe._core.redact.publish import Bundle as Bundle
     from stillframe._core.redact.redaction import Hidden as Hidden
     from stillframe._core.redact.redaction import Place as Place
+    from stillframe._core.redact.review.listing import Review as Review
+    from stillframe._core.redact.review.listing import ReviewRow as ReviewRow
+    from stillframe._core.redact.review.listing import Shown as Shown
     from stillframe._core.replay.diff import StepDiff as StepDiff
     from stillframe._core.replay.differences import Difference as Difference
     from stillframe._core.replay.divergence import Divergence as Divergence
@@ -141,6 +144,7 @@ else:
         "._core.redact.policy": "Policy",
         "._core.redact.publish": "Bundle",
         "._core.redact.redaction": "Hidden Place",
+        "._core.redact.review.listing": "Review ReviewRow Shown",
         "._core.replay.diff": "StepDiff",
         "._core.replay.differences": "Difference",
         "._core.replay.divergence": "Divergence",

@@ -29,7 +29,7 @@ _MEASURE_BEFORE = re.compile(
 _SECRET_LABEL_BEFORE = re.compile(
     r"(?<![a-z])(?:cv[cv]2?|csc|pin|otp|code|password|ending(?: in)?)(?: is)?[ :=]*\[$|\": ?\[$"
 )
-_PAGE_DATA_KEYS = frozenset(["value", "arguments", "args", "content", "structuredContent", "data"])
+PAGE_DATA_KEYS = frozenset(["value", "arguments", "args", "content", "structuredContent", "data"])
 _WORD_BOUNDARY = re.compile("(?<=[a-z])(?=[A-Z])|-")
 _TOKEN_START = re.compile("[a-z0-9]*$")
 _TOKEN_END = re.compile("[a-z0-9]*")
@@ -55,7 +55,7 @@ def is_protocol_number(path: Sequence[str], value: Any) -> bool:
     is_message = tuple(path[:2]) in (("json", "params"), ("json", "result"))
     if type(value) is list and len(value) > _MAX_LIST_OF_SECRETS:
         return is_message
-    is_own = is_message and _PAGE_DATA_KEYS.isdisjoint(path)
+    is_own = is_message and PAGE_DATA_KEYS.isdisjoint(path)
     return is_own and (type(value) is not str or key.endswith(("_id", "_ids")))
 
 

@@ -29,6 +29,7 @@ from stillframe._core.redact.apply.picture_choices import PictureOutcome
 from stillframe._core.redact.policy import Policy
 from stillframe._core.redact.publish import Bundle, require_empty_folder, write_bundle
 from stillframe._core.redact.redaction import Hidden, Place, Redaction, SealProgress, no_progress
+from stillframe._core.redact.review.listing import MAX_ROWS, Review, list_shown, make_review
 
 
 def seal(run: Reference, *, timestamp: str | None = None, store: Location = None) -> Seal:
@@ -95,6 +96,10 @@ class Draft:
     def pictures(self) -> list[PictureOutcome]:
         """Whether each picture would be shown, covered or hidden, and why."""
         return self.redaction.list_pictures()
+
+    def review(self, max_rows: int | None = MAX_ROWS) -> Review:
+        """What would still be shown and might matter. With None, each value has its own row."""
+        return make_review(list_shown(self.redaction), max_rows)
 
     def places(self, text: str) -> Counter[Place]:
         """How often any text is at each place."""

@@ -5,6 +5,7 @@ import shlex
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from hashlib import sha256
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
@@ -17,6 +18,7 @@ from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
 from stillframe._core.redact.policy import Policy
 from stillframe._core.redact.redaction import Hidden
+from stillframe._core.redact.review.listing import Shown, list_shown
 from stillframe.tui.background import BackgroundJob
 
 T = TypeVar("T")
@@ -98,8 +100,9 @@ class PublishState:
     def reject(self, secret: Hidden) -> None:
         self._revise(self.policy.keeping(secret.value), f"rejecting {secret.label}")
 
-    def hide(self, text: str) -> None:
-        self._revise(self.policy.hiding(text), "hiding a text")
+    def hide(self, *texts: str) -> None:
+        policy = reduce(Policy.hiding, texts, self.policy)
+        self._revise(policy, "hiding a text" if len(texts) == 1 else f"hiding {len(texts)} texts")
 
     def undo(self) -> str | None:
         """Undo the last change and return its description, or None if there was none."""
@@ -155,6 +158,16 @@ class PublishState:
             hidden = {secret.value: secret for secret in draft.hidden()}
             self._secrets = self._secrets | hidden  # A new dict: the UI thread reads the old one.
         return set(hidden)
+
+    def find_shown(self, job: BackgroundJob) -> list[Shown]:
+        """Return the doubtful values that the current policy leaves in view."""
+        with self.lock_draft(job) as draft:
+            return list_shown(draft.redaction)
+
+    def describe_profile(self) -> str:
+        """Return a sentence that names the profile in use, or "" if there is none."""
+        profile = self._draft and self._draft.profile
+        return f"Using the profile {profile}." if profile else ""
 
     def preview_step(self, job: BackgroundJob, run: Run, number: int) -> Step:
         """Return a step as the bundle would show it. Outside the slice it has no events."""

@@ -12,6 +12,7 @@ from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.text import count, one_line
 from stillframe.cli.options import AsJson, NoProfile, ProfileFile, RunNames, option
 from stillframe.cli.output import progress, say, show, show_json, show_table
+from stillframe.cli.review import AllRows, AsksReview, ListedIds, apply_listed_ids, show_review
 
 if TYPE_CHECKING:
     from stillframe._core.redact.apply.picture_choices import PictureOutcome
@@ -50,6 +51,9 @@ def command(
     sign: Annotated[Path | None, option("KEY", "Sign with this private SSH key.")] = None,
     html: Annotated[bool, typer.Option("--html", help="Add report.html to the bundle.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would be hidden.")] = False,
+    review: AsksReview = False,
+    all: AllRows = False,
+    hide_listed: ListedIds = None,
     profile: ProfileFile = None,
     no_profile: NoProfile = False,
     as_json: AsJson = False,
@@ -73,8 +77,16 @@ def command(
         profile=not no_profile and (profile or policy.profile),
         **{name: value for name, value in given.items() if value is not None},
     )
-    if dry_run:
+    if (review and dry_run) or (all and not review):
+        raise BadInput("Give --review, with or without --all, or else --dry-run.")
+    if review or dry_run or hide_listed:
         draft = Draft(*references, policy=policy, watch=progress)
+        policy = apply_listed_ids(draft, hide_listed or [])
+    if review:
+        _say_profile(draft.profile)
+        show_review(draft, all, as_json)
+        return
+    if dry_run:
         _say_profile(draft.profile)
         found = draft.hidden()
         if as_json:
@@ -88,7 +100,9 @@ def command(
         _warn_of_unused(policy, found)
         return
     if out is None:
-        raise BadInput("Give the bundle's folder with --out DIR, or look first with --dry-run.")
+        raise BadInput(
+            "Give the bundle's folder with --out DIR, or look first with --dry-run or --review."
+        )
     bundle = publish(*references, out=out, policy=policy, sign=sign, progress=True)
     _say_profile(bundle.profile)
     _say_pictures(policy, bundle.pictures, bundle.hidden)
@@ -104,6 +118,7 @@ def command(
     holes = count(sum(item.count for item in bundle.hidden), "hole")
     show(f"Published {bundle.run_count} of {count(bundle.attempts, 'attempt')} in {out}.")
     show(f"Hidden: {count(len(hidden), 'value')}, in {holes}. --dry-run lists them.")
+    show("Rules miss things. Before you share it, add --review to list what is still shown.")
     show(f"Readers check it with: stillframe verify {shlex.quote(str(out))} --expect {bundle.root}")
 
 

@@ -74,6 +74,8 @@ class PublishScreen(TextScreen):
         if unreviewed:
             document.add_field("unreviewed", f"{unreviewed:,} of those. They stay hidden.")
         document.add_field("shown", ", ".join(state.policy.keep), styles.BAD)
+        document.add_line().add_line("Rules miss things. Esc and then R lists what is still shown.")
+        document.add_line(state.describe_profile())
         self.pager.show(document)
 
     def _show_bundle(self, bundle: Bundle, policy_file: Path) -> None:

@@ -12,6 +12,7 @@ from stillframe.tui.bindings import bind
 from stillframe.tui.publish_state import NON_EVENT_KINDS, PublishState
 from stillframe.tui.screens.base import StepsScreenFactory
 from stillframe.tui.screens.publish_actions import PublishActions
+from stillframe.tui.screens.review import ReviewScreen
 from stillframe.tui.screens.table import TableScreen
 from stillframe.tui.styled_document import StyledDocument
 from stillframe.tui.styles import TextPart
@@ -43,6 +44,7 @@ class RedactScreen(TableScreen):
         bind("y", "review(True)", "Accept: hide this value", "Hide"),
         bind("n", "review(False)", "Reject: publish this value as it is", "Show"),
         bind("l", "go_to_secret", "Look at its first place (also Enter)", "Look", "⏎"),
+        bind("R", "list_shown", "List what is still shown and might matter", "Review"),
         bind("h", "hide", "Hide the selected text, or a text that you type", "Add"),
         bind("u", "undo", "Undo the last choice", "Undo"),
         bind("p", "publish", "Publish a bundle", "Publish"),
@@ -57,6 +59,7 @@ class RedactScreen(TableScreen):
     ) -> None:
         """`run` is the run whose steps are on the screen under this one, if there is one."""
         super().__init__(_COLUMNS)
+        self._workspace = workspace
         self._state = state
         self._make_steps_screen = make_steps_screen
         self._run_label = run.header.label if run else None
@@ -75,6 +78,8 @@ class RedactScreen(TableScreen):
     def _show_found(self, hidden_values: set[str]) -> None:
         self._hidden_values = hidden_values
         self.table.set_empty_message("Nothing was found. h hides any other text.")
+        if profile := self._state.describe_profile():
+            self.show_status(profile)
         self._draw_secrets()
 
     def _draw_secrets(self) -> None:
@@ -136,6 +141,10 @@ class RedactScreen(TableScreen):
         else:
             run = self._state.store.find(place.run)[0]
             self.app.push_screen(self._make_steps_screen(run, place.step), lambda _: self._reload())
+
+    def action_list_shown(self) -> None:
+        screen = ReviewScreen(self._workspace, self._state, self._make_steps_screen)
+        self.app.push_screen(screen, lambda _: self._reload())
 
     def action_hide(self) -> None:
         self._publish_actions.hide()

@@ -17,6 +17,7 @@ from stillframe.tui.publish_state import PublishState, SliceBound
 from stillframe.tui.screens.pick_run import PickRunScreen
 from stillframe.tui.screens.publish_actions import PUBLISH_BINDINGS, PublishActions
 from stillframe.tui.screens.redact import RedactScreen
+from stillframe.tui.screens.review import ReviewScreen
 from stillframe.tui.screens.run_table import RunTableScreen
 from stillframe.tui.screens.steps import StepsScreen
 from stillframe.tui.series_summary import SeriesTotals, summarize_series
@@ -29,6 +30,7 @@ class RunsScreen(RunTableScreen):
         bind("o", "open", "Open this run (also Enter)", "Open", "⏎"),
         bind("c", "compare", "Compare this run with another, or with its retests", "Compare"),
         bind("r", "redact", "Go through the secrets that were found", "Redact"),
+        bind("R", "review", "List what is still shown and might matter"),
         bind("[", "slice('first')", "Begin a series' slice at this run, or unset that"),
         bind("]", "slice('last')", "End a series' slice at this run, or unset that"),
         *PUBLISH_BINDINGS,
@@ -139,6 +141,11 @@ class RunsScreen(RunTableScreen):
         if state := self._request_publish_state():
             make_steps_screen = partial(StepsScreen, self._workspace)
             self.app.push_screen(RedactScreen(self._workspace, state, make_steps_screen))
+
+    def action_review(self) -> None:
+        if state := self._request_publish_state():
+            screen = ReviewScreen(self._workspace, state, partial(StepsScreen, self._workspace))
+            self.app.push_screen(screen, lambda _: self.draw_runs())
 
     def action_hide(self) -> None:
         self._publish_actions.hide()

@@ -34,6 +34,7 @@ from stillframe.tui.screens.input_dialog import InputDialog
 from stillframe.tui.screens.pick_run import PickRunScreen
 from stillframe.tui.screens.publish_actions import PUBLISH_BINDINGS, PublishActions
 from stillframe.tui.screens.redact import RedactScreen
+from stillframe.tui.screens.review import ReviewScreen
 from stillframe.tui.screens.screenshots import ScreenshotsScreen
 from stillframe.tui.step_cursor import LAST_STEP, StepCursor, read_steps
 from stillframe.tui.step_index import StepIndex
@@ -87,6 +88,7 @@ class StepsScreen(BaseScreen):
         bind("i", "about", "About this run: checks, provenance, output, and a bundle's proof"),
         bind("c", "compare", "Compare with another run, or with the retests"),
         bind("r", "redact", "Go through the secrets that were found", "Redact"),
+        bind("R", "review", "List what is still shown and might matter"),
         bind("v", "toggle_public", "Flip between the private and the public view"),
         bind("[", "slice('first')", "Begin the slice here, or unset that"),
         bind("]", "slice('last')", "End the slice here, or unset that"),
@@ -423,6 +425,11 @@ class StepsScreen(BaseScreen):
         if state := self._request_publish_state():
             make_steps_screen = partial(StepsScreen, self._workspace)
             screen = RedactScreen(self._workspace, state, make_steps_screen, self._run)
+            self.app.push_screen(screen, self._return_to_step)
+
+    def action_review(self) -> None:
+        if state := self._request_publish_state():
+            screen = ReviewScreen(self._workspace, state, partial(StepsScreen, self._workspace))
             self.app.push_screen(screen, self._return_to_step)
 
     def action_hide(self) -> None:

@@ -164,7 +164,7 @@ def test_the_table_of_passages_is_emptied_alike_when_proving_and_verifying(serie
 
 
 def test_nothing_in_a_bundle_lets_a_reader_test_a_guess(published, store):
-    pin, text = "4821", "the pin is 4821 today"
+    pin, text = "zq82", "the pin is zq82 today"
     body = json.dumps({"pin": pin, "etag": "seen", "other": "seen", "pad": "x " * 3000}).encode()
     folder = published(*chat(text), *call("/x", body), *chat(pin), hide=(pin,))
     published_text = all_text(folder)

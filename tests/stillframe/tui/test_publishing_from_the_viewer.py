@@ -1,6 +1,8 @@
 import shlex
 
+from stillframe import Snapshot
 from stillframe._api.publish import Policy, publish
+from stillframe._core.evidence.datamodel.events import to_entry
 from tests.fixtures.bundles import all_text, edit
 from tests.fixtures.viewer import EMAIL, PHONE
 
@@ -119,3 +121,24 @@ def test_a_bundle_shows_its_holes_and_whether_it_verifies(shop, store, view, tmp
         assert "DOES NOT VERIFY" in screen.text
         await screen.press("i")
         assert "events.jsonl" in screen.text
+
+
+def test_one_key_hides_a_value_that_is_still_shown(stored, view, tmp_path):
+    numbers = [f"{1000 + n * 79}-{5000 + n}" for n in range(52)]
+    page = "\n".join(["Welcome back, Ingrid Valdemarsen", "Employer: Quillon Marine", *numbers])
+    stored(to_entry(Snapshot(text=page)), name="account")
+
+    @view("account")
+    async def closed(screen):
+        await screen.press("R")
+        await screen.until("Quillon")
+        await screen.press("y", "y", "u", "G", "k", "right", "right", "y")
+        await screen.looks_like("review")
+        await screen.press("p", "enter")
+        await screen.until("Published")
+
+    text = all_text(tmp_path / "account-evidence")
+    assert [it for it in ["Quillon", "Ingrid", *numbers] if it not in text] == [
+        "Quillon",
+        numbers[-2],
+    ]
