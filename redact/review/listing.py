@@ -24,6 +24,7 @@ _GROUP_SIZES = (4, 8, 12)
 _CONTEXT_LENGTH = 40
 _ID_LENGTH = 5
 _MAX_ID_LENGTH = 200
+_TARGET_ID_LENGTH = 32
 _RANKS = {reason: rank for rank, reason in enumerate(WHY)}
 _LEFTOVERS = ("traffic", "text")
 
@@ -81,7 +82,9 @@ class _Collector:
     def add(self, source: SourceText, place: Place, year: int) -> None:
         origin, label, text = source
         if origin is Origin.PROTOCOL:
-            self._protocol_ids.add(text[:_MAX_ID_LENGTH].lower().strip("_"))
+            # A keyword can be somebody's user name too, but an id with digits in it cannot.
+            if len(text) <= _MAX_ID_LENGTH and not text.isalpha():
+                self._protocol_ids.add(text.lower().strip("_"))
         elif origin is Origin.TYPED:
             phrase = Phrase(HOLE.sub(HIDDEN, text), label)
             for part in phrase.text.replace("\n", HIDDEN).split(HIDDEN):
@@ -106,7 +109,8 @@ class _Collector:
             self._candidates[key] = _Candidate(rank, doubt, place, _quote(phrase, doubt.value))
 
     def list_ranked(self) -> Iterator[_Candidate]:
-        listed_words: set[str] = set()
+        # A library names a tab by the end of its id.
+        listed_words = {it[-4:] for it in self._protocol_ids if len(it) == _TARGET_ID_LENGTH}
         # While a text is typed, the browser reports each of its beginnings.
         beginnings = {
             it for it, later in pairwise(sorted(self._candidates)) if later.startswith(it)
