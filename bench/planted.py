@@ -1,7 +1,7 @@
 """Texts with one planted value each, or none, for measuring recall and false alarms.
 
-The cases are synthetic and model-labelled. They were written after the rules, which were not
-changed to fit them, and several are of kinds that no rule names. Do not tune the rules on them.
+The cases are synthetic and model-labelled. The vendors' prefixes were listed after they were
+written, so the recall of credentials is no blind test. Do not tune the rules on them.
 """
 
 import json

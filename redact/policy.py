@@ -63,6 +63,8 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Whether to publish the pictures that can be searched, with hidden text covered in them."""
     cover: tuple[str, ...] = ()
     """More regions to cover, such as `BINARY3:40,120,300,24`."""
+    gitleaks: tuple[str, ...] = ()
+    """The paths of gitleaks rule files, whose rules are applied too."""
 
     def __post_init__(self) -> None:
         self._validate()
@@ -75,7 +77,17 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
         self.slice()
 
     def _validate(self) -> None:
-        for key in ("hide", "patterns", "fields", "hosts", "keep", "off", "kinds", "cover"):
+        for key in (
+            "hide",
+            "patterns",
+            "fields",
+            "hosts",
+            "gitleaks",
+            "keep",
+            "off",
+            "kinds",
+            "cover",
+        ):
             items = getattr(self, key)
             if isinstance(items, str):
                 raise PolicyError(key, "give a list of texts, and not one text.")
@@ -149,11 +161,13 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
             hint = " Put a pattern in 'single quotes'." if "\\" in str(error) else ""
             raise BadInput(f"{path} is not TOML: {error}.{hint}") from None
         try:
-            return cls(
+            policy = cls(
                 **{key.lower(): _parse_setting(key, value) for key, value in settings.items()}
             )
         except PolicyError as error:
             raise BadInput(f"{path}, line {_find_line_number(error, text)}, {error}") from None
+        rule_files = (Path(path).parent / Path(name).expanduser() for name in policy.gitleaks)
+        return replace(policy, gitleaks=tuple(str(it.absolute()) for it in rule_files))
 
 
 def decode_secrets_file(data: bytes, name: object) -> str:

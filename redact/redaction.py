@@ -15,6 +15,7 @@ from stillframe._core.evidence.bundle.redacted_records import record_to_event
 from stillframe._core.evidence.datamodel.events import Event
 from stillframe._core.evidence.dialects.errors import find_failure
 from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.seal.holes import VERSION_1_STAND_INS
 from stillframe._core.evidence.seal.parts import Part, replace_parts
 from stillframe._core.evidence.seal.records import SealRecord
 from stillframe._core.evidence.seal.roots import ENTRY_KIND, RUN_KIND
@@ -26,6 +27,7 @@ from stillframe._core.redact.apply.redactor import Covers, Redactor
 from stillframe._core.redact.apply.secret_search import BINARY, PASSWORD_DOTS, Secret, SecretSearch
 from stillframe._core.redact.detect import typed_passwords, unmasked_credentials
 from stillframe._core.redact.detect.finder import SecretFinder
+from stillframe._core.redact.detect.gitleaks.rules import RuleSet
 from stillframe._core.redact.detect.person_names import DEFAULT_MODEL, NameRecognizer
 from stillframe._core.redact.detect.scan import RunScan
 from stillframe._core.redact.detect.secret_rule import plugin_rules
@@ -108,6 +110,8 @@ class Redaction:
         self.values = _select_values(self._search, policy)
         """Each text that must not be published."""
         self._searched_pictures = self._search_pictures() if policy.pictures else {}
+        if all(seal.tree == 1 for seal in seals):
+            self.values = {text: _to_version_1(secret) for text, secret in self.values.items()}
         by_appearance = [secret for secret in (BINARY, PASSWORD_DOTS) if not policy.spares(*secret)]
         # Or a copy inside a longer text would show what is covered.
         if policy.pictures or policy.cover:
@@ -247,7 +251,8 @@ class HoleCounter:
 def _make_finder(policy: Policy, profile: Profile | None) -> SecretFinder:
     model = DEFAULT_MODEL if policy.names is True else policy.names
     rules = [*plugin_rules(), *(spellings.make_rules(profile) if profile else ())]
-    return SecretFinder(policy.patterns, NameRecognizer(model) if model else None, rules)
+    names = NameRecognizer(model) if model else None
+    return SecretFinder(policy.patterns, names, rules, list(map(RuleSet, policy.gitleaks)))
 
 
 def _search_runs(
@@ -289,7 +294,14 @@ def _require_working_plugins(run: Run) -> None:
 
 def _search_settings(policy: Policy) -> object:
     """The settings that a search depends on. The others only choose among what it found."""
-    return policy.patterns, policy.fields, policy.hosts, policy.names, policy.profile
+    return (
+        policy.patterns,
+        policy.fields,
+        policy.hosts,
+        policy.names,
+        policy.profile,
+        policy.gitleaks,
+    )
 
 
 def _select_values(search: _SearchResult, policy: Policy) -> dict[str, Secret]:
@@ -305,6 +317,10 @@ def _select_values(search: _SearchResult, policy: Policy) -> dict[str, Secret]:
         if not policy.spares(*secret):
             values.setdefault(secret.value, secret)
     return values
+
+
+def _to_version_1(secret: Secret) -> Secret:
+    return Secret(VERSION_1_STAND_INS.get(secret.hole_class, secret.hole_class), secret.value)
 
 
 def _find_machine_secrets() -> Iterator[Secret]:

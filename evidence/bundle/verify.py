@@ -40,7 +40,7 @@ from stillframe._core.evidence.bundle.verify_run import (
     report_invalid_proof,
 )
 from stillframe._core.evidence.seal.check_proof import decode_base64
-from stillframe._core.evidence.seal.holes import label_class
+from stillframe._core.evidence.seal.holes import VERSION_1_STAND_INS, label_class
 from stillframe._core.evidence.seal.roots import (
     SealedOutcome,
     bundle_root,
@@ -224,6 +224,8 @@ def _check_labels(manifest: Manifest, labels: Counter[str]) -> None:
     seen_by_class = Counter[str]()
     for label in labels:
         name = label_class(label)
+        if manifest.version == 1 and name in VERSION_1_STAND_INS:
+            raise InvalidBundle("labels", f"a bundle of version 1 has no class {name}")
         seen_by_class[name] += 1
         if label != f"{name}{seen_by_class[name]}":
             raise InvalidBundle("labels", f"{label} is not numbered by first appearance")

@@ -8,6 +8,7 @@ import re
 from typing import NamedTuple
 
 HOLE_CLASSES = [
+    "BANK",
     "BINARY",
     "CARD",
     "COOKIE",
@@ -22,11 +23,14 @@ HOLE_CLASSES = [
     "NAME",
     "PASSWORD",
     "PATTERN",
+    "PERSONAL",
     "PHONE",
     "PRIVATEKEY",
     "SECRET",
     "SITE",
 ]
+VERSION_1_STAND_INS = {"BANK": "CARD", "PERSONAL": "ID"}
+"""The classes that a bundle of version 1 cannot have, and those that it has in their place."""
 OPEN_BRACKET = "⟦"
 ESCAPED_BRACKET = "⟦⟧"
 _NUMBER = "[1-9][0-9]{0,8}"

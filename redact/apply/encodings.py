@@ -64,13 +64,15 @@ def _find_escapes(text: str) -> Iterator[re.Match[str]]:
     return kinds[0] if len(kinds) == 1 else heapq.merge(*kinds, key=re.Match.start)
 
 
+@lru_cache(8)
+def _make_splitter(marks: str) -> re.Pattern[str]:
+    return re.compile(f"({'|'.join(_ESCAPES_BY_MARK[mark].pattern for mark in marks)})")
+
+
 def _unescape_once(text: str) -> str:
-    parts: list[str] = []
-    offset = 0
-    for escape in _find_escapes(text):
-        parts += text[offset : escape.start()], _unescape(escape[0])
-        offset = escape.end()
-    return "".join([*parts, text[offset:]])
+    parts = _make_splitter("".join(mark for mark in _ESCAPES_BY_MARK if mark in text)).split(text)
+    parts[1::2] = map(_unescape, parts[1::2])
+    return "".join(parts)
 
 
 def unescape_layers(text: str) -> list[str]:
@@ -85,11 +87,12 @@ def unescape_layers(text: str) -> list[str]:
 
 
 def find_escaped_lines(text: str) -> list[str]:
-    """The lines that may have an escape in them, in order."""
+    """The lines that have an escape in them, in order."""
     ends_by_start = {}
-    for mark in _ESCAPES_BY_MARK:
-        end = 0
-        while (offset := text.find(mark, end)) >= 0:
+    for mark, pattern in _ESCAPES_BY_MARK.items():
+        end = text.find(mark)
+        while end >= 0 and (escape := pattern.search(text, end)):
+            offset = escape.start()
             end = text.find("\n", offset)
             end = len(text) if end < 0 else end
             ends_by_start[text.rfind("\n", 0, offset) + 1] = end

@@ -8,14 +8,15 @@ import msgspec
 
 from stillframe._core.evidence.seal.values import is_binary, parse_utf8_json
 from stillframe._core.redact.apply.encodings import (
-    find_base64,
-    find_escaped_lines,
     inflate,
     unescape_layers,
 )
 from stillframe._core.redact.apply.pictures import find_picture_start
 from stillframe._core.redact.apply.secret_search import Secret
-from stillframe._core.redact.detect.plausibility import is_plausible
+from stillframe._core.redact.detect.base64_texts import find_base64_texts
+from stillframe._core.redact.detect.batch import drop_repeated_lines, make_batches
+from stillframe._core.redact.detect.gitleaks.rules import RuleSet
+from stillframe._core.redact.detect.labels import json_labels
 from stillframe._core.redact.detect.secret_rule import SecretRule, built_in_rules
 
 _BATCH_BYTES = 1 << 20
@@ -23,19 +24,8 @@ _MAX_SEEN_BYTES = 32 << 20
 _OVERHEAD_PER_STRING = 64
 _MIN_LONG_LENGTH = 4096
 _MAX_BASE64_DEPTH = 3
-_BETWEEN_TEXTS = '\n"\n'
-# What follows a key: its value, or that of the sibling in {"name": KEY, "value": …}.
-_VALUE_AFTER_KEY = rb'"\s*(?::|,\s*"value"\s*:)\s*(?:"([^"]*)"|(-?\d+)[,}\s])'
-_SECRET_KEY_NAMES = {
-    "PASSWORD": r"[\w-]*(password|passwd|passphrase|passcode)|pwd",
-    "KEY": r"[\w-]*((api|access|secret|private)[_-]?key|token|secret)",
-    "ID": r"(chat|conversation)[_-]?id",
-    "CARD": r"card[_-]?number",
-    "PHONE": r"(phone|mobile)([_-]?number)?",
-}
-_ANY_SECRET_KEY_NAME = re.compile(
-    "|".join(f"(?P<{name}>{keys})" for name, keys in _SECRET_KEY_NAMES.items()), re.IGNORECASE
-)
+_HANDLE_KEYS = (b"frameId", b"loaderId", b"targetId")
+_HANDLE = re.compile(rb'Id(?:(?<="frameId)|(?<="loaderId)|(?<="targetId))": ?"([0-9A-F]{32})"')
 # Where two rules find one value, it gets the earlier class.
 _CLASS_PRIORITY = [
     "SECRET",
@@ -44,6 +34,8 @@ _CLASS_PRIORITY = [
     "JWT",
     "KEY",
     "CARD",
+    "BANK",
+    "PERSONAL",
     "EMAIL",
     "PHONE",
     "PATTERN",
@@ -71,11 +63,13 @@ class SecretFinder:
         patterns: Sequence[str] = (),
         names: Callable[[str], Iterable[str]] | None = None,
         plugin_rules: Sequence[SecretRule] = (),
+        gitleaks: Sequence[RuleSet] = (),
     ) -> None:
         """`patterns` are a policy's regular expressions, and `names` finds people's names."""
         self._patterns = [re.compile(pattern) for pattern in patterns]
         self._find_names = names
         self._plugin_rules = plugin_rules
+        self._gitleaks = gitleaks
         self._classes_by_value: dict[str, str] = {}
         self._plugin_secrets: set[Secret] = set()
         self._seen: set[bytes] = set()
@@ -85,14 +79,18 @@ class SecretFinder:
         self._seen_long_texts: set[_Fingerprint] = set()
         """Long texts, however they were written."""
         self._seen_bytes = 0
-        self._classes_by_key: dict[bytes, str] = {}
+        self._labels: set[bytes] = set()
+        """The JSON strings that have a label in them, as they are written."""
+        self._handles: set[str] = set()
+        """Chromium's ids of frames. They look like keys, and one follows a page's title."""
         self._queue: list[str] = []
         self._queued_bytes = 0
 
     def secrets(self) -> dict[str, str]:
         """The hole class of each value that was found other than by a plug-in."""
         self._search_queue()
-        return dict(sorted(self._classes_by_value.items()))
+        found = self._classes_by_value.items()
+        return dict(sorted(it for it in found if it[1] != "KEY" or it[0] not in self._handles))
 
     def plugin_secrets(self) -> list[Secret]:
         """What plug-ins found. It is kept apart, so that they cannot weaken a value's class."""
@@ -119,15 +117,17 @@ class SecretFinder:
         flat = data
         if b"\\" in data:
             flat = data.replace(b"\\\\", b"\\u005c").replace(b'\\"', b"\\u0022")
-        strings = set(flat.split(b'"')[1::2])
+        pieces = flat.split(b'"')
+        strings = set(pieces[1::2])
         if new := strings - self._seen:
             self._add_strings(sorted(new))
-        for key in strings.intersection(self._classes_by_key):
-            hole_class = self._classes_by_key[key]
-            for text, number in re.findall(b'"' + re.escape(key) + _VALUE_AFTER_KEY, flat):
-                value = parse_utf8_json(b'"%b"' % (text or number))
-                if is_plausible(hole_class, value):
-                    self.add_secret(hole_class, value)
+            if not strings.isdisjoint(_HANDLE_KEYS):
+                self._handles.update(it.decode() for it in _HANDLE.findall(flat))
+        if labels := strings & self._labels:
+            labelled = set(json_labels.write_out(pieces, labels)) - self._seen
+            self._add_strings(sorted(labelled), has_labels=False)
+        if self._gitleaks:  # A rule may be for a key and its value together.
+            self._apply_gitleaks(data.decode(errors="replace"))
         return strings
 
     def add_text(self, text: str) -> None:
@@ -145,37 +145,40 @@ class SecretFinder:
         """Search the joined pieces of a stream."""
         self._apply_rules(text, is_stream=True)
 
-    def _add_strings(self, strings: list[bytes]) -> None:
+    def _add_strings(self, strings: list[bytes], has_labels: bool = True) -> None:
         """Search JSON strings, as they are written. None is in `_seen`."""
         for string in strings:
             if len(string) >= _MIN_LONG_LENGTH and _remember(string, self._seen_long_strings):
                 self.add_text(parse_utf8_json(b'"%b"' % string))
         if short := [string for string in strings if len(string) < _MIN_LONG_LENGTH]:
-            self._add_short_strings(short)
+            self._add_short_strings(short, has_labels)
 
-    def _add_short_strings(self, strings: list[bytes]) -> None:
+    def _add_short_strings(self, strings: list[bytes], has_labels: bool) -> None:
         array = b'["%b"]' % b'","'.join(strings)
         if self._seen_bytes > _MAX_SEEN_BYTES:
             self._seen.clear()
             self._seen_bytes = 0
         self._seen_bytes += len(array) + _OVERHEAD_PER_STRING * len(strings)
         self._seen.update(strings)
-        for key, text in zip(strings, parse_utf8_json(array), strict=True):
-            if 2 < len(key) < 40 and not key.isdigit() and (hole_class := _classify_key(text)):
-                self._classes_by_key[key] = hole_class
+        texts = parse_utf8_json(array)
+        if has_labels:
+            self._labels.update(strings[index] for index in json_labels.select_labels(texts))
+        for text in texts:
             self.add_text(text)
 
     def _search_queue(self) -> None:
         texts, self._queue = self._queue, []
         self._queued_bytes = 0
         for _ in range(_MAX_BASE64_DEPTH):
-            if not texts:
-                break
-            batch = _make_batch(texts)
-            self._apply_rules(batch, is_stream=False)
-            self._apply_policy(texts, batch)
-            decoded = (run.data for run in find_base64(batch))
-            texts = [data.decode(errors="replace") for data in decoded if not is_binary(data)]
+            self._apply_policy(texts)
+            batches, texts = make_batches(texts), []
+            for batch in batches:
+                self._apply_rules(batch, is_stream=False)
+                for name in (
+                    self._find_names(drop_repeated_lines(batch)) if self._find_names else ()
+                ):
+                    self.add_secret("NAME", name)
+                texts += find_base64_texts(batch)
 
     def _apply_rules(self, text: str, is_stream: bool) -> None:
         for rule in built_in_rules():
@@ -184,20 +187,23 @@ class SecretFinder:
                     self.add_secret(rule.hole_class, value)
         for rule in self._plugin_rules:
             if rule.searches_streams or not is_stream:
-                self._plugin_secrets.update(
-                    Secret(rule.hole_class, value) for value in rule.find(text)
-                )
+                values = rule.find(text if is_stream else drop_repeated_lines(text))
+                self._plugin_secrets.update(Secret(rule.hole_class, value) for value in values)
 
-    def _apply_policy(self, texts: list[str], batch: str) -> None:
-        layers = _list_layers(texts) if self._patterns else []
+    def _apply_gitleaks(self, text: str) -> None:
+        for rules in self._gitleaks:
+            for value in rules.find(text):
+                self.add_secret("KEY", value)
+
+    def _apply_policy(self, texts: list[str]) -> None:
+        layers = _list_layers(texts) if self._patterns or self._gitleaks else []
+        for layer in layers if self._gitleaks else ():
+            self._apply_gitleaks(layer)
         for pattern in self._patterns:
             for match in (match for layer in layers for match in pattern.finditer(layer)):
                 value = match[match.lastindex or 0]
                 if value.strip():
                     self.add_secret("PATTERN", value)
-        if self._find_names:
-            for name in self._find_names(batch):
-                self.add_secret("NAME", name)
 
 
 def _remember(long: str | bytes, seen: set[_Fingerprint]) -> bool:
@@ -207,12 +213,6 @@ def _remember(long: str | bytes, seen: set[_Fingerprint]) -> bool:
     is_new = fingerprint not in seen
     seen.add(fingerprint)
     return is_new
-
-
-def _classify_key(key: str) -> str | None:
-    """The hole class of whatever a JSON key of this name holds."""
-    match = _ANY_SECRET_KEY_NAME.fullmatch(key)
-    return match.lastgroup if match else None
 
 
 def _is_json(body: bytes) -> bool:
@@ -230,16 +230,3 @@ def _is_json(body: bytes) -> bool:
 
 def _list_layers(texts: list[str]) -> list[str]:
     return [layer for text in texts for layer in unescape_layers(text)]
-
-
-def _make_batch(texts: list[str]) -> str:
-    """The texts as one, each followed by its unescaped forms, without repeated lines."""
-    layers = []
-    for text in texts:
-        layers.append(text)
-        if "%" in text or "\\" in text or "&" in text:  # Its other lines would only be repeats.
-            layers += unescape_layers("\n".join(find_escaped_lines(text)))[1:]
-    joined = _BETWEEN_TEXTS.join(layers)
-    if "PRIVATE KEY" in joined:  # Its lines must stay together.
-        return _BETWEEN_TEXTS.join(_list_layers(texts))
-    return "\n".join(dict.fromkeys(joined.split("\n")))

@@ -12,7 +12,7 @@ from stillframe._core.redact.apply.secret_search import Secret
 from stillframe._core.redact.pictures.lines import Line, find_neighbour
 
 _LOOKALIKES = str.maketrans("oil|szbq", "01115289")
-_CREDENTIALS = ("KEY", "JWT", "PRIVATEKEY", "PASSWORD", "SECRET", "COOKIE", "CARD")
+_CREDENTIALS = ("KEY", "JWT", "PRIVATEKEY", "PASSWORD", "SECRET", "COOKIE", "CARD", "BANK")
 _GRAM = 3
 _MIN_NEAR_LENGTH = 6
 _MIN_FRAGMENT_LENGTH = 10

@@ -190,3 +190,12 @@ def test_a_pipe_is_refused_without_being_opened(small):
 def test_what_is_no_bundle_does_not_pass(tmp_path):
     assert second(tmp_path) == (1, "sums")
     assert second(tmp_path / "absent") == (2, "cannot check")
+
+
+def test_a_class_of_version_2_is_refused_in_version_1(tmp_path):
+    folder = shutil.copytree(VECTORS / "good/small", tmp_path / "bundle")
+    for path in filter(Path.is_file, folder.rglob("*")):
+        path.write_bytes(path.read_bytes().replace(b"EMAIL", b"BANK"))
+    refresh_sums(folder)
+    assert second(folder) == (1, "labels")
+    assert "version 1 has no class BANK" in str(verify(folder))

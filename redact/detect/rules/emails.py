@@ -5,11 +5,17 @@ from collections.abc import Iterator
 
 from stillframe._core.redact.detect.secret_rule import SecretRule
 
-_DOMAIN = re.compile(r"@(?:[\w-]{1,63}\.){1,8}([^\W\d_]{2,24})(?![\w-])")
+# Thai, Chinese, Japanese and Korean put no space between an address and the words beside it.
+_UNSPACED = r"\u0e00-\u0eff\u2e80-\ud7ff\uf900-\uffef"
+_LETTER = rf"[^\W{_UNSPACED}]"
+_DOMAIN = re.compile(
+    rf"@(?:(?:{_LETTER}|-){{1,63}}\.){{1,8}}([^\W\d_{_UNSPACED}]{{2,24}})(?!{_LETTER}|-)"
+    rf"|@(?:[\w-]{{1,63}}\.){{1,8}}([a-z]{{2,24}}|中国|日本|한국)(?!{_LETTER}|-)"
+)
 _NOT_TOP_LEVEL_DOMAINS = frozenset(
     ["png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "js", "css", "json", "setter", "getter"]
 )
-_LOCAL_PART = re.compile(r"\w[\w.+'-]*\Z")
+_LOCAL_PART = re.compile(rf"{_LETTER}(?:{_LETTER}|[.+'-])*\Z|[^\W\x00-\u0dff]{{1,16}}\Z")
 _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}|\\u\w{4}|\\[nrt]")
 _URL_LOGIN = re.compile(r"://[^\s/:@]+:[^\s/@]+\Z")
 
@@ -20,7 +26,8 @@ def _find_emails(text: str) -> Iterator[str]:
         # In `%20ann@…` or `\nann@…` the escape is no part of the name.
         local_part = _LOCAL_PART.search(_ESCAPE.sub(" ", before))
         is_login = _URL_LOGIN.search(before) or (local_part and local_part[0] == "git")
-        if local_part and not is_login and domain[1].lower() not in _NOT_TOP_LEVEL_DOMAINS:
+        top_level = (domain[1] or domain[2]).lower()
+        if local_part and not is_login and top_level not in _NOT_TOP_LEVEL_DOMAINS:
             yield local_part[0] + domain[0]
 
 

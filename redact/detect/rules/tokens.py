@@ -1,44 +1,21 @@
 """Finds API tokens, JWTs and private keys, which are known by their own shape."""
 
 import re
+import tomllib
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache
+from pathlib import Path
 
-from stillframe._core.redact.apply.keywords import KeywordSearch
-from stillframe._core.redact.apply.runs import BASE64_DIGITS, RunSearch
-from stillframe._core.redact.detect.plausibility import looks_random
+from stillframe._core.redact.detect.batch import to_bytes
+from stillframe._core.redact.detect.fast_search import LiteralSearch
+from stillframe._core.redact.detect.plausibility import is_placeholder, looks_random
 from stillframe._core.redact.detect.secret_rule import SecretRule
 
-_TOKENS_BY_PREFIX = {
-    "sk-": r"[\w-]{16,}",  # OpenAI, Anthropic, OpenRouter, DeepSeek
-    "k_": r"(?:live|test)_\w{16,}",  # Stripe, after its first letter
-    "gh": r"[pousr]_[A-Za-z0-9]{30,}",
-    "github_pat_": r"\w{40,}",
-    "glpat-": r"[\w-]{20,}",
-    "hf_": r"[A-Za-z0-9]{30,}",
-    "gsk_": r"[A-Za-z0-9]{30,}",
-    "r8_": r"[A-Za-z0-9]{30,}",
-    "npm_": r"[A-Za-z0-9]{30,}",
-    "whsec_": r"[A-Za-z0-9+/=]{24,}",
-    "shp": r"(?:at|ss|ca|pa)_[0-9a-f]{32}",
-    "dop_v1_": r"[0-9a-f]{64}",
-    "xai-": r"[A-Za-z0-9]{40,}",
-    "pplx-": r"[A-Za-z0-9]{40,}",
-    "pypi-": r"AgE[\w-]{50,}",
-    "xox": r"[abeprs]-[A-Za-z0-9-]{16,}",
-    "AIza": r"[\w-]{30,}",
-    "ya29.": r"[\w-]{30,}",
-    "AKIA": r"[A-Z0-9]{16}\b",
-    "ASIA": r"[A-Z0-9]{16}\b",
-    "SG.": r"[\w-]{20,}\.[\w-]{30,}",
-}
-_TOKEN_PATTERNS = {
-    prefix: re.compile(re.escape(prefix) + rest, re.ASCII)
-    for prefix, rest in _TOKENS_BY_PREFIX.items()
-}
-_PREFIXES = KeywordSearch(_TOKENS_BY_PREFIX)
-# Each vendor's token, and each JWT, must lie within such a word: the rest is not searched.
-_LONG_WORDS = RunSearch(BASE64_DIGITS + ".=", min_length=19)
+# Many smaller vendors follow Stripe's habit, as in `acme_live_…` and `acme_sk_…`.
+_INFIXES = "_live_ _test_ _prod_ _secret_ sk_ pat_ tok_ key_ token_"
+_MAX_INNER_LENGTH = 256
+_AFTER_INFIX = r"[A-Za-z0-9]{20,}"
+_NAME_BEFORE_INFIX = re.compile(r"[A-Za-z0-9_]{0,24}\Z")
 _TELEGRAM_SECRET = re.compile(r":AA[\w-]{33}", re.ASCII)
 _JWT = re.compile(r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*", re.ASCII)
 _PEM = re.compile(
@@ -48,29 +25,49 @@ _PEM = re.compile(
 _AUTHORIZATION = re.compile(r"B(?:earer|asic) +([\w.~+/-]{16,}=*)", re.ASCII)
 
 
-@lru_cache(1)  # Two rules are given the same text in turn.
-def _find_long_words(text: str) -> list[tuple[int, int]]:
-    return list(_LONG_WORDS.find_spans(text))
+_compile = cache(re.compile)  # A run meets few of the prefixes.
+
+
+@cache
+def _load_vendors() -> tuple[LiteralSearch, dict[bytes, str]]:
+    """A search for the prefixes, and by each prefix the pattern of what follows it."""
+    groups = tomllib.loads(Path(__file__).with_name("vendors.toml").read_text("utf-8"))
+    vendors = [vendor for group in groups.values() for vendor in group.values()]
+    patterns = {
+        prefix.encode(): rf"(?a)(?:{rest})[\w-]*"
+        for prefixes, rest in [(_INFIXES, _AFTER_INFIX), *vendors]
+        for prefix in prefixes.split()
+    }
+    return LiteralSearch(patterns), patterns
 
 
 def _find_vendor_tokens(text: str) -> Iterator[str]:
-    last_ends: dict[str, int] = {}
-    for offset, prefix in _PREFIXES.find_within(text, _find_long_words(text)):
-        if offset < last_ends.get(prefix, 0):
+    prefixes, patterns = _load_vendors()
+    end = 0
+    for start, prefix in prefixes.find(to_bytes(text)):
+        rest_start = start + len(prefix)
+        if start < end or not (rest := _compile(patterns[prefix]).match(text, rest_start)):
             continue
-        if match := _TOKEN_PATTERNS[prefix].match(text, offset):
-            last_ends[prefix] = match.end()
-            start = max(offset - 1, 0) if prefix == "k_" else offset
-            value = text[start : match.end()]
-            # `task-management-for-beginners` has `sk-` in it.
-            starts_word = start == 0 or not text[start - 1].isalpha()
-            if looks_random(value) or (starts_word and re.search(r"[^\W_]{12}|\d.*\d", value[3:])):
-                yield value
+        starts_word = not text[start - 1 : start].isalnum()
+        if prefix.decode() in _INFIXES.split():
+            is_token = (starts_word or prefix.startswith(b"_")) and looks_random(rest[0])
+            name = _NAME_BEFORE_INFIX.search(text, max(start - 24, 0), start)
+            start = name.start() if name else start
+        elif starts_word:
+            is_token = bool(re.search(r"[^\W_]{12}|\d.*\d", rest[0]))
+        else:
+            # `task-management-for-beginners` has `sk-` in it, and base64 has any few letters.
+            is_token = (len(prefix) > 3 and not prefix.isalnum()) or prefix == b"sk-"
+            is_token = is_token and looks_random(rest[0]) and len(rest[0]) <= _MAX_INNER_LENGTH
+        if is_token and not is_placeholder(rest[0]):
+            end = rest.end()
+            yield text[start:end]
+        elif len(rest[0]) > _MAX_INNER_LENGTH:  # It would be read again from each prefix in it.
+            end = rest.end()
 
 
-def _find_jwts(text: str) -> Iterator[str]:
-    for start, end in _find_long_words(text):
-        yield from _JWT.findall(text, start, end)
+def _find_jwts(text: str) -> list[str]:
+    return _JWT.findall(text)
 
 
 def _find_telegram_tokens(text: str) -> Iterator[str]:
@@ -85,7 +82,8 @@ def _find_bearer_tokens(text: str) -> Iterator[str]:
 
 
 def _find_private_keys(text: str) -> Iterator[str]:
-    return (body.strip() for body in _PEM.findall(text) if len(body) >= 32)
+    bodies = _PEM.findall(text) if "PRIVATE KEY" in text else []
+    return (body.strip() for body in bodies if len(body) >= 32)
 
 
 VENDOR_TOKENS = SecretRule(name="vendor-token", hole_class="KEY", find=_find_vendor_tokens)

@@ -39,6 +39,9 @@ def command(
     cover: Annotated[
         Repeatable, option("LABEL:X,Y,W,H", "Cover this region of a picture too.")
     ] = None,
+    gitleaks: Annotated[
+        Repeatable, option("FILE", "Apply the rules of this gitleaks file too.")
+    ] = None,
     names: Annotated[bool, typer.Option("--names", help="Hide people's names too.")] = False,
     runs: Annotated[str | None, option("A:B", "Only these runs of a series.")] = None,
     steps: Annotated[str | None, option("A:B", "Only these steps.")] = None,
@@ -70,6 +73,7 @@ def command(
         hide=(*policy.hide, *_read_values_to_hide(hide or [], hide_from or [])),
         keep=(*policy.keep, *(keep or ())),
         off=(*policy.off, "BINARY") if binary else policy.off,
+        gitleaks=(*policy.gitleaks, *(gitleaks or ())),
         names=policy.names or names,
         html=policy.html or html,
         pictures=policy.pictures or pictures,
@@ -79,6 +83,7 @@ def command(
     )
     if (review and dry_run) or (all and not review):
         raise BadInput("Give --review, with or without --all, or else --dry-run.")
+    _warn_of_rules_not_applied(policy)
     if review or dry_run or hide_listed:
         draft = Draft(*references, policy=policy, watch=progress)
         policy = apply_listed_ids(draft, hide_listed or [])
@@ -120,6 +125,14 @@ def command(
     show(f"Hidden: {count(len(hidden), 'value')}, in {holes}. --dry-run lists them.")
     show("Rules miss things. Before you share it, add --review to list what is still shown.")
     show(f"Readers check it with: stillframe verify {shlex.quote(str(out))} --expect {bundle.root}")
+
+
+def _warn_of_rules_not_applied(policy: "Policy") -> None:
+    from stillframe._core.redact.detect.gitleaks.rules import RuleSet
+
+    for path in policy.gitleaks:
+        for problem in RuleSet(path).not_applied:
+            say(problem)
 
 
 def _say_profile(path: Path | None) -> None:

@@ -108,7 +108,7 @@ def test_text_that_only_begins_like_json_is_read_whole():
 
 
 def test_names_come_from_the_model_that_is_given():
-    assert found("Dear Ann Lee", names=lambda text: [text[5:]]) == {"Ann Lee": "NAME"}
+    assert found("Dear Ann Lee", names=lambda text: [text[5:12]]) == {"Ann Lee": "NAME"}
 
 
 def test_a_long_text_is_searched_once_however_it_is_written():

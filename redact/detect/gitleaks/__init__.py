@@ -1,0 +1,1 @@
+"""Applies a rule file that was written for gitleaks."""
