@@ -261,7 +261,7 @@ def timestamps(bundle: Any) -> dict[str, Any]:
 def checked_time(token: Path, digest: bytes, cert: Path) -> str | None:
     """The token's time, if openssl finds a chain that was valid then, up to the certificate."""
     text = output("openssl", "ts", "-reply", "-text", "-in", str(token))
-    # The authority signs nothing before the TST info, and that part can hold any text.
+    # The reply's status is not signed, and could hold such a line too. So there must be one.
     stated = re.findall(r"(?m)^Time stamp: (\w+ +\d+ [\d:]+)\S* (\d+) GMT$", text)
     if len(stated) != 1:
         return None

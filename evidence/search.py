@@ -46,13 +46,14 @@ class Unsearched(Struct, frozen=True):
 
 
 def search(
-    run: Run, pattern: re.Pattern[str], report: Callable[[Unsearched], None] = lambda _: None
+    run: Run, pattern: re.Pattern[str], report: Callable[[Unsearched], None] | None = None
 ) -> Iterator[Match]:
     """`report` is told once of each kind of part that could not be searched."""
     gaps = dict.fromkeys(run.describe_omissions())
     yield from _search(run.as_published(), pattern, gaps)
-    for reason in gaps:
-        report(Unsearched(run.reference, reason))
+    if report:
+        for reason in gaps:
+            report(Unsearched(run.reference, reason))
 
 
 def _search(run: Run, pattern: re.Pattern[str], gaps: dict[str, None]) -> Iterator[Match]:

@@ -22,7 +22,7 @@ def grep(
     map: str | PathLike[str] | None = None,
     passed: str | None = None,
     store: Location = None,
-    unsearched: Callable[[Unsearched], None] = lambda _: None,
+    unsearched: Callable[[Unsearched], None] | None = None,
 ) -> list[Match]:
     """Find text in the events, traffic and output of these runs, or of the whole store.
 
@@ -50,7 +50,7 @@ def iter_matches(
     map: str | PathLike[str] | None = None,
     passed: str | None = None,
     store: Location = None,
-    unsearched: Callable[[Unsearched], None] = lambda _: None,
+    unsearched: Callable[[Unsearched], None] | None = None,
 ) -> Iterator[Match]:
     """As `grep`, but each match is given as soon as it is found."""
     flags = re.MULTILINE | (re.IGNORECASE if ignore_case else 0)

@@ -25,6 +25,8 @@ from stillframe._core.evidence.datamodel.events import (
 )
 from stillframe._core.evidence.seal.hidden_values import are_equal
 from stillframe._core.replay.differences import compare_leaves
+from stillframe.tui.pane_content import build_panes
+from stillframe.tui.step_view import StepView
 from tests.fixtures.bundles import chat, edit, fresh_derived
 from tests.fixtures.long_runs import long_chat, page
 from tests.fixtures.retest import chat as completion
@@ -70,12 +72,15 @@ def merge_labels(folder):
     "field",
     ["messages", "tools", "settings", "input_tokens", "tool_calls", "elements", "element", "text"],
 )
-def test_a_hidden_field_is_a_hole_in_every_reader(published, cli, field):
+def test_a_hidden_field_is_a_hole_in_every_reader(published, field):
     folder = published(*entries(typing("hello", "hello")), fields=(field,))
     [run] = open_bundle_runs(folder)
     lines = "\n".join(map(headline, run.events()))
     assert "⟦FIELD1⟧" in lines
     assert "0 messages" not in lines and "(1 message" not in lines and "1 element" not in lines
+    [step] = run.steps()
+    panes = build_panes(StepView(step, lambda: step, range(0), None, None, None, None))
+    assert any("⟦FIELD1⟧" in pane.document.text for pane in panes.values())
     assert grep("⟦FIELD1⟧", folder)
     for format in "jsonl", "atif" if field != "text" else "jsonl":
         export(folder, format=format, out=(out := io.StringIO()))

@@ -53,6 +53,13 @@ def test_each_series_of_a_bundle_needs_a_timestamp_of_all_its_attempts(
     assert [it.attempts for it in check("again", "one").timestamps if it.time] == [1, 2]
 
 
+def test_publish_warns_when_a_series_has_outgrown_its_timestamp(cli, store, stored, authority):
+    stored(*chat("one"), series="s")
+    seal("s", timestamp=authority.url, store=store)
+    stored(*chat("two"), series="s")
+    assert "cover only 1 of 2 attempts" in cli("publish", "s", "--out", "out").stderr
+
+
 def test_a_run_that_the_first_release_sealed_keeps_its_root(authority, tmp_path):
     with tarfile.open(ROOT / "tests/formats/1/store.tar.gz") as archive:
         archive.extractall(tmp_path / "old", filter="tar")

@@ -14,7 +14,7 @@ from tests.fixtures.timestamps import serve_authority
 
 # The keys of the first are data. The others hold whatever a service or a file gave.
 _MAPS = {"sums", "services", "scripts", "failures", "lost", "means", "live", "effects_by"}
-_MAPS |= {"unjudged_as", "verdicts_by", "unchecked", "by_name", "coverage", "avoided"}
+_MAPS |= {"holes", "unjudged_as", "verdicts_by", "unchecked", "by_name", "coverage", "avoided"}
 _FREE = {"sampling", "settings", "schema", "parameters", "arguments", "extra", "data", "record"}
 _TYPES = {bool: "boolean", int: "number", float: "number", str: "string", type(None): "null"}
 _CLAIM = '[[claim]]\ntext = "All passed"\nequals = 2\nquery = "SELECT sum(passed) FROM runs"\n'
@@ -58,8 +58,9 @@ def results(cli, stored, shop_runs, agents, service, scripted_model, chromium, w
     yield "publish", cli.json("publish", "shop", "--hide", "Search", "--out", "out")
     yield "verify", cli.json("verify", "out")
     with serve_authority(cli.folder / "authority") as authority:
-        yield "seal", cli.json("seal", "shop", "--timestamp", authority.url)
-    yield "publish", cli.json("publish", "shop", "--out", "stamped")
+        yield "seal", cli.json("seal", "full", "--timestamp", authority.url)
+    yield "publish", cli.json("publish", "full", "--out", "stamped")
+    yield "grep", cli.json("grep", "no such words", "out", code=1)
     yield "verify", cli.json("verify", "stamped", "--timestamp-cert", authority.certificate)
     (cli.folder / "SHA256SUMS").write_text(f"{0:064}  agent.py\n")
     yield "verify", cli.json("verify", ".", code=1)

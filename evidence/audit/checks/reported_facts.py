@@ -39,12 +39,10 @@ class ReportedFactsAuditor(Auditor):
 
     def finish(self) -> None:
         screen_texts, pages = self._search_screenshots(), self.context.pages
+        may_be_hidden = (pages.has_holes and pages.has_gaps) or self.context.screenshots.has_holes
         for statement in self._unfound:
             if self._may_have_another_source(statement, screen_texts):
-                is_hidden = self.context.screenshots.has_covers or (
-                    pages.has_holes and pages.has_gaps
-                )
-                (self.hidden_by_holes if is_hidden else self.not_checked)()
+                (self.hidden_by_holes if may_be_hidden else self.not_checked)()
                 continue
             how = " Its screenshots were read by OCR, which can miss text." if screen_texts else ""
             how += " Some pages have holes, which could hide it." if pages.has_holes else ""

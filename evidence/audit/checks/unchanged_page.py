@@ -38,7 +38,7 @@ class UnchangedPageAuditor(Auditor):
         elif not log.may_be_cut and any(changed is not None for _, changed in known):
             self.holds()
         elif known:
-            self.not_checked()
+            (self.hidden_by_holes if self.context.screenshots.has_holes else self.not_checked)()
 
 
 def _changed(action: TakenAction, after: Page | None) -> bool | None:

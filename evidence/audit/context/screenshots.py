@@ -12,10 +12,15 @@ from stillframe._core.evidence.datamodel.events import Image, Prompt, Snapshot
 from stillframe._core.evidence.importers.file_run import FileRun
 from stillframe._core.evidence.importers.run_builder import LFS_SCHEME
 from stillframe._core.evidence.run import Run
+from stillframe._core.evidence.seal.hidden_values import has_hole
 
 # A PNG ends with a checksum of all its pixels, and any change to a JPEG shifts what follows it.
 _TAIL_SIZE = 4096
 _MAX_READ = 100
+
+
+def _is_hidden(image: Image) -> bool:
+    return image.is_covered or has_hole(image.url[:200])
 
 
 class Screenshots:
@@ -31,11 +36,12 @@ class Screenshots:
         self._snapshot_count = 0
         self._last: tuple[Image | None, Hashable] = None, None
         self._has_unread = False
-        self.has_covers = False
-        """Whether a bundle covers a part of any that was read."""
+        self.has_holes = False
+        """Whether a bundle hides one of them, or covers part of one."""
 
     def add_snapshot(self, snapshot: Snapshot) -> None:
         if snapshot.image:
+            self.has_holes = self.has_holes or _is_hidden(snapshot.image)
             self._snapshot_count += 1
             self._in_snapshots.append(snapshot.image)
             if signature := self.signature(snapshot.image):
@@ -44,6 +50,7 @@ class Screenshots:
     def add_prompt(self, prompt: Prompt) -> None:
         if self.use_ocr and not self._snapshot_count:
             for image in (image for turn in prompt.messages for image in turn.images):
+                self.has_holes = self.has_holes or _is_hidden(image)
                 self._in_prompts[self.signature(image)] = image
             while len(self._in_prompts) > _MAX_READ:
                 del self._in_prompts[next(iter(self._in_prompts))]
@@ -60,7 +67,6 @@ class Screenshots:
         images = list(self._in_snapshots or self._in_prompts.values())
         self._has_unread |= self._snapshot_count > len(images) or not images
         for image in {self.signature(image): image for image in reversed(images)}.values():
-            self.has_covers |= image.is_covered
             try:
                 yield "\n".join(line.text for line in ocr.read_text(self._load(image)))
             except (BadInput, ValueError):
@@ -69,7 +75,7 @@ class Screenshots:
     def were_all_read(self, step_count: int) -> bool:
         """After `read_texts`: whether they show all that the agent saw in so many steps."""
         shown = self._snapshot_count or len(self._in_prompts)
-        return not self._has_unread and not self.has_covers and shown >= step_count
+        return not (self._has_unread or self.has_holes) and shown >= step_count
 
     def _sign(self, url: str) -> Hashable:
         if url.startswith(LFS_SCHEME):

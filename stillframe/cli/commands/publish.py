@@ -17,6 +17,7 @@ from stillframe.cli.review import AllRows, AsksReview, ListedIds, apply_listed_i
 if TYPE_CHECKING:
     from stillframe._core.redact.apply.picture_choices import PictureOutcome
     from stillframe._core.redact.policy import Policy
+    from stillframe._core.redact.publish import Bundle
     from stillframe._core.redact.redaction import Hidden
 
 Repeatable = list[str] | None
@@ -112,6 +113,7 @@ def command(
     _say_profile(bundle.profile)
     _say_pictures(policy, bundle.pictures, bundle.hidden)
     _warn_of_unused(policy, bundle.hidden)
+    _warn_of_undated(bundle)
     # Without the values, which only --dry-run shows.
     hidden = [
         {"label": item.label, "rule": item.rule, "count": item.count} for item in bundle.hidden
@@ -133,6 +135,16 @@ def _warn_of_rules_not_applied(policy: "Policy") -> None:
     for path in policy.gitleaks:
         for problem in RuleSet(path).not_applied:
             say(problem)
+
+
+def _warn_of_undated(bundle: "Bundle") -> None:
+    dated = sum({it.seal: it.attempts for it in bundle.timestamps}.values())  # The longest is last.
+    if 0 < dated < bundle.attempts:
+        say(
+            f"The timestamps cover only {dated} of {count(bundle.attempts, 'attempt')}, so "
+            "`verify --timestamp-cert` will fail. Seal each series with --timestamp, and publish "
+            "again."
+        )
 
 
 def _say_profile(path: Path | None) -> None:
