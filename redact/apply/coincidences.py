@@ -77,7 +77,7 @@ def is_by_chance(text: str, start: int, end: int, hole_class: str) -> bool:
     if not is_common_word(word):
         return False
     # Page.navigate is a method, and LI is a tag.
-    is_code = re.match(r"\.[a-z]", after) or (len(word) <= 2 and word.isupper())
+    is_code = re.match(r'\.[a-z]|": ?\(', after) or (len(word) <= 2 and word.isupper())
     return bool(word.islower() or is_code)
 
 

@@ -79,6 +79,8 @@ class SecretSearch:
         self._prefixes_in_long_words = KeywordSearch(self._needles_by_prefix.keys() - anywhere)
         self.has_numbers = any(re.fullmatch(r"[\d.-]+", text) for text in needles)
         """Whether a secret could be written as a JSON number."""
+        self.word_lengths = {len(text) for text, needle in needles.items() if needle.is_word}
+        """The lengths of the spellings that match only as whole words."""
 
     def find_spans(self, text: str) -> list[SecretSpan]:
         """The spans to hide: in order, over whole tokens, not touching, and each within a line."""

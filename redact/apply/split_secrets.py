@@ -126,10 +126,10 @@ class FragmentIndex:
 def _find_short_secrets(
     keystrokes: list[TextFragment], matcher: SecretSearch
 ) -> Iterator[tuple[TextFragment, Secret]]:
-    """A short secret matches only as a word, and keystrokes have no gap between two fields."""
+    """A name or a short secret matches only as a word, and keys have no gap between two fields."""
     typed = [index for index, keystroke in enumerate(keystrokes) if len(keystroke.text) == 1]
     text = "".join(keystrokes[index].text for index in typed)
-    for length in range(2, _MIN_SPLIT_LENGTH):
+    for length in sorted(matcher.word_lengths - {1}):
         for offset in range(len(text) - length + 1):
             for start, end, secret in matcher.find_exact_spans(text[offset : offset + length]):
                 if end - start == length:

@@ -52,7 +52,7 @@ def list_written_values(profile: Profile) -> list[Secret]:
         "NAME": (*profile.names, *profile.addresses, *profile.other),
         "EMAIL": profile.emails,
         "PHONE": profile.phones,
-        "ID": (*profile.numbers, *profile.birth_dates),
+        "PERSONAL": (*profile.numbers, *profile.birth_dates),
     }
     return [
         Secret(hole_class, value)
@@ -68,10 +68,10 @@ def make_rules(profile: Profile) -> list[SecretRule]:
         *(spelling for address in profile.addresses for spelling in _spell_address(address)),
         *(spelling for email in profile.emails for spelling in _spell_email(email)),
         *(spelling for phone in profile.phones for spelling in _spell_number("PHONE", phone)),
-        *(spelling for number in profile.numbers for spelling in _spell_number("ID", number)),
+        *(spelling for number in profile.numbers for spelling in _spell_number("PERSONAL", number)),
         *(_spell_words(_WORD.findall(text)) for text in profile.other),
         *(
-            _Spelling("ID", str(day.day), date_pattern(day))
+            _Spelling("PERSONAL", str(day.day), date_pattern(day))
             for text in profile.birth_dates
             for day in parse_date(text)
         ),

@@ -72,6 +72,7 @@ _ADDRESS = re.compile(
 )
 _HARDWARE_ADDRESS = re.compile(r"(?i)\b[\da-f]{1,4}(?:::?[\da-f]{1,4}){3,}\b")
 """MAC or IPv6."""
+_EXPIRY = re.compile(r"(?<![\w/])(?:0\d|1[0-2]) ?/ ?(?:20)?[2-4]\d(?![\w/])")
 _MAILBOX = re.compile(r"(?<![\w.+-])(?:[\w.+*•-]+@[\w-]+\.[\w.-]+|@[A-Za-z][\w.]{,20})\w\b")
 _NUMBER = re.compile(
     r"(?<![\w.])(?:[A-Z]{1,4}\d*[ -]?|[+(£$€]|-(?=\d+\.))?\d+(?:(?:[ ./:-]|\) ?|, ?-?)[A-Z]{,4}\d+"
@@ -144,7 +145,8 @@ def _find_in_fixed_text(phrase: Phrase, this_year: int) -> Iterator[Doubt]:
 
 def _find_labelled(phrase: Phrase) -> Doubt | None:
     value = phrase.text.partition(HIDDEN)[0].strip(_PUNCTUATION)
-    if not 3 <= len(value) <= _MAX_VALUE_LENGTH:
+    is_prose = len(value.split()) > _MAX_LISTED_WHOLE and "(" in value
+    if is_prose or not 3 <= len(value) <= _MAX_VALUE_LENGTH:
         return None
     is_unusual = bool(find_unusual_words(value))
     # The phrase above may be a heading or a link, so it takes more to believe that it is a label.
@@ -214,6 +216,7 @@ def _judge_name(name: str, _: int) -> Doubt | None:
 _FINDERS: list[tuple[re.Pattern[str], Callable[[str, int], Doubt | None]]] = [
     (_MAILBOX, lambda value, _: Doubt("address", value)),
     (_DATE, _judge_date),
+    (_EXPIRY, lambda value, _: Doubt("number", value)),
     (_ADDRESS, lambda value, _: Doubt("address", value)),
     (re.compile(r"\b[A-Z]{2}\d\d(?: [A-Z\d]{4}){2,}(?: \d{1,3})?"), _judge_number),
     (_HARDWARE_ADDRESS, lambda value, _: Doubt("address", value)),

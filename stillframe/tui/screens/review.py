@@ -21,7 +21,7 @@ _COLUMNS = (
     TableColumn("", 6),
     TableColumn("Why", 26),
     TableColumn("Value", preferred_width=40),
-    TableColumn("Where", 24, optional=True),
+    TableColumn("Where", 32, optional=True),
 )
 _JOB = "Reading what is shown"
 

@@ -54,10 +54,10 @@ def test_values_are_hidden_as_pages_write_them_and_common_words_stay(published, 
 def test_an_address_over_nodes_and_a_name_typed_key_by_key_are_hidden(published, profile):
     page = "<b>14 Quillon</b><b>Park Road</b><br>Reading<br>RG1&nbsp;4XY <i>••••</i><i>9876</i>"
     out = published(
-        to_entry(Snapshot(text=page)), *commands(*keystrokes("Li Wei")), profile=profile
+        to_entry(Snapshot(text=page)), *commands(*keystrokes("Okafor" + "Li Wei")), profile=profile
     )
     assert re.sub("⟦.*?⟧|<.*?>", "", records(out)[0]["text"]).strip() == ""
-    assert "KeyW" not in all_text(out)
+    assert not re.search("Key[WF]", all_text(out))
 
 
 def test_the_profile_is_started_once_and_used_until_it_is_turned_off(cli, stored, store, profile):

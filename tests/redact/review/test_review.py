@@ -6,7 +6,7 @@ from stillframe._core.evidence.datamodel.events import to_entry
 from tests.fixtures.bundles import all_text, call, chat, socket
 
 PAGE = """<nav><a href="/settings">Account settings</a></nav><p>Welcome back, Ingrid Valdemarsen</p>
-<dl><dt>First pet</dt><dd>biscuit</dd><dt>Joined us</dt><dd>19 March 1987</dd></dl>
+<dl><dt>Nickname</dt><dd>biscuit</dd><dt>Joined us</dt><dd>19 March 1987</dd></dl>
 <p>It goes to 14 Alder Wharf, Leeds.</p><p>Meter 4471 0093 2210</p><li>Type 2 diabetes</li>
 <div data-x="q7Lm2Zp9Lx4T"></div><input name="memorable" value="otter bridge">
 <p>Write to ingrid@fjordpost.example</p>"""
