@@ -62,14 +62,20 @@ def default_path() -> Path:
 
 
 def find_profile(choice: bool | str) -> Profile | None:
-    """The profile that a policy asks for. Only the one in the config folder may be missing."""
+    """The profile that a policy asks for. Only the user's own may be missing or empty."""
     if choice is True:
         choice = os.environ.get(VARIABLE) or True
     if choice in (False, "off"):
         return None
-    if isinstance(choice, str):
-        return load_profile(Path(os.path.expanduser(choice)))  # noqa: PTH111
-    return load_profile(default_path()) if os.path.lexists(default_path()) else None
+    path = Path(os.path.expanduser(choice)) if isinstance(choice, str) else default_path()  # noqa: PTH111
+    if choice is True and not os.path.lexists(path):
+        return None
+    profile = load_profile(path)
+    if profile.count_values():
+        return profile
+    if choice is True:
+        return None
+    raise BadInput(f"The profile {path} is empty. Fill it in, or publish with --no-profile.")
 
 
 def start_profile(path: Path) -> None:

@@ -119,13 +119,15 @@ def find_doubts(phrase: Phrase, origin: Origin, this_year: int) -> Iterator[Doub
     for sentence in _SENTENCE.findall(text):
         for part in re.findall(rf"\S.{{,{_MAX_VALUE_LENGTH}}}(?!\S)", sentence):
             part = part.strip(_PUNCTUATION)
+            no_labels = _PERSONAL_LABEL.sub("", _SECRET_LABEL.sub("", part.lower()))
+            if not find_unusual_words(no_labels):
+                continue
             weak = [doubt for doubt in doubts if doubt.is_weak and doubt.value in part]
             # A short phrase, such as "Type 2 Diabetes", says more whole than in parts.
             if len(part.split()) > _MAX_LISTED_WHOLE or _GREETING.match(part):
                 yield from weak
             yield from (doubt for doubt in weak if doubt.value == part and part[0].isalnum())
-            no_labels = _PERSONAL_LABEL.sub("", _SECRET_LABEL.sub("", part.lower()))
-            if find_unusual_words(no_labels) and not _SCRAP.fullmatch(part):
+            if not _SCRAP.fullmatch(part):
                 yield Doubt(reason, part)
 
 

@@ -71,6 +71,8 @@ def test_the_profile_is_started_once_and_used_until_it_is_turned_off(cli, stored
     assert hidden() == ([], False)
     path = Path(cli("profile").stdout.strip())
     assert path.stat().st_mode & 0o077 == 0
+    assert hidden() == ([], False)
+    assert "is empty" in cli("publish", "a", "--dry-run", "--profile", path, code=2).stderr
     path.write_text(path.read_text().replace("names = []", 'names = ["Ann Lee"]'))
     assert "has 1 value" in cli("profile").stderr
     assert hidden() == (["Ann Lee"], True)
