@@ -43,7 +43,7 @@ class Ink:
             return None
         return [cell.padded(_CELL, _CELL / 2) for cell in strays]
 
-    def fits(self, line: Region) -> bool | None:
+    def fits(self, line: Region, may_be_cut: bool = False) -> bool | None:
         """Whether ink reaches both ends of a line's box, and stays in it. None if it has none."""
         seen = overlap(line, Region(0, 0, *self._mask.size))
         if not seen or seen.height < line.height * 0.8:
@@ -53,7 +53,9 @@ class Ink:
             return None
         edges = (seen._replace(y=y, height=1) for y in (line.y - 1, line.y + line.height + 1))
         is_inside = max(map(self._density, edges)) <= _MAX_EDGE_DENSITY * self._density(seen)
-        return bool(is_inside and ink[2] - ink[0] + 1.2 * line.height >= seen.width)
+        is_whole = ink[2] - ink[0] + 1.2 * line.height >= seen.width
+        # A narrow cell can cut a line short with an ellipsis, and its box then runs on.
+        return bool(is_inside and (is_whole or (may_be_cut and ink[0] < line.height / 2)))
 
     def _density(self, region: Region) -> float:
         part = self._mask.crop(_to_edges(region))

@@ -58,7 +58,12 @@ def join_lines(lines: Sequence[Line], gap: str) -> Line:
 
 
 def join_rows(lines: Iterable[Line]) -> list[Line]:
-    """Lines that are side by side as one, such as a label and its value. From top to bottom."""
+    """Lines that are side by side as one, such as a label and its value."""
+    return [join_lines(row, " ") for row in group_rows(lines)]
+
+
+def group_rows(lines: Iterable[Line]) -> list[list[Line]]:
+    """From top to bottom, and each from left to right."""
     ordered = sorted(lines, key=lambda line: _middle(line.region))
     rows = [ordered[:1]] if ordered else []
     for before, line in pairwise(ordered):
@@ -66,7 +71,7 @@ def join_rows(lines: Iterable[Line]) -> list[Line]:
         if _middle(line.region) - _middle(before.region) > height / 2:
             rows.append([])
         rows[-1].append(line)
-    return [join_lines(sorted(row, key=lambda line: line.region.x), " ") for row in rows]
+    return [sorted(row, key=lambda line: line.region.x) for row in rows]
 
 
 def find_neighbour(line: Line, lines: Iterable[Line], direction: int) -> Line | None:

@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from stillframe._core.evidence.base.pixels import Region
 from stillframe._core.redact.apply.secret_search import Secret
-from stillframe._core.redact.pictures.lines import Line, find_neighbour
+from stillframe._core.redact.pictures.lines import Line, enclose, find_neighbour, group_rows
 
 _LOOKALIKES = str.maketrans("oil|szbq", "01115289")
 _CREDENTIALS = ("KEY", "JWT", "PRIVATEKEY", "PASSWORD", "SECRET", "COOKIE", "CARD", "BANK")
@@ -17,7 +18,9 @@ _GRAM = 3
 _MIN_NEAR_LENGTH = 6
 _MIN_FRAGMENT_LENGTH = 10
 _MIN_LIKENESS = 0.8
+_MIN_WRAP_LIKENESS = 0.6
 _MAX_WRAPS = 20
+_MAX_CODE_LENGTH = 8
 
 
 @cache
@@ -55,6 +58,7 @@ class NearMatcher:
             for text, secret in values
             for part in text.splitlines()
         }
+        self._codes = {it for it, is_secret in parts if is_secret and len(it) <= _MAX_CODE_LENGTH}
         for value in parts:
             if len(value.folded) >= _MIN_NEAR_LENGTH:
                 for at in range(len(value.folded) - _GRAM + 1):
@@ -72,6 +76,17 @@ class NearMatcher:
                 yield from _follow_wraps(line, lines, match.before, -1)
                 yield from _follow_wraps(line, lines, match.after, 1)
             yield from self._find_short(line, folded)
+        for row in group_rows(line for line in lines if len(fold(line.text)) == 1):
+            yield from self._find_spread(row)
+
+    def _find_spread(self, row: list[Line]) -> Iterator[Region]:
+        """A code with a box for each digit. OCR overlooks many characters that stand alone."""
+        whole = enclose(line.region for line in row)
+        pitch = min((b.region.x - a.region.x for a, b in pairwise(row)), default=0)
+        for code in self._codes if 0 < pitch < 5 * whole.height else ():
+            rest = iter(code)
+            if all(fold(line.text) in rest for line in row):
+                yield whole.padded(pitch * (len(code) - len(row)), whole.height / 4)
 
     def _find_short(self, line: Line, folded: str) -> Iterator[Region]:
         """A short value counts only as a word, or else it would be all over a page by chance."""
@@ -122,7 +137,7 @@ def _follow_wraps(line: Line, lines: Sequence[Line], rest: str, direction: int) 
         size = min(len(rest), len(folded))
         start = 0 if direction > 0 else len(folded) - size
         part, rest = (rest[:size], rest[size:]) if direction > 0 else (rest[-size:], rest[:-size])
-        if not size or _likeness(part, folded[start : start + size]) < 0.5:
+        if not size or _likeness(part, folded[start : start + size]) < _MIN_WRAP_LIKENESS:
             return
         yield from _locate(line, start, start + size)
 

@@ -155,7 +155,7 @@ class PictureSearch:
         regions = list(self._find_values(shown.list_lines()))
         for _, line in shown.lines:
             middle = line.padded(0, -line.height / 3)
-            if any(overlap(middle, it) for it in regions) and not ink.fits(line):
+            if any(overlap(middle, it) for it in regions) and not ink.fits(line, may_be_cut=True):
                 return None
         return regions + shown.secret_fields
 

@@ -48,6 +48,15 @@ def test_a_value_is_found_as_ocr_reads_it(screen, expected):
     assert covered(NearMatcher((it.value, it) for it in SECRETS).find, screen) == expected
 
 
+def test_a_code_in_boxes_is_covered_though_ocr_finds_only_some_of_them():
+    find = NearMatcher((it.value, it) for it in SECRETS).find
+    boxes = [TextBox(digit, 100 + 40 * at, 50, 10, 14) for at, digit in enumerate("482913")]
+    [region] = find([line_from_ocr(boxes[at]) for at in (1, 3, 4)])
+    assert region.x < boxes[0].x and region.x + region.width > boxes[-1].x + 10
+    pages = [box._replace(text=text) for box, text in zip(boxes, "123", strict=False)]
+    assert not list(find(list(map(line_from_ocr, pages))))
+
+
 @pytest.mark.parametrize(
     ("screen", "expected"),
     [
