@@ -17,8 +17,10 @@ from stillframe._core.recorder.pages.inspection.probe import (
     MAX_DEPTH,
     SCRIPT,
     STILL,
+    Answer,
     Look,
     Question,
+    look_at_nothing,
     parse_answer,
 )
 from stillframe._core.recorder.pages.inspection.shared_socket import (
@@ -54,6 +56,8 @@ class BidiProbe:
         self._context = params["context"]
         self.last_used = monotonic()
         target = {"context": params["context"]}
+        if method == "browsingContext.captureScreenshot":
+            return look_at_nothing
         if method == "input.setFiles":
             return partial(self._look_at_handles, target, [params["element"]])
         aims = self._planner.plan(params.get("actions", []))
@@ -71,6 +75,9 @@ class BidiProbe:
             ),
         )
         return parse_answer(values[0]["value"]).to_still("image/jpeg", picture["data"])
+
+    async def ask_tab(self, question: Question) -> Answer:
+        return parse_answer((await self._ask({"context": self._context}, question, []))[0]["value"])
 
     def _plan_script_look(self, params: Json) -> Look | None:
         arguments = [params.get("this") or {}, *params.get("arguments", ())]

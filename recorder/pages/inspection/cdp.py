@@ -27,8 +27,10 @@ from stillframe._core.recorder.pages.inspection.probe import (
     MAX_DEPTH,
     SCRIPT,
     STILL,
+    Answer,
     Look,
     Question,
+    look_at_nothing,
     parse_answer,
 )
 from stillframe._core.recorder.pages.inspection.shared_socket import take_reply
@@ -70,6 +72,8 @@ class CdpProbe:
         if method.startswith("Input."):
             question = _input_question(method, parse_object(bytes(envelope.params)))
             return partial(self._look_for_input, session, question) if question else None
+        if method == "Page.captureScreenshot":
+            return look_at_nothing
         if method == "DOM.setFileInputFiles":
             return partial(self._look_at_node, session, parse_object(bytes(envelope.params)))
         if method in _SCRIPT_METHODS:
@@ -94,6 +98,9 @@ class CdpProbe:
             self._client.call("Page.captureScreenshot", session, format="jpeg", quality=70),
         )
         return parse_answer(values[0]["value"]).to_still("image/jpeg", picture["data"])
+
+    async def ask_tab(self, question: Question) -> Answer:
+        return parse_answer((await self._ask(self._tab_session, question, {}))[0]["value"])
 
     def _use_tab(self, session: str) -> None:
         target = self._targets.get(session)

@@ -1,7 +1,8 @@
 function (question, ...handles) {
-  // Runs in the page, and only reads it. `question` has one of `point`, `focus`, `selector` and
-  // `still`, or else it is about the first element among `handles`. `this` may be the document
-  // or the shadow root to search. The answer is JSON, followed by nodes if `question.nodes`.
+  // Runs in the page, and only reads it. `question` has one of `point`, `focus`, `selector`,
+  // `still` and `secrets`, or else it is about the first element among `handles`. `this` may be
+  // the document or the shadow root to search. The answer is JSON, followed by nodes if
+  // `question.nodes`. `secrets` lists the names of the fields that were secret before.
   const TAG_ROLES = {
     button: "button", summary: "button", select: "combobox", option: "option",
     textarea: "textbox", img: "image", h1: "heading", h2: "heading", h3: "heading",
@@ -176,6 +177,25 @@ function (question, ...handles) {
     }
   }
 
+  function addSecretFields(root, found) {
+    for (const element of root.querySelectorAll("*")) {
+      const inner = element.shadowRoot ?? element.contentDocument;
+      if (inner) addSecretFields(inner, found);
+      if (!element.matches("input, textarea, [contenteditable]")) continue;
+      const role = roleOf(element);
+      if (role !== "textbox" && role !== "spinbutton") continue;
+      const wasSecret = question.secrets.length && question.secrets.includes(nameOf(element, role));
+      if (!wasSecret && !isSecret(element)) continue;
+      found.fields.push({ ...describe(element), secret: true });
+      found.values.push(element.value ?? element.textContent);
+    }
+  }
+
+  if (question.secrets) {
+    const secrets = { viewport: [innerWidth, innerHeight], fields: [], values: [] };
+    addSecretFields(document, secrets);
+    return [JSON.stringify({ secrets })];
+  }
   if (question.still) {
     const elements = [{ role: "viewport", box: [0, 0, innerWidth, innerHeight] }];
     addVisible(document.documentElement, elements, false);

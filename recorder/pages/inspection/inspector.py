@@ -24,6 +24,7 @@ from stillframe._core.evidence.dialects.models.base.read import is_prompt
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.capture.launches import find_browser_owner
 from stillframe._core.recorder.log import EntryLog
+from stillframe._core.recorder.pages.inspection.secret_fields import SecretFieldWatch
 from stillframe._core.recorder.taps.upstream import Connector, Middleware, ReplayBackend, Upstream
 from stillframe._core.recorder.taps.wire.peer import Deliver
 
@@ -35,6 +36,11 @@ _LOOK_SECONDS = 2
 # While an earlier look is still unanswered, as it is for as long as a dialog is open.
 _STALLED_LOOK_SECONDS = 0.02
 _STILL_SECONDS = 2
+# A model's reply waits for this look, which a page with an open dialog never answers.
+_PROMPT_LOOK_SECONDS = 0.5
+# Parsing each prompt of a long run would cost more than a look too many does.
+_LONG_REQUEST_BYTES = 200_000
+_ENTER_KEY = re.compile(rb'"Enter"|\\ue00[67]|\xee\x80[\x86\x87]')
 _CDP_METHOD = re.compile(rb'"method":\s*"[A-Z]\w+\.[a-z]\w+"')
 _BIDI_METHOD = re.compile(rb'"method":\s*"(?:session|browser|browsingContext|input|script)\.\w+"')
 
@@ -64,6 +70,8 @@ class PageInspector:
         self._drivers: dict[str, Probe] = {}
         self._late_looks: dict[Probe, asyncio.Future[Sequence[Element | None]]] = {}
         self._missed_stills = 0
+        self._secret_fields = SecretFieldWatch(log)
+        self._last_elements: list[Element | None] = []
         log.add_sink(self._observe)
 
     def _observe(self, entries: Sequence[Entry]) -> None:
@@ -127,12 +135,14 @@ class PageInspector:
         except Exception:  # A malformed command is for the browser to refuse.
             logger.debug("A command could not be inspected", exc_info=True)
             return None
+        if look and _ENTER_KEY.search(command.body):  # It may send what was pasted into the field.
+            self._last_elements = []
         return (probe, look, self._last_command) if look else None
 
     async def inspect(self, probe: "Probe", look: "Look", command: Inspection) -> None:
         late = self._late_looks.get(probe)
         seconds = _STALLED_LOOK_SECONDS if late and not late.done() else _LOOK_SECONDS
-        task = asyncio.ensure_future(look())
+        task = asyncio.ensure_future(self._look(probe, look))
         task.add_done_callback(_log_failure)
         await asyncio.wait([task], timeout=seconds)
         elements: Sequence[Element | None] = [None]
@@ -143,15 +153,36 @@ class PageInspector:
         if elements:
             self._log.add([Facts.of(INSPECTION_TOPIC, replace(command, elements=tuple(elements)))])
 
-    def start_still(self, request: Request) -> asyncio.Task[None] | None:
-        """If the request is a prompt and stills are wanted, the task that takes one."""
-        if not self._takes_stills or not is_prompt(request):
-            return None
-        return asyncio.create_task(self._take_still())
+    async def _look(self, probe: "Probe", look: "Look") -> Sequence[Element | None]:
+        elements = await look()
+        unplaced = [element and replace(element, box=None) for element in elements]
+        # Once for each field, and not for each key: half a password is no secret of its own.
+        if probe.last_used and (not elements or unplaced != self._last_elements):
+            await self._secret_fields.look(probe, _LOOK_SECONDS / 2, is_for_picture=not elements)
+        self._last_elements = unplaced
+        return elements
 
-    async def _take_still(self) -> None:
+    def start_prompt_look(self, request: Request) -> asyncio.Task[None] | None:
+        """If the request is a prompt, the task that looks at the page which it is about."""
         probe = max(self._probes, key=lambda probe: probe.last_used, default=None)
-        if not probe or not probe.last_used:
+        if not self._takes_stills and not (probe and probe.last_used):
+            return None
+        is_taken_for_prompt = not self._takes_stills and len(request.body) > _LONG_REQUEST_BYTES
+        if not is_taken_for_prompt and not is_prompt(request):
+            return None
+        return asyncio.create_task(self._look_for_prompt(probe))
+
+    async def _look_for_prompt(self, probe: "Probe | None") -> None:
+        if probe and probe.last_used:
+            is_for_picture = self._takes_stills
+            await self._secret_fields.look(
+                probe, _PROMPT_LOOK_SECONDS, is_for_picture=is_for_picture
+            )
+        if self._takes_stills:
+            await self._take_still(probe)
+
+    async def _take_still(self, probe: "Probe | None") -> None:
+        if not probe or not probe.last_used or probe not in self._probes:
             self._missed_stills += 1
             return
         tap = self._probes[probe]
@@ -171,7 +202,7 @@ _PlannedLook = tuple["Probe", "Look", Inspection]
 class _InspectedUpstream:
     """Holds a command, and those that follow it, while we look at what it will act on.
 
-    A prompt is not held. Its reply is, until the still is taken, so that the page is as it was.
+    A prompt is not held. Its reply is, until we have looked, so that the page is as it was.
     """
 
     def __init__(
@@ -185,7 +216,7 @@ class _InspectedUpstream:
         self._has_message = False
         self._held_commands: deque[tuple[Traffic, _PlannedLook | None]] = deque()
         self._sending: asyncio.Task[None] | None = None
-        self._still: asyncio.Task[None] | None = None
+        self._prompt_look: asyncio.Task[None] | None = None
         self._held_replies: list[Sequence[Traffic]] = []
         self._upstream = connect(tap, self._receive)
 
@@ -213,9 +244,9 @@ class _InspectedUpstream:
 
     def _find_probe(self, entry: Traffic) -> "Probe | None":
         if isinstance(entry, Request):
-            if still := self._inspector.start_still(entry):
-                self._still = still
-                still.add_done_callback(self._release_replies)
+            if look := self._inspector.start_prompt_look(entry):
+                self._prompt_look = look
+                look.add_done_callback(self._release_replies)
             return self._inspector.find_driver(self._connect, self._tap, entry)
         if isinstance(entry, Message) and not self._has_message:
             self._has_message = True
@@ -233,14 +264,14 @@ class _InspectedUpstream:
     def _receive(self, entries: Sequence[Traffic]) -> None:
         if probe := self._socket_probe:
             entries = [entry for entry in entries if not _is_own(probe, entry)]
-        if self._still:
+        if self._prompt_look:
             self._held_replies.append(entries)
         elif entries:
             self._deliver(entries)
 
     def _release_replies(self, _: asyncio.Task[None]) -> None:
         held, self._held_replies = self._held_replies, []
-        self._still = None
+        self._prompt_look = None
         for entries in filter(None, held):
             self._deliver(entries)
 

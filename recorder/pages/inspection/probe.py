@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from stillframe._core.evidence.datamodel.entries import Traffic
 from stillframe._core.evidence.datamodel.events import Element, Image, Snapshot
+from stillframe._core.evidence.datamodel.inspections import SecretFields
 
 SCRIPT = Path(__file__).with_name("inspect.js").read_text(encoding="utf-8")
 MAX_DEPTH = 8
@@ -21,6 +22,11 @@ STILL: Question = {"still": True}
 
 Look = Callable[[], Awaitable[Sequence[Element | None]]]
 """Finds the elements that one command is about to act on. None stands for one that was not seen."""
+
+
+async def look_at_nothing() -> list[Element]:
+    """The look before a screenshot, for which only the page's secret fields are wanted."""
+    return []
 
 
 class Probe(Protocol):
@@ -38,6 +44,9 @@ class Probe(Protocol):
     async def take_still(self) -> Snapshot:
         """A picture of the tab that the agent last used."""
 
+    async def ask_tab(self, question: Question) -> "Answer":
+        """Run the script in the tab that the agent last used."""
+
 
 class Answer(Struct):
     """What the script says. It runs among the page's own scripts, so its types are checked."""
@@ -50,6 +59,7 @@ class Answer(Struct):
     url: str | None = None
     title: str | None = None
     elements: tuple[Element, ...] = ()
+    secrets: SecretFields | None = None
 
     @property
     def inner_question(self) -> Question:

@@ -18,7 +18,15 @@ from stillframe._core.evidence.dialects.page.playwright import may_act
 from stillframe._core.evidence.run import Tap
 from stillframe._core.recorder.pages.devtools import DevToolsError, Json
 from stillframe._core.recorder.pages.inspection.actions import ActionPlanner, Aim
-from stillframe._core.recorder.pages.inspection.probe import SCRIPT, STILL, Look, parse_answer
+from stillframe._core.recorder.pages.inspection.probe import (
+    SCRIPT,
+    STILL,
+    Answer,
+    Look,
+    Question,
+    look_at_nothing,
+    parse_answer,
+)
 from stillframe._core.recorder.taps.upstream import Connector
 
 _COMMAND = re.compile(r"(.*?/session/[^/]+)(/.*)?")
@@ -44,6 +52,8 @@ class WebDriverProbe:
         headers = without_headers(command.headers, *_BODY_HEADERS)
         session = self._session = Request(method="GET", target=match[1], headers=headers)
         self.last_used = monotonic() if path else 0.0
+        if path == "/screenshot":
+            return look_at_nothing
         if command.method != "POST":
             return None
         aims: list[Aim | None] = []
@@ -64,12 +74,18 @@ class WebDriverProbe:
     async def take_still(self) -> Snapshot:
         assert self._session
         session = self._session
-        await self._require_no_dialog(session)
-        [answer] = await self._ask(session, [Aim(STILL)])
+        answer = await self.ask_tab(STILL)
         picture = await self._call(session, "/screenshot")
         if not isinstance(picture, str):
             raise DevToolsError("the driver gave no screenshot")
-        return parse_answer(answer).to_still("image/png", picture)
+        return answer.to_still("image/png", picture)
+
+    async def ask_tab(self, question: Question) -> Answer:
+        assert self._session
+        session = self._session
+        await self._require_no_dialog(session)
+        [answer] = await self._ask(session, [Aim(question)])
+        return parse_answer(answer)
 
     async def _look(self, session: Request, aims: list[Aim | None]) -> list[Element | None]:
         await self._require_no_dialog(session)
