@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.base.errors import Damage
+from stillframe._core.evidence.base.errors import BadInput, Damage
 from stillframe._core.evidence.datamodel.entries import (
     PAGES,
     PIPE,
@@ -60,7 +60,17 @@ def read_page_calls(run: Run) -> Iterator[Call]:
             continue
         call.request = as_page_request(call.request, origins)
         if call.request.tap == PAGES:
+            require_shown(run, call.request)
             yield call
+
+
+def require_shown(run: Run, page_request: Request) -> None:
+    """Raise if a bundle has a label in place of the whole address of a page's request."""
+    if run.header.origin == "publish" and page_request.target.isalnum():
+        raise BadInput(
+            f"{run.reference} hides the pages that were captured, as a bundle does by default. "
+            "Its author can include them by publishing with --traffic."
+        )
 
 
 def is_html_page(call: Call) -> bool:

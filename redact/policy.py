@@ -55,6 +55,8 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     kinds: tuple[RecordKind, ...] = RECORD_KINDS
     root: str | None = None
     """The root to publish against, if the series has grown since."""
+    traffic: bool = False
+    """Whether to publish even the traffic that no step shows and that a replay does not need."""
     html: bool = False
     """Whether the bundle has a report."""
     profile: bool | str = True

@@ -21,11 +21,18 @@ from stillframe._core.evidence.seal.records import SealRecord
 from stillframe._core.evidence.seal.roots import ENTRY_KIND, RUN_KIND
 from stillframe._core.evidence.seal.run_seal import RunSeal
 from stillframe._core.evidence.seal.values import JsonObject
+from stillframe._core.redact.apply import half_typed
 from stillframe._core.redact.apply.field_rules import STRUCTURAL_FIELDS, FieldRules
 from stillframe._core.redact.apply.picture_choices import PictureChooser, PictureOutcome, Searched
 from stillframe._core.redact.apply.redactor import Covers, Redactor
-from stillframe._core.redact.apply.secret_search import BINARY, PASSWORD_DOTS, Secret, SecretSearch
-from stillframe._core.redact.detect import typed_passwords, unmasked_credentials
+from stillframe._core.redact.apply.secret_search import (
+    BINARY,
+    CODE_DIGITS,
+    PASSWORD_DOTS,
+    Secret,
+    SecretSearch,
+)
+from stillframe._core.redact.detect import run_knowledge, unmasked_credentials
 from stillframe._core.redact.detect.finder import SecretFinder
 from stillframe._core.redact.detect.gitleaks.rules import RuleSet
 from stillframe._core.redact.detect.person_names import DEFAULT_MODEL, NameRecognizer
@@ -116,10 +123,16 @@ class Redaction:
         # Or a copy inside a longer text would show what is covered.
         if policy.pictures or policy.cover:
             by_appearance.append(BINARY)
+        has_split_code = any(scan.knowledge.has_split_code for scan in self._search.scans)
+        hides_digits = has_split_code and not policy.spares(*CODE_DIGITS)
+        if hides_digits:
+            by_appearance.append(CODE_DIGITS)
         self._matcher = SecretSearch(self.values.items(), by_appearance)
         # A script's hash would let a reader test guesses at a secret that is written in it.
         classes = {secret.hole_class for secret in self.values.values()}
-        self._field_rules = FieldRules(policy, hides_scripts=bool(classes - {"HOME", "HOST"}))
+        self._field_rules = FieldRules(
+            policy, hides_scripts=bool(classes - {"HOME", "HOST"}), hides_digits=hides_digits
+        )
         self._covers = [scan.find_covers(self._matcher, policy) for scan in self._search.scans]
 
     def with_policy(self, policy: Policy) -> "Redaction":
@@ -141,7 +154,7 @@ class Redaction:
         The caller must be inside `deep_recursion()`.
         """
         run_index = self.seals.index(seal)
-        sites = self._search.scans[run_index].sites
+        scan = self._search.scans[run_index]
         bounds = self.policy.slice()
         reader = seal.new_reader()
         assert redactor.pictures
@@ -156,7 +169,11 @@ class Redaction:
             if step is not None and sealed.links:
                 original = replace_parts(original, lambda part: part.read())
             covers = self._covers[run_index].get(index, {})
-            if self.policy.hosts and (host := sites.find_host(sealed.skeleton.step, original)):
+            if sealed.skeleton.kind == ENTRY_KIND:
+                unshown = scan.find_entry_covers(index, original, self.policy)
+                starts = half_typed.find_covers(index, original, self._covers[run_index])
+                covers = unshown | starts | covers
+            if self.policy.hosts and (host := scan.sites.find_host(sealed.skeleton.step, original)):
                 covers = _cover_all_content(original, Secret("SITE", host))
             public = redactor.redact(original, covers)
             yield RedactedRecord(index, sealed, record_hash, original, public)
@@ -265,11 +282,11 @@ def _search_runs(
         # The sealed events do not show a password field that only a plug-in or the config reads.
         if seal.run.has_custom_events():
             _require_working_plugins(seal.run)
-            for password in typed_passwords.find_in_run(seal.run):
-                finder.add_secret("PASSWORD", password)
+            for secret in run_knowledge.find_in_run(seal.run):
+                finder.add_secret(*secret)
     for ancestor in ancestors:
-        for password in typed_passwords.find_in_run(ancestor):
-            finder.add_secret("PASSWORD", password)
+        for secret in run_knowledge.find_in_run(ancestor):
+            finder.add_secret(*secret)
         for credential in unmasked_credentials.find_in_run(ancestor):
             finder.add_secret("KEY", credential)
     for secret in _find_machine_secrets():
@@ -313,6 +330,9 @@ def _select_values(search: _SearchResult, policy: Policy) -> dict[str, Secret]:
     for scan in search.scans:
         for value, host in scan.sites.values.items():
             values.setdefault(value, Secret("SITE", host))
+        for value, secret in scan.knowledge.tabs.find_values():
+            if not policy.spares(*secret):
+                values.setdefault(value, secret)
     for secret in search.plugin_secrets:
         if not policy.spares(*secret):
             values.setdefault(secret.value, secret)

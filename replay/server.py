@@ -273,7 +273,13 @@ class ReplayUpstream:
         self._server.downloads.observe(message)
         key = message_key(message, self._matcher.index.rules)
         self._server.note_request(self.tap.name, key.label)
-        if miss := self._matcher.match_message(call, self._rpc_ids.to_recorded(key)):
+        if (answer := self._matcher.find_extra_answer(call, key)) is not None:
+            rewrites = Rewrites(self._matcher.bindings, key.rpc_id)
+            self._deliver(
+                [rewrite_reply.rewrite_entry(self._matcher.index.entry(answer), rewrites)]
+            )
+            self._server.scheduler.note_request(self, None)
+        elif miss := self._matcher.match_message(call, self._rpc_ids.to_recorded(key)):
             self._note_miss(miss)
             self._deliver([rewrite_reply.socket_miss_reply(key)])
         else:

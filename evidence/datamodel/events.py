@@ -36,7 +36,7 @@ class Element(Struct, frozen=True, kw_only=True):
     name: str = ""
     url: str | None = None
     secret: bool = False
-    """True for a password field."""
+    """True for a field that takes a password, a one-time code, or a card's number or code."""
     box: Box | None = None
     """Where it was, if the recorder looked at the page itself."""
 

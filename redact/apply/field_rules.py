@@ -11,7 +11,7 @@ from stillframe._core.evidence.datamodel.provenance import Provenance
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.seal.parts import Part
 from stillframe._core.evidence.seal.values import BODY_KEYS
-from stillframe._core.redact.apply.secret_search import Secret
+from stillframe._core.redact.apply.secret_search import CODE_DIGITS, Secret
 from stillframe._core.redact.capture.known_values import MASK
 from stillframe._core.redact.policy import Policy
 
@@ -82,6 +82,7 @@ _RULES = [
     _FieldRule("COOKIE", _is_unmasked, "cookie set-cookie authorization proxy-authorization"),
 ]
 _RULES_BY_KEY = {key: rule for rule in _RULES for key in rule.keys.split()}
+_DIGIT_KEYS = ("text", "value", "v", "name", "nodevalue", "characterdata")
 _HEADERS_ONLY = frozenset({"digest"})  # Ollama gives a model's hash under this key.
 
 
@@ -110,11 +111,13 @@ FORMAT_WORDS = frozenset(
 class FieldRules:
     """The built-in rules for fields, and the `fields` of a policy."""
 
-    def __init__(self, policy: Policy, *, hides_scripts: bool) -> None:
+    def __init__(self, policy: Policy, *, hides_scripts: bool, hides_digits: bool = False) -> None:
         self._policy = policy
         self._hides_scripts = hides_scripts and not policy.spares("DERIVED", "scripts")
         self._fields = [field.lower().split(".") for field in policy.fields]
-        self.keys = frozenset({*_RULES_BY_KEY, "scripts", *(field[-1] for field in self._fields)})
+        self._digit_keys = _DIGIT_KEYS if hides_digits else ()
+        own_keys = (field[-1] for field in self._fields)
+        self.keys = frozenset({*_RULES_BY_KEY, "scripts", *self._digit_keys, *own_keys})
         """Every key, in lower case, to which a rule can apply."""
 
     def find_secret(
@@ -128,6 +131,8 @@ class FieldRules:
         if self._hides_scripts and path[-2:-1] == ["scripts"] and _is_hash(value):
             return Secret("DERIVED", "scripts")
         key = path[-1].lower()
+        if key in self._digit_keys and type(value) is str and len(value) == 1 and value.isdigit():
+            return CODE_DIGITS
         if key not in _RULES_BY_KEY or (key in _HEADERS_ONLY and not is_header):
             return None
         rule = _RULES_BY_KEY[key]

@@ -1,8 +1,7 @@
 """Turns a sealed record into its public form, with one label for each secret across a bundle."""
 
-from collections import Counter
-from collections.abc import Mapping
-from typing import Any
+from collections import Counter, defaultdict
+from typing import Any, NamedTuple
 
 from stillframe._core.evidence.datamodel.pictures import Picture, find_picture
 from stillframe._core.evidence.seal.holes import (
@@ -31,7 +30,16 @@ from stillframe._core.redact.apply.secret_search import (
     add_binary_span,
 )
 
-Covers = dict[JsonPath, Secret]
+
+class TextCover(NamedTuple):
+    """Hides a text from `start` on. If that is just a known secret, it keeps its own label."""
+
+    secret: Secret
+    text: str
+    start: int = 0
+
+
+Covers = dict[JsonPath, Secret | TextCover]
 """The values of one record that are hidden whole, each behind a single hole."""
 
 _MAX_CACHED_PASSAGES = 300_000
@@ -70,7 +78,7 @@ class Redactor:
         """Forget the parts of the last run, whose names the next has too."""
         self._holes_by_part.clear()
 
-    def redact(self, record: JsonObject, covers: Mapping[JsonPath, Secret]) -> JsonObject:
+    def redact(self, record: JsonObject, covers: Covers) -> JsonObject:
         """The public form of a record. `covers` are hidden whole, as well as what the rules say."""
         self.holes = Counter()
         self.hidden_texts.clear()
@@ -79,8 +87,8 @@ class Redactor:
             self._spans_by_long_text.clear()
             self._clean_strings.clear()
             self._plain_keys.clear()
-        for path, secret in covers.items():
-            record = _replace_at(record, path, secret)
+        if covers:
+            record = _place_covers(record, covers)
         return {
             key: value if key in STRUCTURAL_FIELDS else self._redact_field(key, value)
             for key, value in record.items()
@@ -96,6 +104,8 @@ class Redactor:
             return self._redact_part(value)
         if kind is Secret:
             return self._cover(value)
+        if kind is TextCover:
+            return self._cover_text(*value)
         # A list of numbers is sealed as one atom, and so is treated as a number is.
         if kind is list and not (
             value and type(value[0]) in (int, float, list) and atom_json(value)
@@ -147,7 +157,7 @@ class Redactor:
 
     def _redact_field(self, key: str, item: Any, is_header: bool = False) -> Any:
         self._path.append(key)
-        is_covered = type(item) is Secret
+        is_covered = type(item) in (Secret, TextCover)
         secret = None if is_covered else self._field_rules.find_secret(self._path, item, is_header)
         public: Any
         if secret and type(item) is str and (known := self._match_whole_text(item)):
@@ -270,6 +280,12 @@ class Redactor:
     def _cover(self, secret: Secret) -> WholeValueHole:
         return WholeValueHole(format_hole(self._use_label(secret, identity=secret)))
 
+    def _cover_text(self, secret: Secret, text: str, start: int) -> str:
+        if not start:
+            return self._cover(self._match_whole_text(text) or secret)
+        rest = SecretSpan(start, len(text), secret)
+        return self._make_holes(text, self._matcher.find_spans(text, rest))
+
     def _use_label(self, secret: Secret, identity: object) -> str:
         """Count one more hole for a secret, and return its label."""
         label = self._assign_label(secret, identity)
@@ -294,10 +310,14 @@ def _find_last_picture(text: str) -> Picture | None:
     return picture if picture and "\n" not in split_passages(text)[-1] else None
 
 
-def _replace_at(value: Any, path: JsonPath, secret: Secret) -> Any:
-    """A copy of a JSON value, with a Secret in place of what is at `path`."""
-    if not path or type(value) is Secret:
-        return secret
+def _place_covers(value: Any, covers: Covers) -> Any:
+    """A copy of a JSON value, with each cover in place of what is at its path."""
+    if () in covers:
+        return covers[()]
+    covers_by_key = defaultdict[str | int, Covers](dict)
+    for path, cover in covers.items():
+        covers_by_key[path[0]][path[1:]] = cover
     copy = value.copy()
-    copy[path[0]] = _replace_at(value[path[0]], path[1:], secret)
+    for key, inner in covers_by_key.items():
+        copy[key] = _place_covers(value[key], inner)
     return copy

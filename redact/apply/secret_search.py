@@ -27,6 +27,8 @@ _MAX_BASE64_DEPTH = 3
 _UNICODE_SPACES = "\xa0\u202f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _DOTS = re.compile("[•●]{3,}")
 _DAY_AND_MONTH = re.compile(r"\d\w{,2} [A-Za-z]+( \d{4})?|[A-Za-z]+ \d")
+# All are hidden and not only the code's, since which of them are shown would give the code away.
+_LONE_DIGIT = re.compile(r"""(?m)(?<=["'])\d(?=["'])|(?<=value=)\d\b|(?<=["\]]: )\d$|(?<=\t)\d$""")
 _LINE = re.compile("[^\n]+")
 _MIN_LONG_WORD_LENGTH = 12
 _LONG_WORDS = RunSearch(BASE64_DIGITS, _MIN_LONG_WORD_LENGTH)
@@ -41,6 +43,10 @@ class Secret(NamedTuple):
 
 BINARY = Secret("BINARY", "binary")
 PASSWORD_DOTS = Secret("DERIVED", "password dots")
+CODE_DIGITS = Secret("DERIVED", "code digits")
+"""Each digit that stands alone as a field's value, in a run that typed a code digit by digit."""
+TAB_CLASS = "SITE"
+"""That of another tab's title or address. A text that is only the start of one is hidden too."""
 
 
 class SecretSpan(NamedTuple):
@@ -56,6 +62,8 @@ class _Needle(NamedTuple):
     secret: Secret
     is_word: bool = False
     is_base64: bool = False
+    rest: str = ""
+    """What may follow, wholly or in part, and is then hidden with it."""
 
 
 class SecretSearch:
@@ -64,7 +72,7 @@ class SecretSearch:
     def __init__(
         self, values: Iterable[tuple[str, Secret]], by_appearance: Iterable[Secret] = ()
     ) -> None:
-        """`by_appearance` says which of BINARY and PASSWORD_DOTS to match by their look."""
+        """`by_appearance` says which of BINARY, PASSWORD_DOTS and CODE_DIGITS to match."""
         self._by_appearance = frozenset(by_appearance)
         needles: dict[str, _Needle] = {}
         for value, secret in values:
@@ -82,11 +90,11 @@ class SecretSearch:
         self.word_lengths = {len(text) for text, needle in needles.items() if needle.is_word}
         """The lengths of the spellings that match only as whole words."""
 
-    def find_spans(self, text: str) -> list[SecretSpan]:
+    def find_spans(self, text: str, *also: SecretSpan) -> list[SecretSpan]:
         """The spans to hide: in order, over whole tokens, not touching, and each within a line."""
         if BINARY in self._by_appearance and (start := find_picture_start(text)) is not None:
             return add_binary_span(self.find_spans(text[:start]), start, len(text))
-        spans = self.find_exact_spans(text)
+        spans = [*self.find_exact_spans(text), *also]
         return _split_at_lines(text, _merge(_widen_to_tokens(text, spans))) if spans else spans
 
     def find_exact_spans(self, text: str, depth: int = 0) -> list[SecretSpan]:
@@ -104,6 +112,8 @@ class SecretSearch:
                 spans += self._find_in_base64(layer, depth)
             if PASSWORD_DOTS in self._by_appearance and ("•" in layer or "●" in layer):
                 spans += [SecretSpan(*dots.span(), PASSWORD_DOTS) for dots in _DOTS.finditer(layer)]
+            if CODE_DIGITS in self._by_appearance:
+                spans += [SecretSpan(*it.span(), CODE_DIGITS) for it in _LONE_DIGIT.finditer(layer)]
         return spans
 
     def _find_needles(self, text: str) -> Iterator[SecretSpan]:
@@ -115,6 +125,8 @@ class SecretSearch:
                 end = start + len(needle.text)
                 if not folded.startswith(needle.text, start):
                     continue
+                if needle.rest:
+                    end += count_common_start(needle.rest, folded[end : end + len(needle.rest)])
                 if needle.is_base64:
                     yield SecretSpan(*_widen_to_base64_run(text, start, end), needle.secret)
                 elif not needle.is_word or (
@@ -135,6 +147,14 @@ def add_binary_span(spans: list[SecretSpan], start: int, end: int) -> list[Secre
     return _merge([*spans, SecretSpan(start, end, BINARY)])
 
 
+def count_common_start(text: str, other: str) -> int:
+    """How many characters two texts begin with alike."""
+    differences = (
+        at for at, pair in enumerate(zip(text, other, strict=False)) if len(set(pair)) > 1
+    )
+    return next(differences, min(len(text), len(other)))
+
+
 def matches_as_word(value: str, secret: Secret) -> bool:
     """Whether a value counts only as a whole word, since it would be inside others by chance."""
     is_word = secret.hole_class in ("HOME", "HOST", "NAME") or _DAY_AND_MONTH.fullmatch(value)
@@ -142,8 +162,13 @@ def matches_as_word(value: str, secret: Secret) -> bool:
 
 
 def _make_needles(value: str, secret: Secret) -> Iterator[_Needle]:
+    is_start = secret.hole_class == TAB_CLASS and secret.value.startswith(value)
+    rest = _fold(secret.value[len(value) :]) if is_start else ""
+    if rest:
+        for whole in unescape_layers(secret.value)[1:]:
+            yield _Needle(_fold(whole), secret)
     for spelling in filter(str.strip, _list_spellings(value, secret)):
-        yield _Needle(_fold(spelling), secret, is_word=matches_as_word(spelling, secret))
+        yield _Needle(_fold(spelling), secret, matches_as_word(spelling, secret), rest=rest)
     data = to_utf8(value)
     if len(data) < 4 or secret.hole_class == "SITE":
         return

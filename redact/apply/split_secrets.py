@@ -33,6 +33,7 @@ _KEYSTROKES = ("keys",)
 _TYPING_EFFECTS = ("effects",)
 _ITEM = "item"
 _UNKNOWN_KEY = "?key"
+_OTHER_CHARACTER_KEYS = ("Shift", "Space", _UNKNOWN_KEY)
 # Shorter values match only as whole words, and a stream would make them up by chance.
 _MIN_SPLIT_LENGTH = 6
 
@@ -45,6 +46,12 @@ class TextFragment(NamedTuple):
     text: str
     key: str = ""
     """The key that was pressed or released. A release types nothing, but gives the key away."""
+    is_release: bool = False
+
+    @property
+    def is_part_of_character(self) -> bool:
+        is_special = self.key in ("\ue004", "\ue006", "\ue007", "\r")  # Tab and Enter.
+        return not is_special and (len(self.key) == 1 or self.key in _OTHER_CHARACTER_KEYS)
 
 
 class FragmentIndex:
@@ -63,7 +70,7 @@ class FragmentIndex:
             )
 
     def add_entry(self, index: int, entry: JsonObject) -> None:
-        if keystroke := _parse_keystroke(index, entry.get("json")):
+        if keystroke := parse_keystroke(index, entry.get("json")):
             self._sequences[_KEYSTROKES].append(keystroke)
             return
         body = {key: entry[key] for key in ("json", "text", "frames") if key in entry}
@@ -142,19 +149,19 @@ def _widen_to_key_events(
     fragments: list[TextFragment], first: int, last: int
 ) -> list[TextFragment]:
     """A range of fragments, with the press before its first character and the release after."""
-    while first > 0 and _is_silent_key_event(fragments[first - 1]):
+    while first > 0 and _is_silent(fragments[first - 1], is_release=False):
         first -= 1
-    while last + 1 < len(fragments) and _is_silent_key_event(fragments[last + 1]):
+    while last + 1 < len(fragments) and _is_silent(fragments[last + 1], is_release=True):
         last += 1
     return fragments[first : last + 1]
 
 
-def _is_silent_key_event(fragment: TextFragment) -> bool:
+def _is_silent(fragment: TextFragment, *, is_release: bool) -> bool:
     """Whether it types nothing, and yet tells which character was typed."""
-    return not fragment.text and (len(fragment.key) == 1 or fragment.key in ("Shift", _UNKNOWN_KEY))
+    return not fragment.text and fragment.is_release == is_release and fragment.is_part_of_character
 
 
-def _parse_keystroke(index: int, message: Any) -> TextFragment | None:
+def parse_keystroke(index: int, message: Any) -> TextFragment | None:
     # For a nested session the path is that of the wrapper's params, which hold the whole command.
     match unwrap_json(message):
         case {"method": "Input.insertText", "params": {"text": str(text)}}:
@@ -162,12 +169,14 @@ def _parse_keystroke(index: int, message: Any) -> TextFragment | None:
         case {"method": "Input.dispatchKeyEvent", "params": dict(params)}:
             typed = params.get("text") if params.get("type") in ("keyDown", "char") else ""
             key = str(params.get("key") or _UNKNOWN_KEY)
-            return TextFragment(index, ("json", "params"), str(typed or ""), key)
+            return TextFragment(
+                index, ("json", "params"), str(typed or ""), key, params.get("type") == "keyUp"
+            )
         case {"params": {"actions": list(sources)}} | {"actions": list(sources)}:  # WebDriver
             keys = [str(value) for path, value in walk_leaves(sources) if path[-1] == "value"]
             pressed = "".join(_find_pressed_keys(sources))
             path = ("json", "params") if "params" in message else ("json", "actions")
-            return TextFragment(index, path, pressed, keys[0]) if keys else None
+            return TextFragment(index, path, pressed, keys[0], not pressed) if keys else None
     return None
 
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import msgspec
 
+from stillframe._core.evidence.datamodel.inspections import SECRET_FIELDS_TOPIC
 from stillframe._core.evidence.dialects.nested_sessions import SEND_METHOD
 from stillframe._core.evidence.seal.parts import Part, replace_parts
 from stillframe._core.evidence.seal.records import SealRecord
-from stillframe._core.evidence.seal.roots import ENTRY_KIND
+from stillframe._core.evidence.seal.roots import ENTRY_KIND, RUN_KIND
 from stillframe._core.evidence.seal.run_seal import RunSeal
 from stillframe._core.evidence.seal.tree import canonical_json
 from stillframe._core.evidence.seal.values import (
@@ -30,8 +31,10 @@ from stillframe._core.redact.apply.redactor import Covers
 from stillframe._core.redact.apply.secret_search import Secret, SecretSearch
 from stillframe._core.redact.apply.sites import SiteTracker
 from stillframe._core.redact.apply.split_secrets import DELTA_KEYS, FragmentIndex, TextFragment
-from stillframe._core.redact.detect import typed_input, typed_passwords, unmasked_credentials
+from stillframe._core.redact.apply.unshown_traffic import UNSHOWN
+from stillframe._core.redact.detect import typed_input, unmasked_credentials
 from stillframe._core.redact.detect.finder import SecretFinder
+from stillframe._core.redact.detect.run_knowledge import RunKnowledge
 from stillframe._core.redact.policy import Policy
 
 _RAW_TRAFFIC = Secret("DERIVED", "raw traffic")
@@ -58,7 +61,7 @@ class RunScan:
         self._field_rules = FieldRules(policy, hides_scripts=False)
         self._field_keys = [field.rpartition(".")[2].lower().encode() for field in policy.fields]
         self._fragments = FragmentIndex()
-        self._password_effects: list[JsonObject] = []
+        self.knowledge = RunKnowledge(is_imported=seal.run.header.origin == "import")
         self._typed: dict[int, InputPiece] = {}
         """By the index of its record, each line of stdin that is secret, or typed key by key."""
         self._raw_notes: dict[int, list[int]] = {}
@@ -81,9 +84,8 @@ class RunScan:
                 self._add_record(index, record)
         for text in self._fragments.join_streams():
             finder.add_stream(text)
-        self._passwords = typed_passwords.find_in_effects(self._password_effects)
-        for password in self._passwords:
-            finder.add_secret("PASSWORD", password.value)
+        for secret in self.knowledge.finish():
+            finder.add_secret(*secret)
 
     def find_covers(self, matcher: SecretSearch, policy: Policy) -> dict[int, Covers]:
         """By the index of a record, the values in it to hide whole."""
@@ -103,11 +105,19 @@ class RunScan:
                 covers[index][path] = _SOURCE_FILE
         return covers
 
+    def find_entry_covers(self, index: int, entry: JsonObject, policy: Policy) -> Covers:
+        """More values to hide in an entry. They are too many to keep for a whole run."""
+        hides_unshown = not (policy.traffic or policy.spares("", UNSHOWN.value))
+        covers = self.knowledge.traffic.find_covers(index, entry) if hides_unshown else {}
+        if entry.get("topic") == SECRET_FIELDS_TOPIC and entry["json"].get("values"):
+            covers["json", "values"] = UNSHOWN
+        return covers
+
     def _find_secret_fragments(
         self, matcher: SecretSearch
     ) -> Iterator[tuple[TextFragment, Secret]]:
         yield from self._fragments.find_split_secrets(matcher)
-        for password in self._passwords:
+        for password in self.knowledge.typed:
             if password.entries and (spans := matcher.find_spans(password.value)):
                 for keystroke in self._fragments.find_keystrokes(*self._to_range(password.entries)):
                     yield keystroke, spans[0].secret
@@ -127,10 +137,10 @@ class RunScan:
         kind = record.skeleton.kind
         body = record.read_body(self.seal.run)
         strings = self._finder.add_json(record.fields) | self._finder.add_body(body)
-        if kind in ("effect", "note"):
-            self._add_event(index, parse_utf8_json(record.fields))
-        elif kind == ENTRY_KIND:
+        if kind == ENTRY_KIND:
             self._add_entry(index, record, body, strings)
+        elif kind != RUN_KIND:
+            self._add_event(index, parse_utf8_json(record.fields))
         # Parsing is slow, so the bytes decide whether a record needs it.
         may_have_field = any(key in (record.fields + body).lower() for key in self._field_keys)
         if may_have_field or self._policy.hosts:
@@ -145,11 +155,11 @@ class RunScan:
         kind = record.skeleton.kind
         value = replace_parts(value, self._read_if_new)
         strings = self._finder.add_json(canonical_json(self._take_long_texts(value)))
-        if kind in ("effect", "note"):
-            self._add_event(index, value)
-        elif kind == ENTRY_KIND:
+        if kind == ENTRY_KIND:
             self._add_entry(index, record, b"", strings)
             self._unquotable.append(index)
+        else:
+            self._add_event(index, value)
         if self._field_keys:
             self._add_policy_fields(index, value)
         if self._policy.hosts:
@@ -173,8 +183,9 @@ class RunScan:
         return value
 
     def _add_entry(self, index: int, record: SealRecord, body: bytes, strings: set[bytes]) -> None:
-        if b"request" in strings or b"reply" in strings:
-            fields = parse_utf8_json(record.fields)
+        fields = parse_utf8_json(record.fields)
+        self.knowledge.add_entry(index, fields, body)
+        if fields["type"] in ("request", "reply"):
             target, headers = fields.get("target", ""), fields.get("headers", ())
             self._add_credentials(unmasked_credentials.find_in_http(target, headers))
         if PIECE_TOPIC.encode() in strings:
@@ -183,7 +194,7 @@ class RunScan:
         is_json = body.startswith((b"{", b"["))
         if is_stream or not strings.isdisjoint(_DERIVED_KEYS) or (not is_json and is_binary(body)):
             self._unquotable.append(index)
-        if b"part_sha256" in strings and parse_utf8_json(record.fields).get("topic") == "origin":
+        if b"part_sha256" in strings and fields.get("topic") == "origin":
             origin = parse_utf8_json(body)
             paths = [("json", key) for key in _SOURCE_FILE_KEYS if origin[key]]
             self._source_file_paths += [(index, path) for path in paths]
@@ -191,7 +202,7 @@ class RunScan:
         is_small_message = is_message and 0 < len(body) < _MAX_FRAGMENT_BYTES
         may_have_fragment = not is_json or not strings.isdisjoint(_FRAGMENT_MARKERS)
         if is_stream or (is_small_message and may_have_fragment):
-            self._fragments.add_entry(index, parse_utf8_json(record.fields) | body_to_value(body))
+            self._fragments.add_entry(index, fields | body_to_value(body))
 
     def _add_if_typed(self, index: int, record: SealRecord, body: bytes) -> None:
         if parse_utf8_json(record.fields).get("topic") != PIECE_TOPIC:
@@ -204,13 +215,11 @@ class RunScan:
             self._finder.add_secret("PASSWORD", password)
 
     def _add_event(self, index: int, event: JsonObject) -> None:
-        if event["kind"] == "note":
-            if event["by"] == "raw" and event["entries"]:
-                self._raw_notes[index] = event["entries"]
-            return
-        self._fragments.add_effect(index, event)
-        if (event["element"] or {}).get("secret"):
-            self._password_effects.append(event)
+        self.knowledge.add_event(event)
+        if event["kind"] == "note" and event["by"] == "raw" and event["entries"]:
+            self._raw_notes[index] = event["entries"]
+        elif event["kind"] == "effect":
+            self._fragments.add_effect(index, event)
 
     def _add_credentials(self, values: Iterable[str]) -> None:
         for value in values:

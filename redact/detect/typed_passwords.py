@@ -1,7 +1,8 @@
-"""Finds what was typed into password fields."""
+"""Finds what was typed into secret fields."""
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 import msgspec
@@ -16,6 +17,9 @@ from stillframe._core.redact.detect.typed_input import find_passwords
 _ASSIGNED_TEXT = re.compile(r"""\.value\s*=\s*(["'`])((?:(?!\1)[^\\]|\\.)+)\1""")
 # A script's effect has its source, and then the arguments that it was called with.
 _ARGUMENTS = re.compile(r"""\)\(((?:"(?:[^"\\]|\\.)*+"|[\w.,\s-])*+)\)$""")
+_MIN_CODE_LENGTH = 4
+# So many single digits in as many fields are a code, even if no field says so.
+_UNMARKED_CODE = re.compile(r"\d{6,8}")
 
 
 class TypedPassword(NamedTuple):
@@ -23,6 +27,23 @@ class TypedPassword(NamedTuple):
     value: str
     entries: list[int]
     """The indexes of the entries that typed it. Only the first and the last are sure to be here."""
+
+
+def take_split_codes(effects: list[JsonObject]) -> tuple[list[TypedPassword], list[JsonObject]]:
+    """The codes that were typed into a row of boxes, a character in each, and the other effects."""
+    codes: list[TypedPassword] = []
+    taken: set[int] = set()
+    typing = (it for it in effects if it["action"] == "type" or len(it["value"] or "") == 1)
+    for is_single, group in groupby(typing, key=lambda it: len(it["value"] or "") == 1):
+        row = list(group)
+        elements = [it["element"] for it in row]
+        fields = {(it.get("id"), it.get("name"), str(it.get("box"))) for it in elements}
+        code = "".join(it["value"] or "" for it in row)
+        is_code = any(it.get("secret") for it in elements) or _UNMARKED_CODE.fullmatch(code)
+        if is_single and is_code and len(fields) == len(row) >= _MIN_CODE_LENGTH:
+            codes.append(TypedPassword({}, code, [*row[0]["entries"], *row[-1]["entries"]]))
+            taken.update(map(id, row))
+    return codes, [it for it in effects if id(it) not in taken]
 
 
 def find_in_effects(effects: Iterable[JsonObject]) -> list[TypedPassword]:

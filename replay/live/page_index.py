@@ -26,7 +26,7 @@ from stillframe._core.evidence.datamodel.entries import (
     header_value,
 )
 from stillframe._core.evidence.dialects.calls import Call, OpenCalls
-from stillframe._core.evidence.page_calls import origin_of_url
+from stillframe._core.evidence.page_calls import origin_of_url, require_shown
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import StoredRun
 from stillframe._core.evidence.store.field_hashes import FieldHashes
@@ -195,6 +195,7 @@ class RunPages:
             call = calls.add(index, entry)
             if not call or call.request.tap != PAGES:
                 continue
+            require_shown(self.run, call.request)
             current = open_calls.setdefault(call.first_entry, _OpenCall(call))
             current.entries.append(index)
             if isinstance(entry, Chunk):

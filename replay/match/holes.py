@@ -1,31 +1,47 @@
 """Matching against a bundle, whose requests have holes: a label in place of each hidden value.
 
-The agent may send the label, or a value of its own that fits the hole.
+The agent may send the label, or a value of its own that fits the hole. Where the value was
+typed key by key, it may press any number of keys.
 """
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
+from typing import NamedTuple
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.bundle.run import BundleRun
+from stillframe._core.evidence.datamodel.entries import Request
 from stillframe._core.evidence.seal.holes import HOLE, HOLE_CLASSES, label_class
 from stillframe._core.redact.apply.secret_search import Secret, SecretSearch
+from stillframe._core.replay.match import hidden_keys
 from stillframe._core.replay.match.index import Scope, TrafficIndex
-from stillframe._core.replay.match.matcher import Miss, RequestMatcher
+from stillframe._core.replay.match.matcher import Miss, ReplayedCall, RequestMatcher
+from stillframe._core.replay.match.request_key import RequestKey
 from stillframe._core.replay.match.values.shapes import PATTERN_BY_KIND, to_shape
 from stillframe._core.replay.match.volatile import Bindings
 
 _LABEL = rf"(?:{'|'.join(HOLE_CLASSES)})[1-9]\d*"
 # A placeholder is a label, or a volatile value as `to_shape` writes it. A label alone in
 # quotes can stand for a value of any type.
-_PLACEHOLDER = re.compile(rf'("{_LABEL}"|{_LABEL}|<(?:{"|".join(PATTERN_BY_KIND)})>)'.encode())
+# In YAML, a hidden number had quotes that its label lacks.
+_IN_YAML_QUOTES = rf'(?<=: )\\"{_LABEL}\\"(?=\\n|")'
+_PLACEHOLDER = re.compile(
+    rf'("{_LABEL}"|{_IN_YAML_QUOTES}|{_LABEL}|<(?:{"|".join(PATTERN_BY_KIND)})>)'.encode()
+)
 _JSON_STRING_CONTENT = re.compile(rb'(?:[^"\\\n]|\\.)+')
 # Two holes with the same label of these classes need not hide the same value.
 _CLASSES_OF_MANY_VALUES = ("DERIVED", "SITE", "FIELD", "COOKIE")
 _MAX_CANDIDATES = 32
 _MAX_ENTRIES_TO_LOOK_BACK = 50
+
+
+class _Typing(NamedTuple):
+    """The last hidden key event that the agent has sent."""
+
+    scope: Scope
+    entry: int
 
 
 class BundleMatcher(RequestMatcher):
@@ -40,6 +56,43 @@ class BundleMatcher(RequestMatcher):
         super().__init__(index, bindings)
         self._run = run
         self._value_by_label: dict[str, str] = {}
+        self._typing: _Typing | None = None
+
+    def find_extra_answer(self, call: ReplayedCall, key: RequestKey) -> int | None:
+        """The agent's value may be longer than the hidden one."""
+        typing = self._typing
+        if not (typing and typing.scope == call.scope and hidden_keys.is_part_of_character(key)):
+            return None
+        for index, _ in islice(self.pending_requests(call.scope), 1):
+            following = self.index.key(index)
+            if hidden_keys.is_hidden(following) or following.text == key.text:
+                return None
+        return self.index.links(typing.entry).response
+
+    def match_message(self, call: ReplayedCall, key: RequestKey) -> Miss | None:
+        if hidden_keys.is_part_of_character(key):
+            # It takes the next hidden key's place, even if a later key that is shown is the same.
+            for index, _ in islice(self.pending_requests(call.scope), 1):
+                recorded = self.index.key(index)
+                if hidden_keys.is_hidden(recorded) and recorded.session_id == key.session_id:
+                    self._typing = None
+                    miss = super().match_message(call, recorded._replace(rpc_id=key.rpc_id))
+                    self._typing = _Typing(call.scope, index)
+                    return miss
+        return super().match_message(call, key)
+
+    def _note_match(self, index: int) -> None:
+        """The agent's value may be shorter, so once it goes on, the other keys need not come."""
+        if typing := self._typing:
+            pending = (earlier for earlier, _ in self.pending_requests(typing.scope))
+            for earlier in list(takewhile(lambda earlier: earlier < index, pending)):
+                if hidden_keys.is_hidden(self.index.key(earlier)):
+                    self._consume(earlier)
+            if isinstance(self.index.head(index), Request) or hidden_keys.is_input(
+                self.index.key(index)
+            ):
+                self._typing = None
+        super()._note_match(index)
 
     def explain(self, misses: Sequence[Miss]) -> Iterator[str]:
         """Name the holes that may be why the replay left the recording."""
@@ -79,7 +132,7 @@ class BundleMatcher(RequestMatcher):
         value_by_label = dict(self._value_by_label)
         for position, sent_value in zip(range(1, len(template), 2), sent_values, strict=True):
             placeholder = template[position]
-            label = placeholder.strip(b'"').decode()
+            label = placeholder.strip(b'\\"').decode()
             if label not in self._run.manifest.hidden:
                 parts[position] = sent_value
             elif sent_value != placeholder and not _try_fill(
@@ -118,6 +171,10 @@ def _try_fill(
     label: str, placeholder: bytes, sent_value: bytes, value_by_label: dict[str, str]
 ) -> bool:
     """Whether a sent value can be the hidden value. The first for each label is remembered."""
+    if placeholder.startswith(b"\\"):
+        sent_value = sent_value.removeprefix(b'\\"').removesuffix(b'\\"')
+    if sent_value == label.encode():
+        return True
     if placeholder.startswith(b'"'):
         value = jsontext.try_loads(sent_value)
     elif _JSON_STRING_CONTENT.fullmatch(sent_value):

@@ -148,6 +148,13 @@ class RequestMatcher:
             call.owed_responses[response] = OwedResponse(match, key.rpc_id)
         return None
 
+    def find_extra_answer(self, call: ReplayedCall, key: RequestKey) -> int | None:
+        """The recorded response for a message that may come more often than it was recorded.
+
+        Only a bundle's matcher knows of any.
+        """
+        return None
+
     def take_reply(self, call: ReplayedCall) -> list[int]:
         """The indexes of a call's HTTP reply: all of it, or the head of a socket or a stream."""
         indexes = []

@@ -114,6 +114,8 @@ class Bindings:
                 for change in sources.guesser.explain(mismatch, earlier, was_seen):
                     if change.kind == "time" or change.now not in self._to_recorded:
                         yield change
+            if sources and not sources.was_hooked:
+                yield from sources.draws.guess(mismatch)
 
         return find_changes(recorded, current, explain)
 

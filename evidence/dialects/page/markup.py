@@ -25,6 +25,9 @@ _INPUT_ROLES = {
 } | dict.fromkeys(["button", "submit", "reset", "image", "file"], "button")
 _INTERACTIVE_ATTRIBUTES = frozenset(["role", "onclick", "contenteditable", "aria-label"])
 _PASSWORD = re.compile(r"pass(word|code|phrase|wd)", re.IGNORECASE)
+# recorder/pages/inspection/inspect.js has the same.
+_SECRET_AUTOCOMPLETE = re.compile("password|one-time-code|cc-number|cc-csc")
+_MASKING_STYLE = re.compile(r"text-security: *(?!none)\w")
 _MAX_NAME_LENGTH = 200
 
 
@@ -33,6 +36,15 @@ def is_notable(tag: str, attributes: Mapping[str, str]) -> bool:
     if tag == "input":
         return attributes.get("type") != "hidden"
     return tag in _TAG_ROLES or not _INTERACTIVE_ATTRIBUTES.isdisjoint(attributes)
+
+
+def is_secret_field(tag: str, attributes: Mapping[str, str]) -> bool:
+    """Whether a tag marks its field as one for a password, a one-time code or a card."""
+    return tag in ("input", "textarea") and bool(
+        attributes.get("type", "").lower() == "password"
+        or _SECRET_AUTOCOMPLETE.search(attributes.get("autocomplete", "").lower())
+        or _MASKING_STYLE.search(attributes.get("style", ""))
+    )
 
 
 def element_from_tag(
@@ -51,7 +63,7 @@ def element_from_tag(
         role=attributes.get("role") or role,
         name=one_line(name, _MAX_NAME_LENGTH),
         url=attributes.get("href"),
-        secret=tag == "input" and input_type == "password",
+        secret=is_secret_field(tag, attributes),
     )
 
 

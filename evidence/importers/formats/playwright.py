@@ -288,6 +288,6 @@ def _collect_nodes(node: Any, nodes: list[Any]) -> None:
 
 def _password_in(node: Any) -> str | None:
     match node:
-        case ["INPUT", {"type": str(kind), "__playwright_value_": str(value)}, *_]:
-            return value if kind.lower() == "password" else None
+        case ["INPUT", {"__playwright_value_": str(value)} as attributes, *_]:
+            return value if markup.is_secret_field("input", attributes) else None
     return None

@@ -178,6 +178,7 @@ function (question, ...handles) {
   }
 
   function addSecretFields(root, found) {
+    let isInCode = false;
     for (const element of root.querySelectorAll("*")) {
       const inner = element.shadowRoot ?? element.contentDocument;
       if (inner) addSecretFields(inner, found);
@@ -185,7 +186,9 @@ function (question, ...handles) {
       const role = roleOf(element);
       if (role !== "textbox" && role !== "spinbutton") continue;
       const wasSecret = question.secrets.length && question.secrets.includes(nameOf(element, role));
-      if (!wasSecret && !isSecret(element)) continue;
+      // Of a row of boxes for a code, a page often marks only the first.
+      isInCode = element.maxLength === 1 && (isInCode || isSecret(element));
+      if (!wasSecret && !isInCode && !isSecret(element)) continue;
       found.fields.push({ ...describe(element), secret: true });
       found.values.push(element.value ?? element.textContent);
     }

@@ -1,5 +1,6 @@
 """Pairs what the agent drew when it was recorded with what it draws now, one to one."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import product
@@ -8,6 +9,8 @@ from stillframe._core.recorder.draws.feed import Draw
 from stillframe._core.recorder.draws.renderings import MIN_SHORT, Rendering, render
 from stillframe._core.recorder.draws.search import RenderingIndex, Span, split_tokens
 from stillframe._core.replay.match.values.align import Change, DrawName, Mismatch
+
+_HEX_ID = re.compile(rb"(?<![^\W_])[\da-f]{4,31}(?![^\W_])")
 
 
 class DrawPairs:
@@ -40,6 +43,17 @@ class DrawPairs:
         ):
             if change.draws and self._is_free(*change.draws, earlier):
                 yield change
+
+    def guess(self, mismatch: Mismatch) -> Iterator[Change]:
+        """Where the recording does not say what was drawn: a short hex id that is drawn now, in
+        the place of one of the same length. A longer one is known by its shape.
+        """
+        for span in self._catch_up().spans_at(mismatch.current, mismatch.current_at):
+            lead = mismatch.current_at - span.start
+            old = _HEX_ID.match(mismatch.recorded, max(mismatch.recorded_at - lead, 0))
+            new = _HEX_ID.match(mismatch.current, span.start)
+            if old and new and len(old[0]) == len(new[0]) == span.length:
+                yield Change("id", old[0], new[0], lead, is_guess=True)
 
     def pair(self, recorded: DrawName, current: DrawName) -> None:
         self._current_by_recorded[recorded] = current

@@ -43,6 +43,9 @@ def command(
     gitleaks: Annotated[
         Repeatable, option("FILE", "Apply the rules of this gitleaks file too.")
     ] = None,
+    traffic: Annotated[
+        bool, typer.Option("--traffic", help="Keep the traffic that no step shows.")
+    ] = False,
     names: Annotated[bool, typer.Option("--names", help="Hide people's names too.")] = False,
     runs: Annotated[str | None, option("A:B", "Only these runs of a series.")] = None,
     steps: Annotated[str | None, option("A:B", "Only these steps.")] = None,
@@ -76,6 +79,7 @@ def command(
         off=(*policy.off, "BINARY") if binary else policy.off,
         gitleaks=(*policy.gitleaks, *(gitleaks or ())),
         names=policy.names or names,
+        traffic=policy.traffic or traffic,
         html=policy.html or html,
         pictures=policy.pictures or pictures,
         cover=(*policy.cover, *(cover or ())),
