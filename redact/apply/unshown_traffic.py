@@ -78,7 +78,8 @@ _LAYOUT_ATTRIBUTE = re.compile(
     r"|width|height|inputmode|d|viewBox|data-(?:test.*|cy|qa|role|action|toggle|state|icon)"
     r"|aria-(?!label$|description|valuetext|placeholder).*"
 )
-_URL = re.compile(r"(?P<scheme>(?:https?|wss?|file)://)(?P<host>[^/?#]*/?)(?P<path>[^?#]*)")
+_URL = re.compile(r"(?P<scheme>[a-z-]+://)(?P<host>[^/?#]*/?)(?P<path>[^?#]*)")
+_BROWSER_PAGE = re.compile(r"(?:about:|(?:chrome|edge|brave|chrome-error)://)[\w./-]*")
 _PLAIN_PATH = re.compile(r"(?:(?:[a-z][a-zA-Z_.-]{0,23}|v\d)(?:/|$))*")
 _NODE_TEXT_COLUMNS = ("textValue", "inputValue", "currentSourceURL", "originURL")
 
@@ -192,12 +193,12 @@ class _Walk:
                 self._visit(item, (*path, name), "value" if is_headers and name != "name" else name)
 
     def _judge(self, text: str, path: JsonPath) -> None:
-        if self._is_shown(text):
+        if self._is_shown(text) or _BROWSER_PAGE.fullmatch(text):
             return
         start = 0
         # An agent may parse a URL, or wait for a request to a path such as /api/cart.
         if url := _URL.match(text):
-            start = url.end("scheme")
+            start = url.end("host" if self._is_shown(url["host"]) else "scheme")
             if self._shows_hosts and (plain := _PLAIN_PATH.match(url["path"])):
                 start = url.start("path") + plain.end()
                 start += text.startswith(("?", "#"), start)
