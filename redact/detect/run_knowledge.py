@@ -25,8 +25,8 @@ from stillframe._core.redact.detect.typed_passwords import TypedPassword
 
 _LONG_TEXT = 200
 _MAX_SEEN_TEXTS = 10_000
-# A longer message of the agent's is a library, whose words would make most text look used.
-_MAX_COMMAND_BYTES = 8192
+# A longer text in a command is a library, whose words would make most text look used.
+_MAX_SENT_LENGTH = 4096
 _MAX_RESULT_LENGTH = 20_000
 _NEWEST_TURNS = 3
 _RUNS_SCRIPT = re.compile(r"(?i)eval|script|code|cookie|storage")
@@ -90,9 +90,12 @@ class RunKnowledge:
         if entry["type"] == "output":
             self.traffic.vocabulary.add([body.decode(errors="replace")])
         elif is_request or (entry["type"] == "message" and entry["by"] == "agent"):
-            sent = body.decode(errors="replace") if len(body) < _MAX_COMMAND_BYTES else ""
+            sent = [body.decode(errors="replace")]
+            if len(body) >= _MAX_SENT_LENGTH:  # A prompt's words are known from its event.
+                texts = collect(None if is_request else jsontext.try_loads(body.rstrip(b"\0")))[0]
+                sent = [text for text in texts if len(text) < _MAX_SENT_LENGTH]
             headers = () if self.traffic.is_imported else entry.get("headers", ())
-            self.traffic.vocabulary.add([sent, entry.get("target", ""), *collect(headers)[0]])
+            self.traffic.vocabulary.add([*sent, entry.get("target", ""), *collect(headers)[0]])
         for call in self._calls.add(entry, body):
             self.traffic.add_method(index, call.method)
             self._add_call(call)

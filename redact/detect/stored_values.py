@@ -38,6 +38,7 @@ _HARMLESS = re.compile(
 _PROTOCOL_KEY = re.compile(
     "type|subtype|className|description|objectId|handle|sharedId|internalId|realm|mimeType|domain"
     "|path|url|sameSite|priority|sourceScheme|origin|securityOrigin|storageKey|partitionKey"
+    r"|\w*[cC]ontext(?:Id)?|(?:frame|page|tab|target|script|exception)Id|cmd|_meta|exceptionDetails"
 )
 # A longer script may read much else.
 _MAX_SCRIPT_BYTES = 4096

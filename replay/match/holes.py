@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.bundle.redacted_records import placeholder_for
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.datamodel.entries import Request
 from stillframe._core.evidence.seal.holes import HOLE, HOLE_CLASSES, label_class
@@ -27,9 +28,11 @@ _LABEL = rf"(?:{'|'.join(HOLE_CLASSES)})[1-9]\d*"
 # quotes can stand for a value of any type.
 # In YAML, a hidden number had quotes that its label lacks.
 _IN_YAML_QUOTES = rf'(?<=: )\\"{_LABEL}\\"(?=\\n|")'
-_PLACEHOLDER = re.compile(
-    rf'("{_LABEL}"|{_IN_YAML_QUOTES}|{_LABEL}|<(?:{"|".join(PATTERN_BY_KIND)})>)'.encode()
-)
+# An agent may encode a screenshot anew, so any picture can stand for the one pixel of a hidden one.
+_PICTURE = re.escape(placeholder_for("BINARY1")[:44]) + r"[\w+/-]+=*"
+_SHAPE = f"<(?:{'|'.join(PATTERN_BY_KIND)})>"
+_PLACEHOLDER = re.compile(rf'({_PICTURE}|"{_LABEL}"|{_IN_YAML_QUOTES}|{_LABEL}|{_SHAPE})'.encode())
+_BASE64 = re.compile(rb"[\w+/-]+=*")
 _JSON_STRING_CONTENT = re.compile(rb'(?:[^"\\\n]|\\.)+')
 # Two holes with the same label of these classes need not hide the same value.
 _CLASSES_OF_MANY_VALUES = ("DERIVED", "SITE", "FIELD", "COOKIE")
@@ -133,7 +136,10 @@ class BundleMatcher(RequestMatcher):
         for position, sent_value in zip(range(1, len(template), 2), sent_values, strict=True):
             placeholder = template[position]
             label = placeholder.strip(b'\\"').decode()
-            if label not in self._run.manifest.hidden:
+            if re.fullmatch(_PICTURE, label):
+                if not _BASE64.fullmatch(sent_value):
+                    return None
+            elif label not in self._run.manifest.hidden:
                 parts[position] = sent_value
             elif sent_value != placeholder and not _try_fill(
                 label, placeholder, sent_value, value_by_label
