@@ -31,7 +31,7 @@ _OWN_TOPICS = (
 )
 _BROWSER_METHOD = re.compile(r"\w+\.\w+")
 _BULK_COMMAND = re.compile(
-    r"(?:DOM|DOMSnapshot|Accessibility|CSS|Target|Storage|storage|DOMStorage|IndexedDB)\."
+    r"(?:DOM|DOMSnapshot|CSS|Target|Storage|storage|DOMStorage|IndexedDB)\."
     r"|Network\.get\w*Cookies|Page\.get(?:NavigationHistory|ResourceTree|Cookies)"
 )
 # The agent may be waiting for one of these, or is asked to decide on it.
@@ -76,8 +76,9 @@ _PROTOCOL_HEADER = re.compile(
 _LAYOUT_ATTRIBUTE = re.compile(
     r"class|style|id|type|role|name|for|rel|lang|dir|tabindex|contenteditable|autocomplete|target"
     r"|width|height|inputmode|d|viewBox|data-(?:test.*|cy|qa|role|action|toggle|state|icon)"
-    r"|aria-(?!label$|description|valuetext|placeholder).*"
+    r"|aria-(?!label$|valuetext|placeholder).*|bid"
 )
+_SETS_ATTRIBUTE = re.compile(rb"setAttribute\(\\?.([a-z]+[_-][\w-]+)")
 _URL = re.compile(r"(?P<scheme>[a-z-]+://)(?P<host>[^/?#]*/?)(?P<path>[^?#]*)")
 _BROWSER_PAGE = re.compile(r"(?:about:|(?:chrome|edge|brave|chrome-error)://)[\w./-]*")
 _PLAIN_PATH = re.compile(r"(?:(?:[a-z][a-zA-Z_.-]{0,23}|v\d)(?:/|$))*")
@@ -95,10 +96,14 @@ class UnshownTraffic:
         """The CDP sessions on tabs that the agent never used."""
         self.is_imported = is_imported
         self._page_calls: set[int] = set()
+        self._own_attributes: set[str] = set()
+        """Those with which the agent's scripts mark elements."""
         self._methods: dict[int, str] = {}
         """By the index of a browser's message, its method or that of the command it answers."""
 
-    def add_entry(self, entry: JsonObject) -> None:
+    def add_entry(self, entry: JsonObject, body: bytes) -> None:
+        if entry.get("by") == "agent":
+            self._own_attributes.update(name.decode() for name in _SETS_ATTRIBUTE.findall(body))
         if entry["type"] == "request" and entry.get("tap") == PAGES:
             self._page_calls.add(entry.get("call", 0))
 
@@ -128,27 +133,43 @@ class UnshownTraffic:
     def _is_shown(self, text: str) -> bool:
         return bool(_TRIVIAL.fullmatch(text)) or self.vocabulary.has(text)
 
+    def _is_layout(self, attribute: str) -> bool:
+        return attribute in self._own_attributes or bool(_LAYOUT_ATTRIBUTE.fullmatch(attribute))
+
     def _find_in_message(self, method: str, message: JsonObject) -> _Found:
         key = "params" if "method" in message else "result"
         is_event = key == "params"
         if str(message.get("sessionId")) in self.other_sessions:
             if not (_SCRIPT_COMMAND.match(method) and not is_event):
                 # The prompts may have the words of its address, which are then no less private.
-                walk = _Walk(lambda it: "://" not in it and self._is_shown(it), shows_hosts=False)
+                walk = _Walk(
+                    lambda it: "://" not in it and self._is_shown(it),
+                    self._is_layout,
+                    shows_hosts=False,
+                )
                 yield from walk.find(message.get(key), ("json", key))
         elif message.get("method") == "Target.receivedMessageFromTarget":
             return
         elif not _AWAITED_EVENT.match(method) if is_event else _BULK_COMMAND.match(method):
             # A list of targets has the frames and workers of other tabs too.
-            walk = _Walk(self._is_shown, shows_hosts=not method.startswith("Target."))
+            walk = _Walk(
+                self._is_shown, self._is_layout, shows_hosts=not method.startswith("Target.")
+            )
             yield from walk.find(message.get(key), ("json", key))
 
 
 class _Walk:
     """Goes through one message of CDP or BiDi."""
 
-    def __init__(self, is_shown: Callable[[str], bool], *, shows_hosts: bool) -> None:
+    def __init__(
+        self,
+        is_shown: Callable[[str], bool],
+        is_layout: Callable[[str], bool],
+        *,
+        shows_hosts: bool,
+    ) -> None:
         self._is_shown = is_shown
+        self._is_layout = is_layout
         self._shows_hosts = shows_hosts
         self._found: list[tuple[JsonPath, TextCover]] = []
 
@@ -166,7 +187,7 @@ class _Walk:
         elif type(value) is list and value and type(value[0]) not in (int, float):
             if key == "attributes" and all(type(item) is str for item in value):
                 for position in range(1, len(value), 2):
-                    if not _LAYOUT_ATTRIBUTE.fullmatch(value[position - 1]):
+                    if not self._is_layout(value[position - 1]):
                         self._judge(value[position], (*path, position))
                 return
             for position, item in enumerate(value):
@@ -175,18 +196,11 @@ class _Walk:
     def _visit_object(self, value: JsonObject, path: JsonPath, key: str) -> None:
         if "strings" in value and "documents" in value:
             with suppress(LookupError, TypeError):
-                for position in sorted(_find_content_strings(value)):
+                for position in sorted(_find_content_strings(value, self._is_layout)):
                     self._judge(value["strings"][position], (*path, "strings", position))
                 return
         is_headers = key.lower().endswith("headers")
-        # In an accessibility tree, a role or a state is a value whose type is not text.
-        is_state = key != "args" and value.get("type") in (
-            "role",
-            "internalRole",
-            "token",
-            "tristate",
-        )
-        if is_state or (is_headers and _is_page_header_needed(str(value.get("name")))):
+        if is_headers and _is_page_header_needed(str(value.get("name"))):
             return
         for name, item in value.items():
             if not (is_headers and _is_page_header_needed(name)):
@@ -211,7 +225,7 @@ def _is_page_header_needed(name: str) -> bool:
     return name.lower() in ("content-type", "content-disposition")
 
 
-def _find_content_strings(snapshot: JsonObject) -> set[int]:
+def _find_content_strings(snapshot: JsonObject, is_layout: Callable[[str], bool]) -> set[int]:
     """In a DOMSnapshot's one table of strings, the indexes of texts and of attributes' values."""
     content, layout = set[int](), {-1}
     for document in snapshot["documents"]:
@@ -223,7 +237,6 @@ def _find_content_strings(snapshot: JsonObject) -> set[int]:
         for pairs in nodes.get("attributes", ()):
             for name, value in zip(pairs[::2], pairs[1::2], strict=True):
                 layout.add(name)
-                is_layout = _LAYOUT_ATTRIBUTE.fullmatch(snapshot["strings"][name])
-                (layout if is_layout else content).add(value)
+                (layout if is_layout(snapshot["strings"][name]) else content).add(value)
         layout.update(nodes["nodeName"], *document["layout"].get("styles", ()))
     return content - layout

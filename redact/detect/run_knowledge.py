@@ -83,7 +83,7 @@ class RunKnowledge:
                         self._add_result(turn["text"], is_sure=turn["role"] == "tool")
 
     def add_entry(self, index: int, entry: JsonObject, body: bytes) -> None:
-        self.traffic.add_entry(entry)
+        self.traffic.add_entry(entry, body)
         if entry.get("topic") == SECRET_FIELDS_TOPIC and (look := jsontext.try_loads(body)):
             self.add_look(look)
         is_request = entry["type"] == "request" and entry.get("tap") != PAGES

@@ -25,8 +25,12 @@ SNAPSHOT = {
         {
             "documentURL": 4,
             "nodes": {
-                **{"parentIndex": [-1], "nodeType": [1], "nodeName": [0], "nodeValue": [-1]},
-                **{"backendNodeId": [1], "attributes": [[1, 2]]},
+                "parentIndex": [-1],
+                "nodeType": [1],
+                "nodeName": [0],
+                "nodeValue": [-1],
+                "backendNodeId": [1],
+                "attributes": [[1, 2]],
             },
             "layout": {"nodeIndex": [0], "bounds": [[0, 0, 9, 9]], "styles": [[3]]},
         }
