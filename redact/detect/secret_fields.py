@@ -8,7 +8,7 @@ from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.dialects.page.markup import is_secret_field
 from stillframe._core.evidence.seal.values import JsonObject
 from stillframe._core.redact.apply.secret_search import Secret
-from stillframe._core.redact.detect.plausibility import is_plausible
+from stillframe._core.redact.detect.plausibility import is_placeholder
 from stillframe._core.redact.detect.service_calls import ServiceCall, collect
 
 SECRET_NAME = re.compile(
@@ -94,7 +94,8 @@ def to_secret(value: str) -> Secret:
 
 def is_field_value(value: str) -> bool:
     """Whether it is neither too short to search for, nor dots or another placeholder."""
-    return value.isdigit() if len(value) == _MIN_LENGTH else is_plausible("PASSWORD", value)
+    is_long = len(value) > _MIN_LENGTH or (len(value) == _MIN_LENGTH and value.isdigit())
+    return is_long and not is_placeholder(value)
 
 
 def find_marked_value(tag: str, attributes: Mapping[str, str]) -> Iterator[Secret]:

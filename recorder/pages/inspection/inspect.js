@@ -195,7 +195,8 @@ function (question, ...handles) {
   }
 
   if (question.secrets) {
-    const secrets = { viewport: [innerWidth, innerHeight], fields: [], values: [] };
+    const [viewport, scroll] = [[innerWidth, innerHeight], [scrollX, scrollY]];
+    const secrets = { viewport, scroll, fields: [], values: [] };
     addSecretFields(document, secrets);
     return [JSON.stringify({ secrets })];
   }
