@@ -37,7 +37,12 @@ _CONTEXT_REPLACED = {
 def export_atif(runs: Sequence[Run], picture_folder: Path | None = None) -> Iterator[str]:
     """ATIF keeps pictures in files. `picture_folder` is for them, and stands beside the export."""
     for run in runs:
-        yield dumps(_TrajectoryWriter(run, picture_folder).build()) + "\n"
+        trajectory = _TrajectoryWriter(run, picture_folder).build()
+        # Each replaced context repeats the history, so all the steps' text may not fit in memory.
+        steps = trajectory.pop("steps")
+        yield dumps(trajectory).removesuffix("}") + ',"steps":['
+        yield from (("," if at else "") + dumps(step) for at, step in enumerate(steps))
+        yield "]}\n"
 
 
 class _TrajectoryWriter:

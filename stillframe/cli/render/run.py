@@ -74,7 +74,8 @@ def show_run(run: Run, number: int | None) -> None:
             line = describe_event(step, event)
             show(f"Step {number}, {event.kind}: {line}")
             if (text := full_text(event)) and text not in line:
-                show(indent(text, "    "))
+                for text_line in text.split("\n"):  # A long prompt is not copied whole again.
+                    show(indent(text_line, "    "))
         return
     show(run_line(run))
     if origin := origin_of(run):
