@@ -6,7 +6,7 @@ from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 
-KNOWN_PAGES = ("abecf01cee8f86b0d852e54fb994ffdd95ca1bca93b6a704b16b6cbbfd61df1b",)
+KNOWN_PAGES = ("6f3fe12a57e7749f2efcea69f77160ca83ec125fb5103e1900cce9f986a3d016",)
 """The SHA-256 of each page that a bundle may have. Never remove one that has been released.
 
 docs/verify_bundle.py has the same list.

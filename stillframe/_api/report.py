@@ -14,6 +14,7 @@ from stillframe._core.evidence.audit.many_runs import Audit, audit_runs
 from stillframe._core.evidence.audit.registry import built_in_checks
 from stillframe._core.evidence.audit.results import QUESTIONS, Finding, Results, question_of
 from stillframe._core.evidence.base.parallel import reduced_gc
+from stillframe._core.evidence.bundle.manifest import Manifest
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.datamodel.events import Event, Image
 from stillframe._core.evidence.importers.file_run import FileRun
@@ -58,7 +59,7 @@ def html(
             listing.read_the_rest()
         index = {
             "runs": listing.list_runs(),
-            "is_from_bundle": all(isinstance(run, BundleRun) for run in shown),
+            "bundle": _only_manifest(shown),
             "audit": _describe_audit(audit, shown),
             "start": f"#run-1-step-{step}" if step else None,
         }
@@ -110,6 +111,12 @@ class _Listing:
 
     def list_runs(self) -> list[dict[str, Any]]:
         return [self._listed[number] for number in sorted(self._listed)]
+
+
+def _only_manifest(runs: Sequence[Run]) -> Manifest | None:
+    """That of the bundle which all the runs are from, if there is one."""
+    manifests = [run.manifest if isinstance(run, BundleRun) else None for run in runs]
+    return manifests[0] if all(it == manifests[0] for it in manifests) else None
 
 
 def _as_it_is(image: Image) -> Image:

@@ -37,9 +37,9 @@ async function compareSteps(one, other, isSlice) {
   if (hasHole(first) || hasHole(second)) return notCompared("a hole hides part of it");
   const what = byEffects ? "actions" : "responses";
   if (first !== second) return { isSame: false, why: `the ${what} differ` };
-  const isUnnamed = (effect) => effect.action === "click" && !member(effect, "element", "name");
-  if (byEffects && one.effects.some(isUnnamed)) return notCompared("the element that was clicked has no name");
-  return { isSame: true, why: `the same ${what}` };
+  const isUnnamed = (effect) => (effect.element || ["click", "type"].includes(effect.action)) && !member(effect, "element", "name");
+  if (byEffects && one.effects.some(isUnnamed)) return notCompared("an element that was acted on has no name");
+  return { isSame: true, why: byEffects ? "the same actions, on elements of the same names" : "the same response, word for word" };
 }
 
 async function compareRuns(first, second) {

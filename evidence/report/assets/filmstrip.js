@@ -52,7 +52,6 @@ function showFrame({ number, href, tone, step, label }) {
       const loaded = picture && (await loadPicture(step.run, picture.image));
       if (loaded?.source) frame.prepend(make("div.window", framePicture(step, picture, loaded)));
       if (loaded?.isCovered) caption.prepend(make("span.chip.covered", "covered"), " ");
-      if (loaded?.hole) caption.append(" ", showText(loaded.hole));
     } catch {
       caption.append(" (cannot be read)");
     }

@@ -48,7 +48,7 @@ function showPassedTile() {
   const rate = report.audit?.rate ?? (!leftOut && report.hasRows && passRate(report.attempts));
   const judged = groupBy(report.attempts.filter((run) => run.row.verdict_by), (run) => run.row.verdict_by);
   return tile(
-    "Passed",
+    report.bundle?.seals.flat().some((attempt) => !attempt?.run) ? "Passed, of those that the bundle shows" : "Passed",
     formatShare(rate || { successes: outcomes.filter(Boolean).length, trials: outcomes.length }),
     rate && `${formatPercent(rate.rate)}, with a 95% interval of ${formatInterval(rate)}`,
     unjudged && `${formatNumber(unjudged)} unjudged, counted as not passed`,

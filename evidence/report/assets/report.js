@@ -60,25 +60,20 @@ function titleOf(runs) {
 }
 
 /** What kind of file this is, and what it leaves out. */
-function showNotice({ manifest, is_from_bundle, audit }) {
+function showNotice({ manifest, bundle, audit }) {
   const code = (text) => make("code", text);
   if (!manifest) {
     const broken = audit.answers.find(({ question, verdict }) => question === "files" && verdict === "fails");
     return make(
       broken ? "p.problem" : "p",
       broken && [make("b", "Its files are damaged or changed. "), link("#audit", "See the audit"), ". "],
-      is_from_bundle
-        ? [make("b", "Made from a bundle, "), "with its holes. ", code("stillframe verify"), " does not cover this file."]
+      bundle
+        ? [make("b", "Made from a bundle: "), describeBundle(bundle), " ", code("stillframe verify"), " does not cover this file."]
         : [make("b", "Not redacted. "), "To share a run, use ", code("stillframe publish RUN --html --out DIR"), "."],
     );
   }
-  const attempts = manifest.seals.flat();
-  const shown = attempts.filter((attempt) => attempt?.run).length;
   const labels = Object.entries(manifest.hidden);
-  const places = sum(labels.map(([, count]) => count));
-  const hidden = labels.length ? `${formatCount(labels.length, "value")} hidden, in ${formatCount(places, "place")}` : "nothing hidden";
-  const slice = describeSlice(manifest.slice);
-  const summary = [make("b", "Published evidence: "), `${shown} of ${formatCount(attempts.length, "sealed attempt")}, ${hidden}${slice}.`];
+  const summary = [make("b", "Published evidence: "), describeBundle(manifest)];
   return folded([summary, " ", make("u", "How to check it")], () => [
     make("p", "A file cannot vouch for itself. In its folder, run ", code("stillframe verify . --expect ROOT"), " with the root that the author announced. This file claims ", code(manifest.root), "."),
     make("p", "It has no audit, which would only be the publisher’s word. For your own, run ", code("stillframe audit ."), " or ", code("stillframe view . --web"), "."),
@@ -87,6 +82,16 @@ function showNotice({ manifest, is_from_bundle, audit }) {
       paged(make("p.labels"), labels, ([label, count]) => make("span", `⟦${label}⟧ ×${count} `)),
     ],
   ]);
+}
+
+function describeBundle({ seals, hidden, slice }) {
+  const attempts = seals.flat();
+  const shown = attempts.filter((attempt) => attempt?.run).length;
+  const wordFor = (attempt) => (attempt ? { true: "passed", false: "failed", null: "unjudged" }[attempt.outcome.passed] : "removed");
+  const outcomes = [...groupBy(attempts, wordFor)].map(([word, all]) => `${formatNumber(all.length)} ${word}`).join(", ");
+  const counts = Object.values(hidden);
+  const holes = counts.length ? `It hides ${formatCount(counts.length, "value")}, in ${formatCount(sum(counts), "place")}` : "It hides no value";
+  return `it shows ${formatNumber(shown)} of ${formatCount(attempts.length, "sealed attempt")} (${outcomes}). ${holes}${describeSlice(slice)}.`;
 }
 
 function describeSlice({ steps, ms, kinds }) {

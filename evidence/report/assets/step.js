@@ -10,19 +10,20 @@ async function showStep(step) {
     chooseSnapshot(step),
     prompt && showPrompt(step, prompt),
     showDecision(step),
-    showHiddenFields(step),
+    findHiddenFields(step),
   ]);
   const page = showPage(snapshot);
   page?.classList.add("page");
   const column = (...cards) => cards.flat().some(Boolean) && make("div.column", cards);
   const findings = step.findings.map((finding) => make("p.problem", make("b", "Finding: "), finding.message));
+  const columns = make("div.columns", isVisible ? [column(figure, page), column(decision, promptCard)] : [column(decision, promptCard), column(page)]);
   return make(
     "article.step",
     findings,
     dotted("p.address", snapshot.title && make("b", oneLine(snapshot.title, 200)), oneLine(snapshot.url, 300)),
     !isVisible && figure,
-    hidden,
-    make("div.columns", isVisible ? [column(figure, page), column(decision, promptCard)] : [column(decision, promptCard), column(page)]),
+    showHiddenFields(hidden, [columns, figure]),
+    columns,
     folded(`All ${formatCount(step.events.length, "event")} of this step, as JSON`, () => paged(make("div"), step.events, (event) => showRawEvent(run, event))),
   );
 }
@@ -88,19 +89,24 @@ function showRawEvent(run, event) {
   return folded(label, async () => textBlock(JSON.stringify(await run.parts.expand(event), withoutPictures, 2)));
 }
 
-/** Names each field that a hole covers whole, so that none passes for a field that was empty. */
-async function showHiddenFields(step) {
+/** The path of each field that a hole covers whole, by the hole. */
+async function findHiddenFields(step) {
   const found = new Map();
   const visit = (value, path) => {
-    if (isHole(value)) found.set(path, found.get(path) ?? value);
+    if (isHole(value)) found.set(value, found.get(value) ?? path);
     else if (Array.isArray(value)) value.forEach((item) => visit(item, path));
     else if (isObject(value)) Object.entries(value).forEach(([key, item]) => visit(item, key === "hidden_fields" ? path : `${path}.${key}`));
   };
   for (const event of step.events) {
     visit(event.kind === "prompt" ? { ...event, messages: await turnsOf(step.run, event) } : event, asText(event.kind));
   }
-  if (!found.size) return null;
-  const fields = [...found].map(([path, hole]) => make("span", `${path} ${hole} `));
+  return found;
+}
+
+/** Names those that are not in plain sight, so that none passes for a field that was empty. */
+function showHiddenFields(pathsByHole, shown) {
+  const inSight = new Set(shown.flatMap((part) => [...(part?.querySelectorAll(".hole") ?? [])]).map((hole) => `⟦${hole.textContent}⟧`));
+  const fields = [...pathsByHole].filter(([hole]) => !inSight.has(hole)).map(([hole, path]) => make("span", `${path} ${hole} `));
   const more = fields.splice(MAX_HIDDEN_FIELDS);
-  return make("div.dim.labels", "Hidden fields: ", fields, more.length && folded(`${more.length} more`, () => more));
+  return fields.length && make("div.dim.labels", "Hidden fields: ", fields, more.length && folded(`${more.length} more`, () => more));
 }
