@@ -32,7 +32,7 @@ REFUSALS = ("link", "version", "path", "json")
 MAX_LINE, MAX_DEPTH, MAX_PASSAGES = 256 << 20, 512, 262_144
 DERIVED = (".gitattributes", "EVIDENCE.md", "MODELS.sha256", "claims.toml")
 REPORT = "report.html"  # Optional. In version 1, only its sum is checked.
-REPORT_PAGES = ("6f3fe12a57e7749f2efcea69f77160ca83ec125fb5103e1900cce9f986a3d016",)
+REPORT_PAGES = ("2c0907a194539e23ddc9256572aec37b6e591f01a5679defe553d79058d96e4d",)
 REPORT_ENTRY = re.compile(
     rb'\{"type":"(?:output"|facts",(?:"time":[^,]*,)?'
     rb'"topic":"(?:attempt|origin|record|retest|secret fields|telemetry)")'

@@ -1,33 +1,55 @@
-"""Makes report.png from the demo recording: python docs/pictures/report.py. Needs Chromium."""
+"""Makes report.png: ./dev run python docs/pictures/report.py
+
+It records the demo's task anew with stills, so it needs Chromium, llama.cpp and the demo's model.
+"""
 
 from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from PIL import Image
 from playwright.sync_api import Browser, sync_playwright
 
-from stillframe import launchers
-from stillframe._api.report import html
-from stillframe.demo import load_shipped_run
+from stillframe import export, launchers
+from stillframe._api.run_command import record_run
+from stillframe._core.evidence.datamodel.attempt import Attempt
+from stillframe._core.evidence.run import Header
+from stillframe._core.evidence.store import Store
+from stillframe._core.recorder.taps.config import named_tap
+from stillframe.demo import agent_command
+from stillframe.experiments.runner import start_services
+from stillframe.experiments.sites import CHECKS, TASK, serve_bookshop
 
-HEIGHT, GAP = 900, 16
+HEIGHT, GAP = 940, 16
 
 
-def picture(browser: Browser, width: int, scheme: str, start: str) -> Image.Image:
+def record_report(folder: Path) -> Path:
+    with start_services(None) as services, serve_bookshop() as site:
+        taps = named_tap("OPENAI_BASE_URL", services.model_url, {}), *services.browser_taps
+        header = Header(name="books", command=agent_command(TASK, site), taps=taps, patterns=CHECKS)
+        record_run(Store(folder), header, stills=True, attempt=Attempt(task=TASK))
+    export("books", format="html", out=folder / "books.html", store=folder)
+    return folder / "books.html"
+
+
+def picture(browser: Browser, address: str, width: int, scheme: str) -> Image.Image:
     page = browser.new_page(viewport={"width": width, "height": HEIGHT}, color_scheme=scheme)
-    page.set_content("".join(html([load_shipped_run()])))
-    page.add_style_tag(content="html { scrollbar-width: none }")
-    page.locator(start).evaluate("it => it.scrollIntoView()")
+    page.context.new_cdp_session(page).send("Emulation.setScrollbarsHidden", {"hidden": True})
+    page.goto(address)
+    page.wait_for_selector(".stage .outline")
+    page.wait_for_selector(".frame .outline")
     return Image.open(BytesIO(page.screenshot()))
 
 
-with launchers.start_chromium() as url, sync_playwright() as playwright:
-    chromium = playwright.chromium.connect_over_cdp(url)
-    desktop = picture(chromium, 820, "light", "body")
-    phone = picture(chromium, 375, "dark", "#run-1-step-2")
+with TemporaryDirectory() as scratch:
+    report = record_report(Path(scratch, "store")).as_uri()
+    with launchers.start_chromium() as url, sync_playwright() as playwright:
+        chromium = playwright.chromium.connect_over_cdp(url)
+        desktop = picture(chromium, f"{report}#run-1-step-2", 1080, "light")
+        phone = picture(chromium, f"{report}#run-1-step-1", 375, "dark")
 
 both = Image.new("RGB", (desktop.width + GAP + phone.width, HEIGHT), "white")
 both.paste(desktop)
 both.paste(phone, (desktop.width + GAP, 0))
-small = both.quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
+small = both.quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
 small.save(Path(__file__).with_suffix(".png"), optimize=True)

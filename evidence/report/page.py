@@ -6,7 +6,7 @@ from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 
-KNOWN_PAGES = ("6f3fe12a57e7749f2efcea69f77160ca83ec125fb5103e1900cce9f986a3d016",)
+KNOWN_PAGES = ("2c0907a194539e23ddc9256572aec37b6e591f01a5679defe553d79058d96e4d",)
 """The SHA-256 of each page that a bundle may have. Never remove one that has been released.
 
 docs/verify_bundle.py has the same list.

@@ -1,8 +1,19 @@
 // Chooses the view from the address, and handles the keys.
 
 const ACTION_BY_KEY = new Map([
-  ["ArrowRight", "next"], ["j", "next"], ["ArrowLeft", "previous"], ["k", "previous"], ["g", "first"], ["G", "last"],
-  ["n", "nextRun"], ["p", "previousRun"], ["f", "finding"], ["u", "up"], ["/", "search"], ["t", "theme"], ["?", "help"],
+  ["ArrowRight", "next"],
+  ["j", "next"],
+  ["ArrowLeft", "previous"],
+  ["k", "previous"],
+  ["g", "first"],
+  ["G", "last"],
+  ["n", "nextRun"],
+  ["p", "previousRun"],
+  ["f", "finding"],
+  ["u", "up"],
+  ["/", "search"],
+  ["t", "theme"],
+  ["?", "help"],
 ]);
 
 const byId = (id) => document.getElementById(id);
@@ -21,11 +32,15 @@ function findView(address) {
   if (address.startsWith("#search=")) return () => searchView(byId("search").value);
   if (/^#run-\d+$/.test(address) && runs[0]) return () => runView(runs[0]);
   if (/^#compare-\d+-\d+$/.test(address) && runs.every(Boolean)) return () => compareView(...runs);
-  return { "#runs": overviewView, "#plots": plotsView, "#audit": report.audit && auditView }[address];
+  return { "#runs": overviewView, "#plots": plotsView, "#audit": report.audit && auditView }[
+    address
+  ];
 }
 
 function seek(words) {
-  sought = words.trim() ? new RegExp(`(${words.trim().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "i") : null;
+  sought = words.trim()
+    ? new RegExp(`(${words.trim().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "i")
+    : null;
 }
 
 async function route() {
@@ -40,14 +55,26 @@ async function route() {
   }
   if (address !== shown.address) {
     const mine = (shown = { address });
-    const build = findView(address) ?? (() => ({ element: make("p.problem", "This report has no such part. ", link(homeHref(), "Go to its start"), ".") }));
+    const build =
+      findView(address) ??
+      (() => ({
+        element: make(
+          "p.problem",
+          "This report has no such part. ",
+          link(homeHref(), "Go to its start"),
+          ".",
+        ),
+      }));
     byId("view").setAttribute("aria-busy", "true");
-    const view = await Promise.resolve().then(build).catch((error) => ({ element: showError(error) }));
+    const view = await Promise.resolve()
+      .then(build)
+      .catch((error) => ({ element: showError(error) }));
     if (shown !== mine) return;
     Object.assign(shown, view);
     fill(byId("view"), view.element).removeAttribute("aria-busy");
     document.title = `${plainText(view.title ?? report.title)} · stillframe`;
-    for (const tab of byId("tabs").children) tab.toggleAttribute("data-current", tab.getAttribute("href") === address);
+    for (const tab of byId("tabs").children)
+      tab.toggleAttribute("data-current", tab.getAttribute("href") === address);
     scrollTo(0, 0);
     // The step may have changed while the view was being built.
     if (hash !== (location.hash || hash)) return route();
@@ -74,7 +101,9 @@ const globalActions = {
   help: () => byId("keys").showModal(),
   theme() {
     const { style } = document.documentElement;
-    const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+    const isDark = style.colorScheme
+      ? style.colorScheme === "dark"
+      : matchMedia("(prefers-color-scheme: dark)").matches;
     style.colorScheme = isDark ? "light" : "dark";
   },
 };
@@ -83,7 +112,8 @@ function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || byId("keys").open) return;
   if (event.target.matches("input, select")) {
     if (event.key === "Escape") event.target.blur();
-    if (event.key === "Enter" && event.target === byId("search")) document.querySelector(".results a")?.focus();
+    if (event.key === "Enter" && event.target === byId("search"))
+      document.querySelector(".results a")?.focus();
     return;
   }
   const name = ACTION_BY_KEY.get(event.key);
@@ -97,7 +127,12 @@ function onKey(event) {
 async function start() {
   report = await loadReport();
   fill(byId("notice"), showNotice(report));
-  fill(byId("tabs"), link(homeHref(), report.attempts.length > 1 ? "Runs" : "Run"), link("#plots", "Plots"), report.audit && link("#audit", "Audit"));
+  fill(
+    byId("tabs"),
+    link(homeHref(), report.attempts.length > 1 ? "Runs" : "Run"),
+    link("#plots", "Plots"),
+    report.audit && link("#audit", "Audit"),
+  );
   byId("search").addEventListener("input", onSearchInput);
   byId("theme").addEventListener("click", globalActions.theme);
   byId("help").addEventListener("click", globalActions.help);

@@ -37,7 +37,9 @@ class Blocks {
   async read(file, index = 0) {
     if (!this.#byFile.get(file)?.[index] && !this.#isComplete) {
       const key = `${file} ${index}`;
-      await new Promise((resolve) => this.#waiting.set(key, [...(this.#waiting.get(key) ?? []), resolve]));
+      await new Promise((resolve) =>
+        this.#waiting.set(key, [...(this.#waiting.get(key) ?? []), resolve]),
+      );
     }
     const block = this.#byFile.get(file)?.[index];
     if (!block) throw new Error(`the report lacks part of ${file}. It may have been cut short.`);
@@ -57,7 +59,8 @@ class Parts {
     this.file = file;
   }
 
-  static isReference = (value) => typeof value === "string" && value.length < 16 && REFERENCE.test(value);
+  static isReference = (value) =>
+    typeof value === "string" && value.length < 16 && REFERENCE.test(value);
 
   /** What a reference stands for, which may hold more references. Any other value is left as it is. */
   async resolve(value) {

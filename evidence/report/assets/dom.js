@@ -41,7 +41,8 @@ function showText(value) {
   for (const match of text.matchAll(SPECIAL)) {
     appendMarked(fragment, text.slice(end, match.index));
     end = match.index + match[0].length;
-    if (match[1]) fragment.append(makeWith("span.hole", { title: "Hidden by the publisher" }, match[1]));
+    if (match[1])
+      fragment.append(makeWith("span.hole", { title: "Hidden by the publisher" }, match[1]));
     else fragment.append(match[0] === "⟦⟧" ? "⟦" : make("span.control", spellOut(match[0])));
   }
   appendMarked(fragment, text.slice(end));
@@ -75,7 +76,11 @@ function textBlock(value, name = "pre") {
   const cut = safeCut(text, Math.max(found, 0) + TEXT_CHUNK);
   if (text.length <= cut) return make(name, text);
   const label = `Show the other ${formatCount(text.length - cut, "character")}`;
-  const more = makeWith("button.more", { onclick: () => more.replaceWith(showText(text.slice(cut))) }, label);
+  const more = makeWith(
+    "button.more",
+    { onclick: () => more.replaceWith(showText(text.slice(cut))) },
+    label,
+  );
   return make(name, text.slice(0, cut), more);
 }
 
@@ -84,7 +89,11 @@ function folded(summary, build, isOpen = false) {
   const body = make("div");
   const details = make("details", make("summary", summary), body);
   let built = null;
-  const show = () => (built ??= Promise.resolve().then(build).catch(showError).then((it) => fill(body, it)));
+  const show = () =>
+    (built ??= Promise.resolve()
+      .then(build)
+      .catch(showError)
+      .then((it) => fill(body, it)));
   details.addEventListener("toggle", show);
   if ((details.open = isOpen)) show();
   return details;
@@ -93,7 +102,10 @@ function folded(summary, build, isOpen = false) {
 /** Fill a container with the first items of a list. More follow when its end comes into view. */
 function paged(container, items, build, size = 100, first = size) {
   const add = (start, end) => {
-    const nodes = items.slice(start, end).map((item, index) => build(item, start + index)).filter(Boolean);
+    const nodes = items
+      .slice(start, end)
+      .map((item, index) => build(item, start + index))
+      .filter(Boolean);
     container.append(...nodes);
     if (end >= items.length) return;
     if (nodes.length) whenVisible(nodes.at(-1), () => add(end, end + size));
@@ -121,7 +133,12 @@ function whenVisible(element, action) {
 /** Parts with a dot between them, or nothing if they are all empty. */
 function dotted(name, ...parts) {
   const present = parts.filter(Boolean);
-  return present.length ? make(name, present.map((part, index) => [index && " · ", part])) : null;
+  return present.length
+    ? make(
+        name,
+        present.map((part, index) => [index && " · ", part]),
+      )
+    : null;
 }
 
 /** A titled box, or nothing if it would be empty. */
@@ -133,7 +150,10 @@ function card(title, ...content) {
 /** Names and values, without those that have no value. */
 function fieldList(pairs) {
   const present = pairs.filter(([, value]) => isPresent(value));
-  const row = ([name, value]) => [make("dt", [name]), make("dd", value instanceof Node ? value : textBlock(formatValue(value), "div.text"))];
+  const row = ([name, value]) => [
+    make("dt", [name]),
+    make("dd", value instanceof Node ? value : textBlock(formatValue(value), "div.text")),
+  ];
   return present.length ? make("dl", present.map(row)) : null;
 }
 

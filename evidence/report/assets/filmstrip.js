@@ -10,19 +10,29 @@ function makeFilmstrip(frames) {
   let current = -1;
 
   async function turnTo(number) {
-    const index = (current = Math.max(frames.findIndex((frame) => frame.number === number), 0));
+    const index = (current = Math.max(
+      frames.findIndex((frame) => frame.number === number),
+      0,
+    ));
     const frame = frames[index];
     strip.querySelector("[aria-current]")?.removeAttribute("aria-current");
     const element = strip.children[index];
     element.setAttribute("aria-current", "step");
     strip.scrollLeft = element.offsetLeft - (strip.clientWidth - element.offsetWidth) / 2;
-    const turn = (target, label, name) => makeWith("a.button", { href: target?.href ?? false, "aria-label": name }, label);
+    const turn = (target, label, name) =>
+      makeWith("a.button", { href: target?.href ?? false, "aria-label": name }, label);
     fill(
       heading,
       turn(frames[index - 1], "←", "Previous step"),
       turn(frames[index + 1], "→", "Next step"),
-      make("h2", link(frame.href, `Step ${frame.number}`), make("span.dim", ` of ${frames.at(-1).number}`)),
-      isPresent(number) && frame.number !== number && make("span.problem", `There is no step ${number} here.`),
+      make(
+        "h2",
+        link(frame.href, `Step ${frame.number}`),
+        make("span.dim", ` of ${frames.at(-1).number}`),
+      ),
+      isPresent(number) &&
+        frame.number !== number &&
+        make("span.problem", `There is no step ${number} here.`),
     );
     pane.setAttribute("aria-busy", "true");
     const content = await frame.show().catch(showError);
@@ -37,7 +47,8 @@ function makeFilmstrip(frames) {
     previous: () => go(frames[current - 1]),
     first: () => go(frames[0]),
     last: () => go(frames.at(-1)),
-    finding: () => go([...frames.slice(current + 1), ...frames].find((frame) => frame.tone === "bad")),
+    finding: () =>
+      go([...frames.slice(current + 1), ...frames].find((frame) => frame.tone === "bad")),
   };
   return { element: [frames.length > 1 ? strip : null, heading, pane], turnTo, keys };
 }

@@ -15,7 +15,11 @@ const ROLES_BY_LOOK = {
     strong emphasis code time term definition figure separator none document iframe tablist tabpanel menu blockquote`,
   repeat: "inlinetextbox linebreak listmarker /url",
 };
-const LOOK_BY_ROLE = new Map(Object.entries(ROLES_BY_LOOK).flatMap(([look, roles]) => roles.split(/\s+/).map((role) => [role, look])));
+const LOOK_BY_ROLE = new Map(
+  Object.entries(ROLES_BY_LOOK).flatMap(([look, roles]) =>
+    roles.split(/\s+/).map((role) => [role, look]),
+  ),
+);
 const MAX_TREE_LINE_LENGTH = 2000;
 
 /** How to set one line, or null if it is not from a tree. */
@@ -26,7 +30,11 @@ function parseTreeLine(line) {
   // Prose can begin with the name of a role too, as in "Search the shop".
   if (!look || (name === undefined && /^,? [^[]/.test(found.states))) return null;
   const words = [name, found.value].filter(Boolean).join(look === "field" ? ": " : " ");
-  return { look, words, isChecked: /checked(?!=['"]?[fF])|selected(?!=['"]?[fF])/.test(found.states) };
+  return {
+    look,
+    words,
+    isChecked: /checked(?!=['"]?[fF])|selected(?!=['"]?[fF])/.test(found.states),
+  };
 }
 
 /** The lines to show, or null if the text is not a tree. */
@@ -38,10 +46,16 @@ function readTree(text) {
   const nodes = [];
   for (const [index, line] of lines.entries()) {
     const node = parsed[index];
-    const losesHole = node && countHoles(node.look === "repeat" ? "" : node.words) < countHoles(line);
+    const losesHole =
+      node && countHoles(node.look === "repeat" ? "" : node.words) < countHoles(line);
     const isEcho = node?.look === "text" && node.words === nodes.at(-1)?.words;
     if (!node || losesHole) nodes.push({ look: "text", words: line.trim() });
-    else if (node.look !== "repeat" && !isEcho && (node.words || ["field", "choice", "button"].includes(node.look))) nodes.push(node);
+    else if (
+      node.look !== "repeat" &&
+      !isEcho &&
+      (node.words || ["field", "choice", "button"].includes(node.look))
+    )
+      nodes.push(node);
   }
   return nodes;
 }
@@ -52,28 +66,52 @@ function showTreeNode({ look, words, isChecked }) {
 }
 
 const textOfSnapshot = (snapshot) =>
-  asText(snapshot.text) || asList(snapshot.elements).map((it) => (isObject(it) ? `${asText(it.role)} ${JSON.stringify(asText(it.name))}` : asText(it))).join("\n");
+  asText(snapshot.text) ||
+  asList(snapshot.elements)
+    .map((it) =>
+      isObject(it) ? `${asText(it.role)} ${JSON.stringify(asText(it.name))}` : asText(it),
+    )
+    .join("\n");
 
-/** An agent looks at a page several times, in several ways. This is the fullest look before it decided. */
-async function chooseSnapshot(step) {
-  const decision = step.events.indexOf(step.response ?? step.effects[0]);
-  const before = step.events.slice(0, Math.max(decision, 0)).filter((event) => event.kind === "snapshot");
-  const snapshots = await step.run.parts.expand((before.length ? before : step.ofKind("snapshot")).slice(-16).reverse());
+/** An agent looks at a page several times, in several ways. This is the fullest look at the last page. */
+async function chooseSnapshot(run, events) {
+  const snapshots = await run.parts.expand(events.slice(-16).reverse());
   const url = snapshots.find((snapshot) => snapshot.url)?.url;
   const looks = snapshots.filter((snapshot) => !snapshot.url || snapshot.url === url);
   const weigh = (snapshot) => {
     const text = textOfSnapshot(snapshot);
     const wasSeen = Boolean(text) && snapshot.how !== "stillframe";
-    return [holdsSought(text), wasSeen, !/^\s*</.test(text), asList(snapshot.elements).length, text.length];
+    return [
+      holdsSought(text),
+      wasSeen,
+      !/^\s*</.test(text),
+      asList(snapshot.elements).length,
+      text.length,
+    ];
   };
   const byWeight = ([one], [other]) => other.map((it, index) => it - one[index]).find(Boolean) ?? 0;
   const [, fullest] = looks.map((snapshot) => [weigh(snapshot), snapshot]).sort(byWeight)[0] ?? [];
-  return { url, title: looks.find((snapshot) => snapshot.title)?.title, text: fullest ? textOfSnapshot(fullest) : "" };
+  return {
+    url,
+    title: looks.find((snapshot) => snapshot.title)?.title,
+    text: fullest ? textOfSnapshot(fullest) : "",
+  };
 }
 
-function showPage({ text }) {
-  const nodes = readTree(text);
-  if (!nodes?.length) return card("Page", textBlock(text, "div.reader.text"));
-  const first = Math.max(nodes.findIndex((node) => holdsSought(node.words)), 0) + 300;
-  return card("Page", paged(make("div.reader"), nodes, showTreeNode, 300, first), folded("As recorded", () => textBlock(text)));
+function showPage(title, { text }, address) {
+  if (!text.trim()) return null;
+  const nodes = readTree(text) ?? [];
+  const found = nodes.findIndex((node) => holdsSought(node.words));
+  const content = nodes.length
+    ? [
+        paged(make("div.reader"), nodes, showTreeNode, 300, found + 300),
+        folded("As recorded", () => textBlock(text)),
+      ]
+    : textBlock(text, "div.reader.text");
+  const page = card(title, address, content);
+  page.classList.add("page");
+  return page;
 }
+
+const showAddress = ({ title, url }) =>
+  dotted("p.address", title && make("b", oneLine(title, 200)), oneLine(url, 300));

@@ -16,7 +16,9 @@ async function loadPicture(run, image) {
     return { source, isCovered: report.manifest.pictures[name] > 0 };
   }
   const hole = ANY_HOLE.exec(url)?.[0];
-  return !hole && PICTURE_URL.test(url) ? { source: url, isCovered: image.is_covered === true } : { hole };
+  return !hole && PICTURE_URL.test(url)
+    ? { source: url, isCovered: image.is_covered === true }
+    : { hole };
 }
 
 /** Each is an image with the effects that can be outlined on it. The one to lead with is first. */
@@ -28,9 +30,17 @@ async function listPictures(step) {
     if (event.kind === "snapshot" && event.image) {
       // A second look at a page that nothing has changed shows the same elements.
       const outlined = current?.outlined.length === 0 ? current.outlined : [];
-      pictures.push((current = { image: event.image, time: event.time, outlined }));
+      pictures.push(
+        (current = {
+          image: event.image,
+          time: event.time,
+          isLater: step.snapshotsAfter.includes(event),
+          outlined,
+        }),
+      );
     } else if (event.kind === "response" || event.kind === "effect") {
-      if (event === step.response || (!step.response && event === step.effects[0])) lead = pictures.at(-1);
+      if (event === step.response || (!step.response && event === step.effects[0]))
+        lead = pictures.at(-1);
       if (event.kind === "effect" && current) {
         if (step.effects.includes(event)) current.outlined.push(event);
         if (changesPage(event)) current = null;
@@ -60,17 +70,26 @@ function boxOf(effect) {
  * Null for a picture of something else, such as one element or a whole long page.
  */
 async function sizeInPagePixels(run, time, { naturalWidth, naturalHeight }) {
-  const looks = (await run.entries()).filter((entry) => entry.topic === "secret fields" && (entry.time ?? 0) <= time);
+  const looks = (await run.entries()).filter(
+    (entry) => entry.topic === "secret fields" && (entry.time ?? 0) <= time,
+  );
   const viewport = member(await run.parts.resolve(looks.at(-1)?.json), "viewport");
-  if (!Array.isArray(viewport) || !viewport.every((pixels) => pixels > 0)) return [naturalWidth, naturalHeight];
+  if (!Array.isArray(viewport) || !viewport.every((pixels) => pixels > 0))
+    return [naturalWidth, naturalHeight];
   const [across, down] = [naturalWidth / viewport[0], naturalHeight / viewport[1]];
   // A scroll bar may be in one and not in the other.
-  return Math.abs(across / down - 1) < 0.05 ? [naturalWidth, naturalHeight].map((pixels) => pixels / Math.max(across, down)) : null;
+  return Math.abs(across / down - 1) < 0.05
+    ? [naturalWidth, naturalHeight].map((pixels) => pixels / Math.max(across, down))
+    : null;
 }
 
 /** The picture with its outlines, which are numbered as the step's effects are. */
 function framePicture(step, { outlined, time }, { source }) {
-  const image = makeWith("img", { alt: `The page at step ${step.number}`, src: source, decoding: "async" });
+  const image = makeWith("img", {
+    alt: `The page at step ${step.number}`,
+    src: source,
+    decoding: "async",
+  });
   const frame = make("div.picture", image);
   image.addEventListener("error", () => fill(frame, make("p.dim", "This picture is damaged.")));
   image.addEventListener("load", async () => {
@@ -86,8 +105,10 @@ function framePicture(step, { outlined, time }, { source }) {
   return frame;
 }
 
-const describeAbsent = ({ hole }) => (hole ? `The picture is hidden: ${hole}` : "The recording names a picture, and does not hold it.");
-const coveredMark = ({ isCovered }) => isCovered && make("span.chip.covered", "partly covered by the publisher");
+const describeAbsent = ({ hole }) =>
+  hole ? `The picture is hidden: ${hole}` : "The recording names a picture, and does not hold it.";
+const coveredMark = ({ isCovered }) =>
+  isCovered && make("span.chip.covered", "partly covered by the publisher");
 
 /** The step's picture, and whether there is one to see. Its other pictures are a click away. */
 async function showPictures(step) {
@@ -97,11 +118,27 @@ async function showPictures(step) {
   const show = async (picture) => {
     const loaded = await loadPicture(step.run, picture.image);
     const zoom = () => stage.closest(".step").classList.toggle("zoomed");
-    const shown = loaded.source && makeWith("div.stage", { onclick: zoom, title: "Click to enlarge" }, framePicture(step, picture, loaded));
-    fill(stage, shown || make("p.dim", describeAbsent(loaded)), coveredMark(loaded));
+    const shown =
+      loaded.source &&
+      makeWith(
+        "div.stage",
+        { onclick: zoom, title: "Click to enlarge" },
+        framePicture(step, picture, loaded),
+      );
+    fill(
+      stage,
+      shown || make("p.dim", describeAbsent(loaded)),
+      coveredMark(loaded),
+      shown && picture.isLater && make("p.dim", "This picture was taken after the decision."),
+    );
     return Boolean(loaded.source);
   };
-  const choice = (picture) => makeWith("button", { onclick: () => show(picture), "aria-label": "Show this picture" }, thumbnail(step.run, picture.image));
+  const choice = (picture) =>
+    makeWith(
+      "button",
+      { onclick: () => show(picture), "aria-label": "Show this picture" },
+      thumbnail(step.run, picture.image),
+    );
   const others = pictures.length > 1 && paged(make("div.thumbnails"), pictures, choice);
   return { isVisible: await show(pictures[0]), figure: make("figure", stage, others) };
 }
@@ -110,7 +147,8 @@ function thumbnail(run, image) {
   const holder = make("span.thumbnail");
   whenVisible(holder, async () => {
     const loaded = await loadPicture(run, image).catch(() => ({}));
-    const shown = loaded.source && makeWith("img", { alt: "A picture", src: loaded.source, decoding: "async" });
+    const shown =
+      loaded.source && makeWith("img", { alt: "A picture", src: loaded.source, decoding: "async" });
     fill(holder, shown || loaded.hole || make("span.dim", "no picture"), coveredMark(loaded));
   });
   return holder;

@@ -24,12 +24,14 @@ class Run {
   constructor({ number, record, outcome, parts, row, group, uncaptured = [], is_slice = false }) {
     Object.assign(this, { number, record, outcome, parts, uncaptured, isSlice: is_slice });
     const header = (key) => member(record, "header", key);
-    const inSeries = header("series") && `${asText(header("series"))}/${asText(header("position"))}`;
+    const inSeries =
+      header("series") && `${asText(header("series"))}/${asText(header("position"))}`;
     this.id = header("id");
     this.parent = header("parent");
     this.isRetest = header("origin") === "retest";
     this.group = group ?? asText(header("series"));
-    this.row = row ?? this.#rowOfOutcome(asText(header("name") || inSeries || this.id));
+    this.label = asText(header("name") || inSeries || this.id);
+    this.row = row ?? this.#rowOfOutcome(this.label);
     this.name = this.row.run || `run ${number}`;
   }
 
@@ -51,7 +53,9 @@ class Run {
   }
 
   isRetestOf(other) {
-    return this.isRetest && isPresent(this.parent) && !hasHole(this.parent) && this.parent === other.id;
+    return (
+      this.isRetest && isPresent(this.parent) && !hasHole(this.parent) && this.parent === other.id
+    );
   }
 
   /** The events of some kinds, or all, with their references. Other lines are not even parsed. */
@@ -64,7 +68,9 @@ class Run {
 
   steps() {
     return (this.#steps ??= this.events().then((events) => {
-      const groups = [...groupBy(events, (event) => asNumber(event.step) ?? 0)].sort(([one], [other]) => one - other);
+      const groups = [...groupBy(events, (event) => asNumber(event.step) ?? 0)].sort(
+        ([one], [other]) => one - other,
+      );
       let lastAsked = null;
       return groups.map(([number, members]) => {
         const step = new Step(this, number, members, lastAsked);
@@ -75,7 +81,9 @@ class Run {
   }
 
   entries() {
-    return (this.#entries ??= blocks.readLines(`runs/${this.number}/entries.jsonl`).then((lines) => lines.map(parseJson)));
+    return (this.#entries ??= blocks
+      .readLines(`runs/${this.number}/entries.jsonl`)
+      .then((lines) => lines.map(parseJson)));
   }
 
   async facts(topic) {
@@ -86,8 +94,13 @@ class Run {
   /** What the agent printed on a stream. */
   async output(stream) {
     const entries = (await this.entries()).filter((entry) => entry.stream === stream);
-    const pieces = await this.parts.expand(entries.map((entry) => entry.text ?? entry.json ?? entry.bytes));
-    return pieces.map((piece) => (typeof piece === "object" ? `${asText(piece)}\n` : asText(piece))).join("").replace(ANSI_COLOUR, "");
+    const pieces = await this.parts.expand(
+      entries.map((entry) => entry.text ?? entry.json ?? entry.bytes),
+    );
+    return pieces
+      .map((piece) => (typeof piece === "object" ? `${asText(piece)}\n` : asText(piece)))
+      .join("")
+      .replace(ANSI_COLOUR, "");
   }
 
   /** Add what only the events tell to the row of a bundle's run. */
@@ -98,13 +111,19 @@ class Run {
     for (const name of ["input_tokens", "output_tokens"]) {
       const counts = responses.map((response) => response[name]).filter(isPresent);
       // A sum with a hidden term is hidden, and the sum of a slice is not that of its run.
-      if (counts.length && !this.isSlice) row[name] = counts.find((it) => asNumber(it) === null) ?? sum(counts);
+      if (counts.length && !this.isSlice)
+        row[name] = counts.find((it) => asNumber(it) === null) ?? sum(counts);
     }
-    row.unjudged_as = this.outcome.passed === null ? (member(stated, "unjudged_as") ?? row.unjudged_as) : null;
+    row.unjudged_as =
+      this.outcome.passed === null ? (member(stated, "unjudged_as") ?? row.unjudged_as) : null;
     row.task = member(stated, "task") ?? (await this.#findTask());
     row.task_id = member(stated, "task_id") ?? row.task;
-    row.answer = member(stated, "answer") ?? (await this.#findAnswer(responses.filter((it) => !it.error)));
-    row.found = { task: !isPresent(member(stated, "task")), answer: !isPresent(member(stated, "answer")) };
+    row.answer =
+      member(stated, "answer") ?? (await this.#findAnswer(responses.filter((it) => !it.error)));
+    row.found = {
+      task: !isPresent(member(stated, "task")),
+      answer: !isPresent(member(stated, "answer")),
+    };
   }
 
   async #findTask() {
@@ -126,15 +145,28 @@ class Run {
 /** One decision: the snapshots before it, a prompt, its response, and the effects after it. */
 class Step {
   constructor(run, number, events, lastAsked) {
-    Object.assign(this, { run, number, events, lastPrompt: lastAsked?.ofKind("prompt").at(-1), lastResponse: lastAsked?.response });
+    Object.assign(this, {
+      run,
+      number,
+      events,
+      lastPrompt: lastAsked?.ofKind("prompt").at(-1),
+      lastResponse: lastAsked?.response,
+    });
     const effects = this.ofKind("effect");
     const response = events.findIndex((event) => event.kind === "response");
     // Effects before the response are the agent starting up, and not what the model chose.
-    this.effectsBefore = response < 0 ? [] : events.slice(0, response).filter((event) => event.kind === "effect");
+    this.effectsBefore =
+      response < 0 ? [] : events.slice(0, response).filter((event) => event.kind === "effect");
     this.effects = effects.slice(this.effectsBefore.length);
     this.response = this.ofKind("response").at(-1);
+    const decision = events.indexOf(this.response ?? effects[0]);
+    const earlier = decision < 0 ? events : events.slice(0, decision);
+    this.snapshotsBefore = earlier.filter((event) => event.kind === "snapshot");
+    this.snapshotsAfter = this.ofKind("snapshot").slice(this.snapshotsBefore.length);
     this.isDamaged = this.ofKind("note").some((note) => note.by === "damage");
-    this.hasFailure = this.isDamaged || events.some((event) => event.error || (event.kind === "check" && event.ok === false));
+    this.hasFailure =
+      this.isDamaged ||
+      events.some((event) => event.error || (event.kind === "check" && event.ok === false));
   }
 
   ofKind(kind) {
@@ -156,14 +188,29 @@ class Step {
     const [first, ...others] = this.effects;
     if (first) {
       const effect = await this.run.parts.expand(first);
-      const words = [effect.action, describeElement(effect.element), effect.value].map((it) => oneLine(it, 60));
+      const words = [effect.action, describeElement(effect.element), effect.value].map((it) =>
+        oneLine(it, 60),
+      );
       return words.filter(Boolean).join(" ") + (others.length ? `, and ${others.length} more` : "");
     }
-    const event = await this.run.parts.expand(this.response ?? this.events.findLast((it) => it.kind !== "prompt") ?? {});
-    if (event.kind !== "response") return asText(event.name || event.title || event.url || event.text);
-    const calls = asList(event.tool_calls).map((call) => `${asText(member(call, "name"))} ${formatValue(member(call, "arguments"))}`);
+    const event = await this.run.parts.expand(
+      this.response ?? this.events.findLast((it) => it.kind !== "prompt") ?? {},
+    );
+    if (event.kind !== "response")
+      return asText(event.name || event.title || event.url || event.text);
+    const calls = asList(event.tool_calls).map((call) =>
+      `${asText(member(call, "name"))} ${formatValue(member(call, "arguments"))}`.replace(
+        / \(\)$/,
+        "",
+      ),
+    );
     const fields = parseObject(event.text);
-    return asText(event.error || findFinalAction(event) || calls.join(", ") || formatValue(fields?.action ?? fields ?? event.text));
+    return asText(
+      event.error ||
+        findFinalAction(event) ||
+        calls.join(", ") ||
+        formatValue(fields?.action ?? fields ?? event.text),
+    );
   }
 }
 
@@ -175,8 +222,16 @@ function describeElement(element) {
 
 function showVerdict(run) {
   const { passed, ending, exit_code } = run.outcome;
-  const word = passed === null ? (run.isRetest ? "retest" : "unjudged") : passed ? "passed" : "failed";
-  const why = passed === null ? run.row.unjudged_as !== "no verdict" && run.row.unjudged_as : whoseWord(run.row.verdict_by);
+  const word =
+    passed === null ? (run.isRetest ? "retest" : "unjudged") : passed ? "passed" : "failed";
+  const why =
+    passed === null
+      ? run.row.unjudged_as !== "no verdict" && run.row.unjudged_as
+      : whoseWord(run.row.verdict_by);
   const how = passed !== null && (ending !== "exited" ? ending : exit_code && `exit ${exit_code}`);
-  return [chip(passed, word), " ", dotted("span.dim", why, how, run.uncaptured.length && "partly captured")];
+  return [
+    chip(passed, word),
+    " ",
+    dotted("span.dim", why, how, run.uncaptured.length && "partly captured"),
+  ];
 }

@@ -14,15 +14,27 @@ function searchView(words) {
     for await (const result of searchRuns(pattern)) {
       if (sought !== pattern) return;
       if (result) list.append(showResult(result, pattern));
-      if (list.children.length >= MAX_RESULTS) return fill(status, `These are the first ${MAX_RESULTS} places. More words would narrow them.`);
+      if (list.children.length >= MAX_RESULTS)
+        return fill(
+          status,
+          `These are the first ${MAX_RESULTS} places. More words would narrow them.`,
+        );
       if (performance.now() - began > 30) {
         await pause();
         began = performance.now();
       }
     }
-    fill(status, list.children.length ? `Found in ${formatCount(list.children.length, "place")}.` : "It is in no task, answer, step or output.");
+    fill(
+      status,
+      list.children.length
+        ? `Found in ${formatCount(list.children.length, "place")}.`
+        : "It is in no task, answer, step or output.",
+    );
   })().catch((error) => fill(status, showError(error)));
-  return { title: `Search for ${words}`, element: [make("div.heading", make("h1", "Search"), status), list] };
+  return {
+    title: `Search for ${words}`,
+    element: [make("div.heading", make("h1", "Search"), status), list],
+  };
 }
 
 /** Yields each result, and null after each step, so that the caller can pause or stop. */
@@ -53,13 +65,25 @@ async function* searchRuns(pattern) {
       if (text) found.add(place);
       yield text ? { run, step: asNumber(event.step), kind: event.kind, text } : null;
     }
-    const text = await findIn((await run.entries()).filter((it) => it.stream || it.topic === "record").map((it) => it.text ?? it.json));
+    const text = await findIn(
+      (await run.entries())
+        .filter((it) => it.stream || it.topic === "record")
+        .map((it) => it.text ?? it.json),
+    );
     if (text) yield { run, kind: "output or record", text };
   }
 }
 
 function showResult({ run, step, kind, text }, pattern) {
   const start = safeCut(text, Math.max(text.search(pattern) - 60, 0));
-  const place = [report.runs.length > 1 || !step ? run.name : "", step && `step ${step}`].filter(Boolean).join(", ");
-  return make("li", link(run.href(step), place), " ", make("span.dim", kind), make("p", start && "…", oneLine(text.slice(start), 240)));
+  const place = [report.runs.length > 1 || !step ? run.name : "", step && `step ${step}`]
+    .filter(Boolean)
+    .join(", ");
+  return make(
+    "li",
+    link(run.href(step), place),
+    " ",
+    make("span.dim", kind),
+    make("p", start && "…", oneLine(text.slice(start), 240)),
+  );
 }

@@ -11,7 +11,9 @@ function wilsonBounds(rate, trials) {
 }
 
 function wilsonRate(successes, trials) {
-  return trials ? { successes, trials, rate: successes / trials, ...wilsonBounds(successes / trials, trials) } : null;
+  return trials
+    ? { successes, trials, rate: successes / trials, ...wilsonBounds(successes / trials, trials) }
+    : null;
 }
 
 /** Each cluster is [successes, trials], such as the attempts at one task. */
@@ -34,7 +36,8 @@ function conservativeRate(clusters) {
   }
   const squares = sum(clusters.map(([won, tried]) => (won - rate * tried) ** 2));
   const freedom = clusters.length - 1;
-  const robust = (((freedom + 1) / Math.max(freedom, 1)) * squares) / trials ** 2 / (rate * (1 - rate));
+  const robust =
+    (((freedom + 1) / Math.max(freedom, 1)) * squares) / trials ** 2 / (rate * (1 - rate));
   const seen = Math.min(Math.max(robust, 1 / trials), 1 / fewest);
   const effective = (freedom + WORST_CLUSTERS) / (freedom * seen + WORST_CLUSTERS / fewest);
   const { low } = wilsonBounds(Math.max(rate - 0.5 / effective, 0), effective);
@@ -45,10 +48,15 @@ function conservativeRate(clusters) {
 /** The share of all these runs that passed, as `audit` gives it. Null if none has a verdict. */
 function passRate(runs) {
   if (runs.every((run) => run.outcome.passed === null)) return null;
-  const [ids, texts] = ["task_id", "task"].map((name) => new Set(runs.map((run) => run.row[name] ?? null)));
+  const [ids, texts] = ["task_id", "task"].map(
+    (name) => new Set(runs.map((run) => run.row[name] ?? null)),
+  );
   const isByText = !texts.has(null) && 2 * texts.size <= ids.size;
   const tasks = groupBy(runs, (run) => asText(isByText ? run.row.task : run.row.task_id) || run);
-  const counts = [...tasks.values()].map((tries) => [tries.filter((run) => run.outcome.passed).length, tries.length]);
+  const counts = [...tasks.values()].map((tries) => [
+    tries.filter((run) => run.outcome.passed).length,
+    tries.length,
+  ]);
   return counts.length === 1 ? wilsonRate(...counts[0]) : clusteredRate(counts);
 }
 

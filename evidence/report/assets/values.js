@@ -7,7 +7,8 @@ const isHole = (value) => typeof value === "string" && WHOLE_HOLE.test(value);
 const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
 const isPresent = (value) => value !== undefined && value !== null && value !== "";
 const asNumber = (value) => (Number.isFinite(value) ? value : null);
-const asText = (value) => (typeof value === "string" ? value : isPresent(value) ? JSON.stringify(value) : "");
+const asText = (value) =>
+  typeof value === "string" ? value : isPresent(value) ? JSON.stringify(value) : "";
 const hasHole = (value) => ANY_HOLE.test(asText(value));
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
@@ -36,14 +37,19 @@ function groupBy(items, keyOf) {
 /** The object that a text holds as JSON, perhaps in a code fence, or else null. */
 function parseObject(text) {
   try {
-    const value = parseJson(asText(text).trim().replace(/^```\w*\s*|```$/g, ""));
+    const value = parseJson(
+      asText(text)
+        .trim()
+        .replace(/^```\w*\s*|```$/g, ""),
+    );
     return isObject(value) ? value : null;
   } catch {
     return null;
   }
 }
 
-const STRING_OR_ODD_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|NaN|-?Infinity|(?<![\d.])-?\d{16,}(?![\d.eE])/g;
+const STRING_OR_ODD_NUMBER =
+  /"[^"\\]*(?:\\.[^"\\]*)*"|NaN|-?Infinity|(?<![\d.])-?\d{16,}(?![\d.eE])/g;
 
 /** JSON as Python writes it. NaN, and integers that JavaScript would round, become strings. */
 function parseJson(text) {
@@ -66,25 +72,38 @@ function formatDuration(seconds) {
 
 /** A value with less punctuation than JSON has: `click (index: 4)`, and a line for each item of a list. */
 function formatValue(value, depth = 0) {
-  if (typeof value !== "object" || value === null) return depth ? JSON.stringify(value) : asText(value);
+  if (typeof value !== "object" || value === null)
+    return depth ? JSON.stringify(value) : asText(value);
   if (Array.isArray(value)) {
     const isFlat = !value.length || depth || !value.every(isObject);
     return isFlat ? JSON.stringify(value) : value.map((item) => formatValue(item)).join("\n");
   }
-  const members = Object.entries(value).map(([key, item]) => `${key}${isObject(item) ? "" : ":"} ${formatValue(item, depth + 1)}`);
+  const members = Object.entries(value).map(
+    ([key, item]) => `${key}${isObject(item) ? "" : ":"} ${formatValue(item, depth + 1)}`,
+  );
   return depth || !members.length ? `(${members.join(", ")})` : members.join(", ");
 }
 
 /** As in "1,200 in, 80 out". */
 function formatTokens({ input_tokens, output_tokens }) {
-  const counts = [[input_tokens, "in"], [output_tokens, "out"]].filter(([count]) => isPresent(count));
-  return counts.map(([count, way]) => `${asNumber(count) === null ? asText(count) : formatNumber(count)} ${way}`).join(", ");
+  const counts = [
+    [input_tokens, "in"],
+    [output_tokens, "out"],
+  ].filter(([count]) => isPresent(count));
+  return counts
+    .map(
+      ([count, way]) => `${asNumber(count) === null ? asText(count) : formatNumber(count)} ${way}`,
+    )
+    .join(", ");
 }
 
 /** The start of a text on one line. It is never cut inside a hole. */
 function oneLine(value, width) {
   const text = asText(value);
-  const line = text.slice(0, 20 * width).replace(/\s+/g, " ").trim();
+  const line = text
+    .slice(0, 20 * width)
+    .replace(/\s+/g, " ")
+    .trim();
   return line.length > width ? `${line.slice(0, safeCut(line, width))}…` : line;
 }
 

@@ -91,6 +91,15 @@ def test_runs_of_the_first_release_get_it_under_their_old_root(cli, opened):
     assert "£23.40" in unfolded(opened(cli.folder / "again/report.html", "#run-2-step-2"))
 
 
+def test_a_covered_picture_is_marked(cli, shop, bundled, opened):
+    path = bundled("shop/1", off=("BINARY",), cover=("BINARY1:0,0,50,50",))
+    cli("export", path.parent, "--as", "html", "--out", "exported.html")
+    for page in opened(path), opened(cli.folder / "exported.html"):
+        expect(page.locator("figure")).to_have_text("partly covered by the publisher")
+        expect(page.locator(".stage .outline")).to_have_count(1)
+        assert "1 of 3 sealed attempts (2 passed, 1 failed)" in page.inner_text("#notice")
+
+
 def test_a_slice_counts_every_attempt_and_passes_no_sum_off_as_the_runs(shop, bundled, opened):
     page = opened(bundled("shop", runs="1:2", steps=":1"))
     expect(page.locator("td.task")).to_have_count(2)

@@ -48,7 +48,8 @@ def test_keys_and_links_lead_through_the_steps_of_the_demo(opened, exported):
     page.keyboard.press("j")
     expect(page.locator(".effects").first).to_contain_text("click link “The Slow Ferry North”")
     assert page.url.endswith("#run-1-step-2")
-    expect(page.locator(".reader .as-link", has_text="The Slow Ferry North")).to_be_visible()
+    before, after = page.locator(".reader").all_inner_texts()
+    assert "The Slow Ferry North" in before and "12 available" in after
     assert page.locator("figure").count() == 0
     assert all("\n" in card.strip() for card in page.locator(".card").all_inner_texts())
     page.keyboard.press("ArrowLeft")
