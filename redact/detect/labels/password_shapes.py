@@ -13,6 +13,7 @@ _MAX_LENGTH = 256
 _CODE = re.compile(
     r"""
       @?[a-z_][A-Za-z_.]+[(\[] | [A-Za-z_]\w*[(\[][a-z_.,]*[)\]]*[,;:]?\Z       # A call.
+    | [a-z]\w*\.[a-z]\w+\(
     | [({]?(?:self|this|args|os|process|e|user|config|form)\.\w                 # An attribute.
     | [a-z_.]*(?:[_.]pass|[Pp]assw(?:or)?d|[Pp]wd)[A-Za-z_.]*\W*\Z | [A-Z_]*PASSWORD\W*\Z
     | [a-z_.]+[_.]password\d?\b | password\d?[_.][a-z]                          # A variable.
