@@ -5,8 +5,8 @@ A document's strings are searched one by one, which would part each value from i
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence, Set
-from itertools import accumulate
+from collections.abc import Iterable, Iterator, Sequence, Set
+from itertools import accumulate, compress
 
 from stillframe._core.redact.detect.labels.search import find_labels
 
@@ -16,7 +16,11 @@ _MAX_CELLS = 40
 _MAX_CELL_BYTES = 4096
 _VALUE_KEYS = (b"value", b"v", b"s", b"text", b"content")
 _NUMBER = re.compile(rb"\s*:\s*(-?\d+)[,}\s]")
-_TEXT_ONLY_KINDS = ("login", "account", "session", "harmless")
+# Some labels count only in a sentence, and the commonest words only as a heading or a key.
+_MAX_LENGTH_BY_KIND = {
+    **dict.fromkeys(["login", "account", "session", "harmless"], 0),
+    **dict.fromkeys(["short_key", "short_password", "phone"], 40),
+}
 
 
 def select_labels(texts: Sequence[str]) -> set[int]:
@@ -24,12 +28,17 @@ def select_labels(texts: Sequence[str]) -> set[int]:
     lines = [text if len(text) <= _MAX_LABEL_LENGTH else "" for text in texts]
     ends = list(accumulate(len(line) + 2 for line in lines))
     labels = find_labels("\n\n".join(lines))
-    return {bisect_right(ends, it.start) for it in labels if it.kind not in _TEXT_ONLY_KINDS}
+    kinds = ((bisect_right(ends, label.start), label.kind) for label in labels)
+    return {
+        index
+        for index, kind in kinds
+        if len(lines[index]) <= _MAX_LENGTH_BY_KIND.get(kind, _MAX_LABEL_LENGTH)
+    }
 
 
 def write_out(pieces: list[bytes], labels: Set[bytes]) -> Iterator[bytes]:
     """For each label, the inside of a JSON string. `pieces` are a document cut at its quotes."""
-    for index in [index for index in range(1, len(pieces), 2) if pieces[index] in labels]:
+    for index in compress(range(1, len(pieces), 2), map(labels.__contains__, pieces[1::2])):
         is_key = _is_key(pieces, index)
         if not is_key:
             yield b"\\n".join([pieces[index], *_read_following(pieces, index)])
@@ -64,10 +73,13 @@ def _read_values(pieces: list[bytes], index: int) -> list[bytes]:
 def _read_following(pieces: list[bytes], index: int) -> Iterator[bytes]:
     """The next strings of the label's array, or under its key in other nodes, or under `value`."""
     own_key = _find_key(pieces, index)
+    others: Iterable[int] = range(index + 2, min(index + 2 * _MAX_STRINGS, len(pieces)), 2)
+    if own_key is not None:  # Most strings of a tree of nodes are under other keys.
+        before = pieces[index : index + 2 * _MAX_STRINGS : 2]
+        others = compress(others, map({own_key, *_VALUE_KEYS}.__contains__, before))
     count = 0
-    for other in range(index + 2, min(index + 2 * _MAX_STRINGS, len(pieces)), 2):
-        key = _find_key(pieces, other)
-        if (key == own_key or key in _VALUE_KEYS) and not _is_key(pieces, other):
+    for other in others:
+        if _find_key(pieces, other) in (own_key, *_VALUE_KEYS) and not _is_key(pieces, other):
             if count == _MAX_CELLS or len(pieces[other]) > _MAX_CELL_BYTES:
                 return
             if pieces[other] not in _VALUE_KEYS and pieces[other] != pieces[index]:

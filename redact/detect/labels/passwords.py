@@ -134,7 +134,7 @@ def _read_unquoted(
         and not re.search(" (?:to|as|of|with|on) ", match["verb"] or "")
     )
     for value in _read_value(match, allows_words, may_be_code=bool(match["sign"]) or not is_mine):
-        if is_sure or is_login or match["sign"] or shapes.is_mixed(value):
+        if is_sure or is_login or match["sign"] or context.word == "pw" or shapes.is_mixed(value):
             yield value
 
 

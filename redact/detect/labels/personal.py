@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice, takewhile
 
 from stillframe._core.redact.detect.labels.context import Context, Place
 from stillframe._core.redact.detect.labels.search import find_labels
 from stillframe._core.redact.detect.plausibility import is_placeholder
 
 _REACH = 6
+_MAX_CELLS = 150
 _MAX_GAP = 40
 _START, _END = r"(?<![A-Za-z0-9$£€*•.,/+-])", r"(?![A-Za-z0-9%*•]|[.,:/-]\d)"
 _NUMBER = re.compile(
@@ -66,7 +68,12 @@ def _find_beside(context: Context, pattern: re.Pattern[str]) -> Iterator[tuple[s
             yield match[0], True
             return
         if match and len(match[0]) == len(place.text) and _is_unclaimed(place):
-            yield match[0], False
+            # The rows below have theirs as many cells apart.
+            column = islice(
+                context.read_places(_MAX_CELLS), place.distance, None, place.distance or 1
+            )
+            fitting = takewhile(pattern.fullmatch, (cell.text for cell in column))
+            yield from ((value, False) for value in fitting)
             return
         if link_end < len(place.text):
             if not place.distance and not context.is_heading:

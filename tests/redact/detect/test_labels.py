@@ -204,7 +204,10 @@ def test_each_code_of_a_list_is_found(text):
             "Name\tKey\tCreated\nci\tXk29fLq8Zr4TnV7w\t2024-03-14\nweb\tp0Rt5sBv8Nq2Lm6Z\t2024-05-01",
             ["Xk29fLq8Zr4TnV7w", "p0Rt5sBv8Nq2Lm6Z"],
         ),
-        ("Name\tPassport\tBorn\nAda\tX4471920\t1987-03-14", ["X4471920", "1987-03-14"]),
+        (
+            "Name\tPassport\tBorn\nAda\tX4471920\t1987-03-14\nBo\tK9920417\t1990-11-02",
+            ["X4471920", "1987-03-14", "K9920417", "1990-11-02"],
+        ),
         ("请发邮件到ada@shop.test或者打电话", ["ada@shop.test"]),
         ("メールはada.l@shop.co.jpまでお願いします", ["ada.l@shop.co.jp"]),
         (
