@@ -22,7 +22,7 @@ from stillframe._core.redact.apply.coincidences import NUMERIC_ID, is_by_chance,
 _RECORD_FILES = ("run.json", "events.jsonl", "entries.jsonl", "parts.jsonl")
 # It is a fixed page and copies of the other files' lines, as verifying has just shown.
 _REPORT_FILE = "report.html"
-_HOLE_OR_REFERENCE = re.compile("⟦(?:[A-Z]+[0-9.]+|=[0-9]+)⟧")
+_HOLE_OR_REFERENCE = re.compile("⟦(?:[A-Z]+[0-9.]+|=[0-9]+|pictures/[0-9]+[.#a-z]+)⟧")
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 _SHORT_NUMBERS = re.compile(r"(?<!\d)\d{1,5}(?!\d)")
 _MIN_ENCODED_LENGTH = 12

@@ -79,6 +79,7 @@ if TYPE_CHECKING:
     from stillframe._core.evidence.store.check import Problem as Problem
     from stillframe._core.evidence.transfer.copy_runs import Copied as Copied
     from stillframe._core.evidence.verify import Verification as Verification
+    from stillframe._core.redact.apply.picture_choices import PictureOutcome as PictureOutcome
     from stillframe._core.redact.policy import Policy as Policy
     from stillframe._core.redact.publish import Bundle as Bundle
     from stillframe._core.redact.redaction import Hidden as Hidden
@@ -141,6 +142,7 @@ else:
         "._core.evidence.bundle.timestamps": "Timestamp",
         "._core.evidence.bundle.unchecked": "Unchecked",
         "._core.evidence.verify": "Verification",
+        "._core.redact.apply.picture_choices": "PictureOutcome",
         "._core.redact.policy": "Policy",
         "._core.redact.publish": "Bundle",
         "._core.redact.redaction": "Hidden Place",

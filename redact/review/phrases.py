@@ -11,7 +11,7 @@ from urllib.parse import unquote, unquote_plus
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.text import strip_ansi
-from stillframe._core.evidence.seal.holes import HOLE, unescape_brackets
+from stillframe._core.evidence.seal.holes import HOLE, PICTURE, unescape_brackets
 
 HIDDEN = "▒"
 """It stands for a hole."""
@@ -67,7 +67,7 @@ class PhraseReader:
     def read(self, text: str, label: str) -> Iterator[Phrase]:
         if len(text) > 2 and not text.startswith("data:") and self._is_new(text, label):
             yield from self._read_text(
-                strip_ansi(unescape_brackets(HOLE.sub(HIDDEN, text))), label, 0
+                strip_ansi(unescape_brackets(HOLE.sub(HIDDEN, PICTURE.sub(HIDDEN, text)))), label, 0
             )
 
     def _is_new(self, *texts: str) -> bool:

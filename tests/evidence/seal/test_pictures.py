@@ -131,6 +131,12 @@ def test_a_hole_can_stand_before_a_picture(published, hidden, keep):
     assert second(published(*steps_with(FIRST), hide=(hidden,), keep=keep)) == (0, None)
 
 
+def test_a_mark_is_neither_a_leak_nor_a_text_to_review(published, store):
+    assert images(published(*steps_with(FIRST), hide=("pictures",), **COVER))[0].is_covered
+    draft = Draft(next(store.runs()), policy=Policy(**COVER), store=store.path)
+    assert "pictures/" not in repr(draft.review())
+
+
 def test_a_value_in_the_metadata_is_not_published(published, store):
     metadata = PngImagePlugin.PngInfo()
     metadata.add_text("Author", "ann@shop.test")
