@@ -1,5 +1,6 @@
 """The picture files of a published run: reading them, and checking them against their proofs."""
 
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from stillframe._core.evidence.seal.pictures import hash_file, hash_picture
 from stillframe._core.evidence.seal.tree import HASH_SIZE, SEED_SIZE
 
 PROOF_KEYS = ("name", "file", "pixels")
+_PIXELS_ONLY = re.compile(rf'{{"name":"({PICTURE_NAME.pattern})","file":"[^"]{{44}}"'.encode())
 
 
 class CheckedPicture(NamedTuple):
@@ -33,6 +35,13 @@ def read_picture_file(path: Path) -> bytes:
     if path.stat().st_size > BODY.value:
         raise UnreadableBundle("json", str(BODY.refusal(str(path))))
     return path.read_bytes()
+
+
+def list_pixel_pictures(folder: Path) -> set[str]:
+    """The names of a run's pictures that are not as they were recorded. This does not verify."""
+    path = folder / PICTURES_FILE
+    lines = read_lines(path) if path.exists() else ()
+    return {start[1].decode() for start in map(_PIXELS_ONLY.match, lines) if start}
 
 
 def check_pictures(folder: Path) -> dict[str, CheckedPicture]:

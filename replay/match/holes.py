@@ -19,6 +19,7 @@ from stillframe._core.redact.apply.secret_search import Secret, SecretSearch
 from stillframe._core.replay.match import hidden_keys
 from stillframe._core.replay.match.index import Scope, TrafficIndex
 from stillframe._core.replay.match.matcher import Miss, ReplayedCall, RequestMatcher
+from stillframe._core.replay.match.remade_pictures import RemadePictures
 from stillframe._core.replay.match.request_key import RequestKey
 from stillframe._core.replay.match.values.shapes import PATTERN_BY_KIND, to_shape
 from stillframe._core.replay.match.volatile import Bindings
@@ -58,6 +59,7 @@ class BundleMatcher(RequestMatcher):
             )
         super().__init__(index, bindings)
         self._run = run
+        self._remade_pictures = RemadePictures(run)
         self._value_by_label: dict[str, str] = {}
         self._typing: _Typing | None = None
 
@@ -120,12 +122,18 @@ class BundleMatcher(RequestMatcher):
             return index
         text = self.bindings.to_recorded(text)
         for candidate, _ in islice(self.pending_requests(scope), _MAX_CANDIDATES):
-            template = _PLACEHOLDER.split(to_shape(self.index.key(candidate).text))
+            template = self._make_template(self.index.key(candidate).text)
             if sent_values := _find_sent_values(template, text):
                 index = self._find_with_labels(scope, template, sent_values)
                 if index is not None:
                     return index
         return None
+
+    def _make_template(self, recorded: bytes) -> list[bytes]:
+        template: list[bytes] = []
+        for text, picture in self._remade_pictures.split(recorded):
+            template += *_PLACEHOLDER.split(to_shape(text)), picture
+        return template[:-1]
 
     def _find_with_labels(
         self, scope: Scope, template: list[bytes], sent_values: list[bytes]
@@ -136,7 +144,7 @@ class BundleMatcher(RequestMatcher):
         for position, sent_value in zip(range(1, len(template), 2), sent_values, strict=True):
             placeholder = template[position]
             label = placeholder.strip(b'\\"').decode()
-            if re.fullmatch(_PICTURE, label):
+            if re.fullmatch(_PICTURE, label) or placeholder in self._remade_pictures:
                 if not _BASE64.fullmatch(sent_value):
                     return None
             elif label not in self._run.manifest.hidden:
