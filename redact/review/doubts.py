@@ -45,12 +45,14 @@ _PERSONAL_LABEL = re.compile(
     r"|network|ssid)s?\b"
 )
 _IN_SENTENCE = re.compile(
-    r"(?i)\b(?:pass(?:word|code|phrase)|pin|code|answer|secret|user(?:name)?|(?:in|on) as|key|word)"
-    rf"(?: (?:is|was|to|of))?:? [\"'“]?([^\s\"'”,;{HIDDEN}]{{3,}})(?<![.:)])"
+    r"(?i)\b(?:(?:pass(?:word|code|phrase)|pin|username|(?:in|on) as)(?: is| was| to)?:? [\"'“]?"
+    r"|(?:code|answer|secret|user|key|word)(?:(?: is| was|:) [\"'“]?| [\"'“]))"
+    rf"([^\s\"'”,;{HIDDEN}]{{3,}})(?<![.:)])"
 )
 _TOKEN = re.compile(r"[A-Za-z0-9][\w+/.~!@#$%^&*;-]{4,}[A-Za-z0-9!]=*", re.ASCII)
 _MEASURE = re.compile(
-    r"(?i)v?[\d.,x-]+(?:px|ms|s|em|rem|[kmg]b|st|nd|rd|th|am|pm)|v\d[\d.]+|[\d_.-]+|\d+x\d+|[a-z]+/[\d.]+"
+    r"(?i)v?[\d.,x-]+(?:px|ms|s|em|rem|[kmg]b|st|nd|rd|th|am|pm)|v\d[\d.]+|[\d_.-]+|\d+x\d+|0x[\da-f]{,12}"
+    r"|[a-z_]+_id_\d{,3}|[a-z]+/[\d.]+"
 )
 _MONTH = rf"(?i:{'|'.join(MONTHS)})[a-z]*\.?"
 _DATE = re.compile(
@@ -73,7 +75,7 @@ _ADDRESS = re.compile(
 _HARDWARE_ADDRESS = re.compile(r"(?i)\b[\da-f]{1,4}(?:::?[\da-f]{1,4}){3,}\b")
 """MAC or IPv6."""
 _EXPIRY = re.compile(r"(?<![\w/])(?:0\d|1[0-2]) ?/ ?(?:20)?[2-4]\d(?![\w/])")
-_MAILBOX = re.compile(r"(?<![\w.+-])(?:[\w.+*•-]+@[\w-]+\.[\w.-]+|@[A-Za-z][\w.]{,20})\w\b")
+_MAILBOX = re.compile(r"(?<![\w.+-])(?:[\w.+*•-]+@[\w-]+\.[\w.-]+|(?<!\S)@[A-Za-z][\w.]{,20})\w\b")
 _NUMBER = re.compile(
     r"(?<![\w.])(?:[A-Z]{1,4}\d*[ -]?|[+(£$€]|-(?=\d+\.))?\d+(?:(?:[ ./:-]|\) ?|, ?-?)[A-Z]{,4}\d+"
     r"| [A-Z]{4}(?= \d))*(?: ?[A-Z]\b)?(?!\w)"
@@ -88,6 +90,8 @@ _SENTENCE = re.compile(rf"(?:[^{HIDDEN}.!?]|[.!?](?! )|(?<=\b\w\w)\.|(?<=\b\w)\.
 _GREETING = re.compile(r"(?i)(?:hi|hello|hey|dear|welcome|thanks|good \w+)\b")
 _BEFORE_PERSON = re.compile(r"(?i)\b(?:name is|\w name:|user(?: is|:)|behalf of|in as|I am) $")
 _MAX_LISTED_WHOLE = 6
+_PLAIN_WORDS = re.compile("[a-z]{3,}(?: [a-z]+){2,5}")
+"""A site begins its own texts with a capital, so somebody typed these."""
 _SCRAP = re.compile(r"\d{3}|© \d{4}|127\.0\.0\.1\S*|[\w-]+=")
 _MIN_AGE = 5
 _MIN_DIGITS = 6
@@ -110,6 +114,8 @@ def find_doubts(phrase: Phrase, origin: Origin, this_year: int) -> Iterator[Doub
     if labelled := _find_labelled(phrase):
         yield labelled
         text = text.replace(labelled.value, HIDDEN, 1)
+    elif origin is Origin.PAGE and _PLAIN_WORDS.fullmatch(text):
+        yield Doubt("text", text)
     doubts = list(_find_by_shape(text, this_year))
     for doubt in doubts:
         if not doubt.is_weak:
@@ -162,7 +168,7 @@ def _find_labelled(phrase: Phrase) -> Doubt | None:
         words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", label).lower()
         if _SECRET_LABEL.search(words):
             return Doubt("secret", value)
-        if _PERSONAL_LABEL.search(words) and not (value.isdigit() and len(value) < 4):
+        if _PERSONAL_LABEL.search(words) and not re.fullmatch(r"[\d-]{,3}", value):
             return Doubt("personal", value)
     return None
 
@@ -216,7 +222,7 @@ def _judge_name(name: str, _: int) -> Doubt | None:
 
 
 _FINDERS: list[tuple[re.Pattern[str], Callable[[str, int], Doubt | None]]] = [
-    (_MAILBOX, lambda value, _: Doubt("address", value)),
+    (_MAILBOX, lambda value, _: Doubt("address", value, is_weak=value.startswith("@"))),
     (_DATE, _judge_date),
     (_EXPIRY, lambda value, _: Doubt("number", value)),
     (_ADDRESS, lambda value, _: Doubt("address", value)),

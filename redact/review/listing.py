@@ -124,7 +124,7 @@ class _Collector:
                 continue
             words = find_unusual_words(doubt.value)
             # Trees and prompts join and cut the same texts in many ways.
-            if doubt.reason in _LEFTOVERS and words <= listed_words:
+            if doubt.reason in _LEFTOVERS and words and words <= listed_words:
                 continue
             listed_words |= words
             yield candidate

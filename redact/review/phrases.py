@@ -28,6 +28,7 @@ _ROLES = (
     "text|StaticText|InlineTextBox|LabelText|RootWebArea|generic|paragraph|listitem|list|cell|row"
     "|gridcell|rowheader|columnheader|rowgroup|table|term|definition|code|strong|emphasis|heading"
     "|link|button|textbox|searchbox|combobox|spinbutton|checkbox|radio|option|img|image|status"
+    "|form"
     "|alert|group|region|article|main|banner|contentinfo|navigation|blockquote|caption|iframe|/\\w+"
 )
 _TREE_LINE = re.compile(

@@ -39,7 +39,9 @@ _ID_KEY = re.compile(
 _SCRIPT_KEYS = frozenset(["expression", "functionDeclaration", "source", "script"])
 _FIXED_KEYS = frozenset(["tools", "schema", "settings", "response_format", "provenance", "headers"])
 _FORMAT_KEYS = frozenset([*STRUCTURAL_FIELDS, "tap", "how", "dialect", "model", "method", "action"])
-_KEYWORD_KEYS = frozenset(["role", "type", "subtype", "className", "objectId"])
+_KEYWORD_KEY = re.compile(
+    r"role|(?:sub)?type|className|stacktrace|element-6066-.*|(?:object|frame|target|loader)Id"
+)
 _SOFTWARE_KEY = re.compile(
     r"(?i)method|place|object|user-?agent|server|platform|cpu|.*version|revision|reason"
     r"|.*DebuggerUrl"
@@ -124,7 +126,7 @@ def _read_value(value: Any, key: str, scope: _Scope) -> Iterator[SourceText]:
 
 def _find_text_origin(text: str, key: str, scope: _Scope) -> Origin:
     is_plumbing = not scope.is_data and (_ID_KEY.fullmatch(key) or _SOFTWARE_KEY.fullmatch(key))
-    if is_plumbing or key in _KEYWORD_KEYS:
+    if is_plumbing or _KEYWORD_KEY.fullmatch(key):
         return Origin.PROTOCOL
     if key in _SCRIPT_KEYS and len(text) > _MAX_OWN_LENGTH:
         return Origin.PROTOCOL
@@ -161,5 +163,5 @@ def _read_object(value: JsonObject, scope: _Scope) -> Iterator[SourceText]:
             yield from _read_value(item, name, scope._replace(is_data=True))
         else:
             yield from _read_value(item, key, scope)
-        if scope.is_data and not key.isidentifier():
+        if scope.is_data and not key.isidentifier() and not _KEYWORD_KEY.fullmatch(key):
             yield SourceText(scope.origin, "", key)
