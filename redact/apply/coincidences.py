@@ -21,7 +21,8 @@ _MEASURES = f"{_COUNTERS}|x|y|top|left|right|bottom|size|length|count|tokens|coo
 _MEASURE_KEY = re.compile(rf"(?:^|_)(?:{_MEASURES}|node_ids?)$|^(?:bid|box|bounds)$")
 _ID_PATHS = (("json", "id"), ("element", "id"), ("elements", "id"))
 _MEASURE_BEFORE = re.compile(
-    rf"(?<![a-z])(?:(?:{_COUNTERS}) #?"
+    r"\w\.\w+(?<!pin|cvc|cvv|csc)(?<!code):$"  # A line of a source file, or a port.
+    rf"|(?<![a-z])(?:(?:{_COUNTERS}) #?"
     rf"|(?:{_MEASURES}|(?:backend)?node_?id|element_id)[\"']? ?[:=] ?[\"'\[]?(?:\d+, ?)?"
     r"|bid[\"']?(?:=|: ?)[\"']|uid=\d+_"
     r"|(?:click|fill|hover|focus|select_option|rgba?)\([\"']?(?:\d+, ?)*)$"
@@ -29,6 +30,12 @@ _MEASURE_BEFORE = re.compile(
 _SECRET_LABEL_BEFORE = re.compile(
     r"(?<![a-z])(?:cv[cv]2?|csc|pin|otp|code|password|ending(?: in)?)(?: is)?[ :=]*\[$|\": ?\[$"
 )
+_ITEM_BEFORE = re.compile(
+    r"(?:[?&]id=|[£$€]|(?<![a-z])(?:message|order|item|page|row|invoice|ticket|issue)s?"
+    r"(?: #?|/|=))$"
+)
+_CODE_CLASSES = ("PASSWORD", "CARD", "KEY", "")
+"""A PIN is no order's number, but what the author hides may be. The last scan knows no class."""
 PAGE_DATA_KEYS = frozenset(["value", "arguments", "args", "content", "structuredContent", "data"])
 _WORD_BOUNDARY = re.compile("(?<=[a-z])(?=[A-Z])|-")
 _TOKEN_START = re.compile("[a-z0-9]*$")
@@ -71,6 +78,8 @@ def is_by_chance(text: str, start: int, end: int, hole_class: str) -> bool:
     assert token_start and token_end
     token = token_start[0] + word.lower() + token_end[0]
     if len(token) > len(word) and len(word) < 6 and _GENERATED_TOKEN.fullmatch(token):
+        return True
+    if is_number and hole_class in _CODE_CLASSES and _ITEM_BEFORE.search(before):
         return True
     if is_number:
         return _is_numbering(before, word, after) or _has_neighbours(text, start, end)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from stillframe import Element, Note, Snapshot, verify
+from stillframe import Effect, Element, Note, Snapshot, verify
 from stillframe._core.evidence.datamodel.events import to_entry
 from stillframe._core.redact.leak_scan import find_leaks
 from tests.fixtures.bundles import call, records, socket
@@ -19,6 +19,7 @@ BY_CHANCE = [
     "116, 117, 118",
     "color: rgb(117, 117, 117); width: 117px",
     "http://10.0.0.117/",
+    "browser_use.utils.wrapper:117",
     "3f9a117b20c4",
     '{"id":117,"method":"DOM.enable"}',
 ]
@@ -32,6 +33,7 @@ SECRET = [
     "fill('12', '117')",
     "customer id: 117",
     "PO Box 117, Ref: 117, card x117",
+    "card.cvc:117",
     "?cvc=117&x=1",
 ]
 
@@ -67,6 +69,15 @@ def test_a_protocols_own_numbers_stay_and_the_pages_are_hidden(published):
     [element] = records(out)[0]["elements"]
     assert (element["id"], element["name"]) == ("117", "⟦SECRET1⟧")
     assert verify(out).ok
+
+
+def test_a_typed_code_is_no_messages_number_but_a_value_to_hide_may_be(published):
+    page = to_entry(Snapshot(url="/inbox?id=117", title="Message 117", text="Your code: 117"))
+    typed = to_entry(Effect(action="type", element=Element(secret=True), value="117"))
+    snapshot, effect = records(published(page, typed))
+    assert (snapshot["url"], snapshot["title"]) == ("/inbox?id=117", "Message 117")
+    assert "117" not in snapshot["text"] + effect["value"]
+    assert "117" not in json.dumps(records(published(page, hide=("117",))))
 
 
 def test_a_hole_has_no_proof_in_common_with_the_same_text_shown_as_an_id(published):
