@@ -64,7 +64,7 @@ def test_atif_takes_odd_calls_and_failed_ones(stored):
         Response(step=2, tool_calls=(ToolCall(name="f", arguments="{not json"),)),
         Check(step=2, name="c", ok=False, by="script"),
     ]
-    [line] = export_text([stored(*map(to_entry, events))], "atif")
+    line = "".join(export_text([stored(*map(to_entry, events))], "atif"))
     steps = Trajectory.model_validate_json(line).steps
     assert "503" in steps[0].message
     assert [step.tool_calls[0].arguments for step in steps[1:]] == [
