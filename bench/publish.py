@@ -52,9 +52,9 @@ def found_in(bodies):
 
 
 def finding_speed(bodies):
-    began = time.perf_counter()
+    began = time.process_time()
     found_in(bodies)
-    return f"{sum(map(len, bodies)) / 1e6 / (time.perf_counter() - began):.0f} MB/s"
+    return f"{sum(map(len, bodies)) / 1e6 / (time.process_time() - began):.0f} MB/s"
 
 
 def gitleaks(program, folder):

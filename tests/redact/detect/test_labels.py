@@ -1,6 +1,7 @@
 """Values beside their labels, in each form in which an agent sees a page. All are made up."""
 
 import json
+import re
 from base64 import b64encode
 from html import escape
 
@@ -297,3 +298,15 @@ def test_a_bundle_of_version_1_keeps_to_its_own_classes(stored, cli, monkeypatch
         seal("old", store=cli.folder / ".stillframe")
     for name, labels in ("old", ["CARD1", "ID1"]), ("new", ["BANK1", "PERSONAL1"]):
         assert [it["label"] for it in cli.json("publish", name, "--out", name)["hidden"]] == labels
+
+
+def test_a_bundle_has_no_value_of_a_page_in_any_layout(stored, cli):
+    pairs = [*((label, value) for _, label, value in PRIVATE), *HARMLESS]
+    words = "".join(f"<li>{word}</li>" for word in SEED.split())
+    pages = [*(layout(pairs) for layout in LAYOUTS.values()), f"<h2>Seed phrase</h2>{words}"]
+    stored(*chat("\n\n".join(pages), ["Done"]), name="a")
+    cli("publish", "a", "--out", "out")
+    [parts] = (cli.folder / "out").rglob("parts.jsonl")
+    text = re.sub(r"\\[nt]", " ", parts.read_text())
+    assert [value for _, _, value in PRIVATE if re.search(rf"\b{re.escape(value)}\b", text)] == []
+    assert [value for _, value in HARMLESS if value not in text] == []
