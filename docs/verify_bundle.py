@@ -32,7 +32,7 @@ REFUSALS = ("link", "version", "path", "json")
 MAX_LINE, MAX_DEPTH, MAX_PASSAGES = 256 << 20, 512, 262_144
 DERIVED = (".gitattributes", "EVIDENCE.md", "MODELS.sha256", "claims.toml")
 REPORT = "report.html"  # Optional. In version 1, only its sum is checked.
-REPORT_PAGES = ("2c0907a194539e23ddc9256572aec37b6e591f01a5679defe553d79058d96e4d",)
+REPORT_PAGES = ("38ead30a10c914c7b08b26bf487d529b13dd43d7ccf5ed03dc3b79f114e1448f",)
 REPORT_ENTRY = re.compile(
     rb'\{"type":"(?:output"|facts",(?:"time":[^,]*,)?'
     rb'"topic":"(?:attempt|origin|record|retest|secret fields|telemetry)")'

@@ -6,7 +6,7 @@ from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 
-KNOWN_PAGES = ("2c0907a194539e23ddc9256572aec37b6e591f01a5679defe553d79058d96e4d",)
+KNOWN_PAGES = ("38ead30a10c914c7b08b26bf487d529b13dd43d7ccf5ed03dc3b79f114e1448f",)
 """The SHA-256 of each page that a bundle may have. Never remove one that has been released.
 
 docs/verify_bundle.py has the same list.

@@ -29,12 +29,20 @@ function homeHref() {
 /** The function that builds the view at an address, or nothing if there is none. */
 function findView(address) {
   const runs = (address.match(/\d+/g) ?? []).map((number) => report.runs[number - 1]);
-  if (address.startsWith("#search=")) return () => searchView(byId("search").value);
+  if (address.startsWith("#search=")) return () => startSearch(address);
   if (/^#run-\d+$/.test(address) && runs[0]) return () => runView(runs[0]);
   if (/^#compare-\d+-\d+$/.test(address) && runs.every(Boolean)) return () => compareView(...runs);
   return { "#runs": overviewView, "#plots": plotsView, "#audit": report.audit && auditView }[
     address
   ];
+}
+
+function startSearch(address) {
+  const words = new URLSearchParams(address.slice(1)).get("search");
+  // While someone types, the address lags behind the field.
+  if (document.activeElement !== byId("search")) byId("search").value = words;
+  seek(words);
+  return sought ? searchView(words) : { element: make("p.dim", "Type what to search for.") };
 }
 
 function seek(words) {
@@ -46,13 +54,7 @@ function seek(words) {
 async function route() {
   const hash = location.hash || report.start || homeHref();
   const [, address, step] = /^(#search=.*|.*?)(?:-step-(\d+))?$/.exec(hash);
-  if (address.startsWith("#search=")) {
-    const words = new URLSearchParams(address.slice(1)).get("search");
-    if (words !== byId("search").value) byId("search").value = words;
-    seek(words);
-  } else {
-    lastAddress = hash;
-  }
+  if (!address.startsWith("#search=")) lastAddress = hash;
   if (address !== shown.address) {
     const mine = (shown = { address });
     const build =
