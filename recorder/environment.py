@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
+from stillframe._core.evidence.base import optional
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.run import Tap
@@ -157,7 +158,7 @@ def _create_authority(is_required: bool) -> CertificateAuthority | None:
         return CertificateAuthority()
     except ImportError:
         if is_required:
-            raise BadInput("--proxy needs one more package: pip install trustme") from None
+            raise BadInput(optional.TRUSTME.hint()) from None
         return None
 
 

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from stillframe._api.diff import Diff as Diff
     from stillframe._api.diff import diff as diff
     from stillframe._api.diff import diff_series as diff_series
+    from stillframe._api.doctor import Component as Component
+    from stillframe._api.doctor import Diagnosis as Diagnosis
+    from stillframe._api.doctor import doctor as doctor
     from stillframe._api.export import export as export
     from stillframe._api.find import find as find
     from stillframe._api.finish import retest_finish as retest_finish
@@ -109,6 +112,7 @@ else:
     _NAMES_BY_MODULE = {
         "._api.audit": "audit",
         "._api.diff": "Diff diff diff_series",
+        "._api.doctor": "Component Diagnosis doctor",
         "._api.export": "export",
         "._api.find": "find",
         "._api.finish": "retest_finish",

@@ -16,6 +16,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from stillframe._core.evidence.base import optional
 from stillframe._core.evidence.base.errors import BadInput, StillframeError
 from stillframe._core.evidence.base.limits import deep_recursion
 from stillframe._core.evidence.base.log import logger
@@ -141,9 +142,7 @@ def connect_cluster(address: str | None) -> Iterator[Cluster | None]:
     try:
         import distributed
     except ImportError:
-        raise BadInput(
-            '--cluster needs the `cluster` extra. In a clone, run: pip install ".[cluster]"'
-        ) from None
+        raise BadInput(optional.CLUSTER.hint()) from None
     connect: Callable[..., Any] = distributed.Client
     dask_logger = logging.getLogger("distributed")
     level = dask_logger.level

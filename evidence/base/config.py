@@ -59,12 +59,17 @@ def tool_kinds() -> ToolKinds:
     return kinds
 
 
-def read_table(name: str, known_keys: Collection[str]) -> Table:
-    """A table of the config file, which is empty if there is no such table or file."""
+def find_file() -> Path | None:
     setting = os.environ.get(VARIABLE)
     path = Path(setting or _DEFAULT_FILE)
-    if not setting and not path.is_file():
-        return Table(name, {}, path, "")
+    return path if setting or path.is_file() else None
+
+
+def read_table(name: str, known_keys: Collection[str]) -> Table:
+    """A table of the config file, which is empty if there is no such table or file."""
+    path = find_file()
+    if not path:
+        return Table(name, {}, Path(_DEFAULT_FILE), "")
     text = _read_text(path)
     root = Table(name, {}, path, text)
     tables = _normalise_keys(_parse(text, path, name), root)

@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from importlib import import_module
-from importlib.util import find_spec
 from math import ceil, floor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from stillframe._core.evidence.base import optional
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.pixels import Region, Undecodable, open_picture
-
-INSTALL_HINT = 'Reading screenshots needs the `ocr` extra. In a clone, run: pip install ".[ocr]"'
 
 # RapidOCR shrinks a picture to 2,000 pixels a side, which would blur a whole page's screenshot.
 _STRIP_HEIGHT = 1600
@@ -36,7 +34,7 @@ class TextBox(NamedTuple):
 
 def available() -> bool:
     """Whether the extra is installed. This does not load it, which takes about a second."""
-    return all(find_spec(name) for name in ("rapidocr", "onnxruntime"))
+    return optional.OCR.is_installed()
 
 
 def read_text(image: bytes) -> list[TextBox]:
@@ -134,7 +132,7 @@ def _recognise(size: tuple[int, int], rgb: bytes) -> tuple[str, tuple[float, ...
 @cache
 def _engine() -> Any:
     if not available():
-        raise BadInput(INSTALL_HINT)
+        raise BadInput(optional.OCR.hint())
     # ONNX Runtime reports its use to Microsoft unless this is set before it is loaded.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import_module("onnxruntime").disable_telemetry_events()

@@ -10,7 +10,7 @@ from http.client import HTTPException
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from stillframe._core.evidence.base import encoding
+from stillframe._core.evidence.base import encoding, optional
 from stillframe._core.evidence.base.errors import BadInput
 
 if TYPE_CHECKING:
@@ -93,9 +93,7 @@ def _require_library() -> None:
     try:
         import rfc3161_client  # noqa: F401
     except ImportError:
-        raise BadInput(
-            "Timestamps need a package that is not installed. Run `pip install rfc3161-client`."
-        ) from None
+        raise BadInput(optional.TIMESTAMPS.hint()) from None
 
 
 def _post(url: str, query: bytes) -> bytes:

@@ -1,13 +1,13 @@
 """Signing a bundle's SHA256SUMS with an SSH key, and checking the signature, by ssh-keygen."""
 
 import re
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 from stillframe._core.evidence.base import encoding
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.programs import SSH_KEYGEN
 from stillframe._core.evidence.bundle.checksums import SIGNATURE_FILE, SUMS_FILE
 from stillframe._core.evidence.bundle.untrusted import InvalidBundle
 
@@ -100,8 +100,5 @@ def _not_keys(signer: str) -> BadInput:
 def _ssh_keygen(
     *arguments: str | Path, stdin: str | None = None
 ) -> subprocess.CompletedProcess[str]:
-    program = shutil.which("ssh-keygen")
-    if not program:
-        raise BadInput("Signatures need ssh-keygen, which is not on the PATH. Install OpenSSH.")
-    command = [program, *arguments]
+    command = [SSH_KEYGEN.find(), *arguments]
     return subprocess.run(command, input=stdin, capture_output=True, text=True, errors="replace")

@@ -41,13 +41,17 @@ Location = str | os.PathLike[str] | None
 """A store, its path, or None for the default store."""
 
 
+def locate_store(path: Location) -> Path:
+    given = "" if path is None else os.fspath(path)
+    return Path(given or os.environ.get("STILLFRAME_STORE") or ".stillframe").expanduser()
+
+
 class Store:
     """A folder of runs. Any number of processes on one machine may use it at once."""
 
     def __init__(self, path: Location = None) -> None:
         """Open a store: `path`, or STILLFRAME_STORE, or ./.stillframe. The first run creates it."""
-        given = "" if path is None else os.fspath(path)
-        self.path = Path(given or os.environ.get("STILLFRAME_STORE") or ".stillframe").expanduser()
+        self.path = locate_store(path)
         self.layout = StoreLayout(self.path)
         with suppress(Damage):  # Each file has its own version, so reading can go on.
             self.layout.check_format()

@@ -69,15 +69,19 @@ class StoreLayout:
         runs = (self.open_run(folder) for folder in folders if folder not in skip_folders)
         return (run for run in runs if run.head.is_finished or run.folder.exists())
 
+    def refuse_other_files(self) -> None:
+        """Raise if the folder is no store yet, and holds something else."""
+        has_other_files = not all(is_store_file(path.name) for path in self.path.iterdir())
+        if has_other_files and not (self.path / "format").exists():
+            raise BadInput(f"{self.path} holds other files. Give --store a folder of its own.")
+
     def create(self) -> None:
         """Create whatever is missing of the store. A folder that holds other files is refused."""
         marker = self.path / "format"
         is_new = not marker.exists()
         if is_new:
             self.path.mkdir(parents=True, exist_ok=True)
-            has_other_files = not all(is_store_file(path.name) for path in self.path.iterdir())
-            if has_other_files and not marker.exists():
-                raise BadInput(f"{self.path} holds other files. Give --store a folder of its own.")
+            self.refuse_other_files()
             self.path.chmod(0o700)
         # Each time, since neither git nor an object store keeps an empty folder.
         for folder in self.runs, self.drafts, self.blocks, self.blobs.folder:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
+from stillframe._core.evidence.base import optional
 from stillframe._core.evidence.base.errors import BadInput, StillframeError
 from stillframe._core.evidence.base.limits import BODY
 
@@ -28,9 +29,7 @@ def open_url(url: str) -> "RemotePath":
     try:
         import fsspec  # type: ignore[import-untyped]
     except ImportError:
-        raise BadInput(
-            f'{display_url(url)} needs an extra. In a clone, run: pip install ".[remote]"'
-        ) from None
+        raise BadInput(f"Cannot open {display_url(url)}. {optional.REMOTE.hint()}") from None
     with _translate_errors(display_url(url), must_exist=True):
         filesystem, path = fsspec.url_to_fs(url, use_listings_cache=False, skip_instance_cache=True)
     return RemotePath(filesystem, path.rstrip("/"), display_url(url), {})

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
+from stillframe._core.evidence.base import optional
 from stillframe._core.evidence.base.errors import BadInput
 
 DEFAULT_MODEL = "dslim/bert-base-NER"
@@ -26,9 +27,7 @@ class NameRecognizer:
         try:
             from stillframe._core.redact.detect import bert
         except ImportError:
-            raise BadInput(
-                'Finding names needs an extra. In a clone, run: pip install ".[names]"'
-            ) from None
+            raise BadInput(optional.NAMES.hint()) from None
         folder = Path(model).expanduser()
         if not folder.is_dir():
             folder = _download(model, bert.FILES)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from stillframe._core.evidence.base import ocr
+from stillframe._core.evidence.base import optional
 from stillframe._core.evidence.base.text import count
 from stillframe._core.redact.apply.picture_choices import NEEDS_OCR, NOT_ASKED_FOR, PictureOutcome
 from stillframe._core.redact.apply.secret_search import BINARY
@@ -37,7 +37,7 @@ def describe_pictures(
         else:
             yield f"{start} kept and not searched ({labels}): {covered} partly covered."
     if unread := [picture for picture in pictures if picture.reason == NEEDS_OCR]:
-        yield ocr.INSTALL_HINT
+        yield optional.OCR.hint()
         yield f"To publish a picture that was not searched, add --keep {unread[0].label}."
     if hides_text and (policy.spares(*BINARY) or (True, "", ()) in groups):
         yield "Warning: kept pictures are not searched, so they may show what the text hides."

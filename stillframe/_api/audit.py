@@ -20,9 +20,9 @@ from stillframe._core.evidence.audit.registry import all_checks
 from stillframe._core.evidence.audit.results import UNREAD_VERDICTS, Finding, Results
 from stillframe._core.evidence.audit.second_opinion import SecondOpinion
 from stillframe._core.evidence.audit.task_list import read_task_list
+from stillframe._core.evidence.base import optional
 from stillframe._core.evidence.base.cluster import Cluster, connect_cluster
 from stillframe._core.evidence.base.errors import BadInput
-from stillframe._core.evidence.base.ocr import INSTALL_HINT
 from stillframe._core.evidence.base.ocr import available as is_ocr_available
 from stillframe._core.evidence.base.parallel import reduced_gc
 from stillframe._core.evidence.bundle import checksums
@@ -84,7 +84,7 @@ def audit(
     ]
     listed_tasks = read_task_list(Path(tasks)) if tasks else []
     if ocr and not is_ocr_available():
-        raise BadInput(INSTALL_HINT)
+        raise BadInput(optional.OCR.hint())
     checks = all_checks()
     results = Results()
     reference = reference_text(target)

@@ -38,7 +38,8 @@ _SHARED_OPTIONS = {
 }
 # How --help groups the commands. Any other is listed with the last.
 _PANELS = {
-    "Record and replay": ["demo", "record", "replay", "retest", "table", "why", "mcp"],
+    "Start here": ["demo", "doctor"],
+    "Record and replay": ["record", "replay", "retest", "table", "why", "mcp"],
     "Frozen sites": ["pages", "serve"],
     "Look at runs": ["ls", "show", "view", "diff", "grep"],
     "Publish and check": ["seal", "publish", "profile", "verify", "audit"],

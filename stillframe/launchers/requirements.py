@@ -1,11 +1,8 @@
 """Finds the programs and packages that the launchers need, or says how to install them."""
 
-import os
-import shutil
-from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 
+from stillframe._core.evidence.base import optional, programs
 from stillframe.agent.errors import BadUsage
 from stillframe.launchers.cache import cache_path
 
@@ -17,45 +14,15 @@ class NotInstalled(BadUsage):
     """A program or package is not installed. The message says how to get it."""
 
 
-@dataclass(frozen=True)
-class Program:
-    """An external program, and where to look for it."""
+class Program(programs.Program):
+    """A program that a launcher starts, or that an agent may need."""
 
-    title: str
-    variable: str
-    """The environment variable with which the user can give its path."""
-    names: tuple[str, ...]
-    install_commands: dict[str, str]
-    """By operating system or package manager."""
-
-    def find(self) -> str:
-        """Its absolute path. Raises NotInstalled."""
-        if chosen := os.environ.get(self.variable):
-            if path := _which(chosen):
-                return path
-            raise NotInstalled(
-                f"{self.variable} is {chosen!r}, which is not a program. "
-                f"Set it to the path of {self.title}, or unset it."
-            )
-        for name in self.names:
-            if path := _which(name):
-                return path
-        hints = "".join(
-            f"\n  {system:<12} {command}" for system, command in self.install_commands.items()
-        )
-        raise NotInstalled(
-            f"{self.title} was not found. Set {self.variable} to its path, or install it:{hints}"
-        )
-
-
-def _which(name: str) -> str | None:
-    path = shutil.which(Path(name).expanduser())
-    return str(Path(path).absolute()) if path else None
+    error = NotInstalled
 
 
 CHROMIUM = Program(
     "Chromium",
-    "STILLFRAME_CHROMIUM",
+    "frozen sites, the reference agent and the live demo",
     (
         "chromium",
         "chromium-browser",
@@ -73,10 +40,11 @@ CHROMIUM = Program(
         "macOS": "brew install --cask google-chrome",
         "Termux": "pkg install x11-repo && pkg install chromium",
     },
+    "STILLFRAME_CHROMIUM",
 )
 FIREFOX = Program(
     "Firefox",
-    "STILLFRAME_FIREFOX",
+    "the reference agent over WebDriver BiDi",
     (
         "firefox-esr",
         "firefox",
@@ -88,23 +56,55 @@ FIREFOX = Program(
         "macOS": "brew install --cask firefox",
         "Termux": "pkg install x11-repo && pkg install firefox",
     },
+    "STILLFRAME_FIREFOX",
 )
 NPM = Program(
     "npm",
-    "STILLFRAME_NPM",
+    "the practice blog of the experiments",
     ("npm",),
     {"Debian": "sudo apt install npm", "macOS": "brew install node", "Termux": "pkg install npm"},
+    "STILLFRAME_NPM",
 )
 LLAMA_SERVER = Program(
     "llama-server",
-    "STILLFRAME_LLAMA_SERVER",
+    "serving a local model with llama.cpp",
     ("llama-server",),
     {
         "conda-forge": "conda install -c conda-forge llama.cpp",
         "macOS": "brew install llama.cpp",
         "Termux": "pkg install llama-cpp",
     },
+    "STILLFRAME_LLAMA_SERVER",
 )
+CHROMEDRIVER = Program(
+    "chromedriver",
+    "agents that drive Chromium with Selenium",
+    ("chromedriver",),
+    {
+        "Debian": "sudo apt install chromium-driver",
+        "Termux": "pkg install x11-repo && pkg install chromium",
+    },
+)
+GECKODRIVER = Program(
+    "geckodriver",
+    "agents that drive Firefox with Selenium",
+    ("geckodriver",),
+    {
+        "conda-forge": "conda install -c conda-forge geckodriver",
+        "macOS": "brew install geckodriver",
+    },
+)
+NODE = Program(
+    "Node",
+    "agents and MCP servers in JavaScript",
+    ("node", "nodejs"),
+    {
+        "Debian": "sudo apt install nodejs",
+        "macOS": "brew install node",
+        "Termux": "pkg install nodejs",
+    },
+)
+PROGRAMS = CHROMIUM, CHROMEDRIVER, FIREFOX, GECKODRIVER, LLAMA_SERVER, NODE, NPM
 
 
 def model_cache_path(size: str = DEFAULT_SIZE) -> Path:
@@ -114,11 +114,8 @@ def model_cache_path(size: str = DEFAULT_SIZE) -> Path:
 
 def require_small_model(size: str = DEFAULT_SIZE) -> None:
     """Raise unless the small model is in the cache or can be put there."""
-    packages = ("gguf", "huggingface_hub", "numpy")
-    if not model_cache_path(size).is_file() and not all(map(find_spec, packages)):
-        raise NotInstalled(
-            'The small model needs the `live` extra. In a clone, run: pip install ".[live]"'
-        )
+    if not model_cache_path(size).is_file() and not optional.LIVE.is_installed():
+        raise NotInstalled(optional.LIVE.hint())
 
 
 def find_missing(

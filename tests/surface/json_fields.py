@@ -17,6 +17,7 @@ _MAPS = {"sums", "services", "scripts", "failures", "lost", "means", "live", "ef
 _MAPS |= {"holes", "unjudged_as", "verdicts_by", "unchecked", "by_name", "coverage", "avoided"}
 _FREE = {"sampling", "settings", "schema", "parameters", "arguments", "extra", "data", "record"}
 _TYPES = {bool: "boolean", int: "number", float: "number", str: "string", type(None): "null"}
+_NO_BROWSER = {"STILLFRAME_CHROMIUM": "no-such-browser"}
 _CLAIM = '[[claim]]\ntext = "All passed"\nequals = 2\nquery = "SELECT sum(passed) FROM runs"\n'
 
 
@@ -88,6 +89,7 @@ def results(cli, stored, shop_runs, agents, service, scripted_model, chromium, w
     yield "push", cli.json("push", "--all", "further", "--store", "there", code=1)
     yield "verify", cli.json("verify", "--store", "there", code=1)
     yield "pack", cli.json("pack")
+    yield "doctor", json.loads(cli("doctor", "--json", code=1, env=_NO_BROWSER).stdout)
 
     choosing = scripted_model(lambda body: chat(json.dumps(named_candidate(body))))
     parts = "--model", choosing.url, "--browser", chromium, "--no-baselines"

@@ -10,6 +10,7 @@ from math import log2
 from pathlib import Path
 from typing import Any
 
+from stillframe._core.evidence.base import optional
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.redact.detect.fast_search import LiteralSearch
 from stillframe._core.redact.detect.gitleaks.config import Allowlist, Config, Rule, read_config
@@ -114,7 +115,7 @@ def _compile(regex: str, where: str) -> Any:
     try:
         import re2
     except ImportError:
-        raise BadInput("gitleaks rules need RE2. Install it: pip install google-re2") from None
+        raise BadInput(optional.RE2.hint()) from None
     options = re2.Options()
     options.log_errors = False
     options.max_mem = _MAX_PATTERN_MEMORY

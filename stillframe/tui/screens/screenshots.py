@@ -15,6 +15,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.widget import Widget
 
+from stillframe._core.evidence.base import optional
 from stillframe._core.evidence.datamodel.events import Image
 from stillframe._core.evidence.seal.holes import HOLE
 from stillframe.tui import styles
@@ -22,7 +23,6 @@ from stillframe.tui.bindings import bind
 from stillframe.tui.screens.base import BaseScreen
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
-_INSTALL_HINT = 'To draw screenshots, run in a clone: pip install ".[pictures]"'
 
 
 class _CannotDraw(Exception):
@@ -88,7 +88,7 @@ def _load_image(url: str) -> tuple[Widget, str]:
         import PIL.Image
         from textual_image.widget import Image as ImageWidget
     except ImportError:
-        raise _CannotDraw(_INSTALL_HINT) from None
+        raise _CannotDraw(optional.PICTURES.hint()) from None
     try:
         with warnings.catch_warnings(action="error"):  # Pillow only warns of a huge image.
             data = base64.b64decode(url.partition(",")[2])

@@ -188,7 +188,7 @@ def test_what_is_no_scheduler_is_refused(store, monkeypatch):
 
 def test_without_the_extra_there_is_a_hint(store, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(BadInput, match=r'pip install "\.\[cluster\]"'):
+    with pytest.raises(BadInput, match=r"`cluster` extra .* install .*distributed"):
         verify(store=store, cluster="tcp://127.0.0.1:1")
 
 

@@ -44,5 +44,5 @@ def test_a_missing_extra_gives_a_hint(monkeypatch):
     ocr._engine.cache_clear()
     monkeypatch.setitem(sys.modules, "rapidocr", None)
     assert not ocr.available()
-    with pytest.raises(BadInput, match=r'pip install "\.\[ocr\]"'):
+    with pytest.raises(BadInput, match=r"`ocr` extra .* install .*rapidocr"):
         ocr.read_text(b"")

@@ -232,7 +232,7 @@ def test_a_packed_store_that_was_uploaded_whole_can_be_pulled(bucket, store, oth
 
 def test_without_the_extra_a_url_gives_an_install_hint(store, monkeypatch):
     monkeypatch.setitem(sys.modules, "fsspec", None)
-    with pytest.raises(BadInput, match=r"^memory://host/x needs.*\[remote\]"):
+    with pytest.raises(BadInput, match=r"^Cannot open memory://host/x\. The `remote` extra"):
         pull("memory://me:secret@host/x", store=store.path)
 
 

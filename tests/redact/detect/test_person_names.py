@@ -37,5 +37,5 @@ def test_the_extra_is_named_if_it_is_missing(monkeypatch):
     monkeypatch.delattr(f"{detect}.bert", raising=False)
     monkeypatch.delitem(sys.modules, f"{detect}.bert", raising=False)
     monkeypatch.setitem(sys.modules, "safetensors", None)
-    with pytest.raises(BadInput, match=r'pip install ".\[names\]"'):
+    with pytest.raises(BadInput, match=r"`names` extra .* install .*safetensors"):
         NameRecognizer(DEFAULT_MODEL)

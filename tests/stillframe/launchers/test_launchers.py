@@ -56,7 +56,7 @@ def test_all_that_is_missing_is_listed_with_how_to_get_it(monkeypatch, tmp_path)
     browser, server, model = launchers.find_missing()
     assert "STILLFRAME_CHROMIUM is 'no-such-browser'" in browser
     assert "brew install llama.cpp" in server
-    assert 'pip install ".[live]"' in model
+    assert "The `live` extra is needed" in model
     assert launchers.find_missing(browser=False, model=False) == [server]
     with pytest.raises(launchers.NotInstalled):
         launchers.ensure_small_model()
