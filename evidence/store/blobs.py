@@ -155,6 +155,8 @@ class BlobReader:
         try:
             compressed = strip_format_line(path.read_bytes(), "blob", path)
             if zstandard.frame_content_size(compressed) > BODY.value:
+                # One flipped bit can make the size huge, and then decompressing fails at once.
+                _new_decompressor().stream_reader(compressed).read(SMALL_BLOCK_SIZE)
                 raise BODY.refusal(f"The body in {path}")
             body = zstandard.decompress(compressed)
         except FileNotFoundError:
