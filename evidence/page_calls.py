@@ -66,7 +66,7 @@ def read_page_calls(run: Run) -> Iterator[Call]:
 
 def require_shown(run: Run, page_request: Request) -> None:
     """Raise if a bundle has a label in place of the whole address of a page's request."""
-    if run.header.origin == "publish" and page_request.target.isalnum():
+    if run.header.origin == "publish" and ":" not in page_request.target:
         raise BadInput(
             f"{run.reference} hides the pages that were captured, as a bundle does by default. "
             "Its author can include them by publishing with --traffic."
