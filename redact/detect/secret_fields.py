@@ -1,8 +1,10 @@
 """Tells which fields are secret, by what the page marks and by their names, and what they hold."""
 
+import html
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from urllib.parse import parse_qsl
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.dialects.page.markup import is_secret_field
@@ -31,6 +33,10 @@ _LISTED_FIELD = re.compile(
     r"""(?:\n *- /placeholder: .*\n *- text:)? (?P<plain>.+)"""
     r"""|[^\n]{0,200}? value=(["'])(?P<quoted>.+?)\4(?![^\s,]))"""
 )
+_TAG = re.compile(r"""<((?i:input|meta))\s((?:[^<>"']++|"[^"]{0,4096}+"|'[^']{0,4096}+'){0,99}+)""")
+_ATTRIBUTE = re.compile(r"""([\w-]{1,40})=(?:"([^"]*)"|'([^']*)'|([^\s"']+))""")
+# A listing of elements for a model leaves out the quotes, even around several words.
+_LISTED_VALUE = re.compile(r"""\bvalue=([^\s"'][^\n]{0,200}?)(?: [\w-]+=[^\n]*)? /$""")
 _DOM_MARKS = re.compile(rb"password|one-time-code|cc-|text-security|[cCxX][sS][rR][fF]|[tT]oken")
 # One or two characters would be hidden all over the run.
 _MIN_LENGTH = 3
@@ -45,6 +51,8 @@ class SecretFields:
         self._values: set[Secret] = set()
         self._listed: set[tuple[str, str]] = set()
         """The name and the value of each field that a page's text lists."""
+        self._form_names: set[str] = set()
+        """The names under which a form sends its secret fields."""
 
     def add_element(self, element: JsonObject) -> None:
         if element.get("secret") and element.get("name"):
@@ -65,12 +73,29 @@ class SecretFields:
             self._listed.add((field["name"], unquoted if type(unquoted) is str else value))
 
     def add_call(self, call: ServiceCall) -> None:
-        """The fields in the DOM, as CDP and BiDi give it."""
         data = call.params if call.is_event else call.result
+        if call.method.startswith(("GET ", "POST ", "PUT ", "PATCH ")):
+            self._add_page_call(call)
+        # The DOM, as CDP and BiDi give it.
         if b'"attributes"' in data and _DOM_MARKS.search(data):
             with suppress(LookupError, TypeError, AttributeError):  # It is not what it looks like.
                 for tag, attributes in _list_tags(jsontext.try_loads(data)):
                     self._values.update(find_marked_value(tag.lower(), attributes))
+
+    def _add_page_call(self, call: ServiceCall) -> None:
+        """A HAR has no typing, but it has the page with the form and what the form sent."""
+        if b"<input" in call.result:
+            for tag, attributes in parse_tags(call.result.decode(errors="replace")):
+                if is_secret_field(tag, attributes):
+                    self._form_names.update(filter(None, map(attributes.get, ("name", "id"))))
+        if self._form_names:
+            fields = [
+                *call.parse_params().items(),
+                *parse_qsl(call.params.decode(errors="replace")),
+            ]
+            fields += parse_qsl(call.method.partition("?")[2])
+            sent = (it for name, it in fields if name in self._form_names and type(it) is str)
+            self._values.update(map(to_secret, sent))
 
     def is_secret(self, element: JsonObject) -> bool:
         name, role = element.get("name") or "", element.get("role") or ""
@@ -96,6 +121,15 @@ def is_field_value(value: str) -> bool:
     """Whether it is neither too short to search for, nor dots or another placeholder."""
     is_long = len(value) > _MIN_LENGTH or (len(value) == _MIN_LENGTH and value.isdigit())
     return is_long and not is_placeholder(value)
+
+
+def parse_tags(text: str) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each input and meta in a page's source, or in a listing of its elements."""
+    for tag, written in _TAG.findall(text):
+        pairs = _ATTRIBUTE.findall(written)
+        if unquoted := _LISTED_VALUE.search(written):
+            pairs.append(("value", unquoted[1]))
+        yield tag.lower(), {name.lower(): html.unescape("".join(value)) for name, *value in pairs}
 
 
 def find_marked_value(tag: str, attributes: Mapping[str, str]) -> Iterator[Secret]:

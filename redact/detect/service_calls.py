@@ -65,7 +65,10 @@ class CallPairing:
             if b'"jsonrpc"' in request.params:
                 yield from self._add_message(tap, "", body, is_command=False)
             elif body:
+                del self._requests[number]
                 yield request._replace(result=body)
+        elif entry["type"] == "end" and number in self._requests:  # It may have had no body.
+            yield self._requests.pop(number)[1]
 
     def _add_message(
         self, channel: object, target: str, body: bytes, is_command: bool

@@ -14,8 +14,8 @@ from stillframe._core.redact.capture.known_values import MASK
 from stillframe._core.redact.detect.service_calls import ServiceCall, collect
 
 USES_STORAGE = re.compile(
-    r"\.cookie\b|cookieStore|(?:local|session)_?[sS]torage|indexedDB|DOMStorage\.|storage_?[sS]tate"
-    r"|(?:[gs]et|add)_?(?:All)?[cC]ookies?\b|/cookie\b|_cookie_|\.cookies\(|[cx]srf"
+    r"\w\.cookie(?![\w-])|cookieStore|(?:local|session)_?[sS]torage|indexedDB|DOMStorage\.|storage_?[sS]tate"
+    r"|(?:[gs]et|add)_?(?:All)?[cC]ookies?\b|/cookie\b|_cookie_|\.cookies\(|(?i:[cx]srf)"
 )
 """A script, a command or a tool that reads or writes them. A CSRF token is read in the same way."""
 
@@ -25,6 +25,7 @@ _WRITES = [
     re.compile(rf"Storage(\.|\[.)(\w+)(?:.\])?\s*={_LITERAL}\3"),
     re.compile(r"""\.cookie\s*=\s*(["'`])([\w.-]+)(=)([^;"'`\n]+)"""),
 ]
+_RUNS_SCRIPT = re.compile(r"^(?:Runtime\.|script\.|tools/call)|/execute")
 _WRITES_ARGUMENT = re.compile(r"\.setItem\(|\.cookie\s*=")
 _ITEM_NAME = re.compile(r"""(?:getItem\(|Storage\[)\\*["'`]([^"'`\\]+)|Storage\.(\w+)\b(?!\()""")
 _COOKIE = re.compile(r"""(?:^|(?<=[;\s"']))([\w.$%-]{1,80})=([^;\s"'=][^;\s"']*)""")
@@ -38,7 +39,7 @@ _HARMLESS = re.compile(
 _PROTOCOL_KEY = re.compile(
     "type|subtype|className|description|objectId|handle|sharedId|internalId|realm|mimeType|domain"
     "|path|url|sameSite|priority|sourceScheme|origin|securityOrigin|storageKey|partitionKey"
-    r"|\w*[cC]ontext(?:Id)?|(?:frame|page|tab|target|script|exception)Id|cmd|_meta|exceptionDetails"
+    r"|\w*[cC]ontext(?:Id)?|(?:frame|page|tab|target|script|exception)Id|cmd|log|_meta|exceptionDetails"
 )
 # A longer script may read much else.
 _MAX_SCRIPT_BYTES = 4096
@@ -60,7 +61,8 @@ def find_in_call(call: ServiceCall) -> Iterator[str]:
         return
     params = call.params.decode(errors="replace")
     is_model_or_api = " " in call.method and "/session/" not in call.method
-    if is_model_or_api or not USES_STORAGE.search(f"{call.method} {params}"):
+    source = params if _RUNS_SCRIPT.search(call.method) else ""
+    if is_model_or_api or not USES_STORAGE.search(f"{call.method} {source}"):
         return
     arguments = call.parse_params()
     if USES_STORAGE.search(f"{call.method} {arguments.get('cmd')} {arguments.get('name')}"):
@@ -131,4 +133,5 @@ def _split_text(name: str, text: str, is_sure: bool) -> Iterator[tuple[str, Any]
 def _is_secret(name: str, value: str) -> bool:
     if _HARMLESS.fullmatch(value) or MASK in value or len(value) < 4:
         return False
-    return is_secret_name(name) or bool(_LIKE_A_TOKEN.fullmatch(value))
+    is_a_name = is_secret_name(value) and not re.search(r"\d", value)  # Such as authenticity_token.
+    return is_secret_name(name) or (bool(_LIKE_A_TOKEN.fullmatch(value)) and not is_a_name)

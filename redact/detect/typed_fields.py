@@ -19,6 +19,9 @@ _SAYS_IT_TYPES = re.compile(
 )
 _TEXT_ENTRY = re.compile(r"textbox|spinbutton|<input|<textarea")
 _KEY_NAME = re.compile(r"(?:[A-Z][a-z]+)+(?:\+.+)?|[A-Z]+")
+# A field that is only called "Code" is secret if it is given what looks like a one-time code.
+_CODE_FIELD = re.compile(r"(?i)(?!.*(?:zip|post|promo|coupon|discount|product|bar|sort)).*code")
+_ONE_TIME_CODE = re.compile(r"\d{6,8}")
 _MAX_PAGES = 3
 _FIELD_ROLES = ("textbox", "searchbox", "combobox", "spinbutton", "")
 
@@ -51,6 +54,8 @@ class TypedFields:
             self._focused = None
         elif effect["action"] == "type" and not element:
             element = self._focused or self._guess_element(effect["value"] or "")
+        elif effect["action"] == "press" and not element:
+            element = self._focused or {}
         if effect["action"] in ("type", "press", "script", "paste"):
             self._effects.append(effect | {"element": element})
 
@@ -71,9 +76,14 @@ class TypedFields:
         """The effects, and then the model's actions. The element of each says if it is secret."""
         for effects in self._effects, self._asked:
             yield [
-                it | {"element": it["element"] | {"secret": self._fields.is_secret(it["element"])}}
-                for it in effects
+                it | {"element": it["element"] | {"secret": self._is_secret(it)}} for it in effects
             ]
+
+    def _is_secret(self, effect: JsonObject) -> bool:
+        element = effect["element"]
+        is_code_field = _CODE_FIELD.match(element.get("name") or element.get("id") or "")
+        is_code = is_code_field and _ONE_TIME_CODE.fullmatch(effect["value"] or "")
+        return bool(is_code) or self._fields.is_secret(element)
 
     def _describe(self, element: JsonObject) -> JsonObject:
         if element.get("role") or not element.get("id"):

@@ -1,19 +1,19 @@
 """Finds what a page's source marks as secret: a field's value, a CSRF token, or a stored token."""
 
-import html
 import re
 from collections.abc import Iterator
 from functools import lru_cache, partial
 
 from stillframe._core.redact.apply.secret_search import Secret
-from stillframe._core.redact.detect.secret_fields import SECRET_NAME, find_marked_value, to_secret
+from stillframe._core.redact.detect.secret_fields import (
+    SECRET_NAME,
+    find_marked_value,
+    parse_tags,
+    to_secret,
+)
 from stillframe._core.redact.detect.secret_rule import SecretRule
 from stillframe._core.redact.detect.stored_values import find_written
 
-_TAG = re.compile(r"""<((?i:input|meta))\s((?:[^<>"']++|"[^"]{0,4096}+"|'[^']{0,4096}+'){0,99}+)""")
-_ATTRIBUTE = re.compile(r"""([\w-]{1,40})=(?:"([^"]*)"|'([^']*)'|([^\s"']+))""")
-# A listing of elements for a model leaves out the quotes, even around several words.
-_LISTED_VALUE = re.compile(r"""\bvalue=([^\s"'][^\n]{0,200}?)(?: [\w-]+=[^\n]*)? /$""")
 _SET_BY_SCRIPT = re.compile(r"""\)\.value\s*=\s*(["'`])([^\n]{3,200}?)\1""")
 _SELECTOR_AT_END = re.compile(r"""\((["'`])[^()\n]+\1$""")
 
@@ -21,12 +21,8 @@ _SELECTOR_AT_END = re.compile(r"""\((["'`])[^()\n]+\1$""")
 @lru_cache(1)  # Each of the rules is given the same text in turn.
 def _find_all(text: str) -> list[Secret]:
     found = [Secret("COOKIE", value) for value in find_written(text)]
-    for tag, written in _TAG.findall(text):
-        pairs = _ATTRIBUTE.findall(written)
-        if unquoted := _LISTED_VALUE.search(written):
-            pairs.append(("value", unquoted[1]))
-        attributes = {name.lower(): html.unescape("".join(value)) for name, *value in pairs}
-        found += find_marked_value(tag.lower(), attributes)
+    for tag, attributes in parse_tags(text):
+        found += find_marked_value(tag, attributes)
     for assignment in _SET_BY_SCRIPT.finditer(text):
         start = assignment.start()
         selector = _SELECTOR_AT_END.search(text, max(start - 120, 0), start)

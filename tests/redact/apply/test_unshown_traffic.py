@@ -3,7 +3,9 @@
 import pytest
 
 from stillframe import verify
+from stillframe._core.evidence.bundle.manifest import read_manifest
 from stillframe._core.evidence.datamodel.entries import PAGES, Facts
+from stillframe._core.evidence.seal import tree
 from tests.fixtures.bundles import call, chat, exchanges, records, shown_text
 
 UNSEEN = "Okonkwo-flat"
@@ -88,6 +90,13 @@ def test_what_an_agent_may_branch_on_stays(published):
         "url": "https://shop.example/api/cart?⟦DERIVED1⟧",
         "method": "POST",
     }
+
+
+def test_a_run_that_the_first_release_sealed_hides_it_too(published, monkeypatch):
+    monkeypatch.setattr(tree, "VERSION", 1)
+    folder = published(*UNSHOWN["query"], *UNSHOWN["snapshot"], *UNSHOWN["page"])
+    assert read_manifest(folder).version == 1
+    assert verify(folder).ok and UNSEEN not in shown_text(folder)
 
 
 def test_the_command_line_accounts_for_it_in_one_row(cli, stored):

@@ -142,6 +142,19 @@ def test_what_is_typed_into_another_field_stays(published):
     assert "Leeds" in shown_text(published(*chat(page, "fill('13', 'Leeds')")))
 
 
+def test_a_field_called_code_is_secret_if_it_gets_six_digits(published):
+    page = '[1] textbox "Code"\n[2] textbox "Post code"'
+    text = shown_text(published(*chat(page, "fill('1', '480913')\nfill('2', '560034')")))
+    assert "480913" not in text and "560034" in text
+
+
+def test_what_a_form_sent_is_known_by_the_form(published):
+    form = '<input name="a" autocomplete="cc-csc"><input name="b">'
+    calls = *call("/", b"", form, method="GET"), *call("/pay", "a=marsh+heron&b=Leeds")
+    text = shown_text(published(*calls))
+    assert "marsh" not in text and "b=Leeds" in text
+
+
 def test_a_code_in_six_boxes_cannot_be_read_from_its_digits(published):
     steps = []
     for box, digit in enumerate("480913"):
