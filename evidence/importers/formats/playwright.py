@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -65,6 +66,7 @@ def read(file: InputFile, runs: RunCollector) -> None:
     run = runs.begin()
     snapshots = _DomSnapshots()
     timeline, epoch_offset = _read_timeline(file, run, snapshots)
+    secret_keys = _find_secret_keys(timeline, snapshots)
     actions = 0
     frame: Snapshot | None = None
     for milliseconds, source, line, end in _without_passing_frames(timeline):
@@ -80,7 +82,10 @@ def read(file: InputFile, runs: RunCollector) -> None:
         where: Where = {"source": source, "time": time, "step": max(actions, 1)}
         if is_call:
             run.elapsed((end.get("endTime", milliseconds) + epoch_offset) / 1000)
-            run.add(_parse_call(line, end, snapshots, where))
+            call = _parse_call(line, end, snapshots, where)
+            if isinstance(call, Effect) and source.place in secret_keys:
+                call = replace(call, element=Element(id="keyboard", secret=True))
+            run.add(call)
         elif line["type"] == "screencast-frame":
             frame = _parse_frame(line, file, where)
         elif line["type"] != "context-options":
@@ -121,6 +126,22 @@ def _read_timeline(
             elif line["type"] == "error":  # A test's error has no time, and comes last.
                 timeline.append(_TimedLine(math.inf, source, line, {}))
     return sorted(timeline, key=lambda timed: timed.milliseconds), epoch_offset
+
+
+def _find_secret_keys(timeline: list[_TimedLine], snapshots: "_DomSnapshots") -> set[str]:
+    """The places of the key presses that together typed a password."""
+    calls = (it for it in timeline if it.line["type"] in ("before", "action"))
+    keys = [
+        (it.source.place, str((it.line.get("params") or {}).get("key", "")))
+        for it in calls
+        if _action_of(it.line)
+    ]
+    places: set[str] = set()
+    for is_character, row in groupby(keys, key=lambda pair: len(pair[1]) == 1):
+        row_places, characters = zip(*row, strict=True)
+        if is_character and len(characters) > 2 and snapshots.is_password("".join(characters)):
+            places.update(row_places)
+    return places
 
 
 def _parse_title(title: str) -> Attempt:
@@ -232,6 +253,7 @@ class _DomSnapshots:
         """For each snapshot of each frame, its own nodes, children before their parent."""
         self._node_count = 0
         self._passwords: set[str] = set()
+        self._secret_names: set[str] = set()
 
     def add(self, snapshot: Json) -> None:
         history = self._frames.setdefault(snapshot["frameId"], [])
@@ -239,7 +261,17 @@ class _DomSnapshots:
         nodes: list[Any] = []
         _collect_nodes(snapshot["html"], nodes)
         history.append(nodes)
-        self._passwords.update(filter(None, map(_password_in, nodes)))
+        for node in nodes:
+            self._add_password(node)
+
+    def _add_password(self, node: Any) -> None:
+        """A field that was secret stays so after "Show" has made it a plain one."""
+        match node:
+            case ["INPUT", dict(attributes), *_]:
+                name = attributes.get("id") or attributes.get("name")
+                if markup.is_secret_field("input", attributes) or name in self._secret_names:
+                    self._secret_names.update(filter(None, [name]))
+                    self._passwords.update(filter(None, [attributes.get("__playwright_value_")]))
 
     def is_password(self, typed: str) -> bool:
         """Whether a password field held this. A selector seldom tells, and a keyboard has none."""
@@ -284,10 +316,3 @@ def _collect_nodes(node: Any, nodes: list[Any]) -> None:
         for child in node[2:]:
             _collect_nodes(child, nodes)
         nodes.append(node)
-
-
-def _password_in(node: Any) -> str | None:
-    match node:
-        case ["INPUT", {"__playwright_value_": str(value)} as attributes, *_]:
-            return value if markup.is_secret_field("input", attributes) else None
-    return None

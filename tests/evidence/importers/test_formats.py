@@ -312,16 +312,24 @@ def test_a_trace_tells_what_went_into_a_password_field(imported, chromium, tmp_p
         context = playwright.chromium.connect_over_cdp(chromium).new_context()
         context.tracing.start(snapshots=True)
         page = context.new_page()
-        page.set_content("<input id=a><input id=b type=password><input id=c type=password>")
+        page.set_content(
+            "<input id=a><input id=b type=password><input id=c type=password>"
+            "<input id=d autocomplete=one-time-code>"
+        )
         page.fill("#a", "ann lee")
+        page.evaluate("b.type = 'text'")
         page.fill("#b", "tulip garden")
         page.focus("#c")
         page.keyboard.type("rose hedge")
+        page.focus("#d")
+        for key in "4809":
+            page.keyboard.press(key)
         context.tracing.stop(path=tmp_path / "trace.zip")
         context.close()
     effects = events_of(imported(tmp_path / "trace.zip"), "effect")
     typed = {each.value: each.element.secret for each in effects if each.action == "type"}
     assert typed == {"ann lee": False, "tulip garden": True, "rose hedge": True}
+    assert [each.element.secret for each in effects if each.action == "press"] == [True] * 4
 
 
 def test_browser_use_s_own_first_navigation_is_no_answer_of_the_model(imported):
