@@ -8,11 +8,14 @@ from pathlib import Path
 
 from stillframe._core.evidence.base import optional
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.redact.apply.common_words import is_common_word
+from stillframe._core.redact.detect.everyday_words import is_everyday
 
 DEFAULT_MODEL = "dslim/bert-base-NER"
 # A cased model finds no name in text that lacks such a word. Those inside code do not count.
 _CAPITALISED_WORD = re.compile(r"(?<![\w.$])[A-ZÀ-ÞА-Я][^\W\d_A-Z]+(?![a-z_(]|\.\w)")
 _PART = re.compile(r"[^\n\t<>{}]{1,200}(?=[\s<>{}]|$)|[^\n]{200}")
+_CODE = re.compile(r"^(?://|/?\*)|=>| = |\w\(|;$")
 _MIN_SCORE = 0.8
 _BATCH_SIZE = 32
 _MAX_CONTEXTS = 3
@@ -52,17 +55,24 @@ class NameRecognizer:
                     words = list(group)
                     name = part[words[0].start : words[-1].end]
                     score = sum(word.score for word in words) / len(words)
-                    if is_name and score >= _MIN_SCORE and len(name) >= 3:
+                    if is_name and score >= _MIN_SCORE and _can_be_name(name):
                         yield name
 
     def _select_parts(self, text: str) -> Iterator[str]:
         for part in map(str.strip, _PART.findall(text)):
             words = set(_CAPITALISED_WORD.findall(part)) if " " in part else set()
+            if _CODE.search(part) and not re.search("[\"'`]", part):
+                continue
             is_wanted = any(self._contexts[word] < _MAX_CONTEXTS for word in words)
             if is_wanted and part not in self._seen_parts:
                 self._seen_parts.add(part)
                 self._contexts.update(words)
                 yield part.encode(errors="replace").decode()
+
+
+def _can_be_name(name: str) -> bool:
+    """The model takes a lone label, such as Username, for a person."""
+    return len(name) >= 3 and (" " in name or is_common_word(name) or not is_everyday(name))
 
 
 def _is_person(tag: str) -> bool:

@@ -219,7 +219,7 @@ def _spell_email(email: str) -> Iterator[_Spelling]:
     mailbox, _, domain = _fold(email).partition("@")
     user = mailbox.partition("+")[0] or mailbox
     at = rf"(?:@| ?[\[(]at[\])] ?| at ){re.escape(domain)}"
-    masked = rf"{re.escape(user[0])}[\w.]{{,3}}[*•●]+[\w.]{{,3}}"
+    masked = rf"{re.escape(user[0])}[\w.]{{,3}}[*•●]{{1,40}}[\w.]{{,3}}"
     pattern = rf"{_START}(?:{re.escape(user)}(?:\+[\w.-]+)?|{masked}){at}"
     yield _Spelling("EMAIL", _NOT_ALPHANUMERIC.sub("", domain), pattern)
     if len(user) > 2 and user not in SHARED_MAILBOXES and (words := re.findall(r"[^\W_]+", user)):
@@ -243,7 +243,7 @@ def _spell_number(hole_class: str, number: str) -> Iterator[_Spelling]:
         last = letters[-4:]
         yield _Spelling(hole_class, last, rf"(?:^\s*|>|{_BEFORE_LAST_DIGITS})({last})(?![^\W_])")
         shorter = f"(?:{letters[-3]} ?)?{letters[-2:]}"
-        yield _Spelling(hole_class, letters[-2:], rf"[*•●]{{2}}[*•● -]*{shorter}(?![^\W_])")
+        yield _Spelling(hole_class, letters[-2:], rf"[*•●]{{2}}[*•● -]{{,20}}{shorter}(?![^\W_])")
     if re.fullmatch(r"[a-z]{2}\d\d\w{11,}", letters):
         # An IBAN ends in the account's number, after the code of the bank or branch.
         code = letters[8:14] if letters.startswith(("gb", "ie")) else letters[4:12]

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 from stillframe._core.redact.apply.common_words import is_common_word
+from stillframe._core.redact.detect.everyday_words import find_unusual_words, is_everyday
 from stillframe._core.redact.detect.plausibility import looks_random
 from stillframe._core.redact.profile.dates import MONTHS
 from stillframe._core.redact.profile.words import ADDRESS_WORDS
 from stillframe._core.redact.review.phrases import HIDDEN, Phrase
 from stillframe._core.redact.review.sources import Origin
-from stillframe._core.redact.review.vocabulary import find_unusual_words, is_everyday
 
 Reason = Literal[
     "typed", "secret", "random", "personal", "address", "birth", "number", "name", "traffic", "text"
@@ -75,7 +75,9 @@ _ADDRESS = re.compile(
 _HARDWARE_ADDRESS = re.compile(r"(?i)\b[\da-f]{1,4}(?:::?[\da-f]{1,4}){3,}\b")
 """MAC or IPv6."""
 _EXPIRY = re.compile(r"(?<![\w/])(?:0\d|1[0-2]) ?/ ?(?:20)?[2-4]\d(?![\w/])")
-_MAILBOX = re.compile(r"(?<![\w.+-])(?:[\w.+*•-]+@[\w-]+\.[\w.-]+|(?<!\S)@[A-Za-z][\w.]{,20})\w\b")
+_MAILBOX = re.compile(
+    r"(?<![\w.+*•-])(?:[\w.+*•-]+@[\w-]+\.[\w.-]+|(?<!\S)@[A-Za-z][\w.]{,20})\w\b"
+)
 _NUMBER = re.compile(
     r"(?<![\w.])(?:[A-Z]{1,4}\d*[ -]?|[+(£$€]|-(?=\d+\.))?\d+(?:(?:[ ./:-]|\) ?|, ?-?)[A-Z]{,4}\d+"
     r"| [A-Z]{4}(?= \d))*(?: ?[A-Z]\b)?(?!\w)"

@@ -13,11 +13,11 @@ from msgspec import Struct
 from stillframe._core.evidence.base.limits import deep_recursion
 from stillframe._core.evidence.seal.holes import HOLE, to_utf8
 from stillframe._core.evidence.seal.roots import ENTRY_KIND, RUN_KIND
+from stillframe._core.redact.detect.everyday_words import find_unusual_words
 from stillframe._core.redact.redaction import Place, Redaction
 from stillframe._core.redact.review.doubts import WHY, Doubt, Reason, find_doubts
 from stillframe._core.redact.review.phrases import HIDDEN, Phrase, PhraseReader
 from stillframe._core.redact.review.sources import Origin, SourceText, read_record
-from stillframe._core.redact.review.vocabulary import find_unusual_words
 
 MAX_ROWS = 50
 _GROUP_SIZES = (4, 8, 12)

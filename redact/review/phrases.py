@@ -16,9 +16,11 @@ from stillframe._core.evidence.seal.holes import HOLE, PICTURE, unescape_bracket
 HIDDEN = "▒"
 """It stands for a hole."""
 
-_TAG = re.compile(r"""<(/?[A-Za-z][\w:-]*|!doctype)((?:"[^"<]*"|[^<>])*)>""", re.IGNORECASE)
+_TAG = re.compile(r"""<(/?[A-Za-z][\w:-]*|!doctype)((?:"[^"<]*"|[^<>])*+)>""", re.IGNORECASE)
 _STYLE = re.compile(r"<style\b[^<>]*>[^<]*</style>", re.IGNORECASE)
-_ATTRIBUTE = re.compile(r"""([\w:-]+)=(?:"([^"]*)"|'([^']*)'|(.*?)(?= [\w:-]+=| ?/?$))""")
+_ATTRIBUTE = re.compile(
+    r"""(?<![\w:-])([\w:-]+)=(?:"([^"]*)"|'([^']*)'|(.*?)(?= [\w:-]+=| ?/?$))"""
+)
 LAYOUT_ATTRIBUTE = re.compile(
     r"class|style|id|type|role|name|for|rel|lang|charset|method|autocomplete|target|d|viewBox|points"
     r"|xmlns.*|integrity|pattern|format|expected_format|compound_components"
@@ -47,6 +49,8 @@ _LOG_LINE = re.compile(r"[\d\W]*(?:INFO|DEBUG|WARNING|ERROR)\b|// ")
 _PRODUCT_VERSION = re.compile(r"(?<![\w-])[\w-]+/\d+(?:\.\d+)+")
 _MAX_LABEL_LENGTH = 48
 _MAX_DEPTH = 4
+_MAX_LINE_LENGTH = 2000
+_LONG_LINE_PIECE = re.compile(rf".{{1,{_MAX_LINE_LENGTH}}}(?:[ ,;]|$)|.{{{_MAX_LINE_LENGTH}}}")
 
 
 class Phrase(NamedTuple):
@@ -87,7 +91,7 @@ class PhraseReader:
                 if "=" in tag[2] and self._is_new(tag[2]):
                     yield from self._read_attributes(tag[2], depth)
             text = _TAG.sub("\n", _STYLE.sub("", text))
-        lines = re.split(r"[\n\t]| \| ", text)
+        lines = [it for line in re.split(r"[\n\t]| \| ", text) for it in _cut_if_long(line)]
         above = ""
         for line in filter(None, (_ELEMENT_NUMBER.sub("", it.strip()) for it in lines)):
             name, line = _strip_role(html.unescape(line) if "&" in line else line)
@@ -137,6 +141,11 @@ class PhraseReader:
             yield Phrase(pair[1])
         else:
             yield phrase._replace(text=line)
+
+
+def _cut_if_long(line: str) -> list[str]:
+    """A line is searched once for each value in it, which would take long in a minified page."""
+    return _LONG_LINE_PIECE.findall(line) if len(line) > _MAX_LINE_LENGTH else [line]
 
 
 def _strip_role(line: str) -> tuple[str, str]:

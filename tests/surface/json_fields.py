@@ -56,6 +56,7 @@ def results(cli, stored, shop_runs, agents, service, scripted_model, chromium, w
 
     yield "seal", cli.json("seal", "shop")
     yield "publish --dry-run", cli.json("publish", "shop", "--hide", "Search", "--dry-run")
+    yield "publish --review", cli.json("publish", "shop", "--review")
     yield "publish", cli.json("publish", "shop", "--hide", "Search", "--out", "out")
     yield "verify", cli.json("verify", "out")
     with serve_authority(cli.folder / "authority") as authority:

@@ -17,7 +17,7 @@ _ENDING = re.compile(r"(?:ies|ied|ing|ed|es|s|ly|er)$")
 
 @cache
 def _load_words() -> frozenset[str]:
-    return frozenset(Path(__file__).with_name("everyday.txt").read_text("utf-8").split())
+    return frozenset(Path(__file__).with_name("everyday_words.txt").read_text("utf-8").split())
 
 
 @lru_cache(1 << 16)
