@@ -71,7 +71,9 @@ class NameRecognizer:
 
 
 def _can_be_name(name: str) -> bool:
-    """The model takes a lone label, such as Username, for a person."""
+    """The model takes a lone label, such as Username, or a class in a script for a person."""
+    if re.search("[a-z]{3}[A-Z]", name):
+        return False
     return len(name) >= 3 and (" " in name or is_common_word(name) or not is_everyday(name))
 
 
