@@ -5,6 +5,7 @@ from os.path import isdir
 from pathlib import Path
 
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
 from stillframe._core.evidence.store.single_file import SINGLE_FILE_SUFFIX, SingleFileRun
@@ -61,7 +62,8 @@ def _fetch_bundle(url: str) -> tuple[Path, int | None]:
 
     folder, number = download_folder(url)
     if not is_bundle(folder):
-        raise BadInput(f"{display_url(url)} is not a bundle. `stillframe verify` checks its files.")
+        verify = suggest("verify", display_url(url), store=False)
+        raise BadInput(f"{display_url(url)} is not a bundle. To check its files, run: {verify}")
     return folder, number
 
 

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.base.errors import BadInput, Damage
+from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.datamodel.entries import (
     PAGES,
     PIPE,
@@ -53,8 +53,7 @@ def read_page_calls(run: Run) -> Iterator[Call]:
     calls = OpenCalls()
     for index, entry in enumerate(run.entries()):
         if isinstance(entry, Damaged):
-            label = run.header.label
-            raise Damage(f"{label} cannot give its pages: {entry.error}. See `stillframe verify`.")
+            raise run.damage(entry.error, "its pages cannot be read")
         call = calls.add(index, entry)
         if not call or not call.end or call.method == PIPE:
             continue

@@ -4,13 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from copy import copy
+from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from stillframe._core.evidence.base import config, jsontext
-from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.errors import BadInput, Damage
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.datamodel.capture import CAPTURE_TOPIC, TAP_TOPIC, Capture, is_gap
 from stillframe._core.evidence.datamodel.entries import Ending, Entry, Exit, Facts, Request
 from stillframe._core.evidence.datamodel.events import Check, Event, Note, Prompt, Response, Step
@@ -130,6 +132,20 @@ class Run(ABC):
     def reference(self) -> str:
         """What to give as RUN for this run. Outside the store, its label would find another."""
         return self.found_at or self.header.label
+
+    @property
+    def store_path(self) -> Path | None:
+        """The store that holds the run, if one does."""
+        return None
+
+    def damage(self, cause: object, consequence: str = "") -> Damage:
+        """The error for a damaged run. `consequence` is such as "it cannot be sealed"."""
+        so = f", so {consequence}" if consequence else ""
+        message = f"{self.reference} is damaged{so}{f': {cause}' if cause else ''}."
+        if self.store_path:
+            verify = suggest("verify", self.reference, store=self.store_path)
+            message += f" To see which steps are affected, run: {verify}"
+        return Damage(message)
 
     @property
     @abstractmethod

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from stillframe._core.evidence.base.cluster import Cluster, map_runs
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.bundle.checksums import SIGNATURE_FILE, SUMS_FILE, check_folder
 from stillframe._core.evidence.bundle.manifest import Manifest, Slice, format_outcomes, is_bundle
@@ -142,7 +143,7 @@ def _verify_stored(
     if demands.signer or (expect and reference is None):
         raise BadInput("--expect needs a run or a bundle, and --signer a bundle. Name one.")
     if demands.timestamp_cert:
-        raise BadInput("--timestamp-cert needs a bundle. Make one with `stillframe publish`.")
+        raise BadInput("--timestamp-cert checks a bundle. Name the folder of a published one.")
     if reference is None and not store.path.is_dir():
         raise BadInput(f"There is no store at {store.path}. Name one with --store.")
     runs = list(store.runs()) if reference is None else store.find(reference)
@@ -168,7 +169,10 @@ def _report_on_store(
     root = _find_root(store, runs) if reference and not problems else None
     unfinished = [run.header.label for run in runs if not run.head.is_finished]
     if problems:
-        notes = ["All else can still be read. `stillframe rm RUN` removes a damaged run."]
+        notes = ["All else can still be read."]
+        labels = {run.header.label for run in runs}
+        if damaged := next((it.run for it in problems if it.run in labels), None):
+            notes[0] += f" To delete a damaged run: {suggest('rm', damaged, store=store.path)}"
     elif expect and expect != {root}:
         actual = f"the root is {root}" if root else "it is not all sealed, so it has no root"
         problems = [Problem(reference, None, f"{actual}, and {min(expect - {root})} was expected")]

@@ -159,7 +159,8 @@ class Gateway:
     def _gaps(self, command: Sequence[str]) -> Iterator[str]:
         for address, reason in self._unrecorded.items():
             launch = self._launches.tap_by_port.get(int(address.rpartition(":")[2]))
-            advice = "" if launch else f" To leave it live, record with --pass {address}."
+            flag = f"--pass {shlex.quote(address)}"
+            advice = "" if launch else f" To leave it live, record with {flag}."
             yield (
                 f"{launch or address} {reason}, so its traffic was not recorded, and a replay "
                 f"refuses it.{advice}"
@@ -181,7 +182,7 @@ class Gateway:
             yield (
                 f"{program} connected to {', '.join(listed)}{more} with no hook or proxy, so that "
                 f"traffic was not recorded, and a replay refuses it. To leave it live, record "
-                f"with --pass {listed[0]}."
+                f"with --pass {shlex.quote(listed[0])}."
             )
         yield from map(explain_stray_browser, self._stray_browsers)
         for program in self._watch.hidden_programs:

@@ -16,6 +16,7 @@ from stillframe._core.evidence import report
 from stillframe._core.evidence.base.errors import BadInput, Damage, StillframeError
 from stillframe._core.evidence.base.limits import deep_recursion
 from stillframe._core.evidence.base.parallel import reduced_gc
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.bundle import checksums, report_v2, signature
 from stillframe._core.evidence.bundle.derived import render_derived_files, required_recipes
 from stillframe._core.evidence.bundle.manifest import (
@@ -207,8 +208,8 @@ def _verify(folder: Path) -> None:
         verify_bundle(folder)
     except InvalidBundle as error:
         raise Damage(
-            f"The bundle would not verify, so nothing was published: {error}. See whether the "
-            "store is damaged, with `stillframe verify`."
+            f"The bundle would not verify, so nothing was published: {error}. To see whether the "
+            f"store is damaged, run: {suggest('verify')}"
         ) from None
 
 

@@ -1,13 +1,13 @@
 """What every replay needs, live or not: the agent's command, its variables, and a server."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.run import Run
 from stillframe._core.recorder.environment import AgentEnvironment
 from stillframe._core.recorder.process.run import require_executable
@@ -43,10 +43,13 @@ def choose_command(run: Run, given: Sequence[str]) -> ReplayedCommand:
         return ReplayedCommand(given)
     header = run.header
     if header.origin not in TRUSTED_ORIGINS or not header.command:
-        stored = f"\nIts stored command is: {shlex.join(header.command)}" if header.command else ""
+        advice = "Add `--` and the command that starts your agent."
+        if not header.command:
+            raise BadInput(f"{run.reference} has no stored command to run. {advice}")
+        replay = suggest("replay", run.reference, agent=header.command, store=run.store_path)
         raise BadInput(
-            f"{run.reference} has no command that was recorded here, and no other is run unasked. "
-            f"Give it yourself: stillframe replay RUN -- COMMAND{stored}"
+            f"{run.reference} was not recorded here, so its command is not run unless you give it. "
+            f"{advice} If you have read the stored command and trust it, run:\n  {replay}"
         )
     words, cwd = header.command, None
     if header.folder and (folder := Path(header.folder)) != Path.cwd():

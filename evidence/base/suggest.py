@@ -9,6 +9,7 @@ import shlex
 import shutil
 import sys
 import sysconfig
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -17,11 +18,18 @@ _DEFAULT_STORE = ".stillframe"
 StoreChoice = str | os.PathLike[str] | Literal[False] | None
 
 
-def suggest(command: str, *arguments: object, store: StoreChoice = None, **options: object) -> str:
+def suggest(
+    command: str,
+    *arguments: object,
+    agent: Sequence[str] = (),
+    store: StoreChoice = None,
+    **options: object,
+) -> str:
     """`suggest("show", "my run", step=3)` gives `stillframe show 'my run' --step 3`.
 
-    An option that is True is a flag, and one that is None or False is left out. `store` is the
-    store that the command must use: by default that of this process, and False if it needs none.
+    An option that is True is a flag, and one that is None or False is left out. `agent` is the
+    command that follows `--`. `store` is the store that the command must use: by default that of
+    this process, and False if it needs none.
     """
     flags: list[str] = []
     for name, value in (options | {"store": _store_to_name(store)}).items():
@@ -29,8 +37,10 @@ def suggest(command: str, *arguments: object, store: StoreChoice = None, **optio
             flags += ["--" + name.replace("_", "-"), *([] if value is True else [str(value)])]
     words = list(map(str, arguments))
     # After `--`, a word that begins with a dash is no option.
-    has_dash = any(word.startswith("-") for word in words)
-    rest = [*flags, "--", *words] if has_dash else [*words, *flags]
+    if any(word.startswith("-") for word in words):
+        rest = [*flags, "--", *words, *agent]
+    else:
+        rest = [*words, *flags, *(["--", *agent] if agent else [])]
     return shlex.join([*find_own_command(), command, *rest])
 
 

@@ -16,6 +16,7 @@ from typing import Any
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import BODY
 from stillframe._core.evidence.base.recent_cache import RecentCache
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.bundle.manifest import EVENTS_FILE, PARTS_FILE
 from stillframe._core.evidence.bundle.pictures import read_picture_file
 from stillframe._core.evidence.bundle.untrusted import parse_json, read_lines
@@ -114,8 +115,8 @@ class PartReader:
             return self._expand_picture(value)
         number = int(reference[1])
         if number >= limit:
-            bundle = self._path.parents[2]
-            raise BadInput(f"{self._path} lacks part {number}. See `stillframe verify {bundle}`.")
+            verify = suggest("verify", self._path.parents[2], store=False)
+            raise BadInput(f"{self._path} lacks part {number}. To check the bundle, run: {verify}")
         part, size = self._values.get(number) or self._read(number)
         self._size += size
         return part

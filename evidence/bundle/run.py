@@ -16,6 +16,7 @@ from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.limits import deep_recursion
 from stillframe._core.evidence.base.log import logger
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.bundle.cut_bodies import BodyCutter
 from stillframe._core.evidence.bundle.manifest import (
     ENTRIES_FILE,
@@ -293,7 +294,7 @@ class BundleRun(Run):
             logger.debug("Cannot read %s", self.folder / name, exc_info=True)
             raise BadInput(
                 f"{self.folder / name} is not as a bundle has it. "
-                f"See `stillframe verify {self.bundle}`."
+                f"To check the bundle, run: {suggest('verify', self.bundle, store=False)}"
             ) from None
 
 

@@ -1,12 +1,12 @@
 """What is in a folder that verifies, and is not covered by that verdict."""
 
 import os
-import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.bundle import report_v2
 from stillframe._core.evidence.bundle.checksums import SIGNATURE_FILE
 from stillframe._core.evidence.bundle.manifest import Manifest
@@ -47,15 +47,15 @@ def unchecked_in_bundle(
     if manifest.derived.get("report.html") == 1:
         yield Unchecked(
             "report.html",
-            "Its audit section is not covered: that is the publisher's word, and `stillframe "
-            "audit` works it out again. The rest of the page follows from the records.",
+            "Its audit section is not covered: that is the publisher's word, and the `audit` "
+            "command works it out again. The rest of the page follows from the records.",
         )
     if report_v2.RECIPE in manifest.derived.items() and not report_v2.has_known_page(folder):
         yield Unchecked(
             "report.html",
             "Its page is not one that this stillframe knows, so it could show anything. It is from "
             "a later release, or was edited. To read the records with a page of your own: "
-            f"stillframe view {shlex.quote(str(folder))} --web",
+            + suggest("view", folder, web=True, store=False),
         )
     if (folder / SIGNATURE_FILE).exists() and not signer_was_given:
         yield Unchecked(SIGNATURE_FILE, "Anyone can sign. Give --signer to check whose key it is.")

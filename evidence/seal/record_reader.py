@@ -59,7 +59,7 @@ class RecordReader:
         return {"json": value} | describe_layout(body[0], end[len(end.rstrip(b"\r\n")) :])
 
     def _damage(self, cause: str) -> Damage:
-        return Damage(f"{self._run.header.label} is damaged: {cause}. See `stillframe verify`.")
+        return self._run.damage(cause)
 
 
 def _request_part(number: int, value: dict[str, Any]) -> Part:

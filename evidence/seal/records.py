@@ -16,7 +16,6 @@ import msgspec
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base import jsontext
-from stillframe._core.evidence.base.errors import Damage
 from stillframe._core.evidence.base.spool import Spool
 from stillframe._core.evidence.datamodel.content_encoding import decompress
 from stillframe._core.evidence.datamodel.entries import (
@@ -295,5 +294,5 @@ def _to_milliseconds(seconds: float | None) -> int | None:
 
 def require_intact(entry: E, run: Run) -> E:
     if isinstance(entry, Damaged):
-        raise Damage(f"{run.header.label} is damaged: {entry.error}. See `stillframe verify`.")
+        raise run.damage(entry.error)
     return entry

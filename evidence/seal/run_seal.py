@@ -135,7 +135,7 @@ def ensure_sealed(run: StoredRun) -> RunSeal:
         if run.is_being_recorded():
             raise BadInput(f"{label} is being recorded. Seal it when it has ended.")
         if run.summary.ending == "damaged":
-            raise Damage(f"{label} is damaged, so it cannot be sealed. See `stillframe verify`.")
+            raise run.damage(None, "it cannot be sealed")
         # Two at once would each draw a secret, and one would announce a root that is then lost.
         with FileLock(run.folder / "head"):
             if not is_sealed(run):

@@ -13,6 +13,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base.errors import BadInput, Damage
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.run import Header
 from stillframe._core.evidence.store.autopack import is_pack_due, pack_if_due
 from stillframe._core.evidence.store.field_hashes import FieldHashes
@@ -75,13 +76,16 @@ class Store:
             return runs
         if not len(self):
             raise BadInput(
-                f"There is no run {reference!r}: the store {self.path} is empty. Record one with "
-                "`stillframe record`, or name another store with --store."
+                f"There is no run {reference!r}, because the store {self.path} is empty. Change to "
+                "the folder in which you recorded it, or name its store with --store."
             )
         recent = [run.header.label for run in islice(self.runs(newest_first=True), 200)]
         similar = get_close_matches(reference, recent, 1)
         hint = f"Did you mean {similar[0]}? " if similar else ""
-        raise BadInput(f"There is no run {reference!r} in {self.path}. {hint}See `stillframe ls`.")
+        ls = suggest("ls", store=self.path)
+        raise BadInput(
+            f"There is no run {reference!r} in {self.path}. {hint}To list the runs: {ls}"
+        )
 
     def lookup(self, reference: str) -> list[StoredRun]:
         """Like `find`, but returns an empty list where that raises."""
@@ -116,7 +120,7 @@ class Store:
                 taken = self._taken_name_hashes()
                 for name in {header.name or header.series for header in headers}:
                     if name and hash_name(name) in taken:
-                        raise _name_taken(name)
+                        raise self._name_taken(name)
                 batch.move_blobs(layout.blobs)
                 batch.commit(layout.runs)
         return headers
@@ -163,11 +167,11 @@ class Store:
         """A new run may join a series, but may not share a name with a run or a series."""
         name, series = header.name, header.series
         if name and (name == series or self.is_taken(name)):
-            raise _name_taken(name)
+            raise self._name_taken(name)
         if series:
             series_hash = hash_name(series)
             if any(folder.name_hash == series_hash for folder in self._folders_named(series)):
-                raise _name_taken(series)
+                raise self._name_taken(series)
 
     def _taken_name_hashes(self) -> set[str]:
         folders = parse_folders(self.layout.list_folders())
@@ -183,8 +187,6 @@ class Store:
     def _is_retest(self, folder: str) -> bool:
         return self.layout.open_run(folder).header.origin in ("retest", "judge")
 
-
-def _name_taken(name: str) -> BadInput:
-    return BadInput(
-        f"The name {name!r} is taken. Choose another, or free it with `stillframe rm {name}`."
-    )
+    def _name_taken(self, name: str) -> BadInput:
+        rm = suggest("rm", name, store=self.path)
+        return BadInput(f"The name {name!r} is taken. Choose another, or delete what has it: {rm}")

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from stillframe._core.evidence.base.errors import BadInput, Damage, StillframeError
 from stillframe._core.evidence.base.scratch import ScratchDatabase
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.store.blobs import (
     MAX_BLOCK_SIZE,
     SMALL_BLOCK_SIZE,
@@ -127,7 +128,8 @@ def free_unused_blobs(layout: StoreLayout) -> str | None:
     except StillframeError as error:
         return str(error)
     if packer.damaged:
-        return f"{min(packer.damaged)} is damaged, and other runs use it. See `stillframe verify`."
+        verify = suggest("verify", store=layout.path)
+        return f"{min(packer.damaged)} is damaged, and other runs use it. `{verify}` names them."
     return None
 
 
@@ -333,7 +335,8 @@ class _BlobPacker:
         for address, block, group_size in self._db.rows(_SIMILAR_BLOBS_TOGETHER, _SMALL_BODY_SIZE):
             body = self._try_read(address, block)
             if not body:
-                raise Damage("A body changed while it was packed. See `stillframe verify`.")
+                verify = suggest("verify", store=self._folder.parent)
+                raise Damage(f"A body changed while it was being packed. Check the store: {verify}")
             if group_size > _SMALL_BODY_SIZE:
                 yield body, _MAX_BLOCK_TO_BODY_RATIO * group_size
             else:

@@ -69,6 +69,10 @@ class StoredRun(Run):
             self.head = Head(replace(header, origin="unknown"), Summary(ending="damaged"))
         self.header = self.head.header
 
+    @property
+    def store_path(self) -> Path:
+        return self.folder.parents[1]
+
     @cached_property
     def summary(self) -> Summary:
         if self.head.summary.ending == "unfinished" and self.is_being_recorded():

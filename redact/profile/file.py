@@ -11,6 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.store import files
 from stillframe._core.redact.policy import decode_secrets_file
 from stillframe._core.redact.profile.dates import parse_date
@@ -90,8 +91,8 @@ def load_profile(path: Path) -> Profile:
         settings = tomllib.loads(text)
     except OSError as error:
         raise BadInput(
-            f"Cannot read the profile {path}: {error.strerror}. `stillframe profile` starts one, "
-            "and --no-profile publishes without."
+            f"Cannot read the profile {path}: {error.strerror}. Add --no-profile to publish "
+            f"without one, or start your own with: {suggest('profile', store=False)}"
         ) from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(

@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from stillframe._core.evidence.base.errors import Damage
 from stillframe._core.evidence.datamodel.entries import (
     PAGES,
     Chunk,
@@ -186,10 +185,7 @@ class RunPages:
         messages: list[RecordedWrite] = []
         for index, entry in enumerate(self.run.entries()):
             if isinstance(entry, Damaged):
-                label = self.run.header.label
-                raise Damage(
-                    f"{label} cannot give its pages: {entry.error}. See `stillframe verify`."
-                )
+                raise self.run.damage(entry.error, "its pages cannot be read")
             if self.imported and isinstance(entry, Request):
                 entry = self.imported.take_request(entry)
             call = calls.add(index, entry)

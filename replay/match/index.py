@@ -258,8 +258,7 @@ class TrafficIndex:
             self.longest_pause = max(self.longest_pause, entry.time - previous_time)
             previous_time = entry.time
             if isinstance(entry, Damaged):
-                label = self.run.header.label
-                raise Damage(f"{label} cannot be replayed: {entry.error}. See `stillframe verify`.")
+                raise self.run.damage(entry.error, "it cannot be replayed")
             if isinstance(entry, Facts):
                 self._read_facts(entry)
             elif isinstance(entry, Request):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.datamodel.events import Response
 from stillframe._core.evidence.decisions import (
     Decision,
@@ -66,7 +67,7 @@ def read_labels(path: Path, headers: Iterable[Header]) -> LabelsByRun:
             labels[run_index][step].append(label)
     if not labels:
         raise BadInput(
-            f"No row of {path} names one of these runs. Name them as `stillframe ls` does."
+            f"No row of {path} names one of these runs. Name them as `{suggest('ls')}` does."
         )
     return labels
 

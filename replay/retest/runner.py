@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from stillframe._core.evidence.analysis.attempts import stated_attempt
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.evidence.base.free_heap import return_free_heap
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.datamodel.events import Response
 from stillframe._core.evidence.decisions import parse_decision
 from stillframe._core.evidence.decisions.context import History
@@ -169,7 +170,7 @@ class _RetestRunner:
             step, labels = next(iter(unused_labels.items()))
             raise BadInput(
                 f"{labels[0].location}: {run.header.label} has no prompt at step {step}. "
-                f"See its steps with `stillframe show {run.reference}`."
+                f"To see its steps, run: {suggest('show', run.reference, store=run.store_path)}"
             )
         return _ParentRun(run.header, tracker.task, evidence, offsets)
 

@@ -1,7 +1,6 @@
 """Replaying with a live model: on the recorded browser, or on frozen pages."""
 
 import os
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
@@ -130,7 +129,7 @@ def _open_archive(plan: LivePlan, pool: Sequence[RunPages], task: bytes) -> Page
         label = plan.run.header.label
         raise BadInput(
             f"{label} began on {url}, which was open before the recording and is not among its "
-            "pages. Record it with an agent that navigates there, or use the recorded browser: "
-            f"stillframe replay {shlex.quote(label)} --no-pages --live …"
+            "pages. Record it with an agent that navigates there, or add --no-pages to use the "
+            "recorded browser."
         )
     return archive

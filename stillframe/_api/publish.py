@@ -11,6 +11,7 @@ from stillframe._api.find import AnyPath, Reference, kind_of, reference_text, st
 from stillframe._api.progress import ProgressBars
 from stillframe._core.evidence.base.cluster import connect_cluster
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.bundle.manifest import Slice
 from stillframe._core.evidence.bundle.timestamps import format_time
 from stillframe._core.evidence.datamodel.events import Event, Prompt
@@ -62,7 +63,8 @@ class Draft:
             run.header.id: run for name in runs for run in _find_stored_runs(self._store, name)
         }
         if not self._runs:
-            raise BadInput("Name at least one run to publish. See `stillframe ls`.")
+            ls = suggest("ls", store=self._store.path)
+            raise BadInput(f"Name at least one run to publish. To list the runs: {ls}")
         one_per_series = {run.header.series or run.header.id: run for run in self._runs.values()}
         self._seals = [ensure_series_sealed(self._store, run) for run in one_per_series.values()]
         self.seals, chosen = self._select_runs(policy)
@@ -128,7 +130,8 @@ class Draft:
             earlier = seals[0].as_of(policy.root.strip().lower()) if len(seals) == 1 else None
             if not earlier:
                 raise BadInput(
-                    f"These runs never had the root {policy.root}. See `stillframe seal`."
+                    f"These runs never had the root {policy.root}. Give a root that the `seal` "
+                    "command printed for them, or leave out --root."
                 )
             seals = [earlier]
         attempts = [attempt for seal in seals for attempt in seal.attempts if attempt]
@@ -138,7 +141,8 @@ class Draft:
             if attempt.id in self._runs and policy.has_run(attempt.position)
         ]
         if not chosen:
-            raise BadInput(f"No run is left to publish in runs {policy.runs}. See `stillframe ls`.")
+            ls = suggest("ls", store=self._store.path)
+            raise BadInput(f"No run is left to publish in runs {policy.runs}. To list them: {ls}")
         if policy.slice().steps != Slice().steps:
             for run in chosen:
                 _require_sealed_numbering(run)
@@ -200,7 +204,8 @@ def _require_sealed_numbering(run: StoredRun) -> None:
         raise BadInput(
             f"A plug-in numbers the steps of {run.reference} differently from its seal, so a slice "
             "would show other steps than you chose. Slice by --seconds, or set "
-            "STILLFRAME_PLUGINS=off, and choose the steps from what `stillframe show` then prints."
+            "STILLFRAME_PLUGINS=off, and choose the steps from what this then prints: "
+            + suggest("show", run.reference, store=run.store_path)
         )
 
 

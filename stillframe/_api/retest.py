@@ -10,6 +10,7 @@ from stillframe._api.find import AnyPath, Reference, find, reference_text
 from stillframe._api.progress import ProgressBars
 from stillframe._core.evidence.base.cluster import connect_cluster
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.datamodel.events import Prompt, Response
 from stillframe._core.evidence.lookup import find_run
 from stillframe._core.evidence.run import Run
@@ -133,7 +134,8 @@ def why(
     parent = run if isinstance(run, Run) else find_run(Store(store), name)
     case = next((case for case in read_cases(parent, images=images) if case.step == step), None)
     if not case:
-        raise BadInput(f"{name} has no prompt at step {step}. See `stillframe show {name}`.")
+        show = suggest("show", name, store=parent.store_path)
+        raise BadInput(f"{name} has no prompt at step {step}. To see its steps, run: {show}")
     [config] = probe_models([model])
     client = config.connect(RetryPolicy(timeout))
     call_numbers = count(1)
@@ -173,7 +175,7 @@ def _find_runs_with_prompts(store: Store, references: Iterable[Reference]) -> It
             )
         unique |= {run.header.id or id(run): run for run in runs}
     if not unique:
-        raise BadInput("Name at least one run to retest. See `stillframe ls`.")
+        raise BadInput(f"Name at least one run to retest. To list the runs: {suggest('ls')}")
     return unique.values()
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from stillframe._api.finish import retest_finish
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.replay.retest.endpoint import Endpoint
 from stillframe.cli.junit import JUnitReport
 from stillframe.cli.output import say, show_json
@@ -25,7 +26,7 @@ def run_finish(
     try:
         report = retest_finish(*runs, models=models, progress=True, **options)
     except KeyboardInterrupt:
-        say("Stopped. The attempts so far are stored: see `stillframe ls`.")
+        say(f"Stopped. The attempts so far are stored, and `{suggest('ls')}` lists them.")
         return 130
     cases.add(finish_cases(report, min_share))
     failing = [] if min_share is None else report.under(min_share)

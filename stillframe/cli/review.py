@@ -8,6 +8,7 @@ import typer
 from msgspec.structs import asdict
 
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.suggest import find_own_command, suggest
 from stillframe._core.evidence.base.text import count, printable_line
 from stillframe.cli.options import option
 from stillframe.cli.output import say, show, show_json
@@ -58,19 +59,18 @@ def show_review(draft: "Draft", shows_all: bool, as_json: bool) -> None:
     for number, row in enumerate(review.rows, 1):
         show(f"{number:2}. {_format_row(row)}")
     show()
-    command = _repeat_command()
     if review.rows_left_off:
         left = count(review.rows_left_off, "more row"), count(review.values_left_off, "value")
         show(f"Left off: {', with '.join(left)}.")
     if review.rows_left_off or any(len(row.values) > 1 for row in review.rows):
-        show(
-            f"To see every value, each with its own place and context:\n  {command} --review --all"
-        )
+        show("To see every value, each with its own place and context:")
+        show(f"  {_repeat_command('--review', '--all')}")
     ids = ",".join(row.values[0].id for row in review.rows[:2])
     show("To hide values everywhere, give their ids. To publish, change --review to --out DIR:")
-    show(f"  {command} --hide-listed {ids} --review")
+    show(f"  {_repeat_command('--hide-listed', ids, '--review')}")
     if not draft.profile:
-        say("To have your own names, addresses and numbers hidden, run: stillframe profile")
+        profile = suggest("profile", store=False)
+        say(f"To have your own names, addresses and numbers hidden, run: {profile}")
     say("Nothing was published. This list may show secrets, so keep it private.")
 
 
@@ -81,12 +81,13 @@ def _format_row(row: "ReviewRow") -> str:
     return f"{row.why} ({first.where}): " + printable_line(f"{first.id} {context}{more}")
 
 
-def _repeat_command() -> str:
-    """This command with its runs and choices, and without what it was asked to do."""
+def _repeat_command(*options: str) -> str:
+    """This command with its runs and choices, and `options` for what it was asked to do."""
     arguments = sys.argv[1:]
     kept = [
         argument
         for before, argument in zip(["", *arguments], arguments, strict=False)
         if before != "--out" and argument.partition("=")[0] not in ("--review", "--all", "--out")
     ]
-    return shlex.join(["stillframe", *kept])
+    end = kept.index("--") if "--" in kept else len(kept)
+    return shlex.join([*find_own_command(), *kept[:end], *options, *kept[end:]])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from stillframe._api.report import Against, html
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.store import Store
 from stillframe.cli.output import say, show
 from stillframe.tui.target import ViewTarget
@@ -18,7 +19,7 @@ def open_report(
 ) -> None:
     runs = list(store.runs()) if target.runs is None else target.runs
     if not runs:
-        raise BadInput(f"There is no run in {store.path}. Make one with `stillframe demo`.")
+        raise BadInput(f"There is no run in {store.path}. `{suggest('demo')}` adds an example.")
     against = Against(other.runs, (target.name, other.name)) if other and other.runs else None
     # The file outlives this command, as the browser reads it later. Only its owner can read it.
     descriptor, name = tempfile.mkstemp(prefix="stillframe-", suffix=".html")

@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 
 from stillframe import launchers
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe.agent.errors import AgentError
 from stillframe.experiments.sites import TASK, serve_bookshop
 
@@ -24,8 +25,8 @@ def serve(gguf: str | None) -> None:
         for name, value in settings.items():
             print(f"export {name}={shlex.quote(value)}", flush=True)
         print(
-            '# Paste these lines into another shell, then run: stillframe agent "$TASK" '
-            '--start "$SITE"\n# Ctrl-C stops everything.',
+            "# Paste these lines into another shell, then run: "
+            f"{suggest('agent', TASK, start=site, store=False)}\n# Ctrl-C stops everything.",
             file=sys.stderr,
         )
         while True:  # An endless wait can sleep through a signal.

@@ -1,7 +1,6 @@
 """The user's choices of what to hide and what to slice before publishing, with undo."""
 
 import re
-import shlex
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -183,13 +182,6 @@ class PublishState:
         policy.save(path)
         self._saved_policy = policy
         return path
-
-    def format_command(self, command: str, policy_file: Path, *options: str) -> str:
-        """Return the command line that runs `command` on these runs with a saved policy."""
-        arguments = ["stillframe", command, self.reference, "--policy", str(policy_file), *options]
-        if self.store.path != Path(".stillframe"):
-            arguments += ["--store", str(self.store.path)]
-        return shlex.join(arguments)
 
     def _revise(self, policy: Policy, description: str, accepted: Iterable[str] = ()) -> None:
         all_accepted = self._history[-1].accepted.union(accepted)

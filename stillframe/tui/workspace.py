@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from stillframe._core.evidence.base.suggest import suggest, suggest_help
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store, StoredRun
@@ -49,7 +50,8 @@ class Workspace:
         """Save the choices that were never published, and return the lines to print on exit."""
         for state in self._publish_states.values():
             if not state.is_saved:
-                command = state.format_command("view", state.save_policy())
+                policy = state.save_policy()
+                command = suggest("view", state.reference, policy=policy, store=state.store.path)
                 self.print_on_exit(f"Your choices are saved. Go on with: {command}")
         return self._exit_messages
 
@@ -64,7 +66,7 @@ def why_not_publishable(run: Run) -> str | None:
     if isinstance(run, BundleRun):
         return "This is a bundle already."
     if not isinstance(run, StoredRun):
-        return "To publish this, put it in the store first with `stillframe import`."
+        return f"To publish this, put it in the store first. See `{suggest_help('import')}`."
     if run.is_being_recorded():
         return "This run is still being recorded."
     return None

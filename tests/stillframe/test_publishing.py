@@ -88,7 +88,7 @@ def test_a_bundle_is_a_run_like_any_other(series, cli):
     assert cli.json("diff", "out/1", "out/runs/3", code=1)["first_difference"] is None
     assert "EMAIL1" in cli("diff", "s/1", "out/1", code=1).stdout
     assert "answer 2" in cli("grep", "answer 2", "out").stdout
-    assert "no other is run unasked" in cli("replay", "out/1", code=2).stderr
+    assert "no stored command to run" in cli("replay", "out/1", code=2).stderr
     assert "from 1 to 3" in cli("show", "out/4", code=2).stderr
     assert "a bundle already" in cli("publish", "out", "--out", "again", code=2).stderr
 

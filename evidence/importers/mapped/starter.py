@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.base.text import one_line
 from stillframe._core.evidence.importers.input_file import InputFile, NotALog
 from stillframe._core.evidence.importers.mapped.conventions import conventional_fields
@@ -88,7 +89,7 @@ def suggest_map(file: InputFile, formats: list[str]) -> MapNeeded:
     return MapNeeded(
         f"{file.path} is {shape}, and none of: {', '.join(formats)}. "
         f"{describe_fields(file, import_map)}\n{advice}\n"
-        f"  stillframe import {shlex.quote(str(file.path))} --map map.toml",
+        f"  {suggest('import', file.path, map='map.toml')}",
         "\n".join(lines) + "\n",
         verdicts,
     )

@@ -19,6 +19,6 @@ def write_files(report: Retest, folder: Path) -> list[Path]:
     except OSError as error:
         raise BadInput(
             f"The table cannot be written to {folder}: {error.strerror}. Give another folder. "
-            "`stillframe table RUN --out DIR` asks no model again."
+            "The answers are stored, so the `table` command can write it without asking again."
         ) from error
     return [folder / name for name in _FILES]

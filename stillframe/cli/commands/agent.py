@@ -1,6 +1,7 @@
 """`stillframe agent`."""
 
 import os
+import shlex
 import signal
 import sys
 from contextlib import closing
@@ -111,7 +112,8 @@ def command(
     if missing := [option for option, value in required.items() if not value]:
         raise BadInput(
             f"The agent needs {' and '.join(missing)}. "
-            "To start a model, a browser and a practice site: python -m stillframe.agent.parts"
+            "To start a model, a browser and a practice site: "
+            + shlex.join([sys.executable, "-m", "stillframe.agent.parts"])
         )
     settings = AgentSettings(
         ModelClient(model, is_anthropic, _read_variable(f"{vendor}_API_KEY")),

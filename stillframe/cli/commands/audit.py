@@ -1,12 +1,12 @@
 """The `audit` command."""
 
 import os
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe.cli.model_options import parse_endpoints
 from stillframe.cli.options import (
     LIMITS_PANEL,
@@ -105,9 +105,7 @@ def command(
         show_audit(Path.cwd().name if target == "." else target, result, by)
         if first := next((finding for finding in result.findings if finding.step), None):
             run = target if result.run_count == 1 else _view_argument(target, first.run or target)
-            options = {"--passed": passed, "--map": map, "--step": str(first.step)}
-            words = [word for pair in options.items() if pair[1] for word in pair if word]
-            show(f"Look at it:  stillframe view {shlex.join([run, *words])}")
+            show(f"Look at it:  {suggest('view', run, passed=passed, map=map, step=first.step)}")
     raise typer.Exit(0 if result.ok else 1)
 
 

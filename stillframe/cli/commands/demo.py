@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.datamodel.describe import headline
 from stillframe._core.evidence.datamodel.events import Effect, Response
 from stillframe._core.evidence.run import Run
@@ -40,7 +41,7 @@ def command(
         run = stored = demo.record_live(store, model)
         show(f"\nRecorded {run_line(run)} The site, the browser and the model are stopped again.")
         if not run.summary.passed:
-            show(f"The task was not done. See why with: stillframe show {run.header.label}")
+            show(f"The task was not done. See why with: {suggest('show', run.reference)}")
             raise typer.Exit(1)
     else:
         run = demo.load_shipped_run()
@@ -63,7 +64,7 @@ def command(
     )
 
     if stored:
-        show(f"\nThe run is in {store.path}. Look at it:  stillframe show {stored.header.label}")
+        show(f"\nThe run is in {store.path}. Look at it:  {suggest('show', stored.reference)}")
     raise typer.Exit(0 if same.ok and not changed.ok else 1)
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
 from stillframe.cli.commands.agent import (
@@ -131,7 +132,7 @@ def _show_results(arms: "Sequence[ArmResult]", ratios: "Sequence[ArmRatio]") -> 
     show()
     for ratio in ratios:
         show(f"{ratio.of} took {ratio.ratio:.1f}× {_FIGURE_NAMES[ratio.figure]} of {ratio.to}.")
-    show(f"Times and tokens are medians. For more:  stillframe show {arms[0].series}")
+    show(f"Times and tokens are medians. For more:  {suggest('show', arms[0].series)}")
 
 
 def _format_row(arm: "ArmResult") -> tuple[object, ...]:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from stillframe._core.evidence.base.suggest import suggest_help
 from stillframe.cli.options import MapFile, PassedField
 from stillframe.cli.output import say
 
@@ -31,4 +32,4 @@ def command(
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     export(reference, format=format, out=out or sys.stdout, map=map, passed=passed)
     sys.stdout.flush()
-    say("This export is not redacted. To share a run, use `stillframe publish`.")
+    say(f"This export is not redacted. To share a run safely, see `{suggest_help('publish')}`.")

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from stillframe._core.evidence.base.suggest import suggest, suggest_help
 from stillframe._core.evidence.lookup import find_runs
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
@@ -38,6 +39,9 @@ def command(
     elif runs:
         show_table(run_rows(runs))
     else:
-        say(f"There are no runs in {store.path}. Make one with `stillframe record`.")
+        say(
+            f"There are no runs in {store.path}. `{suggest('demo')}` adds an example, and "
+            f"`{suggest_help('record')}` says how to record your own agent."
+        )
     if total > len(runs):
         say(f"These are the last {len(runs)} of {total:,} runs. --all lists them all.")

@@ -1,6 +1,7 @@
 import msgspec
 import typer
 
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import progress, say, show, show_json
@@ -12,7 +13,7 @@ def command(as_json: AsJson = False) -> None:
     store = Store()
     packed = store.pack(progress)
     for path in packed.damaged:
-        say(f"{path} is damaged, and was left as it is. `stillframe verify` names its runs.")
+        say(f"{path} is damaged, and was left as it is. `{suggest('verify')}` names its runs.")
     if as_json:
         show_json({"ok": not packed.damaged} | msgspec.structs.asdict(packed))
     else:

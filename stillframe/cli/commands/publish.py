@@ -1,6 +1,5 @@
 """The `publish` command."""
 
-import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +8,7 @@ import typer
 from msgspec.structs import asdict, replace
 
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.base.text import count, one_line
 from stillframe.cli.options import AsJson, NoProfile, ProfileFile, RunNames, option
 from stillframe.cli.output import progress, say, show, show_json, show_table
@@ -130,7 +130,7 @@ def command(
     show(f"Published {bundle.run_count} of {count(bundle.attempts, 'attempt')} in {out}.")
     show(f"Hidden: {count(len(hidden), 'value')}, in {holes}. --dry-run lists them.")
     show("Rules miss things. Before you share it, add --review to list what is still shown.")
-    show(f"Readers check it with: stillframe verify {shlex.quote(str(out))} --expect {bundle.root}")
+    show(f"Readers check it with: {suggest('verify', out, expect=bundle.root, store=False)}")
 
 
 def _warn_of_rules_not_applied(policy: "Policy") -> None:

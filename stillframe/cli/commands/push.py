@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.suggest import suggest_help
 from stillframe.cli.options import AsJson
 from stillframe.cli.output import say
 from stillframe.cli.render.store import show_copied
@@ -24,9 +25,11 @@ def command(
 
     *runs, target = arguments
     if bool(runs) == everything:
-        raise BadInput("Write `stillframe push RUN... STORE`, or `stillframe push --all STORE`.")
+        raise BadInput(
+            "Name the runs to copy or give --all, but not both. The other store comes last."
+        )
     say(
         "A store is unredacted: whoever can read it sees every page, prompt and typed password. "
-        "To share runs, use `stillframe publish`."
+        f"To share runs safely, see `{suggest_help('publish')}`."
     )
     show_copied(push(*runs, to=target, all=everything, progress=True), "Pushed", as_json)

@@ -1,3 +1,4 @@
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson, RunNames
@@ -15,7 +16,7 @@ def command(
     store = Store()
     runs = {run.header.id: run for reference in references for run in store.find(reference)}
     if obstacle := store.remove(*runs.values()):
-        say(f"Some of their data is still on disk, until the next `stillframe pack`. {obstacle}")
+        say(f"Some of their data is still on disk, until you run `{suggest('pack')}`. {obstacle}")
     if as_json:
         show_json({"runs": map(run_fields, runs.values()), "freed": not obstacle})
     elif len(runs) > _MAX_NAMED:

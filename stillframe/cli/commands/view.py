@@ -9,6 +9,7 @@ import typer
 from msgspec.structs import replace
 
 from stillframe._core.evidence.base.errors import BadInput
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import MapFile, NoProfile, PassedField, ProfileFile, option
 from stillframe.cli.output import say
@@ -63,8 +64,10 @@ def command(
             open_report(store, target, step, other)
             return
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            show = suggest("show", reference, step=step, map=map, passed=passed)
             raise BadInput(
-                "view needs a terminal. In a pipe or a script, add --web or use `stillframe show`."
+                "view needs a terminal. In a pipe or a script, add --web, or run: "
+                + (show if reference else suggest("ls"))
             )
         from stillframe.tui.app import Viewer
 

@@ -1,12 +1,12 @@
 """The output of `replay --live`."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec.structs import asdict
 
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.base.text import count, one_line
 from stillframe._core.evidence.exporters.junit import CaseOutcome, JUnitCase
 from stillframe._core.replay.differences import format_differences
@@ -97,4 +97,4 @@ def _format_result(result: LiveReplay) -> Iterator[str]:
         yield f"It left out {writes} of the recording, first {one_line(result.unmade_writes[0])}"
     if result.error:
         yield result.error
-    yield f"Look at it:  stillframe show {shlex.quote(result.run.header.label)}"
+    yield f"Look at it:  {suggest('show', result.run.reference)}"

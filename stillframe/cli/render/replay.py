@@ -1,9 +1,9 @@
 """The output of `replay`."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.exporters.junit import CaseOutcome, JUnitCase
 from stillframe._core.replay.differences import format_differences
@@ -76,8 +76,7 @@ def _format_output_difference(result: ReplayResult) -> Iterator[str]:
 def _format_verdict(result: ReplayResult) -> Iterator[str]:
     if result.divergence:
         yield from format_divergences(result.divergences)
-        step = f" --step {result.divergence.step}" if result.divergence.step else ""
-        yield f"Look at it:  stillframe show {shlex.quote(result.run)}{step}"
+        yield f"Look at it:  {suggest('show', result.run, step=result.divergence.step or None)}"
         return
     cost = f"{count(result.requests, 'request')} in {result.seconds:.2f} s"
     if result.as_recorded:

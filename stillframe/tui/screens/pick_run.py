@@ -38,7 +38,7 @@ class PickRunScreen(RunTableScreen):
     def finish_listing(self) -> None:
         super().finish_listing()
         if not self.all_runs:
-            self.table.set_empty_message("There is no other run. `stillframe retest` makes some.")
+            self.table.set_empty_message("There is no other run. Record one, or make a retest.")
         elif is_retest_of(self.all_runs[0], self._run):
             self.show_status("Its retests come first. Choosing one shows them all.")
 

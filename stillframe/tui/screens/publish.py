@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from pathlib import Path
 
 from textual.app import ComposeResult
@@ -10,6 +9,7 @@ from textual.containers import Horizontal
 from textual.widgets import Input, Label
 
 from stillframe._core.evidence.base.naming import free_name
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.base.text import count
 from stillframe._core.redact.publish import Bundle, require_empty_folder
 from stillframe.tui import styles
@@ -81,10 +81,17 @@ class PublishScreen(TextScreen):
     def _show_bundle(self, bundle: Bundle, policy_file: Path) -> None:
         holes = count(sum(secret.count for secret in bundle.hidden), "hole")
         summary = f"{bundle.run_count} of {count(bundle.attempts, 'attempt')} in {bundle.folder}"
-        verify = shlex.join(["stillframe", "verify", str(bundle.folder), "--expect", bundle.root])
+        verify = suggest("verify", bundle.folder, expect=bundle.root, store=False)
         # A series may grow, and then only its earlier root gives the same bytes.
-        root_option = ("--root", bundle.root) if self._state.is_in_series else ()
-        republish = self._state.format_command("publish", policy_file, *root_option, "--out", "DIR")
+        state = self._state
+        republish = suggest(
+            "publish",
+            state.reference,
+            policy=policy_file,
+            root=bundle.root if state.is_in_series else None,
+            out=free_name(str(bundle.folder), os.path.lexists),
+            store=state.store.path,
+        )
 
         document = StyledDocument()
         document.add_line(f"✓ Published {summary}, with {holes}.", styles.GOOD)

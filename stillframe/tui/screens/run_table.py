@@ -8,6 +8,7 @@ from textual.binding import BindingType
 
 from stillframe._core.evidence.base.errors import StillframeError
 from stillframe._core.evidence.base.log import logger
+from stillframe._core.evidence.base.suggest import suggest
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.datamodel.describe import headline
 from stillframe._core.evidence.run import Run
@@ -108,7 +109,7 @@ class RunTableScreen(TableScreen):
             tally = f"{len(runs):,} of {tally} with “{self._filter_text}”"
             self.table.set_empty_message("No run has those words.")
         else:
-            self.table.set_empty_message("There is no run. Try `stillframe demo`.")
+            self.table.set_empty_message(f"There is no run. Try `{suggest('demo')}`.")
         self.show_rows(len(runs), runs.index(current) if current in runs else 0)
         self.title_bar.show((self._heading, styles.STRONG), f"  {tally}", right=self.get_badges())
 

@@ -130,9 +130,7 @@ class RunsScreen(RunTableScreen):
 
     def action_slice(self, bound: SliceBound) -> None:
         if not self._workspace.target.is_series:
-            self.show_status(
-                "Open a run to slice its steps. `stillframe view SERIES` slices by run."
-            )
+            self.show_status("Open a run to slice its steps. To slice by run, view one series.")
         elif self.current_run and (state := self._request_publish_state()):
             state.toggle_slice_bound("runs", bound, self.current_run.header.position or 1)
             self.draw_runs()
