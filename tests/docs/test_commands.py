@@ -34,7 +34,7 @@ def to_run(page):
 
 @pytest.fixture(scope="session")
 def books(new_reader):
-    """A store with the series that the README makes, and that the other pages use."""
+    """A store with the series that docs/local-models.md makes, and that the other pages use."""
     reader = new_reader()
     code, output = reader.paste(Command("sh", f"{BOOKS} --browser http://127.0.0.1:9222"))
     assert code == 0, output
@@ -52,7 +52,8 @@ def reader(request, new_reader, page):
             (reader.folder / name).parent.mkdir(exist_ok=True)
             shutil.copy(request.getfixturevalue("samples") / sample, reader.folder / name)
     if "stillframe.agent.parts" in text:
-        for hint in launchers.find_missing():
+        is_real = "parts closest-name" not in text
+        for hint in launchers.find_missing(server=is_real, model=is_real):
             lacking(hint)
     return reader
 

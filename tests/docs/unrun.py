@@ -13,7 +13,7 @@ ELSEWHERE = {
 }
 NOWHERE = {
     "runs these tests": [r"(\w+=\S+ )*\./dev test"],
-    "installs packages": ["pip install ", "pkg install ", "uv venv "],
+    "installs packages": ["pip install ", "pkg install ", "uv venv ", "python3 -m venv "],
     "needs a phone": ["termux-", "adb ", "scp ", "chromium-browser ", "llama-server -hf "],
 }
 PATTERNS = [pattern for row in (ELSEWHERE | NOWHERE).values() for pattern in row]
