@@ -1,4 +1,4 @@
-"""The store: hash-chained journals over shared blobs. docs/store.md gives the format.
+"""The store: hash-chained journals over shared blobs. docs/store-format.md has more.
 
 Start at `catalog.Store`. A run is written by `writer` and read by `reader`. Its entries are in a
 `journal`, and its large bodies are `blobs`, which `pack` compresses together.

@@ -1,6 +1,6 @@
 """Writing runs: `RunWriter` as a run happens, and `RunBatch` for runs that are already complete.
 
-docs/store.md gives the order of writes that makes each of them crash-safe.
+docs/store-format.md gives the order of writes that makes each of them crash-safe.
 """
 
 import os

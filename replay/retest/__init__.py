@@ -1,4 +1,4 @@
-"""Retesting: sending recorded prompts to other models. docs/retest.md says what is scored.
+"""Retesting: sending recorded prompts to other models. docs/scoring.md says what is scored.
 
 `runner` reads the `cases` of each run. The `question` of each, if it is `askable`, becomes a
 `request`, which the `scheduler` sends through the `client` to each `model_config`.

@@ -109,7 +109,7 @@ class RunTable(_StrictTable, frozen=True, kw_only=True):
 
 
 class ImportMap(_StrictTable, frozen=True, kw_only=True):
-    """A whole map. docs/import.md gives the meaning of each key."""
+    """A whole map. docs/maps.md gives the meaning of each key."""
 
     name: str | None = None
     recognise: str | list[str] | None = None
@@ -156,7 +156,7 @@ def load_map(reference: str | os.PathLike[str]) -> ImportMap:
     try:
         return msgspec.convert(tomllib.loads(text), ImportMap)
     except (ValueError, RecursionError) as error:
-        raise BadInput(f"{path} is not a valid map: {error}. See docs/import.md.") from None
+        raise BadInput(f"{path} is not a valid map: {error}. See docs/maps.md.") from None
 
 
 def find_shipped_map(file: InputFile) -> ImportMap | None:

@@ -304,7 +304,7 @@ class EventRule:
             condition: Condition | None = msgspec.convert(when, Condition | None)
             specs = msgspec.convert(settings, dict[str, ValueSpec])
         except ValueError as error:
-            raise BadInput(f"{self.name} is not valid: {error}. See docs/import.md.") from None
+            raise BadInput(f"{self.name} is not valid: {error}. See docs/maps.md.") from None
         self.match = compile_condition(condition)
         self.has_condition = bool(condition)
         # A named group fills the key of the same name.

@@ -60,9 +60,7 @@ def suggest_map(file: InputFile, formats: list[str]) -> MapNeeded:
     import_map = ImportMap()
     shape, columns = _sample_columns(file, import_map)
     groups = dict(find_record_groups(file.first_record)) if file.is_one_object else {}
-    lines = [
-        "# A draft, made from names alone. Check each line that is marked. See docs/import.md."
-    ]
+    lines = ["# A draft, made from names alone. Check each line that is marked. See docs/maps.md."]
     steps = None
     if groups:
         longest = max(groups, key=lambda path: len(groups[path]))
