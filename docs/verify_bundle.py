@@ -42,7 +42,7 @@ PARTS = "parts.jsonl"  # From version 2 on.
 KINDS = ("snapshot", "prompt", "response", "effect", "check", "note", "entry")
 CLASSES = (
     "BINARY|CARD|COOKIE|DERIVED|EMAIL|FIELD|HOME|HOST|ID|JWT|KEY|NAME|PASSWORD|PATTERN|PHONE"
-    "|PRIVATEKEY|SECRET|SITE|BANK|PERSONAL"  # The last two are from version 2 on.
+    "|PRIVATEKEY|SECRET|SITE|BANK|PERSONAL|TAB"  # The last three are from version 2 on.
 )
 HOLE = re.compile(rf"⟦((?:{CLASSES})[1-9][0-9]{{0,8}})(?:\.[1-9][0-9]{{0,8}})?⟧")
 PASSAGE = re.compile(r"(?:[^\n]*\n){16}|.+", re.DOTALL)
@@ -146,7 +146,7 @@ def verify(folder: Path, expect: str | None, signer: Path | None, cert: Path | N
     classes: dict[str, list[int]] = {}
     for label, holes in labels.items():
         name = label.rstrip("0123456789")
-        is_known = bundle["version"] > 1 or name not in ("BANK", "PERSONAL")
+        is_known = bundle["version"] > 1 or name not in ("BANK", "PERSONAL", "TAB")
         need(is_known, "labels", f"a bundle of version 1 has no class {name}")
         classes.setdefault(name, []).append(holes)
         in_turn = label == f"{name}{len(classes[name])}" or (pictures and name == "BINARY")

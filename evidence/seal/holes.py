@@ -28,8 +28,9 @@ HOLE_CLASSES = [
     "PRIVATEKEY",
     "SECRET",
     "SITE",
+    "TAB",
 ]
-VERSION_1_STAND_INS = {"BANK": "CARD", "PERSONAL": "ID"}
+VERSION_1_STAND_INS = {"BANK": "CARD", "PERSONAL": "ID", "TAB": "ID"}
 """The classes that a bundle of version 1 cannot have, and those that it has in their place."""
 OPEN_BRACKET = "⟦"
 ESCAPED_BRACKET = "⟦⟧"

@@ -45,8 +45,6 @@ BINARY = Secret("BINARY", "binary")
 PASSWORD_DOTS = Secret("DERIVED", "password dots")
 CODE_DIGITS = Secret("DERIVED", "code digits")
 """Each digit that stands alone as a field's value, in a run that typed a code digit by digit."""
-TAB_CLASS = "SITE"
-"""That of another tab's title or address. A text that is only the start of one is hidden too."""
 
 
 class SecretSpan(NamedTuple):
@@ -162,7 +160,8 @@ def matches_as_word(value: str, secret: Secret) -> bool:
 
 
 def _make_needles(value: str, secret: Secret) -> Iterator[_Needle]:
-    is_start = secret.hole_class == TAB_CLASS and secret.value.startswith(value)
+    # A title or an address is searched for by its start, since agents cut them short.
+    is_start = secret.value.startswith(value)
     rest = _fold(secret.value[len(value) :]) if is_start else ""
     if rest:
         for whole in unescape_layers(secret.value)[1:]:
@@ -170,7 +169,7 @@ def _make_needles(value: str, secret: Secret) -> Iterator[_Needle]:
     for spelling in filter(str.strip, _list_spellings(value, secret)):
         yield _Needle(_fold(spelling), secret, matches_as_word(spelling, secret), rest=rest)
     data = to_utf8(value)
-    if len(data) < 4 or secret.hole_class == "SITE":
+    if len(data) < 4 or secret.hole_class in ("SITE", "TAB"):
         return
     yield _Needle(data.hex(), secret)
     for algorithm in "md5", "sha1", "sha256":

@@ -45,6 +45,7 @@ _CLASS_PRIORITY = [
     "HOME",
     "HOST",
     "SITE",
+    "TAB",
     "COOKIE",
     "DERIVED",
     "BINARY",

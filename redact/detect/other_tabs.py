@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.seal.values import JsonObject
-from stillframe._core.redact.apply.secret_search import TAB_CLASS, Secret, count_common_start
+from stillframe._core.redact.apply.secret_search import Secret, count_common_start
 from stillframe._core.redact.detect.service_calls import ServiceCall, collect
 from stillframe._core.redact.detect.tab_lists import ListedTab
 
@@ -79,7 +79,7 @@ class OtherTabs:
             address = _to_address(tab.url)
             host = address.partition("/")[0]
             if host and not any(it.endswith(host.removeprefix("www.")) for it in used_hosts):
-                yield host, Secret(TAB_CLASS, host)
+                yield host, Secret("TAB", host)
             yield from _find_prefix(address, used)
             # Until a page has a title, Chromium gives its address in place of one.
             if len(title := tab.title.strip()) >= _MIN_TITLE_LENGTH and title not in tab.url:
@@ -176,4 +176,4 @@ def _find_prefix(text: str, used: set[str]) -> Iterator[tuple[str, Secret]]:
     """The start of a text that tells it from all that are used, unless it is the start of one."""
     shared = max((count_common_start(text, other) for other in used), default=0)
     if shared < len(text):
-        yield text[: max(shared + 1, _PREFIX_LENGTH)].rstrip() or text, Secret(TAB_CLASS, text)
+        yield text[: max(shared + 1, _PREFIX_LENGTH)].rstrip() or text, Secret("TAB", text)

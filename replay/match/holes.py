@@ -36,7 +36,7 @@ _PLACEHOLDER = re.compile(rf'({_PICTURE}|"{_LABEL}"|{_IN_YAML_QUOTES}|{_LABEL}|{
 _BASE64 = re.compile(rb"[\w+/-]+=*")
 _JSON_STRING_CONTENT = re.compile(rb'(?:[^"\\\n]|\\.)+')
 # Two holes with the same label of these classes need not hide the same value.
-_CLASSES_OF_MANY_VALUES = ("DERIVED", "SITE", "FIELD", "COOKIE")
+_CLASSES_OF_MANY_VALUES = ("DERIVED", "SITE", "TAB", "FIELD", "COOKIE")
 _MAX_CANDIDATES = 32
 _MAX_ENTRIES_TO_LOOK_BACK = 50
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from stillframe import find
 from stillframe._core.evidence.datamodel.entries import Facts
 from stillframe._core.evidence.datamodel.events import (
     Effect,
@@ -14,7 +15,9 @@ from stillframe._core.evidence.datamodel.events import (
     ToolCall,
     to_entry,
 )
+from stillframe._core.evidence.seal import tree
 from tests.fixtures.bundles import call, chat, commands, exchanges, keystrokes, shown_text
+from tests.fixtures.repeating_model import retest_on_own_answers
 
 VALUE = "marsh heron flies"  # No rule for text takes it for a secret.
 TOKEN = "k3v9x1mq7zt5"
@@ -259,3 +262,11 @@ def test_a_tab_that_was_open_is_shown_only_if_its_page_was_used(published, use, 
 def test_a_tab_can_be_kept(published):
     entries = chat(f"Tab A: {CLINIC} - {RESULTS}")
     assert RESULTS in shown_text(published(*VISIT, *entries, keep=("Biopsy*",)))
+
+
+@pytest.mark.parametrize(("version", "label"), [(1, "ID"), (2, "TAB")])
+def test_a_prompt_that_lists_another_tab_can_be_retested(published, monkeypatch, version, label):
+    monkeypatch.setattr(tree, "VERSION", version)
+    folder = published(*VISIT, *chat(f"Tab A: {CLINIC} - {RESULTS}"))
+    assert f'https://⟦{label}1⟧ - ⟦{label}2⟧"' in shown_text(folder)
+    assert retest_on_own_answers(find(folder), folder.parent / "retests").decisions == 1
