@@ -49,7 +49,11 @@ _IN_SENTENCE = re.compile(
     r"|(?:code|answer|secret|user|key|word)(?:(?: is| was|:) [\"'“]?| [\"'“]))"
     rf"([^\s\"'”,;{HIDDEN}]{{3,}})(?<![.:)])"
 )
-_TOKEN = re.compile(r"[A-Za-z0-9][\w+/.~!@#$%^&*;-]{4,}[A-Za-z0-9!]=*", re.ASCII)
+# Most tokens are plain words, which are passed over here.
+_TOKEN = re.compile(
+    r"(?<![A-Za-z])(?![A-Za-z]{,15}+(?: |$))[A-Za-z0-9][\w+/.~!@#$%^&*;-]{4,}[A-Za-z0-9!]=*",
+    re.ASCII,
+)
 _MEASURE = re.compile(
     r"(?i)v?[\d.,x-]+(?:px|ms|s|em|rem|[kmg]b|st|nd|rd|th|am|pm)|v\d[\d.]+|[\d_.-]+|\d+x\d+|0x[\da-f]{,12}"
     r"|[a-z_]+_id_\d{,3}|[a-z]+/[\d.]+"
