@@ -141,7 +141,9 @@ def _verify_stored(
 ) -> Verification:
     expect = demands.expect
     if demands.signer or (expect and reference is None):
-        raise BadInput("--expect needs a run or a bundle, and --signer a bundle. Name one.")
+        raise BadInput(
+            "Name what to verify: --expect works on a run or a bundle, and --signer on a bundle."
+        )
     if demands.timestamp_cert:
         raise BadInput("--timestamp-cert checks a bundle. Name the folder of a published one.")
     if reference is None and not store.path.is_dir():

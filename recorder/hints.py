@@ -46,11 +46,11 @@ class HintCollector:
 
 def _no_traffic_hint(taps: Sequence[Tap], captures_all: bool) -> str:
     if captures_all:
-        return "Nothing crossed a tap: the agent made no request that could be recorded."
+        return "No traffic was recorded: the agent made no request, or reached no server."
     if names := " or ".join(tap.name for tap in taps if not tap.proxied):
-        return f"Nothing crossed a tap. Does the code read {names}, inside the block?"
+        return f"No traffic was recorded. Does the code read {names}, inside the block?"
     return (
-        "Nothing crossed a tap. Name the variable from which the code takes a service's address, "
+        "No traffic was recorded. Name the variable from which the code takes a service's address, "
         'as in taps={"OPENAI_BASE_URL": "http://127.0.0.1:8080/v1"}, or the host that it has '
         "hard-coded, with proxy=HOST."
     )

@@ -111,7 +111,7 @@ class Recording:
         self.log = EntryLog(sinks, self._stopwatch, alarms)
 
         if storage and not pages:
-            raise BadInput("--storage keeps a part of the pages. Add --pages.")
+            raise BadInput("--storage works only with --pages. Add --pages.")
         self._explorer: PageExplorer | None = None
         self._capture = None
         clock = clock or RecordedClock.for_new_run()

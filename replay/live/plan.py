@@ -61,7 +61,9 @@ def plan_live_replay(run: Run, urls: Mapping[str, str | None], first_step: int =
             require_reachable(service.url, f"Start it, or give another: --live {name}=URL")
             models[name] = service
         elif name in proxied_urls and proxied_urls[name] != service.url:
-            raise BadInput(f"{name} is no model, so it cannot lead elsewhere. Write --live {name}")
+            raise BadInput(
+                f"{name} is not a model, so it cannot be sent to another URL. Write --live {name}"
+            )
         else:
             tools[name] = service
     return LivePlan(run, path, models, tools, first_step)
@@ -77,7 +79,7 @@ def _resolve_service(run: Run, name: str, url: str | None) -> LiveService:
     if url is None:
         # The agent's key must not go to an address that somebody else wrote.
         if run.header.origin not in TRUSTED_ORIGINS or "REDACTED" in tap.url:
-            raise BadInput(f"Say where {name} should lead: --live {name}=URL")
+            raise BadInput(f"Give the address of the live server for {name}: --live {name}=URL")
         url = tap.url
     url, model = urldefrag(url)
     checked = named_tap("URL" if tap.proxied else name, url, {})

@@ -185,6 +185,6 @@ def _explain_missing_prompts(run: Run) -> str:
     if run.header.origin == "import":
         return "Its source does not say what the model was asked. It can be viewed and audited."
     return (
-        "No call to a model in a known dialect crossed a tap. Record it again with "
-        "--tap NAME=URL in front of the model."
+        "It has no call to a model API that stillframe knows. To see what it has, run: "
+        + suggest("show", run.reference, raw=True, store=run.store_path)
     )

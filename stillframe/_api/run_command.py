@@ -92,7 +92,7 @@ def record_command(
     if explore and not pages:
         raise BadInput("--explore adds to the captured pages. Add --pages.")
     if explore_limit != _EXPLORE_LIMIT and not explore:
-        raise BadInput("--explore-limit is the bound of --explore. Add --explore N.")
+        raise BadInput("--explore-limit works only with --explore. Add --explore N.")
     if explore < 0 or explore_limit < 1:
         raise BadInput("Give --explore a number of links, and --explore-limit one of pages.")
     if repeat < 1:
@@ -211,7 +211,7 @@ def _describe_opened(run: Run) -> list[str]:
     hosts = dict.fromkeys(host_and_port(tap.url) for tap in run.automatic_taps())
     if not hosts:
         return []
-    return [f"Opened and recorded {', '.join(hosts)}. --pass HOST leaves one alone."]
+    return [f"Captured the traffic to {', '.join(hosts)}. To leave a host out, add --pass HOST."]
 
 
 def _to_words(command: Sequence[AnyPath]) -> tuple[str, ...]:

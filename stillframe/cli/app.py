@@ -22,17 +22,17 @@ from stillframe.cli.output import discard, say
 
 # Each shared option sets a variable, so that the Python API and worker processes obey it too.
 _SHARED_OPTIONS = {
-    "store": ("STILLFRAME_STORE", "DIR", "The store. Default: ./.stillframe"),
+    "store": ("STILLFRAME_STORE", "DIR", "The folder that holds your runs. Default: ./.stillframe"),
     **{
         limit.flag.removeprefix("--").replace("-", "_"): (
             limit.variable,
             limit.unit.upper(),
-            f"The limit of {what}. Default: {limit.default}",
+            f"{what}. Default: {limit.default}",
         )
         for limit, what in (
-            (limits.BODY, "one body or message"),
-            (limits.DEPTH, "nesting in JSON"),
-            (limits.ARCHIVE, "one unpacked archive"),
+            (limits.BODY, "The largest body or message to accept"),
+            (limits.DEPTH, "The deepest nesting of JSON to accept"),
+            (limits.ARCHIVE, "The most to unpack from one archive"),
         )
     },
 }

@@ -15,7 +15,7 @@ Dialects = Annotated[
     typer.Option(
         "--dialect",
         metavar="[MODEL=]DIALECT",
-        help="What the server speaks, such as anthropic or ollama. Default: OpenAI chat.",
+        help="The server's API, such as anthropic or ollama. Default: OpenAI chat.",
     ),
 ]
 KeyVariables = Annotated[
@@ -23,7 +23,7 @@ KeyVariables = Annotated[
     typer.Option(
         "--key-env",
         metavar="[MODEL=]VARIABLE",
-        help=f"The variable with an API key. {_WHICH_MODEL}",
+        help=f"The environment variable that holds the API key. {_WHICH_MODEL}",
     ),
 ]
 NoImages = Annotated[

@@ -11,35 +11,48 @@ from stillframe._core.evidence.base.errors import BadInput
 RunName = Annotated[
     str,
     typer.Argument(
-        metavar="RUN", help="A name, an id prefix, `last`, a series, SERIES/3 or a bundle."
+        metavar="RUN",
+        help="A run's name or the start of its id, `last`, a series, SERIES/3 for its third "
+        "run, or a bundle's folder.",
     ),
 ]
 RunNames = Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs or series.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for a script.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 ClusterAddress = Annotated[
     str | None,
     typer.Option(
-        "--cluster", metavar="ADDRESS", help="Work on the cluster of this dask scheduler."
+        "--cluster",
+        metavar="ADDRESS",
+        help="Spread the work over the dask cluster whose scheduler is at ADDRESS.",
     ),
 ]
 JsonOnStderr = Annotated[
-    bool, typer.Option("--json", help="End with a line of JSON on stderr: stdout is the agent's.")
+    bool,
+    typer.Option(
+        "--json",
+        help="Print the result as JSON, on the last line of stderr. The agent keeps stdout.",
+    ),
 ]
 AgentCommand = Annotated[
-    list[str] | None, typer.Argument(metavar="-- COMMAND...", help="A program and its arguments.")
+    list[str] | None,
+    typer.Argument(metavar="-- COMMAND...", help="The command to run, after `--`."),
 ]
 JUnitFile = Annotated[
     Path | None, typer.Option("--junit", metavar="FILE", help="Also write JUnit XML, for CI.")
 ]
 MapFile = Annotated[
     str | None,
-    typer.Option(metavar="FILE", help="How to read a file in a project's own shape."),
+    typer.Option(
+        metavar="FILE",
+        help="A TOML file that says what the fields of a log mean, if its format is unknown.",
+    ),
 ]
 PassedField = Annotated[
     str | None,
     typer.Option(
         metavar="FIELD",
-        help="A file's verdict, FIELD=VALUE or FIELD>=NUMBER. With no map, each record is a run.",
+        help="The field of a log that says whether a run passed: FIELD, FIELD=VALUE or "
+        "FIELD>=NUMBER. Without --map, each record is one run.",
     ),
 ]
 ProfileFile = Annotated[

@@ -19,7 +19,11 @@ if TYPE_CHECKING:
     from stillframe._core.redact.review.listing import ReviewRow
 
 AsksReview = Annotated[
-    bool, typer.Option("--review", help="List what is still shown and might matter.")
+    bool,
+    typer.Option(
+        "--review",
+        help="List the values that would still be shown and may be private. Publishes nothing.",
+    ),
 ]
 AllRows = Annotated[bool, typer.Option("--all", help="With --review: a row for every value.")]
 ListedIds = Annotated[

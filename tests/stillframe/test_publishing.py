@@ -287,7 +287,7 @@ def test_a_replay_takes_a_label_or_any_value_that_is_used_throughout(replay_bund
     assert replay_bundle("EMAIL1", "EMAIL1", " now").stdout == "sent by EMAIL1\n"
     done = replay_bundle("eve@home.test", "eve@home.test", " now")
     assert done.stdout == "sent by eve@home.test\n"
-    assert "Bound the hidden" in done.stderr
+    assert "Matched the hidden" in done.stderr
     assert "eve@" not in done.stderr
 
 

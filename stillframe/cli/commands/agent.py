@@ -34,12 +34,10 @@ class TypingMode(StrEnum):
 
 DialectOption = Annotated[
     AgentDialect | None,
-    typer.Option(
-        case_sensitive=False, help="What the model's server speaks. Default: openai-chat."
-    ),
+    typer.Option(case_sensitive=False, help="The API of the model's server. Default: openai-chat."),
 ]
 ContextOption = Annotated[
-    int, typer.Option(metavar="TOKENS", min=512, help="How much the model can take at once.")
+    int, typer.Option(metavar="TOKENS", min=512, help="The size of the model's context window.")
 ]
 
 
@@ -89,7 +87,12 @@ def command(
         ),
     ] = None,
     no_guard: Annotated[
-        bool, typer.Option("--no-guard", help="Do whatever the model says. For practice sites.")
+        bool,
+        typer.Option(
+            "--no-guard",
+            help="Do whatever the model says, with no safety checks. Use it only on practice "
+            "sites.",
+        ),
     ] = False,
 ) -> None:
     """Run the reference agent on a task, in a browser that is already open."""

@@ -33,7 +33,12 @@ def command(
         str | None, option("FIELD", "Group by model, device or a field of the records.")
     ] = None,
     claims: Annotated[
-        list[Path] | None, option("FILE", "Published figures to check, as SQL in TOML. Repeatable.")
+        list[Path] | None,
+        option(
+            "FILE",
+            "A TOML file of published figures, each with the SQL query that should give it. "
+            "Repeatable.",
+        ),
     ] = None,
     claim: Annotated[
         list[str] | None,
@@ -46,7 +51,8 @@ def command(
         str | None, option("URL", "Ask this model for a second opinion on each run.")
     ] = None,
     dialect: Annotated[
-        str | None, option("DIALECT", "What the judge speaks, as for `retest`.", "--dialect")
+        str | None,
+        option("DIALECT", "The API of the judge's server, as for `retest`.", "--dialect"),
     ] = None,
     key_env: Annotated[
         str | None, option("VARIABLE", "The variable with the judge's API key.")
@@ -70,7 +76,10 @@ def command(
         option("MB", "The limit of one claim's memory. Default: 256", rich_help_panel=LIMITS_PANEL),
     ] = None,
 ) -> None:
-    """Say what a log supports, and recompute its figures. Exits 1 if there is a finding."""
+    """Check whether an agent's logs support its results, and recompute its figures.
+
+    Exits 1 if there is a finding.
+    """
     from msgspec.structs import asdict
 
     from stillframe._api.audit import audit

@@ -22,7 +22,10 @@ def command(
     map: MapFile = None,
     passed: Annotated[
         list[str] | None,
-        option("FIELD", "The verdict of both files. Given twice, that of each."),
+        option(
+            "FIELD",
+            "The field that says whether a run passed. Give it twice if the two files differ.",
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

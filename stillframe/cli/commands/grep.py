@@ -14,7 +14,7 @@ def command(
         list[str] | None, typer.Argument(metavar="[RUN]...", help="Default: the whole store.")
     ] = None,
     ignore_case: Annotated[
-        bool, typer.Option("--ignore-case", "-i", help="Any letter case.")
+        bool, typer.Option("--ignore-case", "-i", help="Ignore letter case.")
     ] = False,
     regex: Annotated[
         bool, typer.Option("--regex", "-E", help="TEXT is a regular expression.")

@@ -22,13 +22,17 @@ def command(
     ],
     name: Annotated[
         str | None,
-        typer.Option("--name", metavar="NAME", help="One name for all. Default: each file's."),
+        typer.Option(
+            "--name",
+            metavar="NAME",
+            help="Store all the runs under this name. Default: each file's name.",
+        ),
     ] = None,
     map: MapFile = None,
     passed: PassedField = None,
     as_json: AsJson = False,
 ) -> None:
-    """Store runs from other tools' files and folders. The format is told from the content."""
+    """Add other tools' logs to the store as runs. The format is detected from the content."""
     from stillframe._api.import_files import import_files
     from stillframe._core.evidence.importers.mapped.starter import MapNeeded
 

@@ -18,7 +18,10 @@ _MAX_LISTED = 5
 
 
 def command(reference: RunName, as_json: AsJson = False) -> None:
-    """Open each page frozen, and compare it with the recorded one. Exits 1 if one differs."""
+    """Check that the pages saved by `record --pages` open offline as they did when recorded.
+
+    Exits 1 if one differs.
+    """
     from stillframe._api.frozen_site import check_pages
 
     checks = check_pages(reference)
@@ -36,7 +39,10 @@ def command(reference: RunName, as_json: AsJson = False) -> None:
     parts = [count(verdicts[name], *words) for name, words in _VERDICTS.items() if verdicts[name]]
     show(f"\nOf {count(len(checks), 'page')}, {', '.join(parts) or 'none was checked'}.")
     if any(check.picture is None for check in checks):
-        show("A page is compared with what the agent looked at. `record --stills` keeps more.")
+        show(
+            "A page can be compared only if the agent looked at it. Record with --stills to "
+            "compare more of them."
+        )
     for check in checks:
         details = [f"{check.verdict}: {check.reason}"] if check.reason else []
         if check.lost_words:

@@ -33,7 +33,13 @@ def command(
     keep: Annotated[
         Repeatable, option("VALUE", "Do not hide this value, field or picture.")
     ] = None,
-    binary: Annotated[bool, typer.Option("--binary", help="Keep pictures and files.")] = False,
+    binary: Annotated[
+        bool,
+        typer.Option(
+            "--binary",
+            help="Publish pictures and files as they were recorded, with nothing covered.",
+        ),
+    ] = False,
     pictures: Annotated[
         bool, typer.Option("--pictures", help="Publish screenshots, with hidden text covered.")
     ] = False,
@@ -47,14 +53,22 @@ def command(
         bool, typer.Option("--traffic", help="Keep the traffic that no step shows.")
     ] = False,
     names: Annotated[bool, typer.Option("--names", help="Hide people's names too.")] = False,
-    runs: Annotated[str | None, option("A:B", "Only these runs of a series.")] = None,
-    steps: Annotated[str | None, option("A:B", "Only these steps.")] = None,
-    seconds: Annotated[str | None, option("A:B", "Only this time, from each run's start.")] = None,
-    kinds: Annotated[str | None, option("KIND,...", "Only these. Traffic is `entry`.")] = None,
-    root: Annotated[
-        str | None, option("ROOT", "The series as it was when it had this root.", "--root")
+    runs: Annotated[str | None, option("A:B", "Publish only runs A to B of a series.")] = None,
+    steps: Annotated[str | None, option("A:B", "Publish only steps A to B.")] = None,
+    seconds: Annotated[
+        str | None, option("A:B", "Publish only seconds A to B of each run.")
     ] = None,
-    policy_file: Annotated[Path | None, option("FILE", "Choices in TOML.", "--policy")] = None,
+    kinds: Annotated[
+        str | None,
+        option("KIND,...", "Publish only these kinds of record. Raw traffic is the kind `entry`."),
+    ] = None,
+    root: Annotated[
+        str | None,
+        option("ROOT", "Publish the series as it was when `seal` printed this hash.", "--root"),
+    ] = None,
+    policy_file: Annotated[
+        Path | None, option("FILE", "Read what to hide and keep from this TOML file.", "--policy")
+    ] = None,
     sign: Annotated[Path | None, option("KEY", "Sign with this private SSH key.")] = None,
     html: Annotated[bool, typer.Option("--html", help="Add report.html to the bundle.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would be hidden.")] = False,
@@ -126,10 +140,11 @@ def command(
         used = bundle.profile and str(bundle.profile)
         show_json(asdict(bundle) | {"folder": str(out), "hidden": hidden, "profile": used})
         return
-    holes = count(sum(item.count for item in bundle.hidden), "hole")
+    places = count(sum(item.count for item in bundle.hidden), "place")
     show(f"Published {bundle.run_count} of {count(bundle.attempts, 'attempt')} in {out}.")
-    show(f"Hidden: {count(len(hidden), 'value')}, in {holes}. --dry-run lists them.")
-    show("Rules miss things. Before you share it, add --review to list what is still shown.")
+    values = count(len(hidden), "value is", "values are")
+    show(f"{values} hidden, in {places}. --dry-run lists them." if hidden else "Nothing is hidden.")
+    show("The rules can miss secrets. Before you share it, list what is shown with --review.")
     show(f"Readers check it with: {suggest('verify', out, expect=bundle.root, store=False)}")
 
 

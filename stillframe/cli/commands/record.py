@@ -18,42 +18,56 @@ def command(
         str | None, typer.Option("--name", metavar="NAME", help="A name for the run.")
     ] = None,
     series: Annotated[
-        str | None, typer.Option("--series", metavar="SERIES", help="Add it to this series.")
+        str | None,
+        typer.Option(
+            "--series", metavar="SERIES", help="Add the run to this series, a named group of runs."
+        ),
     ] = None,
     task: Annotated[
         str | None,
         typer.Option(
-            metavar="TEXT", help="What the agent is asked. Default: from its first prompt."
+            metavar="TEXT",
+            help="The task that the agent was given. Default: taken from its first prompt.",
         ),
     ] = None,
     task_id: Annotated[
         str | None,
-        typer.Option(metavar="ID", help="The task's id in a benchmark. Default: from its text."),
+        typer.Option(
+            metavar="ID",
+            help="The task's id in a benchmark. Default: derived from the task's text.",
+        ),
     ] = None,
-    repeat: Annotated[int, typer.Option(metavar="K", min=1, help="Make a series of K runs.")] = 1,
+    repeat: Annotated[
+        int, typer.Option(metavar="K", min=1, help="Run the agent K times, as a series.")
+    ] = 1,
     tap: Annotated[
         list[str] | None,
         typer.Option(
             metavar="NAME[=URL]",
-            help="Stand in front of URL. The agent gets the tap's address in the variable NAME, "
-            "and in place of {NAME} in its arguments.",
+            help="Record the service at URL through a local relay (a tap) called NAME. The agent "
+            "gets the relay's address in the variable NAME, and in place of {NAME} in its "
+            "arguments. Most agents do not need this.",
         ),
     ] = None,
     proxy: Annotated[
         list[str] | None,
-        typer.Option(metavar="HOST", help="Give this HTTPS host one tap for all its ports."),
+        typer.Option(metavar="HOST", help="Record all ports of this HTTPS host under one name."),
     ] = None,
     pass_hosts: Annotated[
         list[str] | None,
         typer.Option(
             "--pass",
             metavar="HOST",
-            help="Leave this host or Unix socket alone: unrecorded, and live in a replay.",
+            help="Do not record this host or Unix socket. A replay then really connects to it.",
         ),
     ] = None,
     pages: Annotated[
         bool,
-        typer.Option("--pages", help="Also keep what Chromium loads, for `replay --live`."),
+        typer.Option(
+            "--pages",
+            help="Also save the pages that Chromium loads, so that `replay --live` can run "
+            "another model on them without the site.",
+        ),
     ] = False,
     storage: Annotated[
         bool,
@@ -64,14 +78,18 @@ def command(
     ] = False,
     stills: Annotated[
         bool,
-        typer.Option("--stills", help="Also keep a screenshot at each step, with its boxes."),
+        typer.Option(
+            "--stills",
+            help="Also take a screenshot at each step, with the positions of its elements.",
+        ),
     ] = False,
     explore: Annotated[
         int,
         typer.Option(
             metavar="N",
             min=0,
-            help="With --pages, then also capture what is N links away, with the agent's cookies.",
+            help="With --pages: after the run, also save the pages that are up to N links away. "
+            "They are opened on the live site, with the agent's cookies.",
         ),
     ] = 0,
     explore_limit: Annotated[
@@ -79,7 +97,10 @@ def command(
     ] = 300,
     check: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=REGEX", help="A check that passes if the output matches."),
+        typer.Option(
+            metavar="NAME=REGEX",
+            help="Add a check called NAME, which passes if the agent's output matches REGEX.",
+        ),
     ] = None,
     as_json: JsonOnStderr = False,
 ) -> None:

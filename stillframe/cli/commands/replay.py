@@ -17,7 +17,11 @@ def command(
     agent: AgentCommand = None,
     strict: Annotated[
         bool,
-        typer.Option("--strict", help="Bind no volatile values, and fail on other output."),
+        typer.Option(
+            "--strict",
+            help="Fail if the agent's output differs, or a value that is new in each run, such "
+            "as a date or a UUID.",
+        ),
     ] = False,
     ignore: Annotated[
         list[str] | None,
@@ -28,7 +32,10 @@ def command(
     ] = None,
     volatile: Annotated[
         list[str] | None,
-        typer.Option(metavar="REGEX", help="Let text that matches differ from the recorded text."),
+        typer.Option(
+            metavar="REGEX",
+            help="Let text that matches REGEX differ from the recording, such as a session id.",
+        ),
     ] = None,
     any_order: Annotated[
         bool, typer.Option("--any-order", help="Accept the recorded requests in any order.")
@@ -37,7 +44,8 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="NAME[=URL[#MODEL]]",
-            help="Lead this tap to a live service, and store what comes of it as a new run.",
+            help="Send the requests for the recorded service NAME to a live server, instead of "
+            "answering them from the recording. The result is stored as a new run.",
         ),
     ] = None,
     from_step: Annotated[
@@ -46,7 +54,8 @@ def command(
             "--from",
             metavar="STEP",
             min=1,
-            help="Give the recorded answers before this step. Alone, it asks the recorded model.",
+            help="Answer from the recording before this step, and ask a live model from then on. "
+            "Without --live, that is the model that was recorded.",
         ),
     ] = None,
     name: Annotated[
@@ -62,14 +71,25 @@ def command(
     ] = False,
     fill_from: Annotated[
         list[str] | None,
-        typer.Option(metavar="URL", help="Fill from this site, for a run not recorded here."),
+        typer.Option(
+            metavar="URL",
+            help="Like --fill, for a run that was recorded elsewhere: name the site to fetch from.",
+        ),
     ] = None,
     no_pages: Annotated[
-        bool, typer.Option("--no-pages", help="Use the recorded browser, and not frozen pages.")
+        bool,
+        typer.Option(
+            "--no-pages",
+            help="In a live replay, answer with the browser's recorded replies, instead of "
+            "starting Chromium on the saved pages.",
+        ),
     ] = False,
     real_time: Annotated[
         bool,
-        typer.Option("--real-time", help="Leave a Python or Node agent's clock and waits alone."),
+        typer.Option(
+            "--real-time",
+            help="Let a Python or Node agent see the real clock, and wait as long as it asks to.",
+        ),
     ] = False,
     as_json: JsonOnStderr = False,
     junit: JUnitFile = None,

@@ -15,13 +15,24 @@ from stillframe.cli.output import say, show_json
 def command(
     runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs, series or bundles.")],
     models: Annotated[
-        list[str], typer.Option("--model", metavar="URL[#NAME]", help="A model to ask. Repeatable.")
+        list[str],
+        typer.Option(
+            "--model",
+            metavar="URL[#NAME]",
+            help="A model to ask: its server's base URL, then #NAME if the server has several. "
+            "Give it once for each model.",
+        ),
     ],
     repeat: Annotated[int, typer.Option(min=1, metavar="K", help="Ask each prompt K times.")] = 1,
     jobs: Annotated[
         int,
         typer.Option(
-            "--jobs", "-j", metavar="N", min=1, max=256, help="Requests at once, for each host."
+            "--jobs",
+            "-j",
+            metavar="N",
+            min=1,
+            max=256,
+            help="How many requests to send to each host at a time.",
         ),
     ] = 4,
     variants: Annotated[
@@ -33,7 +44,11 @@ def command(
         ),
     ] = None,
     labels: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The right answers, as run,step,right.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="A CSV file of the right answers, with the columns run, step and right.",
+        ),
     ] = None,
     judge: Annotated[
         str | None,
@@ -45,12 +60,20 @@ def command(
     ] = None,
     fail_under: Annotated[
         str | None,
-        typer.Option(metavar="SHARE", help="Exit 1 if a model agrees less, such as 0.9 or 90%."),
+        typer.Option(
+            metavar="SHARE",
+            help="Exit 1 if a model agrees in less than this share of steps, such as 0.9 or 90%.",
+        ),
     ] = None,
     dialects: model_options.Dialects = None,
     keys: model_options.KeyVariables = None,
     no_noise: Annotated[
-        bool, typer.Option("--no-noise", help="Do not ask the recorded model again.")
+        bool,
+        typer.Option(
+            "--no-noise",
+            help="Do not ask the recorded model again to measure how often it disagrees with "
+            "itself.",
+        ),
     ] = False,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Forget the answers of an unfinished retest.")
@@ -58,7 +81,7 @@ def command(
     no_images: model_options.NoImages = False,
     timeout: model_options.Timeout = 300,
     retries: Annotated[
-        int, typer.Option(min=0, metavar="N", help="Further tries after a 429 or 5xx.")
+        int, typer.Option(min=0, metavar="N", help="How often to retry after HTTP 429 or 5xx.")
     ] = 3,
     table: Annotated[
         Path | None,
@@ -66,7 +89,10 @@ def command(
     ] = None,
     finish: Annotated[
         bool,
-        typer.Option("--finish", help="Let each model do each task to its end, on frozen pages."),
+        typer.Option(
+            "--finish",
+            help="Let each model do the whole task, on the pages that `record --pages` saved.",
+        ),
     ] = False,
     fill: Annotated[
         bool,
@@ -76,7 +102,7 @@ def command(
     as_json: AsJson = False,
     junit: JUnitFile = None,
 ) -> None:
-    """Put each recorded prompt to other models, and tell whether they choose the same."""
+    """Send each recorded prompt to other models, and report whether they choose the same."""
     from stillframe._api.retest import retest
     from stillframe.cli.junit import junit_report
     from stillframe.cli.render.retest import save_table, show_report

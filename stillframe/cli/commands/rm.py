@@ -12,7 +12,7 @@ def command(
     references: RunNames,
     as_json: AsJson = False,
 ) -> None:
-    """Remove runs, and the bodies that no other run uses."""
+    """Delete runs from the store, with all their data that no other run uses."""
     store = Store()
     runs = {run.header.id: run for reference in references for run in store.find(reference)}
     if obstacle := store.remove(*runs.values()):

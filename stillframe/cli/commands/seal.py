@@ -13,7 +13,10 @@ def command(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print the root of a run or series: the one hash that is safe to announce."""
+    """Print a hash (the root) of a run or series. It gives nothing away, so you can post it.
+
+    Readers can later check that a bundle matches it, and so was not changed since.
+    """
     from stillframe._api.publish import seal
 
     result = seal(reference, timestamp=timestamp)
@@ -37,4 +40,4 @@ def command(
             f"The authority states the time {result.timestamp}. Its token is in the store, and "
             "will be in each bundle that you publish from now on."
         )
-    say("Announce it now. A bundle that you publish later can be checked against it.")
+    say("Post this hash somewhere public now. Readers can later check that your bundle matches it.")

@@ -25,7 +25,7 @@ def command(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Start a Chromium on the frozen pages, and print its DevTools address. Ctrl-C stops it."""
+    """Start a Chromium on a run's saved pages, and print its DevTools address. Ctrl-C stops it."""
     from stillframe._api.frozen_site import serve
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -41,6 +41,6 @@ def command(
             time.sleep(0.2)
     if site.missing:
         requests = count(len(site.missing), "other request")
-        say(f"The pages made {requests} in vain, first {one_line(site.missing[0])}")
+        say(f"The saved pages could not answer {requests}, first {one_line(site.missing[0])}")
     if as_json:
         say_json({"left": site.left, "missing": site.missing, "unchecked": site.unchecked})

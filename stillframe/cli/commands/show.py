@@ -12,7 +12,8 @@ def command(
         str,
         typer.Argument(
             metavar="RUN",
-            help="A name, an id prefix, `last`, a series, a bundle, a folder or a file.",
+            help="A run's name or the start of its id, `last`, a series, a bundle's folder, or "
+            "another tool's logs.",
         ),
     ],
     step: Annotated[
@@ -20,13 +21,16 @@ def command(
         typer.Option("--step", metavar="STEP", min=1, help="Show this step alone, in full."),
     ] = None,
     raw: Annotated[
-        bool, typer.Option("--raw", help="Show the entries, and not the steps.")
+        bool,
+        typer.Option(
+            "--raw", help="Show the recorded requests, replies and output, instead of the steps."
+        ),
     ] = False,
     map: MapFile = None,
     passed: PassedField = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show a run step by step, or the figures of a series."""
+    """Show a run step by step, or the statistics of a series."""
     from stillframe.cli.render.run import show_entries, show_run, show_run_json
     from stillframe.cli.render.series import show_series, show_series_json
 

@@ -17,7 +17,9 @@ def command(
     ] = None,
     expect: Annotated[
         list[str] | None,
-        typer.Option(metavar="ROOT", help="The root that was announced. One for each series."),
+        typer.Option(
+            metavar="ROOT", help="The hash that the author announced. Give one for each series."
+        ),
     ] = None,
     signer: Annotated[
         str | None,
@@ -36,7 +38,10 @@ def command(
     cluster: ClusterAddress = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check that evidence is what was written, and say what that proves. Exits 1 if it is not."""
+    """Check that a bundle or a stored run is unchanged, and say what that proves.
+
+    Exits 1 if it is damaged or was edited.
+    """
     from stillframe._api.publish import verify
 
     verification = verify(

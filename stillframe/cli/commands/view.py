@@ -29,7 +29,8 @@ def command(
     step: Annotated[int | None, option("STEP", "Open at this step.", "--step", min=1)] = None,
     against: Annotated[str | None, option("RUN", "Compare with this run.")] = None,
     policy_file: Annotated[
-        Path | None, option("FILE", "Choices to go on from.", "--policy")
+        Path | None,
+        option("FILE", "Start from the redaction choices in this TOML file.", "--policy"),
     ] = None,
     map: MapFile = None,
     passed: PassedField = None,

@@ -21,7 +21,10 @@ def command(
     ],
     model: Annotated[str, typer.Option(metavar="URL[#NAME]", help="The model to ask.")],
     repeat: Annotated[
-        int, typer.Option(min=1, metavar="K", help="What is left must give the decision K times.")
+        int,
+        typer.Option(
+            min=1, metavar="K", help="Drop a part only if the model still decides the same K times."
+        ),
     ] = 3,
     max_calls: Annotated[
         int, typer.Option(min=1, metavar="N", help="Stop after this many calls.")
@@ -57,7 +60,10 @@ def _format_lines(result: "Why") -> Iterator[str]:
     yield f"The model decides: {one_line(result.decision)} ({comparison})"
     if result.noise is not None:
         yield f"To the same prompt it also answers: {one_line(result.noise)}"
-        yield "That is noise, so no part can be held to account. Try a step at temperature 0."
+        yield (
+            "Its answer varies by chance, so no part of the prompt can be named as the "
+            "cause. Try a step that was recorded at temperature 0."
+        )
         return
     yield f"It needs {len(result.needed)} of the prompt's {count(result.parts, 'part')}."
     for part in result.needed:

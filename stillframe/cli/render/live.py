@@ -91,7 +91,7 @@ def _format_result(result: LiveReplay) -> Iterator[str]:
         yield from format_differences(result.differences, ("recorded", "now"))
     if others := [request for request in result.missing if request not in (result.left or "")]:
         requests = count(len(others), "other request")
-        yield f"The pages made {requests} in vain, first {one_line(others[0])}"
+        yield f"The saved pages could not answer {requests}, first {one_line(others[0])}"
     if result.unmade_writes and not result.left:
         writes = count(len(result.unmade_writes), "write")
         yield f"It left out {writes} of the recording, first {one_line(result.unmade_writes[0])}"

@@ -54,11 +54,14 @@ def _format_bindings(result: ReplayResult) -> Iterator[str]:
     bindings = [binding for binding in result.bindings if binding.kind != "address"]
     if len(bindings) == 1:
         [binding] = bindings
-        yield f"Bound the {binding.kind} {binding.now} to the recorded {binding.recorded}."
+        yield f"Matched the {binding.kind} {binding.now} to the recorded {binding.recorded}."
     elif bindings:
         counts = Counter(binding.kind for binding in bindings)
         kinds = ", ".join(f"{kind} {number:,}" for kind, number in counts.items())
-        yield f"Bound {len(bindings):,} values to recorded ones ({kinds}). --json lists them."
+        yield (
+            f"{len(bindings):,} values are new in this run, and were matched to the recorded ones "
+            f"({kinds}). --json lists them."
+        )
 
 
 def _format_output_difference(result: ReplayResult) -> Iterator[str]:

@@ -433,7 +433,7 @@ def test_a_lower_case_method_and_a_spawned_worker_under_another_pythonpath(servi
             worker.join()
     """
     done = capture(source)
-    assert (done.stdout, "Opened and recorded" in done.stderr) == ("True\n", True)
+    assert (done.stdout, "Captured the traffic to" in done.stderr) == ("True\n", True)
 
 
 def test_an_applications_own_logs_are_not_taken_for_telemetry(service, capture, agents):
