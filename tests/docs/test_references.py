@@ -20,6 +20,7 @@ FOREIGN = {
     "--report",
     "--scale",
     "--noproxy",
+    "--no-sandbox",
     "--minimax-api-key",
     "--output-format",
     "--include-partial-messages",
