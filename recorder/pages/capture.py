@@ -98,7 +98,7 @@ class PageCapture:
         for name, reason in attacher.failures.items():
             yield f"The pages of {name} were not captured: {reason.rstrip('.')}. {_ADVICE}"
         if not attacher.attached_taps and not attacher.failures:
-            yield f"No pages were captured, as no DevTools traffic crossed a tap. {_ADVICE}"
+            yield f"No pages were captured, as no DevTools traffic was recorded. {_ADVICE}"
         elif attacher.attached_taps and not self._saw_document:
             yield (
                 "No pages were captured, as the browser loaded none over HTTP during the run. "

@@ -46,7 +46,7 @@ def plan_live_replay(run: Run, urls: Mapping[str, str | None], first_step: int =
         steps = count(path.step_count, "step")
         raise BadInput(f"{label} has {steps}, so it has no step {first_step} to go live from.")
     if not model_taps and not urls:
-        raise BadInput(f"{label} asked no model through a tap. Name a tap with --live NAME=URL.")
+        raise BadInput(f"{label} has no call to a model. Name a service with --live NAME=URL.")
     urls = {name: os.environ.get(name) if url is None else url for name, url in urls.items()}
     live = {name: _resolve_service(run, name, url) for name, url in (urls or model_taps).items()}
     if first_step > 1 and not live.keys() & model_taps.keys():

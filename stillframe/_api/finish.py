@@ -95,7 +95,7 @@ def _find_parents(store: Store, references: Sequence[Reference]) -> list[Run]:
         choose_command(run, ())
         if not run.facts(PAGES_TOPIC):
             raise BadInput(
-                f"{run.reference} has no pages of its own, so no model could go its own way in it. "
+                f"{run.reference} has no pages of its own, so a model could not take another path. "
                 "Record it with --pages, or retest it step by step, without --finish."
             )
     return parents

@@ -38,7 +38,9 @@ def target_kind(store: Store, reference: str, has_reading_options: bool) -> Targ
     if has_reading_options and kind == "stored" and path.exists():
         return "folder" if path.is_dir() else "file"
     if has_reading_options and kind in ("stored", "bundle", "frames"):
-        raise BadInput(f"{reference} has its outcomes. --passed and --map are for a file.")
+        raise BadInput(
+            f"{reference} has its outcomes. --passed and --map are only for other tools' logs."
+        )
     return kind
 
 

@@ -94,7 +94,7 @@ def record_command(
     if explore_limit != _EXPLORE_LIMIT and not explore:
         raise BadInput("--explore-limit works only with --explore. Add --explore N.")
     if explore < 0 or explore_limit < 1:
-        raise BadInput("Give --explore a number of links, and --explore-limit one of pages.")
+        raise BadInput("Give --explore and --explore-limit a number of 1 or more.")
     if repeat < 1:
         raise BadInput(f"repeat is {repeat}. Give the number of runs to make, 1 or more.")
     header = Header(

@@ -125,7 +125,7 @@ def _story_lines(audit: Audit) -> Iterator[str | Table]:
     if rows:
         yield rows
     if ONLY_SCREENSHOTS in audit.coverage["story"].unchecked:
-        yield "--ocr seeks the answers' facts in the screenshots, at a few seconds for each."
+        yield "Add --ocr to look for the answers' facts in screenshots, at a few seconds each."
 
 
 def _claim_lines(audit: Audit) -> Iterator[str | Table]:

@@ -144,7 +144,7 @@ def test_a_mistake_names_the_next_move(stored, tmp_path):
         (tmp_path / "log.csv", {}, "--map"),
         (tmp_path / "lost.csv", {}, "no run, file or folder"),
         ("boks", {}, "Did you mean books"),
-        ("books", {"passed": "ok"}, "are for a file"),
+        ("books", {"passed": "ok"}, "only for other tools"),
     ]:
         with pytest.raises(BadInput, match=told):
             audit(target, **options)
