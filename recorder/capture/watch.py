@@ -79,8 +79,11 @@ class ConnectionWatch:
                 self.has_dropped_privileges = listener is not None and not is_root
             if listener is None:
                 return start()
+            # If this fails, the agent must not start: none of its connections would be answered.
+            handover = ExitStack()
+            handover.enter_context(_hand_on_at_exit(listener))
             self.is_on = True
-            loop.call_soon_threadsafe(self._spawn, self._serve(listener))
+            loop.call_soon_threadsafe(self._spawn, self._serve(listener, handover))
             agent = thread.submit(start).result()
             # To an agent that asked for PR_SET_PDEATHSIG, the thread's end is its parent's death.
             thread.submit(os.waitid, os.P_PID, agent.pid, os.WEXITED | os.WNOWAIT)
@@ -105,9 +108,9 @@ class ConnectionWatch:
         finally:
             self._own_addresses.discard(address)
 
-    async def _serve(self, listener: int) -> None:
+    async def _serve(self, listener: int, handover: ExitStack) -> None:
         loop = asyncio.get_running_loop()
-        with _hand_on_at_exit(listener):
+        with handover:
             loop.add_reader(listener, self._receive, listener)
             try:
                 await asyncio.Future()
