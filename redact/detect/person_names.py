@@ -3,13 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from stillframe._core.evidence.base import optional
 from stillframe._core.evidence.base.errors import BadInput
 from stillframe._core.redact.apply.common_words import is_common_word
 from stillframe._core.redact.detect.everyday_words import is_everyday
+
+if TYPE_CHECKING:
+    from stillframe._core.redact.detect.bert import BertTagger
+    from stillframe._core.redact.detect.transformers_tagger import TransformersTagger
 
 DEFAULT_MODEL = "dslim/bert-base-NER"
 # A cased model finds no name in text that lacks such a word. Those inside code do not count.
@@ -28,20 +34,14 @@ class NameRecognizer:
     def __init__(self, model: str) -> None:
         """`model` is a folder, or a name on Hugging Face."""
         try:
-            from stillframe._core.redact.detect import bert
-        except ImportError:
-            raise BadInput(optional.NAMES.hint()) from None
-        folder = Path(model).expanduser()
-        if not folder.is_dir():
-            folder = _download(model, bert.FILES)
-        try:
-            self._tagger = bert.BertTagger(folder)
+            self._tagger = _load_tagger(model)
             if not any(map(_is_person, self._tagger.tags.values())):
                 raise ValueError("it has no tag for people")
         except (OSError, ValueError, KeyError) as error:
             raise BadInput(
                 f"The model {model} cannot be used: {error}. `names` needs a BERT model that tags "
-                f"people, with a model.safetensors and a vocab.txt, such as {DEFAULT_MODEL}."
+                f"people, with a model.safetensors and a vocab.txt, such as {DEFAULT_MODEL}. "
+                "Other models need the packages transformers and torch."
             ) from None
         self._seen_parts: set[str] = set()
         self._contexts = Counter[str]()
@@ -68,6 +68,21 @@ class NameRecognizer:
                 self._seen_parts.add(part)
                 self._contexts.update(words)
                 yield part.encode(errors="replace").decode()
+
+
+def _load_tagger(model: str) -> "BertTagger | TransformersTagger":
+    try:
+        from stillframe._core.redact.detect import bert
+        from stillframe._core.redact.detect.transformers_tagger import TransformersTagger
+    except ImportError:
+        raise BadInput(optional.NAMES.hint()) from None
+    folder = Path(model).expanduser()
+    try:
+        return bert.BertTagger(folder if folder.is_dir() else _download(model, bert.FILES))
+    except (OSError, ValueError, KeyError):
+        if not (find_spec("transformers") and find_spec("torch")):
+            raise
+    return TransformersTagger(str(folder) if folder.is_dir() else model)
 
 
 def _can_be_name(name: str) -> bool:
