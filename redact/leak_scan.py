@@ -116,19 +116,15 @@ def _collect_strings(record: Any, pieces: defaultdict[str, list[str]] | None) ->
     """Keys, strings and long numbers. Short strings are also added to `pieces`, by their key."""
     found: list[str] = []
     source = record.get("by") if type(record) is dict else None
-
-    path: list[str] = []
-
-    def visit(value: Any, name: str) -> None:
+    pending: list[tuple[Any, tuple[str, ...]]] = [(record, ())]
+    while pending:
+        value, path = pending.pop()
+        name = path[-1] if path else ""
         if type(value) is dict:
             found.extend(value)
-            for key, item in value.items():
-                path.append(key)
-                visit(item, key)
-                path.pop()
+            pending += [(item, (*path, key)) for key, item in reversed(value.items())]
         elif type(value) is list:
-            for item in value:
-                visit(item, name)
+            pending += [(item, path) for item in reversed(value)]
         elif type(value) is str:
             is_id = path and NUMERIC_ID.fullmatch(value) and is_protocol_number(path, value)
             # Only a short number is shown there.
@@ -137,8 +133,6 @@ def _collect_strings(record: Any, pieces: defaultdict[str, list[str]] | None) ->
                 pieces[f"{name} {source}"].append(value)
         elif type(value) is int and abs(value) > 99_999 and name not in ("entries", "call"):
             found.append(str(value))
-
-    visit(record, "")
     return found
 
 
