@@ -24,7 +24,7 @@ from stillframe._core.evidence.datamodel.events import Note, to_entry
 from stillframe._core.evidence.datamodel.launched import ARGUMENTS_TOPIC, DOWNLOAD_TOPIC
 from stillframe._core.evidence.datamodel.provenance import Service, as_facts
 from stillframe._core.evidence.run import Header, Summary, Tap
-from stillframe._core.evidence.step_index.stored import read_and_index
+from stillframe._core.evidence.step_index.briefs import read_and_cache
 from stillframe._core.evidence.store import Store, StoredRun
 from stillframe._core.evidence.store.field_hashes import FieldHashes
 from stillframe._core.recorder import device, provenance
@@ -218,7 +218,7 @@ class Recording:
         if self.log.failure:
             self._writer.finish(replace(end, ending="aborted", error=str(self.log.failure)))
             raise self.log.failure
-        run = self._writer.finish(end, read=read_and_index)
+        run = self._writer.finish(end, read=read_and_cache)
         if end.ending not in ("aborted", "interrupted"):
             self._store.pack_if_due()
         return FinishedRecording(run, hints)

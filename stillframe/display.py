@@ -1,7 +1,7 @@
 """Formats runs and series as text, for both the commands and the viewer."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from msgspec.structs import asdict
@@ -13,7 +13,7 @@ from stillframe._core.evidence.datamodel.describe import CHECKED_BY
 from stillframe._core.evidence.datamodel.entries import Exit
 from stillframe._core.evidence.run import Run, Summary
 
-_PARTLY_CAPTURED = "not captured whole"
+PARTLY_CAPTURED = "not captured whole"
 _ENDINGS = {
     "killed": "unfinished (killed)",
     "interrupted": "unfinished (interrupted)",
@@ -54,6 +54,16 @@ def format_duration(seconds: float | None) -> str | None:
     return f"{seconds:.2f} s" if seconds < 120 else f"{seconds // 60:.0f} min {seconds % 60:.0f} s"
 
 
+def format_tokens(tokens: int | None, unit: str = "") -> str | None:
+    """In at most five characters, as in "950", "12.4k" or "3.1M"."""
+    if tokens is None:
+        return None
+    for limit, size, letter in (10**6 - 500, 10**3, "k"), (10**9, 10**6, "M"):
+        if 10_000 <= tokens < limit:
+            return f"{tokens / size:.3g}{letter}{unit}"
+    return f"{tokens:,}{unit}"
+
+
 def format_timestamp(started: float | None) -> str | None:
     return None if started is None else f"{datetime.fromtimestamp(started):%Y-%m-%d %H:%M:%S}"
 
@@ -68,7 +78,7 @@ def run_line(run: Run) -> str:
     if duration := format_duration(summary.seconds):
         parts.append(duration)
     if summary.uncaptured:
-        parts.append(_PARTLY_CAPTURED)
+        parts.append(PARTLY_CAPTURED)
     has_both = header.id and header.label != header.id
     name = f"{header.label} ({header.id})" if has_both else header.id or run.reference
     return f"{name}: {', '.join(parts)}."
@@ -87,22 +97,6 @@ def totals_line(totals: Totals) -> str:
     if totals.screenshots:
         parts.append(count(totals.screenshots, "screenshot"))
     return ", ".join(parts) + "."
-
-
-def run_rows(runs: Iterable[Run]) -> Iterator[tuple[object, ...]]:
-    yield "ID", "NAME", "STARTED", "OUTCOME", "CHECKS", "STEPS", "TIME", "MODEL"
-    for header, summary in ((run.header, run.summary) for run in runs):
-        in_series = f"{header.series}/{header.position}" if header.series else None
-        yield (
-            header.id or None,
-            ", ".join(filter(None, (header.name, in_series))) or None,
-            format_timestamp(header.started),
-            format_outcome(summary) + (f", {_PARTLY_CAPTURED}" if summary.uncaptured else ""),
-            format_checks(summary),
-            summary.steps,
-            format_duration(summary.seconds),
-            summary.model and one_line(summary.model.rpartition("/")[2], 40),
-        )
 
 
 def provenance_rows(run: Run) -> Iterator[tuple[str, str | None]]:

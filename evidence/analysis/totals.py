@@ -21,7 +21,7 @@ Interval = tuple[float, float]
 _BASE64_PICTURE = re.compile(r"data:[^,]{0,100},[A-Za-z0-9+/]{4}")
 
 
-def _add_known(first: int | None, second: int | None) -> int | None:
+def add_known(first: int | None, second: int | None) -> int | None:
     return None if first is None and second is None else (first or 0) + (second or 0)
 
 
@@ -42,7 +42,7 @@ class Totals(Struct):
 
     def add(self, other: "Totals") -> None:
         for name in self.__struct_fields__:
-            setattr(self, name, _add_known(getattr(self, name), getattr(other, name)))
+            setattr(self, name, add_known(getattr(self, name), getattr(other, name)))
 
     def count_events(self, events: Iterable[Event]) -> Iterator[Event]:
         """Pass events through, and add up their responses and screenshots on the way."""
@@ -66,8 +66,8 @@ class Totals(Struct):
         else:
             self.responses += 1
         self.tool_calls += len(response.tool_calls)
-        self.input_tokens = _add_known(self.input_tokens, response.input_tokens)
-        self.output_tokens = _add_known(self.output_tokens, response.output_tokens)
+        self.input_tokens = add_known(self.input_tokens, response.input_tokens)
+        self.output_tokens = add_known(self.output_tokens, response.output_tokens)
 
 
 class RunFigures(Struct, frozen=True):

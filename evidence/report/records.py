@@ -101,7 +101,7 @@ class RunWriter:
             for topic in _FACT_TOPICS:
                 for fact in run.facts(topic):
                     write(self._encode_fields({"topic": topic, "json": fact}))
-            for time, viewport in _read_viewports(run):
+            for time, viewport in read_viewports(run):
                 fields = {"time": time, "topic": _VIEWPORT_TOPIC, "json": {"viewport": viewport}}
                 write(self._encode_fields(fields))
             # A pipe can cut a character in two.
@@ -151,7 +151,7 @@ class RunWriter:
         return self._spool.share(data) if is_long else data
 
 
-def _read_viewports(run: Run) -> Iterator[tuple[float, Any]]:
+def read_viewports(run: Run) -> Iterator[tuple[float, Any]]:
     """The recorder notes the viewport's size beside the secret fields, which are not shown."""
     for facts in run.entries_of(Facts):
         if facts.topic == _VIEWPORT_TOPIC and type(value := jsontext.try_loads(facts.body)) is dict:

@@ -17,6 +17,7 @@ from stillframe._core.redact.policy import Policy
 from stillframe.tui import styles
 from stillframe.tui.background import notify_error, pause_jobs_until_drawn
 from stillframe.tui.bindings import bind, list_bindings
+from stillframe.tui.graphics import GraphicsWidget
 from stillframe.tui.screens.help import HelpScreen
 from stillframe.tui.screens.publish import PublishScreen
 from stillframe.tui.screens.runs import RunsScreen
@@ -41,12 +42,13 @@ class Viewer(App[None]):
         step: int | None = None,
         against: Sequence[Run] = (),
         policy: Policy | None = None,
+        graphics: GraphicsWidget | None = None,
     ) -> None:
         super().__init__(ansi_color=True)
         self.register_theme(styles.THEME)
         self.theme = styles.THEME.name
         self.animation_level = "none"
-        self.workspace = Workspace(store, target, policy)
+        self.workspace = Workspace(store, target, policy, graphics)
         self._first_step = step
         self._against = against
         self._cleanup = ExitStack()

@@ -1,13 +1,16 @@
 """Markers on the steps that one can jump to: matches, divergences, findings and failures."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from stillframe._core.evidence.audit import one_run
+from stillframe._core.evidence.audit.results import Finding
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.step_index.summary import StepSummary
+from stillframe._core.evidence.store import StoredRun
 from stillframe.tui import styles
 from stillframe.tui.comparison import compare
+from stillframe.tui.progress_run import ProgressRun
 from stillframe.tui.styles import StyledText, TextPart
 
 MarkerKind = Literal["match", "divergence", "finding", "failure"]
@@ -71,10 +74,16 @@ def mark_failures(summaries: Iterable[StepSummary]) -> MarkerTexts:
     return {summary.number: summary.failure for summary in summaries if summary.failure}
 
 
-def mark_findings(run: Run) -> MarkerTexts:
-    """Audit a run. A finding about the run as a whole is put at step 1."""
+def find_findings(run: Run, on_progress: Callable[[str], None]) -> list[Finding]:
+    # The audit must see that a run is a bundle's or a file's, to allow for a slice or a log.
+    is_stored = isinstance(run, StoredRun)
+    return list(one_run.findings(ProgressRun(run, on_progress) if is_stored else run))
+
+
+def mark_findings(findings: Iterable[Finding]) -> MarkerTexts:
+    """A finding about the run as a whole is put at step 1."""
     by_step: dict[int, list[str]] = {}
-    for finding in one_run.findings(run):
+    for finding in findings:
         by_step.setdefault(finding.step or 1, []).append(finding.message)
     return {step: "\n".join(messages) for step, messages in by_step.items()}
 

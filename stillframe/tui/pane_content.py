@@ -1,13 +1,11 @@
-"""Builds the text of a step's four panes: page, prompt, response and effects. It draws nothing."""
+"""Builds the text of a step's panes: page, response, effects and prompt. It draws nothing."""
 
 from collections.abc import Iterable
 from itertools import groupby
-from typing import NamedTuple
 
 from stillframe._core.evidence.base import jsontext
 from stillframe._core.evidence.base.text import count
 from stillframe._core.evidence.datamodel.describe import (
-    describe_hidden,
     describe_images,
     full_text,
     headline,
@@ -15,159 +13,46 @@ from stillframe._core.evidence.datamodel.describe import (
 from stillframe._core.evidence.datamodel.events import (
     Check,
     Effect,
-    Event,
     Note,
     Prompt,
     Response,
-    Snapshot,
     ToolCall,
 )
 from stillframe._core.evidence.decisions import Candidate
-from stillframe._core.evidence.decisions.chosen_element import (
-    find_element_span,
-    snapshot_before_prompt,
-    snapshot_text,
-)
 from stillframe._core.evidence.step_index.summary import is_damage, is_failure
 from stillframe.display import format_duration
 from stillframe.tui import styles
+from stillframe.tui.page_content import build_page_pane, find_choice
 from stillframe.tui.step_view import StepView
-from stillframe.tui.styled_document import StyledDocument
+from stillframe.tui.styled_document import PaneContent, StyledDocument
 from stillframe.tui.text_diff import Hunk, NewTurn, diff_lines, diff_turns
 
-_DIFF_CONTEXT_LINES = 2
-_DIFF_PREFIXES = {
-    "same": ("  ", ""),
-    "added": ("+ ", styles.GOOD),
-    "removed": ("- ", styles.REMOVED),
-}
 # In characters. To open at an offset, the pager must first wrap all the text before it.
 _LONG_MESSAGE = 100_000
 _MAX_INITIAL_OFFSET = 1_000_000
-
-
-class PaneContent(NamedTuple):
-    document: StyledDocument
-    title: str
-    subtitle: str = ""
+_LAID_OUT_LENGTHS = range(70, 100_000)
 
 
 def build_panes(view: StepView) -> dict[str, PaneContent]:
-    """Return the content of each pane, by the pane's name."""
-    page = snapshot_before_prompt(view.step) or view.carried_page
-    return {
-        "page": _build_page_pane(view, page, view.choice),
-        "prompt": _build_prompt_pane(view, view.choice),
+    """Return the content of each pane that has any, by the pane's name."""
+    panes = {
+        "page": build_page_pane(view),
         "response": _build_response_pane(view),
         "effects": _build_effects_pane(view),
+        "prompt": _build_prompt_pane(view, view.choice),
     }
+    return {name: content for name, content in panes.items() if content}
 
 
-def build_empty_panes(message: str = "") -> dict[str, PaneContent]:
-    """Return the panes for when there is no step to show."""
-    return {
-        "page": _build_empty_pane("Page", message),
-        "prompt": _build_empty_pane("Prompt"),
-        "response": _build_empty_pane("Response"),
-        "effects": _build_empty_pane("Effects"),
-    }
+def build_message_pane(message: str = "") -> dict[str, PaneContent]:
+    """Return the one pane for when there is no step to show."""
+    return {"page": PaneContent(StyledDocument().add_line(message, styles.FAINT), "Step")}
 
 
-def _build_empty_pane(title: str, message: str = "") -> PaneContent:
-    return PaneContent(StyledDocument().add_line(message, styles.FAINT), title)
-
-
-def _build_page_pane(
-    view: StepView, page: Snapshot | None, choice: Candidate | None
-) -> PaneContent:
-    """Show all the step's snapshots. `page` is the one on which the decision was made."""
-    snapshots = view.step.snapshots
-    if page and page is view.carried_page:
-        snapshots.insert(0, page)
-    if not snapshots:
-        return _build_empty_pane("Page", "No page was recorded.")
-    document = StyledDocument(has_holes=view.has_holes)
-    main = page or snapshots[0]
-    when = "earlier"
-    for index, snapshot in enumerate(snapshots):
-        if index:
-            document.add_line()
-        if snapshot is main:
-            when = "at the decision"
-            document.open_at(document.size)
-        elif when == "at the decision":
-            when = "then"
-        if index or snapshot is not main:
-            document.add(f"── {when} ", styles.LABEL).add_line(snapshot.title or "", styles.STRONG)
-        if snapshot is page:
-            _add_snapshot(document, snapshot, view.old_page, choice)
-        else:
-            _add_snapshot(document, snapshot)
-    if document.chosen_offset:
-        document.open_at(document.chosen_offset)
-    title = "Page, as changed" if page and view.old_page else "Page"
-    staleness = "(no fresh look) " if main is view.carried_page else ""
-    return PaneContent(document, title, staleness + (main.title or ""))
-
-
-def _add_snapshot(
-    document: StyledDocument,
-    snapshot: Snapshot,
-    old_page: Snapshot | None = None,
-    choice: Candidate | None = None,
-) -> None:
-    text = snapshot_text(snapshot)
-    span = _find_choice(choice, text)
-    document.add_line(snapshot.url or snapshot.how or "no address", styles.FAINT)
-    if snapshot.image:
-        covered = ", partly covered" if snapshot.image.is_covered else ""
-        document.add_line(f"[screenshot{covered}: s shows it]", styles.LABEL)
-    _add_hidden(document, snapshot)
-    if choice and not span:
-        document.add("Chosen, but not found in the text below: ", styles.FAINT)
-        document.add_line(str(choice), styles.CHOSEN)
-    if old_page:
-        _add_diff(document, diff_lines(snapshot_text(old_page), text), choice)
-    elif text:
-        document.add_with_chosen(text, span)
-    if snapshot.error:
-        document.add_line(f"✗ {snapshot.error}", styles.BAD)
-
-
-def _add_hidden(document: StyledDocument, event: Event) -> None:
-    if hidden := describe_hidden(event):
-        document.add_line(hidden, styles.FAINT)
-
-
-def _add_diff(document: StyledDocument, hunks: Iterable[Hunk], choice: Candidate | None) -> None:
-    """Add a diff. A long unchanged hunk is folded, unless the chosen element is in it."""
-    for hunk in hunks:
-        prefix, style = _DIFF_PREFIXES[hunk.kind]
-        lines = [prefix + line for line in hunk.lines]
-        text = "\n".join(lines)
-        may_have_choice = hunk.kind != "removed" and document.chosen_offset is None
-        span = _find_choice(choice, text) if may_have_choice else None
-        folded = len(lines) - 2 * _DIFF_CONTEXT_LINES
-        if hunk.kind == "same" and folded > 1 and not span:
-            document.add_line("\n".join(lines[:_DIFF_CONTEXT_LINES]))
-            _add_fold(document, folded, "line")
-            document.add_line("\n".join(lines[-_DIFF_CONTEXT_LINES:]))
-        else:
-            document.add_with_chosen(text, span, style)
-
-
-def _add_fold(document: StyledDocument, number: int, noun: str) -> None:
-    document.add_line(f"⋯ {count(number, noun)} as before", styles.FAINT)
-
-
-def _find_choice(choice: Candidate | None, text: str) -> tuple[int, int] | None:
-    return find_element_span(choice, text) if choice else None
-
-
-def _build_prompt_pane(view: StepView, choice: Candidate | None) -> PaneContent:
+def _build_prompt_pane(view: StepView, choice: Candidate | None) -> PaneContent | None:
     prompt, old_prompt = view.step.prompt, view.old_prompt
     if not prompt:
-        return _build_empty_pane("Prompt", "No prompt was recorded.")
+        return None
     document = StyledDocument(has_holes=view.has_holes)
     _add_tools_and_settings(document, prompt, old_prompt or Prompt())
     turns = list(diff_turns(old_prompt or Prompt(), prompt))
@@ -177,7 +62,7 @@ def _build_prompt_pane(view: StepView, choice: Candidate | None) -> PaneContent:
         del turns[: view.folded.start]
         fold_offset = _add_history_fold(document, view, prompt)
     last_turn_offset = _add_turns(document, turns, prompt, choice)
-    _add_hidden(document, prompt)
+    document.add_hidden(prompt)
     # What was asked last matters most: open at the end, or at the start of a long last message.
     is_long = document.size - last_turn_offset >= _LONG_MESSAGE
     offset = last_turn_offset if is_long else document.size
@@ -204,7 +89,7 @@ def _add_turns(
     offset = document.size
     for is_new, group in groupby(turns, key=bool):
         if not is_new:
-            _add_fold(document, len(list(group)), "message")
+            document.add_fold(len(list(group)), "message")
             continue
         for new in filter(None, group):
             offset = document.size
@@ -225,7 +110,9 @@ def _add_history_fold(document: StyledDocument, view: StepView, prompt: Prompt) 
 
 
 def _is_match_folded(view: StepView, prompt: Prompt) -> bool:
-    return bool(view.sought and not view.sought.search(full_text(prompt)))
+    return bool(
+        view.is_prompt_matched and view.sought and not view.sought.search(full_text(prompt))
+    )
 
 
 def _add_tools_and_settings(document: StyledDocument, prompt: Prompt, old_prompt: Prompt) -> None:
@@ -235,7 +122,7 @@ def _add_tools_and_settings(document: StyledDocument, prompt: Prompt, old_prompt
             document.add("tool ", styles.LABEL).add(tool.name, styles.STRONG)
             document.add_line(f" {tool.description} {parameters}", styles.FAINT)
     elif prompt.tools:
-        _add_fold(document, len(prompt.tools), "tool")
+        document.add_fold(len(prompt.tools), "tool")
     for name in "settings", "schema":
         value = getattr(prompt, name)
         if value and value != getattr(old_prompt, name):
@@ -253,9 +140,9 @@ def _add_turn(document: StyledDocument, new: NewTurn, choice: Candidate | None) 
     for hunk in hunks:
         text = "\n".join(hunk.lines)
         if hunk.kind == "same":
-            _add_fold(document, len(hunk.lines), "line")
+            document.add_fold(len(hunk.lines), "line")
         elif hunk.kind == "added" and text:
-            document.add_with_chosen(text, _find_choice(choice, text))
+            document.add_with_chosen(text, find_choice(choice, text))
     if turn.images:
         document.add_line(f"[{describe_images(turn.images)}: s shows it]", styles.LABEL)
     _add_tool_calls(document, turn.tool_calls)
@@ -266,24 +153,37 @@ def _add_tool_calls(document: StyledDocument, calls: Iterable[ToolCall]) -> None
         document.add(call.name, styles.STRONG).add_line(f"({jsontext.dumps(call.arguments)})")
 
 
-def _build_response_pane(view: StepView) -> PaneContent:
+def _build_response_pane(view: StepView) -> PaneContent | None:
     responses = [event for event in view.step.events if isinstance(event, Response)]
     if not responses:
-        is_in_flight = view.is_live and view.step.prompt
-        message = "Waiting for the model…" if is_in_flight else "No response was recorded."
-        return _build_empty_pane("Response", message)
+        if not view.step.prompt:
+            return None
+        message = "Waiting for the model…" if view.is_live else "No response was recorded."
+        return PaneContent(StyledDocument().add_line(message, styles.FAINT), "Response")
     document = StyledDocument(has_holes=view.has_holes)
     for response in responses:
         if response.reasoning:
             document.add_line(response.reasoning, styles.FAINT)
         document.open_at(document.size)
         if response.text:
-            document.add_line(response.text)
+            _add_response_text(document, response.text, is_raw=view.is_raw or bool(view.sought))
         _add_tool_calls(document, response.tool_calls)
-        _add_hidden(document, response)
+        document.add_hidden(response)
         if response.error:
             document.add_line(f"✗ {response.error}", styles.BAD)
     return PaneContent(document, "Response", _describe_response(responses[-1], view.step.prompt))
+
+
+def _add_response_text(document: StyledDocument, text: str, *, is_raw: bool) -> None:
+    """A long JSON object gets a line for each of its fields."""
+    is_object = not is_raw and len(text) in _LAID_OUT_LENGTHS and text.lstrip().startswith("{")
+    fields = jsontext.try_loads(text.strip()) if is_object else None
+    if not (fields and isinstance(fields, dict)):
+        document.add_line(text)
+        return
+    for name, value in fields.items():
+        document.add(f"{name} ", styles.LABEL)
+        document.add_line(value if value and isinstance(value, str) else jsontext.dumps(value))
 
 
 def _describe_response(response: Response, prompt: Prompt | None) -> str:
@@ -298,7 +198,7 @@ def _describe_response(response: Response, prompt: Prompt | None) -> str:
     return " · ".join(part for part in parts if isinstance(part, str))
 
 
-def _build_effects_pane(view: StepView) -> PaneContent:
+def _build_effects_pane(view: StepView) -> PaneContent | None:
     """Show effects, checks and notes. It opens at the first failure, or else the first effect."""
     document = StyledDocument(has_holes=view.has_holes)
     is_after_response = not view.step.response
@@ -317,14 +217,14 @@ def _build_effects_pane(view: StepView) -> PaneContent:
         elif isinstance(event, Note):
             _add_note(document, event)
         if isinstance(event, Effect):
-            _add_hidden(document, event)
+            document.add_hidden(event)
         if is_failure(event) and document.size > offset:
             failure_offsets.append(offset)
     for text, style in view.remarks:
         failure_offsets.append(document.size)
         document.add_line(text, style)
     if not document.size:
-        return _build_empty_pane("Effects", "The browser did nothing.")
+        return None
     document.open_at(min(failure_offsets or effect_offsets, default=0))
     return PaneContent(document, "Effects")
 

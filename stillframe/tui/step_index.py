@@ -19,6 +19,7 @@ from stillframe._core.evidence.step_index.step_file import StepPlace, StepReader
 from stillframe._core.evidence.step_index.stored import is_worth_indexing, open_steps, save_steps
 from stillframe._core.evidence.step_index.summary import StepSummary, summarize_step
 from stillframe._core.evidence.store import Store, StoredRun
+from stillframe.tui.step_pictures import has_picture
 
 _SMALL_RUN_STEPS = 500
 _SMALL_RUN_NEW_SIZE = 4 << 20
@@ -39,6 +40,10 @@ class StepIndex:
         self.summaries: list[StepSummary] = []
         self.revision = 0
         """It goes up whenever a summary is added or replaced."""
+        self.was_read = False
+        """Whether `read` has come to the end at least once."""
+        self.has_pictures = False
+        """Whether a step that has been read has one."""
         self._new_size = self._prompt_size = 0
         self._places: list[tuple[StepReader, StepPlace]] = []
         self._files = ExitStack()
@@ -82,12 +87,14 @@ class StepIndex:
         self._new_size = self._prompt_size = 0
         for index, step in enumerate(self._read_steps()):
             summary = summarize_step(step, index, previous=summary)
+            self.has_pictures = self.has_pictures or has_picture(step)
             self._new_size += sum(map(_measure_new_text, step.events))
             self._prompt_size += _measure_prompt(step.prompt) if step.prompt else 0
             if index >= len(self.summaries) or self.summaries[index] != summary:
                 self._store(index, step, summary)
             yield summary
         self.may_grow = self.is_live
+        self.was_read = True
         if not (self.was_stored or was_live):
             self._save()
 

@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Literal, NamedTuple
 
 from stillframe._core.evidence.bundle.run import BundleRun
-from stillframe._core.evidence.datamodel.events import Image, Prompt, Snapshot, Step
+from stillframe._core.evidence.datamodel.events import Prompt, Snapshot, Step
 from stillframe._core.evidence.decisions import Candidate
 from stillframe._core.evidence.decisions.chosen_element import (
     find_chosen_element,
@@ -16,7 +16,9 @@ from stillframe._core.evidence.decisions.chosen_element import (
 from stillframe._core.evidence.step_index.folding import FoldedStep, fold_step
 from stillframe.tui.background import BackgroundJob
 from stillframe.tui.publish_state import PublishState
+from stillframe.tui.readable_page import choose_fullest
 from stillframe.tui.step_index import StepIndex
+from stillframe.tui.step_pictures import StepPicture, from_prompt, list_pictures
 from stillframe.tui.styles import StyledText
 
 DiffPane = Literal["page", "prompt"]
@@ -39,15 +41,27 @@ class StepView(NamedTuple):
     remarks: Sequence[StyledText] = ()
     """What the audit and a comparison say about the step."""
     sought: re.Pattern[str] | None = None
-    """The search, if it has matched the step's prompt."""
+    """The search, if it has matched the step."""
+    is_prompt_matched: bool = False
+    is_raw: bool = False
+    """Whether the page is shown as it was recorded, and not set for reading."""
 
-    def list_images(self) -> list[Image]:
-        """Return the screenshots, then the prompt's images from the latest back, each once."""
-        images = [page.image for page in (self.carried_page, *self.step.snapshots) if page]
+    @property
+    def picture(self) -> StepPicture | None:
+        """The one that the step leads with."""
+        return next(iter(list_pictures(self.step)), None)
+
+    def list_all_pictures(self) -> list[StepPicture]:
+        """Return the step's own pictures, then the prompt's from the latest back, each once."""
+        pictures = list_pictures(self.step)
+        if self.carried_page and self.carried_page.image:
+            pictures.append(StepPicture(self.carried_page.image, remark="from an earlier step"))
         if prompt := self.load_whole_step().prompt:
-            for turn in reversed(prompt.messages):
-                images += turn.images
-        return list({image.url: image for image in images if image}.values())
+            pictures += [from_prompt(it) for turn in prompt.messages[::-1] for it in turn.images]
+        by_url: dict[str, StepPicture] = {}
+        for picture in pictures:
+            by_url.setdefault(picture.image.url, picture)
+        return list(by_url.values())
 
 
 class StepViewBuilder:
@@ -88,7 +102,8 @@ class StepViewBuilder:
             return state.preview_step(job, self._steps.run, self._steps.summaries[index].number)
 
         view = self._build(index, preview_step, lambda index: fold_step(preview_step(index)))
-        return view._replace(has_holes=True)
+        # This view is for checking what is published, so it leaves nothing out.
+        return view._replace(has_holes=True, is_raw=True)
 
     def _build(
         self,
@@ -122,4 +137,4 @@ class StepViewBuilder:
         if page_index is None or snapshot_before_prompt(load_step(index)):
             return None
         pages = snapshots_with_content(load_step(page_index).snapshots)
-        return pages[-1] if pages else None
+        return choose_fullest(pages) if pages else None

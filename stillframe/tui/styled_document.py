@@ -3,9 +3,11 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
-from stillframe._core.evidence.base.text import escape_controls
+from stillframe._core.evidence.base.text import count, escape_controls
+from stillframe._core.evidence.datamodel.describe import describe_hidden
+from stillframe._core.evidence.datamodel.events import Event
 from stillframe._core.evidence.seal.holes import HOLE, OPEN_BRACKET, unescape_brackets
 from stillframe.tui import styles
 
@@ -61,6 +63,14 @@ class StyledDocument:
         self.chosen_offset = self.size
         return self.add(text[start:end], styles.CHOSEN).add_line(text[end:], style)
 
+    def add_hidden(self, event: Event) -> None:
+        """Add a line on what a bundle hides of an event, if it hides any part whole."""
+        if hidden := describe_hidden(event):
+            self.add_line(hidden, styles.FAINT)
+
+    def add_fold(self, number: int, noun: str) -> None:
+        self.add_line(f"⋯ {count(number, noun)} as before", styles.FAINT)
+
     def open_at(self, offset: int) -> None:
         self.initial_offset = offset
 
@@ -82,3 +92,9 @@ class StyledDocument:
             self._piece_styles.append(style)
             self.size += len(escaped)
         return self
+
+
+class PaneContent(NamedTuple):
+    document: StyledDocument
+    title: str
+    subtitle: str = ""

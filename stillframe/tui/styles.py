@@ -54,7 +54,6 @@ THEME = Theme(
         "block-cursor-background": "ansi_default",
         "block-cursor-text-style": "reverse",
         "block-hover-background": "ansi_default",
-        "footer-key-foreground": "ansi_cyan",
         "scrollbar": "ansi_bright_black",
         "scrollbar-hover": "ansi_cyan",
         "scrollbar-active": "ansi_cyan",

@@ -1,6 +1,8 @@
 """The state that all the screens of one viewer share."""
 
+import shlex
 from collections.abc import Iterable
+from pathlib import Path
 
 from stillframe._core.evidence.base.suggest import suggest, suggest_help
 from stillframe._core.evidence.bundle.run import BundleRun
@@ -8,6 +10,7 @@ from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store, StoredRun
 from stillframe._core.redact.policy import Policy
 from stillframe.tui.bundle_verifier import BundleVerifier
+from stillframe.tui.graphics import GraphicsWidget
 from stillframe.tui.publish_state import PublishState
 from stillframe.tui.target import ViewTarget
 
@@ -15,10 +18,21 @@ from stillframe.tui.target import ViewTarget
 class Workspace:
     """The store, what was opened, and the publishing choices made so far."""
 
-    def __init__(self, store: Store, target: ViewTarget, policy: Policy | None = None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        target: ViewTarget,
+        policy: Policy | None = None,
+        graphics: GraphicsWidget | None = None,
+    ) -> None:
         """`policy` is the one given with --policy. Every run's choices start from it."""
         self.store = store
         self.target = target
+        self.graphics = graphics
+        """None where the terminal has none, so that pictures are drawn in coloured blocks."""
+        self.has_told_of_stills = False
+        self.written_files: list[Path] = []
+        """Those that were written for a browser."""
         self.verifier = BundleVerifier(store)
         self._initial_policy = policy
         self._publish_states: dict[str, PublishState] = {}
@@ -53,6 +67,11 @@ class Workspace:
                 policy = state.save_policy()
                 command = suggest("view", state.reference, policy=policy, store=state.store.path)
                 self.print_on_exit(f"Your choices are saved. Go on with: {command}")
+        if self.written_files:
+            command = shlex.join(["rm", *map(str, self.written_files)])
+            self.print_on_exit(
+                f"The files for your browser may be private. Delete them with: {command}"
+            )
         return self._exit_messages
 
     def _reference_to_publish(self, run: Run) -> str:

@@ -9,9 +9,9 @@ from stillframe._core.evidence.lookup import find_runs
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.store import Store
 from stillframe.cli.options import AsJson
-from stillframe.cli.output import say, show_json, show_table
+from stillframe.cli.output import say, show_json
 from stillframe.cli.render.json_fields import run_fields
-from stillframe.display import run_rows
+from stillframe.cli.render.run_list import find_briefs, show_runs
 
 _RECENT = 50
 
@@ -37,7 +37,10 @@ def command(
     if as_json:
         show_json({"total": total, "runs": map(run_fields, runs)})
     elif runs:
-        show_table(run_rows(runs))
+        briefs = find_briefs(runs)
+        show_runs(runs, briefs)
+        if None in briefs:
+            say("A run with … has not been read yet. `stillframe view` reads them all.")
     else:
         say(
             f"There are no runs in {store.path}. `{suggest('demo')}` adds an example, and "

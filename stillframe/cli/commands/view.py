@@ -71,9 +71,12 @@ def command(
                 + (show if reference else suggest("ls"))
             )
         from stillframe.tui.app import Viewer
+        from stillframe.tui.graphics import detect_graphics
 
         other_runs = other.runs if other and other.runs else ()
-        viewer = Viewer(store, target, step=step, against=other_runs, policy=policy)
+        viewer = Viewer(
+            store, target, step=step, against=other_runs, policy=policy, graphics=detect_graphics()
+        )
         viewer.run()
     for line in viewer.workspace.close():
         say(line)

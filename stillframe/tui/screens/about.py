@@ -1,6 +1,7 @@
-"""The screen about a run: its checks, provenance and output, and whether its bundle verifies."""
+"""The screen about a run: its task, checks, provenance and output, and its bundle's proof."""
 
 from stillframe._core.evidence.bundle.run import BundleRun
+from stillframe._core.evidence.datamodel.attempt import Attempt
 from stillframe._core.evidence.datamodel.describe import headline
 from stillframe._core.evidence.datamodel.entries import Output
 from stillframe._core.evidence.importers.origin import describe_origin, origin_of
@@ -15,9 +16,10 @@ from stillframe.tui.styled_document import StyledDocument
 
 
 class AboutScreen(TextScreen):
-    def __init__(self, run: Run, verifier: BundleVerifier) -> None:
+    def __init__(self, run: Run, attempt: Attempt, verifier: BundleVerifier) -> None:
         super().__init__(f"About {run.header.label}")
         self._run = run
+        self._attempt = attempt
         self._verifier = verifier
 
     def on_mount(self) -> None:
@@ -29,6 +31,8 @@ class AboutScreen(TextScreen):
         if isinstance(run, BundleRun):
             _add_verification(document, self._verifier.verify(run.bundle))
         document.add_line(run_line(run))
+        document.add_field("task", self._attempt.task, width=8)
+        document.add_field("answer", self._attempt.answer, width=8)
         for check in run.summary.checks:
             sign, style = styles.OUTCOME_SIGNS[check.ok]
             document.add(f"{sign} ", style).add_line(headline(check))

@@ -8,13 +8,14 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.screen import Screen
-from textual.widgets import Footer
 
+from stillframe._core.evidence.base.text import escape_controls
 from stillframe._core.evidence.run import Run
 from stillframe.tui import styles
 from stillframe.tui.background import BackgroundJob, notify_error, run_in_background
 from stillframe.tui.bindings import bind
 from stillframe.tui.styles import TextPart
+from stillframe.tui.widgets.key_bar import KeyBar
 from stillframe.tui.widgets.text_bar import TextBar
 
 T = TypeVar("T")
@@ -32,6 +33,8 @@ class BaseScreen(Screen[Any]):
     """Textual calls the handlers of every base class too, so `on_mount` needs no `super()`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [bind("escape", "back", "Go back", "Back")]
+    OPTIONAL_KEYS: ClassVar[tuple[str, ...]] = ()
+    """The labels that a narrow footer leaves out, from the first on."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,7 +47,7 @@ class BaseScreen(Screen[Any]):
         yield self.title_bar
         yield from self.compose_body()
         yield self._status_bar
-        yield Footer(show_command_palette=False)
+        yield KeyBar(self.OPTIONAL_KEYS)
 
     @abstractmethod
     def compose_body(self) -> ComposeResult:
@@ -65,6 +68,16 @@ class BaseScreen(Screen[Any]):
         """Replace the message on the status line. With no parts, clear it."""
         self._status = parts
         self._draw_status()
+
+    @property
+    def has_status(self) -> bool:
+        return any(self._status)
+
+    def show_long_status(self, message: str) -> None:
+        """Show a message on the status line, and also in a toast if it would be cut there."""
+        if len(message) + 2 > self.size.width:
+            self.app.notify(escape_controls(message), timeout=10, markup=False)
+        self.show_status(message)
 
     def show_error(self, message: str) -> None:
         """Show an error on the status line, and also in a toast if it would be cut there."""

@@ -11,7 +11,7 @@ from stillframe.tui.screens.text import TextScreen
 from stillframe.tui.styled_document import StyledDocument
 
 # The footer's keys come first, so that a small terminal shows them without scrolling.
-_FIRST_KEYS = "jk/r[]p?q"
+_FIRST_KEYS = "jkwt/r[]hp?q"
 _COMMON_KEYS = {
     "tab": "Give the focus to the next pane",
     "J K": "Scroll it by a row, or with Space and b by a page. Also Home and End",

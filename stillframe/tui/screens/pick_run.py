@@ -35,11 +35,12 @@ class PickRunScreen(RunTableScreen):
                 seen.add(_identity(run))
                 yield run
 
+    def describe_empty_list(self) -> str:
+        return "There is no other run. Record one, or make a retest."
+
     def finish_listing(self) -> None:
         super().finish_listing()
-        if not self.all_runs:
-            self.table.set_empty_message("There is no other run. Record one, or make a retest.")
-        elif is_retest_of(self.all_runs[0], self._run):
+        if self.all_runs and is_retest_of(self.all_runs[0], self._run):
             self.show_status("Its retests come first. Choosing one shows them all.")
 
     def on_virtual_table_row_selected(self) -> None:

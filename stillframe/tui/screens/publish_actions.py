@@ -11,7 +11,7 @@ from stillframe.tui.widgets.pager import Pager
 from stillframe.tui.workspace import Workspace
 
 PUBLISH_BINDINGS = (
-    bind("h", "hide", "Hide the selected text, or a text that you type"),
+    bind("h", "hide", "Hide the selected text, or a text that you type", "Hide"),
     bind("u", "undo", "Undo the last choice"),
     bind("p", "publish", "Publish a bundle", "Publish"),
 )

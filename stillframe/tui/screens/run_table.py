@@ -1,24 +1,21 @@
-"""The base of the screens that list runs, with a filter. Listing reads no run's body."""
+"""The base of the screens that list runs, which can be filtered and sorted.
 
+The list is drawn from the runs' heads. Their tasks and answers follow, those in sight first.
+"""
+
+import time
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
 from textual.binding import BindingType
 
-from stillframe._core.evidence.base.errors import StillframeError
-from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.base.suggest import suggest
-from stillframe._core.evidence.base.text import count
+from stillframe._core.evidence.base.text import count, one_line
+from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.datamodel.describe import headline
 from stillframe._core.evidence.run import Run
-from stillframe.display import (
-    format_checks,
-    format_duration,
-    format_outcome,
-    format_timestamp,
-    run_line,
-)
+from stillframe.display import format_passes, format_timestamp, run_line
 from stillframe.tui import styles
 from stillframe.tui.background import BackgroundJob
 from stillframe.tui.bindings import bind
@@ -26,35 +23,35 @@ from stillframe.tui.screens.input_dialog import InputDialog
 from stillframe.tui.screens.table import TableScreen
 from stillframe.tui.styled_document import StyledDocument
 from stillframe.tui.styles import TextPart
-from stillframe.tui.widgets.virtual_table import TableColumn
+from stillframe.tui.table_rows import TableRows
+from stillframe.tui.widgets.virtual_table import TableColumn, VirtualTable
 
 _FIRST_BATCH = 100
 """This many runs are shown as soon as they are listed, without waiting for the rest."""
-_COLUMNS = (
-    TableColumn("Run"),
-    TableColumn("Outcome", 12),
-    TableColumn("Checks", 6, align_right=True),
-    TableColumn("Steps", 5, align_right=True, optional=True),
-    TableColumn("Time", 8, align_right=True),
-    TableColumn("Model"),
-    TableColumn("Device"),
-    TableColumn("Started", 16, optional=True),
-)
+_REDRAW_INTERVAL_SECONDS = 1
+_MIN_WIDTH_FOR_WORDS = 110
+_SORT_ORDER = (None, "verdict", "steps", "time", "tokens", "task", "answer")
+_LARGEST_FIRST = ("steps", "time", "tokens")
 
 
 class RunTableScreen(TableScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
-        bind("/", "filter", "Keep the runs whose row has all the words that you type", "Filter")
+        bind("/", "filter", "Keep the runs that have these words. -word leaves runs out", "Filter"),
+        bind("s", "sort", "Sort by the next column. So does a click on its title", "Sort"),
+        bind("S", "reverse", "Reverse the order"),
     ]
     DEFAULT_CLASSES = "runs"
 
     def __init__(self, title: str) -> None:
-        super().__init__(_COLUMNS)
+        super().__init__(_list_columns(3, 0))
         self.all_runs: list[Run] = []
         self.filtered_runs: list[Run] = []
         self._heading = title
         self._filter_text = ""
-        self._devices: dict[Run, str] = {}
+        self._sort_column: str | None = None
+        self._is_reversed = False
+        self._rows = TableRows()
+        self._shared_prefix = ""
 
     @property
     def current_run(self) -> Run | None:
@@ -68,55 +65,111 @@ class RunTableScreen(TableScreen):
         """Return what is shown at the right of the title bar."""
         return []
 
+    def describe_empty_list(self) -> str:
+        return f"There is no run. Try `{suggest('demo')}`."
+
+    def get_name_style(self, run: Run) -> str:
+        return ""
+
     def on_mount(self) -> None:
         self.start_job("Listing", self._list_runs, lambda _: self.finish_listing())
+
+    def on_resize(self) -> None:
+        if self.all_runs:
+            self.draw_runs()
 
     def _list_runs(self, job: BackgroundJob) -> None:
         runs = self.all_runs
         for run in self.find_runs():
             runs.append(run)
             if len(runs) == _FIRST_BATCH:
-                job.call_on_ui_thread(self.draw_runs)
+                job.call_on_ui_thread(self._show_first_batch)
             job.checkpoint(count(len(runs), "run"), is_urgent=lambda: len(runs) < _FIRST_BATCH)
+
+    def _show_first_batch(self) -> None:
+        self.draw_runs()
+        self.start_job("Reading", lambda job: self._read_rows(job, ()))
 
     def finish_listing(self) -> None:
         self.draw_runs()
-        self.start_job("Reading devices", self._read_devices, lambda _: self.draw_runs())
+        self.start_job(
+            "Reading", lambda job: self._read_rows(job, self.all_runs), lambda _: self.draw_runs()
+        )
 
-    def _read_devices(self, job: BackgroundJob) -> None:
-        for number, run in enumerate(self.all_runs, 1):
-            job.checkpoint(f"run {number:,} of {len(self.all_runs):,}")
-            try:
-                provenance = run.provenance()
-            except (StillframeError, OSError, ValueError):  # Opening the run tells the user why.
-                logger.debug("Cannot read the provenance of %s", run.header.label, exc_info=True)
+    def _read_rows(self, job: BackgroundJob, runs: Iterable[Run]) -> None:
+        def checkpoint(_: str = "") -> None:
+            job.checkpoint(f"run {len(self._rows.rows) + 1:,} of {len(self.all_runs):,}")
+
+        drawn_at = time.monotonic()
+        for run, is_in_sight in self._find_unread(runs):
+            checkpoint()
+            self._rows.read(run, checkpoint)
+            is_rearranged = self._filter_text or self._sort_column
+            if is_rearranged and time.monotonic() > drawn_at + _REDRAW_INTERVAL_SECONDS:
+                drawn_at = time.monotonic()
+                job.call_on_ui_thread(self.draw_runs)
+            elif is_in_sight:
+                job.call_on_ui_thread(self._show_read_row, run)
+
+    def _find_unread(self, runs: Iterable[Run]) -> Iterator[tuple[Run, bool]]:
+        """Yield each run that is yet to be read, and whether it is in sight."""
+        rest = (run for run in runs if run not in self._rows.rows)
+        while True:
+            shown = self.filtered_runs[self.table.visible_rows]
+            if run := next((run for run in shown if run not in self._rows.rows), None):
+                yield run, True
+            elif run := next(rest, None):
+                yield run, False
             else:
-                device = provenance.device or provenance.cpu or provenance.platform
-                self._devices[run] = device or ""
-            if number <= _FIRST_BATCH:
-                job.call_on_ui_thread(self.table.refresh)
+                return
 
-    def draw_runs(self) -> None:
-        """Apply the filter and redraw. The cursor stays on its run if that still passes."""
-        words = self._filter_text.lower().split()
-        current = self.current_run
-        runs = [run for run in self.all_runs if not words or self._has_words(run, words)]
+    def _show_read_row(self, run: Run) -> None:
+        self.table.refresh()
+        if run is self.current_run:
+            self.refresh_detail()
+
+    def draw_runs(self, *, to_top: bool = False) -> None:
+        """Filter, sort and redraw. The cursor stays on its run, unless it is on the first row."""
+        current = self.current_run if self.table.cursor and not to_top else None
+        runs = self._rows.filter(self.all_runs, self._filter_text)
+        if self._sort_column:
+            is_reversed = self._is_reversed != (self._sort_column in _LARGEST_FIRST)
+            runs = self._rows.sort(runs, self._sort_column, is_reversed=is_reversed)
+        elif self._is_reversed:
+            runs.reverse()
         self.filtered_runs = runs
-        longest_label = max((len(run.header.label) for run in self.all_runs), default=0)
-        self.table.set_columns([TableColumn("Run", max(3, min(longest_label, 22))), *_COLUMNS[1:]])
-        tally = count(len(self.all_runs), "run")
-        if words:
-            tally = f"{len(runs):,} of {tally} with “{self._filter_text}”"
+        labels = [run.header.label for run in self.all_runs]
+        series = {label.rpartition("/")[0] for label in labels}
+        self._shared_prefix = f"{series.pop()}/" if len(series) == 1 < len(labels) else ""
+        name_width = max(map(len, labels), default=0) - len(self._shared_prefix)
+        self.table.column_gap = 2 if self._is_wide else 1
+        self.table.set_columns(_list_columns(name_width, self.size.width))
+        if self._filter_text.strip():
             self.table.set_empty_message("No run has those words.")
         else:
-            self.table.set_empty_message(f"There is no run. Try `{suggest('demo')}`.")
+            self.table.set_empty_message(self.describe_empty_list())
         self.show_rows(len(runs), runs.index(current) if current in runs else 0)
-        self.title_bar.show((self._heading, styles.STRONG), f"  {tally}", right=self.get_badges())
+        heading = self._heading if len(self._heading) < 32 else f"…{self._heading[-30:]}"
+        self.title_bar.show((heading, styles.STRONG), f"  {self._tally()}", right=self.get_badges())
 
-    def _has_words(self, run: Run, words: list[str]) -> bool:
-        cells = [cell if isinstance(cell, str) else cell[0] for cell in self.get_cells(run)]
-        text = " ".join([*cells, run.header.id, run.header.series or ""]).lower()
-        return all(word in text for word in words)
+    @property
+    def _is_wide(self) -> bool:
+        return self.size.width >= _MIN_WIDTH_FOR_WORDS
+
+    def _tally(self) -> str:
+        runs, parts = self.filtered_runs, []
+        if self._filter_text.strip():
+            total = count(len(self.all_runs), "run")
+            parts.append(f"{len(runs):,} of {total} with “{self._filter_text}”")
+        elif runs:
+            parts.append(format_passes([run.summary for run in runs]))
+        if self._sort_column:
+            is_falling = self._is_reversed != (self._sort_column in _LARGEST_FIRST)
+            parts.insert(0, f"by {self._sort_column} {'↓' if is_falling else '↑'}")
+        unread = len(self.all_runs) - len(self._rows.rows)
+        if unread and (self._sort_column or self._filter_text):
+            parts.append(f"{unread:,} not read yet")
+        return " · ".join(parts)
 
     def action_filter(self) -> None:
         def apply_filter(text: str | None) -> None:
@@ -126,36 +179,56 @@ class RunTableScreen(TableScreen):
         dialog = InputDialog("Filter", self._filter_text, on_change=apply_filter)
         self.app.push_screen(dialog, apply_filter)
 
-    def get_row(self, index: int) -> list[TextPart]:
-        return self.get_cells(self.filtered_runs[index])
+    def action_sort(self) -> None:
+        self._sort_by(_SORT_ORDER[(_SORT_ORDER.index(self._sort_column) + 1) % len(_SORT_ORDER)])
 
-    def get_cells(self, run: Run) -> list[TextPart]:
-        header, summary = run.header, run.summary
-        sign, style = styles.OUTCOME_SIGNS[summary.passed]
-        return [
-            header.label,
-            (f"{sign} {format_outcome(summary).partition(' (')[0]}", style),
-            format_checks(summary) or "",
-            "" if summary.steps is None else f"{summary.steps:,}",
-            _format_short_duration(summary.seconds),
-            (summary.model or "").rpartition("/")[2],
-            self._devices.get(run, ""),
-            ((format_timestamp(header.started) or "")[:16], styles.FAINT),
-        ]
+    def action_reverse(self) -> None:
+        self._sort_by(self._sort_column)
+
+    def on_virtual_table_title_clicked(self, event: VirtualTable.TitleClicked) -> None:
+        column = "verdict" if event.title in ("", "By") else event.title.lower()
+        self._sort_by(column if column in _SORT_ORDER else None)
+
+    def _sort_by(self, column: str | None) -> None:
+        """Sorting by the same column again reverses the order."""
+        self._is_reversed = column == self._sort_column and not self._is_reversed
+        self._sort_column = column
+        self.draw_runs(to_top=True)
+
+    def get_row(self, index: int) -> list[TextPart]:
+        run = self.filtered_runs[index]
+        name = run.header.label.removeprefix(self._shared_prefix)
+        return [(name, self.get_name_style(run)), *self._rows.get_cells(run, is_wide=self._is_wide)]
 
     def show_detail(self, index: int) -> None:
         run = self.filtered_runs[index]
-        document = StyledDocument().add_line(run_line(run))
-        document.add_field("started", format_timestamp(run.header.started), width=7)
-        document.add_field("model", run.summary.model, width=7)
-        document.add_field("device", self._devices.get(run), width=7)
+        document = StyledDocument(has_holes=isinstance(run, BundleRun))
+        if row := self._rows.rows.get(run):
+            document.add_field("task", one_line(row.task or "", 2000), width=7)
+            document.add_field("answer", one_line(row.answer or "", 2000), width=7)
         for check in run.summary.checks:
             sign, style = styles.OUTCOME_SIGNS[check.ok]
-            document.add(f"{sign} ", style).add_line(headline(check))
-        self.detail.show(document, "Run")
+            document.add(f"{'check':8}", styles.LABEL).add(f"{sign} ", style).add_line(
+                headline(check)
+            )
+        document.add_field("model", run.summary.model, width=7)
+        document.add_field("device", self._rows.devices.get(run), width=7)
+        document.add_field("started", format_timestamp(run.header.started), width=7)
+        self.detail.show(document, "Run", run_line(run))
 
 
-def _format_short_duration(seconds: float | None) -> str:
-    if seconds and seconds >= 120:
-        return f"{seconds / 60:.0f} min"
-    return format_duration(seconds) or ""
+def _list_columns(name_width: int, screen_width: int) -> list[TableColumn]:
+    """On a narrow screen the verdict is only its sign, beside whose it is."""
+    is_wide = screen_width >= _MIN_WIDTH_FOR_WORDS
+    return [
+        TableColumn("Run", max(3, min(name_width, screen_width // 6))),
+        TableColumn("Task", preferred_width=45, weight=3),
+        TableColumn("Answer", preferred_width=30, weight=2),
+        TableColumn("Verdict", 10) if is_wide else TableColumn("", 1),
+        TableColumn("By" if is_wide else "Verdict", 9),
+        TableColumn("Steps", 5, align_right=True),
+        TableColumn("Time", 6, align_right=True),
+        TableColumn("Tokens", 6, align_right=True),
+        TableColumn("Model", 16, optional=True),
+        TableColumn("Started", 16, optional=True),
+    ]

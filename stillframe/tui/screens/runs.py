@@ -7,6 +7,7 @@ from typing import ClassVar
 from textual.binding import BindingType
 
 from stillframe._core.evidence.analysis.series import series_figures
+from stillframe._core.evidence.audit.results import Finding
 from stillframe._core.evidence.bundle.run import BundleRun
 from stillframe._core.evidence.run import Run
 from stillframe.tui import styles
@@ -14,6 +15,7 @@ from stillframe.tui.background import BackgroundJob
 from stillframe.tui.bindings import bind
 from stillframe.tui.progress_run import ProgressRun
 from stillframe.tui.publish_state import PublishState, SliceBound
+from stillframe.tui.screens.findings import FindingsScreen
 from stillframe.tui.screens.pick_run import PickRunScreen
 from stillframe.tui.screens.publish_actions import PUBLISH_BINDINGS, PublishActions
 from stillframe.tui.screens.redact import RedactScreen
@@ -28,13 +30,27 @@ from stillframe.tui.workspace import Workspace, why_not_publishable
 class RunsScreen(RunTableScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("o", "open", "Open this run (also Enter)", "Open", "⏎"),
+        bind("a", "audit", "List what the audit finds in these runs", "Audit"),
+        bind(
+            "i",
+            "toggle_summary",
+            "Show the summary of this run's series, or the run again",
+            "Summary",
+        ),
         bind("c", "compare", "Compare this run with another, or with its retests", "Compare"),
         bind("r", "redact", "Go through the secrets that were found", "Redact"),
         bind("R", "review", "List what is still shown and might matter"),
-        bind("[", "slice('first')", "Begin a series' slice at this run, or unset that"),
+        bind(
+            "[",
+            "slice('first')",
+            "Begin a series' slice at this run, or unset that",
+            "Slice",
+            "[ ]",
+        ),
         bind("]", "slice('last')", "End a series' slice at this run, or unset that"),
         *PUBLISH_BINDINGS,
     ]
+    OPTIONAL_KEYS = ("Redact", "Summary", "Compare", "Open", "Publish")
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace.target.name)
@@ -42,6 +58,7 @@ class RunsScreen(RunTableScreen):
         self._publish_actions = PublishActions(
             self, workspace, self._request_publish_state, self.draw_runs
         )
+        self._shows_series = False
         self._series_runs: Sequence[Run] = ()
         """The runs of the series that the lower pane last showed."""
         self._series_totals: SeriesTotals | None = None
@@ -63,17 +80,19 @@ class RunsScreen(RunTableScreen):
                 return [(f"[{state.describe_slice()}]", styles.NOTICE)]
         return []
 
-    def get_cells(self, run: Run) -> list[TextPart]:
-        cells = super().get_cells(run)
+    def get_name_style(self, run: Run) -> str:
         state = self._workspace.find_publish_state(run)
-        if state and not state.policy.has_run(run.header.position or 1):
-            cells[0] = run.header.label, styles.OUTSIDE_SLICE
-        return cells
+        is_outside = state and not state.policy.has_run(run.header.position or 1)
+        return styles.OUTSIDE_SLICE if is_outside else ""
+
+    def action_toggle_summary(self) -> None:
+        self._shows_series = not self._shows_series
+        self.refresh_detail()
 
     def show_detail(self, index: int) -> None:
-        """Show the summary of the run's series, or else the run's own details."""
+        """Show the run's own details, or else the summary of its series."""
         series = self.filtered_runs[index].header.series
-        runs = self._find_series_runs(series)
+        runs = self._find_series_runs(series) if self._shows_series else []
         if len(runs) < 2:
             super().show_detail(index)
             return
@@ -107,6 +126,13 @@ class RunsScreen(RunTableScreen):
         if self.current_run:
             self.app.push_screen(StepsScreen(self._workspace, self.current_run))
 
+    def action_audit(self) -> None:
+        def make_steps_screen(run: Run, step: int, findings: list[Finding]) -> StepsScreen:
+            return StepsScreen(self._workspace, run, step, findings=findings)
+
+        if self.filtered_runs:
+            self.app.push_screen(FindingsScreen(self.filtered_runs, make_steps_screen))
+
     def action_compare(self) -> None:
         run = self.current_run
         if run is None:
@@ -137,12 +163,13 @@ class RunsScreen(RunTableScreen):
 
     def action_redact(self) -> None:
         if state := self._request_publish_state():
-            make_steps_screen = partial(StepsScreen, self._workspace)
+            make_steps_screen = partial(StepsScreen, self._workspace, is_raw=True)
             self.app.push_screen(RedactScreen(self._workspace, state, make_steps_screen))
 
     def action_review(self) -> None:
         if state := self._request_publish_state():
-            screen = ReviewScreen(self._workspace, state, partial(StepsScreen, self._workspace))
+            make_steps_screen = partial(StepsScreen, self._workspace, is_raw=True)
+            screen = ReviewScreen(self._workspace, state, make_steps_screen)
             self.app.push_screen(screen, lambda _: self.draw_runs())
 
     def action_hide(self) -> None:

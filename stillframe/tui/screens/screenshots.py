@@ -1,99 +1,61 @@
-"""The screen that draws a step's screenshots. It never fetches one that the recording lacks."""
+"""The screen that draws each of a step's pictures as large as it can."""
 
-import base64
-import io
-import logging
-import sys
-import warnings
-from contextlib import suppress
-from importlib import import_module
-from importlib.util import find_spec
+from collections.abc import Sequence
 from typing import ClassVar
 
-from textual.app import ComposeResult, SuspendNotSupported
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Container
-from textual.widget import Widget
 
-from stillframe._core.evidence.base import optional
-from stillframe._core.evidence.datamodel.events import Image
-from stillframe._core.evidence.seal.holes import HOLE
+from stillframe._core.evidence.run import Run
 from stillframe.tui import styles
 from stillframe.tui.bindings import bind
 from stillframe.tui.screens.base import BaseScreen
-
-_FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
-
-
-class _CannotDraw(Exception):
-    """Its message tells the user why."""
+from stillframe.tui.screens.browser_actions import BrowserActions
+from stillframe.tui.step_pictures import StepPicture
+from stillframe.tui.widgets.picture_pane import PicturePane
+from stillframe.tui.workspace import Workspace
 
 
 class ScreenshotsScreen(BaseScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("j", "move(1)", "Next picture", "Picture", "j k"),
         bind("k", "move(-1)", "Previous picture"),
+        bind("w", "open_picture", "Open this picture in your browser", "Browser"),
         Binding("down,right", "move(1)", show=False),
         Binding("up,left", "move(-1)", show=False),
         Binding("s", "back", show=False),
     ]
 
-    def __init__(self, images: list[Image], step: int) -> None:
+    def __init__(
+        self, workspace: Workspace, run: Run, pictures: Sequence[StepPicture], step: int
+    ) -> None:
         super().__init__()
-        self._images = images
+        self._run = run
+        self._pictures = pictures
         self._step = step
         self._index = 0
+        self._pane = PicturePane(workspace.graphics)
+        self._browser = BrowserActions(self, workspace)
 
     def compose_body(self) -> ComposeResult:
-        yield Container(id="screenshot")
+        yield self._pane
 
     def on_mount(self) -> None:
-        self._detect_terminal_graphics()
-        self.call_later(self._draw_image)
+        self.action_move(0)
 
-    async def action_move(self, by: int) -> None:
-        self._index = (self._index + by) % len(self._images)
-        await self._draw_image()
-
-    def _detect_terminal_graphics(self) -> None:
-        """Importing textual_image queries the terminal. Suspend, or Textual takes the reply."""
-        if "textual_image.widget" not in sys.modules and find_spec("textual_image"):
-            logging.getLogger("textual_image").addHandler(logging.NullHandler())
-            with suppress(SuspendNotSupported), self.app.suspend(), suppress(ImportError):
-                import_module("textual_image.widget")
-
-    async def _draw_image(self) -> None:
-        position = f"  picture {self._index + 1} of {len(self._images)}"
+    def action_move(self, by: int) -> None:
+        self._index = (self._index + by) % len(self._pictures)
+        position = f"  picture {self._index + 1} of {len(self._pictures)}"
         self.title_bar.show((f"Step {self._step:,}", styles.STRONG), position)
-        container = self.query_one("#screenshot")
-        await container.remove_children()
-        try:
-            widget, caption = _load_image(self._images[self._index].url)
-        except _CannotDraw as error:
-            self.show_status(str(error))
+        picture = self._pictures[self._index]
+        can_draw = self._pane.can_draw(picture)
+        self._pane.show(picture if can_draw else None, self._run)
+        if not can_draw:
+            self.show_status(picture.why_absent or "With no colours, w opens it in your browser.")
+        elif picture.image.is_covered:
+            self.show_status("The publisher covered the striped parts.")
         else:
-            if self._images[self._index].is_covered:
-                caption += ". The publisher covered the striped parts."
-            self.show_status((caption, styles.FAINT))
-            await container.mount(widget)
+            self.show_status()
 
-
-def _load_image(url: str) -> tuple[Widget, str]:
-    """Decode a data URL into a widget and its caption."""
-    if hole := HOLE.search(url[:200]):
-        raise _CannotDraw(f"This picture is hidden: {hole[0]}")
-    if not url.startswith("data:"):
-        raise _CannotDraw(f"The recording holds only this picture's address: {url}")
-    try:  # These come with the optional extra `pictures`.
-        import PIL.Image
-        from textual_image.widget import Image as ImageWidget
-    except ImportError:
-        raise _CannotDraw(optional.PICTURES.hint()) from None
-    try:
-        with warnings.catch_warnings(action="error"):  # Pillow only warns of a huge image.
-            data = base64.b64decode(url.partition(",")[2])
-            image = PIL.Image.open(io.BytesIO(data), formats=_FORMATS)
-            pixels = image.convert("RGB")
-    except (ValueError, OSError, SyntaxError, Warning, PIL.Image.DecompressionBombError):
-        raise _CannotDraw("This picture is damaged, too large, or of an unknown format.") from None
-    return ImageWidget(pixels), f"{image.format}, {image.width} × {image.height}"
+    def action_open_picture(self) -> None:
+        self._browser.open_picture(self._pictures[self._index], self._run)

@@ -12,8 +12,9 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from stillframe._core.evidence.analysis.totals import add_known
 from stillframe._core.evidence.step_index.summary import StepSummary
-from stillframe.display import format_duration
+from stillframe.display import format_duration, format_tokens
 from stillframe.tui import styles
 from stillframe.tui.sparkline import sparkline, split_into_buckets
 from stillframe.tui.styles import StyledText
@@ -24,6 +25,7 @@ _PADDING = 1
 _LABEL_WIDTH = 7
 _CAPTION_WIDTH = 23
 _MAX_SLOT_WIDTH = 4
+_MIN_SCREEN_HEIGHT_FOR_BARS = 30
 
 
 class _TimelinePlot(NamedTuple):
@@ -51,6 +53,7 @@ class Timeline(Widget):
         self._signs: Mapping[int, StyledText] = {}
         self._in_slice = range(0)
         self._current = 0
+        self._labels: tuple[str, ...] = _ROW_LABELS
         self._cached_plot: _TimelinePlot | None = None
 
     def show_steps(
@@ -62,6 +65,11 @@ class Timeline(Widget):
         self._in_slice = in_slice
         self._cached_plot = None
         self.refresh()
+
+    def fit_screen(self, height: int) -> None:
+        """A short screen has only the row of markers."""
+        self._labels = _ROW_LABELS if height >= _MIN_SCREEN_HEIGHT_FOR_BARS else ("steps",)
+        self.styles.height = len(self._labels)
 
     def point_at(self, index: int) -> None:
         self._current = index
@@ -77,9 +85,9 @@ class Timeline(Widget):
 
     def render_line(self, y: int) -> Strip:
         line = Text(end="")
-        if self._current >= len(self._summaries) or y >= len(_ROW_LABELS):
+        if self._current >= len(self._summaries) or y >= len(self._labels):
             return to_strip(line, self)
-        plot, step, label = self._get_plot(), self._summaries[self._current], _ROW_LABELS[y]
+        plot, step, label = self._get_plot(), self._summaries[self._current], self._labels[y]
         if label == "time":
             slots = self._format_bars(plot.buckets, plot.time_bars)
             caption = format_duration(step.seconds) or "not recorded"
@@ -88,7 +96,8 @@ class Timeline(Widget):
             caption = _describe_tokens(step) or "not recorded"
         else:
             slots = self._format_markers(plot)
-            caption = ""
+            figures = format_duration(step.seconds), format_tokens(_total_tokens(step), " tokens")
+            caption = ", ".join(filter(None, figures)) if label else ""
         line.append(f"{label:{_LABEL_WIDTH}}", styles.FAINT)
         for style, same_style in groupby(slots, key=itemgetter(1)):
             line.append("".join(text for text, _ in same_style), style)
@@ -117,6 +126,9 @@ class Timeline(Widget):
             )
         return self._cached_plot
 
+    def _is_in_slice(self, bucket: range) -> bool:
+        return bucket.start < self._in_slice.stop and bucket.stop > self._in_slice.start
+
     def _first_sign(self, bucket: range) -> StyledText:
         return next((self._signs[index] for index in bucket if index in self._signs), ("", ""))
 
@@ -124,8 +136,7 @@ class Timeline(Widget):
         slot_width = self._slot_width
         bar_width = max(1, slot_width - 1)
         for bucket, bar in zip(buckets, bars, strict=True):
-            is_in_slice = bucket.start < self._in_slice.stop and bucket.stop > self._in_slice.start
-            glyph, style = (bar, styles.LABEL) if is_in_slice else ("┄", styles.FAINT)
+            glyph, style = (bar, styles.LABEL) if self._is_in_slice(bucket) else ("┄", styles.FAINT)
             if self._current in bucket:
                 style = styles.STRONG
             yield (glyph * bar_width).ljust(slot_width), style
@@ -135,13 +146,13 @@ class Timeline(Widget):
         bar_width = max(1, slot_width - 1)
         for bucket, (sign, style) in zip(plot.buckets, plot.signs, strict=True):
             text = f"▲{sign}"[:bar_width] if self._current in bucket else sign
+            if not text and len(self._labels) == 1:
+                text, style = "·" if self._is_in_slice(bucket) else "┄", styles.FAINT
             yield text.center(bar_width).ljust(slot_width), style or styles.STRONG
 
 
 def _total_tokens(step: StepSummary) -> int | None:
-    if step.input_tokens is None and step.output_tokens is None:
-        return None
-    return (step.input_tokens or 0) + (step.output_tokens or 0)
+    return add_known(step.input_tokens, step.output_tokens)
 
 
 def _describe_tokens(step: StepSummary) -> str:

@@ -16,8 +16,6 @@ from stillframe.tui.styles import TextPart
 from stillframe.tui.widgets.row_view import Row, RowView
 from stillframe.tui.widgets.text_bar import join_parts, to_segments
 
-_COLUMN_GAP = 2
-
 
 class TableColumn(NamedTuple):
     title: str
@@ -28,6 +26,8 @@ class TableColumn(NamedTuple):
     """Whether to drop it when there is no room. The last optional column is dropped first."""
     preferred_width: int = 10
     """What a flexible column should have before an optional one gets any room."""
+    weight: int = 1
+    """Its share of the room, beside the other flexible columns."""
 
 
 class _FittedColumn(NamedTuple):
@@ -60,12 +60,19 @@ class VirtualTable(RowView, can_focus=True, inherit_bindings=False):
 
         row: int
 
+    @dataclass
+    class TitleClicked(Message):
+        title: str
+
     def __init__(
         self, columns: Sequence[TableColumn], get_row: Callable[[int], Sequence[TextPart]]
     ) -> None:
         super().__init__()
         self.row_count = 0
         self.cursor = 0
+        self.column_gap = 2
+        self.visible_rows = slice(0)
+        """The rows that were last drawn. A background job may read this."""
         self._columns = columns
         self._get_row = get_row
         self._empty_message = ""
@@ -114,7 +121,10 @@ class VirtualTable(RowView, can_focus=True, inherit_bindings=False):
 
     def on_click(self, event: events.Click) -> None:
         position = event.get_content_offset(self)
-        if position is None or position.y == 0:
+        if position is None:
+            return
+        if position.y == 0:
+            self._click_title(position.x)
             return
         row = self.scroll_offset.y + position.y - 1
         if row < self.row_count:
@@ -123,7 +133,8 @@ class VirtualTable(RowView, can_focus=True, inherit_bindings=False):
                 self.action_select()
 
     def render_rows(self, rows: range) -> list[Row]:
-        console, top = self.app.console, self.scroll_offset.y
+        console, top, gap = self.app.console, self.scroll_offset.y, self.column_gap
+        self.visible_rows = slice(top, top + self.size.height)
         columns = tuple(
             _FittedColumn(index, width, self._columns[index].align_right)
             for index, width in self._fit_columns().items()
@@ -133,14 +144,21 @@ class VirtualTable(RowView, can_focus=True, inherit_bindings=False):
             row = top + y - 1
             if y == 0:
                 titles = tuple((column.title, styles.FAINT) for column in self._columns)
-                return _format_row(titles, columns, console)
+                return _format_row(titles, columns, gap, console)
             if row >= self.row_count:
                 message = self._empty_message if row == 0 else ""
                 return to_segments(join_parts(" ", message), console) if message else ()
             cells = tuple(self._get_row(row))
-            return _format_row(cells, columns, console, is_selected=row == self.cursor)
+            return _format_row(cells, columns, gap, console, is_selected=row == self.cursor)
 
         return list(map(render, rows))
+
+    def _click_title(self, x: int) -> None:
+        for index, width in self._fit_columns().items():
+            x -= width + self.column_gap
+            if x < 0:
+                self.post_message(self.TitleClicked(self._columns[index].title))
+                return
 
     def _scroll_to_cursor(self) -> None:
         visible_rows = max(1, self.size.height - 1)
@@ -154,19 +172,20 @@ class VirtualTable(RowView, can_focus=True, inherit_bindings=False):
         preferred = [column.preferred_width for column in self._columns if column.width is None]
 
         def flexible_room() -> int:
-            fixed = sum((column.width or 0) + _COLUMN_GAP for column in shown.values())
+            fixed = sum((column.width or 0) + self.column_gap for column in shown.values())
             return self.size.width - 1 - fixed
 
         while optional and flexible_room() < sum(preferred):
             del shown[optional.pop()]
-        share = max(1, flexible_room() // max(1, len(preferred)))
-        return {index: column.width or share for index, column in shown.items()}
+        room, weights = flexible_room(), sum(it.weight for it in shown.values() if not it.width)
+        return {at: it.width or max(1, room * it.weight // weights) for at, it in shown.items()}
 
 
 @lru_cache(256)
 def _format_row(
     cells: tuple[TextPart, ...],
     columns: tuple[_FittedColumn, ...],
+    gap: int,
     console: Console,
     *,
     is_selected: bool = False,
@@ -177,7 +196,7 @@ def _format_row(
         text.truncate(width, overflow="ellipsis")
         text.align("right" if align_right else "left", width)
         texts.append(text)
-    line = Text.assemble(" ", Text(" " * _COLUMN_GAP).join(texts), " ", end="")
+    line = Text.assemble(" ", Text(" " * gap).join(texts), " ", end="")
     if is_selected:
         line = Text(line.plain, end="")
         line.stylize(styles.SELECTED)
