@@ -40,7 +40,7 @@ def _package(name: str, purpose: str) -> Optional:
 
 LIVE = Optional("live", "the demo's small model", ("gguf", "huggingface-hub", "numpy"))
 OCR = Optional("ocr", "reading the text in screenshots", ("onnxruntime", "rapidocr"))
-PICTURES = Optional("pictures", "drawing screenshots in the terminal", ("textual-image",))
+PICTURES = Optional("pictures", "sharp screenshots in the terminal", ("textual-image",))
 NAMES = Optional("names", "finding people's names", ("huggingface-hub", "numpy", "safetensors"))
 REMOTE = Optional("remote", "stores and bundles at a URL", ("fsspec", "s3fs"))
 CLUSTER = Optional("cluster", "working on a dask cluster", ("distributed",))

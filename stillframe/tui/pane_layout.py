@@ -19,8 +19,8 @@ _WEIGHTS = {"page": 5, "response": 3, "effects": 3, "prompt": 1}
 class PaneLayout(NamedTuple):
     heights: dict[str, int]
     """Of each pane that is shown, with its border."""
-    is_wide: bool = False
-    """Whether the picture and the page have a column of their own."""
+    left_width: int | None = None
+    """Given if the picture and the page have a column of their own."""
     picture_width: int | None = None
     """Given if the picture stands beside the page, and not above it."""
 
@@ -33,13 +33,15 @@ def lay_out(
     others = {name: text for name, text in texts.items() if name != "page"}
     has_page = "page" in texts
     if may_be_wide and width >= _MIN_WIDTH_FOR_COLUMNS and (has_picture or has_page) and others:
+        if not has_page:
+            columns = min(width * 3 // 5, int((height - 2) * _COLUMNS_PER_ROW) + 4)
+            heights = _share_height(others, width - columns - 2, height, border_rows=2)
+            return PaneLayout(heights | {"picture": height}, left_width=columns)
         heights = _share_height(others, width // 2 - 2, height, border_rows=2)
         if has_picture:
-            limit = height * 3 // 5 if has_page else height
-            heights["picture"] = min(limit, int((width // 2 - 4) / _COLUMNS_PER_ROW) + 2)
-        if has_page:
-            heights["page"] = height - heights.get("picture", 0)
-        return PaneLayout(heights, is_wide=True)
+            heights["picture"] = min(height * 3 // 5, int((width // 2 - 4) / _COLUMNS_PER_ROW) + 2)
+        heights["page"] = height - heights.get("picture", 0)
+        return PaneLayout(heights, left_width=width // 2)
     if has_picture and not has_page:
         rest = _share_height(others, width, height // 2, border_rows=1, fill=False)
         return PaneLayout({"picture": height - sum(rest.values())} | rest)

@@ -23,7 +23,7 @@ MAX_READABLE_SIZE = 300_000
 _TREE_LINE = re.compile(
     r"""\s*(?:-[ ]'?)?(?:(?:\[[\w-]+\]|uid=\S+|\w*\d:)[ ])?(?P<role>/?[A-Za-z]+)
         (?:[ ](?:"(?P<double>(?:[^"\\]|\\.)*+)"|'(?P<single>.*?)'(?=$|[, ]\s*\w+(?:=|,|$))))?
-        (?P<states>(?:[ ]\[[^\]]*\])*'?|,?[ ].*?)(?::(?:[ ](?P<value>.*))?)?""",
+        (?P<states>(?:[ ]\[[^\]]*\])*'?|,?(?=[ ])(?:\[[^\]]*\]|.)*?)(?::(?:[ ](?P<value>.*))?)?""",
     re.VERBOSE,
 )
 _MAX_TREE_LINE_LENGTH = 2000
@@ -45,6 +45,8 @@ _ROLES_BY_LOOK = {
 _LOOKS = {role: look for look, roles in _ROLES_BY_LOOK.items() for role in roles.split()}
 _CONTROLS = ("link", "button", "field", "choice")
 _SHARE_A_LINE = ("link", "button", "cell")
+_MAX_SHARING_LENGTH = 16
+"""Links this short are those of a menu, which would otherwise fill the pane."""
 _STYLES = {"heading": styles.STRONG, "image": styles.FAINT} | dict.fromkeys(_CONTROLS, styles.LABEL)
 _IS_CHECKED = re.compile(r"(?:checked|selected)(?!=['\"]?[fF])")
 _STATED_VALUE = re.compile(r"\bvalue=(['\"])(.*?)\1")
@@ -99,6 +101,8 @@ def add_readable_page(document: StyledDocument, page: Snapshot, choice: Candidat
     for node in nodes:
         if previous:
             shares_line = node.look == previous.look and node.look in _SHARE_A_LINE
+            is_short = max(len(str(node)), len(str(previous))) <= _MAX_SHARING_LENGTH
+            shares_line = shares_line and (is_short or node.look == "cell")
             document.add("   " if shares_line else "\n")
         if node is chosen:
             document.chosen_offset = document.size

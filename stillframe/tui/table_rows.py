@@ -23,6 +23,12 @@ _MAX_CELL_LENGTH = 200
 _UNREAD = "…", styles.FAINT
 
 
+def find_shared_prefix(runs: Sequence[Run]) -> str:
+    """The name of the series and a slash, if all the runs are of one. A list leaves it out."""
+    series = {run.header.label.rpartition("/")[0] for run in runs}
+    return f"{series.pop()}/" if len(series) == 1 < len(runs) else ""
+
+
 class TableRows:
     """A run's outcome is known at once. Its task, answer and tokens have to be read."""
 
@@ -60,6 +66,20 @@ class TableRows:
             (summary.model or "").rpartition("/")[2],
             ((format_timestamp(run.header.started) or "")[:16], styles.FAINT),
         ]
+
+    def find_empty_columns(self, runs: Sequence[Run]) -> set[str]:
+        """The titles of those that no run has a value for."""
+        filled: dict[str, Iterable[object]] = {
+            "By": (run.summary.passed is not None for run in runs),
+            "Steps": (run.summary.steps for run in runs),
+            "Model": (run.summary.model for run in runs),
+            "Started": (run.header.started for run in runs),
+        }
+        if len(self.rows) >= len(runs):
+            rows = list(self.rows.values())
+            filled["Time"] = (row.seconds for row in rows)
+            filled["Tokens"] = (_total_tokens(row) for row in rows)
+        return {title for title, values in filled.items() if not any(values)}
 
     def filter(self, runs: Iterable[Run], text: str) -> list[Run]:
         """Keep the runs that have all the words, and none of those that begin with a minus."""

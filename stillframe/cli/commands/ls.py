@@ -40,7 +40,8 @@ def command(
         briefs = find_briefs(runs)
         show_runs(runs, briefs)
         if None in briefs:
-            say("A run with … has not been read yet. `stillframe view` reads them all.")
+            view = suggest("view", reference) if reference else suggest("view")
+            say(f"A run with … has not been read yet. `{view}` reads them all.")
     else:
         say(
             f"There are no runs in {store.path}. `{suggest('demo')}` adds an example, and "

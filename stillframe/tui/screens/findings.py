@@ -18,6 +18,7 @@ from stillframe.tui.markers import find_findings
 from stillframe.tui.screens.table import TableScreen
 from stillframe.tui.styled_document import StyledDocument
 from stillframe.tui.styles import TextPart
+from stillframe.tui.table_rows import find_shared_prefix
 from stillframe.tui.widgets.virtual_table import TableColumn
 
 _JOB = "Auditing"
@@ -34,7 +35,8 @@ class FindingsScreen(TableScreen):
         runs: Sequence[Run],
         make_steps_screen: Callable[[Run, int, list[Finding]], Screen[Any]],
     ) -> None:
-        name_width = min(24, max(len(run.header.label) for run in runs))
+        self._prefix = find_shared_prefix(runs)
+        name_width = min(18, max(len(run.header.label) for run in runs) - len(self._prefix))
         step = TableColumn("Step", 5, align_right=True)
         super().__init__([TableColumn("Run", max(3, name_width)), step, TableColumn("Finding")])
         self._runs = runs
@@ -64,7 +66,7 @@ class FindingsScreen(TableScreen):
         else:
             self.table.set_empty_message("There is no finding.")
             self.show_status(
-                "`stillframe audit` also compares runs, and says what it could not check."
+                "The command audit also compares runs, and says what it could not check."
             )
         title = f"Audit of {count(len(self._runs), 'run')}"
         self.title_bar.show((title, styles.STRONG), f"  {tally}")
@@ -72,7 +74,8 @@ class FindingsScreen(TableScreen):
 
     def get_row(self, index: int) -> list[TextPart]:
         run, finding = self._findings[index]
-        return [run.header.label, f"{finding.step:,}" if finding.step else "", finding.message]
+        name = run.header.label.removeprefix(self._prefix)
+        return [name, f"{finding.step:,}" if finding.step else "", finding.message]
 
     def show_detail(self, index: int) -> None:
         run, finding = self._findings[index]

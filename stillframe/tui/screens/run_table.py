@@ -23,7 +23,7 @@ from stillframe.tui.screens.input_dialog import InputDialog
 from stillframe.tui.screens.table import TableScreen
 from stillframe.tui.styled_document import StyledDocument
 from stillframe.tui.styles import TextPart
-from stillframe.tui.table_rows import TableRows
+from stillframe.tui.table_rows import TableRows, find_shared_prefix
 from stillframe.tui.widgets.virtual_table import TableColumn, VirtualTable
 
 _FIRST_BATCH = 100
@@ -138,12 +138,12 @@ class RunTableScreen(TableScreen):
         elif self._is_reversed:
             runs.reverse()
         self.filtered_runs = runs
-        labels = [run.header.label for run in self.all_runs]
-        series = {label.rpartition("/")[0] for label in labels}
-        self._shared_prefix = f"{series.pop()}/" if len(series) == 1 < len(labels) else ""
-        name_width = max(map(len, labels), default=0) - len(self._shared_prefix)
+        self._shared_prefix = find_shared_prefix(self.all_runs)
+        longest = max((len(run.header.label) for run in self.all_runs), default=0)
+        columns = _list_columns(longest - len(self._shared_prefix), self.size.width)
+        empty = self._rows.find_empty_columns(self.all_runs)
         self.table.column_gap = 2 if self._is_wide else 1
-        self.table.set_columns(_list_columns(name_width, self.size.width))
+        self.table.set_columns([it._replace(is_hidden=it.title in empty) for it in columns])
         if self._filter_text.strip():
             self.table.set_empty_message("No run has those words.")
         else:
@@ -214,7 +214,8 @@ class RunTableScreen(TableScreen):
         document.add_field("model", run.summary.model, width=7)
         document.add_field("device", self._rows.devices.get(run), width=7)
         document.add_field("started", format_timestamp(run.header.started), width=7)
-        self.detail.show(document, "Run", run_line(run))
+        name, _, outcome = run_line(run).rpartition(": ")
+        self.detail.show(document.add_field("name", name, width=7), "Run", outcome)
 
 
 def _list_columns(name_width: int, screen_width: int) -> list[TableColumn]:

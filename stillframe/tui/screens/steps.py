@@ -48,7 +48,7 @@ from stillframe.tui.workspace import Workspace, why_not_publishable
 
 _PREPARE_DELAY_SECONDS = 0.1
 _PREVIEW_JOB = "Redacting"
-_NO_PICTURES = "This run has no pictures. `stillframe record --stills` takes one at each step."
+_NO_PICTURES = "This run has no pictures. Record with --stills to get one at each step."
 
 
 class StepsScreen(BaseScreen):
@@ -171,6 +171,9 @@ class StepsScreen(BaseScreen):
         if self._steps.is_live:
             return
         lacks_pictures = self._steps.summaries and not self._steps.has_pictures
+        last = self._steps.summaries[-1] if lacks_pictures else None
+        if last and last.latest_page_index is None and last.latest_prompt_index is None:
+            self._step_list.prefer_shown(self.size.width)  # The panes have little to show.
         if lacks_pictures and not (self._workspace.has_told_of_stills or self.has_status):
             self._workspace.has_told_of_stills = True
             self.show_status((_NO_PICTURES, styles.FAINT))

@@ -34,6 +34,11 @@ class PicturePane(RowView, can_focus=False):
         self._requested_size = Size()
         self._rows: Sequence[Row] = ()
 
+    @property
+    def is_container(self) -> bool:
+        """Textual lays out no child of a ScrollView, and real graphics are drawn by one."""
+        return bool(self.children)
+
     def can_draw(self, picture: StepPicture) -> bool:
         """Blocks without colour would show nothing."""
         return not picture.why_absent and bool(self._graphics or not self.app.no_color)

@@ -27,6 +27,7 @@ class StepList(VirtualTable, can_focus=False):
         self._in_slice = range(0)
         self._is_public = False
         self._was_toggled = False
+        self._min_screen_width = _MIN_SCREEN_WIDTH
 
     def show_markers(self, signs: Mapping[int, StyledText], in_slice: range) -> None:
         """`signs` and `in_slice` go by a step's index."""
@@ -41,7 +42,11 @@ class StepList(VirtualTable, can_focus=False):
 
     def fit_screen(self, width: int) -> None:
         if not self._was_toggled:
-            self.display = width >= _MIN_SCREEN_WIDTH
+            self.display = width >= self._min_screen_width
+
+    def prefer_shown(self, width: int) -> None:
+        self._min_screen_width = 0
+        self.fit_screen(width)
 
     def toggle(self) -> None:
         self._was_toggled = True

@@ -123,7 +123,8 @@ class StepPanes(Container):
 
     def _apply(self, layout: PaneLayout) -> None:
         heights, focused = layout.heights, self._focused_pane
-        self.set_class(layout.is_wide, "wide")
+        self.set_class(bool(layout.left_width), "wide")
+        self._seen.styles.width = layout.left_width or "100%"
         self._seen.set_class(bool(layout.picture_width), "beside")
         self._picture.styles.width = layout.picture_width or "100%"
         for name, pane in (("picture", self._picture), *self.pagers.items()):

@@ -64,11 +64,14 @@ class Timeline(Widget):
         self._signs = signs
         self._in_slice = in_slice
         self._cached_plot = None
+        self.fit_screen(self.app.size.height)
         self.refresh()
 
     def fit_screen(self, height: int) -> None:
-        """A short screen has only the row of markers."""
-        self._labels = _ROW_LABELS if height >= _MIN_SCREEN_HEIGHT_FOR_BARS else ("steps",)
+        """A short screen has only the row of markers, as has a run with no times and no tokens."""
+        has_figures = any(step.seconds or _total_tokens(step) for step in self._summaries)
+        has_bars = height >= _MIN_SCREEN_HEIGHT_FOR_BARS and (has_figures or not self._summaries)
+        self._labels = _ROW_LABELS if has_bars else ("steps",)
         self.styles.height = len(self._labels)
 
     def point_at(self, index: int) -> None:

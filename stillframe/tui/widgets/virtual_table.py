@@ -28,6 +28,7 @@ class TableColumn(NamedTuple):
     """What a flexible column should have before an optional one gets any room."""
     weight: int = 1
     """Its share of the room, beside the other flexible columns."""
+    is_hidden: bool = False
 
 
 class _FittedColumn(NamedTuple):
@@ -167,7 +168,7 @@ class VirtualTable(RowView, can_focus=True, inherit_bindings=False):
 
     def _fit_columns(self) -> dict[int, int]:
         """Return the width of each column that is shown, by the column's index."""
-        shown = dict(enumerate(self._columns))
+        shown = {index: it for index, it in enumerate(self._columns) if not it.is_hidden}
         optional = [index for index, column in shown.items() if column.optional]
         preferred = [column.preferred_width for column in self._columns if column.width is None]
 

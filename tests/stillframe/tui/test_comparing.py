@@ -15,7 +15,11 @@ def test_two_runs_stand_side_by_side_with_the_disagreement_marked(shop, view):
         await screen.looks_like("pick")
         await screen.press("enter")
         await screen.looks_like("compare")
-        await screen.press("o")
+        await screen.press("d")
+        assert "The decision differs" in screen.text
+        await screen.press("d", "j")
+        assert "This run has no step 3." in screen.text
+        await screen.press("k", "o")
         assert "south  step 2 of 2" in screen.text
         await screen.press("escape", "escape", "x")
         assert "north  step 2 of 3" in screen.text
@@ -31,9 +35,11 @@ def test_a_run_stands_beside_all_its_retests(shop, store, scripted_model, view):
 
     @view("books", size=(120, 24))
     async def _(screen):
-        assert screen.text.split("\n")[3].split() == ["▲≠", "≠", "≠"]
+        assert screen.text.split("\n")[2].split()[:4] == ["steps", "▲≠", "≠", "≠"]
         await screen.press("c", "enter", "x")
         await screen.looks_like("compare-retests")
+        await screen.press("tab")
+        assert "│ books@always-a2" in screen.text
         await screen.press("enter")
         assert "books  step 2 of 3" in screen.text
         assert "≠ books@always-a1: another element" in screen.text

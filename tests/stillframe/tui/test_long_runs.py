@@ -28,8 +28,8 @@ def test_a_long_history_is_folded_until_it_is_asked_for(chat, view):
     async def _(screen):
         for text in "4 messages, 1 folded", "⋯ 1 earlier message: m unfolds", "Noted.", "And now?":
             await screen.until(text)
-        await screen.press("m", "tab", "home")
-        await screen.until("Long ago")
+        await screen.press("m", "shift+tab", "home")
+        await screen.until("\n Long ago")
         await screen.press("m")
         await screen.until("⋯ 1 earlier message")
 
@@ -42,7 +42,7 @@ def test_a_search_says_that_its_match_is_folded(chat, view):
         await screen.press("enter")
         await screen.until("⋯ 1 earlier message, with the match")
         await screen.press("m")
-        await screen.until("│ Long ago,")
+        await screen.until("\n Long ago,")
 
 
 def test_the_public_view_unfolds_only_what_would_be_published(chat, view):
@@ -50,8 +50,9 @@ def test_the_public_view_unfolds_only_what_would_be_published(chat, view):
     async def _(screen):
         await screen.press("v")
         await screen.until("⋯ 1 earlier message")
-        await screen.press("m", "tab", "home")
+        await screen.press("m", "shift+tab", "home")
         await screen.until("Long ago, ⟦EMAIL1⟧ wrote")
+        assert EMAIL not in screen.text
 
 
 def test_the_last_step_of_an_indexed_run_is_reached_with_no_reading(store):
@@ -83,7 +84,7 @@ def test_the_reading_that_a_search_put_off_still_finds_damage(store, view, monke
     def read_only_the_second_time(job, *rest):
         readings.append(job)
         if len(readings) == 1:
-            job.call_on_ui_thread(lambda: active_app.get().screen._start_search("no such words"))
+            job.call_on_ui_thread(lambda: active_app.get().screen._jumps.start_search("no such"))
             job.sleep(60)
         read_steps(job, *rest)
 

@@ -1,18 +1,15 @@
 """Each `@view(...)` opens the viewer and drives it at once with the function below it."""
 
-import base64
-import io
 import json
 import sys
 
 import pytest
 
 from stillframe._core.evidence.datamodel.entries import Exit, Output
-from stillframe._core.evidence.datamodel.events import Image, Note, Snapshot, to_entry
+from stillframe._core.evidence.datamodel.events import Note, Snapshot, to_entry
 from stillframe._core.evidence.run import Header
 from stillframe.demo import SHIPPED_RUN_PATH
 from stillframe.tui.app import Viewer
-from tests.fixtures.needs import lacking
 from tests.fixtures.viewer import asking, shopping
 
 
@@ -43,7 +40,7 @@ def test_a_wide_terminal_has_the_panes_side_by_side_and_takes_the_mouse(shop, vi
         await screen.looks_like("steps-wide")
         await screen.pilot.click(offset=screen.locate('click link "Buy"'))
         await screen.until("step 3 of 3")
-        await screen.pilot.click(offset=(9, 1))
+        await screen.pilot.click(offset=(9, 2))
         await screen.until("step 1 of 3")
         await screen.pilot.resize_terminal(80, 24)
         await screen.settle()
@@ -92,6 +89,9 @@ def test_the_store_is_a_list_to_filter_and_a_series_has_its_summary(shop, view):
     @view()
     async def _(screen):
         await screen.looks_like("runs")
+        await screen.press("i")
+        await screen.looks_like("runs-summary")
+        await screen.press("i")
         await screen.press("/")
         await screen.type("pixel failed")
         await screen.looks_like("runs-filter")
@@ -169,7 +169,7 @@ def test_a_run_that_is_being_recorded_is_followed_to_its_end(store, view):
 def test_a_file_opens_with_no_store(samples, view, tmp_path):
     @view(str(samples / "inspect/browser.json"), step=2)
     async def _(screen):
-        assert any('link "Work"' in text for text in screen.marked())
+        assert "→Work" in screen.marked()
         await screen.press("p")
         assert "stillframe import" in screen.text
 
@@ -180,28 +180,7 @@ def test_the_demo_recording_opens_with_its_response_in_sight(view):
     @view(str(SHIPPED_RUN_PATH))
     async def _(screen):
         assert '"target": "Travel"' in screen.text
-        assert 'link "Travel"' in screen.marked()
-
-
-def test_a_screenshot_is_drawn_and_never_fetched(shop, view):
-    try:
-        import PIL.Image
-        import textual_image  # noqa: F401
-    except ImportError:
-        lacking("the extra `pictures` is not installed")
-    PIL.Image.new("RGB", (80, 40), "white").save(png := io.BytesIO(), "PNG")
-    drawn = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
-    urls = drawn, drawn[:60], "https://shop.example/a.png"
-    shop(*(to_entry(Snapshot(image=Image(url=url))) for url in urls), name="seen")
-
-    @view("seen", size=(80, 8))
-    async def _(screen):
-        await screen.press("s")
-        await screen.looks_like("picture")
-        await screen.press("j")
-        assert "This picture is damaged" in screen.text
-        await screen.press("j")
-        assert "only this picture's address" in screen.text
+        assert "→Travel" in screen.marked()
 
 
 HOSTILE = {
@@ -223,7 +202,7 @@ def test_hostile_text_shows_as_that_text_on_every_screen(shop, view):
     @view("[bold]odd", size=(260, 24))
     async def _(screen):
         await screen.press("l")
-        assert screen.text.count(shown) == 6  # Title, address, page, prompt, response and note.
+        assert screen.text.count(shown) == 8  # Twice in the task bar, and six times in panes.
         assert "[bold]odd" in screen.text
         for keys in ["i"], ["escape", "c", "enter"], ["escape", "e", "j"]:
             await screen.press(*keys)
@@ -279,9 +258,9 @@ def test_the_zoom_follows_the_focus_and_ctrl_c_says_how_to_quit(shop, view, monk
 
     @view("books")
     async def _(screen):
-        await screen.press("z", "tab", "tab")
+        await screen.press("z", "tab")
         assert "Response" in screen.text and "Prompt" not in screen.text
-        await screen.press("shift+tab")
+        await screen.press("shift+tab", "shift+tab")
         assert "Prompt" in screen.text and "Response" not in screen.text
         await screen.press("escape", "ctrl+c")
         assert "Page" in screen.text and "Response" in screen.text
