@@ -20,6 +20,7 @@ from stillframe.tui.progress_run import ProgressRun
 from stillframe.tui.styles import TextPart
 
 _MAX_CELL_LENGTH = 200
+_MIN_ID_PREFIX_LENGTH = 6
 _UNREAD = "…", styles.FAINT
 
 
@@ -70,7 +71,6 @@ class TableRows:
     def find_empty_columns(self, runs: Sequence[Run]) -> set[str]:
         """The titles of those that no run has a value for."""
         filled: dict[str, Iterable[object]] = {
-            "By": (run.summary.passed is not None for run in runs),
             "Steps": (run.summary.steps for run in runs),
             "Model": (run.summary.model for run in runs),
             "Started": (run.header.started for run in runs),
@@ -89,7 +89,8 @@ class TableRows:
 
         def passes(run: Run) -> bool:
             known = self._list_words(run)
-            return all(it in known for it in wanted) and not any(it in known for it in unwanted)
+            has_all = all(it in known or _is_id_prefix(it, run) for it in wanted)
+            return has_all and not any(it in known for it in unwanted)
 
         return list(filter(passes, runs) if words else runs)
 
@@ -123,7 +124,7 @@ class TableRows:
 
     def _list_words(self, run: Run) -> str:
         header, summary, row = run.header, run.summary, self.rows.get(run)
-        words = [header.label, header.id, header.series, summary.model, self.devices.get(run)]
+        words = [header.label, header.series, summary.model, self.devices.get(run)]
         words += [
             self._describe_verdict(run),
             whose_verdict(summary),
@@ -132,6 +133,11 @@ class TableRows:
         if row:
             words += [row.task_id, row.task, row.answer, row.verdict]
         return " ".join(filter(None, words)).lower()
+
+
+def _is_id_prefix(word: str, run: Run) -> bool:
+    """A short number would be the start of many ids by chance."""
+    return len(word) >= _MIN_ID_PREFIX_LENGTH and run.header.id.startswith(word)
 
 
 def _total_tokens(row: RunRow) -> int | None:

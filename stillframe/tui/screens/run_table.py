@@ -161,6 +161,8 @@ class RunTableScreen(TableScreen):
         if self._filter_text.strip():
             total = count(len(self.all_runs), "run")
             parts.append(f"{len(runs):,} of {total} with “{self._filter_text}”")
+        elif self.is_busy("Listing"):
+            parts.append("listing the runs…")
         elif runs:
             parts.append(format_passes([run.summary for run in runs]))
         if self._sort_column:
@@ -186,7 +188,7 @@ class RunTableScreen(TableScreen):
         self._sort_by(self._sort_column)
 
     def on_virtual_table_title_clicked(self, event: VirtualTable.TitleClicked) -> None:
-        column = "verdict" if event.title in ("", "By") else event.title.lower()
+        column = "verdict" if event.title in ("", "Judged by") else event.title.lower()
         self._sort_by(column if column in _SORT_ORDER else None)
 
     def _sort_by(self, column: str | None) -> None:
@@ -226,7 +228,7 @@ def _list_columns(name_width: int, screen_width: int) -> list[TableColumn]:
         TableColumn("Task", preferred_width=45, weight=3),
         TableColumn("Answer", preferred_width=30, weight=2),
         TableColumn("Verdict", 10) if is_wide else TableColumn("", 1),
-        TableColumn("By" if is_wide else "Verdict", 9),
+        TableColumn("Judged by", 9),
         TableColumn("Steps", 5, align_right=True),
         TableColumn("Time", 6, align_right=True),
         TableColumn("Tokens", 6, align_right=True),

@@ -35,6 +35,7 @@ def test_a_run_stands_beside_all_its_retests(shop, store, scripted_model, view):
 
     @view("books", size=(120, 24))
     async def _(screen):
+        await screen.until("task ")
         assert screen.text.split("\n")[2].split()[:4] == ["steps", "▲≠", "≠", "≠"]
         await screen.press("c", "enter", "x")
         await screen.looks_like("compare-retests")

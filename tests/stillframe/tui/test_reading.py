@@ -202,6 +202,7 @@ def test_hostile_text_shows_as_that_text_on_every_screen(shop, view):
     @view("[bold]odd", size=(260, 24))
     async def _(screen):
         await screen.press("l")
+        await screen.until("\n answer ")
         assert screen.text.count(shown) == 8  # Twice in the task bar, and six times in panes.
         assert "[bold]odd" in screen.text
         for keys in ["i"], ["escape", "c", "enter"], ["escape", "e", "j"]:

@@ -27,7 +27,7 @@ def test_a_file_s_runs_are_sorted_and_filtered_by_task_and_answer(view, tmp_path
         await screen.press("/")
         await screen.type("find -green")
         await screen.press("enter", "enter")
-        assert re.search(r"task +Find cake\n answer None", screen.text)
+        await screen.until("task   Find cake\n answer None")
 
 
 def test_a_finding_in_a_series_leads_to_its_step(shop, view):
