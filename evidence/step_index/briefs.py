@@ -5,6 +5,7 @@ from itertools import islice
 
 from stillframe._core.evidence.analysis.attempts import AttemptReader
 from stillframe._core.evidence.analysis.totals import Totals
+from stillframe._core.evidence.base.log import logger
 from stillframe._core.evidence.datamodel.events import Event, Step
 from stillframe._core.evidence.run import Run
 from stillframe._core.evidence.run_brief import Brief, load_brief, save_brief
@@ -57,8 +58,11 @@ def read_and_cache(run: StoredRun) -> Iterator[Event]:
     """As `read_and_index`. Once all the events have been taken, the run has its brief too."""
     reader = BriefReader(run)
     yield from reader.observe(read_and_index(run))
-    if not (reader.has_damage or run.has_custom_events()):
-        save_brief(run, reader.brief())
+    try:
+        if not (reader.has_damage or run.has_custom_events()):
+            save_brief(run, reader.brief())
+    except Exception:  # A model's last answer can be anything. The outcome must still be saved.
+        logger.debug("The run's brief was not made", exc_info=True)
 
 
 def select_attempt_events(
