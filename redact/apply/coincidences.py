@@ -110,6 +110,10 @@ def _has_neighbours(text: str, start: int, end: int) -> bool:
     near = text[first : end + _NEIGHBOURHOOD]
     before, after = text[first:start], text[end : end + 1]
     neighbours = [rf"(?<!\d){int(text[start:end]) + step}(?!\d)" for step in (-1, 1)]
+    # A bare row or column of numbers, such as the links to the pages of a list.
+    gap = re.search(rf"{neighbours[0]}(\W+)\Z", before)
+    if gap and re.match(re.escape(gap[1]) + neighbours[1], text[end : end + _NEIGHBOURHOOD]):
+        return True
     # "CVC 117" among the elements [116] and [118] is not one of them.
     lead = re.escape(before[-2:])
     has_lower = re.search(f"(?m)(?:^|{lead}){neighbours[0]}", near)

@@ -62,6 +62,11 @@ def join_rows(lines: Iterable[Line]) -> list[Line]:
     return [join_lines(row, " ") for row in group_rows(lines)]
 
 
+def join_screen(lines: Sequence[Line]) -> Line:
+    """All of a screen as one text, with a line for each row. There must be a line."""
+    return join_lines(join_rows(lines), "\n")
+
+
 def group_rows(lines: Iterable[Line]) -> list[list[Line]]:
     """From top to bottom, and each from left to right."""
     ordered = sorted(lines, key=lambda line: _middle(line.region))

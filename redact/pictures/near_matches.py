@@ -9,10 +9,18 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from stillframe._core.evidence.base.pixels import Region
+from stillframe._core.redact.apply.coincidences import is_by_chance
 from stillframe._core.redact.apply.secret_search import Secret
-from stillframe._core.redact.pictures.lines import Line, enclose, find_neighbour, group_rows
+from stillframe._core.redact.pictures.lines import (
+    Line,
+    enclose,
+    find_neighbour,
+    group_rows,
+    join_rows,
+)
 
 _LOOKALIKES = str.maketrans("oil|szbq", "01115289")
+_NO_BRACKETS = str.maketrans("[]", "  ")
 _CREDENTIALS = ("KEY", "JWT", "PRIVATEKEY", "PASSWORD", "SECRET", "COOKIE", "CARD", "BANK")
 _GRAM = 3
 _MIN_NEAR_LENGTH = 6
@@ -36,7 +44,11 @@ def fold(text: str) -> str:
 
 class _Value(NamedTuple):
     folded: str
-    is_credential: bool
+    hole_class: str
+
+    @property
+    def is_credential(self) -> bool:
+        return self.hole_class in _CREDENTIALS
 
 
 class _Match(NamedTuple):
@@ -50,21 +62,23 @@ class _Match(NamedTuple):
 
 class NearMatcher:
     def __init__(self, values: Iterable[tuple[str, Secret]]) -> None:
-        self._short: set[str] = set()
+        self._short: set[_Value] = set()
         self._by_gram = defaultdict[str, list[tuple[_Value, int]]](list)
         self._matches: dict[str, list[_Match]] = {}
         parts = {
-            _Value(fold(part), secret.hole_class in _CREDENTIALS)
+            _Value(fold(part), secret.hole_class)
             for text, secret in values
             for part in text.splitlines()
         }
-        self._codes = {it for it, is_secret in parts if is_secret and len(it) <= _MAX_CODE_LENGTH}
+        self._codes = {
+            it.folded for it in parts if it.is_credential and len(it.folded) <= _MAX_CODE_LENGTH
+        }
         for value in parts:
             if len(value.folded) >= _MIN_NEAR_LENGTH:
                 for at in range(len(value.folded) - _GRAM + 1):
                     self._by_gram[value.folded[at : at + _GRAM]].append((value, at))
             elif len(value.folded) >= _GRAM:
-                self._short.add(value.folded)
+                self._short.add(value)
 
     def find(self, lines: Sequence[Line]) -> Iterator[Region]:
         for line in lines:
@@ -75,7 +89,7 @@ class NearMatcher:
                 yield from _locate(line, match.start, match.end)
                 yield from _follow_wraps(line, lines, match.before, -1)
                 yield from _follow_wraps(line, lines, match.after, 1)
-            yield from self._find_short(line, folded)
+        yield from self._find_short(join_rows(lines))
         for row in group_rows(line for line in lines if len(fold(line.text)) == 1):
             yield from self._find_spread(row)
 
@@ -88,30 +102,44 @@ class NearMatcher:
             if all(fold(line.text) in rest for line in row):
                 yield whole.padded(pitch * (len(code) - len(row)), whole.height / 4)
 
-    def _find_short(self, line: Line, folded: str) -> Iterator[Region]:
-        """A short value counts only as a word, or else it would be all over a page by chance."""
-        for value in self._short:
-            start = folded.find(value)
-            while start >= 0:
-                first, last = _to_offsets(line.text, start, start + len(value))
-                if _is_boundary(line.text, first) and _is_boundary(line.text, last):
-                    yield from line.locate(first, last)
-                start = folded.find(value, start + 1)
+    def _find_short(self, rows: Sequence[Line]) -> Iterator[Region]:
+        """A cover between the messages 116 and 118 would give 117 away, just as a hole would."""
+        # OCR can read the edges of a field as brackets, which in a text mark an element's number.
+        screen = "\n".join(row.text for row in rows).translate(_NO_BRACKETS)
+        offset = 0
+        for row in rows if self._short else ():
+            folded = fold(row.text)
+            for value, hole_class in self._short:
+                for start, end in _find_word(value, row.text, folded):
+                    if not is_by_chance(screen, offset + start, offset + end, hole_class):
+                        yield from row.locate(start, end)
+            offset += len(row.text) + 1
 
     def _find_long(self, text: str) -> Iterator[_Match]:
         alignments = defaultdict[tuple[_Value, int], list[int]](list)
         for at in range(len(text) - _GRAM + 1):
             for known, offset in self._by_gram.get(text[at : at + _GRAM], ()):
                 alignments[known, at - offset].append(at)
-        for ((value, is_credential), shift), shared in alignments.items():
+        for (known, shift), shared in alignments.items():
+            value = known.folded
             if len(shared) == 1 and len(value) > 2 * _MIN_NEAR_LENGTH:
                 continue
             start, end = max(shift, 0), min(shift + len(value), len(text))
             seen = value[start - shift : end - shift]
-            if _is_enough(seen, text[start:end], _Value(value, is_credential)):
+            if _is_enough(seen, text[start:end], known):
                 yield _Match(start, end, value[: start - shift], value[end - shift :])
-            elif is_credential and len(shared) + _GRAM > _MIN_FRAGMENT_LENGTH:
+            elif known.is_credential and len(shared) + _GRAM > _MIN_FRAGMENT_LENGTH:
                 yield _Match(shared[0], shared[-1] + _GRAM)
+
+
+def _find_word(value: str, text: str, folded: str) -> Iterator[tuple[int, int]]:
+    """A short value counts only as a word, or else it would be all over a page by chance."""
+    at = folded.find(value)
+    while at >= 0:
+        start, end = _to_offsets(text, at, at + len(value))
+        if _is_boundary(text, start) and _is_boundary(text, end):
+            yield start, end
+        at = folded.find(value, at + 1)
 
 
 def _is_enough(seen: str, read: str, value: _Value) -> bool:

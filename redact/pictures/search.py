@@ -6,13 +6,20 @@ from typing import Any, NamedTuple
 from stillframe._core.evidence.base import ocr
 from stillframe._core.evidence.base.pixels import Region, Undecodable, open_picture
 from stillframe._core.evidence.seal.run_seal import RunSeal
+from stillframe._core.redact.apply.coincidences import SHORT_NUMBER
 from stillframe._core.redact.apply.picture_choices import NEEDS_OCR, Searched
 from stillframe._core.redact.apply.secret_search import PASSWORD_DOTS, Secret, SecretSearch
 from stillframe._core.redact.apply.sites import SiteTracker
 from stillframe._core.redact.detect.finder import SecretFinder
 from stillframe._core.redact.pictures.fit import Ink
 from stillframe._core.redact.pictures.layout import Layout
-from stillframe._core.redact.pictures.lines import Line, join_rows, line_from_ocr, overlap
+from stillframe._core.redact.pictures.lines import (
+    Line,
+    join_rows,
+    join_screen,
+    line_from_ocr,
+    overlap,
+)
 from stillframe._core.redact.pictures.near_matches import NearMatcher
 from stillframe._core.redact.pictures.readings import (
     Reading,
@@ -160,11 +167,16 @@ class PictureSearch:
         return regions + shown.secret_fields
 
     def _find_values(self, lines: list[Line]) -> Iterator[Region]:
+        if not lines:
+            return
         # A value can be in pieces side by side, and a piece can be beside another column's.
         for arranged in lines, join_rows(lines):
             yield from self._near.find(arranged)
-            for line in arranged:
-                for start, end, _ in self._exact.find_exact_spans(line.text):
+        screen = join_screen(lines)
+        for line in *lines, screen:
+            for start, end, _ in self._exact.find_exact_spans(line.text):
+                # Only the rows around a short number tell whether it just counts something.
+                if line is screen or not SHORT_NUMBER.fullmatch(line.text, start, end):
                     yield from line.locate(start, end)
 
 

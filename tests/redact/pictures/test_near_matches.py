@@ -40,6 +40,8 @@ def covered(find, screen):
         ("Word Marsh-He\nSign in", "Word ########\nSign in"),
         ("Code 482 913 sent", "Code ### ### sent"),
         ("CVC 731, order 97310", "CVC ###, order 97310"),
+        ("Photo 730\nPhoto 731\nPhoto 732\nCVC 731", "Photo 730\nPhoto 731\nPhoto 732\nCVC ###"),
+        ("730 731 732\nThree [731]", "730 731 732\nThree [###]"),
         ("To ann.lee@harbour.\nexample today", "To ################\n####### today"),
         ("Profile\nHarbour\nAn example", "Profile\nHarbour\nAn example"),
     ],

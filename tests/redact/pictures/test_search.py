@@ -170,6 +170,12 @@ def test_a_secret_field_is_covered_where_the_recorder_saw_it(
     assert (kept.state, kept.regions) == ("covered", (expected,))
 
 
+def test_a_cover_does_not_give_a_short_number_away(stored, store):
+    stored(*steps_with(as_file(drawn("Photo 416", "Photo 417", "Photo 418", "Locker 417"))))
+    [picture] = outcomes(store, hide=("417",))
+    assert picture.regions and all(y > 75 for _, y, _, _ in picture.regions)
+
+
 def test_a_picture_of_a_hidden_site_stays_hidden_in_later_prompts(stored, store):
     first, second = as_file(drawn("Balance")), as_file(drawn("Books"))
     entries = steps_with(first, second)
