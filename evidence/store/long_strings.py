@@ -16,11 +16,18 @@ from stillframe._core.evidence.base import jsontext
 
 MIN_STRING_SIZE = 4096
 
-Spelling = Literal["base64", "ascii", "utf-8", "raw"]
+Spelling = Literal["base64", "base64url", "base64-escaped", "ascii", "utf-8", "raw"]
 """`ascii` escapes as Python's `json` does, and `utf-8` as JavaScript's does."""
 
-DATA_URL_START = re.compile(rb"data:[\w/.+-]{0,80};base64,")
-_BASE64_START = re.compile(rb"[A-Za-z0-9+/]{64}")
+BASE64_SPELLINGS: dict[Spelling, dict[bytes, bytes]] = {
+    "base64": {},
+    "base64url": {b"+": b"-", b"/": b"_"},  # Google's SDK sends pictures so.
+    "base64-escaped": {b"/": b"\\/"},  # PHP's and Swift's JSON.
+}
+"""What each writes in the place of a standard digit."""
+
+DATA_URL_START = re.compile(rb"data:[\w\\/.+-]{0,80};base64,")
+_BASE64_START = re.compile(rb"(?:[\w+/-]|\\/){64}")
 
 
 def find_long_strings(data: bytes) -> Iterator[tuple[int, int]]:
@@ -45,7 +52,7 @@ def find_long_strings(data: bytes) -> Iterator[tuple[int, int]]:
 def unspell(written: bytes) -> tuple[Spelling, bytes]:
     """What the inside of a JSON string holds, and the spelling that gives these very bytes back."""
     if file := decode_base64(written):
-        return "base64", file
+        return file
     if b"\\" not in written:
         return "raw", written
     with suppress(ValueError):
@@ -56,10 +63,27 @@ def unspell(written: bytes) -> tuple[Spelling, bytes]:
     return "raw", written
 
 
-def decode_base64(written: bytes) -> bytes | None:
-    """None unless this is base64 as `spell` writes it."""
+def decode_base64(written: bytes) -> tuple[Spelling, bytes] | None:
+    """None unless this is base64 in one of the ways that `spell` writes it."""
     if not _BASE64_START.match(written):
         return None
+    for spelling, digits in BASE64_SPELLINGS.items():
+        standard = written
+        for digit, replacement in digits.items():
+            standard = standard.replace(replacement, digit)
+        content = _decode_standard_base64(standard)
+        if content and _replace_digits(standard, spelling) == written:
+            return spelling, content
+    return None
+
+
+def _replace_digits(standard: bytes, spelling: Spelling) -> bytes:
+    for digit, replacement in BASE64_SPELLINGS[spelling].items():
+        standard = standard.replace(digit, replacement)
+    return standard
+
+
+def _decode_standard_base64(written: bytes) -> bytes | None:
     try:
         content = binascii.a2b_base64(written, strict_mode=True)
     except ValueError:
@@ -74,7 +98,7 @@ def spell(content: bytes, spelling: Spelling) -> bytes:
     """Raises ValueError if the content cannot have that spelling."""
     if spelling == "raw":
         return content
-    if spelling == "base64":
-        return binascii.b2a_base64(content, newline=False)
+    if spelling in BASE64_SPELLINGS:
+        return _replace_digits(binascii.b2a_base64(content, newline=False), spelling)
     escape = encode_basestring_ascii if spelling == "ascii" else encode_basestring
     return escape(content.decode(errors="surrogatepass"))[1:-1].encode(errors="backslashreplace")

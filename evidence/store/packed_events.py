@@ -18,11 +18,17 @@ from stillframe._core.evidence.base.recent_cache import RecentCache
 from stillframe._core.evidence.datamodel.events import Event, Prompt, Turn
 from stillframe._core.evidence.datamodel.pieces import MIN_PIECE_SIZE
 from stillframe._core.evidence.store.blobs import BlobReader
-from stillframe._core.evidence.store.long_strings import DATA_URL_START, decode_base64, spell
+from stillframe._core.evidence.store.long_strings import (
+    DATA_URL_START,
+    Spelling,
+    decode_base64,
+    spell,
+)
 
 JsonPath = tuple[str | int, ...]
-_BlobText = tuple[str, str | None]
-"""A blob's address in hex. If the text is its base64, also what comes before that."""
+_BlobText = tuple[str, str | None] | tuple[str, str, Spelling]
+"""A blob's address in hex. If the text is its base64, also what comes before that, and then the
+spelling unless it is the standard one."""
 _Link = tuple[JsonPath, int | _BlobText]
 
 _MIN_TEXT_LENGTH = 512  # With escapes, so few characters can have been a long string.
@@ -107,11 +113,14 @@ class EventPacker:
         data = text.encode(errors="surrogatepass")
         start = DATA_URL_START.match(data)
         prefix = start[0] if start else b""
-        file = decode_base64(data[len(prefix) :])
-        address = sha256(file or data).digest()
+        spelling, content = decode_base64(data[len(prefix) :]) or ("raw", data)
+        address = sha256(content).digest()
         if address not in self._addresses:
             return ()
-        return address.hex(), prefix.decode() if file else None
+        if spelling == "raw":
+            return address.hex(), None
+        link = address.hex(), prefix.decode()
+        return link if spelling == "base64" else (*link, spelling)
 
 
 def _identify(value: object) -> tuple[Hashable, int]:
@@ -156,12 +165,12 @@ class EventUnpacker:
         )
         return value
 
-    def _read(self, address: str, prefix: str | None) -> str:
-        key = (address,) if prefix is None else (address, prefix)
+    def _read(self, address: str, prefix: str | None, spelling: Spelling = "base64") -> str:
+        key = (address,) if prefix is None else (address, prefix, spelling)
         if known := self._texts.get(key):
             return known
         assert self._blobs
         data = self._blobs.get(bytes.fromhex(address))
         if prefix is not None:
-            data = prefix.encode() + spell(data, "base64")
+            data = prefix.encode() + spell(data, spelling)
         return self._texts.add(key, data.decode(errors="surrogatepass"), len(data))

@@ -37,6 +37,7 @@ from stillframe._core.evidence.store.journal import (
     read_head,
     read_journal_header,
 )
+from stillframe._core.evidence.store.long_strings import BASE64_SPELLINGS
 
 
 class BlobUse(NamedTuple):
@@ -159,7 +160,7 @@ class StoredRun(Run):
                 yield BlobUse(address, address)
             if isinstance(body, Recipe):
                 for insert in list_inserts(it for it in body.inserts if it not in last_pieces):
-                    yield BlobUse(insert.address, insert.address, insert.form == "base64")
+                    yield BlobUse(insert.address, insert.address, insert.form in BASE64_SPELLINGS)
                 if type(entry) in (Request, Stated):
                     last_pieces = set(body.inserts)
             if type(entry) is End:

@@ -8,6 +8,7 @@ from stillframe._core.evidence.datamodel.entries import Chunk, Damaged, Request
 from stillframe._core.evidence.datamodel.events import Prompt, Turn, to_entry
 from stillframe._core.evidence.datamodel.steps import number_events
 from stillframe._core.evidence.dialects import read_events
+from stillframe._core.evidence.seal.run_seal import ensure_sealed
 from tests.fixtures.long_runs import long_chat, odd_bodies, page, picture
 
 
@@ -34,6 +35,24 @@ def test_a_text_or_a_picture_is_stored_once_however_it_is_spelled(stored, store)
         assert kept.count(b64decode(picture(step))) == 1
     assert not any(picture(3)[:100].encode() in blob for blob in kept)
     assert sum(b'"tool3"' in blob for blob in kept) == 1
+
+
+@pytest.mark.parametrize("digits", [{"+": "-", "/": "_"}, {"/": "\\/"}], ids=["url", "escaped"])
+def test_a_picture_in_other_base64_is_its_file_and_the_seal_has_no_copy(stored, store, digits):
+    url = f"data:image/png;base64,{picture(1)}"
+    content = [{"type": "image_url", "image_url": {"url": url}}]
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": content}]})
+    body = body.replace(picture(1), picture(1).translate(str.maketrans(digits)))
+    request = Request(method="POST", target="/v1/chat/completions", body=body.encode())
+    run = stored(request)
+    assert next(iter(run.entries())) == request
+    assert b64decode(picture(1)) in blobs(store)
+    seal = ensure_sealed(run)
+    assert (run.folder / "seal").stat().st_size < len(picture(1)) / 5
+    reader = seal.new_reader()
+    [prompt] = (reader.read(it) for it, _ in seal.records() if it.skeleton.kind == "prompt")
+    sent = json.loads(body)["messages"][0]["content"][0]["image_url"]["url"]
+    assert prompt["messages"][0]["images"][0]["url"] == sent
 
 
 def test_events_are_those_of_the_whole_bodies_and_share_their_history(stored):
