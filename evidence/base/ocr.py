@@ -135,8 +135,15 @@ def _engine() -> Any:
         raise BadInput(optional.OCR.hint())
     # ONNX Runtime reports its use to Microsoft unless this is set before it is loaded.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import_module("onnxruntime").disable_telemetry_events()
-    rapidocr = import_module("rapidocr")
+    try:
+        import_module("onnxruntime").disable_telemetry_events()
+        rapidocr = import_module("rapidocr")
+        reader_class = rapidocr.RapidOCR  # This loads OpenCV, which needs the system's libGL.
+    except ImportError as error:
+        raise BadInput(
+            f"The `ocr` extra is installed, but it does not load: {error}. Install what is "
+            "missing, or uninstall the package rapidocr to go on without OCR."
+        ) from None
     settings: dict[str, Any] = {
         "Global.log_level": "critical",
         "Global.use_cls": False,
@@ -150,4 +157,4 @@ def _engine() -> Any:
         if path is None:
             raise BadInput(f"{models} lacks a model. Install the package rapidocr again.")
         settings[f"{part}.model_path"] = str(path)
-    return rapidocr.RapidOCR(params=settings)
+    return reader_class(params=settings)

@@ -46,3 +46,12 @@ def test_a_missing_extra_gives_a_hint(monkeypatch):
     assert not ocr.available()
     with pytest.raises(BadInput, match=r"`ocr` extra .* install .*rapidocr"):
         ocr.read_text(b"")
+
+
+def test_an_extra_that_does_not_load_is_explained(monkeypatch, tmp_path):
+    ocr._engine.cache_clear()
+    (tmp_path / "rapidocr.py").write_text("raise ImportError('libGL.so.1: cannot open')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "rapidocr", raising=False)
+    with pytest.raises(BadInput, match=r"does not load: libGL"):
+        ocr.read_text(b"")
