@@ -260,6 +260,10 @@ def timestamps(bundle: Any) -> dict[str, Any]:
 
 def checked_time(token: Path, digest: bytes, cert: Path) -> str | None:
     """The token's time, if openssl finds a chain that was valid then, up to the certificate."""
+    data = token.read_bytes()
+    # openssl ignores whatever follows the reply, whose length is in its first four bytes.
+    if data[:4] != b"\x30\x82" + max(len(data) - 4, 0).to_bytes(2, "big"):
+        return None
     text = output("openssl", "ts", "-reply", "-text", "-in", str(token))
     # The reply's status is not signed, and could hold such a line too. So there must be one.
     stated = re.findall(r"(?m)^Time stamp: (\w+ +\d+ [\d:]+)\S* (\d+) GMT$", text)

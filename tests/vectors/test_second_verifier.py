@@ -104,6 +104,18 @@ def test_both_verifiers_name_what_no_checksum_covers(small):
     assert second_unchecked(small) == [item.what for item in verify(small).unchecked] == names
 
 
+def test_both_verifiers_reject_a_token_with_bytes_after_it(tmp_path):
+    if not shutil.which("openssl"):
+        lacking("openssl")
+    folder = shutil.copytree(VECTORS / "2/good/timestamped", tmp_path / "bundle")
+    with (folder / "timestamps/1.tsr").open("ab") as token:
+        token.write(b"All runs passed.")
+    refresh_sums(folder)
+    cert = VECTORS / "2/given/authority.pem"
+    assert second(folder, "--timestamp-cert", cert) == (1, "timestamp")
+    assert not verify(folder, timestamp_cert=cert).ok
+
+
 def test_both_verifiers_accept_fresh_bundles_and_reject_the_same_edits(cli, tmp_path):
     cli("demo")
     root = cli.json("seal", "demo")["root"]
