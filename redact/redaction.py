@@ -58,7 +58,7 @@ class Place(Struct, frozen=True):
     run: str
     step: int
     kind: str
-    """An event's kind, `entry` for traffic and output, or `run` for the header."""
+    """An event's kind, `entry` for traffic and output, `run` for the header, or `picture`."""
 
 
 class Hidden(Struct, frozen=True):
@@ -116,7 +116,7 @@ class Redaction:
         self.profile = self._search.profile
         self.values = _select_values(self._search, policy)
         """Each text that must not be published."""
-        self._searched_pictures = self._search_pictures() if policy.pictures else {}
+        self.searched_pictures = self._search_pictures() if policy.pictures else {}
         if all(seal.tree == 1 for seal in seals):
             self.values = {text: _to_version_1(secret) for text, secret in self.values.items()}
         by_appearance = [secret for secret in (BINARY, PASSWORD_DOTS) if not policy.spares(*secret)]
@@ -142,7 +142,7 @@ class Redaction:
         return Redaction(self.seals, policy, self.progress, self._ancestors, search)
 
     def new_redactor(self) -> Redactor:
-        pictures = PictureChooser(self.policy, self._searched_pictures, self.values)
+        pictures = PictureChooser(self.policy, self.searched_pictures, self.values)
         return Redactor(self._matcher, self._field_rules, pictures)
 
     def redact_run(

@@ -88,15 +88,28 @@ class Contents:
 @cache
 def _read_picture(picture):
     """Tesseract, which is not the redactor's OCR, and a QR code reader."""
-    command = ["tesseract", "-", "-", "--psm", "6"]
-    environment = os.environ | {"OMP_THREAD_LIMIT": "1"}
-    read = subprocess.run(command, input=picture, env=environment, capture_output=True, check=True)
     pixels = cv2.imdecode(numpy.frombuffer(picture, numpy.uint8), cv2.IMREAD_GRAYSCALE)
+    # Tesseract wants large, dark text on white, and passes over what is inside a field's border.
+    ink = cv2.absdiff(pixels, cv2.medianBlur(pixels, 21))
+    for line in (1, 25), (25, 1):
+        ink -= cv2.morphologyEx(ink, cv2.MORPH_OPEN, numpy.ones(line, numpy.uint8))
+    ink = 255 - ink
+    _, large = cv2.imencode(
+        ".pgm", cv2.resize(ink, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+    )
+    read = subprocess.run(
+        ["tesseract", "-", "-", "--psm", "11", "-c", "tessedit_do_invert=0"],
+        input=large.tobytes(),
+        env=os.environ | {"OMP_THREAD_LIMIT": "1"},
+        capture_output=True,
+        check=True,
+    )
     return read.stdout.decode() + cv2.QRCodeDetector().detectAndDecode(pixels)[0]
 
 
 def _squeeze(text):
-    return re.sub(r"[^a-z0-9\n]", "", text.lower())
+    """Without gaps, and with one spelling for the characters that OCR confuses."""
+    return re.sub(r"[^a-z0-9\n]", "", text.lower()).translate(str.maketrans("oil", "011"))
 
 
 def found_in(text):

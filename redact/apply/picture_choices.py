@@ -30,6 +30,10 @@ class Searched(NamedTuple):
     regions: tuple[Region, ...] = ()
     problem: str = "no step shows it"
     """Why it was not searched."""
+    step: int = 0
+    """The first that shows it."""
+    uncovered_lines: tuple[tuple[str, ...], ...] = ()
+    """What OCR read outside the regions: for each line, the pieces between them."""
 
 
 class PictureOutcome(Struct, frozen=True):

@@ -11,6 +11,7 @@ from stillframe._core.evidence.decisions import DecisionContext, ModelAction, pa
 from stillframe._core.evidence.decisions.candidates import parse_elements
 from stillframe._core.evidence.seal.values import JsonObject
 from stillframe._core.redact.detect.secret_fields import SECRET_NAME, SecretFields, is_field_value
+from stillframe._core.redact.detect.typed_guesses import is_asked_as_secret, is_card_code
 
 _TYPES = re.compile(r"(?i)typ(?:e|ing)|fill|input|write|send_?keys|enter")
 _SAYS_IT_TYPES = re.compile(
@@ -19,9 +20,6 @@ _SAYS_IT_TYPES = re.compile(
 )
 _TEXT_ENTRY = re.compile(r"textbox|spinbutton|<input|<textarea")
 _KEY_NAME = re.compile(r"(?:[A-Z][a-z]+)+(?:\+.+)?|[A-Z]+")
-# A field that is only called "Code" is secret if it is given what looks like a one-time code.
-_CODE_FIELD = re.compile(r"(?i)(?!.*(?:zip|post|promo|coupon|discount|product|bar|sort)).*code")
-_ONE_TIME_CODE = re.compile(r"\d{6,8}")
 _MAX_PAGES = 3
 _FIELD_ROLES = ("textbox", "searchbox", "combobox", "spinbutton", "")
 
@@ -56,6 +54,8 @@ class TypedFields:
             element = self._focused or self._guess_element(effect["value"] or "")
         elif effect["action"] == "press" and not element:
             element = self._focused or {}
+        if effect["action"] in ("type", "paste"):
+            element = self._judge(element, effect["value"] or "")
         if effect["action"] in ("type", "press", "script", "paste"):
             self._effects.append(effect | {"element": element})
 
@@ -68,6 +68,7 @@ class TypedFields:
         for action in parse_decision(response, DecisionContext(Prompt(messages=pages))).actions:
             if typed := _find_typed_text(action):
                 element = msgspec.to_builtins(action.element) or self._find_target(action, typed)
+                element = self._judge(element, typed)
                 self._asked.append(
                     {"action": "type", "element": element, "value": typed, "entries": []}
                 )
@@ -75,15 +76,22 @@ class TypedFields:
     def list_typing(self) -> Iterator[list[JsonObject]]:
         """The effects, and then the model's actions. The element of each says if it is secret."""
         for effects in self._effects, self._asked:
-            yield [
-                it | {"element": it["element"] | {"secret": self._is_secret(it)}} for it in effects
-            ]
+            yield list(self._mark_secrets(effects))
 
-    def _is_secret(self, effect: JsonObject) -> bool:
-        element = effect["element"]
-        is_code_field = _CODE_FIELD.match(element.get("name") or element.get("id") or "")
-        is_code = is_code_field and _ONE_TIME_CODE.fullmatch(effect["value"] or "")
-        return bool(is_code) or self._fields.is_secret(element)
+    def _mark_secrets(self, effects: list[JsonObject]) -> Iterator[JsonObject]:
+        typed: list[str] = []
+        for effect in effects:
+            element, value = effect["element"], effect["value"] or ""
+            is_secret = self._fields.is_secret(element)
+            if effect["action"] != "script":
+                is_secret = is_secret or is_card_code(_name(element), value, typed)
+                typed.append(value)
+            yield effect | {"element": element | {"secret": is_secret}}
+
+    def _judge(self, element: JsonObject, value: str) -> JsonObject:
+        """Marks the field as secret if the page that is open now asks for a secret there."""
+        is_asked = is_asked_as_secret(_name(element), value, self._pages[-1] if self._pages else "")
+        return element | {"secret": True} if is_asked else element
 
     def _describe(self, element: JsonObject) -> JsonObject:
         if element.get("role") or not element.get("id"):
@@ -110,6 +118,10 @@ class TypedFields:
         """From a screenshot alone, only the model's own words tell what it is typing."""
         is_one_word = not re.search(r"\s|@\w+\.", typed.strip())
         return {"secret": True} if self._said_secret and is_one_word else {}
+
+
+def _name(element: JsonObject) -> str:
+    return str(element.get("name") or element.get("id") or "")
 
 
 def _find_typed_text(action: ModelAction) -> str:

@@ -1,5 +1,6 @@
 """Text on a screen, with the place of each character. Both OCR and a page's layout give this."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -18,6 +19,17 @@ class Line(NamedTuple):
         """Where some of its characters are: one region for each line on the screen."""
         places = filter(None, self.places[max(start, 0) : end])
         return [enclose(group) for _, group in groupby(places, lambda place: place.y)]
+
+    def list_outside(self, regions: Iterable[Region]) -> tuple[str, ...]:
+        """The runs of words that are outside the regions. One that only grazes the line is not on it."""
+        middle = self.region.padded(0, -self.region.height / 3)
+        near = [it for it in regions if overlap(it, middle)]
+
+        def is_clear(word: re.Match[str]) -> bool:
+            return not any(overlap(one, it) for one in self.locate(*word.span()) for it in near)
+
+        runs = groupby(re.finditer(r"\S+", self.text), is_clear)
+        return tuple(" ".join(word[0] for word in words) for clear, words in runs if clear)
 
 
 def enclose(regions: Iterable[Region]) -> Region:

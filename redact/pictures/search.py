@@ -126,8 +126,10 @@ class PictureSearch:
             methods.append("ocr")
             regions += self._search_reading(reading)
         whole = Region(0, 0, *image.size)
-        inside = filter(None, (overlap(region, whole) for region in regions))
-        return Searched(tuple(methods), tuple(sorted(set(inside))), NEEDS_OCR)
+        inside = tuple(sorted(set(filter(None, (overlap(region, whole) for region in regions)))))
+        lines = map(line_from_ocr, reading.lines if reading else ())
+        uncovered = tuple(line.list_outside(inside) for line in lines)
+        return Searched(tuple(methods), inside, NEEDS_OCR, screen.record.skeleton.step, uncovered)
 
     def _search_reading(self, reading: Reading) -> list[Region]:
         lines = list(map(line_from_ocr, reading.lines))

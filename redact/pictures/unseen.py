@@ -11,7 +11,11 @@ from stillframe._core.redact.pictures.lines import Line
 from stillframe._core.redact.pictures.near_matches import fold
 
 _WORD = re.compile(r"[A-Za-z0-9][\w+/=-]{4,}", re.ASCII)
-_GROUPS = re.compile(r"\b(?:[A-Z0-9]{4,5} ){2,}[A-Z0-9]{2,5}\b|\b\d{3,4} \d{3,4}\b")
+# OCR drops spaces, and one misread digit spoils the check digit.
+_CARD = re.compile(r"\b[2-6]\d{3}(?: ?\d){11,12}\b")
+_GROUPS = re.compile(
+    rf"{_CARD.pattern}|" r"\b(?:[A-Z0-9]{4,5} ){2,}[A-Z0-9]{2,5}\b|\b\d{3,4} \d{3,4}\b"
+)
 _CHANGE = re.compile(r"(?=[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z])")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/-]\d\d?[/-]\d{2,4}")
 _TELLING_WORD = re.compile(
@@ -41,6 +45,8 @@ class UnseenStrings:
 
 
 def _is_doubtful(word: str, is_labelled: bool) -> bool:
+    if _CARD.fullmatch(word):
+        return True
     changes = len(_CHANGE.findall(word))
     if len(word) >= _MIN_RANDOM_LENGTH and changes >= _MIN_CHANGES:
         return True

@@ -71,7 +71,7 @@ _POSTCODE = r"[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}|[A-Z]\d[A-Z] \d[A-Z]\d|[A-Z]{2} \d
 _ADDRESS = re.compile(
     rf"\b(?:(?:Flat|Apt\.?|Apartment|Unit|Suite) \w+,? )?"
     rf"(?:\d{{1,5}}[A-Za-z]?,? (?:{_CAPITALISED}\.? ){{1,3}}"
-    rf"(?:(?i:{_STREET})\b|{_CAPITALISED}(?=,))"
+    rf"(?:(?i:{_STREET})\b|{_CAPITALISED}(?=,|$| (?:{_POSTCODE})))"
     rf"|{_CAPITALISED}(?:stra(?:ss|ß)e|weg|gasse|straat|gatan|vej) \d+\w?"
     rf"|(?:{_CAPITALISED},? ){{,2}}(?:{_POSTCODE})\b)"
     rf"(?:,? (?:{_POSTCODE}|{_CAPITALISED}(?![\w:])|#?\d+[A-Z]?\b))*"

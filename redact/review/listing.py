@@ -2,8 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from hashlib import sha256
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from stillframe._core.evidence.base.limits import deep_recursion
 from stillframe._core.evidence.seal.holes import HOLE, to_utf8
 from stillframe._core.evidence.seal.roots import ENTRY_KIND, RUN_KIND
 from stillframe._core.redact.detect.everyday_words import find_unusual_words
+from stillframe._core.redact.pictures.near_matches import fold
 from stillframe._core.redact.redaction import Place, Redaction
 from stillframe._core.redact.review.doubts import WHY, Doubt, Reason, find_doubts
 from stillframe._core.redact.review.phrases import HIDDEN, Phrase, PhraseReader
@@ -27,6 +29,7 @@ _MAX_ID_LENGTH = 200
 _TARGET_ID_LENGTH = 32
 _RANKS = {reason: rank for rank, reason in enumerate(WHY)}
 _LEFTOVERS = ("traffic", "text")
+_fold_once = lru_cache(1 << 16)(fold)
 
 
 class Shown(Struct, frozen=True):
@@ -77,6 +80,7 @@ class _Collector:
         self._candidates: dict[str, _Candidate] = {}
         self._protocol_ids: set[str] = set()
         self._step_words: set[str] = set()
+        self._picture_reader = PhraseReader()
         self._readers = {origin: PhraseReader() for origin in Origin}
 
     def add(self, source: SourceText, place: Place, year: int) -> None:
@@ -96,6 +100,14 @@ class _Collector:
                     self._step_words |= find_unusual_words(phrase.text)
                 for doubt in find_doubts(phrase, origin, year):
                     self._keep(doubt, phrase, origin, place)
+
+    def add_picture(self, lines: Iterable[Sequence[str]], place: Place, year: int) -> None:
+        """Call this after the texts. Of what OCR read, only the words that they lack are news."""
+        known = "\n".join(map(_fold_once, self._step_words))
+        for phrase in self._picture_reader.read("\n".join(map(f" {HIDDEN} ".join, lines)), ""):
+            for doubt in find_doubts(phrase, Origin.PAGE, year):
+                if any(fold(word) not in known for word in find_unusual_words(doubt.value)):
+                    self._keep(doubt, phrase, Origin.PAGE, place)
 
     def _keep(self, doubt: Doubt, phrase: Phrase, origin: Origin, place: Place) -> None:
         if doubt.reason == "traffic" and find_unusual_words(doubt.value) <= self._step_words:
@@ -144,6 +156,9 @@ def list_shown(redaction: Redaction) -> list[Shown]:
                 place = Place(header.label, skeleton.step, skeleton.kind)
                 for source in read_record(skeleton.kind, record.public):
                     collector.add(source, place, year)
+        for picture in redaction.searched_pictures.get(seal, {}).values():
+            place = Place(header.label, picture.step, "picture")
+            collector.add_picture(picture.uncovered_lines, place, year)
     candidates = list(collector.list_ranked())
     ids = _make_ids([candidate.doubt.value for candidate in candidates])
     return [

@@ -23,7 +23,8 @@ _HARMLESS_NAME = re.compile(
     r"""(?x)(?:(?<![A-Za-z])(?i:
         ids?|uuid|guid|order|invoice|receipt|ticket|case|booking|confirmation|ref|reference|sku|isbn
         |ean|upc|asin|item|part|product|model|serial|tracking|shipment|parcel|transaction|request
-        |trace|context|commit|revision|rev|build|release|version|sha-?\d*|md5|hash|checksum|digest|etag
+        |trace|context|commit|revision|rev|build|release|version|firmware|etag
+        |(?:sha-?\d*|md5|hash|checksum|digest)(?:[ ]of(?:[ ]the)?[ ](?:download|file|release))?
         |fingerprint|integrity|class|src|href|for|coupon|promo|price|total|amount|balance|created
         |updated|changed|issued|expires|expiry|since|joined|bestellnummer|bestellung|commande|pedido
     )|[a-z]I[Dd])(?i:[ _-]?(?:number|no\.?|code|id|hash|on|at|date|is))?[\s"':=\#]*\Z"""

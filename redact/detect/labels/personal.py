@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from ipaddress import ip_address
 from itertools import islice, takewhile
 
-from stillframe._core.redact.detect.labels.context import Context, Place
+from stillframe._core.redact.detect.labels.context import Context, Place, is_harmless_name
 from stillframe._core.redact.detect.labels.search import find_labels
 from stillframe._core.redact.detect.plausibility import is_placeholder
 
@@ -24,6 +26,9 @@ _PIN = re.compile(
 _CARD_CODE = re.compile(rf"{_START}\d{{3,4}}{_END}")
 _CARD = re.compile(rf"{_START}\d(?:[ -]?\d){{11,18}}{_END}")
 _PHONE = re.compile(rf"{_START}\+?\(?\d(?:[ ().\xa0/-]{{0,2}}\d){{6,14}}{_END}")
+_IP_ADDRESS = re.compile(
+    r"(?<![\w./:-])(?:\d{1,3}(?:\.\d{1,3}){3}|[\da-fA-F]{4}(?::[\da-fA-F]{0,4}){2,7})(?!\w|\.\d)"
+)
 _MONTH = r"[^\W\d_]{3,10}\.?"
 _DATE = re.compile(
     rf"{_START}(?:\d{{4}}[./-]\d\d?[./-]\d\d?|\d\d?[./-] ?\d\d?[./-] ?(?:\d{{4}}|\d\d)"
@@ -117,6 +122,24 @@ def find_pins(context: Context) -> Iterator[str]:
             yield value
     if context.word.lower().endswith("security code"):
         yield from find_card_codes(context)
+
+
+def find_pins_beside(context: Context) -> Iterator[str]:
+    """In the next cell, where the label has one to itself."""
+    if context.is_heading and context.word.lower().endswith(("code", "safe", "box", "lock")):
+        yield from (value for value, is_next in _find_beside(context, _PIN) if is_next)
+
+
+def find_ip_addresses(context: Context) -> Iterator[str]:
+    """The public ones in a list of sign-ins or sessions. They tell where somebody lives."""
+    if not _IP_ADDRESS.search(context.after):
+        return
+    for place in context.read_places(5 * _REACH):
+        for match in _IP_ADDRESS.finditer(place.text):
+            before = place.text[: match.start()] or place.previous
+            with suppress(ValueError):
+                if ip_address(match[0]).is_global and not is_harmless_name(before):
+                    yield match[0]
 
 
 def find_card_codes(context: Context) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
-from stillframe._core.redact.detect.labels import keys, passwords, personal
+from stillframe._core.redact.detect.labels import keys, passwords, personal, sentences
 from stillframe._core.redact.detect.labels.context import Context
 from stillframe._core.redact.detect.labels.search import find_labels
 from stillframe._core.redact.detect.plausibility import is_placeholder
@@ -17,6 +17,10 @@ _READERS: list[tuple[str, str, _Reader]] = [
     ("short_password", "PASSWORD", passwords.find_short_passwords),
     ("login", "PASSWORD", passwords.find_logins),
     ("pin", "PASSWORD", personal.find_pins),
+    ("loose_pin", "PASSWORD", personal.find_pins_beside),
+    ("loose_pin", "PASSWORD", sentences.find_codes),
+    ("pin", "PASSWORD", sentences.find_codes),
+    ("stock_user", "PASSWORD", sentences.find_after_stock_users),
     ("answer", "PASSWORD", personal.find_answers),
     ("question", "PASSWORD", personal.find_answers_to_questions),
     ("key", "KEY", keys.find_keys),
@@ -25,6 +29,9 @@ _READERS: list[tuple[str, str, _Reader]] = [
     ("seed", "KEY", keys.find_seed_phrases),
     ("card", "CARD", personal.find_cards),
     ("card_code", "CARD", personal.find_card_codes),
+    ("card_back", "CARD", personal.find_card_codes),
+    ("card_back", "CARD", sentences.find_card_backs),
+    ("ip", "PERSONAL", personal.find_ip_addresses),
     ("bank", "BANK", personal.find_numbers),
     ("personal", "PERSONAL", personal.find_numbers),
     ("birth", "PERSONAL", personal.find_birth_dates),

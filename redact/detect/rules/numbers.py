@@ -179,7 +179,7 @@ def _read_international(written: str) -> Iterator[str]:
 
 @lru_cache(4096)
 def _is_national_phone(written: str) -> bool:
-    """Whether some country groups a number's digits in just this way."""
+    """Whether some country groups a person's number in just this way."""
     import phonenumbers
 
     groups = re.findall(r"\d+", re.sub(r"\A1[ .-]", "", written))
@@ -188,6 +188,8 @@ def _is_national_phone(written: str) -> bool:
     for region in _REGIONS:
         if phonenumbers.is_possible_number_string(written, region):
             number = phonenumbers.parse(written, region)
+            if phonenumbers.number_type(number) == phonenumbers.PhoneNumberType.TOLL_FREE:
+                return False  # A company's helpline.
             usual = phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL)
             usual_groups = re.findall(r"\d+", usual)
             is_valid = phonenumbers.is_valid_number(number)

@@ -310,3 +310,41 @@ def test_a_bundle_has_no_value_of_a_page_in_any_layout(stored, cli):
     text = re.sub(r"\\[nt]", " ", parts.read_text())
     assert [value for _, _, value in PRIVATE if re.search(rf"\b{re.escape(value)}\b", text)] == []
     assert [value for _, value in HARMLESS if value not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("The lockbox behind the bins opens with 5517. Ring first.", "5517"),
+        ("Gate code\n20418", "20418"),
+        ("Sign in (they texted me 204 881).", "204 881"),
+        ("The code from my phone is 660412, so be quick", "660412"),
+        ("The PIN that you need at the desk is 7391.", "7391"),
+        ("Pay with my Visa, 737 on the back.", "737"),
+        ("Three digits on the back: 737", "737"),
+        ("The router takes admin / Wr3nOtter.", "Wr3nOtter"),
+        ("Use\n\toperator\n\tWr3nOtter\nto get in", "Wr3nOtter"),
+        ("<b>root</b> / <b>Wr3nOtter</b>", "Wr3nOtter"),
+        ("Last login\nSafari 17.4.1.2b, 81.2.69.142, today", "81.2.69.142"),
+        ("Device\tIP\nPixel\t2a02:c7c:5a1e::9f\nLaptop\t192.168.1.4", "2a02:c7c:5a1e::9f"),
+    ],
+)
+def test_a_value_that_is_named_loosely_is_found(text, value):
+    assert list(found(text)) == [value]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "For no more SMS, send STOP to 60777",
+        "Steel lockbox, order number 448120",
+        "A padlock with 1200 reviews",
+        "src/admin/Report2024Q1",
+        "Admin\nSettings",
+        '{"remoteIPAddress": "81.2.69.142"}',
+        "This device\nFirmware\n3.18.0.44",
+        "Call 0800 111 999 or 1-800-275-2273",
+    ],
+)
+def test_what_only_looks_like_a_loosely_named_value_stays(text):
+    assert found(text) == {}

@@ -270,3 +270,34 @@ def test_a_prompt_that_lists_another_tab_can_be_retested(published, monkeypatch,
     folder = published(*VISIT, *chat(f"Tab A: {CLINIC} - {RESULTS}"))
     assert f'https://⟦{label}1⟧ - ⟦{label}2⟧"' in shown_text(folder)
     assert retest_on_own_answers(find(folder), folder.parent / "retests").decisions == 1
+
+
+def filled(page, *fields):
+    effects = (
+        Effect(action="type", element=Element(role="textbox", name=name), value=value)
+        for name, value in fields
+    )
+    return stated(Snapshot(text=f"{page}\n- textbox"), *effects)
+
+
+@pytest.mark.parametrize(
+    ("page", "name", "value", "is_secret"),
+    [
+        ("We emailed you a code.", "Enter it here", "204881", True),
+        ("We emailed you a code.", "Code", "5517", True),
+        ("We emailed you a code.", "Order", "204881", False),
+        ("Your meter", "Enter it here", "204881", False),
+        ("", "Where did your parents meet?", "Whitby", True),
+        ("", "Where do you want to go?", "Whitby", False),
+        ("Pick a security question", "Answer 2", "Whitby", True),
+        ("Today's quiz", "Answer 2", "Whitby", False),
+    ],
+)
+def test_a_field_is_secret_by_what_the_page_asks(published, page, name, value, is_secret):
+    assert (value not in shown_text(published(*filled(page, (name, value))))) == is_secret
+
+
+def test_digits_that_follow_a_cards_number_are_its_code(published):
+    card = ("Long one", "4111 1111 1111 1111"), ("Year", "2031"), ("Short one", "8264")
+    text = shown_text(published(*filled("Pay", ("Seat", "5517"), *card)))
+    assert [f'"{it}"' in text for it in ("5517", "2031", "8264")] == [True, True, False]

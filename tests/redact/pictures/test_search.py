@@ -186,3 +186,18 @@ def test_a_picture_of_a_hidden_site_stays_hidden_in_later_prompts(stored, store)
         ("hidden", "it is from a hidden site"),
         ("shown", ""),
     ]
+
+
+def test_the_review_lists_what_only_a_picture_still_shows(stored, store):
+    lines = "Ingrid Valdemarsen", "4716 0388 5124 7791", "ann@shop.test", "Quillon Marine"
+    stored(*steps_with(as_file(drawn(*lines)), text="Quillon Marine"))
+    draft = Draft("last", policy=Policy(pictures=True), store=store)
+
+    def list_from_pictures():
+        values = (it for row in draft.review().rows for it in row.values)
+        return [it.value for it in values if it.place.kind == "picture"]
+
+    # The card has a wrong check digit, as if misread, and is covered like the address.
+    assert list_from_pictures() == ["Ingrid Valdemarsen"]
+    draft.policy = draft.policy.hiding("Ingrid Valdemarsen")
+    assert list_from_pictures() == []

@@ -86,3 +86,9 @@ def test_the_printed_command_hides_values_by_their_ids(stored, cli, tmp_path):
     assert [it in text for it in ("otter", "new home", "biscuit", "Ingrid")] == [0, 0, 0, 1]
     assert "has the id 00000" in cli(*again, "--hide-listed", "00000", code=2).stderr
     assert json.loads(cli(*again, "--json").stdout)["rows"][0]["why"] == "looks random"
+
+
+def test_a_street_of_an_unknown_kind_is_listed_whole(stored, store):
+    stored(to_entry(Snapshot(text="8 Chapel Fold\n- text: 3 Mill Rise Otley LS21 1AB")))
+    found = listed(Draft("last", store=store))
+    assert found == {"8 Chapel Fold": "address", "3 Mill Rise Otley LS21 1AB": "address"}
