@@ -1,7 +1,7 @@
 """What is left of a logged-in run once it is published: `python -m bench.account_study FOLDER`.
 
 It records browser-use and Playwright on an account site, unless FOLDER has the runs already, and
-publishes each without and with a profile. It needs tesseract. A second argument is a Python that
+publishes each in three ways. It needs tesseract. A second argument is a Python that
 can run peers.py. Exits 1 if a target is missed.
 """
 
@@ -17,7 +17,12 @@ from bench.account_study.search import Contents, found_in
 from bench.account_study.values import HERE, PLANTED
 
 PRIVATE = "credential", "own", "other"
-SETTINGS = {"defaults": [], "profile": ["--profile", HERE / "profile.toml"]}
+SETTINGS = {
+    # What OCR finds is hidden in the text too, so the text must also be tried without it.
+    "text": [],
+    "pictures": ["--pictures"],
+    "profile": ["--pictures", "--profile", HERE / "profile.toml"],
+}
 
 
 def show(title, values, among):
@@ -43,7 +48,7 @@ def compare(title, shown, recorded):
 def publish(folder, name, options):
     shutil.rmtree(folder / name, ignore_errors=True)
     before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
-    done = stillframe(folder, "publish", "account", "--pictures", "--out", name, *options)
+    done = stillframe(folder, "publish", "account", "--out", name, *options)
     if done.returncode:
         sys.exit(done.stderr)
     seconds = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
@@ -52,7 +57,7 @@ def publish(folder, name, options):
 
 
 def review(folder, options, missed):
-    done = stillframe(folder, "publish", "account", "--pictures", "--review", "--json", *options)
+    done = stillframe(folder, "publish", "account", "--review", "--json", *options)
     rows = json.loads(done.stdout)["rows"]
     listed = found_in("\n".join(it["value"] for row in rows for it in row["values"]))
     print(f"  review: {len(rows)} rows, {sum(len(row['values']) for row in rows)} values")
@@ -98,8 +103,9 @@ def study(folder, peers):
         print(f"{folder.name}, {name}")
         bundle = publish(folder, name, options)
         left, hidden = compare("text", found_in(bundle.text), in_text)
-        left |= compare("pixels", found_in(bundle.in_pixels()), in_pixels)[0]
-        is_met &= not any(it.kind == "credential" or options for it in left)
+        if "--pictures" in options:
+            left |= compare("pixels", found_in(bundle.in_pixels()), in_pixels)[0]
+        is_met &= not any(it.kind == "credential" or name == "profile" for it in left)
         is_met &= len(hidden) * 10 <= len(in_text - private(in_text))
         is_met &= review(folder, options, left) & verify_and_replay(folder, name)
     if peers:

@@ -115,6 +115,8 @@ def _squeeze(text):
 def found_in(text):
     """The planted values in a text. A harmless one must be whole, as a reader needs it."""
     squeezed = _squeeze(text)
+    # The recorder notes which line of the agent's source read the clock.
+    no_line_numbers = re.sub(r"(?<=[a-z]):\d+$", "", text, flags=re.MULTILINE)
 
     def is_there(planted):
         value = _squeeze(planted.text)
@@ -126,6 +128,6 @@ def found_in(text):
         if len(value) >= 8:
             return value.removeprefix("0") in squeezed
         # A short value turns up by chance inside hashes and times.
-        return re.search(rf"(?i)(?<![\w.+/-]){re.escape(planted.text)}(?![\w+/])", text)
+        return re.search(rf"(?i)(?<![\w.+/-]){re.escape(planted.text)}(?![\w+/])", no_line_numbers)
 
     return set(filter(is_there, PLANTED))

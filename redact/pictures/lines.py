@@ -21,7 +21,7 @@ class Line(NamedTuple):
         return [enclose(group) for _, group in groupby(places, lambda place: place.y)]
 
     def list_outside(self, regions: Iterable[Region]) -> tuple[str, ...]:
-        """The runs of words that are outside the regions. One that only grazes the line is not on it."""
+        """The runs of words outside the regions. A region that only grazes the line is ignored."""
         middle = self.region.padded(0, -self.region.height / 3)
         near = [it for it in regions if overlap(it, middle)]
 

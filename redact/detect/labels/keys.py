@@ -42,6 +42,7 @@ _CODE = re.compile(
     r"|[A-Za-z0-9]{6,32})(?![\w/@-]|[.:]\w)",
     re.ASCII,
 )
+_TO_PHONE = re.compile(r"(?i)\b(?:call|ring|dial|phone)(?: us)?(?: on| at)?:? \Z")
 _TWO_GROUPS = re.compile(r"([A-Za-z0-9]{4,6}) [A-Za-z0-9]{4,6}")
 _SEED_WORD = re.compile(r"(?:\d{1,2}[.):]? ?)?([a-z]{3,8}),?")
 _SEED_PHRASE = re.compile(r"(?<![\w'])(?:(?:\d{1,2}[.)]? ?)?[a-z]{3,8}\b,? ?){12,}")
@@ -182,7 +183,8 @@ def find_codes(context: Context) -> Iterator[str]:
 def _list_codes(text: str) -> list[tuple[str, int]]:
     if (pair := _TWO_GROUPS.fullmatch(text)) and len(text) == 2 * len(pair[1]) + 1:
         return [(text, 0)]
-    return [(match[0], match.start()) for match in _CODE.finditer(text)]
+    found = ((match[0], match.start()) for match in _CODE.finditer(text))
+    return [(code, at) for code, at in found if not _TO_PHONE.search(text, max(at - 16, 0), at)]
 
 
 def _is_code(code: str, is_alone: bool) -> bool:

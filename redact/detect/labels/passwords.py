@@ -56,6 +56,9 @@ _END_OF_CLAUSE = re.compile(r"\S+(?:[.,;)]|\s*\Z| (?:and|then|to|on|at|und|an|et
 _PARAMETER_NAME = re.compile(r"(?:\A|[?&])[\w\[\].-]*\Z")
 _NEXT_PARAMETER = re.compile(r"&(?:amp;)?[a-z_]{2}[\w.%\[\]-]*=|;[A-Za-z][A-Za-z ]{2,}=|;\Z")
 _GOES_ON_AS_CODE = re.compile(r"""[\w/=.,(-]|["']?\)|["'], ?["']\w+["']\)""")
+_ENDS_IN_VERB = re.compile(
+    rf"(?i)(?:(?:for|of)(?: \S+){{1,4}} )?(?:(?:has been|was|is) (?:re)?(?:set|changed) )?{_IS}"
+)
 _FOR_AN_APP = re.compile(r"(?i)\b(?:app|application|specific|generated|device)\b")
 _GROUPS = re.compile(r"(?<![\w-])[a-z0-9]{4}([ -])[a-z0-9]{4}(?:\1[a-z0-9]{4}){2,5}(?![\w-])")
 _PHRASE = re.compile(
@@ -164,6 +167,10 @@ def _find_on_page(context: Context) -> Iterator[str]:
     if _GOES_ON_AS_CODE.match(context.line) and not context.tag:
         return
     is_announced = context.line.rstrip().endswith(":")
+    # A password in bold type is a cell of its own, in the middle of its sentence.
+    own, *others = context.read_places(1)
+    if _ENDS_IN_VERB.fullmatch(own.text):
+        yield from (it.text for it in others if _is_password_cell(it, False, reach=1))
     is_for_an_app = bool(_FOR_AN_APP.search(context.before))
     if not (is_announced or is_for_an_app or context.is_heading):
         return

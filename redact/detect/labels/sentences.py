@@ -23,9 +23,12 @@ _SITE_RULES = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[^\s/=]{8,32}")
 
 def find_codes(context: Context) -> Iterator[str]:
     """`The key safe by the door opens with 4092`, or `the text they sent says 739154`."""
-    match = _CODE_IN_CLAUSE.match(context.line)
+    own, *others = (place.text for place in context.read_places(1))
+    # A code in bold type is a cell of its own, in the middle of its sentence.
+    sentence = " ".join(["", own, *others])
+    match = _CODE_IN_CLAUSE.match(sentence)
     if match and _LEADS_TO_CODE.search(context.word + match["gap"]):
-        is_count = _NOUN.match(context.line, match.end())
+        is_count = _NOUN.match(sentence, match.end())
         if not is_count and not is_harmless_name(match["gap"]):
             yield match["code"]
 
