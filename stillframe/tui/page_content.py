@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from itertools import takewhile
 
+from stillframe._core.evidence.base.text import one_line
 from stillframe._core.evidence.datamodel.events import Prompt, Response, Snapshot
 from stillframe._core.evidence.decisions import Candidate
 from stillframe._core.evidence.decisions.chosen_element import (
@@ -48,7 +49,11 @@ def _choose_page(view: StepView) -> Snapshot | None:
         return step.still
     if later := snapshots_with_content(step.snapshots):
         return view.carried_page or choose_fullest(later)
-    told = (it for it in step.snapshots if it.url or it.title or it.error or it.hidden_fields)
+    told = (
+        it
+        for it in step.snapshots
+        if it.url or it.title or it.image or it.error or it.hidden_fields
+    )
     return view.carried_page or next(told, None)
 
 
@@ -58,6 +63,9 @@ def _build_readable(view: StepView, page: Snapshot) -> PaneContent:
     place = page.title or page.url or ""
     if page.url:
         document.add_line(page.url, styles.FAINT)
+    address_size = document.size
+    if view.picture and view.picture.why_absent:
+        document.add_line(one_line(view.picture.why_absent, 300), styles.FAINT)
     for snapshot in view.step.snapshots:
         document.add_hidden(snapshot)
         if snapshot.error:
@@ -74,7 +82,7 @@ def _build_readable(view: StepView, page: Snapshot) -> PaneContent:
         view.step.response
     ):
         remark = "after the decision · "
-    return PaneContent(document, "Page", remark + place)
+    return PaneContent(document, "Page", remark + place, document.size == address_size)
 
 
 def _loses_match(view: StepView, readable: StyledDocument) -> bool:

@@ -22,6 +22,7 @@ class StepPicture(NamedTuple):
     time: float | None = None
     remark: str = ""
     """Where it is from, unless it shows the page on which the step was decided."""
+    address: str | None = None
 
     @property
     def why_absent(self) -> str | None:
@@ -47,7 +48,7 @@ def list_pictures(step: Step) -> list[StepPicture]:
         if isinstance(event, Snapshot) and event.image:
             # A second look at a page that nothing has changed shows the same elements.
             boxes = boxes if boxes == [] else []
-            pictures.append(StepPicture(event.image, boxes, event.time, remark))
+            pictures.append(StepPicture(event.image, boxes, event.time, remark, event.url))
         elif isinstance(event, Effect) and boxes is not None:
             if event.element and event.element.box and event in acted:
                 boxes.append(event.element.box)

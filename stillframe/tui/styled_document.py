@@ -98,3 +98,5 @@ class PaneContent(NamedTuple):
     document: StyledDocument
     title: str
     subtitle: str = ""
+    is_only_address: bool = False
+    """Whether a page pane has nothing that the picture's caption would not say."""

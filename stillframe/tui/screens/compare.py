@@ -1,5 +1,6 @@
 """The screen that shows two runs, or a run and its retests, side by side and step by step."""
 
+import time
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -26,8 +27,7 @@ from stillframe.tui.widgets.virtual_table import TableColumn
 from stillframe.tui.workspace import Workspace
 
 _AGREEMENT_SIGNS = {True: ("= ", ""), False: ("≠ ", styles.NOTICE), None: ("  ", styles.FAINT)}
-_ROWS_PER_REDRAW = 100
-_POLL_INTERVAL_SECONDS = 0.2
+_REDRAW_INTERVAL_SECONDS = 0.2
 
 
 class CompareScreen(TableScreen):
@@ -98,28 +98,41 @@ class CompareScreen(TableScreen):
 
     def _compare(self, job: BackgroundJob) -> None:
         run, *others = self._runs
+        drawn_at = time.monotonic()
         for index, row in enumerate(compare(ProgressRun(run, job.checkpoint), others)):
             self._rows.append(row)
             if row.disagrees and not self._has_parted:
                 self._has_parted = True
                 job.call_on_ui_thread(self._show_parting, index)
-            elif index % _ROWS_PER_REDRAW == _ROWS_PER_REDRAW - 1:
-                job.call_on_ui_thread(self.show_rows, len(self._rows))
+            elif time.monotonic() > drawn_at + _REDRAW_INTERVAL_SECONDS:
+                drawn_at = time.monotonic()
+                job.call_on_ui_thread(self._show_more_rows)
+
+    def _show_more_rows(self) -> None:
+        """The step that is being read is not drawn again, or it would lose its place."""
+        if self.table.row_count:
+            self._fit_table(len(self._rows))
+            self.table.show(len(self._rows))
+        else:
+            self.show_rows(len(self._rows))
 
     def _show_parting(self, index: int) -> None:
         self.show_rows(len(self._rows), None if self.table.cursor else index)
         self.show_status(f"They first part at step {self._rows[index].step:,}.")
 
-    def show_rows(self, row_count: int, cursor: int | None = None) -> None:
+    def _fit_table(self, row_count: int) -> None:
         """The list of steps is only as high as it has to be, and leaves the rest to the runs."""
         self.table.styles.height = 1 + max(1, min(row_count, max(3, self.size.height // 7)))
+
+    def show_rows(self, row_count: int, cursor: int | None = None) -> None:
+        self._fit_table(row_count)
         super().show_rows(row_count, cursor)
         self.detail.display = not self._side_area.display
 
     def _show_result(self, _: None) -> None:
         disagreements = self._find_disagreements(len(self._rows))
         self.table.set_empty_message("There is no step to compare.")
-        self.show_rows(len(self._rows))
+        self._show_more_rows()
         steps = count(len(self._rows), "step")
         if disagreements:
             self._draw_title(f"≠ at {len(disagreements):,} of {steps}")
@@ -170,7 +183,7 @@ class CompareScreen(TableScreen):
     def _redraw_soon(self) -> None:
         if self._redraw_timer:
             self._redraw_timer.stop()
-        self._redraw_timer = self.set_timer(_POLL_INTERVAL_SECONDS, self.refresh_detail)
+        self._redraw_timer = self.set_timer(_REDRAW_INTERVAL_SECONDS, self.refresh_detail)
 
     def _open_index(self, run: Run) -> StepIndex:
         """The first run's is being filled by the screen under this one."""

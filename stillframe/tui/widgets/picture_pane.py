@@ -9,7 +9,7 @@ from rich.style import Style
 from textual.content import Content
 from textual.geometry import Size
 
-from stillframe._core.evidence.base.text import escape_controls
+from stillframe._core.evidence.base.text import escape_controls, one_line
 from stillframe._core.evidence.run import Run
 from stillframe.tui.background import BackgroundJob, run_in_background
 from stillframe.tui.graphics import GraphicsWidget
@@ -88,6 +88,7 @@ class PicturePane(RowView, can_focus=False):
             picture.remark,
             "no outline fits" if picture.boxes and not decoded.regions else "",
             "w opens it",
+            escape_controls(one_line(picture.address or "", 200)),
         ]
         caption = " · ".join(filter(None, remarks))
         if self._graphics:

@@ -66,9 +66,13 @@ class StepPanes(Container):
         picture: StepPicture | None = None,
         highlights: Sequence[Highlight] = (),
     ) -> None:
-        self._contents = contents
         self._has_picture = bool(picture and self._picture.can_draw(picture))
-        for name, content in contents.items():
+        self._contents = {
+            name: content
+            for name, content in contents.items()
+            if not (self._has_picture and content.is_only_address and len(contents) > 1)
+        }
+        for name, content in self._contents.items():
             self.pagers[name].show(content.document, content.title, content.subtitle, highlights)
         self._resize_panes()
         self._picture.show(picture if self._has_picture else None, run)
