@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 from stillframe._core.evidence.base.text import one_line
+from stillframe._core.evidence.datamodel.describe import describe_hidden
 from stillframe._core.evidence.datamodel.events import Prompt, Response, Snapshot
 from stillframe._core.evidence.decisions import Candidate
 from stillframe._core.evidence.decisions.chosen_element import (
@@ -13,9 +14,10 @@ from stillframe._core.evidence.decisions.chosen_element import (
     snapshots_with_content,
 )
 from stillframe.tui import styles
-from stillframe.tui.readable_page import MAX_READABLE_SIZE, add_readable_page, choose_fullest
+from stillframe.tui.readable_page import MAX_READABLE_SIZE, choose_fullest, set_page
 from stillframe.tui.step_view import StepView
 from stillframe.tui.styled_document import PaneContent, StyledDocument
+from stillframe.tui.styles import StyledText
 from stillframe.tui.text_diff import Hunk, diff_lines
 
 _DIFF_CONTEXT_LINES = 2
@@ -58,21 +60,17 @@ def _choose_page(view: StepView) -> Snapshot | None:
 
 
 def _build_readable(view: StepView, page: Snapshot) -> PaneContent:
-    document = StyledDocument(has_holes=view.has_holes)
-    # The title is in the pane's border, where it stays in sight.
-    place = page.title or page.url or ""
-    if page.url:
-        document.add_line(page.url, styles.FAINT)
-    address_size = document.size
+    notes: list[StyledText] = []
     if view.picture and view.picture.why_absent:
-        document.add_line(one_line(view.picture.why_absent, 300), styles.FAINT)
+        notes.append((one_line(view.picture.why_absent, 300), styles.FAINT))
     for snapshot in view.step.snapshots:
-        document.add_hidden(snapshot)
+        if hidden := describe_hidden(snapshot):
+            notes.append((hidden, styles.FAINT))
         if snapshot.error:
-            document.add_line(f"✗ {snapshot.error}", styles.BAD)
-    if page.text or page.elements:
-        add_readable_page(document, page, view.choice)
-    document.open_at(document.chosen_offset or 0)
+            notes.append((f"✗ {snapshot.error}", styles.BAD))
+    address = [(page.url, styles.FAINT)] if page.url else []
+    text, first_lines = snapshot_text(page), (*address, *notes)
+    document = set_page(text, page.elements, view.choice, first_lines, has_holes=view.has_holes)
     remark = ""
     if page is view.carried_page:
         remark = "from an earlier step · "
@@ -82,7 +80,9 @@ def _build_readable(view: StepView, page: Snapshot) -> PaneContent:
         view.step.response
     ):
         remark = "after the decision · "
-    return PaneContent(document, "Page", remark + place, document.size == address_size)
+    return PaneContent(
+        document, "Page", remark + (page.title or page.url or ""), not (text or notes)
+    )
 
 
 def _loses_match(view: StepView, readable: StyledDocument) -> bool:

@@ -121,12 +121,13 @@ def draw_blocks(picture: DecodedPicture, columns: int, rows: int) -> list[tuple[
 
 def _find_content(picture: DecodedPicture) -> tuple[float, float, float, float]:
     """The edges of all that is outlined, or has another colour than the last corner."""
-    pixels = picture.pixels
-    width, height = pixels.size
-    blank = import_module("PIL.Image").new("RGB", pixels.size, pixels.getpixel((-1, -1)))
-    edges = [import_module("PIL.ImageChops").difference(pixels, blank).getbbox()]
-    if edges[0] is None:
+    width, height = picture.pixels.size
+    small = picture.pixels.reduce(_MIN_PIXELS_PER_BLOCK)
+    blank = import_module("PIL.Image").new("RGB", small.size, small.getpixel((-1, -1)))
+    found = import_module("PIL.ImageChops").difference(small, blank).getbbox()
+    if found is None:
         return 0, 0, width, height
+    edges = [tuple(edge * _MIN_PIXELS_PER_BLOCK for edge in found)]
     edges += [(x, y, x + across, y + down) for x, y, across, down in picture.regions]
     lefts, tops, rights, bottoms = zip(*edges, strict=True)
     margin = width / 50

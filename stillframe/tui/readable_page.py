@@ -7,14 +7,17 @@ import html
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from stillframe._core.evidence.datamodel.events import Element, Snapshot
 from stillframe._core.evidence.decisions import Candidate
-from stillframe._core.evidence.decisions.chosen_element import find_element_span, snapshot_text
+from stillframe._core.evidence.decisions.chosen_element import find_element_span
 from stillframe._core.evidence.seal.holes import OPEN_BRACKET
 from stillframe.tui import styles
 from stillframe.tui.styled_document import StyledDocument
+from stillframe.tui.styles import StyledText
 
 MAX_READABLE_SIZE = 300_000
 """In characters. A larger page would take too long to set, and is shown as it was recorded."""
@@ -44,9 +47,9 @@ _ROLES_BY_LOOK = {
 }
 _LOOKS = {role: look for look, roles in _ROLES_BY_LOOK.items() for role in roles.split()}
 _CONTROLS = ("link", "button", "field", "choice")
-_SHARE_A_LINE = ("link", "button", "cell")
-_MAX_SHARING_LENGTH = 16
-"""Links this short are those of a menu, which would otherwise fill the pane."""
+_MENU_ITEMS = ("link", "button")
+_MAX_MENU_ITEM_LENGTH = 16
+"""Items this short share a line. A menu would otherwise fill the pane."""
 _STYLES = {"heading": styles.STRONG, "image": styles.FAINT} | dict.fromkeys(_CONTROLS, styles.LABEL)
 _IS_CHECKED = re.compile(r"(?:checked|selected)(?!=['\"]?[fF])")
 _STATED_VALUE = re.compile(r"\bvalue=(['\"])(.*?)\1")
@@ -88,27 +91,43 @@ def choose_fullest(snapshots: Sequence[Snapshot]) -> Snapshot:
     return max(looks, key=lambda it: (not _is_markup(it.text), len(it.elements), len(it.text)))
 
 
-def add_readable_page(document: StyledDocument, page: Snapshot, choice: Candidate | None) -> None:
-    text = snapshot_text(page)
+@lru_cache(4)  # The next step's page is set while the user reads this one.
+def set_page(
+    text: str,
+    elements: tuple[Element, ...] = (),
+    choice: Candidate | None = None,
+    first_lines: tuple[StyledText, ...] = (),
+    *,
+    has_holes: bool = False,
+) -> StyledDocument:
+    document = StyledDocument(has_holes=has_holes)
+    for line in first_lines:
+        document.add_line(*line)
     nodes = _read_tree(text)
     span = find_element_span(choice, text) if choice and nodes else None
-    nodes = nodes or _read_text(text, page.elements)
+    nodes = nodes or _read_text(text, elements)
     chosen = _find_node(nodes, choice, span) if choice else None
-    if choice and not chosen:
+    if choice and text and not chosen:
         document.add("Chosen, but not found below: ", styles.FAINT)
         document.add_line(str(choice), styles.CHOSEN)
-    previous = None
-    for node in nodes:
-        if previous:
-            shares_line = node.look == previous.look and node.look in _SHARE_A_LINE
-            is_short = max(len(str(node)), len(str(previous))) <= _MAX_SHARING_LENGTH
-            shares_line = shares_line and (is_short or node.look == "cell")
-            document.add("   " if shares_line else "\n")
-        if node is chosen:
+    for style, pieces in groupby(_list_pieces(nodes, chosen), key=itemgetter(1)):
+        if style == styles.CHOSEN:
             document.chosen_offset = document.size
-        document.add(str(node), styles.CHOSEN if node is chosen else _STYLES.get(node.look, ""))
-        previous = node if node.look != "row" else None
-    document.add_line()
+            document.open_at(document.size)
+        document.add("".join(piece for piece, _ in pieces), style)
+    return document
+
+
+def _list_pieces(nodes: Sequence[_Node], chosen: _Node | None) -> Iterator[StyledText]:
+    look_before, was_short = None, False
+    for node in nodes:
+        look, text = node.look, str(node)
+        style = _STYLES.get(look, "")
+        is_short = look == "cell" or (look in _MENU_ITEMS and len(text) <= _MAX_MENU_ITEM_LENGTH)
+        if look_before:
+            yield "   " if is_short and was_short and look == look_before else "\n", style
+        yield text, styles.CHOSEN if node is chosen else style
+        look_before, was_short = (None if look == "row" else look), is_short
 
 
 def _find_node(
@@ -123,7 +142,6 @@ def _find_node(
     return namesakes[choice.nth] if choice.nth < len(namesakes) else None
 
 
-@lru_cache(4)
 def _read_tree(text: str) -> Sequence[_Node]:
     """Empty unless most of the lines are those of an accessibility tree."""
     nodes: list[_Node] = []
@@ -131,11 +149,14 @@ def _read_tree(text: str) -> Sequence[_Node]:
     for line in re.finditer(r"(?m)^.*\S", text):
         node = _parse_tree_line(line[0], line.start())
         balance += 1 if node else -1
-        shown = str(node) if node and node.look != "repeat" else ""
-        if not node or shown.count(OPEN_BRACKET) < line[0].count(OPEN_BRACKET):  # No hole is lost.
+        if not node or (OPEN_BRACKET in line[0] and _loses_hole(node, line[0])):
             node = _Node("text", line[0].strip(), line.start())
         _append(nodes, node)
     return nodes if balance > 0 else ()
+
+
+def _loses_hole(node: _Node, line: str) -> bool:
+    return node.look == "repeat" or str(node).count(OPEN_BRACKET) < line.count(OPEN_BRACKET)
 
 
 def _append(nodes: list[_Node], node: _Node) -> None:
@@ -163,6 +184,8 @@ def _parse_tree_line(line: str, offset: int) -> _Node | None:
     # Prose can begin with the name of a role too, as in "Search the shop".
     if name is None and found["double"] is None and re.match(r",? [^\[]", states):
         return None
+    if not states:
+        return _Node(look, name or "", offset, found["value"] or "")
     stated = _STATED_VALUE.search(states)
     value = found["value"] or (stated[2] if stated else "")
     return _Node(look, name or "", offset, value, bool(_IS_CHECKED.search(states)))

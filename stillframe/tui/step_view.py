@@ -82,8 +82,8 @@ class StepViewBuilder:
         """Show all the messages of a step, or fold them again. Any other step's are folded."""
         self._unfolded_index = None if self._unfolded_index == index else index
 
-    def prepare(self, index: int) -> StepView:
-        """Do the slow part of `build_private`, which can be done before the step is asked for."""
+    def _prepare(self, index: int) -> StepView:
+        """The slow part of `build_private`. It is kept, so it can be done ahead of time."""
         version = self._steps.summaries[index], self._steps.revision
         key = index, version, frozenset(self._diffs), self._unfolded_index
         if self._prepared is None or self._prepared[0] != key:
@@ -92,7 +92,7 @@ class StepViewBuilder:
         return self._prepared[1]
 
     def build_private(self, index: int, remarks: Sequence[StyledText]) -> StepView:
-        view = self.prepare(index)
+        view = self._prepare(index)
         is_bundle = isinstance(self._steps.run, BundleRun)
         return view._replace(has_holes=is_bundle, is_live=self._steps.is_live, remarks=remarks)
 

@@ -21,6 +21,7 @@ from stillframe._core.evidence.step_index.summary import StepSummary
 from stillframe.tui import markers, run_title, styles
 from stillframe.tui.background import pause_jobs_until_drawn
 from stillframe.tui.markers import MarkerKind, StepMarker
+from stillframe.tui.page_content import build_page_pane
 from stillframe.tui.pane_content import build_message_pane, build_panes
 from stillframe.tui.publish_state import PublishState, SliceBound
 from stillframe.tui.screens.about import AboutScreen
@@ -191,7 +192,7 @@ class StepsScreen(BaseScreen):
         """While the user reads a step, load the one that the same key would show next."""
         is_resting = self._cursor.index == index and not self._is_public
         if is_resting and 0 <= index + by < len(self._steps.summaries):
-            self._view_builder.prepare(index + by)
+            build_page_pane(self._view_builder.build_private(index + by, ()))
 
     def action_go_to(self, number: int) -> None:
         self._cursor.go_to(number)

@@ -2,17 +2,10 @@ import pytest
 
 from stillframe._core.evidence.datamodel.events import Element, Snapshot, to_entry
 from stillframe._core.evidence.decisions import Candidate
-from stillframe.tui.readable_page import add_readable_page
-from stillframe.tui.styled_document import StyledDocument
+from stillframe.tui.readable_page import set_page
 
 FORM = "Sign in\nName [ada_______]\n[x] Stay\n[ Go ]\n→Help   →Home"
 ELEMENTS = Element(role="button", name="Go"), Element(role="link", name="Help")
-
-
-def read(text, elements=(), choice=None):
-    document = StyledDocument()
-    add_readable_page(document, Snapshot(text=text, elements=elements), choice)
-    return document
 
 
 @pytest.mark.parametrize(
@@ -43,26 +36,26 @@ def read(text, elements=(), choice=None):
     ],
 )
 def test_each_tool_s_tree_reads_as_the_same_page(text):
-    assert read(text).text == FORM
+    assert set_page(text).text == FORM
 
 
 def test_html_reads_as_its_text_with_the_controls_marked():
     text = "<html><head><style>p{}</style></head><p>Tea &amp; <b>cake</b></p><button>Go</button>"
-    assert read(text, ELEMENTS).text == "Tea & cake\n[ Go ]\n→Help"
+    assert set_page(text, ELEMENTS).text == "Tea & cake\n[ Go ]\n→Help"
 
 
 def test_prose_that_begins_with_a_role_stays_as_it_is():
     text = "Search the shop\nList of books\nTime to go: 5 minutes"
-    assert read(text).text == text
+    assert set_page(text).text == text
 
 
 def test_a_hole_in_an_address_is_not_left_out():
-    assert "⟦EMAIL1⟧" in read('- link "Write":\n  - /url: mailto:⟦EMAIL1⟧').text
+    assert "⟦EMAIL1⟧" in set_page('- link "Write":\n  - /url: mailto:⟦EMAIL1⟧').text
 
 
 def test_the_chosen_one_of_two_namesakes_is_marked():
     text = '- button "Add" [ref=e1]\n- text: Tea\n- button "Add" [ref=e2]'
-    document = read(text, choice=Candidate(Element(id="e2", role="button", name="Add")))
+    document = set_page(text, choice=Candidate(Element(id="e2", role="button", name="Add")))
     assert document.chosen_offset == document.text.rindex("[ Add ]")
 
 
