@@ -215,7 +215,7 @@ def _build_effects_pane(view: StepView) -> PaneContent | None:
             sign, style = styles.OUTCOME_SIGNS[event.ok]
             document.add(f"{sign} ", style).add_line(headline(event), "" if event.ok else style)
         elif isinstance(event, Note):
-            _add_note(document, event)
+            _add_note(document, event, is_raw=view.is_raw or bool(view.sought))
         if isinstance(event, Effect):
             document.add_hidden(event)
         if is_failure(event) and document.size > offset:
@@ -239,8 +239,10 @@ def _add_effect(document: StyledDocument, effect: Effect, is_after_response: boo
         document.add_line(f"✗ {effect.error}", styles.BAD)
 
 
-def _add_note(document: StyledDocument, note: Note) -> None:
+def _add_note(document: StyledDocument, note: Note, *, is_raw: bool) -> None:
     if is_damage(note):
         document.add_line(f"✗ Damaged: {note.text}", styles.BAD)
     else:
-        document.add("note ", styles.LABEL).add_line(full_text(note), styles.FAINT)
+        # The data of our own notes, such as a retest's score, repeats their text.
+        text = note.text if note.by == "stillframe" and not is_raw else full_text(note)
+        document.add("note ", styles.LABEL).add_line(text, styles.FAINT)

@@ -1,3 +1,5 @@
+import re
+
 from stillframe._api.retest import retest
 from tests.fixtures.retest import chat, click
 from tests.fixtures.viewer import shopping
@@ -37,8 +39,13 @@ def test_a_run_stands_beside_all_its_retests(shop, store, scripted_model, view):
     async def _(screen):
         await screen.until("task ")
         assert screen.text.split("\n")[2].split()[:4] == ["steps", "▲≠", "≠", "≠"]
-        await screen.press("c", "enter", "x")
-        await screen.looks_like("compare-retests")
+        await screen.press("c", "enter")
+        await screen.until("│ books@always-a2")
+        assert "They first part at step 1." in screen.text
+        await screen.press("x")
+        await screen.until("│ books@always-a1")
+        assert re.search(r'2 +click link "The Slow Ferry North" +≠ another .* = click', screen.text)
+        assert screen.marked()[1:] == ["→Home", "→The Slow Ferry North"]
         await screen.press("tab")
         assert "│ books@always-a2" in screen.text
         await screen.press("enter")

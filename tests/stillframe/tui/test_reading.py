@@ -18,6 +18,7 @@ def test_a_narrow_terminal_stacks_the_panes_and_the_keys_step(shop, view):
 
     @view("books")
     async def _(screen):
+        await screen.press("j", "k")  # This clears the hint on pictures.
         await screen.looks_like("steps")
         for key, step in ("j", 2), ("down", 3), ("j", 3), ("k", 2), ("up", 1), ("G", 3), ("g", 1):
             await screen.press(key)
@@ -63,6 +64,7 @@ def test_without_colour_the_chosen_element_still_stands_out(shop, view, monkeypa
     @view("books")
     async def _(screen):
         assert screen.app.no_color
+        await screen.press("j", "k")
         await screen.looks_like("steps")
 
 
