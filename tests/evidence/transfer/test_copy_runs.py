@@ -141,7 +141,7 @@ def test_a_pulled_command_is_not_run_unasked(cli, other):
     cli("record", "--store", other.path, "--name", "theirs", "--", *command)
     (cli.folder / "ran").unlink()
     assert "Pulled 1 run" in cli("pull", other.path).stdout
-    assert "-- COMMAND" in cli("replay", "theirs", code=2).stderr
+    assert "stillframe replay theirs -- " in cli("replay", "theirs", code=2).stderr
     [head] = cli.store.glob("runs/*/head")
     whole = head.read_bytes()
     head.write_bytes(b"")

@@ -74,7 +74,7 @@ def test_a_hard_coded_address_is_recorded(client, any_service, capture):
     source = f"API = {any_service.url!r}\n{CLIENTS[client]}"
     done = capture(source, services=[any_service], env=any_service.env)
     assert "answer 1" in done.stdout
-    assert f":{any_service.port}. --pass HOST" in done.stderr
+    assert f":{any_service.port}. To leave a host out, add --pass HOST" in done.stderr
 
 
 @pytest.mark.parametrize("program", ["node", "curl"])

@@ -322,7 +322,7 @@ def test_a_run_with_no_prompts_says_why(cli, stored, shop_runs, scripted_model):
     stored(Output(stream="stdout", body=b"crashed"), series="shop")
     model = scripted_model()
     refusal = cli("retest", "shop/2", "--model", model.url, code=2).stderr
-    assert "shop/2 cannot be retested: it holds no prompts. No call to a model" in refusal
+    assert "shop/2 cannot be retested: it holds no prompts. It has no call to a model" in refusal
     assert cli.json("retest", "shop", "--model", model.url)["skipped"] == ["shop/2"]
 
 
