@@ -51,11 +51,8 @@ def _choose_page(view: StepView) -> Snapshot | None:
         return step.still
     if later := snapshots_with_content(step.snapshots):
         return view.carried_page or choose_fullest(later)
-    told = (
-        it
-        for it in step.snapshots
-        if it.url or it.title or it.image or it.error or it.hidden_fields
-    )
+    # In a bundle, the pane also says that a picture is hidden.
+    told = (it for it in step.snapshots if it.url or it.title or it.error or view.has_holes)
     return view.carried_page or next(told, None)
 
 

@@ -42,7 +42,8 @@ _ROLES_BY_LOOK = {
     "text": """text statictext paragraph generic listitem list rowgroup table caption label
         labeltext form main navigation banner contentinfo complementary region article section group
         dialog alert status search strong emphasis code time term definition figure separator none
-        document iframe tablist tabpanel menu blockquote""",
+        document iframe tablist tabpanel menu blockquote log grid tree treeitem toolbar menubar
+        radiogroup tooltip note superscript subscript""",
     "repeat": "inlinetextbox linebreak listmarker /url /placeholder",
 }
 _LOOKS = {role: look for look, roles in _ROLES_BY_LOOK.items() for role in roles.split()}
