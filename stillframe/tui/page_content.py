@@ -68,18 +68,18 @@ def _build_readable(view: StepView, page: Snapshot) -> PaneContent:
     address = [(page.url, styles.FAINT)] if page.url else []
     text, first_lines = snapshot_text(page), (*address, *notes)
     document = set_page(text, page.elements, view.choice, first_lines, has_holes=view.has_holes)
-    remark = ""
+    subtitle = " · ".join(filter(None, (_describe_source(view, page), page.title)))
+    return PaneContent(document, "Page", subtitle, is_only_address=not (text or notes))
+
+
+def _describe_source(view: StepView, page: Snapshot) -> str:
+    """Empty for the page that the agent saw when it decided."""
     if page is view.carried_page:
-        remark = "from an earlier step · "
-    elif page.is_still:
-        remark = "not seen by the agent · "
-    elif view.step.response and view.step.events.index(page) > view.step.events.index(
-        view.step.response
-    ):
-        remark = "after the decision · "
-    return PaneContent(
-        document, "Page", remark + (page.title or page.url or ""), not (text or notes)
-    )
+        return "from an earlier step"
+    if page.is_still:
+        return "not seen by the agent"
+    events, response = view.step.events, view.step.response
+    return "after the decision" if response and events.index(page) > events.index(response) else ""
 
 
 def _loses_match(view: StepView, readable: StyledDocument) -> bool:
