@@ -24,7 +24,9 @@ class BrowserActions:
 
     def open_picture(self, picture: StepPicture | None, run: Run) -> None:
         if picture:
-            self._open("Opening the picture", partial(_write_picture, picture, run))
+            self._open(
+                f"Opening the picture of {run.header.label}", partial(_write_picture, picture, run)
+            )
         else:
             self._screen.show_status("This step has no picture.")
 

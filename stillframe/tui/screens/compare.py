@@ -17,6 +17,7 @@ from stillframe.tui.bindings import bind
 from stillframe.tui.comparison import ComparisonRow, compare, is_retest_of
 from stillframe.tui.progress_run import ProgressRun
 from stillframe.tui.screens.base import StepsScreenFactory
+from stillframe.tui.screens.browser_actions import BrowserActions
 from stillframe.tui.screens.table import TableScreen
 from stillframe.tui.step_index import StepIndex
 from stillframe.tui.step_view import StepViewBuilder
@@ -42,6 +43,7 @@ class CompareScreen(TableScreen):
             "Diff",
         ),
         bind("t", "toggle_raw", "Show the pages as they were recorded, or for reading again"),
+        bind("w", "open_pictures", "Open both runs' pictures in your browser"),
         bind("tab", "next_retest", "Show the next retest on the right"),
         bind(
             "l",
@@ -84,6 +86,7 @@ class CompareScreen(TableScreen):
         self._other: Run | None = None
         """The retest that the user chose for the right side."""
         self._is_raw = False
+        self._browser = BrowserActions(self, workspace)
         self._redraw_timer: Timer | None = None
 
     def compose_body(self) -> ComposeResult:
@@ -220,6 +223,13 @@ class CompareScreen(TableScreen):
     def action_toggle_raw(self) -> None:
         self._is_raw = not self._is_raw
         self.refresh_detail()
+
+    def action_open_pictures(self) -> None:
+        self.show_status("This step has no picture.")
+        for side in self._sides:
+            if side.shown_picture:
+                self.show_status()
+                self._browser.open_picture(*side.shown_picture)
 
     def action_next_retest(self) -> None:
         if self.table.row_count:

@@ -8,6 +8,7 @@ from stillframe.display import format_outcome
 from stillframe.tui import styles
 from stillframe.tui.graphics import GraphicsWidget
 from stillframe.tui.pane_content import build_message_pane, build_panes
+from stillframe.tui.step_pictures import StepPicture
 from stillframe.tui.step_view import StepView
 from stillframe.tui.widgets.step_panes import StepPanes
 from stillframe.tui.widgets.text_bar import TextBar
@@ -18,6 +19,7 @@ class RunSide(Vertical):
         super().__init__()
         self._name_bar = TextBar()
         self._panes = StepPanes(graphics, is_half=True)
+        self.shown_picture: tuple[StepPicture, Run] | None = None
 
     def compose(self) -> ComposeResult:
         yield self._name_bar
@@ -29,10 +31,12 @@ class RunSide(Vertical):
         if "page" in contents or view.picture:
             contents.pop("prompt", None)
         self._show_name(run)
+        self.shown_picture = (view.picture, run) if view.picture else None
         self._panes.show(run, contents, view.picture)
 
     def show_message(self, run: Run, message: str) -> None:
         self._show_name(run)
+        self.shown_picture = None
         self._panes.show(run, build_message_pane(message))
 
     def scroll_panes(self, rows: int) -> None:

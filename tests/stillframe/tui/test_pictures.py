@@ -98,6 +98,16 @@ def test_the_report_opens_in_the_browser_at_the_step(seen, view, tmp_path, monke
     assert '"#run-1-step-1"' in report.read_text()
 
 
+def test_a_comparison_opens_its_pictures_too(seen, shop, view):
+    @view("seen", against=[shop(name="books")])
+    async def viewer(screen):
+        await screen.until("They first part")
+        await screen.until("[ Buy ]")
+        await screen.press("w")
+
+    assert [path.suffix for path in viewer.workspace.written_files] == [".png"]
+
+
 def test_a_terminal_with_graphics_gets_the_pixels(seen, view):
     drawn = []
 
