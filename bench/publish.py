@@ -17,6 +17,7 @@ import time
 from itertools import groupby
 from pathlib import Path
 
+from bench.long_runs_traffic import make_page
 from bench.measuring import stillframe
 from bench.planted import planted
 from bench.storage import record
@@ -104,6 +105,8 @@ def finding(corpus, work, peers):
     yield "the same, on the first run's replies alone", finding_speed(first)
     strings = sorted({piece for body in bodies for piece in body.split(b'"')[1::2]})
     yield "the same, with all repetition taken out", finding_speed([b"\n".join(strings)])
+    pages = [make_page(step).encode() for step in range(50)]
+    yield "the same, on the long run's pages, in which no line repeats", finding_speed(pages)
     yield "gitleaks, one core", peer_speed(gitleaks, peers[0], work / "g", first)
     yield "detect-secrets, one core", peer_speed(detect_secrets, peers[1], work / "d", first[:16])
     yield "values found in the corpus, which holds no secret", len(found_in(bodies))

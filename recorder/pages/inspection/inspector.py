@@ -142,25 +142,27 @@ class PageInspector:
     async def inspect(self, probe: "Probe", look: "Look", command: Inspection) -> None:
         late = self._late_looks.get(probe)
         seconds = _STALLED_LOOK_SECONDS if late and not late.done() else _LOOK_SECONDS
-        task = asyncio.ensure_future(self._look(probe, look))
+        found = asyncio.ensure_future(look())
+        task = asyncio.ensure_future(self._then_list_secret_fields(probe, found))
         task.add_done_callback(_log_failure)
         await asyncio.wait([task], timeout=seconds)
         elements: Sequence[Element | None] = [None]
-        if not task.done():
-            self._late_looks[probe] = task
-        elif not task.exception():
-            elements = task.result()
+        if not found.done():
+            self._late_looks[probe] = found
+        elif not found.exception():
+            elements = found.result()
         if elements:
             self._log.add([Facts.of(INSPECTION_TOPIC, replace(command, elements=tuple(elements)))])
 
-    async def _look(self, probe: "Probe", look: "Look") -> Sequence[Element | None]:
-        elements = await look()
+    async def _then_list_secret_fields(
+        self, probe: "Probe", found: asyncio.Future[Sequence[Element | None]]
+    ) -> None:
+        elements = await found
         unplaced = [element and replace(element, box=None) for element in elements]
         # Once for each field, and not for each key: half a password is no secret of its own.
         if probe.last_used and (not elements or unplaced != self._last_elements):
             await self._secret_fields.look(probe, _LOOK_SECONDS / 2, is_for_picture=not elements)
         self._last_elements = unplaced
-        return elements
 
     def start_prompt_look(self, request: Request) -> asyncio.Task[None] | None:
         """If the request is a prompt, the task that looks at the page which it is about."""
@@ -284,7 +286,7 @@ def _is_own(probe: "Probe", entry: Traffic) -> bool:
         return False
 
 
-def _log_failure(look: asyncio.Future[Sequence[Element | None]]) -> None:
+def _log_failure(look: asyncio.Future[None]) -> None:
     """Whatever a page or a browser answers, the agent's command must go on."""
     if not look.cancelled() and (error := look.exception()):
         logger.debug("A look at the page failed", exc_info=error)
