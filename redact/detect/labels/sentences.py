@@ -18,6 +18,7 @@ _LEADS_TO_CODE = re.compile(
 _NOUN = re.compile(r" (?!(?:and|then|to|for|on|in|at|if|so|but|when|or)\b)[a-z]")
 _BEFORE_CARD_BACK = re.compile(r"(?<![\w/.-])(\d{3,4}) (?:is )?(?:the (?:\w+ ){1,2})?\Z")
 _AFTER_SLASH = re.compile(r" ?/ ?(\S+?)[.,;)]?(?!\S)")
+_NEXT_WORD = re.compile(r" [a-z]+ [a-z]")
 _SITE_RULES = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[^\s/=]{8,32}")
 
 
@@ -45,6 +46,8 @@ def find_after_stock_users(context: Context) -> Iterator[str]:
         return
     if pair := _AFTER_SLASH.match(context.line):
         values = [pair[1]]
+    elif _NEXT_WORD.match(context.line):  # Most are words in prose, whose cells need not be read.
+        return
     else:
         own, *others = (place.text for place in context.read_places(2))
         values = [] if own else [it for it in others if it != "/"][:1]
