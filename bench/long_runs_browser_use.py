@@ -12,6 +12,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from bench.corpus import MANUAL
 from bench.long_runs import folder_size
 from bench.measuring import HEADING, STILLFRAME, Row
 from bench.storage import solid_size
@@ -20,7 +21,6 @@ from tests.agents.catalogue import AGENTS
 from tests.agents.workspace import open_workspace
 
 STEPS = 30
-MANUAL = Path("/usr/share/doc/python3/html")
 
 
 def read_the_tutorial(prompt, site):
